@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.22)
+
+# Plugins name their own architectures (cmake/warpsift-plugin.cmake).
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+project(warpsift VERSION 0.1.0 LANGUAGES C CXX CUDA)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the layout of an installation, so the program finds its parts one way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(WARPSIFT_LIB_DIR ${PROJECT_BINARY_DIR}/lib/warpsift)
+set(WARPSIFT_SHARE_DIR ${PROJECT_BINARY_DIR}/share/warpsift)
+
+# A case must expand to the same bits everywhere, so the compiler may not fuse a multiply and an add.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(WARPSIFT_MARCH x86-64-v3 CACHE STRING "Processor level of the host code")
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-march=${WARPSIFT_MARCH}>)
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(CUDAToolkit REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+find_library(XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
+
+add_library(warpsift_abi INTERFACE)
+add_library(warpsift::abi ALIAS warpsift_abi)
+target_include_directories(warpsift_abi INTERFACE ${PROJECT_SOURCE_DIR}/include ${DLPACK_INCLUDE_DIR})
+include(cmake/warpsift-plugin.cmake)
+
+include(CTest)
+foreach(part model generators reference reports emulator kernels harness bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()
