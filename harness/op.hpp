@@ -1,0 +1,141 @@
+#pragma once
+
+#include <any>
+#include <concepts>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "generators/shrinking.hpp"
+#include "generators/sizes.hpp"
+#include "harness/run/features.hpp"
+#include "harness/run/launcher.hpp"
+#include "model/case.hpp"
+#include "model/op_spec.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift {
+
+/// What every op defines, as static members of one struct in its file under harness/ops/.
+template <class D, class R = typename D::Recipe>
+concept OpDefinition = requires(R& recipe, Field& field, Choices& choices, const Scope& scope,
+                                const Contract& contract, Shrinking<R>& shrinking) {
+  { D::spec() } -> std::same_as<OpSpec>;
+  /// The recipe's JSON, with every check that makes it safe to expand.
+  recipe.fields(field);
+  /// Draws a recipe inside the scope's contract.
+  { D::draw(choices, scope) } -> std::same_as<R>;
+  /// Why a valid recipe is outside the contract, if it is.
+  { D::outside(recipe, contract) } -> std::same_as<std::optional<std::string>>;
+  /// Runs the op's passes once.
+  D::shrink(shrinking, contract);
+  /// Of a shrunk case, these are part of the finding's id: name only what a maintainer would call a different bug.
+  { D::traits(recipe, contract) } -> std::same_as<Traits>;
+};
+
+/// An op that is one launch. The harness runs its steps, and the `memory`, `padding` and `graph` checks.
+template <class D, class R = typename D::Recipe>
+concept KernelDefinition = OpDefinition<D> &&
+    requires(const R& recipe, const Contract& contract, Call& call, Features& features, const Step& step) {
+  /// Declares and fills the arguments.
+  D::expand(recipe, contract, call);
+  /// Compares what the call left with what the oracle allows.
+  { D::judge(recipe, contract, std::as_const(call), features) } -> std::same_as<Verdict>;
+  /// The height of the batch, if a step may change its count of real rows under this contract.
+  { D::padded_height(recipe, contract) } -> std::same_as<std::optional<int64_t>>;
+  /// The recipe with the step's real count and data. Layouts, the set of arguments and host scalars stay.
+  { D::at_step(recipe, step, contract) } -> std::same_as<R>;
+  /// The recipe with harmless values in its padding, if it has garbage there.
+  { D::with_quiet_padding(recipe) } -> std::same_as<std::optional<R>>;
+};
+
+/// An op that holds a conversation with its target, and judges it as it goes.
+template <class D, class R = typename D::Recipe>
+concept StatefulDefinition = OpDefinition<D> &&
+    requires(const R& recipe, const Contract& contract, Launcher& launcher, Features& features) {
+  { D::run(recipe, contract, launcher, features) } -> std::same_as<Verdict>;
+};
+
+/// An op definition with its recipe type erased.
+struct Op {
+  using Recipe = std::any;
+
+  OpSpec spec;
+  RecipeBinder bind;
+  Recipe (*draw)(Choices&, const Scope&);
+  std::optional<std::string> (*outside)(const Recipe&, const Contract&);
+  void (*shrink)(const Recipe&, const Contract&, const std::function<bool(const Recipe&)>& still_fails);
+  Traits (*traits)(const Recipe&, const Contract&);
+
+  /// Optional: keeps a saved recipe's data and draws the rest anew, so that imported tensors seed the fuzzer.
+  Recipe (*vary)(const Recipe&, Choices&, const Scope&) = nullptr;
+  /// Optional: a recipe around a tensor dumped from a real run; throws InputError if it does not suit the op.
+  Recipe (*import_tensor)(const Tensor&) = nullptr;
+
+  // Null for a stateful op.
+  void (*expand)(const Recipe&, const Contract&, Call&) = nullptr;
+  Verdict (*judge)(const Recipe&, const Contract&, const Call&, Features&) = nullptr;
+  std::optional<int64_t> (*padded_height)(const Recipe&, const Contract&) = nullptr;
+  Recipe (*at_step)(const Recipe&, const Step&, const Contract&) = nullptr;
+  std::optional<Recipe> (*with_quiet_padding)(const Recipe&) = nullptr;
+
+  // Null for a kernel.
+  Verdict (*run)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
+};
+
+/// Every op, by name. The file harness/ops/family_verb.cpp defines `Op ops::family_verb()`, and so registers one.
+std::span<const Op> all_ops();
+
+/// The op of that name, or null.
+const Op* find_op(std::string_view name);
+
+/// Erases a definition's recipe type.
+template <class D>
+requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
+  using R = typename D::Recipe;
+  using Any = const std::any&;
+  static constexpr auto typed = [](Any recipe) -> const R& { return std::any_cast<const R&>(recipe); };
+
+  Op op{D::spec()};
+  op.bind = [](Field& field, std::any& recipe) {
+    field.bind(field.reading() ? recipe.emplace<R>() : std::any_cast<R&>(recipe));
+  };
+  op.draw = [](Choices& choices, const Scope& scope) -> std::any { return D::draw(choices, scope); };
+  op.outside = [](Any recipe, const Contract& contract) { return D::outside(typed(recipe), contract); };
+  op.shrink = [](Any recipe, const Contract& contract, const std::function<bool(Any)>& still_fails) {
+    Shrinking<R> shrinking(typed(recipe), [&](const R& candidate) { return still_fails(candidate); });
+    D::shrink(shrinking, contract);
+  };
+  op.traits = [](Any recipe, const Contract& contract) { return D::traits(typed(recipe), contract); };
+  if constexpr (requires { &D::vary; }) {
+    op.vary = [](Any recipe, Choices& choices, const Scope& scope) -> std::any {
+      return D::vary(typed(recipe), choices, scope);
+    };
+  }
+  if constexpr (requires { &D::import_tensor; }) {
+    op.import_tensor = [](const Tensor& tensor) -> std::any { return D::import_tensor(tensor); };
+  }
+
+  if constexpr (KernelDefinition<D>) {
+    op.expand = [](Any recipe, const Contract& contract, Call& call) { D::expand(typed(recipe), contract, call); };
+    op.judge = [](Any recipe, const Contract& contract, const Call& call, Features& features) {
+      return D::judge(typed(recipe), contract, call, features);
+    };
+    op.padded_height = [](Any recipe, const Contract& contract) { return D::padded_height(typed(recipe), contract); };
+    op.at_step = [](Any recipe, const Step& step, const Contract& contract) -> std::any {
+      return D::at_step(typed(recipe), step, contract);
+    };
+    op.with_quiet_padding = [](Any recipe) -> std::optional<std::any> {
+      if (auto quiet = D::with_quiet_padding(typed(recipe))) return std::any(std::move(*quiet));
+      return std::nullopt;
+    };
+  } else {
+    op.run = [](Any recipe, const Contract& contract, Launcher& launcher, Features& features) {
+      return D::run(typed(recipe), contract, launcher, features);
+    };
+  }
+  return op;
+}
+
+}  // namespace warpsift

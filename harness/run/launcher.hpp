@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "harness/run/call.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift {
+
+/// Ends a case early: the target declined, failed, faulted or broke a guard. The harness catches it; ops let it pass.
+struct CaseEnded {
+  Verdict verdict;
+};
+
+/// An op's way to an entry point. Each method that runs something waits for it, and may throw CaseEnded.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+
+  /// Empties the one Call and returns it to be filled.
+  virtual Call& new_call() = 0;
+  /// Runs the call with `verb`. The verb "run" also gets the workspace that the contract asks for.
+  virtual void launch(const char* verb) = 0;
+  /// Captures "run" in a CUDA graph, which executes nothing.
+  virtual void capture() = 0;
+  /// Runs the captured graph on the call, whose layouts are those that were captured.
+  virtual void replay() = 0;
+};
+
+}  // namespace warpsift

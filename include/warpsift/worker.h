@@ -1,0 +1,39 @@
+/* What libwarpsift_worker.so offers to a process that hosts a target, such as the Python worker.
+ *
+ * The supervisor starts that process with the library's path in WARPSIFT_WORKER_LIBRARY. A host that cannot load
+ * its target says why on standard error and exits with status 3.
+ */
+#ifndef WARPSIFT_WORKER_H
+#define WARPSIFT_WORKER_H
+
+#include <warpsift/target.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/**
+ * Call this first. It ties the process's life to the supervisor's and settles the device.
+ * Returns "cuda" (device 0 of those visible) or "cpu"; exits with status 3 if a GPU was demanded and none is there.
+ */
+const char* warpsift_worker_start(void);
+
+/** Serves a target until the supervisor is done. On "cpu" its tensors are plain host memory. */
+int warpsift_worker_serve(const warpsift_target* target);
+
+/**
+ * Loads a plugin and serves it; on "cpu", on the emulator. `about` is NULL, or a JSON object whose keys are added
+ * to the plugin's description.
+ */
+int warpsift_worker_serve_plugin(const char* path, const char* about);
+
+/** Stops (1) or restarts (0) the clock that detects a hang, around an import or a compilation. Calls nest. */
+void warpsift_worker_pause(int paused);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,39 @@
+find_program(PATCH_PROGRAM patch REQUIRED)
+
+# warpsift_add_fault(ID ENTRY function SOURCES file...) builds `--target fault:ID`: a plugin with one entry point.
+#
+# ENTRY names the function, in warpsift::kernels, that returns it. SOURCES are the files that it needs, from the
+# project's root. ID.patch, if there is one, is applied to copies of the files that it names; a replacement file is
+# simply listed in SOURCES.
+function(warpsift_add_fault id)
+  cmake_parse_arguments(PARSE_ARGV 1 fault "" ENTRY SOURCES)
+  set(copy ${CMAKE_CURRENT_BINARY_DIR}/${id})
+  set(patch ${CMAKE_CURRENT_SOURCE_DIR}/${id}.patch)
+
+  set(patched)
+  if(EXISTS ${patch})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patch})
+    file(STRINGS ${patch} patched REGEX "^\\+\\+\\+ b/")
+    list(TRANSFORM patched REPLACE "^\\+\\+\\+ b/([^\t]*).*" "\\1")
+    list(TRANSFORM patched PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE originals)
+    list(TRANSFORM patched PREPEND ${copy}/ OUTPUT_VARIABLE copies)
+    add_custom_command(OUTPUT ${copies}
+      COMMAND cp --parents ${patched} ${copy}
+      COMMAND ${PATCH_PROGRAM} --quiet --strip=1 --no-backup-if-mismatch --directory=${copy} --input=${patch}
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+      DEPENDS ${patch} ${originals}
+      VERBATIM)
+  endif()
+  list(REMOVE_ITEM fault_SOURCES ${patched})
+  list(TRANSFORM fault_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/)
+
+  configure_file(plugin.cpp.in ${copy}/plugin.cpp @ONLY)
+  warpsift_add_plugin(fault_${id} ${copy}/plugin.cpp ${fault_SOURCES} ${copies})
+  target_include_directories(fault_${id} BEFORE PRIVATE ${copy})
+  set_target_properties(fault_${id} PROPERTIES OUTPUT_NAME ${id} LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}/faults)
+endfunction()
+
+file(GLOB families CONFIGURE_DEPENDS *.cmake)
+foreach(family IN LISTS families)
+  include(${family})
+endforeach()

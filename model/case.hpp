@@ -1,0 +1,42 @@
+#pragma once
+
+#include <any>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/field.hpp"
+
+namespace warpsift {
+
+enum class Action { launch, capture, replay };
+constexpr auto names(Action) { return std::array{"launch", "capture", "replay"}; }
+
+/// One use of a kernel. The steps of a case share shapes, addresses and host scalars, as a CUDA graph's replays do.
+struct Step {
+  Action action = Action::launch;
+  std::optional<int64_t> real;  ///< The count of real rows, in place of the recipe's; at most the batch's height.
+  int64_t data = 0;             ///< 0 for the recipe's data; any other number names a variation of it.
+
+  void fields(Field& field);
+  bool operator==(const Step&) const = default;
+};
+
+/// A small recipe that expands to the same tensors on every machine and in every release.
+struct Case {
+  std::string op;
+  std::string note;  ///< For people.
+  std::any recipe;   ///< The op's own struct.
+  std::vector<Step> steps{Step{}};
+};
+
+/// Finds the function that binds an op's recipe; null for an unknown op.
+using RecipeBinder = void (*)(Field&, std::any&);
+using FindRecipeBinder = RecipeBinder (*)(std::string_view op);
+
+/// Reads or writes a case.
+void bind_case(Field& field, Case& value, FindRecipeBinder find_binder);
+
+}  // namespace warpsift

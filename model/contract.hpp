@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/dtype.hpp"
+#include "model/field.hpp"
+
+namespace warpsift {
+
+/// The values that one size may take.
+struct Limit {
+  static constexpr int64_t none = int64_t{1} << 52;
+
+  int64_t min = 0;
+  int64_t max = none;
+  int64_t multiple_of = 1;
+  std::vector<int64_t> values;  ///< If not empty, the only ones.
+
+  bool allows(int64_t size) const;
+  void fields(Field& field);
+};
+
+/// What an entry point's scratch tensor holds when the call begins.
+enum class Workspace { none, garbage, zeroed };
+constexpr auto names(Workspace) { return std::array{"none", "garbage", "zeroed"}; }
+
+/// What an entry point takes and promises. Generators stay inside it and the oracle judges by it.
+struct Contract {
+  std::vector<std::string> arguments;  ///< The optional arguments that it has. Each is passed on every call,
+  std::vector<std::string> omissible;  ///< except these, which are left out when a case does not use them.
+  std::vector<std::string> scalars;    ///< Arguments that it takes as one host number, not as a tensor.
+  std::vector<DType> dtypes{DType::float32};
+  std::vector<DType> index_dtypes{DType::int32};
+  std::vector<std::string> layouts;
+  std::map<std::string, Limit> limits;     ///< By size name; "elements" bounds a whole case.
+  std::vector<std::string> recompiles_on;  ///< Sizes of which each new value costs a compilation.
+  Workspace workspace = Workspace::none;
+  bool in_place = false;         ///< It may change its main input.
+  bool capturable = false;       ///< It can be captured in a CUDA graph.
+  bool repeatable = false;       ///< Equal inputs give equal bits.
+  bool batch_invariant = false;  ///< A row's bits do not depend on its neighbours or its position.
+  std::map<std::string, std::string, std::less<>> rules;  ///< The op's own rules; every one is present.
+
+  bool takes(std::string_view argument) const { return contains(arguments, argument); }
+  bool takes_scalar(std::string_view argument) const { return contains(scalars, argument); }
+  /// Whether a call has the optional `argument`, given whether the case uses it.
+  bool passes(std::string_view argument, bool used) const {
+    return takes(argument) && (used || !contains(omissible, argument));
+  }
+  const Limit& limit(std::string_view size) const;
+
+  /// The value of a rule that `rule_of<E>` declared.
+  template <NamedEnum E>
+  E rule(std::string_view name) const {
+    return value_named<E>(rule_text(name)).value();
+  }
+  const std::string& rule_text(std::string_view name) const;
+};
+
+}  // namespace warpsift
