@@ -8,8 +8,8 @@ namespace warpsift {
 
 /// The one source of every decision that a generator makes. RapidCheck backs it, and so do libFuzzer's bytes.
 ///
-/// Both shrink a choice towards 0, so put the plainest option first. Make one choice per statement: the order in
-/// which a compiler evaluates a function's arguments is not fixed.
+/// Both shrink a choice towards 0, so put the plainest option first. Make one choice per statement: the order
+/// in which a compiler evaluates a function's arguments is not fixed.
 class Choices {
  public:
   virtual ~Choices() = default;

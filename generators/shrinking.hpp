@@ -7,10 +7,11 @@
 
 namespace warpsift {
 
-/// The search for a smaller value that still fails. An op's shrinker is a list of passes over it, cheap ones first.
+/// The search for a smaller value that still fails. An op's shrinker is a list of passes over it, cheap ones
+/// first.
 ///
-/// A candidate that is invalid, outside the contract or already tried is turned down without a run, so a pass need
-/// not check. Passes are repeated until none makes progress; every edit should make the value plainer.
+/// A candidate that is invalid, outside the contract or already tried is turned down without a run, so a pass
+/// need not check. Passes are repeated until none makes progress; every edit should make the value plainer.
 template <class T>
 class Shrinking {
  public:
@@ -32,7 +33,8 @@ class Shrinking {
   /// Lowers a number, now `current`, towards `floor`. Returns where it ended.
   int64_t lower(int64_t current, int64_t floor, const std::function<void(T&, int64_t)>& set) {
     const auto lowered_to = [&](int64_t value) {
-      if (value < floor || value >= current || !attempt([&](T& candidate) { set(candidate, value); })) return false;
+      if (value < floor || value >= current || !attempt([&](T& candidate) { set(candidate, value); }))
+        return false;
       current = value;
       return true;
     };

@@ -12,21 +12,24 @@ namespace warpsift {
 /// The bounds within which one case is drawn.
 struct Scope {
   const Contract& contract;
-  /// About how many elements the case's largest tensor may hold: from 16 to tens of millions. Large budgets are
-  /// rare, so a generator that gets one should use much of it, on real models' shapes.
+  /// About how many elements the case's largest tensor may hold: from 16 to tens of millions. Large budgets
+  /// are rare, so a generator that gets one should use much of it, on real models' shapes.
   int64_t elements;
 };
 
 /// Draws the budget of one case: mostly tiny, sometimes up to `most` and the contract's limit on "elements".
 int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most);
 
-/// Draws the size called `name` from `low` to `high`: small, beside a power of two, one of `real_sizes`, or any.
+/// Draws the size called `name` from `low` to `high`: small, beside a power of two, one of `real_sizes`, or
+/// any.
 ///
-/// The contract's limit outranks `low` and `high`. A size that makes the target recompile takes few distinct values.
-int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low, int64_t high,
-                  std::span<const int64_t> real_sizes = {});
+/// The contract's limit outranks `low` and `high`. A size that makes the target recompile takes few distinct
+/// values.
+int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
+                  int64_t high, std::span<const int64_t> real_sizes = {});
 
-/// The height of a batch padded for a CUDA graph (1, 2, 4, then multiples of 8), at most `high` if the contract allows.
+/// The height of a batch padded for a CUDA graph (1, 2, 4, then multiples of 8), at most `high` if the
+/// contract allows.
 int64_t draw_graph_height(Choices& choices, const Contract& contract, std::string_view name, int64_t high);
 
 /// How many rows of a padded batch are real: all, none, one, all but one, or any number.

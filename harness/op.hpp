@@ -30,7 +30,8 @@ concept OpDefinition = requires(R& recipe, Field& field, Choices& choices, const
   { D::outside(recipe, contract) } -> std::same_as<std::optional<std::string>>;
   /// Runs the op's passes once.
   D::shrink(shrinking, contract);
-  /// Of a shrunk case, these are part of the finding's id: name only what a maintainer would call a different bug.
+  /// Of a shrunk case, these are part of the finding's id: name only what a maintainer would call a different
+  /// bug.
   { D::traits(recipe, contract) } -> std::same_as<Traits>;
 };
 
@@ -84,7 +85,8 @@ struct Op {
   Verdict (*run)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
 };
 
-/// Every op, by name. The file harness/ops/family_verb.cpp defines `Op ops::family_verb()`, and so registers one.
+/// Every op, by name. The file harness/ops/family_verb.cpp defines `Op ops::family_verb()`, and so registers
+/// one.
 std::span<const Op> all_ops();
 
 /// The op of that name, or null.
@@ -118,11 +120,15 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
   }
 
   if constexpr (KernelDefinition<D>) {
-    op.expand = [](Any recipe, const Contract& contract, Call& call) { D::expand(typed(recipe), contract, call); };
+    op.expand = [](Any recipe, const Contract& contract, Call& call) {
+      D::expand(typed(recipe), contract, call);
+    };
     op.judge = [](Any recipe, const Contract& contract, const Call& call, Features& features) {
       return D::judge(typed(recipe), contract, call, features);
     };
-    op.padded_height = [](Any recipe, const Contract& contract) { return D::padded_height(typed(recipe), contract); };
+    op.padded_height = [](Any recipe, const Contract& contract) {
+      return D::padded_height(typed(recipe), contract);
+    };
     op.at_step = [](Any recipe, const Step& step, const Contract& contract) -> std::any {
       return D::at_step(typed(recipe), step, contract);
     };

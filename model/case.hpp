@@ -14,11 +14,13 @@ namespace warpsift {
 enum class Action { launch, capture, replay };
 constexpr auto names(Action) { return std::array{"launch", "capture", "replay"}; }
 
-/// One use of a kernel. The steps of a case share shapes, addresses and host scalars, as a CUDA graph's replays do.
+/// One use of a kernel. The steps of a case share shapes, addresses and host scalars, as a CUDA graph's
+/// replays do.
 struct Step {
   Action action = Action::launch;
-  std::optional<int64_t> real;  ///< The count of real rows, in place of the recipe's; at most the batch's height.
-  int64_t data = 0;             ///< 0 for the recipe's data; any other number names a variation of it.
+  std::optional<int64_t>
+      real;          ///< The count of real rows, in place of the recipe's; at most the batch's height.
+  int64_t data = 0;  ///< 0 for the recipe's data; any other number names a variation of it.
 
   void fields(Field& field);
   bool operator==(const Step&) const = default;

@@ -23,8 +23,8 @@ using Json = nlohmann::ordered_json;
 /// Errors are InputErrors that give the field's path. An unknown key is one.
 ///
 /// Values may be bool, int64_t, uint64_t (a seed; a string once a double would round it), float and double
-/// ("nan", "inf", "-inf" and "-0" as strings), std::string, a NamedEnum, a struct with `fields`, and a vector,
-/// optional or string-keyed map of any of these.
+/// ("nan", "inf", "-inf" and "-0" as strings), std::string, a NamedEnum, a struct with `fields`, and a
+/// vector, optional or string-keyed map of any of these.
 class Field {
  public:
   /// Reads `json` through `visit`. `source` opens every error message.
@@ -56,14 +56,16 @@ class Field {
   /// Visits the value at `key`; false if a document being read lacks it.
   bool member(std::string_view key, const std::function<void(Field&)>& visit);
 
-  /// Throws "KEY: CAUSE" unless `holds`. Also checked when writing, so an invalid value never leaves a process.
+  /// Throws "KEY: CAUSE" unless `holds`. Also checked when writing, so an invalid value never leaves a
+  /// process.
   void check(bool holds, std::string_view key, std::string_view cause) const {
     if (!holds) fail(key, cause);
   }
   /// Throws unless `value` is within `low`..`high`.
   void check_range(std::string_view key, int64_t value, int64_t low, int64_t high) const;
   /// Throws unless `value` is one of `allowed`.
-  void check_choice(std::string_view key, std::string_view value, std::span<const std::string_view> allowed) const;
+  void check_choice(std::string_view key, std::string_view value,
+                    std::span<const std::string_view> allowed) const;
   [[noreturn]] void fail(std::string_view key, std::string_view cause) const;
 
   /// Reads or writes the value at this very place.

@@ -7,7 +7,8 @@
 
 namespace warpsift {
 
-/// An enum whose values count from 0 and have names: `constexpr auto names(E)` gives them as an array, in order.
+/// An enum whose values count from 0 and have names: `constexpr auto names(E)` gives them as an array, in
+/// order.
 template <class E>
 concept NamedEnum = std::is_enum_v<E> && requires(E value) {
   names(value);

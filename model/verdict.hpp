@@ -27,7 +27,9 @@ struct Failure {
 };
 
 enum class Outcome { passed, undecided, failed, declined, not_runnable };
-constexpr auto names(Outcome) { return std::array{"passed", "undecided", "failed", "declined", "not_runnable"}; }
+constexpr auto names(Outcome) {
+  return std::array{"passed", "undecided", "failed", "declined", "not_runnable"};
+}
 
 /// How one case ended.
 struct Verdict {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,8 +27,9 @@ struct Rows {
 
 /// The arguments of one call, as they are before it and after it.
 ///
-/// The op declares each and fills what the target reads. The harness guards them: after the call it has already
-/// checked that inputs, the gaps between strided elements and the bands around every tensor are unchanged.
+/// The op declares each and fills what the target reads. The harness guards them: after the call it has
+/// already checked that inputs, the gaps between strided elements and the bands around every tensor are
+/// unchanged.
 class Call {
  public:
   struct Argument {
@@ -35,9 +37,19 @@ class Call {
     Role role;
     Layout layout;
     Rows rows;
-    bool on_host;
-    std::size_t start;  ///< Of its storage, in both arenas.
-    std::size_t bytes;
+    bool on_host = false;
+    std::optional<std::byte>
+        fill;               ///< The device fills it with this byte; the image before the call is not used.
+    bool scratch = false;   ///< Its content after the call is of no interest.
+    std::size_t start = 0;  ///< Of its storage, in its image.
+    std::size_t bytes = 0;
+  };
+
+  /// The storage of several arguments in a row, with a guard band before and after each.
+  struct Image {
+    Arena before;
+    Arena after;
+    std::size_t bytes = 0;
   };
 
   /// Forgets all arguments; their views die.
@@ -49,6 +61,9 @@ class Call {
   Tensor in_out(std::string_view name, Layout layout, Rows rows = {0, 0});
   /// A device tensor that the target fills. It starts as poison.
   void output(std::string_view name, Layout layout, Rows rows = {});
+
+  /// The target's scratch tensor.
+  void workspace(int64_t bytes, std::byte fill);
 
   /// One host number for the whole batch.
   void integer(std::string_view name, int64_t value);
@@ -66,23 +81,27 @@ class Call {
   /// A hash of the names, layouts and bits of everything that the target reads. It pins the case format.
   uint64_t digest() const;
 
-  const std::deque<Argument>& arguments() const { return arguments_; }
-  Tensor before(const Argument& argument) const { return {argument.layout, before_.data() + argument.start}; }
-  Tensor after(const Argument& argument) const { return {argument.layout, after_.data() + argument.start}; }
+  /// Makes the state after the call that of a target which did nothing.
+  void mirror() const;
 
-  /// The two images of the call: every argument's storage, with a guard band before and after each.
-  const Arena& before_image() const { return before_; }
-  const Arena& after_image() const { return after_; }
-  std::size_t image_bytes() const { return end_; }
+  const std::deque<Argument>& arguments() const { return arguments_; }
+  const Image& device_image() const { return device_; }
+  const Image& host_image() const { return host_; }
+  const Image& image(const Argument& argument) const { return argument.on_host ? host_ : device_; }
+  Tensor before(const Argument& argument) const {
+    return {argument.layout, image(argument).before.data() + argument.start};
+  }
+  Tensor after(const Argument& argument) const {
+    return {argument.layout, image(argument).after.data() + argument.start};
+  }
 
  private:
-  Tensor add(std::string_view name, Role role, Layout layout, Rows rows, bool on_host);
+  Tensor add(Argument argument);
   const Argument& find(std::string_view name) const;
 
-  Arena before_;
-  Arena after_;
+  Image device_;
+  Image host_;
   std::deque<Argument> arguments_;
-  std::size_t end_ = 0;
 };
 
 }  // namespace warpsift

@@ -7,7 +7,8 @@
 
 namespace warpsift {
 
-/// Ends a case early: the target declined, failed, faulted or broke a guard. The harness catches it; ops let it pass.
+/// Ends a case early: the target declined, failed, faulted or broke a guard. The harness catches it; ops let
+/// it pass.
 struct CaseEnded {
   Verdict verdict;
 };

@@ -62,16 +62,16 @@ inline int32_t call(void* instance, const warpsift_call* raw) {
 template <std::vector<Entry> (*entries)()>
 const warpsift_target* target() {
   static const std::string description = describe(entries());
-  static const warpsift_target table{
-      [] { return description.c_str(); },
-      [](const char* name, char* message, size_t message_size) -> void* {
-        for (const Entry& entry : entries()) {
-          if (std::string_view(name) == entry.name) return new Entry(entry);
-        }
-        std::snprintf(message, message_size, "no entry point is named %s", name);
-        return nullptr;
-      },
-      call, [](void* instance) { delete static_cast<Entry*>(instance); }};
+  static const warpsift_target table{[] { return description.c_str(); },
+                                     [](const char* name, char* message, size_t message_size) -> void* {
+                                       for (const Entry& entry : entries()) {
+                                         if (std::string_view(name) == entry.name) return new Entry(entry);
+                                       }
+                                       std::snprintf(message, message_size, "no entry point is named %s",
+                                                     name);
+                                       return nullptr;
+                                     },
+                                     call, [](void* instance) { delete static_cast<Entry*>(instance); }};
   return &table;
 }
 

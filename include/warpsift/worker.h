@@ -1,7 +1,7 @@
 /* What libwarpsift_worker.so offers to a process that hosts a target, such as the Python worker.
  *
- * The supervisor starts that process with the library's path in WARPSIFT_WORKER_LIBRARY. A host that cannot load
- * its target says why on standard error and exits with status 3.
+ * The supervisor starts that process with the library's path in WARPSIFT_WORKER_LIBRARY. A host that cannot
+ * load its target says why on standard error and exits with status 3.
  */
 #ifndef WARPSIFT_WORKER_H
 #define WARPSIFT_WORKER_H
@@ -15,7 +15,8 @@ extern "C" {
 
 /**
  * Call this first. It ties the process's life to the supervisor's and settles the device.
- * Returns "cuda" (device 0 of those visible) or "cpu"; exits with status 3 if a GPU was demanded and none is there.
+ * Returns "cuda" (device 0 of those visible) or "cpu"; exits with status 3 if a GPU was demanded and none is
+ * there.
  */
 const char* warpsift_worker_start(void);
 
@@ -23,8 +24,8 @@ const char* warpsift_worker_start(void);
 int warpsift_worker_serve(const warpsift_target* target);
 
 /**
- * Loads a plugin and serves it; on "cpu", on the emulator. `about` is NULL, or a JSON object whose keys are added
- * to the plugin's description.
+ * Loads a plugin and serves it; on "cpu", on the emulator. `about` is NULL, or a JSON object whose keys are
+ * added to the plugin's description.
  */
 int warpsift_worker_serve_plugin(const char* path, const char* about);
 

@@ -1,0 +1,118 @@
+#include "harness/run/call.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+/// The alignment of every storage, as cudaMalloc gives it, and the least width of a guard band.
+constexpr std::size_t band = 256;
+
+/// From this size on, filling an output on the device beats sending its poison there.
+constexpr int64_t device_fill_bytes = int64_t{1} << 17;
+
+uint64_t hash(const void* data, std::size_t bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(data, bytes, seed);
+}
+
+}  // namespace
+
+void Call::clear() {
+  arguments_.clear();
+  device_.bytes = 0;
+  host_.bytes = 0;
+}
+
+Tensor Call::add(Argument argument) {
+  Image& image = argument.on_host ? host_ : device_;
+  argument.start = std::max(image.bytes, band);
+  argument.bytes = static_cast<std::size_t>(argument.layout.storage_bytes());
+  const std::size_t end = (argument.start + argument.bytes + 2 * band - 1) / band * band;
+  if (end > Arena::capacity) {
+    throw CannotRun(fmt::format("the case needs more than {} GiB of tensors", Arena::capacity >> 30));
+  }
+
+  std::byte* const storage = image.before.data() + argument.start;
+  const bool starts_as_poison =
+      !argument.fill && (argument.role == Role::output || argument.layout.has_gaps());
+  std::fill(image.before.data() + image.bytes, storage, poison);
+  std::fill(starts_as_poison ? storage : storage + argument.bytes, image.before.data() + end, poison);
+  image.bytes = end;
+  return before(arguments_.emplace_back(std::move(argument)));
+}
+
+Tensor Call::input(std::string_view name, Layout layout) {
+  return add({std::string(name), Role::input, std::move(layout), {0, 0}});
+}
+
+Tensor Call::in_out(std::string_view name, Layout layout, Rows rows) {
+  return add({std::string(name), Role::in_out, std::move(layout), rows});
+}
+
+void Call::output(std::string_view name, Layout layout, Rows rows) {
+  Argument argument{std::string(name), Role::output, std::move(layout), rows};
+  if (argument.layout.storage_bytes() >= device_fill_bytes) argument.fill = poison;
+  add(std::move(argument));
+}
+
+void Call::workspace(int64_t bytes, std::byte fill) {
+  add({"workspace", Role::in_out, Layout::dense(DType::uint8, {bytes}), {0, 0}, false, fill, true});
+}
+
+void Call::integer(std::string_view name, int64_t value) {
+  host_input(name, Layout::dense(DType::int64, {})).set_integer({}, value);
+}
+
+void Call::number(std::string_view name, double value) {
+  host_input(name, Layout::dense(DType::float64, {})).set_number({}, value);
+}
+
+Tensor Call::host_input(std::string_view name, Layout layout) {
+  return add({std::string(name), Role::input, std::move(layout), {0, 0}, true});
+}
+
+void Call::host_output(std::string_view name, Layout layout) {
+  add({std::string(name), Role::output, std::move(layout), {0, 0}, true});
+}
+
+bool Call::has(std::string_view name) const {
+  return std::ranges::find(arguments_, name, &Argument::name) != arguments_.end();
+}
+
+const Call::Argument& Call::find(std::string_view name) const {
+  const auto found = std::ranges::find(arguments_, name, &Argument::name);
+  if (found == arguments_.end()) throw std::logic_error(fmt::format("the call has no argument {}", name));
+  return *found;
+}
+
+uint64_t Call::digest() const {
+  uint64_t digest = 0;
+  for (const Argument& argument : arguments_) {
+    const Layout& layout = argument.layout;
+    const std::string_view dtype = name_of(layout.dtype);
+    digest = hash(argument.name.data(), argument.name.size(), digest);
+    digest = hash(dtype.data(), dtype.size(), digest);
+    digest = hash(layout.shape.data(), layout.shape.size() * sizeof(int64_t), digest);
+    digest = hash(layout.strides.data(), layout.strides.size() * sizeof(int64_t), digest);
+    if (argument.role != Role::output && !argument.fill) {
+      digest = hash(image(argument).before.data() + argument.start, argument.bytes, digest);
+    }
+  }
+  return digest;
+}
+
+void Call::mirror() const {
+  for (const Image* image : {&device_, &host_})
+    std::memcpy(image->after.data(), image->before.data(), image->bytes);
+  for (const Argument& argument : arguments_) {
+    if (argument.fill) std::fill_n(device_.after.data() + argument.start, argument.bytes, *argument.fill);
+  }
+}
+
+}  // namespace warpsift

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace warpsift {
+
+/// The largest file that warpsift reads.
+inline constexpr std::uintmax_t largest_file = std::uintmax_t{256} << 20;
+
+/// The bytes of a file, or an InputError that names it.
+std::string read_file(const std::filesystem::path& file);
+
+/// Makes the file's folder and replaces the file in one step, so that nobody ever sees half of it.
+/// Throws CannotRun, and leaves an existing file as it was.
+void write_file(const std::filesystem::path& file, std::string_view content);
+
+}  // namespace warpsift

@@ -1,0 +1,116 @@
+#include "model/json.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "model/errors.hpp"
+#include "model/files.hpp"
+
+namespace warpsift {
+namespace {
+
+constexpr int deepest_nesting = 32;
+constexpr std::size_t most_keys = 4096;
+constexpr std::size_t line_width = 100;
+
+/// Refuses what the parser would take: nesting that overflows the stack, and a repeated key, which loses a
+/// value.
+class Strictness : public nlohmann::json_sax<Json> {
+ public:
+  explicit Strictness(std::string_view source) : source_(source) {}
+
+  bool start_object(std::size_t) override { return enter(); }
+  bool start_array(std::size_t) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool key(std::string& key) override {
+    if (!keys_.back().insert(key).second)
+      refuse(fmt::format("the key \"{:.60}\" appears twice in one object", key));
+    if (keys_.back().size() > most_keys) refuse(fmt::format("an object has more than {} keys", most_keys));
+    return true;
+  }
+  bool parse_error(std::size_t, const std::string&, const Json::exception& error) override {
+    const std::string_view what = error.what();
+    refuse(fmt::format("not JSON: {:.300}", what.substr(what.find("] ") + 2)));
+  }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(Json::binary_t&) override { return true; }
+
+ private:
+  bool enter() {
+    keys_.emplace_back();
+    if (keys_.size() > deepest_nesting) refuse(fmt::format("nested more than {} deep", deepest_nesting));
+    return true;
+  }
+  bool leave() {
+    keys_.pop_back();
+    return true;
+  }
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw InputError(fmt::format("{}: {}", source_, cause));
+  }
+
+  std::string_view source_;
+  std::vector<std::set<std::string>> keys_;
+};
+
+/// A value on one line, with a space after each comma and colon.
+std::string spaced_text(const Json& json) {
+  if (!json.is_structured()) return compact_text(json);
+  std::string text;
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    if (!text.empty()) text += ", ";
+    if (json.is_object()) text += compact_text(item.key()) + ": ";
+    text += spaced_text(*item);
+  }
+  return json.is_object() ? "{" + text + "}" : "[" + text + "]";
+}
+
+void append_readable(std::string& text, const Json& json, std::size_t indent) {
+  const std::string line = spaced_text(json);
+  const bool flat_list =
+      json.is_array() && std::none_of(json.begin(), json.end(), [](const Json& item) {
+        return item.is_structured() || (item.is_string() && item.get<std::string>().size() > 20);
+      });
+  if (!json.is_structured() || flat_list || (indent > 0 && indent + line.size() <= line_width)) {
+    text += line;
+    return;
+  }
+  text += json.is_object() ? '{' : '[';
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    text += fmt::format("{}\n{:{}}", item == json.begin() ? "" : ",", "", indent + 2);
+    if (json.is_object()) text += compact_text(item.key()) + ": ";
+    append_readable(text, *item, indent + 2);
+  }
+  text += '\n' + std::string(indent, ' ') + (json.is_object() ? '}' : ']');
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view source) {
+  Strictness strictness(source);
+  Json::sax_parse(text, &strictness);
+  return Json::parse(text);
+}
+
+Json read_json(const std::filesystem::path& file) { return parse_json(read_file(file), file.string()); }
+
+std::string compact_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string readable_text(const Json& json) {
+  std::string text;
+  append_readable(text, json, 0);
+  return text + '\n';
+}
+
+}  // namespace warpsift

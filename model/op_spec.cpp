@@ -1,0 +1,109 @@
+#include "model/op_spec.hpp"
+
+#include <fmt/format.h>
+
+namespace warpsift {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+template <class Wanted>
+Names argument_names(const OpSpec& op, Wanted wanted) {
+  Names names;
+  for (const ArgumentSpec& argument : op.arguments) {
+    if (wanted(argument)) names.push_back(argument.name);
+  }
+  return names;
+}
+
+void bind_names(Field& field, std::string_view key, std::vector<std::string>& values, const Names& allowed) {
+  field.setting(key, values);
+  for (const std::string& value : values) field.check_choice(key, value, allowed);
+}
+
+void bind_dtypes(Field& field, std::string_view key, std::vector<DType>& values,
+                 const std::vector<DType>& allowed) {
+  Names names;
+  for (const DType dtype : allowed) names.push_back(name_of(dtype));
+  field.setting(key, values);
+  field.check(!values.empty(), key, "must not be empty");
+  for (const DType dtype : values) field.check_choice(key, name_of(dtype), names);
+}
+
+}  // namespace
+
+Contract default_contract(const OpSpec& op) {
+  Contract contract = op.defaults;
+  for (const RuleSpec& rule : op.rules) contract.rules.emplace(rule.name, rule.fallback);
+  return contract;
+}
+
+void bind_contract(Field& field, const OpSpec& op, Contract& contract) {
+  field.object([&] {
+    Names arguments = argument_names(op, [](const ArgumentSpec&) { return true; });
+    arguments.emplace_back("workspace");
+    bind_names(field, "arguments", contract.arguments, arguments);
+    bind_names(field, "omissible", contract.omissible,
+               argument_names(op, std::mem_fn(&ArgumentSpec::optional)));
+    bind_names(field, "scalars", contract.scalars,
+               argument_names(op, std::mem_fn(&ArgumentSpec::may_be_scalar)));
+    bind_dtypes(field, "dtypes", contract.dtypes, op.dtypes);
+    bind_dtypes(field, "index_dtypes", contract.index_dtypes, {DType::int32, DType::int64});
+    bind_names(field, "layouts", contract.layouts, op.layouts);
+    field.check(!contract.layouts.empty() || op.defaults.layouts.empty(), "layouts", "must not be empty");
+
+    Names sizes = op.sizes;
+    bind_names(field, "recompiles_on", contract.recompiles_on, sizes);
+    sizes.emplace_back("elements");
+    field.setting("limits", contract.limits);
+    for (const auto& [size, limit] : contract.limits) field.check_choice("limits", size, sizes);
+
+    field.setting("workspace", contract.workspace);
+    field.setting("in_place", contract.in_place);
+    field.setting("capturable", contract.capturable);
+    field.setting("repeatable", contract.repeatable);
+    field.setting("batch_invariant", contract.batch_invariant);
+    for (const RuleSpec& rule : op.rules) {
+      std::string& value = contract.rules[std::string(rule.name)];
+      field.setting(rule.name, value);
+      field.check_choice(rule.name, value, rule.values);
+    }
+  });
+}
+
+std::vector<std::string> untested(const OpSpec& op, const Contract& contract) {
+  std::vector<std::string> phrases;
+  const auto add = [&](std::string_view what, const Names& names) {
+    if (!names.empty()) phrases.push_back(fmt::format("{}: {}", what, fmt::join(names, ", ")));
+  };
+  add("arguments", argument_names(op, [&](const ArgumentSpec& argument) {
+        return argument.optional && !contract.takes(argument.name);
+      }));
+
+  Names dtypes;
+  for (const DType dtype : op.dtypes) {
+    if (!contains(contract.dtypes, dtype)) dtypes.push_back(name_of(dtype));
+  }
+  add("dtypes", dtypes);
+
+  Names layouts = op.layouts;
+  std::erase_if(layouts, [&](std::string_view layout) { return contains(contract.layouts, layout); });
+  add("layouts", layouts);
+
+  for (const auto& [size, limit] : contract.limits) {
+    if (!limit.values.empty()) {
+      phrases.push_back(fmt::format("{} other than {}", size, fmt::join(limit.values, ", ")));
+      continue;
+    }
+    if (limit.min > 1) phrases.push_back(fmt::format("{} under {}", size, limit.min));
+    if (limit.max != Limit::none) phrases.push_back(fmt::format("{} over {}", size, limit.max));
+    if (limit.multiple_of > 1)
+      phrases.push_back(fmt::format("{} not a multiple of {}", size, limit.multiple_of));
+  }
+  for (const std::string& size : contract.recompiles_on) {
+    phrases.push_back(fmt::format("most values of {}, since each one recompiles", size));
+  }
+  return phrases;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,19 @@
+#include "model/verdict.hpp"
+
+namespace warpsift {
+
+void Failure::fields(Field& field) {
+  field.required("check", check);
+  field.required("rule", rule);
+  field.required("summary", summary);
+  field.required("expected", expected);
+  field.required("actual", actual);
+}
+
+void Verdict::fields(Field& field) {
+  field.required("outcome", outcome);
+  field.optional("failure", failure);
+  field.optional("reason", reason);
+}
+
+}  // namespace warpsift
