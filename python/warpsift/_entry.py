@@ -1,0 +1,150 @@
+"""Entry points: a function or a class, the op that it implements, and its contract."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, TypeVar
+
+from warpsift._errors import BadTarget
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+# Parameters that any op's function may name, and that are not the op's arguments.
+_GENERAL_PARAMETERS = ("stream", "workspace")
+_MARK = "__warpsift_entries__"
+
+
+class Parameters:
+    """The arguments that a function asks for. A parameter with a default other than None is left alone."""
+
+    def __init__(self, function: Callable[..., Any], *, skip_self: bool = False) -> None:
+        self.names: list[str] = []
+        self.optional: list[str] = []
+        self.takes_rest = False
+        for parameter in list(inspect.signature(function).parameters.values())[int(skip_self) :]:
+            if parameter.kind is parameter.VAR_KEYWORD:
+                self.takes_rest = True
+            elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
+                raise BadTarget(f"{function!r}: arguments are passed by name, and {parameter} cannot be")
+            elif parameter.default is parameter.empty or parameter.default is None:
+                self.names.append(parameter.name)
+                if parameter.default is None:
+                    self.optional.append(parameter.name)
+
+
+class Entry:
+    """One entry point. `target` is the usual way to make one; an adapter may make them in a loop.
+
+    Args:
+        op: Such as "sampler.filter".
+        kernel: A function, or a class with a public method for each verb of a stateful op.
+        name: Letters, digits, '_', '-' and '.'. By default the kernel's name.
+        arrays: What the tensors arrive as.
+        returns: The outputs that the kernel returns, in order. By default the mandatory ones that it does
+            not name as parameters, in the op's order.
+        workspace_bytes: Sizes the `workspace` parameter. It names arguments as the kernel does, and may
+            look only at their shapes and dtypes.
+        cases: The default number of cases for `check`, if the kernel is slow.
+        unavailable: Why it cannot run here.
+        contract: The contract's keys.
+    """
+
+    def __init__(
+        self,
+        op: str,
+        kernel: Callable[..., Any],
+        *,
+        name: str | None = None,
+        arrays: Literal["torch", "numpy"] = "torch",
+        returns: Sequence[str] = (),
+        workspace_bytes: Callable[..., int] | None = None,
+        cases: int | None = None,
+        unavailable: str | None = None,
+        **contract: Any,
+    ) -> None:
+        self.op = op
+        self.kernel = kernel
+        self.name: str = name or getattr(kernel, "__name__", "")
+        self.arrays = arrays
+        self.returns = [returns] if isinstance(returns, str) else list(returns)
+        self.workspace_bytes = workspace_bytes
+        self.cases = cases
+        self.unavailable = unavailable
+        if not re.fullmatch(r"[A-Za-z0-9_.-]+", self.name):
+            raise BadTarget(f"{kernel!r} needs a name=... of letters, digits, '_', '-' and '.'")
+        if arrays not in ("torch", "numpy"):
+            raise BadTarget(f'{self.name}: arrays must be "torch" or "numpy", not {arrays!r}')
+        self.verbs = _verbs(kernel)
+        self.contract = self._completed(contract)
+
+    def _completed(self, declared: dict[str, Any]) -> dict[str, Any]:
+        """Adds to a contract what the kernel's parameters say."""
+        try:
+            contract: dict[str, Any] = json.loads(json.dumps(declared, allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise BadTarget(f"{self.name}: the contract must be plain JSON values: {error}") from None
+        named = [name for verb in self.verbs.values() for name in verb.names]
+        optional = [name for verb in self.verbs.values() for name in verb.optional]
+        for key, implied in (("arguments", named + self.returns), ("omissible", optional)):
+            given = contract.get(key, [])
+            if not isinstance(given, list):
+                raise BadTarget(f"{self.name}: {key} must be a list of names, not {given!r}")
+            contract[key] = [
+                name for name in dict.fromkeys(given + implied) if name not in _GENERAL_PARAMETERS
+            ]
+        if self.workspace_bytes is not None:
+            contract.setdefault("workspace", "garbage")
+        elif "workspace" in named or contract.get("workspace", "none") != "none":
+            raise BadTarget(f"{self.name}: a workspace needs workspace_bytes=..., a function that sizes it")
+        return contract
+
+    def description(self) -> dict[str, Any]:
+        """Its part of the target's description."""
+        optional = {"unavailable": self.unavailable, "cases": self.cases, "unguarded": self.returns}
+        present = {key: value for key, value in optional.items() if value}
+        return {"name": self.name, "op": self.op, "contract": self.contract, **present}
+
+
+def _verbs(kernel: Callable[..., Any]) -> dict[str, Parameters]:
+    if not inspect.isclass(kernel):
+        return {"run": Parameters(kernel)}
+    methods = inspect.getmembers(kernel, inspect.isfunction)
+    return {
+        verb: Parameters(method, skip_self=not isinstance(inspect.getattr_static(kernel, verb), staticmethod))
+        for verb, method in methods
+        if not verb.startswith("_")
+    }
+
+
+def target(op: str, **keywords: Any) -> Callable[[Kernel], Kernel]:
+    """Marks a function or a class as an entry point for `op`, and returns it unchanged.
+
+    The keywords are those of `Entry`. Stack the decorator, with a `name` each, to test several contracts.
+    """
+    if not isinstance(op, str):
+        raise BadTarget('warpsift.target needs the name of an op, as in @warpsift.target("sampler.filter")')
+
+    def mark(kernel: Kernel) -> Kernel:
+        setattr(kernel, _MARK, [Entry(op, kernel, **keywords), *entries_of(kernel)])
+        return kernel
+
+    return mark
+
+
+def entries_of(value: object) -> list[Entry]:
+    """The entry points that `value` is, or is marked as. A subclass does not inherit the mark."""
+    if isinstance(value, Entry):
+        return [value]
+    return list(getattr(value, "__dict__", {}).get(_MARK, []))
+
+
+def distinct(entries: Iterable[Entry]) -> list[Entry]:
+    """Each entry once. Two of one name are an error."""
+    by_name: dict[str, Entry] = {}
+    for entry in entries:
+        if by_name.setdefault(entry.name, entry) is not entry:
+            raise BadTarget(f"two entry points are named {entry.name}; give one a name=...")
+    return list(by_name.values())

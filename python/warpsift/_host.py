@@ -1,0 +1,53 @@
+"""The worker library that hosts this process: include/warpsift/worker.h."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from warpsift import _abi
+
+# Both stay as they are when a target's file is imported by anything but a worker.
+_library: ctypes.CDLL | None = None
+_device = "cpu"
+
+
+def start() -> None:
+    """Loads the worker library and settles the device."""
+    global _library, _device
+    _library = ctypes.CDLL(os.environ["WARPSIFT_WORKER_LIBRARY"])
+    _library.warpsift_worker_start.restype = ctypes.c_char_p
+    _device = _library.warpsift_worker_start().decode()
+
+
+def serve(target: _abi.Target) -> int:
+    """Serves a target until the supervisor is done, and returns the exit status."""
+    assert _library is not None
+    return int(_library.warpsift_worker_serve(ctypes.byref(target)))
+
+
+def serve_plugin(path: Path, about: str) -> int:
+    """The same for a plugin, with the keys of the JSON object `about` added to its description."""
+    assert _library is not None
+    return int(_library.warpsift_worker_serve_plugin(os.fsencode(path), about.encode()))
+
+
+def device() -> str:
+    """Where this worker's tensors are: "cuda" or "cpu"."""
+    return _device
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Stops the clock that detects a hang, around a compilation or an import. Also a decorator; it nests."""
+    if _library is None:
+        yield
+        return
+    _library.warpsift_worker_pause(1)
+    try:
+        yield
+    finally:
+        _library.warpsift_worker_pause(0)

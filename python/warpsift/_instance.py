@@ -1,0 +1,118 @@
+"""One call through the ABI, as one call of a Python function."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from warpsift import _abi
+from warpsift._entry import Entry, Parameters
+from warpsift._errors import Unavailable
+
+
+class Arrays(Protocol):
+    """An array library."""
+
+    def on_stream(self, stream: int) -> AbstractContextManager[None]:
+        """Surrounds one call."""
+
+    def view(self, tensor: _abi.DLTensor) -> Any:
+        """An array whose changes the harness will see."""
+
+    def placeholder(self, tensor: _abi.DLTensor) -> Any:
+        """An array of that shape and dtype, without data."""
+
+    def array(self, value: Any) -> Any:
+        """An array, a list or a number as an array."""
+
+    def copy(self, destination: Any, source: Any) -> None:
+        """Copies between arrays of one shape, converting the dtype."""
+
+
+@functools.cache
+def arrays_named(name: str) -> Arrays:
+    """Imports "torch" or "numpy"."""
+    if name == "numpy":
+        from warpsift._numpy_arrays import NumpyArrays
+
+        return NumpyArrays()
+    from warpsift._torch_arrays import TorchArrays
+
+    return TorchArrays()
+
+
+class Instance:
+    """An entry point, ready to be called."""
+
+    def __init__(self, entry: Entry) -> None:
+        self._entry = entry
+        self._arrays = arrays_named(entry.arrays)
+        self._functions: dict[str, Callable[..., Any]] = {"run": entry.kernel}
+        if inspect.isclass(entry.kernel):
+            state = entry.kernel()
+            self._functions = {verb: getattr(state, verb) for verb in entry.verbs}
+
+    def call(self, call: _abi.Call) -> None:
+        verb = call.verb.decode()
+        arguments = {argument.name.decode(): argument for argument in call.arguments[: call.argument_count]}
+        if verb == "workspace" and self._entry.workspace_bytes is not None:
+            sizer = self._entry.workspace_bytes
+            size = sizer(**_keywords(Parameters(sizer), arguments, self._arrays.placeholder, stream=0))
+            ctypes.c_int64.from_address(arguments["bytes"].tensor.data).value = int(size)
+            return
+        if verb not in self._functions:
+            raise Unavailable(f"{self._entry.name} has no method for the verb {verb}")
+        stream = call.stream or 0
+        with self._arrays.on_stream(stream):
+            keywords = _keywords(self._entry.verbs[verb], arguments, self._arrays.view, stream)
+            result = self._functions[verb](**keywords)
+            wanted = [
+                n for n, argument in arguments.items() if argument.role == _abi.OUTPUT and n not in keywords
+            ]
+            if wanted:
+                for name, value in self._returned(result, wanted).items():
+                    self._store(name, self._arrays.view(arguments[name].tensor), self._arrays.array(value))
+
+    def _returned(self, result: Any, wanted: list[str]) -> dict[str, Any]:
+        """Pairs the outputs that the function did not name with what it returned."""
+        if not isinstance(result, Mapping):
+            names = self._entry.returns if self._entry.returns and len(self._functions) == 1 else wanted
+            values = result if isinstance(result, tuple) else () if result is None else (result,)
+            if len(values) != len(names):
+                raise ValueError(f"it must return {', '.join(names)}, but returned {len(values)} values")
+            result = dict(zip(names, values, strict=True))
+        if missing := [name for name in wanted if result.get(name) is None]:
+            raise ValueError(f"it neither returned {', '.join(missing)} nor took a parameter of that name")
+        return {name: result[name] for name in wanted}
+
+    def _store(self, name: str, output: Any, value: Any) -> None:
+        """Fills an output, or its leading rows: the harness knows how many must be written."""
+        shape, given = tuple(output.shape), tuple(value.shape)
+        if math.prod(shape) == math.prod(given) == 1:
+            self._arrays.copy(output, value.reshape(shape))
+        elif len(given) == len(shape) and given[1:] == shape[1:] and given[0] <= shape[0]:
+            self._arrays.copy(output[: given[0]], value)
+        else:
+            raise ValueError(f"{name} must have shape {list(shape)}, but what it returned has {list(given)}")
+
+
+def _keywords(
+    parameters: Parameters,
+    arguments: Mapping[str, _abi.Argument],
+    to_array: Callable[[_abi.DLTensor], Any],
+    stream: int,
+) -> dict[str, Any]:
+    """The values for a function's parameters. `**rest` gets every argument but the outputs."""
+    keywords: dict[str, Any] = dict.fromkeys(parameters.names)
+    if "stream" in keywords:
+        keywords["stream"] = stream
+    for name, argument in arguments.items():
+        if name in keywords or (parameters.takes_rest and argument.role != _abi.OUTPUT):
+            tensor = argument.tensor
+            keywords[name] = tensor.scalar() if tensor.is_scalar() else to_array(tensor)
+    return keywords

@@ -1,0 +1,87 @@
+"""Arguments as NumPy arrays: views on the CPU, and copies there and back on a GPU."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from warpsift import _abi
+
+
+class _Memory:
+    """Bytes that NumPy can view but does not own."""
+
+    def __init__(self, address: int, size: int) -> None:
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (size,),
+            "data": (address, False),
+        }
+
+
+@functools.cache
+def _dtype(name: str) -> Any:
+    if name != "bfloat16":
+        return np.dtype(name)
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def _call_driver(function: str, *arguments: int) -> None:
+    if status := getattr(_driver(), function)(*map(ctypes.c_void_p, arguments)):
+        raise RuntimeError(f"{function} returned CUDA error {status}")
+
+
+class NumpyArrays:
+    """The `Arrays` of NumPy."""
+
+    def __init__(self) -> None:
+        self._stream = 0
+        self._copies: list[tuple[int, Any]] = []
+
+    @contextlib.contextmanager
+    def on_stream(self, stream: int) -> Iterator[None]:
+        self._stream, self._copies = stream, []
+        yield
+        # Inputs go back too, so that the harness sees one that was changed.
+        for address, storage in self._copies:
+            _call_driver("cuMemcpyHtoDAsync_v2", address, storage.ctypes.data, storage.size, stream)
+        if self._copies:
+            _call_driver("cuStreamSynchronize", stream)
+
+    def view(self, tensor: _abi.DLTensor) -> Any:
+        dtype = _dtype(tensor.dtype_name())
+        shape = tensor.shape[: tensor.ndim]
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        strides = [stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim]]
+        size = dtype.itemsize + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+        if tensor.device_type == _abi.DL_CPU:
+            storage = np.asarray(_Memory(tensor.data, size))
+        else:
+            storage = np.empty(size, np.uint8)
+            _call_driver("cuMemcpyDtoHAsync_v2", storage.ctypes.data, tensor.data, size, self._stream)
+            _call_driver("cuStreamSynchronize", self._stream)
+            self._copies.append((tensor.data, storage))
+        return np.ndarray(shape, dtype, storage.data, strides=strides)
+
+    def placeholder(self, tensor: _abi.DLTensor) -> Any:
+        return np.broadcast_to(np.zeros((), _dtype(tensor.dtype_name())), tensor.shape[: tensor.ndim])
+
+    def array(self, value: Any) -> Any:
+        return np.asarray(value)
+
+    def copy(self, destination: Any, source: Any) -> None:
+        np.copyto(destination, source, casting="unsafe")

@@ -1,0 +1,58 @@
+"""Arguments as torch tensors, without a copy."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from warpsift import _abi, _host
+
+_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+_CAPSULE_NAME = b"dltensor"
+
+# torch copies the shape and strides at once, and later reads only the null deleter. So one struct serves
+# every tensor. It is never freed, because a target may keep a tensor until the interpreter exits.
+_managed = _abi.DLManagedTensor()
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_managed))
+
+
+class TorchArrays:
+    """The `Arrays` of torch."""
+
+    def __init__(self) -> None:
+        self._on_gpu = _host.device() == "cuda"
+        self._graph_pool = torch.cuda.MemPool() if self._on_gpu else None
+
+    @contextlib.contextmanager
+    def on_stream(self, stream: int) -> Iterator[None]:
+        if not self._on_gpu:
+            yield
+            return
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream) if stream else torch.cuda.default_stream()):
+            if not torch.cuda.is_current_stream_capturing():
+                yield
+                return
+            # torch does not know of this capture. Left in its common pool, the temporaries that every replay
+            # writes would be handed to other tensors.
+            with torch.cuda.use_mem_pool(self._graph_pool):
+                yield
+
+    def view(self, tensor: _abi.DLTensor) -> Any:
+        _managed.tensor = tensor
+        return torch.from_dlpack(_new_capsule(ctypes.addressof(_managed), _CAPSULE_NAME, None))
+
+    def placeholder(self, tensor: _abi.DLTensor) -> Any:
+        shape, strides = tensor.shape[: tensor.ndim], tensor.strides[: tensor.ndim]
+        return torch.empty_strided(shape, strides, dtype=getattr(torch, tensor.dtype_name()), device="meta")
+
+    def array(self, value: Any) -> Any:
+        return torch.as_tensor(value)
+
+    def copy(self, destination: Any, source: Any) -> None:
+        destination.copy_(source.detach())

@@ -1,0 +1,52 @@
+"""What a worker does for Triton, if and when a target imports it."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from warpsift._host import compiling, device
+
+# What compiles a kernel, and what compiles its launcher with the C compiler.
+_COMPILERS = (("triton", "compile"), ("triton.compiler", "compile"), ("triton.runtime.build", "_build"))
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        with compiling():
+            super().exec_module(module)
+        for owner, name in _COMPILERS:
+            if function := getattr(sys.modules.get(owner), name, None):
+                setattr(sys.modules[owner], name, compiling()(function))
+
+
+class _Finder(importlib.abc.MetaPathFinder):
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name != "triton":
+            return None
+        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, specs), None)
+        if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            spec.loader = _Loader(name, spec.loader.path)
+        return spec
+
+
+def prepare() -> None:
+    """Keeps Triton's compilations off the hang clock, and without a GPU switches its interpreter on."""
+    if device() == "cpu":
+        os.environ["TRITON_INTERPRET"] = "1"
+    sys.meta_path.insert(0, _Finder())
+
+
+def notes() -> list[str]:
+    """What the report must say, once the target is imported."""
+    if os.environ.get("TRITON_INTERPRET") != "1" or "triton" not in sys.modules:
+        return []
+    return ["Triton kernels ran in Triton's interpreter: races and GPU tile sizes went untested."]

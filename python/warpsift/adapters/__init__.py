@@ -1,0 +1,81 @@
+"""Adapters: the target LIBRARY[:ENTRY][@CHECKOUT] is the module warpsift.adapters.LIBRARY.
+
+An adapter defines two names, and imports its library only inside the second:
+
+    LIBRARY = Library(package="vllm", distribution="vllm", tested=("0.11.0",))
+
+    def attach(library: Installation) -> Iterable[Entry]:
+        from vllm.v1.sample.ops import topk_topp_sampler
+        yield Entry("sampler.filter", ..., name="top_k_top_p")
+
+`attach` may also yield what `warpsift.target` decorated, or return a `Plugin` instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from warpsift._errors import BadTarget
+
+__all__ = ["Installation", "Library", "Plugin"]
+
+
+@dataclass(frozen=True)
+class Library:
+    """How to find a library."""
+
+    package: str
+    """What is imported, such as "megatron.core"."""
+    distribution: str
+    """What pip installs, such as "megatron-core"."""
+    tested: Sequence[str] = ()
+    """The releases that the adapter was tried on. Any other is tried too, with a note in the report."""
+    source_folders: Sequence[str] = (".",)
+    """Where in a checkout the package may be."""
+    cache_variables: Sequence[str] = ()
+    """Environment variables that place its JIT caches, besides Triton's and torch's."""
+
+
+@dataclass
+class Installation:
+    """The copy of a library that a run tests. Importing the package now gives this copy."""
+
+    path: Path
+    """The package's folder."""
+    version: str | None
+    """None for a checkout, unless `attach` sets it or the imported package has a `__version__`."""
+    checkout: Path | None
+    cache: Path
+    """A folder that belongs to this copy and outlives the run. Workers share it; it may not exist yet."""
+    entry: str | None
+    """The ENTRY that the user typed."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the report; `attach` may add some."""
+
+    def wants(self, prefix: str) -> bool:
+        """Whether a name that starts with `prefix` may be selected. If not, skip its imports."""
+        return self.entry is None or self.entry.startswith(prefix) or prefix.startswith(self.entry)
+
+    def select(self, names: Iterable[str]) -> list[str]:
+        """The names that ENTRY selects: itself, else those that go on with a '.', else any that it starts."""
+        names = list(names)
+        if self.entry is None:
+            return names
+        chosen = (
+            [name for name in names if name == self.entry]
+            or [name for name in names if name.startswith(f"{self.entry}.")]
+            or [name for name in names if name.startswith(self.entry)]
+        )
+        if not chosen:
+            known = f"; there are {', '.join(names)}" if names else ""
+            raise BadTarget(f"no entry point's name starts with {self.entry}{known}")
+        return chosen
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A compiled plugin that holds the selected entry points. Without a GPU it runs on the emulator."""
+
+    path: Path

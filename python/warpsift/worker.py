@@ -1,0 +1,74 @@
+"""`python -m warpsift.worker TARGET`: the process in which the warpsift command runs a Python target."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from warpsift import _files, _git, _host, _libraries, _triton
+from warpsift._entry import Entry
+from warpsift._errors import BadTarget, Unavailable
+from warpsift._instance import arrays_named
+from warpsift._server import Server
+from warpsift.adapters import Plugin
+
+_BAD_USAGE, _COULD_NOT_RUN = 2, 3
+
+
+def _prepare_environment() -> None:
+    # `-m` puts the working directory first, where a checkout would pass for the installed release. It stays
+    # last, for the modules of the user's project.
+    if sys.path[0] == str(Path.cwd()):
+        sys.path.append(sys.path.pop(0))
+    # The supervisor runs a worker for each core.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if _host.device() == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    _triton.prepare()
+
+
+def _load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
+    """What to serve, and the keys of its description besides the entries."""
+    served: list[Entry] | Plugin
+    if match := re.fullmatch(r"(.*\.py)(?::([^/]*))?", target, re.DOTALL):
+        path = Path(match[1])
+        served = _files.load(path, match[2])
+        about: dict[str, Any] = {"path": str(path.resolve()), **_git.provenance(path.resolve())}
+    else:
+        served, about = _libraries.load(target)
+    if not isinstance(served, Plugin):
+        for entry in served:
+            if not entry.unavailable:
+                arrays_named(entry.arrays)
+    return served, {**about, "notes": about.get("notes", []) + _triton.notes()}
+
+
+def main(arguments: list[str]) -> int:
+    """Serves the target, and returns the exit status."""
+    if len(arguments) != 1 or "WARPSIFT_WORKER_LIBRARY" not in os.environ:
+        print("The warpsift command starts this module. Run: warpsift check --target TARGET", file=sys.stderr)
+        return _BAD_USAGE
+    _host.start()
+    _prepare_environment()
+    try:
+        with _host.compiling():
+            served, about = _load(arguments[0])
+    except (BadTarget, Unavailable) as error:
+        print(error, file=sys.stderr)
+        return _BAD_USAGE if isinstance(error, BadTarget) else _COULD_NOT_RUN
+    except (Exception, SystemExit):
+        print(f"{traceback.format_exc()}{sys.executable} could not import {arguments[0]}", file=sys.stderr)
+        return _COULD_NOT_RUN
+    if isinstance(served, Plugin):
+        return _host.serve_plugin(served.path, json.dumps(about))
+    server = Server(served, about)
+    return _host.serve(server.table)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
