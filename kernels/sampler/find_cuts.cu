@@ -1,0 +1,96 @@
+// Turns each row's filters into one cutoff, and draws its token.
+//
+// A block per row, of 32 to 1,024 threads. The summaries bound the k-th logit from below; what lies above the
+// bound is gathered into shared memory and selected there by count, then by mass. That reads about k chunks,
+// and the draw reads those that keep a token. With no k, or one above the number of chunks, each round of the
+// search reads the row twice until its window fits shared memory, which it usually does after the first.
+#include "kernels/sampler/draw.cuh"
+#include "kernels/sampler/philox.cuh"
+#include "kernels/sampler/select.cuh"
+
+namespace warpsift::kernels::sampler {
+namespace {
+
+constexpr int shared_bytes_per_thread =
+    Histogram::bytes_per_thread + candidates_per_thread * sizeof(Candidate);
+
+template <class T>
+__global__ void __launch_bounds__(max_block_size)
+    find_cuts_kernel(Batch batch, Draws draws, Workspace workspace) {
+  extern __shared__ uint4 shared[];
+  const int id = blockIdx.x;
+  if (is_padding(batch, id)) return;
+  const Row<T> row(batch, workspace, id);
+  const Settings settings(batch, id);
+  const bool drawing = draws.tokens.data != nullptr;
+  const uint64_t seed = drawing ? draws.seeds[id] : 0;
+  const uint64_t offset = draws.offset != nullptr ? *draws.offset : 0;
+
+  const float thread_max = row.thread_max();
+  const float max = block_max(thread_max);
+
+  // A row with no finite maximum has no distribution, but still gets a token.
+  if (settings.greedy() || !isfinite(max)) {
+    const int token = first_argmax(row, max);
+    if (threadIdx.x != 0) return;
+    workspace.cuts[id] = {max, token, max, settings.temperature < FLT_MIN ? 1 : settings.temperature, 0};
+    if (drawing) write(draws.tokens, id, token);
+    return;
+  }
+
+  const Histogram histogram(shared);
+  Candidates<T> candidates(row, reinterpret_cast<Candidate*>(shared) + Histogram::bins());
+  const Mass mass(max, settings.temperature);
+
+  float cutoff = -FLT_MAX;
+  if (settings.top_k != 0) {
+    cutoff =
+        top_k_cutoff(candidates, histogram, {top_k_floor(thread_max, settings.top_k), max}, settings.top_k);
+  }
+  if (settings.top_p < 1) {
+    const uint64_t* bins =
+        workspace.mass_bins != nullptr ? workspace.mass_bins + id * mass_bin_count : nullptr;
+    cutoff = top_p_cutoff(candidates, histogram, mass, cutoff, settings.top_p, bins);
+  }
+  if (settings.min_p > 0) {
+    // Rounded up, so that a logit passes just if it reaches the unrounded threshold.
+    cutoff = fmaxf(cutoff, __fmaf_ru(settings.temperature, logf(fminf(settings.min_p, 1)), max));
+  }
+
+  const Drawn drawn =
+      drawing ? draw(row, histogram, mass, cutoff, philox(seed, offset)) : Drawn{0, unit_mass};
+  if (threadIdx.x != 0) return;
+  workspace.cuts[id] = {cutoff, -1, max, settings.temperature,
+                        logf(static_cast<float>(drawn.total) / unit_mass)};
+  if (drawing) write(draws.tokens, id, drawn.token);
+}
+
+int block_size(const Batch& batch, const Workspace& workspace) {
+  if (workspace.mass_bins != nullptr) return mass_bin_count / bins_per_thread;
+  // Two half-size blocks share a multiprocessor, which pays once rows outnumber the multiprocessors.
+  const int limit = batch.rows > 128 ? max_block_size / 2 : max_block_size;
+  constexpr int logits_per_thread = 32;
+  int threads = warp_size;
+  while (threads < limit && threads * logits_per_thread < batch.vocab) threads *= 2;
+  return threads;
+}
+
+}  // namespace
+
+cudaError_t find_cuts(const Batch& batch, const Draws& draws, const Workspace& workspace,
+                      cudaStream_t stream) {
+  const int threads = block_size(batch, workspace);
+  return with_element_type(batch.element, [&](auto element) {
+    const auto kernel = find_cuts_kernel<decltype(element)>;
+    const int bytes = threads * shared_bytes_per_thread;
+    if (threads == max_block_size) {  // Only a full block needs more than the default 48 KiB.
+      const cudaError_t status =
+          cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+      if (status != cudaSuccess) return status;
+    }
+    kernel<<<batch.rows, threads, bytes, stream>>>(batch, draws, workspace);
+    return cudaGetLastError();
+  });
+}
+
+}  // namespace warpsift::kernels::sampler

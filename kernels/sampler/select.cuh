@@ -1,0 +1,75 @@
+// Block-wide searches for the top-k and top-p cutoffs, without a sort.
+#pragma once
+
+#include "kernels/sampler/candidates.cuh"
+#include "kernels/sampler/histogram.cuh"
+#include "kernels/sampler/mass.cuh"
+
+namespace warpsift::kernels::sampler {
+
+/// Bins the weights of what `for_each(visit)` visits, and gives this thread's bins. A block-wide barrier.
+template <class ForEach, class Weigh>
+__device__ Histogram::Share bin_weights(Histogram histogram, Binning binning, Weigh weigh, ForEach for_each) {
+  histogram.clear();
+  RunAdder adder(histogram);
+  for_each([&](float logit, uint32_t count) { adder.add(binning(logit), weigh(logit) * count); });
+  adder.flush();
+  return histogram.finish();
+}
+
+/// The largest logit x of `window` such that those from x up weigh at least `goal_of(weight of the window)`.
+///
+/// Each round bins the window and narrows it to the bin in which the goal is reached, until one value is
+/// left. `first_bins`, unless null, is the first round's histogram.
+template <class T, class Weigh, class GoalOf>
+__device__ float select(Candidates<T>& candidates, Histogram histogram, Window window, Weigh weigh,
+                        GoalOf goal_of, const uint64_t* first_bins) {
+  Crossing crossing{};
+  for (bool first = true; window.low < window.high; first = false) {
+    const Binning binning(window, Histogram::bins(), first ? Spacing::by_value : Spacing::by_bits);
+    const Histogram::Share share =
+        first && first_bins != nullptr
+            ? reinterpret_cast<const Histogram::Share*>(first_bins)[threadIdx.x]
+            : bin_weights(histogram, binning, weigh, [&](auto visit) { candidates.for_each(window, visit); });
+    crossing = find_crossing(share, [&](uint64_t total) { return first ? goal_of(total) : crossing.rest; });
+    window = candidates.narrow(window, [&](float logit) { return binning(logit) == crossing.bin; });
+  }
+  return window.low;
+}
+
+/// A finite value that is no more than the k-th largest finite logit, from each thread's `Row::thread_max`.
+///
+/// If k threads have seen a value or more, the row has k such logits. At most k threads have seen more than
+/// the result, so only their chunks are ever read again.
+__device__ inline float top_k_floor(float thread_max, int k) {
+  if (__syncthreads_count(thread_max > -INFINITY) < k) return -FLT_MAX;
+  const uint32_t mine = ordered_bits(thread_max);
+  uint32_t floor = 0;
+#pragma unroll 1
+  for (uint32_t bit = 1U << 31; bit != 0; bit >>= 1) {
+    const int reached = __syncthreads_count(mine >= (floor | bit));
+    if (reached >= k) floor |= bit;
+    if (reached == k) break;
+  }
+  return fmaxf(from_ordered_bits(floor), -FLT_MAX);
+}
+
+/// The k-th largest logit of `window`, or its least if it has fewer.
+template <class T>
+__device__ float top_k_cutoff(Candidates<T>& candidates, Histogram histogram, Window window, int k) {
+  if (window.low < window.high) window = candidates.narrow(window, [](float) { return true; });
+  return select(
+      candidates, histogram, window, [](float) { return uint64_t{1}; },
+      [k](uint64_t total) { return min(total, static_cast<uint64_t>(k)); }, nullptr);
+}
+
+/// The least logit that has less than `p` of the mass from `cutoff` up above it, or else the maximum.
+template <class T>
+__device__ float top_p_cutoff(Candidates<T>& candidates, Histogram histogram, Mass mass, float cutoff,
+                              float p, const uint64_t* first_bins) {
+  return select(
+      candidates, histogram, mass.window(cutoff), mass, [p](uint64_t total) { return share_of(total, p); },
+      first_bins);
+}
+
+}  // namespace warpsift::kernels::sampler
