@@ -1,0 +1,1 @@
+add_subdirectory(kernels EXCLUDE_FROM_ALL)
