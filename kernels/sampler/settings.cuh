@@ -37,7 +37,7 @@ struct Settings {
     if (batch.min_p != nullptr) min_p = batch.min_p[row];
     if (batch.top_k.data != nullptr) {
       const int64_t k = read(batch.top_k, row);
-      if (k == 1 || (k > 1 && k < batch.vocab)) top_k = static_cast<int>(k);
+      if (k > 0 && k < batch.vocab) top_k = static_cast<int>(k);
     }
   }
 
