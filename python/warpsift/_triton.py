@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -9,11 +10,23 @@ import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any
 
 from warpsift._host import compiling, device
 
 # What compiles a kernel, and what compiles its launcher with the C compiler.
 _COMPILERS = (("triton", "compile"), ("triton.compiler", "compile"), ("triton.runtime.build", "_build"))
+
+
+def _visit_loop(transformer: Any, loop: ast.For) -> ast.AST:
+    """Makes a loop's counter a tensor, as the compiler does. The interpreter's is an int, with no `.to`."""
+    called = ast.unparse(loop.iter.func) if isinstance(loop.iter, ast.Call) else ""
+    if isinstance(loop.target, ast.Name) and called.rpartition(".")[2] == "range":
+        # The interpreter converts whatever is assigned.
+        (assignment,) = ast.parse(f"{loop.target.id} = {loop.target.id}").body
+        loop.body.insert(0, assignment)
+    transformer.generic_visit(loop)
+    return loop
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
@@ -23,6 +36,8 @@ class _Loader(importlib.machinery.SourceFileLoader):
         for owner, name in _COMPILERS:
             if function := getattr(sys.modules.get(owner), name, None):
                 setattr(sys.modules[owner], name, compiling()(function))
+        if os.environ.get("TRITON_INTERPRET") == "1":
+            importlib.import_module("triton.runtime.interpreter").ASTTransformer.visit_For = _visit_loop
 
 
 class _Finder(importlib.abc.MetaPathFinder):
