@@ -1,0 +1,24 @@
+"""Megatron Core's inference samplers, MoE dispatch and KV cache. See docs/adapters/megatron.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import warpsift
+from warpsift.adapters import Installation, Library
+
+LIBRARY = Library(package="megatron.core", distribution="megatron-core", tested=("0.19.2", "0.21.0"))
+
+
+def attach(library: Installation) -> Iterator[warpsift.Entry]:
+    """Imports megatron.core, which imports nearly all of itself."""
+    import megatron.core  # noqa: F401
+
+    from warpsift.adapters.megatron import kv_append, moe, prefix, sampling, without_gpu
+
+    if warpsift.device() == "cpu":
+        library.notes.append(without_gpu.prepare())
+    yield from sampling.entries()
+    yield from moe.entries()
+    yield kv_append.entry()
+    yield from prefix.entries()

@@ -1,0 +1,44 @@
+"""All that the adapter changes so that Megatron runs on the CPU. On a GPU, none of it has any effect."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import warpsift
+
+
+class _Unpinned(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        return function(*args, **{key: value for key, value in (kwargs or {}).items() if key != "pin_memory"})
+
+
+class _ClaimsCuda(Tensor):  # type: ignore[misc]
+    is_cuda = True
+    device = torch.device("cuda")
+
+
+def prepare() -> str:
+    """Sends what Megatron allocates on the current GPU to the CPU. Returns a note for the report."""
+    torch.cuda.current_device = lambda: "cpu"
+    return "Megatron ran with the CPU as its current device, no pinned memory, and tensors that claim CUDA."
+
+
+def unpinned() -> contextlib.AbstractContextManager[Any]:
+    """Surrounds code that asks for pinned memory, which needs a driver."""
+    return _Unpinned() if warpsift.device() == "cpu" else contextlib.nullcontext()
+
+
+def as_cuda(tensor: Tensor) -> Tensor:
+    """The same memory, for a wrapper that asserts the device before it launches a Triton kernel."""
+    return tensor if tensor.is_cuda else tensor.as_subclass(_ClaimsCuda)
