@@ -1,0 +1,159 @@
+// The saved form of a dispatcher case. Both ops describe the same thing: one rank's view of a routed batch.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "model/dtype.hpp"
+#include "model/field.hpp"
+
+namespace warpsift::dispatcher {
+
+inline constexpr int64_t max_tokens = int64_t{1} << 20;
+inline constexpr int64_t max_hidden = int64_t{1} << 16;
+inline constexpr int64_t max_top_k = 64;
+inline constexpr int64_t max_local_experts = 4096;
+inline constexpr int64_t max_ranks = 64;
+inline constexpr int64_t max_alignment = 256;
+inline constexpr int64_t max_elements = int64_t{1} << 29;
+
+enum class Verb { permute, combine };
+
+enum class RoutingPattern {
+  cyclic,   ///< Pair after pair takes expert after expert, so the load is even.
+  uniform,  ///< Any expert.
+  skewed,   ///< A few hot experts and a long tail.
+  same,     ///< Every token chooses the same experts.
+  sparse,   ///< About 2 * top_k experts get everything.
+  local,    ///< This rank's experts, as far as they go.
+  edges,    ///< The first and last experts of this rank and of the model, and their neighbours.
+};
+constexpr auto names(RoutingPattern) {
+  return std::array{"cyclic", "uniform", "skewed", "same", "sparse", "local", "edges"};
+}
+
+/// Which ids of real rows are -1.
+enum class Sentinels {
+  none,
+  slots,  ///< One pair in four.
+  rows,   ///< The tail of each rank's share of the rows, as when padded batches are masked and then gathered.
+};
+constexpr auto names(Sentinels) { return std::array{"none", "slots", "rows"}; }
+
+/// The router's choices for every row, as if all were real.
+struct Routing {
+  RoutingPattern pattern = RoutingPattern::cyclic;
+  uint64_t seed = 0;
+  Sentinels sentinels = Sentinels::none;
+  std::vector<std::vector<int64_t>> ids;  ///< If not empty, [tokens, top_k] in place of the above.
+
+  void fields(Field& field);
+  bool operator==(const Routing&) const = default;
+};
+
+enum class ValuePattern {
+  ramp,   ///< Small integers, or eighths for weights, so that sums are exact.
+  noise,  ///< Even in (-4, 4), or in (0, 1] for weights.
+  wide,   ///< Both signs over many binades; some weights are 0.
+};
+constexpr auto names(ValuePattern) { return std::array{"ramp", "noise", "wide"}; }
+
+/// A matrix of finite numbers.
+struct Values {
+  ValuePattern pattern = ValuePattern::ramp;
+  uint64_t seed = 0;
+  std::vector<std::vector<float>> values;  ///< If not empty, the rows in place of the pattern.
+
+  void fields(Field& field);
+  bool operator==(const Values&) const = default;
+};
+
+enum class GarbageIds { masked, stale, zero, wild };
+constexpr auto names(GarbageIds) { return std::array{"masked", "stale", "zero", "wild"}; }
+
+enum class GarbageValues { zero, stale, nan, infinite };
+constexpr auto names(GarbageValues) { return std::array{"zero", "stale", "nan", "infinite"}; }
+
+/// What the places that must not matter hold. The defaults are harmless.
+struct Padding {
+  GarbageIds ids = GarbageIds::masked;
+  GarbageValues values = GarbageValues::zero;
+
+  void fields(Field& field);
+  bool operator==(const Padding&) const = default;
+};
+
+/// How a matrix departs from contiguous and aligned, in elements.
+struct Placement {
+  int64_t row_gap = 0;
+  int64_t offset = 0;
+
+  void fields(Field& field);
+  bool operator==(const Placement&) const = default;
+};
+
+/// The placement of each matrix that may have one.
+struct Placements {
+  Placement input;   ///< `hidden` or `expert_output`.
+  Placement output;  ///< `permuted_hidden` or `combined`.
+  Placement ids;     ///< `expert_ids`, or the `positions` that combine reads.
+  Placement weights;
+
+  void fields(Field& field);
+  bool operator==(const Placements&) const = default;
+};
+
+/// Every member of Placements.
+inline constexpr std::array each_placement{&Placements::input, &Placements::output, &Placements::ids,
+                                           &Placements::weights};
+
+/// One rank's view of a routed batch.
+struct Batch {
+  Verb verb = Verb::permute;  ///< Follows from the op, and is not saved.
+
+  int64_t tokens = 1;
+  int64_t hidden = 1;
+  int64_t top_k = 1;
+  int64_t local_experts = 1;
+  int64_t ep_size = 1;
+  int64_t ep_rank = 0;
+  int64_t alignment = 1;
+  std::optional<int64_t> real_tokens;  ///< Before the sequence-parallel split. Absent if nothing is padded.
+  int64_t sp_rank = 0;
+  DType dtype = DType::float32;
+  DType index_dtype = DType::int32;
+
+  Routing routing;
+  Values rows;  ///< One per token for permute, one per pair for combine.
+  Values weights;
+  uint64_t shuffle = 0;  ///< For combine, the seed of the order within each bucket; 0 is token order.
+  Padding padding;
+  Placements layout;
+
+  int64_t pairs() const { return tokens * top_k; }
+  int64_t experts() const { return ep_size * local_experts; }
+  int64_t first_expert() const { return ep_rank * local_experts; }
+  int64_t capacity() const { return pairs() + (alignment - 1) * local_experts; }
+  /// How many of `rows` belong to one token.
+  int64_t rows_per_token() const { return verb == Verb::combine ? top_k : 1; }
+  /// This rank's rows that are not padding.
+  int64_t real_rows() const;
+  /// Sets `real_tokens` so that this rank has `count` real rows.
+  void set_real_rows(int64_t count) { real_tokens = sp_rank * tokens + count; }
+  /// Whether the routing may hold an id of -1.
+  bool has_sentinels() const;
+
+  void fields(Field& field);
+  bool operator==(const Batch&) const = default;
+};
+
+/// The recipe of one of the two ops.
+template <Verb V>
+struct BatchRecipe : Batch {
+  BatchRecipe() : Batch{V} {}
+  explicit BatchRecipe(const Batch& batch) : Batch(batch) {}
+};
+
+}  // namespace warpsift::dispatcher

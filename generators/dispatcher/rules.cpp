@@ -1,0 +1,66 @@
+#include "generators/dispatcher/rules.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace warpsift::dispatcher {
+
+MapFormat::MapFormat(const Contract& contract)
+    : filler(contract.rule<Filler>("filler")),
+      source_unit(contract.rule<SourceUnit>("source_unit")),
+      positions_by(contract.rule<PositionsBy>("positions_by")) {}
+
+Freedom::Freedom(Verb verb, const Contract& contract) {
+  if (verb == Verb::permute) {
+    rows = contract.takes("hidden");
+    expert_parallel = contract.takes("first_expert");
+    alignment = contract.takes("alignment");
+    sentinels = contract.rule<SentinelIds>("sentinel_ids") == SentinelIds::allowed;
+  } else {
+    // To combine, all three only mean that the maps have holes.
+    rows = true;
+    expert_parallel = alignment = sentinels = contract.rule<Filler>("filler") != Filler::none;
+  }
+  padding = contract.takes("real_tokens");
+  sequence_parallel = padding && contract.takes("sp_rank");
+  wild_ids = contract.rule<PaddingIds>("padding_ids") == PaddingIds::any;
+  non_finite = contract.rule<PaddingValues>("padding_values") == PaddingValues::any;
+  row_stride = contains(contract.layouts, "row_stride");
+  offset = contains(contract.layouts, "offset");
+}
+
+std::optional<std::string> why_outside(const Batch& batch, const Contract& contract) {
+  const Freedom free(batch.verb, contract);
+  const std::pair<const char*, int64_t> sizes[] = {
+      {"tokens", batch.tokens},   {"hidden", batch.hidden},       {"top_k", batch.top_k},
+      {"ep_size", batch.ep_size}, {"alignment", batch.alignment}, {"local_experts", batch.local_experts}};
+  for (const auto& [name, size] : sizes) {
+    if (!contract.limit(name).allows(size)) return fmt::format("{} = {} is outside its limits", name, size);
+  }
+  if (free.rows && !contains(contract.dtypes, batch.dtype)) {
+    return fmt::format("it takes no {} rows", name_of(batch.dtype));
+  }
+  if (!contains(contract.index_dtypes, batch.index_dtype)) {
+    return fmt::format("it takes no {} indices", name_of(batch.index_dtype));
+  }
+
+  if (batch.real_tokens && !free.padding) return "it takes no real_tokens";
+  if ((batch.sp_rank > 0 || batch.real_tokens > batch.tokens) && !free.sequence_parallel) {
+    return "it takes no sp_rank";
+  }
+  if (batch.ep_size > 1 && !free.expert_parallel) return "it takes only EP = 1";
+  if (batch.alignment > 1 && !free.alignment) return "it takes no aligned buckets";
+  if (batch.has_sentinels() && !free.sentinels) return "it takes no id of -1 in a real row";
+  if (batch.padding.ids == GarbageIds::wild && !free.wild_ids) return "its padding holds only ids in range";
+  const bool finite =
+      batch.padding.values == GarbageValues::zero || batch.padding.values == GarbageValues::stale;
+  if (!finite && !free.non_finite) return "its padding holds only finite values";
+  for (const auto which : each_placement) {
+    if ((batch.layout.*which).row_gap > 0 && !free.row_stride) return "it lacks the layout row_stride";
+    if ((batch.layout.*which).offset > 0 && !free.offset) return "it lacks the layout offset";
+  }
+  return std::nullopt;
+}
+
+}  // namespace warpsift::dispatcher

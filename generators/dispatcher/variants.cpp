@@ -1,0 +1,76 @@
+#include "generators/dispatcher/variants.hpp"
+
+#include "generators/noise.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+void vary_values(Values& values, uint64_t variation) {
+  values = {values.pattern, noise64(values.seed, variation)};
+}
+
+void vary_routing(Routing& routing, int64_t experts, uint64_t variation) {
+  if (routing.ids.empty()) routing.seed = noise64(routing.seed, variation);
+  const auto shift = static_cast<int64_t>(variation % static_cast<uint64_t>(experts));
+  for (std::vector<int64_t>& row : routing.ids) {
+    for (int64_t& id : row) id = id < 0 ? id : (id + shift) % experts;
+  }
+}
+
+}  // namespace
+
+std::optional<int64_t> replayable_height(const Batch& batch, const Contract& contract) {
+  if (!contract.passes("real_tokens", batch.real_tokens.has_value()) ||
+      contract.takes_scalar("real_tokens")) {
+    return std::nullopt;
+  }
+  return batch.tokens;
+}
+
+Batch batch_at_step(Batch batch, const Step& step) {
+  if (step.real) batch.set_real_rows(*step.real);
+  if (step.data != 0) {
+    const auto variation = static_cast<uint64_t>(step.data);
+    vary_routing(batch.routing, batch.experts(), variation);
+    vary_values(batch.rows, variation);
+    vary_values(batch.weights, variation);
+  }
+  return batch;
+}
+
+std::optional<Batch> quiet_batch(Batch batch) {
+  const bool unused_rows = batch.verb == Verb::combine && (batch.ep_size > 1 || batch.alignment > 1);
+  const bool has_padding = batch.real_rows() < batch.tokens || batch.has_sentinels() || unused_rows;
+  if (!has_padding || batch.padding == Padding{}) return std::nullopt;
+  batch.padding = {};
+  return batch;
+}
+
+DType plainest_dtype(const std::vector<DType>& allowed) {
+  for (const DType plain : {DType::float32, DType::int32}) {
+    if (contains(allowed, plain)) return plain;
+  }
+  return allowed.front();
+}
+
+Traits batch_traits(const Batch& batch, const Contract& contract) {
+  Traits traits;
+  const auto add = [&](bool holds, std::string_view trait) {
+    if (holds) traits.emplace(trait);
+  };
+  add(batch.tokens == 0, "empty");
+  add(batch.real_rows() < batch.tokens, "padded");
+  add(batch.sp_rank > 0 || batch.real_tokens > batch.tokens, "sequence_parallel");
+  add(batch.ep_size > 1, "expert_parallel");
+  add(batch.alignment > 1, "aligned");
+  add(batch.has_sentinels(), "sentinel");
+  add(batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes), name_of(batch.dtype));
+  add(batch.index_dtype != plainest_dtype(contract.index_dtypes), name_of(batch.index_dtype));
+  for (const auto which : each_placement) {
+    add((batch.layout.*which).row_gap > 0, "strided");
+    add((batch.layout.*which).offset > 0, "offset");
+  }
+  return traits;
+}
+
+}  // namespace warpsift::dispatcher

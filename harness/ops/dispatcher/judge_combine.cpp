@@ -1,0 +1,145 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "harness/ops/dispatcher/common.hpp"
+#include "harness/ops/dispatcher/judges.hpp"
+#include "reference/dispatcher/combine.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+/// A row of `expert_output` that belongs to a token.
+struct Share {
+  int64_t row;
+  double weight;
+};
+
+int64_t used_rows_in(const Call& call, const Batch& batch) {
+  if (call.has("used_rows")) return call.before("used_rows").integer();
+  return call.has("offsets") ? call.before("offsets").integer({batch.local_experts}) : batch.capacity();
+}
+
+/// Each real token's shares, as the maps that the target got describe them.
+std::vector<std::vector<Share>> read_shares(const Batch& batch, MapFormat format, const Call& call) {
+  const int64_t used = used_rows_in(call, batch);
+  std::vector<std::vector<Share>> shares(real_rows_in(call, batch.tokens));
+  const auto optional_input = [&](const char* name) {
+    return call.has(name) ? std::optional(call.before(name)) : std::nullopt;
+  };
+  const std::optional<Tensor> by_row = optional_input("permuted_weights");
+  const std::optional<Tensor> by_pair = optional_input("weights");
+  const auto add = [&](int64_t token, int64_t slot, int64_t row) {
+    if (token >= std::ssize(shares) || row < 0 || row >= used) return;
+    shares[token].push_back({row, by_row    ? by_row->number({row})
+                                  : by_pair ? by_pair->number({token, slot})
+                                            : 1});
+  };
+
+  if (call.has("positions") && (format.positions_by == PositionsBy::slot || !call.has("sources"))) {
+    const Tensor positions = call.before("positions");
+    for (int64_t token = 0; token < batch.tokens; ++token) {
+      for (int64_t i = 0; i < positions.size(1); ++i) add(token, i, positions.integer({token, i}));
+    }
+    return shares;
+  }
+  const Tensor sources = call.before("sources");
+  for (int64_t row = 0; row < used; ++row) {
+    const int64_t pair = sources.integer({row}) * format.pairs_per_source(batch);
+    if (pair >= 0) add(pair / batch.top_k, pair % batch.top_k, row);
+  }
+  return shares;
+}
+
+/// "0.5 * 3 (row 4) + 1 * 2 (row 7)".
+std::string describe_sum(std::span<const Share> shares, std::span<const Term> terms, int64_t column) {
+  constexpr std::size_t most = 4;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(terms.size(), most); ++i) {
+    text += fmt::format("{}{} * {} (row {})", i == 0 ? "" : " + ", static_cast<float>(terms[i].weight),
+                        terms[i].row[column], shares[i].row);
+  }
+  return terms.size() > most ? fmt::format("{} + {} more", text, terms.size() - most) : text;
+}
+
+std::optional<Failure> compare_token(int64_t token, std::span<const Share> shares, const Tensor& rows,
+                                     const Tensor& combined, Precision precision) {
+  const auto columns = static_cast<std::size_t>(rows.size(1));
+  std::vector<float> values((shares.size() + 1) * columns);
+  std::vector<Term> terms;
+  for (const Share& share : shares) {
+    const std::span<float> row = std::span(values).subspan(terms.size() * columns, columns);
+    rows.read({share.row}, row);
+    terms.push_back({share.weight, row});
+  }
+  const WeightedSum sum = weighted_sum(terms, columns, precision);
+
+  const std::span<float> got = std::span(values).last(columns);
+  combined.read({token}, got);
+  for (std::size_t i = 0; i < columns; ++i) {
+    if (std::abs(got[i] - sum.exact[i]) <= sum.tolerance[i]) continue;
+    const std::string actual = fmt::format("{}", got[i]);
+    if (terms.empty()) {
+      return Failure{Check::oracle, "unrouted_row",
+                     fmt::format("token {0} has no routed pair, so combined[{0}, {1}] must be 0; it is {2}",
+                                 token, i, actual),
+                     "0", actual};
+    }
+    const std::string expected = fmt::format("{:.9g}, within {:.2g}", sum.exact[i], sum.tolerance[i]);
+    return Failure{Check::oracle, "sum",
+                   fmt::format("combined[{}, {}] must be {} = {}; it is {}", token, i,
+                               describe_sum(shares, terms, static_cast<int64_t>(i)), expected, actual),
+                   expected, actual};
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> compare_padding(int64_t real_rows, PaddingRows rule, const Tensor& combined) {
+  if (rule == PaddingRows::unspecified) return std::nullopt;
+  const bool zero = rule == PaddingRows::zero;
+  const int64_t bytes = size_of(combined.dtype());
+  std::vector<float> got(combined.size(1));
+  for (int64_t token = real_rows; token < combined.size(0); ++token) {
+    combined.read({token}, got);
+    const std::byte* const row = combined.address({token});
+    for (int64_t i = 0; i < std::ssize(got); ++i) {
+      if (zero ? got[i] == 0 : std::count(row + i * bytes, row + (i + 1) * bytes, poison) == bytes) continue;
+      const char* const expected = zero ? "0" : "left alone";
+      return Failure{zero ? Check::oracle : Check::memory, "padding_rows",
+                     fmt::format("{0}: row {1} is padding, so combined[{1}, {2}] must be {3}; it is {4}",
+                                 describe_height(real_rows, combined.size(0)), token, i, expected, got[i]),
+                     expected, fmt::format("{}", got[i])};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& call, Features& features) {
+  const Tensor rows = call.before("expert_output");
+  const Tensor combined = call.after("combined");
+  const bool narrow = contract.rule<Accumulator>("accumulator") == Accumulator::input;
+  const Precision precision{narrow ? rows.dtype() : DType::float32, combined.dtype()};
+  const std::vector<std::vector<Share>> shares = read_shares(batch, MapFormat(contract), call);
+  if (features.wanted()) {
+    note_batch(batch, features);
+    features.note("dispatcher.values",
+                  static_cast<int64_t>(batch.rows.pattern) * 3 + static_cast<int64_t>(batch.weights.pattern));
+    for (const std::vector<Share>& of_token : shares)
+      features.note_count("dispatcher.terms", std::ssize(of_token));
+  }
+
+  std::optional<Failure> failure;
+  for (int64_t token = 0; token < std::ssize(shares) && !failure; ++token) {
+    failure = compare_token(token, shares[token], rows, combined, precision);
+  }
+  if (!failure)
+    failure = compare_padding(std::ssize(shares), contract.rule<PaddingRows>("padding_rows"), combined);
+  return failure ? Verdict::fail(*failure) : Verdict::pass();
+}
+
+}  // namespace warpsift::dispatcher

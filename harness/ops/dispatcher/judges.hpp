@@ -1,0 +1,19 @@
+// The judges of the dispatcher ops. They read the inputs from the call, and trust nothing that a target
+// wrote.
+#pragma once
+
+#include "generators/dispatcher/recipe.hpp"
+#include "harness/run/call.hpp"
+#include "harness/run/features.hpp"
+#include "model/contract.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift::dispatcher {
+
+/// Compares whichever outputs the call has with the oracle's buckets.
+Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& call, Features& features);
+
+/// Compares `combined` with the oracle's sums.
+Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& call, Features& features);
+
+}  // namespace warpsift::dispatcher

@@ -1,0 +1,248 @@
+#include "harness/ops/dispatcher/order.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "harness/ops/dispatcher/common.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+/// The bytes of `count` adjacent elements.
+std::string_view bytes_at(const Tensor& tensor, Tensor::Index first, int64_t count) {
+  return {tensor.data<const char>(first), static_cast<std::size_t>(count * size_of(tensor.dtype()))};
+}
+
+std::string element_text(const Tensor& tensor, Tensor::Index index) {
+  const std::string_view bytes = bytes_at(tensor, index, 1);
+  if (bytes.find_first_not_of(std::to_integer<char>(poison)) == std::string_view::npos) return "unwritten";
+  return fmt::format("{}", static_cast<float>(tensor.number(index)));
+}
+
+/// "[1, 4, 6]", cut short if it is long. `text` gives each item.
+template <class Text>
+std::string list_text(int64_t count, Text text) {
+  constexpr int64_t most = 12;
+  std::string list;
+  for (int64_t i = 0; i < std::min(count, most); ++i) list += (i == 0 ? "" : ", ") + text(i);
+  return count > most ? fmt::format("[{} and {} more]", list, count - most) : "[" + list + "]";
+}
+
+}  // namespace
+
+OrderJudge::OrderJudge(const Batch& batch, const Contract& contract, const Call& call, const Buckets& buckets)
+    : batch_(batch),
+      contract_(contract),
+      call_(call),
+      buckets_(buckets),
+      format_(contract),
+      pair_in_row_(buckets.offsets.back(), no_pair),
+      placed_(batch.pairs()) {}
+
+std::optional<Failure> OrderJudge::judge() {
+  const auto for_each_bucket = [&](auto check) {
+    std::optional<Failure> failure;
+    for (int64_t bucket = 0; bucket < batch_.local_experts && !failure; ++bucket) {
+      if (!buckets_.pairs[bucket].empty()) failure = (this->*check)(bucket);
+    }
+    return failure;
+  };
+  const bool has_map = call_.has("sources") || call_.has("positions");
+  const bool has_data = call_.has("permuted_hidden") || call_.has("permuted_weights");
+  const bool ordered = contract_.rule<BucketOrder>("bucket_order") == BucketOrder::token;
+
+  std::optional<Failure> failure;
+  if (call_.has("sources")) failure = for_each_bucket(&OrderJudge::read_sources);
+  if (!failure && call_.has("positions")) failure = read_positions();
+  if (!failure && has_data && has_map) failure = for_each_bucket(&OrderJudge::compare_data);
+  if (!failure && has_data && !has_map) failure = for_each_bucket(&OrderJudge::match_data);
+  if (!failure && ordered && (has_map || has_data)) failure = for_each_bucket(&OrderJudge::compare_order);
+  return failure;
+}
+
+bool OrderJudge::is_filler(int64_t value, int64_t bound) const {
+  if (format_.filler == Filler::none) return true;
+  return format_.filler == Filler::minus_one ? value == -1
+                                             : value >= bound && index_text(value) != "unwritten";
+}
+
+std::string OrderJudge::filler_text(int64_t bound) const {
+  return format_.filler == Filler::minus_one ? "-1" : fmt::format("{} or more", bound);
+}
+
+std::string OrderJudge::describe_bucket(int64_t bucket) const {
+  const int64_t first = buckets_.offsets[bucket];
+  const int64_t last = end_of(bucket) - 1;
+  return fmt::format(
+      "expert {}'s bucket ({})", batch_.first_expert() + bucket,
+      first == last ? fmt::format("row {}", first) : fmt::format("rows {} to {}", first, last));
+}
+
+std::optional<Failure> OrderJudge::read_sources(int64_t bucket) {
+  const Tensor sources = call_.after("sources");
+  const std::vector<int64_t>& pairs = buckets_.pairs[bucket];
+  const int64_t unit = format_.pairs_per_source(batch_);
+  const int64_t first = buckets_.offsets[bucket];
+
+  for (int64_t row = first; row < end_of(bucket); ++row) {
+    const int64_t source = sources.integer({row});
+    const auto found = std::ranges::lower_bound(pairs, source * unit);
+    const bool belongs = found != pairs.end() && *found / unit == source;
+    if (!belongs || placed_[*found]) {
+      const auto expected =
+          list_text(std::ssize(pairs), [&](int64_t i) { return std::to_string(pairs[i] / unit); });
+      return Failure{Check::oracle, "buckets",
+                     fmt::format("{} must hold the {}s {}; sources[{}] is {}{}", describe_bucket(bucket),
+                                 name_of(format_.source_unit), expected, row, index_text(source),
+                                 belongs ? " again" : ""),
+                     expected + ", in any order", list_text(std::ssize(pairs), [&](int64_t i) {
+                       return index_text(sources.integer({first + i}));
+                     })};
+    }
+    placed_[*found] = true;
+    pair_in_row_[row] = *found;
+  }
+
+  const int64_t bound = batch_.pairs() / unit;
+  for (int64_t row = end_of(bucket); row < buckets_.offsets[bucket + 1]; ++row) {
+    if (is_filler(sources.integer({row}), bound)) continue;
+    const std::string actual = index_text(sources.integer({row}));
+    return Failure{Check::oracle, "buckets",
+                   fmt::format("row {} only aligns {}, so sources[{}] must be {}; it is {}", row,
+                               describe_bucket(bucket), row, filler_text(bound), actual),
+                   filler_text(bound), actual};
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> OrderJudge::read_positions() {
+  const Tensor positions = call_.after("positions");
+  const int64_t columns = format_.position_columns(batch_);
+  const auto wrong = [&](int64_t token, int64_t column, std::string_view why, const std::string& expected) {
+    const std::string actual = index_text(positions.integer({token, column}));
+    return Failure{
+        Check::oracle, "positions",
+        fmt::format("positions[{}, {}] must be {}, {}; it is {}", token, column, expected, why, actual),
+        expected, actual};
+  };
+
+  const bool order_is_known = call_.has("sources");
+  std::vector<bool> routed(batch_.tokens * columns);
+  for (int64_t bucket = 0; bucket < batch_.local_experts; ++bucket) {
+    for (const int64_t pair : buckets_.pairs[bucket]) {
+      const int64_t token = pair / batch_.top_k;
+      const int64_t column = format_.positions_by == PositionsBy::slot ? pair % batch_.top_k : bucket;
+      const int64_t row = positions.integer({token, column});
+      const bool inside = row >= buckets_.offsets[bucket] && row < end_of(bucket);
+      if (order_is_known && (!inside || pair_in_row_[row] != pair)) {
+        const auto expected = std::ranges::find(pair_in_row_, pair) - pair_in_row_.begin();
+        return wrong(token, column, "the row that sources gives the pair", std::to_string(expected));
+      }
+      if (!order_is_known && (!inside || pair_in_row_[row] != no_pair)) {
+        return wrong(token, column, "and no other pair's", "a row of " + describe_bucket(bucket));
+      }
+      pair_in_row_[row] = pair;
+      routed[token * columns + column] = true;
+    }
+  }
+
+  const int64_t used = buckets_.offsets.back();
+  for (int64_t token = 0; token < batch_.tokens; ++token) {
+    for (int64_t column = 0; column < columns; ++column) {
+      if (routed[token * columns + column] || is_filler(positions.integer({token, column}), used)) continue;
+      const bool padding = token >= batch_.real_rows();
+      return wrong(token, column, padding ? "as the row is padding" : "as it stands for no routed pair",
+                   filler_text(used));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> OrderJudge::match_data(int64_t bucket) {
+  using Data = std::pair<std::string_view, std::string_view>;
+  const bool rows = call_.has("permuted_hidden");
+  const bool weights = call_.has("permuted_weights");
+  const Tensor moved = call_.after(rows ? "permuted_hidden" : "permuted_weights");
+
+  // Among pairs with equal data the lowest is matched first, so token order is seen wherever it is possible.
+  std::multimap<Data, int64_t> waiting;
+  for (const int64_t pair : buckets_.pairs[bucket]) {
+    const int64_t token = pair / batch_.top_k;
+    waiting.emplace(Data{weights ? bytes_at(call_.before("weights"), {token, pair % batch_.top_k}, 1) : "",
+                         rows ? bytes_at(call_.before("hidden"), {token}, batch_.hidden) : ""},
+                    pair);
+  }
+  for (int64_t row = buckets_.offsets[bucket]; row < end_of(bucket); ++row) {
+    const Data data{weights ? bytes_at(call_.after("permuted_weights"), {row}, 1) : "",
+                    rows ? bytes_at(moved, {row}, batch_.hidden) : ""};
+    const auto found = waiting.lower_bound(data);
+    if (found == waiting.end() || found->first != data) {
+      const std::vector<int64_t>& pairs = buckets_.pairs[bucket];
+      const auto tokens =
+          list_text(std::ssize(pairs), [&](int64_t i) { return std::to_string(pairs[i] / batch_.top_k); });
+      const char* const what = rows && weights ? "rows and weights" : rows ? "rows" : "weights";
+      return Failure{
+          Check::oracle, rows ? "rows" : "weights",
+          fmt::format("{} must hold the {} of the tokens {}, once each; row {} is none of those left",
+                      describe_bucket(bucket), what, tokens, row),
+          fmt::format("the {} of the tokens {}", what, tokens),
+          rows ? list_text(batch_.hidden,
+                           [&](int64_t i) {
+                             return element_text(moved, {row, i});
+                           })
+               : element_text(moved, {row})};
+    }
+    pair_in_row_[row] = found->second;
+    waiting.erase(found);
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> OrderJudge::compare_data(int64_t bucket) const {
+  for (const bool rows : {true, false}) {
+    const char* const input = rows ? "hidden" : "weights";
+    const char* const output = rows ? "permuted_hidden" : "permuted_weights";
+    if (!call_.has(output)) continue;
+    const Tensor from = call_.before(input);
+    const Tensor to = call_.after(output);
+    const int64_t width = rows ? batch_.hidden : 1;
+
+    for (int64_t row = buckets_.offsets[bucket]; row < end_of(bucket); ++row) {
+      const int64_t token = pair_in_row_[row] / batch_.top_k;
+      const int64_t first = rows ? 0 : pair_in_row_[row] % batch_.top_k;
+      const std::string_view wanted = bytes_at(from, {token, first}, width);
+      const std::string_view got = bytes_at(to, {row}, width);
+      if (wanted == got) continue;
+
+      const int64_t i = (std::ranges::mismatch(wanted, got).in1 - wanted.begin()) / size_of(from.dtype());
+      const std::string expected = element_text(from, {token, first + i});
+      const std::string actual = rows ? element_text(to, {row, i}) : element_text(to, {row});
+      const std::string place = rows ? fmt::format("{}, {}", row, i) : std::to_string(row);
+      return Failure{Check::oracle, rows ? "rows" : "weights",
+                     fmt::format("row {} is token {}'s, so {}[{}] must be {}[{}, {}] = {}; it is {}", row,
+                                 token, output, place, input, token, first + i, expected, actual),
+                     expected, actual};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> OrderJudge::compare_order(int64_t bucket) const {
+  const std::vector<int64_t>& pairs = buckets_.pairs[bucket];
+  const auto held = std::span(pair_in_row_).subspan(buckets_.offsets[bucket], pairs.size());
+  const auto [wanted, got] = std::ranges::mismatch(pairs, held);
+  if (wanted == pairs.end()) return std::nullopt;
+  const auto tokens_of = [&](std::span<const int64_t> list) {
+    return list_text(std::ssize(list), [&](int64_t i) { return std::to_string(list[i] / batch_.top_k); });
+  };
+  return Failure{Check::oracle, "bucket_order",
+                 fmt::format("{} must be in token order; token {} comes before token {}",
+                             describe_bucket(bucket), *got / batch_.top_k, *wanted / batch_.top_k),
+                 tokens_of(pairs), tokens_of(held)};
+}
+
+}  // namespace warpsift::dispatcher

@@ -1,0 +1,86 @@
+// dispatcher.combine: add the experts' rows back into token order, each with its weight.
+#include "generators/dispatcher/expand.hpp"
+#include "harness/op.hpp"
+#include "harness/ops/dispatcher/common.hpp"
+#include "harness/ops/dispatcher/judges.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
+  const Expansion expansion(batch);
+  const MapFormat format(contract);
+  const Placements& layout = batch.layout;
+  expansion.fill_expert_output(
+      call.input("expert_output", matrix_layout(batch.dtype, batch.capacity(), batch.hidden, layout.input)));
+  call.integer("tokens", batch.tokens);
+  if (contract.takes("positions")) {
+    const Layout positions =
+        matrix_layout(batch.index_dtype, batch.tokens, format.position_columns(batch), layout.ids);
+    expansion.fill_positions(call.input("positions", positions), format);
+  }
+  if (contract.takes("weights")) {
+    expansion.fill_weights(
+        call.input("weights", matrix_layout(DType::float32, batch.tokens, batch.top_k, layout.weights)));
+  }
+  if (contract.takes("sources")) {
+    expansion.fill_sources(call.input("sources", Layout::dense(batch.index_dtype, {batch.capacity()})),
+                           format, contract.takes("used_rows") || contract.takes("offsets"));
+  }
+  if (contract.takes("permuted_weights")) {
+    expansion.fill_permuted_weights(
+        call.input("permuted_weights", Layout::dense(DType::float32, {batch.capacity()})));
+  }
+  if (contract.takes("used_rows")) {
+    call.input("used_rows", Layout::dense(DType::int32, {1})).set_integer({0}, expansion.used_rows());
+  }
+  if (contract.takes("offsets")) {
+    expansion.fill_offsets(call.input("offsets", Layout::dense(DType::int32, {batch.local_experts + 1})));
+  }
+  add_real_count(batch, contract, call);
+}
+
+struct Combine : SharedDefinition<Verb::combine> {
+  static OpSpec spec() {
+    constexpr Role in = Role::input;
+    OpSpec spec = shared_spec(Filler::none);
+    spec.name = "dispatcher.combine";
+    spec.summary = "Adds the experts' rows back into token order, each with its weight";
+    spec.arguments = {
+        {"expert_output", in, false, "float [capacity, hidden]", "The experts' rows, by bucket"},
+        {"tokens", in, false, "number", "The height of the batch"},
+        {"positions", in, true, "index [tokens, top_k]", "The permuted row of each pair"},
+        {"weights", in, true, "float32 [tokens, top_k]", "The weight of each pair"},
+        {"sources", in, true, "index [capacity]", "The token of each permuted row"},
+        {"permuted_weights", in, true, "float32 [capacity]", "The weight of each permuted row"},
+        {"used_rows", in, true, "int32 [1]", "The rows that buckets take, gaps included"},
+        {"offsets", in, true, "int32 [local_experts + 1]", "Each bucket's first row, then the used rows"},
+        {"real_tokens", in, true, "int32 [1]", "Unpadded tokens, before the sequence-parallel split", true},
+        {"sp_rank", in, true, "number", "The sequence-parallel rank"},
+        {"combined", Role::output, false, "float [tokens, hidden]", "Each token's weighted sum"}};
+    spec.rules.push_back(
+        rule_of("padding_rows", PaddingRows::unspecified, "What the padding rows of `combined` hold", true));
+    spec.rules.push_back(rule_of("output_dtype", OutputDType::input, "The dtype of `combined`"));
+    spec.rules.push_back(
+        rule_of("accumulator", Accumulator::float32, "The dtype of products and partial sums", true));
+    spec.defaults.arguments = {"positions", "weights"};
+    return spec;
+  }
+
+  static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
+    add_inputs(recipe, contract, call);
+    const bool widened = contract.rule<OutputDType>("output_dtype") == OutputDType::float32;
+    const DType dtype = widened ? DType::float32 : recipe.dtype;
+    call.output("combined", matrix_layout(dtype, recipe.tokens, recipe.hidden, recipe.layout.output),
+                {recipe.real_rows(), recipe.real_rows()});
+  }
+
+  static constexpr auto judge = judge_combine;
+};
+
+}  // namespace
+}  // namespace warpsift::dispatcher
+
+namespace warpsift::ops {
+Op dispatcher_combine() { return make_op<dispatcher::Combine>(); }
+}  // namespace warpsift::ops

@@ -1,0 +1,93 @@
+// dispatcher.permute: mask a padded batch, and bucket its rows by local expert.
+#include "generators/dispatcher/expand.hpp"
+#include "harness/op.hpp"
+#include "harness/ops/dispatcher/common.hpp"
+#include "harness/ops/dispatcher/judges.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
+  const Expansion expansion(batch);
+  const Layout ids = matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids);
+  expansion.fill_expert_ids(contract.in_place ? call.in_out("expert_ids", ids)
+                                              : call.input("expert_ids", ids));
+  call.integer("experts", batch.experts());
+  call.integer("local_experts", batch.local_experts);
+  if (contract.passes("first_expert", batch.ep_size > 1)) call.integer("first_expert", batch.first_expert());
+  if (contract.passes("alignment", batch.alignment > 1)) call.integer("alignment", batch.alignment);
+  add_real_count(batch, contract, call);
+  if (contract.takes("hidden")) {
+    expansion.fill_hidden(
+        call.input("hidden", matrix_layout(batch.dtype, batch.tokens, batch.hidden, batch.layout.input)));
+  }
+  if (contract.takes("weights")) {
+    expansion.fill_weights(call.input(
+        "weights", matrix_layout(DType::float32, batch.tokens, batch.top_k, batch.layout.weights)));
+  }
+}
+
+void add_outputs(const Batch& batch, const Contract& contract, Call& call) {
+  const auto add = [&](std::string_view name, Layout layout, Rows rows = {}) {
+    if (contract.takes(name)) call.output(name, std::move(layout), rows);
+  };
+  // Only the judge knows which rows of these are promised, and it checks each of them.
+  constexpr Rows judged{0, 0};
+  add("valid_tokens", Layout::dense(DType::int32, {1}));
+  add("routed_ids", Layout::dense(batch.index_dtype, {batch.tokens, batch.top_k}));
+  add("counts", Layout::dense(DType::int32, {batch.local_experts}));
+  add("offsets", Layout::dense(DType::int32, {batch.local_experts + 1}));
+  add("sources", Layout::dense(DType::int32, {batch.capacity()}), judged);
+  add("positions", Layout::dense(DType::int32, {batch.tokens, MapFormat(contract).position_columns(batch)}),
+      judged);
+  add("permuted_hidden", matrix_layout(batch.dtype, batch.capacity(), batch.hidden, batch.layout.output),
+      judged);
+  add("permuted_weights", Layout::dense(DType::float32, {batch.capacity()}), judged);
+}
+
+struct Permute : SharedDefinition<Verb::permute> {
+  static OpSpec spec() {
+    constexpr Role in = Role::input;
+    constexpr Role out = Role::output;
+    OpSpec spec = shared_spec(Filler::minus_one);
+    spec.name = "dispatcher.permute";
+    spec.summary = "Masks a padded batch and buckets its rows by local expert";
+    spec.arguments = {
+        {"expert_ids", in, false, "index [tokens, top_k]", "Global expert ids"},
+        {"experts", in, false, "number", "Experts on all ranks"},
+        {"local_experts", in, false, "number", "Experts on this rank"},
+        {"first_expert", in, true, "number", "This rank's first expert; without it, EP = 1"},
+        {"alignment", in, true, "number", "Each bucket's rows are rounded up to a multiple of it"},
+        {"real_tokens", in, true, "int32 [1]", "Unpadded tokens, before the sequence-parallel split", true},
+        {"sp_rank", in, true, "number", "The sequence-parallel rank"},
+        {"hidden", in, true, "float [tokens, hidden]", "The rows to move"},
+        {"weights", in, true, "float32 [tokens, top_k]", "Router weights"},
+        {"valid_tokens", out, true, "int32 [1]", "The number of real rows"},
+        {"routed_ids", out, true, "index [tokens, top_k]", "expert_ids, with -1 in padding rows"},
+        {"counts", out, true, "int32 [local_experts]", "The pairs in each bucket"},
+        {"offsets", out, true, "int32 [local_experts + 1]", "Each bucket's first row, then the used rows"},
+        {"sources", out, true, "int32 [capacity]", "The token of each permuted row"},
+        {"positions", out, true, "int32 [tokens, top_k]", "The permuted row of each pair"},
+        {"permuted_hidden", out, true, "float [capacity, hidden]", "The rows, by bucket"},
+        {"permuted_weights", out, true, "float32 [capacity]", "The weights, by bucket"}};
+    spec.rules.push_back(rule_of("bucket_order", BucketOrder::any, "The order of a bucket's rows", true));
+    spec.rules.push_back(
+        rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold the id -1", true));
+    spec.defaults.arguments = {"hidden", "offsets", "sources", "permuted_hidden"};
+    return spec;
+  }
+
+  static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
+    add_inputs(recipe, contract, call);
+    add_outputs(recipe, contract, call);
+  }
+
+  static constexpr auto judge = judge_permute;
+};
+
+}  // namespace
+}  // namespace warpsift::dispatcher
+
+namespace warpsift::ops {
+Op dispatcher_permute() { return make_op<dispatcher::Permute>(); }
+}  // namespace warpsift::ops
