@@ -29,6 +29,19 @@ def _visit_loop(transformer: Any, loop: ast.For) -> ast.AST:
     return loop
 
 
+def _mend(interpreter: Any) -> None:
+    """Where the interpreter raises on a kernel that compiles, the kernel would get the blame."""
+    interpreter.ASTTransformer.visit_For = _visit_loop
+    patch_tensor = interpreter._patch_lang_tensor
+
+    def patch_tensor_and_index(tensor: Any, *rest: Any) -> None:
+        patch_tensor(tensor, *rest)
+        # A loop bound is an array of one element, which NumPy 2.4 and later refuse to pass to int().
+        tensor.__index__ = lambda self: int(self.handle.data.item())
+
+    interpreter._patch_lang_tensor = patch_tensor_and_index
+
+
 class _Loader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         with compiling():
@@ -37,7 +50,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
             if function := getattr(sys.modules.get(owner), name, None):
                 setattr(sys.modules[owner], name, compiling()(function))
         if os.environ.get("TRITON_INTERPRET") == "1":
-            importlib.import_module("triton.runtime.interpreter").ASTTransformer.visit_For = _visit_loop
+            _mend(importlib.import_module("triton.runtime.interpreter"))
 
 
 class _Finder(importlib.abc.MetaPathFinder):
