@@ -1,0 +1,133 @@
+"""The adapter machinery, on a toy library and its adapter."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import warpsift
+from warpsift import _libraries, adapters
+
+ADAPTER = """
+import warpsift
+from warpsift.adapters import Library
+
+LIBRARY = Library(package="toy", distribution="toy-python", tested=["1.0"], cache_variables=["TOY_CACHE"])
+
+def attach(library):
+    import toy
+    for name in ("top_k", "top_k_mask.scalar", "top_k_mask.per_row", "top_k_masked"):
+        yield warpsift.Entry("sampler.filter", toy.mask, name=name)
+"""
+
+
+def write_toy(folder, version):
+    (folder / "toy").mkdir(parents=True)
+    (folder / "toy/__init__.py").write_text(
+        f"__version__ = '{version}'\ndef mask(logits): return '{version}'\n"
+    )
+    return folder
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True).strip()
+
+
+@pytest.fixture(autouse=True)
+def toy_adapter(tmp_path, monkeypatch):
+    (tmp_path / "adapters").mkdir()
+    (tmp_path / "adapters/toy.py").write_text(ADAPTER)
+    monkeypatch.setattr(adapters, "__path__", [*adapters.__path__, str(tmp_path / "adapters")])
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    yield
+    sys.modules.pop("toy", None)
+    sys.modules.pop("warpsift.adapters.toy", None)
+
+
+@pytest.fixture
+def installed(tmp_path):
+    site = write_toy(tmp_path / "site", "1.0")
+    sys.path.append(str(site))
+    return site
+
+
+def test_the_installed_release_is_described(installed):
+    entries, about = _libraries.load("toy")
+    assert len(entries) == 4
+    assert about == {"name": "toy", "version": "1.0", "path": str(installed / "toy"), "notes": []}
+    assert "TOY_CACHE" not in os.environ
+
+
+def test_an_unknown_version_is_tried_with_a_note(tmp_path):
+    sys.path.append(str(write_toy(tmp_path / "site", "7.0")))
+    entries, about = _libraries.load("toy")
+    assert entries
+    assert "tested on toy-python 1.0, and this is 7.0" in about["notes"][0]
+
+
+def test_a_missing_library_says_what_to_install():
+    with pytest.raises(warpsift.Unavailable, match="pip install toy-python"):
+        _libraries.load("toy")
+
+
+@pytest.mark.parametrize(
+    ("entry", "names"),
+    [
+        ("top_k", ["top_k"]),
+        ("top_k_mask", ["top_k_mask.scalar", "top_k_mask.per_row"]),
+        ("top_k_m", ["top_k_mask.scalar", "top_k_mask.per_row", "top_k_masked"]),
+    ],
+)
+def test_an_entry_selects_by_name_then_by_prefix(installed, entry, names):
+    assert [entry.name for entry in _libraries.load(f"toy:{entry}")[0]] == names
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [("toy:softmax", "there are top_k, "), ("toys", "neither a .py file nor"), ("toy@", "expected LIBRARY")],
+)
+def test_a_bad_name_is_explained(installed, target, message):
+    with pytest.raises(warpsift.BadTarget, match=message):
+        _libraries.load(target)
+
+
+def test_a_checkout_wins_over_the_release_and_has_its_own_caches(installed, tmp_path):
+    caches = set()
+    for version in ("2.0", "3.0"):
+        sys.modules.pop("toy", None)
+        checkout = write_toy(tmp_path / f"pr@{version}", version)
+        entries, about = _libraries.load(f"toy:top_k@{checkout}")
+        assert (entries[0].kernel(None), about["path"]) == (version, str(checkout / "toy"))
+        caches |= {os.environ["TOY_CACHE"], os.environ["TRITON_CACHE_DIR"]}
+    assert len(caches) == 4
+
+
+def test_a_checkout_gives_its_commit_and_whether_it_is_dirty(tmp_path):
+    checkout = write_toy(tmp_path / "checkout", "2.0")
+    git(checkout, "init", "-q")
+    git(checkout, "add", ".")
+    git(checkout, "commit", "-qm", "Start")
+    about = _libraries.load(f"toy@{checkout}")[1]
+    assert (about["commit"], about["dirty"]) == (git(checkout, "rev-parse", "HEAD"), False)
+    (checkout / "toy/__init__.py").write_text("def mask(logits): ...")
+    assert _libraries.load(f"toy@{checkout}")[1]["dirty"]
+
+
+def test_a_release_inside_a_project_does_not_take_its_commit(installed, tmp_path):
+    git(tmp_path, "init", "-q")
+    git(tmp_path, "commit", "-qm", "Start", "--allow-empty")
+    assert "commit" not in _libraries.load("toy")[1]
+
+
+def test_code_loaded_from_elsewhere_cannot_run(installed, tmp_path):
+    __import__("toy")
+    with pytest.raises(warpsift.Unavailable, match=f"toy was loaded from {installed}"):
+        _libraries.load(f"toy@{write_toy(tmp_path / 'checkout', '2.0')}")
+
+
+def test_a_folder_without_the_package_does_not_fall_back_on_the_release(installed, tmp_path):
+    with pytest.raises(warpsift.Unavailable, match="is not a checkout of toy-python"):
+        _libraries.load(f"toy@{tmp_path}")
