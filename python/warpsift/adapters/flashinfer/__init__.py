@@ -1,0 +1,38 @@
+"""FlashInfer's samplers, filters, top-k and paged KV append. See docs/adapters/flashinfer.md."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import warpsift
+from warpsift.adapters import Installation, Library, Plugin
+from warpsift.adapters.flashinfer import headers
+
+LIBRARY = Library(
+    package="flashinfer",
+    distribution="flashinfer-python",
+    tested=("0.6.18", "0.7.8"),
+    cache_variables=("FLASHINFER_WORKSPACE_BASE",),
+)
+
+
+def attach(library: Installation) -> Iterable[warpsift.Entry] | Plugin:
+    """The Python API on a GPU, unless ENTRY asks for the headers; without a GPU, always the headers."""
+    library.version = library.version or _version_of_checkout(library)
+    asks_for_headers = (library.entry or "").split(".")[0] == headers.PREFIX
+    if warpsift.device() == "cuda" and not asks_for_headers:
+        from warpsift.adapters.flashinfer import api
+
+        return api.entries()
+    if library.entry and not asks_for_headers:
+        library.entry = f"{headers.PREFIX}.{library.entry}"
+    return headers.plugin(library)
+
+
+def _version_of_checkout(library: Installation) -> str | None:
+    """Reads it without importing the package, which needs torch."""
+    for file in (library.path.parent / "version.txt", library.path / "_build_meta.py"):
+        if file.is_file() and (match := re.search(r"\d+\.\d+[\w.+]*", file.read_text())):
+            return match[0]
+    return None

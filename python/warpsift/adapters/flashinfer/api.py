@@ -1,0 +1,100 @@
+"""FlashInfer through its Python API, which needs a GPU."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import flashinfer
+import torch
+
+import warpsift
+from warpsift.adapters.flashinfer.contracts import Use, uses
+
+
+def entries() -> Iterator[warpsift.Entry]:
+    """The entry points whose keywords this release has."""
+    for use in uses():
+        module, load, call = _route(use)
+        function = getattr(module, use.function, None)
+        if function is not None and use.keywords.keys() <= inspect.signature(function).parameters.keys():
+            kernel = _compiled_first(load, functools.partial(call, function, use.keywords))
+            returns = {"sampler.filter": ["out"], "sampler.sample": ["tokens"]}.get(use.op, [])
+            yield warpsift.Entry(use.op, kernel, name=use.name, returns=returns, **use.contract)
+
+
+def _route(use: Use) -> tuple[Any, list[Callable[[], object]], Callable[..., Any]]:
+    """The module that has the function, what builds its kernels, and how to call it."""
+    if use.op == "kv.write":
+        return flashinfer.page, [flashinfer.page.get_page_module], _append
+    if use.function == "top_k":
+        return flashinfer.topk, [flashinfer.topk.get_topk_module], _top_k
+    load = [flashinfer.sampling.get_sampling_module]
+    if use.keywords.get("filter_apply_order") == "top_k_first":
+        load.append(flashinfer.topk.get_topk_module)
+    return flashinfer.sampling, load, _filter if use.op == "sampler.filter" else _sample
+
+
+def _compiled_first(load: list[Callable[[], object]], call: Callable[..., Any]) -> type:
+    """Builds the JIT modules when an instance is made: off the hang clock, and never in a capture."""
+
+    class Kernel:
+        def __init__(self) -> None:
+            for get_module in load:
+                get_module()
+
+        def run(self, **arguments: Any) -> Any:
+            return call(**arguments)
+
+    return Kernel
+
+
+def _filter(function: Callable[..., Any], keywords: dict[str, Any], **arguments: Any) -> Any:
+    return function(**arguments, **keywords)
+
+
+def _sample(function: Callable[..., Any], keywords: dict[str, Any], **arguments: Any) -> Any:
+    if "seeds" in arguments:
+        arguments["seed"] = arguments.pop("seeds")
+    if keywords.get("generator"):
+        generator = torch.Generator("cuda").manual_seed(arguments.pop("seed"))
+        generator.set_offset(arguments.pop("offset"))
+        keywords = {**keywords, "generator": generator}
+    result = function(**arguments, **keywords)
+    if keywords.get("return_valid"):
+        # Every row is a distribution, so one that is flagged must fail.
+        tokens, valid = result
+        return torch.where(valid, tokens, -1)
+    return result
+
+
+def _top_k(function: Callable[..., Any], keywords: dict[str, Any], logits: Any, top_k: int) -> Any:
+    # The high indices of the mirrored row are the low ones of the row, for which the oracle has a rule.
+    mirrored = keywords.get("tie_break") == 2
+    scores = logits.flip(1) if mirrored else logits
+    values, indices = function(scores, top_k, **keywords)
+    if keywords.get("sorted") and bool((values[:, :-1] < values[:, 1:]).any()):
+        raise ValueError("top_k(sorted=True) gave values that do not descend")
+    out = torch.full_like(scores, -torch.inf).scatter_(1, indices, values)
+    return out.flip(1) if mirrored else out
+
+
+def _append(function: Callable[..., Any], keywords: dict[str, Any], head_major: int, **tensors: Any) -> None:
+    def in_layout(name: str) -> Any:
+        return tensors[name].transpose(-3, -2) if head_major else tensors[name]
+
+    stacked = "kv_cache" in tensors
+    function(
+        tensors["key"],
+        tensors["value"],
+        tensors["batch_indices"],
+        tensors["positions"],
+        in_layout("kv_cache") if stacked else (in_layout("key_cache"), in_layout("value_cache")),
+        tensors["page_ids"],
+        tensors["page_indptr"],
+        tensors["last_page_lengths"],
+        kv_layout="HND" if head_major else "NHD",
+        **keywords,
+    )

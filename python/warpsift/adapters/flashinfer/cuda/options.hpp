@@ -1,0 +1,16 @@
+// What the generated table of entry points and the launchers share.
+#pragma once
+
+#include <cstddef>
+#include <warpsift/call.hpp>
+
+using warpsift::plugin::Call;
+
+/// The keywords of FlashInfer's Python functions that choose a kernel. Samplers always get `deterministic`.
+struct Options {
+  bool deterministic = false;
+  bool is_deterministic = false;
+  bool sorted = false;
+  int tie_break = 0;
+  bool dsa_graph_safe = false;
+};

@@ -1,0 +1,69 @@
+"""FlashInfer through its C++ headers, as a plugin. It needs no torch, and runs on the emulator too."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import warpsift
+from warpsift.adapters import Installation, Plugin
+from warpsift.adapters.flashinfer.contracts import Use, uses
+from warpsift.adapters.flashinfer.nvcc import SOURCES, Builder
+
+PREFIX = "headers"
+
+# The fields of cuda/options.hpp.
+_OPTIONS = ("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe")
+_RADIX = ("top_k", "top_k_mask_logits", "top_k_renorm_probs")
+
+
+def plugin(library: Installation) -> Plugin:
+    """Builds the selected entry points, or finds them in the cache."""
+    include, cccl = _include_folders(library)
+    offered = {f"{PREFIX}.{use.name}": use for use in uses() if _is_in_headers(use, include)}
+    chosen = {name: offered[name] for name in library.select(offered)}
+    functions = sorted({use.function for use in chosen.values()})
+    library.notes.append("FlashInfer's kernels and launchers ran; its Python layer and its bindings did not.")
+    return Plugin(Builder(library.cache / PREFIX, include, cccl).plugin(functions, _table(chosen, functions)))
+
+
+def _include_folders(library: Installation) -> tuple[Path, list[Path]]:
+    """FlashInfer's headers and the CCCL that it vendors, in a repository or in a wheel."""
+    repository, data = library.path.parent, library.path / "data"
+    for include, cccl in (
+        (repository / "include", repository / "3rdparty/cccl"),
+        (data / "include", data / "cccl"),
+    ):
+        if (include / "flashinfer/sampling.cuh").is_file():
+            if cccl.is_dir() and not (cccl / "cub").is_dir():
+                raise warpsift.Unavailable(
+                    f"{cccl} is empty. Run `git submodule update --init 3rdparty/cccl`."
+                )
+            return include, [cccl / "cub", cccl / "libcudacxx/include", cccl / "thrust"]
+    raise warpsift.Unavailable(f"{library.path} comes without include/flashinfer/sampling.cuh")
+
+
+def _is_in_headers(use: Use, include: Path) -> bool:
+    """The rest is composed in Python, or differs from another entry point only there."""
+    if use.name == "top_k_renorm_probs.deterministic":
+        launcher = (include / "flashinfer/topk.cuh").read_text().partition(" RadixTopKRenormProbMultiCTA(")[2]
+        return "deterministic" in launcher.partition("{")[0]
+    return (
+        (SOURCES / f"{use.function}.cu").is_file()
+        and use.keywords.get("filter_apply_order") != "top_k_first"
+        and use.variant not in ("sorted", "high_ties", "stacked")
+    )
+
+
+def _table(chosen: dict[str, Use], functions: list[str]) -> str:
+    """The source of the plugin's list of entry points. It is apart, so that a new selection only links."""
+    lines = ["#include <warpsift/plugin.hpp>", '#include "options.hpp"']
+    lines += [f"void {f}(const Call&, const Options&); size_t {f}_workspace(const Call&);" for f in functions]
+    rows = []
+    for name, use in chosen.items():
+        workspace = "zeroed" if use.function in _RADIX else "none" if use.op == "kv.write" else "garbage"
+        contract = json.dumps({**use.contract, "index_dtypes": ["int32"], "workspace": workspace})
+        options = "".join(f"o.{key} = {int(use.keywords[key])}; " for key in _OPTIONS if key in use.keywords)
+        run = f"[](const Call& call) {{ Options o; {options}{use.function}(call, o); }}"
+        rows.append(f'{{"{name}", "{use.op}", R"({contract})", {run}, {use.function}_workspace}}')
+    return "\n".join([*lines, "WARPSIFT_PLUGIN(", ",\n".join(rows), ")", ""])
