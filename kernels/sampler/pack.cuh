@@ -18,6 +18,10 @@ cudaError_t with_element_type(Element element, Launch launch) {
   return launch(float{});
 }
 
+__device__ inline bool is_token(int place, int vocab) {
+  return static_cast<unsigned>(place) < static_cast<unsigned>(vocab);
+}
+
 /// Neighbouring elements, held as raw words so that nothing waits for their load before their first use.
 template <class T>
 struct alignas(pack_size * sizeof(T)) Pack {
@@ -26,14 +30,13 @@ struct alignas(pack_size * sizeof(T)) Pack {
 
   uint32_t words[pack_size / per_word];
 
-  /// Reads `row[first]` onwards, which must be aligned. Places outside the row get NaN, which no test passes.
-  __device__ static Pack load(const T* row, int first, int vocab) {
-    if (first >= 0 && first + pack_size <= vocab) return *reinterpret_cast<const Pack*>(row + first);
+  /// Reads `row[first]` onwards one by one. Places outside the row get NaN, which no comparison accepts.
+  __device__ static Pack gather(const T* row, int first, int vocab) {
+    const Bits* elements = reinterpret_cast<const Bits*>(row) + first;
     Pack pack{};
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      const bool inside = first + i >= 0 && first + i < vocab;
-      const Bits bits = inside ? reinterpret_cast<const Bits*>(row)[first + i] : static_cast<Bits>(-1);
+      const Bits bits = is_token(first + i, vocab) ? elements[i] : static_cast<Bits>(-1);
       pack.words[i / per_word] |= static_cast<uint32_t>(bits) << (i % per_word * 16);
     }
     return pack;
@@ -66,7 +69,7 @@ __device__ void store_pack(T* row, int first, int vocab, const float (&values)[p
   }
 #pragma unroll
   for (int i = 0; i < pack_size; ++i) {
-    if (first + i >= 0 && first + i < vocab) row[first + i] = rounded[i];
+    if (is_token(first + i, vocab)) row[first + i] = rounded[i];
   }
 }
 

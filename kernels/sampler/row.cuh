@@ -41,12 +41,14 @@ class Row {
   }
 
   __device__ Chunk<T> load(int chunk) const {
-    Chunk<T> loaded;
-#pragma unroll
-    for (int pack = 0; pack < packs_per_lane; ++pack) {
-      loaded.packs[pack] = Pack<T>::load(logits_, first_token(chunk, pack), vocab_);
+    static_assert(packs_per_lane == 2);
+    const int start = chunk * chunk_size - skew_;
+    if (start >= 0 && start + chunk_size <= vocab_) {
+      const auto* packs = reinterpret_cast<const Pack<T>*>(logits_ + first_token(chunk, 0));
+      return {packs[0], packs[warp_size]};
     }
-    return loaded;
+    return {Pack<T>::gather(logits_, first_token(chunk, 0), vocab_),
+            Pack<T>::gather(logits_, first_token(chunk, 1), vocab_)};
   }
 
   /// The largest logit in this thread's share of the summaries; -inf if it has none.
