@@ -26,6 +26,9 @@ const char* warpsift_emulator_inspect(const char* plugin_path);
 /** Seeds the schedule of the launches that follow, and allows each this many warp instructions. */
 void warpsift_emulator_configure(uint64_t schedule_seed, uint64_t step_budget);
 
+/** Turns the search for shared-memory races on (the default) or off, so that a racy kernel runs to its end. */
+void warpsift_emulator_detect_races(int enabled);
+
 /**
  * Returns the first fault since the last call and clears it, with the runtime's sticky error, so that the
  * process can go on. `message` names the kernel, thread and source line, and lasts until the next call.

@@ -1,0 +1,146 @@
+// Floating-point arithmetic. An .approx instruction gives the host library's result, which is within the
+// error that PTX allows but need not be the GPU's very bits.
+#include "emulator/instructions/catalogue.hpp"
+#include "emulator/instructions/floats.hpp"
+#include "emulator/instructions/shared_handlers.hpp"
+#include "emulator/machine/lanes.hpp"
+
+namespace warpsift::emulator {
+namespace {
+
+using ptx::Type;
+
+/// The lesser or greater value, where -0 is less than +0 and a NaN loses to a number.
+template <bool greater, class T>
+T extreme(T a, T b) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  const Bits x = std::bit_cast<Bits>(a);
+  const Bits y = std::bit_cast<Bits>(b);
+  const T if_equal = std::bit_cast<T>(greater ? x & y : x | y);
+  const T if_different = ((greater ? a > b : a < b) | (b != b)) ? a : b;
+  return canonical(a == b ? if_equal : if_different);
+}
+
+/// a * b + c of two 16-bit floats, rounded to odd, so that rounding it again to 16 bits is exact.
+double fma_to_odd(double a, double b, double c) {
+  const double product = a * b;
+  const double sum = product + c;
+  const double part_of_c = sum - product;
+  const double error = (product - (sum - part_of_c)) + (c - part_of_c);
+  const auto bits = std::bit_cast<uint64_t>(sum);
+  if (!std::isfinite(sum) || error == 0 || bits % 2 == 1) return sum;
+  return std::bit_cast<double>((error > 0) == (sum > 0) ? bits + 1 : bits - 1);
+}
+
+template <class T, bool ftz>
+struct Arithmetic {
+  static T in(T value) { return flush<ftz>(value); }
+  static T out(T value) { return canonical(flush<ftz>(value)); }
+
+  static Handler handler(std::string_view name) {
+    if (name == "add") return vectorised([](T a, T b) { return out(in(a) + in(b)); });
+    if (name == "sub") return vectorised([](T a, T b) { return out(in(a)-in(b)); });
+    if (name == "mul") return vectorised([](T a, T b) { return out(in(a)*in(b)); });
+    if (name == "div") return vectorised([](T a, T b) { return out(in(a) / in(b)); });
+    if (name == "fma" || name == "mad")
+      return vectorised([](T a, T b, T c) { return out(std::fma(in(a), in(b), in(c))); });
+    if (name == "min") return vectorised([](T a, T b) { return extreme<false>(in(a), in(b)); });
+    if (name == "max") return vectorised([](T a, T b) { return extreme<true>(in(a), in(b)); });
+    if (name == "abs") return vectorised([](T a) { return canonical(std::abs(in(a))); });
+    if (name == "neg") return vectorised([](T a) { return canonical(-in(a)); });
+    if (name == "copysign") return vectorised([](T a, T b) { return std::copysign(b, a); });
+    if (name == "rcp") return vectorised([](T a) { return out(1 / in(a)); });
+    if (name == "sqrt") return vectorised([](T a) { return out(std::sqrt(in(a))); });
+    if (name == "rsqrt")
+      return lane_by_lane([](T a) { return out(static_cast<T>(1 / std::sqrt(double{in(a)}))); });
+    if constexpr (std::is_same_v<T, float>) {
+      if (name == "ex2") return lane_by_lane([](T a) { return out(std::exp2(in(a))); });
+      if (name == "lg2") return lane_by_lane([](T a) { return out(std::log2(in(a))); });
+      if (name == "sin") return lane_by_lane([](T a) { return out(std::sin(in(a))); });
+      if (name == "cos") return lane_by_lane([](T a) { return out(std::cos(in(a))); });
+      if (name == "tanh") return lane_by_lane([](T a) { return out(std::tanh(a)); });
+      // It multiplies by the reciprocal, and that of a divisor above 2^126 is flushed.
+      if (name == "div.approx") {
+        return vectorised([](T a, T b) {
+          return out(std::abs(b) > 0x1p126F ? in(a)*std::copysign(T{0}, b) : in(a) / in(b));
+        });
+      }
+    }
+    return nullptr;
+  }
+};
+
+/// The modifiers of an arithmetic instruction.
+struct Options {
+  std::string_view name;
+  Rounding rounding;
+  bool ftz, saturates, rectifies, keeps_nan;
+};
+
+using Sources = std::array<Slot, 3>;
+
+Slot compute(Decoding& decoding, const Options& options, Type type, const Sources& sources) {
+  const auto find =
+      type == ptx::f64
+          ? (options.ftz ? Arithmetic<double, true>::handler : Arithmetic<double, false>::handler)
+          : (options.ftz ? Arithmetic<float, true>::handler : Arithmetic<float, false>::handler);
+  Slot value = decoding.computed(find(options.name), type, {sources[0], sources[1], sources[2]});
+  set_rounding(decoding.last_op(), options.rounding);
+  if (options.keeps_nan) {
+    const Handler keep =
+        vectorised([](float v, float a, float b) { return (a != a) | (b != b) ? canonical(a + b) : v; });
+    value = decoding.computed(keep, type, {value, sources[0], sources[1]});
+  }
+  return value;
+}
+
+Slot clamp(Decoding& decoding, const Options& options, Slot value, Type type) {
+  if (options.saturates) return saturated(decoding, value, type);
+  return options.rectifies ? rectified(decoding, value, type) : value;
+}
+
+/// Computes one element of a half or bfloat16 instruction. A float has over twice their precision, so for one
+/// operation rounding twice does no harm; a fused multiply-add is two.
+Slot compute_narrow(Decoding& decoding, const Options& options, Type type, Sources sources,
+                    uint32_t element) {
+  for (size_t i = 0; i + 1 < decoding.operand_count(); ++i) {
+    sources[i] = widened(decoding, sources[i], type, element, options.ftz);
+  }
+  const Type wide = options.name == "fma" ? ptx::f64 : ptx::f32;
+  const Handler fused = lane_by_lane([](float a, float b, float c) { return fma_to_odd(a, b, c); });
+  const Slot exact = wide == ptx::f64 ? decoding.computed(fused, wide, {sources[0], sources[1], sources[2]})
+                                      : compute(decoding, options, wide, sources);
+  const Slot value = narrowed(decoding, clamp(decoding, options, exact, wide), wide, type, options.rounding);
+  return options.ftz ? flushed_narrow(decoding, value, type) : value;
+}
+
+}  // namespace
+
+void decode_float_arithmetic(Decoding& decoding, Type type) {
+  const bool approximate = decoding.take_any({"approx", "full"}) == "approx";
+  const Options options{
+      .name = approximate && decoding.opcode() == "div" ? "div.approx" : decoding.opcode(),
+      .rounding = take_rounding(decoding),
+      .ftz = decoding.take("ftz"),
+      .saturates = decoding.take("sat"),
+      .rectifies = decoding.take("relu"),
+      .keeps_nan = type != ptx::f64 && decoding.take("NaN"),
+  };
+  const size_t most = options.name == "fma" || options.name == "mad" ? 3 : 2;
+  if (decoding.operand_count() > 1 + most) unsupported("it has too many operands");
+  Sources sources{zero_slot, zero_slot, zero_slot};
+  for (size_t i = 0; i + 1 < decoding.operand_count(); ++i) sources[i] = decoding.source(i + 1, type);
+
+  if (type.kind == Type::ieee) {
+    decoding.assign(clamp(decoding, options, compute(decoding, options, type, sources), type), type);
+  } else if (type.is_16_bit_float()) {
+    const Slot low = compute_narrow(decoding, options, type, sources, 0);
+    decoding.assign(
+        type.packed ? pack(decoding, low, compute_narrow(decoding, options, type, sources, 1), 16) : low,
+        type);
+  } else {
+    unsupported("it is not known for this type");
+  }
+}
+
+}  // namespace warpsift::emulator

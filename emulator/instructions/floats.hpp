@@ -1,0 +1,64 @@
+// What floating-point instructions share. Formats narrower than float are widened, computed on and rounded
+// back.
+#pragma once
+
+#include <bit>
+#include <cmath>
+
+#include "emulator/decoder/decoding.hpp"
+
+namespace warpsift::emulator {
+
+/// In the order of the modifiers .rn, .rz, .rm, .rp and .rna.
+enum class Rounding : uint8_t { nearest_even, toward_zero, down, up, nearest_away };
+
+/// Takes .rn, .rz, .rm, .rp or .rna; nearest-even if there is none.
+Rounding take_rounding(Decoding& decoding);
+
+/// Makes an op run under another rounding mode than nearest-even.
+void set_rounding(Op& op, Rounding rounding);
+
+/// Turns a subnormal into a zero of its sign, if `ftz` is set.
+template <bool ftz = true, class T>
+T flush(T value) {
+  return ftz && std::abs(value) < std::numeric_limits<T>::min() ? std::copysign(T{0}, value) : value;
+}
+
+/// A GPU's float operations give one NaN, whatever went in.
+inline float canonical(float value) { return value != value ? std::bit_cast<float>(0x7fffffff) : value; }
+inline double canonical(double value) { return value; }
+
+/// The value of a half or a bfloat16.
+inline float half_value(uint32_t bits) {
+  const uint32_t magnitude = bits & 0x7fff;
+  const float subnormal = static_cast<float>(static_cast<int32_t>(magnitude)) * 0x1p-24F;
+  const uint32_t rebased = (magnitude << 13) + (magnitude >= 0x7c00 ? 224U << 23 : 112U << 23);
+  return std::bit_cast<float>((bits & 0x8000) << 16 |
+                              (magnitude < 0x400 ? std::bit_cast<uint32_t>(subnormal) : rebased));
+}
+inline float bfloat_value(uint32_t bits) { return std::bit_cast<float>(bits << 16); }
+
+/// Rounds to the bits of a half, bfloat16, tf32 or fp8. With `finite`, too large a value becomes the largest
+/// one.
+uint32_t round_to(ptx::Type::Kind format, double value, Rounding rounding, bool finite);
+
+/// A float row with its subnormals flushed.
+Slot flushed(Decoding& decoding, Slot value);
+
+/// A row clamped to [0, 1], with zero for NaN.
+Slot saturated(Decoding& decoding, Slot value, ptx::Type type);
+
+/// A row with zero for what is negative.
+Slot rectified(Decoding& decoding, Slot value, ptx::Type type);
+
+/// The floats that a row of a narrower type holds; for a packed type, those of element `index`.
+Slot widened(Decoding& decoding, Slot value, ptx::Type type, uint32_t index, bool ftz = false);
+
+/// A float or double row rounded to one element of a narrower type.
+Slot narrowed(Decoding& decoding, Slot value, ptx::Type from, ptx::Type to, Rounding rounding = {},
+              bool finite = false);
+
+/// A row of halves or bfloat16s with its subnormals flushed.
+Slot flushed_narrow(Decoding& decoding, Slot value, ptx::Type type);
+
+}  // namespace warpsift::emulator

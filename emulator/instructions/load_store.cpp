@@ -1,0 +1,176 @@
+// ld, st and cp.async.
+#include <cstring>
+
+#include "emulator/instructions/catalogue.hpp"
+#include "emulator/instructions/memory_order.hpp"
+#include "emulator/instructions/shared_handlers.hpp"
+#include "emulator/machine/access.hpp"
+#include "emulator/machine/block.hpp"
+#include "emulator/machine/lanes.hpp"
+
+namespace warpsift::emulator {
+namespace {
+
+using ptx::Type;
+
+template <class T>
+T read_as(const std::byte* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+/// Slots: the results, then the address.
+template <class T, int count>
+void load(const Op& op, Warp& warp, Mask lanes) {
+  Targets targets;
+  locate(op, warp, lanes, access_of(op, count, count * sizeof(T), false), targets);
+  if (op.mode != weak_order) {
+    ++warp.polls;
+  } else if (targets.shared != 0) {
+    note_reads(op, warp, targets, count * sizeof(T));
+  }
+  for (int i = 0; i < count; ++i) {
+    const size_t offset = i * sizeof(T);
+    Cell<T>* const row = warp.row<Cell<T>>(op.slot[i]);
+    if (targets.uniform) {
+      const T value = read_as<T>(targets.at(first_lane(lanes)) + offset);
+      write_row<T>(warp, op.slot[i], lanes, [=](int) { return value; });
+    } else {
+      for_each_lane(lanes, [&](int lane) { row[lane] = read_as<T>(targets.at(lane) + offset); });
+    }
+  }
+}
+
+/// A kernel argument at an offset that the decoder has checked.
+template <class T>
+void load_argument(const Op& op, Warp& warp, Mask lanes) {
+  const T value = read_as<T>(warp.grid->launch.arguments.data() + op.immediate);
+  write_row<T>(warp, op.slot[0], lanes, [=](int) { return value; });
+}
+
+/// Slots: the values, then the address.
+template <class T, int count>
+void store(const Op& op, Warp& warp, Mask lanes) {
+  Targets targets;
+  locate(op, warp, lanes, access_of(op, count, count * sizeof(T), true), targets);
+  if (op.mode == release_order) warp.block->races.publish(warp.index);
+  const Mask watched = op.mode == weak_order ? targets.shared : 0;
+  for_each_lane(lanes, [&](int lane) {
+    T values[count];
+    for (int i = 0; i < count; ++i) values[i] = static_cast<T>(warp.row<Cell<T>>(op.slot[i])[lane]);
+    if ((watched >> lane & 1) != 0) note_write(op, warp, lane, targets.at(lane), values, sizeof values);
+    std::memcpy(targets.at(lane), values, sizeof values);
+  });
+}
+
+/// Slots: the shared address, the global address and how many of the `mode` bytes to read; the rest are
+/// zeros. The copy is done at once, so waiting for it is a no-op.
+void copy_async(const Op& op, Warp& warp, Mask lanes) {
+  Targets to;
+  locate(op, warp, lanes, access_of(op, 0, op.mode, true), to);
+  for_each_lane(lanes, [&](int lane) {
+    std::array<std::byte, 16> data{};
+    const uint64_t address = warp.row<uint64_t>(op.slot[1])[lane];
+    const uint32_t bytes = warp.row<uint32_t>(op.slot[2])[lane];
+    if (bytes >= op.mode) {
+      std::memcpy(data.data(), locate_read(op, warp, lane, address, op.mode), op.mode);
+    } else {
+      for (uint32_t i = 0; i < bytes; ++i) data[i] = *locate_read(op, warp, lane, address + i, 1);
+    }
+    note_write(op, warp, lane, to.at(lane), data.data(), op.mode);
+    std::memcpy(to.at(lane), data.data(), op.mode);
+  });
+}
+
+/// Returns `make.operator()<T>()` for the T that moves one element of `type`.
+template <class Make>
+Handler for_element(Type type, Make make) {
+  if (type.bits == 8)
+    return type.is_signed() ? make.template operator()<int8_t>() : make.template operator()<uint8_t>();
+  if (type.bits == 16)
+    return type.is_signed() ? make.template operator()<int16_t>() : make.template operator()<uint16_t>();
+  if (type.bits != 32 && type.bits != 64) unsupported("it is not known for this type");
+  return for_word(type, make);
+}
+
+uint32_t take_element_count(Decoding& decoding) {
+  const uint32_t count = take_vector_length(decoding);
+  if (count > 4) unsupported("vectors of eight need a newer GPU than the emulated one");
+  return count;
+}
+
+}  // namespace
+
+void decode_load(Decoding& decoding) {
+  const MemoryOrder order = take_memory_order(decoding);
+  const uint32_t count = take_element_count(decoding);
+  const Type type = decoding.take_type();
+  const Address address = decoding.address(1, decoding.take_space());
+  std::vector<Slot> results;
+  for (const ptx::Operand& element : decoding.elements(0, count))
+    results.push_back(decoding.result(element, type));
+
+  const int64_t spare = int64_t{decoding.program().parameter_bytes} - int64_t{count} * type.bytes();
+  if (address.space == ptx::Space::param && address.base == zero_slot && address.offset >= 0 &&
+      address.offset <= spare) {
+    const Handler handler = for_element(type, []<class T>() { return load_argument<T>; });
+    for (uint32_t i = 0; i < count; ++i) {
+      decoding.compute(handler, results[i], {}).immediate = address.offset + int64_t{i} * type.bytes();
+    }
+    return;
+  }
+  const Handler handler = for_element(type, [count]<class T>() {
+    return count == 1 ? load<T, 1> : count == 2 ? load<T, 2> : load<T, 4>;
+  });
+  Op& op = decoding.emit(handler, results, std::span(&address.base, 1));
+  op.mode = order;
+  aim(op, address);
+}
+
+void decode_store(Decoding& decoding) {
+  const MemoryOrder order = take_memory_order(decoding);
+  const uint32_t count = take_element_count(decoding);
+  const Type type = decoding.take_type();
+  const Address address = decoding.address(0, decoding.take_space());
+  std::vector<Slot> sources;
+  for (const ptx::Operand& element : decoding.elements(1, count))
+    sources.push_back(decoding.source(element, type));
+  sources.push_back(address.base);
+
+  const Handler handler = for_element(type, [count]<class T>() {
+    using Bits = std::make_unsigned_t<T>;
+    return count == 1 ? store<Bits, 1> : count == 2 ? store<Bits, 2> : store<Bits, 4>;
+  });
+  Op& op = decoding.emit(handler, {}, sources);
+  op.mode = order;
+  aim(op, address);
+}
+
+void decode_async_copy(Decoding& decoding) {
+  if (!decoding.take("async") || decoding.take("bulk") || decoding.take("mbarrier")) {
+    unsupported("only the plain cp.async is implemented");
+  }
+  if (!decoding.take_any({"commit_group", "wait_group", "wait_all"}).empty()) return;
+  const size_t policies = decoding.take("L2::cache_hint") ? 1 : 0;
+  take_memory_order(decoding);
+  const Address to = decoding.address(0, decoding.take_space());
+  const Address from = decoding.address(1, decoding.take_space());
+  const uint64_t bytes = decoding.operand(2).value;
+  if ((bytes != 4 && bytes != 8 && bytes != 16) || !from.wide) unsupported("it copies an odd size");
+
+  const Handler add = vectorised([](uint64_t a, uint64_t b) { return a + b; });
+  const Slot source = decoding.computed(add, ptx::b64, {from.base, decoding.constant(from.offset, ptx::b64)});
+  Slot read_bytes = decoding.constant(bytes);
+  if (decoding.operand_count() > 3 + policies) {
+    read_bytes = decoding.is_predicate(3)
+                     ? decoding.computed(select_handler(ptx::b32), ptx::b32,
+                                         {zero_slot, read_bytes, decoding.source(3, ptx::pred)})
+                     : decoding.source(3, ptx::b32);
+  }
+  Op& op = decoding.emit(copy_async, {}, {to.base, source, read_bytes});
+  op.mode = static_cast<uint8_t>(bytes);
+  aim(op, to);
+}
+
+}  // namespace warpsift::emulator

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "emulator/machine/launch.hpp"
+#include "emulator/machine/races.hpp"
+#include "emulator/machine/random.hpp"
+#include "emulator/machine/warp.hpp"
+
+namespace warpsift::emulator {
+
+/// What the blocks of a running launch share.
+struct Grid {
+  const Launch& launch;
+  const Program& program;
+  const Memory& memory;
+  const Settings& settings;
+  Random random;
+  uint64_t steps = 0;
+};
+
+/// A resident thread block: its warps, their barriers and their shared memory.
+class Block {
+ public:
+  static constexpr uint32_t barrier_ids = 16;
+
+  /// Becomes block `index` of the grid, with every thread at the first op.
+  void start(Grid& grid, uint64_t index);
+
+  /// Gives each warp that can run one turn, in a shuffled order.
+  Progress run_round();
+
+  std::byte* shared() { return reinterpret_cast<std::byte*>(shared_.data()); }
+
+  Dim3 position;
+  RaceDetector races;
+
+ private:
+  /// A bit for each warp.
+  using WarpSet = uint32_t;
+
+  struct Barrier {
+    WarpSet waiting = 0;
+    uint32_t arrived = 0;   ///< Warps, those that did not wait included.
+    uint32_t expected = 0;  ///< Zero for all of them.
+    uint32_t voters = 0;
+    uint32_t ayes = 0;
+  };
+
+  void arrive(Warp& warp);
+  void release_if_complete(Barrier& barrier);
+
+  std::vector<Warp> warps_;
+  std::vector<uint8_t> order_;
+  WarpSet live_ = 0;
+  WarpSet waiting_ = 0;
+  std::array<Barrier, barrier_ids> barriers_;
+  std::vector<Row> registers_;
+  std::vector<Row> shared_;
+  std::vector<Row> frames_;
+};
+
+}  // namespace warpsift::emulator

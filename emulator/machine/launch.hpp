@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "emulator/machine/memory.hpp"
+#include "emulator/machine/program.hpp"
+
+namespace warpsift::emulator {
+
+class Block;
+
+/// The extents of a grid or block, or a position in one.
+struct Dim3 {
+  uint32_t x = 1, y = 1, z = 1;
+
+  uint64_t volume() const { return uint64_t{x} * y * z; }
+
+  /// The position with this linear index.
+  Dim3 position(uint64_t index) const {
+    if (index < x) return {static_cast<uint32_t>(index), 0, 0};
+    return {static_cast<uint32_t>(index % x), static_cast<uint32_t>(index / x % y),
+            static_cast<uint32_t>(index / x / y)};
+  }
+};
+
+/// What emulator/control.h sets.
+struct Settings {
+  uint64_t schedule_seed = 0;
+  uint64_t step_budget = uint64_t{1} << 32;
+  bool detect_races = true;
+  std::span<uint8_t> branch_counters;
+};
+
+/// One run of a kernel, with its arguments by value.
+struct Launch {
+  std::shared_ptr<const Program> program;
+  Dim3 grid;
+  Dim3 block;
+  uint32_t dynamic_shared_bytes = 0;
+  uint32_t resident_blocks = 1;  ///< How many blocks the device holds at once.
+  uintptr_t grid_barrier = 0;    ///< What a cooperative launch gives grid.sync().
+  std::vector<std::byte> arguments;
+};
+
+/// Runs launches. It keeps the storage of finished blocks, because most launches are tiny.
+class Machine {
+ public:
+  Machine();
+  ~Machine();
+
+  /// Runs every block to its end, or throws Fault.
+  void run(const Launch& launch);
+
+  /// Restarts the sequence of schedules from the seed.
+  void seed(uint64_t schedule_seed);
+
+  Memory memory;
+  Settings settings;
+
+ private:
+  std::vector<std::unique_ptr<Block>> blocks_;
+  uint64_t launches_ = 0;
+};
+
+}  // namespace warpsift::emulator

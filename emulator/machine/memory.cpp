@@ -1,0 +1,142 @@
+#include "emulator/machine/memory.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "emulator/machine/random.hpp"
+
+namespace warpsift::emulator {
+namespace {
+
+constexpr size_t page = 4096;
+constexpr size_t dead_space = size_t{16} << 20;  // Before and after each allocation; address space is free.
+constexpr size_t lazy_bytes = size_t{256} << 20;
+constexpr size_t max_spare_bytes = size_t{256} << 20;
+constexpr size_t tile = size_t{4} << 20;
+
+int size_class(size_t bytes) { return static_cast<int>(std::bit_width(std::max(bytes, page) - 1)); }
+
+size_t mapping_bytes(size_t bytes) { return (size_t{1} << size_class(bytes)) + 2 * dead_space; }
+
+/// Fills page-aligned memory by mapping one copy-on-write tile over and over; `paint` fills a range.
+template <class Paint>
+void fill_lazily(std::byte* begin, size_t bytes, Paint paint) {
+  std::vector<std::byte> pattern(tile);
+  paint(pattern.data(), tile);
+  const int file = memfd_create("warpsift-tile", MFD_CLOEXEC);
+  size_t done = 0;
+  if (file >= 0 && write(file, pattern.data(), tile) == static_cast<ssize_t>(tile)) {
+    constexpr int flags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE;
+    while (bytes - done >= tile &&
+           mmap(begin + done, tile, PROT_READ | PROT_WRITE, flags, file, 0) != MAP_FAILED) {
+      done += tile;
+    }
+  }
+  if (file >= 0) close(file);
+  paint(begin + done, bytes - done);
+}
+
+}  // namespace
+
+void fill_with_garbage(void* pointer, size_t bytes) {
+  static const auto noise = [] {
+    std::array<uint64_t, page / sizeof(uint64_t)> words{};
+    Random random(0);
+    for (uint64_t& word : words) word = random();
+    return words;
+  }();
+  for (size_t done = 0; done < bytes; done += page) {
+    std::memcpy(static_cast<std::byte*>(pointer) + done, noise.data(), std::min(page, bytes - done));
+  }
+}
+
+void* Memory::allocate(size_t bytes, Region::Kind kind) {
+  if (bytes > capacity - in_use_) return nullptr;
+  std::byte* begin = nullptr;
+  if (auto& spare = spare_[size_class(bytes)]; !spare.empty()) {
+    begin = spare.front();
+    spare.pop_front();
+    spare_bytes_ -= size_t{1} << size_class(bytes);
+  } else {
+    void* mapping = mmap(nullptr, mapping_bytes(bytes), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED) return nullptr;
+    madvise(mapping, mapping_bytes(bytes), MADV_NOHUGEPAGE);  // Else a tiny tensor may cost 2 MiB.
+    begin = static_cast<std::byte*>(mapping) + dead_space;
+  }
+  if (bytes < lazy_bytes) {
+    fill_with_garbage(begin, bytes);
+  } else {
+    fill_lazily(begin, bytes, fill_with_garbage);
+  }
+  const auto address = reinterpret_cast<uintptr_t>(begin);
+  regions_.insert(first_after(address), {address, bytes, kind});
+  in_use_ += bytes;
+  return begin;
+}
+
+bool Memory::release(const void* pointer, Region::Kind kind) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  const auto after = first_after(address);
+  if (after == regions_.begin()) return false;
+  const Region region = *(after - 1);
+  if (region.begin != address || region.kind != kind) return false;
+  regions_.erase(after - 1);
+  if (kind == Region::registered) return true;
+
+  in_use_ -= region.bytes;
+  auto* begin = reinterpret_cast<std::byte*>(address);
+  const size_t kept = size_t{1} << size_class(region.bytes);
+  if (region.bytes < lazy_bytes && spare_bytes_ + kept <= max_spare_bytes) {
+    spare_[size_class(region.bytes)].push_back(begin);
+    spare_bytes_ += kept;
+  } else {
+    munmap(begin - dead_space, mapping_bytes(region.bytes));
+  }
+  return true;
+}
+
+bool Memory::register_host(const void* pointer, size_t bytes) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  const auto after = first_after(address);
+  if (find(address) != nullptr || (after != regions_.end() && after->begin - address < bytes)) return false;
+  regions_.insert(after, {address, bytes, Region::registered});
+  return true;
+}
+
+void Memory::fill(void* pointer, uint8_t value, size_t bytes) const {
+  const auto paint = [value](void* begin, size_t count) { std::memset(begin, value, count); };
+  if (bytes < lazy_bytes || find(pointer)->kind != Region::device) return paint(pointer, bytes);
+  const size_t head = (0 - reinterpret_cast<uintptr_t>(pointer)) % page;
+  paint(pointer, head);
+  fill_lazily(static_cast<std::byte*>(pointer) + head, bytes - head, paint);
+}
+
+const Region* Memory::find(uintptr_t address) const {
+  const auto after = first_after(address);
+  return after != regions_.begin() && (after - 1)->holds(address, 1) ? &*(after - 1) : nullptr;
+}
+
+const Region* Memory::nearest(uintptr_t address) const {
+  const Region* best = nullptr;
+  size_t best_distance = dead_space;
+  for (const Region& region : regions_) {
+    const uintptr_t end = region.begin + region.bytes;
+    const size_t distance = address < region.begin ? region.begin - address : std::max(address, end) - end;
+    if (distance < best_distance) {
+      best = &region;
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
+std::vector<Region>::const_iterator Memory::first_after(uintptr_t address) const {
+  return std::ranges::upper_bound(regions_, address, {}, &Region::begin);
+}
+
+}  // namespace warpsift::emulator

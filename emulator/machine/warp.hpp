@@ -1,0 +1,73 @@
+#pragma once
+
+#include <bit>
+
+#include "emulator/machine/program.hpp"
+
+namespace warpsift::emulator {
+
+class Block;
+struct Grid;
+
+/// Lanes of a warp that are at the same op.
+struct Path {
+  enum State : uint8_t { ready, polling, at_collective, at_barrier };
+  const Op* op;
+  Mask lanes;
+  State state;
+};
+
+/// Why a warp or block stopped running.
+enum class Progress : uint8_t {
+  running,  ///< Its turn is over.
+  polling,  ///< It reads memory in a loop, and waits for someone else to write it.
+  at_barrier,
+  finished,
+};
+
+/// 32 threads that execute an op together wherever their paths coincide.
+struct Warp {
+  std::array<std::byte*, 2> banks{};  ///< Its registers and the program's constants, as a Slot picks them.
+  Mask live = 0;                      ///< Lanes that have not exited.
+  uint32_t index = 0;                 ///< Within its block.
+  uint32_t polls = 0;                 ///< Reads that a spin-wait might make, since it last yielded.
+  uint32_t turns = 0;                 ///< Full turns since it last waited.
+  Block* block = nullptr;
+  Grid* grid = nullptr;
+  std::byte* frames = nullptr;  ///< Local memory, one lane's frame after another.
+  int path_count = 0;
+  std::array<Path, warp_size> paths{};
+
+  template <class T>
+  T* row(Slot slot) const {
+    return reinterpret_cast<T*>(banks[slot & 1] + (slot & ~Slot{1}));
+  }
+
+  Mask& predicate(Slot slot) const { return *row<Mask>(slot); }
+
+  /// Writes some lanes of a predicate.
+  void set_predicate(Slot slot, Mask lanes, Mask value) const {
+    predicate(slot) = (predicate(slot) & ~lanes) | (value & lanes);
+  }
+
+  uint32_t thread(int lane) const { return index * warp_size + static_cast<uint32_t>(lane); }
+
+  /// Runs for about `steps` ops, or until every lane waits or has exited.
+  Progress run(int64_t steps);
+};
+
+inline int first_lane(Mask lanes) { return std::countr_zero(lanes); }
+
+/// Calls `visit` with each lane in the mask.
+template <class Visit>
+void for_each_lane(Mask lanes, Visit visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(first_lane(lanes));
+}
+
+/// Lets lanes that wait at collective ops go on if those that they name have arrived; false if none can.
+bool meet_at_collectives(Warp& warp);
+
+/// Whether every lane that the `arrived` lanes name in a collective op is among them, or has exited.
+bool members_present(const Op& op, const Warp& warp, Mask arrived);
+
+}  // namespace warpsift::emulator

@@ -1,0 +1,109 @@
+#include <utility>
+
+#include "emulator/ptx/grammar.hpp"
+#include "emulator/ptx/reader.hpp"
+
+namespace warpsift::ptx {
+namespace {
+
+using Token = Lexer::Kind;
+
+class BodyReader {
+ public:
+  explicit BodyReader(Excerpt body) : lexer_(body) {}
+
+  std::vector<Statement> read() && {
+    if (lexer_.peek() != "{") lexer_.expected("'{'");
+    size_t depth = 0;
+    do {
+      if (lexer_.accept("{")) {
+        ++depth;
+        statements_.emplace_back(ScopeBegin{});
+      } else if (lexer_.accept("}")) {
+        --depth;
+        statements_.emplace_back(ScopeEnd{});
+      } else if (lexer_.kind() == Token::directive) {
+        read_directive();
+      } else if (!lexer_.accept(";")) {
+        read_instruction_or_label();
+      }
+    } while (depth > 0);
+    return std::move(statements_);
+  }
+
+ private:
+  using Position = std::pair<SourceLine, uint64_t>;  // With its column.
+
+  void read_directive() {
+    if (lexer_.accept(".loc")) return read_location();
+    if (lexer_.accept(".pragma")) {
+      lexer_.skip_statement();
+      return;
+    }
+    for (const Variable& variable : read_declaration(lexer_)) statements_.emplace_back(variable);
+  }
+
+  Position read_position() {
+    const auto file = static_cast<uint32_t>(lexer_.integer(UINT32_MAX));
+    const auto line = static_cast<uint32_t>(lexer_.integer(UINT32_MAX));
+    return {{file, line}, lexer_.integer()};
+  }
+
+  /// `inlined_at` names an earlier .loc, which may itself be inlined.
+  void read_location() {
+    const Position position = read_position();
+    origin_ = {position.first, position.first};
+    if (lexer_.accept(",")) {
+      lexer_.expect("function_name");
+      read_operand(lexer_);
+      lexer_.expect(",");
+      lexer_.expect("inlined_at");
+      const Position caller = read_position();
+      const auto known = outermost_.find(caller);
+      origin_.outermost = known == outermost_.end() ? caller.first : known->second;
+    }
+    outermost_[position] = origin_.outermost;
+  }
+
+  void read_label(std::string_view name) {
+    Label label{name};
+    if (lexer_.accept(".branchtargets")) {
+      do {
+        label.targets.push_back(lexer_.expect(Token::name, "a label"));
+      } while (lexer_.accept(","));
+      lexer_.expect(";");
+    } else if (lexer_.accept(".callprototype") || lexer_.accept(".calltargets")) {
+      lexer_.skip_statement();
+    }
+    statements_.emplace_back(std::move(label));
+  }
+
+  void read_instruction_or_label() {
+    Instruction instruction{.origin = origin_};
+    if (lexer_.accept("@")) {
+      const bool negated = lexer_.accept("!");
+      instruction.guard = {Operand::Kind::name, negated, lexer_.expect(Token::name, "a predicate")};
+    }
+    instruction.opcode = lexer_.expect(Token::name, "an instruction");
+    if (!instruction.guard && lexer_.accept(":")) return read_label(instruction.opcode);
+    while (lexer_.kind() == Token::directive) instruction.modifiers.push_back(lexer_.next().substr(1));
+    if (lexer_.peek() != ";") {
+      do {
+        instruction.operands.push_back(read_operand(lexer_));
+      } while (lexer_.accept(","));
+    }
+    lexer_.expect(";");
+    statements_.emplace_back(std::move(instruction));
+  }
+
+  Lexer lexer_;
+  std::vector<Statement> statements_;
+  Origin origin_;
+  std::map<Position, SourceLine> outermost_;
+};
+
+}  // namespace
+
+std::vector<Statement> read_body(const Function& function) { return BodyReader(function.body).read(); }
+
+}  // namespace warpsift::ptx

@@ -1,0 +1,197 @@
+// The runtime calls that launch kernels and ask about them.
+#include <cstring>
+
+#include "emulator/runtime/device.hpp"
+#include "emulator/runtime/runtime.hpp"
+
+using namespace warpsift::emulator;
+
+namespace {
+
+/// What `<<<...>>>` has said. A stack, because evaluating a launch's arguments may launch other kernels.
+std::vector<cudaLaunchConfig_t>& pending_configurations() {
+  thread_local std::vector<cudaLaunchConfig_t> stack;
+  return stack;
+}
+
+int occupancy(const Kernel& kernel, uint64_t threads, size_t dynamic_shared_bytes) {
+  const bool fits = threads <= static_cast<uint64_t>(kernel.max_threads()) &&
+                    dynamic_shared_bytes <= static_cast<size_t>(kernel.max_dynamic_shared_bytes());
+  return fits ? h100::occupancy(threads, kernel.program->static_shared_bytes + dynamic_shared_bytes) : 0;
+}
+
+void check_limits(Dim3 grid, Dim3 block) {
+  const bool grid_fits = grid.x <= INT32_MAX && grid.y <= h100::grid_height && grid.z <= h100::grid_height;
+  const bool block_fits = block.x <= h100::threads_per_block && block.y <= h100::threads_per_block &&
+                          block.z <= h100::block_depth && block.volume() <= h100::threads_per_block;
+  require(grid_fits && block_fits && grid.volume() > 0 && block.volume() > 0, cudaErrorInvalidConfiguration);
+}
+
+/// The workspace that cooperative groups expect behind grid.sync(): its size and a counter.
+struct GridBarrier {
+  explicit GridBarrier(Memory& owner) : memory(owner), pointer(owner.allocate(bytes, Region::variable)) {
+    if (pointer == nullptr) throw std::bad_alloc();
+    std::memset(pointer, 0, bytes);
+  }
+  GridBarrier(const GridBarrier&) = delete;
+  GridBarrier& operator=(const GridBarrier&) = delete;
+  ~GridBarrier() { memory.release(pointer, Region::variable); }
+
+  static constexpr size_t bytes = 8;
+  Memory& memory;
+  void* pointer;
+};
+
+void launch(Runtime& runtime, const void* function, const cudaLaunchConfig_t& config, void** arguments) {
+  const Kernel kernel = runtime.registry.kernel(function);
+  bool cooperative = false;
+  uint64_t cluster_blocks = kernel.entity.function->cluster_blocks;
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    if (attribute.id == cudaLaunchAttributeCooperative) cooperative = attribute.val.cooperative != 0;
+    if (attribute.id == cudaLaunchAttributeClusterDimension) {
+      cluster_blocks =
+          Dim3{attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z}.volume();
+    }
+  }
+  if (cluster_blocks > 1) {
+    unsupported(kernel.program->name +
+                " is launched in thread block clusters, which the emulator lacks; run it on a GPU");
+  }
+
+  Launch launch{kernel.program,
+                {config.gridDim.x, config.gridDim.y, config.gridDim.z},
+                {config.blockDim.x, config.blockDim.y, config.blockDim.z},
+                static_cast<uint32_t>(config.dynamicSmemBytes)};
+  check_limits(launch.grid, launch.block);
+  launch.resident_blocks =
+      h100::multiprocessors * occupancy(kernel, launch.block.volume(), config.dynamicSmemBytes);
+  require(launch.resident_blocks > 0);
+  require(!cooperative || launch.grid.volume() <= launch.resident_blocks, cudaErrorCooperativeLaunchTooLarge);
+
+  require(arguments != nullptr || kernel.program->parameters.empty());
+  launch.arguments.resize(kernel.program->parameter_bytes);
+  for (const Parameter& parameter : kernel.program->parameters) {
+    std::memcpy(launch.arguments.data() + parameter.offset, *arguments++, parameter.bytes);
+  }
+  std::shared_ptr<GridBarrier> barrier;
+  if (cooperative) {
+    barrier = std::make_shared<GridBarrier>(runtime.machine.memory);
+    launch.grid_barrier = reinterpret_cast<uintptr_t>(barrier->pointer);
+  }
+  runtime.enqueue(config.stream,
+                  [&runtime, launch = std::move(launch), barrier] { runtime.machine.run(launch); });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function, void** arguments) {
+  return api([&](Runtime& runtime) { launch(runtime, function, output(config), arguments); });
+}
+
+cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
+  const cudaLaunchConfig_t config{grid, block, shared_bytes, stream, nullptr, 0};
+  return cudaLaunchKernelExC(&config, function, arguments);
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  cudaLaunchAttribute attribute{.id = cudaLaunchAttributeCooperative};
+  attribute.val.cooperative = 1;
+  const cudaLaunchConfig_t config{grid, block, shared_bytes, stream, &attribute, 1};
+  return cudaLaunchKernelExC(&config, function, arguments);
+}
+
+// A kernel's handle is the address of its host stub.
+cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* function) {
+  return api([&](Runtime&) { output(kernel) = static_cast<cudaKernel_t>(const_cast<void*>(function)); });
+}
+
+cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* function) {
+  return cudaGetKernel(kernel, function);
+}
+
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments,
+                               size_t shared_bytes, cudaStream_t stream) {
+  return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
+  pending_configurations().push_back({grid, block, shared_bytes, stream, nullptr, 0});
+  return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes, void* stream) {
+  if (pending_configurations().empty()) return last_error() = cudaErrorMissingConfiguration;
+  const cudaLaunchConfig_t config = pending_configurations().back();
+  pending_configurations().pop_back();
+  *grid = config.gridDim;
+  *block = config.blockDim;
+  *shared_bytes = config.dynamicSmemBytes;
+  *static_cast<cudaStream_t*>(stream) = config.stream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
+  return api([&](Runtime& runtime) {
+    const Kernel kernel = runtime.registry.kernel(function);
+    output(attributes) = {
+        .sharedSizeBytes = kernel.program->static_shared_bytes,
+        .localSizeBytes = kernel.program->local_bytes,
+        .maxThreadsPerBlock = kernel.max_threads(),
+        .numRegs = h100::registers_per_multiprocessor / h100::threads_per_multiprocessor,
+        .ptxVersion = static_cast<int>(kernel.entity.unit->module->syntax().architecture),
+        .binaryVersion = h100::architecture,
+        .maxDynamicSharedSizeBytes = kernel.max_dynamic_shared_bytes(),
+        .preferredShmemCarveout = cudaSharedmemCarveoutDefault,
+    };
+  });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
+  return api([&](Runtime& runtime) {
+    const Kernel kernel = runtime.registry.kernel(function);
+    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
+      require(value >= 0 && value + kernel.program->static_shared_bytes <= h100::shared_per_block_opt_in);
+      kernel.entity.max_dynamic_shared_bytes = value;
+    } else if (attribute >= cudaFuncAttributeRequiredClusterWidth &&
+               attribute <= cudaFuncAttributeRequiredClusterDepth && value > 1) {
+      unsupported(kernel.program->name +
+                  " needs thread block clusters, which the emulator lacks; run it on a GPU");
+    }
+  });
+}
+
+cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache /*preference*/) {
+  return api([&](Runtime& runtime) { runtime.registry.kernel(function); });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function, int threads,
+                                                          size_t shared_bytes) {
+  return api([&](Runtime& runtime) {
+    require(threads > 0);
+    output(blocks) = occupancy(runtime.registry.kernel(function), threads, shared_bytes);
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* function,
+                                                                   int threads, size_t shared_bytes,
+                                                                   unsigned /*flags*/) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* blocks, const void* /*function*/,
+                                                 const cudaLaunchConfig_t* /*config*/) {
+  return api([&](Runtime&) { output(blocks) = 1; });
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* /*clusters*/, const void* /*function*/,
+                                           const cudaLaunchConfig_t* /*config*/) {
+  return api([](Runtime&) {
+    unsupported("the plugin asks for thread block clusters, which the emulator lacks; run it on a GPU");
+  });
+}
+
+}  // extern "C"

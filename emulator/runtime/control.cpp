@@ -1,0 +1,80 @@
+#include "emulator/control.h"
+
+#include <dlfcn.h>
+
+#include <bit>
+#include <filesystem>
+#include <utility>
+
+#include "emulator/runtime/fatbin.hpp"
+#include "emulator/runtime/runtime.hpp"
+
+using namespace warpsift::emulator;
+
+namespace {
+
+bool comes_from(const Unit& unit, const char* path) {
+  Dl_info library{};
+  std::error_code ignored;
+  return dladdr(unit.wrapper, &library) != 0 && std::filesystem::equivalent(library.dli_fname, path, ignored);
+}
+
+/// Throws the reason why the plugin cannot run.
+void inspect(Registry& registry, const char* path) {
+  bool registered = false;
+  for (Unit& unit : registry.units()) {
+    if (!comes_from(unit, path)) continue;
+    registered = true;
+    if (unit.used) registry.module_of(unit);
+  }
+  if (!registered && has_device_code(path)) {
+    unsupported(
+        "the emulator cannot run this plugin: it links the CUDA runtime statically, or one of another major "
+        "version than " +
+        std::to_string(CUDART_VERSION / 1000) + "; link it with nvcc -cudart shared");
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* warpsift_emulator_inspect(const char* plugin_path) {
+  thread_local std::string reason;
+  reason.clear();
+  api([&](Runtime& runtime) {
+    try {
+      inspect(runtime.registry, plugin_path);
+    } catch (const Fault& fault) {
+      reason = fault.what();
+    }
+  });
+  return reason.empty() ? nullptr : reason.c_str();
+}
+
+void warpsift_emulator_configure(uint64_t schedule_seed, uint64_t step_budget) {
+  api([&](Runtime& runtime) {
+    runtime.machine.seed(schedule_seed);
+    runtime.machine.settings.step_budget = step_budget;
+  });
+}
+
+void warpsift_emulator_detect_races(int enabled) {
+  api([&](Runtime& runtime) { runtime.machine.settings.detect_races = enabled != 0; });
+}
+
+warpsift_emulator_fault warpsift_emulator_take_fault(const char** message) {
+  thread_local std::optional<Fault> taken;
+  api([](Runtime& runtime) { taken = std::exchange(runtime.fault, std::nullopt); });
+  if (taken) last_error() = cudaSuccess;
+  if (message != nullptr) *message = taken ? taken->what() : "";
+  return taken ? taken->kind : WARPSIFT_EMULATOR_NO_FAULT;
+}
+
+void warpsift_emulator_count_branches(uint8_t* counters, size_t size) {
+  api([&](Runtime& runtime) {
+    runtime.machine.settings.branch_counters = {counters, counters == nullptr ? 0 : std::bit_floor(size)};
+  });
+}
+
+}  // extern "C"

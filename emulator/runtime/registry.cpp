@@ -1,0 +1,72 @@
+#include "emulator/runtime/registry.hpp"
+
+#include <fmt/core.h>
+
+#include "emulator/machine/fault.hpp"
+#include "emulator/ptx/reader.hpp"
+#include "emulator/runtime/device.hpp"
+#include "emulator/runtime/error.hpp"
+#include "emulator/runtime/fatbin.hpp"
+
+namespace warpsift::emulator {
+
+int Kernel::max_threads() const {
+  const uint64_t bound = entity.function->max_threads;
+  return bound == 0 || bound > h100::threads_per_block ? h100::threads_per_block : static_cast<int>(bound);
+}
+
+int Kernel::max_dynamic_shared_bytes() const {
+  return entity.max_dynamic_shared_bytes.value_or(h100::shared_per_block -
+                                                  static_cast<int>(program->static_shared_bytes));
+}
+
+Unit& Registry::add_unit(const void* wrapper) { return units_.emplace_back(wrapper); }
+
+void Registry::remove_unit(const Unit& unit) {
+  std::erase_if(entities_, [&](const auto& entry) { return entry.second.unit == &unit; });
+  units_.remove_if([&](const Unit& other) { return &other == &unit; });
+}
+
+void Registry::add_entity(Unit& unit, const void* host_address, const char* name) {
+  unit.used = true;
+  entities_.try_emplace(host_address, &unit, name);
+}
+
+Kernel Registry::kernel(const void* host_address) {
+  const auto found = entities_.find(host_address);
+  require(found != entities_.end(), cudaErrorInvalidDeviceFunction);
+  Entity& entity = found->second;
+  Module& module = module_of(*entity.unit);
+  if (entity.function == nullptr) {
+    const auto function = module.syntax().functions.find(entity.name);
+    require(function != module.syntax().functions.end(), cudaErrorInvalidDeviceFunction);
+    entity.function = &function->second;
+  }
+  return {entity, module.program(*entity.function)};
+}
+
+Region Registry::variable(const void* host_address) {
+  const auto found = entities_.find(host_address);
+  require(found != entities_.end(), cudaErrorInvalidSymbol);
+  Module& module = module_of(*found->second.unit);
+  const auto variable = module.syntax().variables.find(found->second.name);
+  require(variable != module.syntax().variables.end(), cudaErrorInvalidSymbol);
+  return {module.address_of(variable->second), variable->second.bytes, Region::variable};
+}
+
+Module& Registry::module_of(Unit& unit) {
+  try {
+    if (!unit.module) unit.module = std::make_unique<Module>(ptx_of(unit.wrapper), memory_);
+    return *unit.module;
+  } catch (const Fault& fault) {
+    unsupported(fmt::format("the emulator cannot run this plugin: {}", fault.what()));
+  } catch (const ptx::SyntaxError& error) {
+    unsupported(unreadable_ptx(error.what()));
+  }
+}
+
+std::string unreadable_ptx(std::string_view syntax_error) {
+  return fmt::format("the emulator cannot read this plugin's PTX ({}); run it on a GPU", syntax_error);
+}
+
+}  // namespace warpsift::emulator

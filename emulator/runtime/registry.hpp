@@ -1,0 +1,65 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <unordered_map>
+
+#include "emulator/decoder/module.hpp"
+
+namespace warpsift::emulator {
+
+/// The device code of one translation unit.
+struct Unit {
+  const void* wrapper = nullptr;
+  bool used =
+      false;  ///< It has a kernel or a variable. The unit of nvcc's link step has neither, and no PTX.
+  std::unique_ptr<Module> module;
+};
+
+/// A kernel or variable that host code knows by the address of a stand-in.
+struct Entity {
+  Unit* unit = nullptr;
+  std::string name;
+  std::optional<int> max_dynamic_shared_bytes;  ///< From cudaFuncSetAttribute.
+  const ptx::Function* function = nullptr;
+};
+
+/// A kernel that is ready to launch.
+struct Kernel {
+  Entity& entity;
+  std::shared_ptr<const Program> program;
+
+  int max_threads() const;
+  int max_dynamic_shared_bytes() const;
+};
+
+/// What the start-up code of plugins has registered. PTX is read when it is first needed.
+class Registry {
+ public:
+  explicit Registry(Memory& memory) : memory_(memory) {}
+
+  Unit& add_unit(const void* wrapper);
+  void remove_unit(const Unit& unit);
+  void add_entity(Unit& unit, const void* host_address, const char* name);
+
+  /// Decodes the kernel if that has not happened yet.
+  Kernel kernel(const void* host_address);
+
+  /// The device memory of a __device__ or __constant__ variable.
+  Region variable(const void* host_address);
+
+  /// Reads the unit's PTX if that has not happened yet. Throws an `unsupported` Fault with the remedy.
+  Module& module_of(Unit& unit);
+
+  std::list<Unit>& units() { return units_; }
+
+ private:
+  Memory& memory_;
+  std::list<Unit> units_;
+  std::unordered_map<const void*, Entity> entities_;
+};
+
+/// The message for PTX that the reader rejects.
+std::string unreadable_ptx(std::string_view syntax_error);
+
+}  // namespace warpsift::emulator
