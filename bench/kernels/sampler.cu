@@ -17,7 +17,7 @@ constexpr int vocab = 151936;
 constexpr int k = 50;
 constexpr float p = 0.9F;
 
-enum class Pattern { normal, all_equal, four_values, whole_numbers, half_masked, mostly_masked };
+enum class Pattern { normal, all_equal, four_values, whole_numbers, plateau, half_masked, mostly_masked };
 
 __global__ void fill(float* logits, Pattern pattern) {
   const size_t i = static_cast<size_t>(blockIdx.x) * blockDim.x + threadIdx.x;
@@ -28,6 +28,7 @@ __global__ void fill(float* logits, Pattern pattern) {
   if (pattern == Pattern::all_equal) logit = 1;
   if (pattern == Pattern::four_values) logit = bits % 4;
   if (pattern == Pattern::whole_numbers) logit = rintf(normal);
+  if (pattern == Pattern::plateau && bits % 4096 != 0) logit = -10;
   if (pattern == Pattern::half_masked && bits % 2 != 0) logit = -INFINITY;
   if (pattern == Pattern::mostly_masked && bits % 4096 != 0) logit = -INFINITY;
   logits[i] = logit;
@@ -86,11 +87,10 @@ class Comparison {
 
   /// Reports the pattern on which the job is slowest.
   void against_random_rows(const Job& job) const {
-    constexpr std::pair<Pattern, const char*> patterns[] = {{Pattern::all_equal, "all equal"},
-                                                            {Pattern::four_values, "four values"},
-                                                            {Pattern::whole_numbers, "whole numbers"},
-                                                            {Pattern::half_masked, "half -inf"},
-                                                            {Pattern::mostly_masked, "nearly all -inf"}};
+    constexpr std::pair<Pattern, const char*> patterns[] = {
+        {Pattern::all_equal, "all equal"},         {Pattern::four_values, "four values"},
+        {Pattern::whole_numbers, "whole numbers"}, {Pattern::plateau, "spikes on a plateau"},
+        {Pattern::half_masked, "half -inf"},       {Pattern::mostly_masked, "nearly all -inf"}};
     std::pair<double, std::string> slowest;
     for (const auto& [pattern, name] : patterns) {
       set_logits(pattern);

@@ -31,10 +31,6 @@ struct Tally {
   __device__ bool settles(uint32_t k) const { return count >= k && count - least_ties < k; }
 };
 
-__device__ uint32_t block_sum(uint32_t value) {
-  return __reduce_add_sync(all_lanes, exchange_between_warps(__reduce_add_sync(all_lanes, value), 0U));
-}
-
 __device__ Tally tally(Span span, float pivot) {
   Tally mine{pivot, 0, INFINITY, 0};
   for (uint32_t i = threadIdx.x; i < span.size; i += blockDim.x) {
@@ -45,7 +41,9 @@ __device__ Tally tally(Span span, float pivot) {
     mine.least = fminf(mine.least, logit);
   }
   const float least = -block_max(-mine.least);
-  return {pivot, block_sum(mine.count), least, block_sum(mine.least == least ? mine.least_ties : 0)};
+  const uint32_t count = block_sum(mine.count);
+  const uint32_t least_ties = block_sum(mine.least == least ? mine.least_ties : 0);
+  return {pivot, count, least, least_ties};
 }
 
 /// The fault: nothing was counted at the midpoint, and the counts of another pivot need not settle k.

@@ -63,12 +63,22 @@ class Candidates {
     __syncthreads();
     const int capacity = blockDim.x * candidates_per_thread;
     int place = 0;
+    const auto append = [&](Candidate candidate) {
+      if (place < capacity) place = atomicAdd(&appended, 1);
+      if (place < capacity) cache_[place] = candidate;
+    };
+    // A plateau at the top-k floor would fill the cache, so a thread lists its share of that just once.
+    Candidate plateau{window.low, 0};
     for_each_in(row_, window, [&](float logit, uint32_t count) {
       if (!test(logit)) return;
       widen(logit);
-      if (place < capacity) place = atomicAdd(&appended, 1);
-      if (place < capacity) cache_[place] = {logit, count};
+      if (logit == window.low) {
+        plateau.count += count;
+      } else {
+        append({logit, count});
+      }
     });
+    if (plateau.count != 0) append(plateau);
     found.low = -block_max(-found.low);
     size_ = appended;
     found.high = block_max(found.high);

@@ -64,13 +64,18 @@ __device__ T exchange_between_warps(T value, T absent) {
   return result;
 }
 
-/// No value may be NaN. A block-wide barrier, as are the next two.
+/// No value may be NaN. A block-wide barrier, as are those below.
 __device__ inline float block_max(float value) {
   return warp_max(exchange_between_warps(warp_max(value), -INFINITY));
 }
 
 __device__ inline int block_min(int value) {
   return __reduce_min_sync(all_lanes, exchange_between_warps(__reduce_min_sync(all_lanes, value), INT32_MAX));
+}
+
+/// The sum of each warp must be under 2^54.
+__device__ inline uint64_t block_sum(uint64_t value) {
+  return warp_sum(exchange_between_warps<uint64_t>(warp_sum(value), 0));
 }
 
 __device__ inline Prefix block_prefix(uint64_t value) {

@@ -18,14 +18,10 @@ __device__ int first_argmax(const Row<T>& row, float max) {
   index = block_min(index);
   if (warp_id() != 0) return 0;
 
-  const Chunk<T> chunk = row.load(index);
   int token = INT32_MAX;
-#pragma unroll
-  for (int i = 0; i < packs_per_lane * pack_size; ++i) {
-    const int pack = i / pack_size;
-    if (chunk.packs[pack][i % pack_size] == max)
-      token = min(token, row.first_token(index, pack) + i % pack_size);
-  }
+  row.load(index).for_each_token(row.first_token(index, 0), [&](float logit, int place) {
+    if (logit == max) token = min(token, place);
+  });
   token = __reduce_min_sync(all_lanes, token);
   return token != INT32_MAX ? token : 0;
 }
@@ -81,7 +77,7 @@ __device__ Drawn draw(const Row<T>& row, Histogram histogram, Mass mass, float c
   Drawn drawn{};
   const Crossing crossing = find_crossing(histogram.finish(), [&](uint64_t total) {
     drawn.total = total;
-    return __umul64hi(coin, total) + 1;
+    return goal_of_coin(coin, total);
   });
   if (warp_id() == 0) drawn.token = walk_to(row, crossing.bin << shift, crossing.rest, kept_mass);
   return drawn;

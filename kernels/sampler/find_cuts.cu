@@ -1,12 +1,14 @@
 // Turns each row's filters into one cutoff, and draws its token.
 //
-// A block per row, of 32 to 1,024 threads. The summaries bound the k-th logit from below; what lies above the
-// bound is gathered into shared memory and selected there by count, then by mass. That reads about k chunks,
-// and the draw reads those that keep a token. With no k, or one above the number of chunks, each round of the
-// search reads the row twice until its window fits shared memory, which it usually does after the first.
+// A block per row, of 32 to 1,024 threads. The summaries put a floor under the k-th logit, and the chunks
+// that reach it, about k, are read once into a shortlist. Rows that overflow it (a large k or none, or many
+// ties) are searched with histograms instead. A round of that search reads the chunks above the floor twice,
+// until its window fits shared memory, which it usually does after the first round; the draw reads them once
+// more.
 #include "kernels/sampler/draw.cuh"
 #include "kernels/sampler/philox.cuh"
 #include "kernels/sampler/select.cuh"
+#include "kernels/sampler/shortlist.cuh"
 
 namespace warpsift::kernels::sampler {
 namespace {
@@ -38,27 +40,28 @@ __global__ void __launch_bounds__(max_block_size)
     return;
   }
 
-  const Histogram histogram(shared);
-  Candidates<T> candidates(row, reinterpret_cast<Candidate*>(shared) + Histogram::bins());
   const Mass mass(max, settings.temperature);
+  const int k = settings.top_k;
+  float cutoff = k != 0 ? top_k_floor(thread_max, max, k) : -FLT_MAX;
+  Drawn drawn{0, unit_mass};
 
-  float cutoff = -FLT_MAX;
-  if (settings.top_k != 0) {
-    cutoff =
-        top_k_cutoff(candidates, histogram, {top_k_floor(thread_max, settings.top_k), max}, settings.top_k);
-  }
-  if (settings.top_p < 1) {
+  Shortlist shortlist(shared);
+  const bool promising =
+      batch.vocab <= Shortlist::capacity() || (k != 0 && k <= min(Shortlist::capacity(), row.chunks()));
+  if (promising && shortlist.gather(row, cutoff, mass)) {
+    cutoff = fmaxf(shortlist.cutoff(settings), min_p_cutoff(settings, max));
+    if (drawing) drawn = shortlist.draw(cutoff, philox(seed, offset));
+  } else {
+    const Histogram histogram(shared);
+    Candidates<T> candidates(row, reinterpret_cast<Candidate*>(shared) + Histogram::bins());
     const uint64_t* bins =
         workspace.mass_bins != nullptr ? workspace.mass_bins + id * mass_bin_count : nullptr;
-    cutoff = top_p_cutoff(candidates, histogram, mass, cutoff, settings.top_p, bins);
-  }
-  if (settings.min_p > 0) {
-    // Rounded up, so that a logit passes just if it reaches the unrounded threshold.
-    cutoff = fmaxf(cutoff, __fmaf_ru(settings.temperature, logf(fminf(settings.min_p, 1)), max));
+    if (k != 0) cutoff = top_k_cutoff(candidates, histogram, {cutoff, max}, k);
+    if (settings.top_p < 1) cutoff = top_p_cutoff(candidates, histogram, mass, cutoff, settings.top_p, bins);
+    cutoff = fmaxf(cutoff, min_p_cutoff(settings, max));
+    if (drawing) drawn = draw(row, histogram, mass, cutoff, philox(seed, offset));
   }
 
-  const Drawn drawn =
-      drawing ? draw(row, histogram, mass, cutoff, philox(seed, offset)) : Drawn{0, unit_mass};
   if (threadIdx.x != 0) return;
   workspace.cuts[id] = {cutoff, -1, max, settings.temperature,
                         logf(static_cast<float>(drawn.total) / unit_mass)};
@@ -67,8 +70,8 @@ __global__ void __launch_bounds__(max_block_size)
 
 int block_size(const Batch& batch, const Workspace& workspace) {
   if (workspace.mass_bins != nullptr) return mass_bin_count / bins_per_thread;
-  // Two half-size blocks share a multiprocessor, which pays once rows outnumber the multiprocessors.
-  const int limit = batch.rows > 128 ? max_block_size / 2 : max_block_size;
+  // Half-size blocks have quicker barriers, which is most of a top-k's time, and two share a multiprocessor.
+  const int limit = batch.top_k.data != nullptr || batch.rows > 128 ? max_block_size / 2 : max_block_size;
   constexpr int logits_per_thread = 32;
   int threads = warp_size;
   while (threads < limit && threads * logits_per_thread < batch.vocab) threads *= 2;

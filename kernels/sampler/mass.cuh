@@ -41,4 +41,7 @@ __device__ inline uint64_t share_of(uint64_t total, float fraction) {
   return share != 0 ? share : 1;
 }
 
+/// Maps a uniform 64-bit `coin` evenly to 1..total.
+__device__ inline uint64_t goal_of_coin(uint64_t coin, uint64_t total) { return __umul64hi(coin, total) + 1; }
+
 }  // namespace warpsift::kernels::sampler

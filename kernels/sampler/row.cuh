@@ -14,10 +14,19 @@ template <class T>
 struct Chunk {
   Pack<T> packs[packs_per_lane];
 
+  /// Calls `visit(logit, token)`, given the token at which the first pack starts.
+  template <class Visit>
+  __device__ void for_each_token(int first_token, Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < packs_per_lane * pack_size; ++i) {
+      const int pack = i / pack_size;
+      visit(packs[pack][i % pack_size], first_token + pack * warp_size * pack_size + i % pack_size);
+    }
+  }
+
   template <class Visit>
   __device__ void for_each(Visit visit) const {
-#pragma unroll
-    for (int i = 0; i < packs_per_lane * pack_size; ++i) visit(packs[i / pack_size][i % pack_size]);
+    for_each_token(0, [&](float logit, int) { visit(logit); });
   }
 };
 

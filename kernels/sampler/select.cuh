@@ -32,26 +32,38 @@ __device__ float select(Candidates<T>& candidates, Histogram histogram, Window w
             ? reinterpret_cast<const Histogram::Share*>(first_bins)[threadIdx.x]
             : bin_weights(histogram, binning, weigh, [&](auto visit) { candidates.for_each(window, visit); });
     crossing = find_crossing(share, [&](uint64_t total) { return first ? goal_of(total) : crossing.rest; });
-    window = candidates.narrow(window, [&](float logit) { return binning(logit) == crossing.bin; });
+    window = candidates.narrow(binning.around(crossing.bin, window),
+                               [&](float logit) { return binning(logit) == crossing.bin; });
   }
   return window.low;
 }
 
 /// A finite value that is no more than the k-th largest finite logit, from each thread's `Row::thread_max`.
 ///
-/// If k threads have seen a value or more, the row has k such logits. At most k threads have seen more than
-/// the result, so only their chunks are ever read again.
-__device__ inline float top_k_floor(float thread_max, int k) {
-  if (__syncthreads_count(thread_max > -INFINITY) < k) return -FLT_MAX;
-  const uint32_t mine = ordered_bits(thread_max);
-  uint32_t floor = 0;
-#pragma unroll 1
-  for (uint32_t bit = 1U << 31; bit != 0; bit >>= 1) {
-    const int reached = __syncthreads_count(mine >= (floor | bit));
-    if (reached >= k) floor |= bit;
-    if (reached == k) break;
+/// If k threads have seen a value or more, the row has k such logits. Few more than k have seen more than the
+/// result, and only their chunks are ever read again.
+__device__ inline float top_k_floor(float thread_max, float max, int k) {
+  // Bisects on the distance from the maximum, counted in floats. It is usually under two octaves.
+  constexpr uint32_t two_octaves = (1U << 24) - 1;
+  const uint32_t top = ordered_bits(max);
+  const uint32_t limit = top - ordered_bits(-FLT_MAX);
+  const uint32_t mine = top - ordered_bits(thread_max);
+  const auto within = [&](uint32_t distance) { return __syncthreads_count(mine <= min(distance, limit)); };
+
+  uint32_t distance = two_octaves;
+  int reached = within(distance);
+  if (reached < k) {
+    distance = UINT32_MAX;
+    reached = within(distance);
   }
-  return fmaxf(from_ordered_bits(floor), -FLT_MAX);
+#pragma unroll 1
+  for (uint32_t bit = distance / 2 + 1; bit != 0 && reached > k + k / 8; bit /= 2) {
+    const int nearer = within(distance - bit);
+    if (nearer < k) continue;
+    distance -= bit;
+    reached = nearer;
+  }
+  return from_ordered_bits(top - min(distance, limit));
 }
 
 /// The k-th largest logit of `window`, or its least if it has fewer.
@@ -70,6 +82,13 @@ __device__ float top_p_cutoff(Candidates<T>& candidates, Histogram histogram, Ma
   return select(
       candidates, histogram, mass.window(cutoff), mass, [p](uint64_t total) { return share_of(total, p); },
       first_bins);
+}
+
+/// The least logit whose mass is `min_p` of the maximum's. Rounded up, so no logit under the exact bound
+/// passes.
+__device__ inline float min_p_cutoff(const Settings& settings, float max) {
+  if (!(settings.min_p > 0)) return -FLT_MAX;
+  return fmaxf(__fmaf_ru(settings.temperature, logf(fminf(settings.min_p, 1)), max), -FLT_MAX);
 }
 
 }  // namespace warpsift::kernels::sampler

@@ -32,13 +32,13 @@ struct Settings {
   float min_p = 0;
 
   __device__ Settings(const Batch& batch, int row) {
-    if (batch.temperature != nullptr) temperature = fminf(batch.temperature[row], FLT_MAX);
+    // All loads start before any is used.
+    if (batch.temperature != nullptr) temperature = batch.temperature[row];
     if (batch.top_p != nullptr) top_p = batch.top_p[row];
     if (batch.min_p != nullptr) min_p = batch.min_p[row];
-    if (batch.top_k.data != nullptr) {
-      const int64_t k = read(batch.top_k, row);
-      if (k > 0 && k < batch.vocab) top_k = static_cast<int>(k);
-    }
+    const int64_t k = batch.top_k.data != nullptr ? read(batch.top_k, row) : 0;
+    if (k > 0 && k < batch.vocab) top_k = static_cast<int>(k);
+    temperature = fminf(temperature, FLT_MAX);
   }
 
   /// Whether only the first maximum stays. A subnormal temperature has no reciprocal, and counts as 0.

@@ -34,6 +34,16 @@ class Binning {
 
   __device__ int operator()(float logit) const { return (top_ - position(logit)) >> shift_; }
 
+  /// A part of `window` that holds all of `bin` and little else. It is quicker to test than the bin.
+  __device__ Window around(int bin, Window window) const {
+    const uint32_t start = top_ - (static_cast<uint32_t>(bin) << shift_);
+    const uint32_t width = 1U << shift_;
+    if (bin != 0) window.high = fminf(window.high, __fadd_ru(from_ordered_bits(start + 1), -bias_));
+    if (bin != (*this)(window.low))
+      window.low = fmaxf(window.low, __fadd_rd(from_ordered_bits(start - width), -bias_));
+    return window;
+  }
+
  private:
   // Even a bias of 0 is added: it turns -0 into +0.
   __device__ uint32_t position(float logit) const { return ordered_bits(__fadd_rn(logit, bias_)); }
