@@ -8,3 +8,40 @@ configure_file(ops/registry.cpp.in registry.cpp @ONLY)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/*.cpp run/*.cpp)
 add_library(warpsift_ops STATIC op.cpp ${CMAKE_CURRENT_BINARY_DIR}/registry.cpp ${sources})
 target_link_libraries(warpsift_ops PUBLIC warpsift_generators warpsift_reference)
+
+# What the supervisor and a worker must agree on: the plan, how cases are drawn from it, and their messages.
+find_package(rapidcheck REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS shared/*.cpp)
+add_library(warpsift_shared STATIC ${sources})
+target_link_libraries(warpsift_shared PUBLIC warpsift_ops PRIVATE rapidcheck)
+
+# The supervisor links no CUDA and never loads a target. It mostly waits, so it is built for compile time.
+file(GLOB sources CONFIGURE_DEPENDS supervisor/*.cpp commands/*.cpp)
+add_library(warpsift_supervisor STATIC ${sources})
+target_link_libraries(warpsift_supervisor PUBLIC warpsift_shared warpsift_reports Threads::Threads)
+target_compile_definitions(warpsift_supervisor PUBLIC WARPSIFT_VERSION="${PROJECT_VERSION}")
+target_compile_options(warpsift_supervisor PRIVATE -Og)
+
+find_package(CLI11 REQUIRED)
+add_executable(warpsift main.cpp)
+target_link_libraries(warpsift PRIVATE warpsift_supervisor CLI11::CLI11)
+target_compile_options(warpsift PRIVATE -O0)
+
+# A worker opens the CUDA runtime only once it knows its device, so it takes just the headers.
+file(GLOB clang_runtimes /usr/lib/llvm-*/lib/clang/*/lib/linux ${CMAKE_PREFIX_PATH}/lib/clang/*/lib/linux)
+find_library(LIBFUZZER_LIBRARY clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} HINTS ${clang_runtimes} REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(warpsift_worker SHARED ${sources})
+target_include_directories(warpsift_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(warpsift_worker PRIVATE warpsift_shared ${LIBFUZZER_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+# Debian's RapidCheck is built for programs, and fits in a shared library only if the C++ runtime is hidden in it too.
+target_link_options(warpsift_worker PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+set_target_properties(warpsift_worker PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}
+  BUILD_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR}")
+
+add_executable(warpsift-worker worker/main.cpp)
+target_link_libraries(warpsift-worker PRIVATE warpsift_worker warpsift::abi)
+set_target_properties(warpsift-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR} BUILD_RPATH $ORIGIN)
+add_dependencies(warpsift warpsift-worker)

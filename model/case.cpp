@@ -40,6 +40,17 @@ void bind_case(Field& field, Case& value, FindRecipeBinder find_binder) {
     const auto first = [&](Action action) { return std::ranges::find(value.steps, action, &Step::action); };
     field.check(first(Action::replay) >= first(Action::capture) || first(Action::replay) == value.steps.end(),
                 "steps", "a replay needs a capture before it");
+
+    if (field.reading() || !value.after.empty()) {
+      field.member("after", [&](Field& list) {
+        list.bind_each(value.after, [&](Field& item, Case& earlier) {
+          bind_case(item, earlier, find_binder);
+          item.check(earlier.op == value.op, "op", "must be the op of the case that follows");
+          item.check(earlier.after.empty(), "after", "cannot be nested");
+        });
+      });
+    }
+    field.optional("choices", value.choices);
   });
 }
 

@@ -32,6 +32,8 @@ struct Case {
   std::string note;  ///< For people.
   std::any recipe;   ///< The op's own struct.
   std::vector<Step> steps{Step{}};
+  std::vector<Case> after;  ///< Cases that run first, in the same process, for a failure that needs them.
+  std::string choices;  ///< In a fuzzing seed, the fuzzer's bytes in hexadecimal. Only a hint for resuming.
 };
 
 /// Finds the function that binds an op's recipe; null for an unknown op.

@@ -4,6 +4,11 @@
 
 namespace warpsift {
 
+inline constexpr int exit_clean = 0;
+inline constexpr int exit_findings = 1;
+inline constexpr int exit_bad_input = 2;
+inline constexpr int exit_cannot_run = 3;
+
 /// Bad usage or input: exit 2. The message names the file, the field and the cause.
 struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;

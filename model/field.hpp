@@ -99,8 +99,14 @@ class Field {
 
   template <class T>
   void bind(std::vector<T>& values) {
+    bind_each(values, [](Field& field, T& value) { field.bind(value); });
+  }
+
+  /// Treats this place as a list whose items `visit(field, item)` binds.
+  template <class T, class Visit>
+  void bind_each(std::vector<T>& values, const Visit& visit) {
     values.resize(array_size(values.size()));
-    elements(values.size(), [&](Field& field, std::size_t i) { field.bind(values[i]); });
+    elements(values.size(), [&](Field& field, std::size_t i) { visit(field, values[i]); });
   }
 
   template <class T>

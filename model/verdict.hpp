@@ -9,9 +9,9 @@
 
 namespace warpsift {
 
-enum class Check { oracle, memory, padding, graph, race, error, crash, hang };
+enum class Check { oracle, memory, padding, graph, history, race, error, crash, hang };
 constexpr auto names(Check) {
-  return std::array{"oracle", "memory", "padding", "graph", "race", "error", "crash", "hang"};
+  return std::array{"oracle", "memory", "padding", "graph", "history", "race", "error", "crash", "hang"};
 }
 
 /// One way in which a target went wrong on one case.

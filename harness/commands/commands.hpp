@@ -1,0 +1,50 @@
+// The subcommands. Each throws InputError or CannotRun if it cannot begin.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/supervisor/settings.hpp"
+#include "model/report.hpp"
+
+namespace warpsift {
+
+/// The regression cases, then cases that RapidCheck generates.
+Report check(const Settings& settings);
+
+/// A libFuzzer campaign.
+Report fuzz(const Settings& settings);
+
+/// Which flags the user gave, so that a report being replayed can supply the rest.
+struct GivenFlags {
+  bool target = false;
+  bool seed = false;
+};
+
+/// Runs cases, folders of cases and reports' findings as they are.
+Report replay(Settings settings, GivenFlags given, const std::vector<std::filesystem::path>& paths);
+
+/// Shrinks a saved case if it fails.
+Report shrink(Settings settings, const std::filesystem::path& file);
+
+/// Prints the rules that each entry point is seen to follow. Returns the exit code.
+int probe(const Settings& settings);
+
+/// Prints the ops, or with `describe_target` the target's entry points and contracts.
+void list(const Settings& settings, bool describe_target);
+
+/// Prints a working target for an op, in "cuda" or "python".
+void print_template(const std::string& op, const std::string& language);
+
+/// What to take from a tensor file.
+struct ImportRequest {
+  std::filesystem::path file;
+  std::string tensor;                 ///< Its name, in a file that holds several.
+  std::vector<std::string> settings;  ///< KEY=VALUE for the recipe.
+};
+
+/// Saves a dumped tensor as a case, and prints where.
+void import_case(const Settings& settings, const ImportRequest& request);
+
+}  // namespace warpsift

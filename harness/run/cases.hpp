@@ -1,0 +1,36 @@
+// What can be done with a case of any op, short of running it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "harness/op.hpp"
+
+namespace warpsift {
+
+/// The op of a case that was read or drawn.
+const Op& op_of(const Case& value);
+
+/// Reads or writes a case. Either way an invalid one is an InputError.
+void bind_case(Field& field, Case& value);
+Json case_json(const Case& value);
+/// The content of a case file.
+std::string case_text(const Case& value);
+Case parse_case(const Json& json, std::string_view source);
+Case load_case(const std::filesystem::path& file);
+
+/// Gives a recipe its steps: mostly one launch, sometimes a graph that is replayed with changing data and
+/// counts.
+Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Contract& contract);
+
+/// The recipe that one step of a kernel's case runs.
+Op::Recipe recipe_at(const Case& value, Step step, const Contract& contract);
+
+/// Why the case is outside the contract, if it is.
+std::optional<std::string> outside(const Case& value, const Contract& contract);
+
+/// The recipe's traits, and "graph" if the case captures one.
+Traits traits_of(const Case& value, const Contract& contract);
+
+}  // namespace warpsift

@@ -1,0 +1,112 @@
+#include "harness/run/guards.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "harness/run/elements.hpp"
+
+namespace warpsift {
+namespace {
+
+/// The offset of the first byte from `begin` to `end` that is not poison.
+std::optional<std::size_t> first_touched(const std::byte* bytes, std::size_t begin, std::size_t end) {
+  // A run is uniform if it equals itself shifted by one, which memcmp finds out fast.
+  if (begin >= end ||
+      (bytes[begin] == poison && std::memcmp(bytes + begin, bytes + begin + 1, end - begin - 1) == 0)) {
+    return std::nullopt;
+  }
+  return std::find_if(bytes + begin, bytes + end, [](std::byte byte) { return byte != poison; }) - bytes;
+}
+
+/// The emulator and the GPU's own faults use this rule too, so one bug has one id on every device.
+Failure stray_write(std::string place) {
+  return {Check::memory, "out-of-bounds", fmt::format("the target wrote {}", place), "memory left alone",
+          fmt::format("a write {}", place)};
+}
+
+std::optional<Failure> changed_gap(const Call::Argument& argument, const std::byte* after) {
+  std::optional<std::size_t> touched;
+  std::size_t gap = 0;
+  for_each_run(argument.layout, Rows::all, [&](std::size_t offset, std::size_t bytes) {
+    if (!touched) touched = first_touched(after, gap, offset);
+    gap = offset + bytes;
+  });
+  if (!touched) return std::nullopt;
+  return stray_write(
+      fmt::format("between the elements of {}, at byte {} of its storage", argument.name, *touched));
+}
+
+std::optional<Failure> changed_input(const Call::Argument& argument, const std::byte* before,
+                                     const std::byte* after) {
+  if (std::memcmp(before, after, argument.bytes) == 0) return std::nullopt;
+  const auto offset =
+      static_cast<std::size_t>(std::mismatch(before, before + argument.bytes, after).first - before);
+  const std::string was = element_text(argument.layout.dtype, before, offset);
+  const std::string is = element_text(argument.layout.dtype, after, offset);
+  return Failure{Check::memory, "input-changed",
+                 fmt::format("{} is an input, and the call changed it from {} to {}",
+                             element_name(argument.name, argument.layout, offset), was, is),
+                 was, is};
+}
+
+}  // namespace
+
+std::optional<Failure> broken_band(const Call& call, bool on_host) {
+  const Call::Image& image = on_host ? call.host_image() : call.device_image();
+  const Call::Argument* previous = nullptr;
+  const auto check_band = [&](const Call::Argument* next) -> std::optional<Failure> {
+    const std::size_t begin = previous != nullptr ? previous->start + previous->bytes : 0;
+    const std::size_t end = next != nullptr ? next->start : image.bytes;
+    const std::optional<std::size_t> touched = first_touched(image.after.data(), begin, end);
+    if (!touched) return std::nullopt;
+    if (next == nullptr || (previous != nullptr && *touched - begin < end - *touched)) {
+      return stray_write(fmt::format("{} bytes past the end of {}", *touched - begin, previous->name));
+    }
+    return stray_write(fmt::format("{} bytes before the start of {}", end - *touched, next->name));
+  };
+  for (const Call::Argument& argument : call.arguments()) {
+    if (argument.on_host != on_host) continue;
+    if (auto failure = check_band(&argument)) return failure;
+    previous = &argument;
+  }
+  return check_band(nullptr);
+}
+
+std::optional<Failure> changed_bystander(const Call& call) {
+  for (const Call::Argument& argument : call.arguments()) {
+    const Call::Image& image = call.image(argument);
+    const std::byte* const after = image.after.data() + argument.start;
+    std::optional<Failure> failure;
+    if (argument.layout.has_gaps()) failure = changed_gap(argument, after);
+    if (!failure && argument.role == Role::input) {
+      failure = changed_input(argument, image.before.data() + argument.start, after);
+    }
+    if (failure) return failure;
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> surviving_poison(const Call& call) {
+  for (const Call::Argument& argument : call.arguments()) {
+    if (argument.role != Role::output) continue;
+    const std::byte* const after = call.image(argument).after.data() + argument.start;
+    const auto width = static_cast<std::size_t>(size_of(argument.layout.dtype));
+    std::optional<std::size_t> unwritten;
+    for_each_run(argument.layout, argument.rows.written, [&](std::size_t offset, std::size_t bytes) {
+      for (std::size_t at = offset; at < offset + bytes && !unwritten; at += width) {
+        if (after[at] == poison && !first_touched(after, at, at + width)) unwritten = at;
+      }
+    });
+    if (unwritten) {
+      return Failure{
+          Check::memory, "unwritten-output",
+          fmt::format("{} was never written", element_name(argument.name, argument.layout, *unwritten)),
+          "a result", "the poison that it held before the call"};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace warpsift

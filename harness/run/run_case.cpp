@@ -1,0 +1,148 @@
+#include "harness/run/run_case.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/run/cases.hpp"
+#include "harness/run/guards.hpp"
+#include "harness/run/snapshot.hpp"
+
+namespace warpsift {
+namespace {
+
+/// How often the control of a comparison must pass, on a target that may give other results each time.
+constexpr int controls_if_unrepeatable = 8;
+
+/// The steps of a kernel's case. The `padding` and `graph` checks each compare a run with a control: the same
+/// recipe with quiet padding, or launched plainly. A failure that the control shows too is the oracle's.
+class KernelRun {
+ public:
+  KernelRun(const Op& op, const Contract& contract, Launcher& launcher, Features& features)
+      : op_(op), contract_(contract), launcher_(launcher), features_(features) {}
+
+  Verdict step(Action action, const Op::Recipe& recipe) {
+    if (action == Action::replay) return replay(recipe);
+    // Engines warm a kernel up before they capture it, and kernels rely on that.
+    Verdict verdict = launch_with_control(recipe);
+    if (action == Action::capture && !verdict.failure) {
+      expand(recipe);
+      launcher_.capture();
+    }
+    return verdict;
+  }
+
+ private:
+  /// What a comparison varies, in the words of its finding.
+  struct Variation {
+    Check check;
+    const char* rule;
+    const char* varied;
+    const char* control;
+  };
+
+  void expand(const Op::Recipe& recipe) {
+    call_ = &launcher_.new_call();
+    op_.expand(recipe, contract_, *call_);
+  }
+
+  Verdict judge(const Op::Recipe& recipe) {
+    Verdict verdict = op_.judge(recipe, contract_, *call_, features_);
+    if (verdict.failure) {
+      if (auto unwritten = surviving_poison(*call_)) verdict.failure = std::move(unwritten);
+    }
+    return verdict;
+  }
+
+  Verdict launch(const Op::Recipe& recipe) {
+    expand(recipe);
+    launcher_.launch("run");
+    return judge(recipe);
+  }
+
+  Verdict launch_with_control(const Op::Recipe& recipe) {
+    Verdict verdict = launch(recipe);
+    if (!verdict.failure && !contract_.repeatable) return verdict;
+    const std::optional<Op::Recipe> quiet = op_.with_quiet_padding(recipe);
+    if (!quiet) return verdict;
+    return compare(
+        std::move(verdict), [&] { return launch(*quiet); },
+        {Check::padding, "padding-leak", "with garbage in the padding rows", "with quiet padding"});
+  }
+
+  Verdict replay(const Op::Recipe& recipe) {
+    features_.note("graph replay");
+    expand(recipe);
+    launcher_.replay();
+    Verdict verdict = judge(recipe);
+    if (!verdict.failure && !contract_.repeatable) return verdict;
+    const Variation variation{Check::graph, "replay", "in a replayed graph", "in a plain launch"};
+    if (verdict.failure)
+      return compare(
+          std::move(verdict), [&] { return launch_with_control(recipe); }, variation);
+    return compare(
+        std::move(verdict), [&] { return launch(recipe); }, variation);
+  }
+
+  /// Weighs the run that has just ended, with `verdict`, against its control.
+  Verdict compare(Verdict verdict, const std::function<Verdict()>& control, const Variation& variation) {
+    if (verdict.failure) {
+      for (int i = 0; i < (contract_.repeatable ? 1 : controls_if_unrepeatable); ++i) {
+        if (Verdict controlled = control(); controlled.failure) return controlled;
+      }
+      Failure& failure = *verdict.failure;
+      failure = {variation.check, variation.rule,
+                 fmt::format("{} (only {}; right {})", failure.summary, variation.varied, variation.control),
+                 failure.expected, failure.actual};
+      return verdict;
+    }
+
+    const Snapshot varied(*call_);
+    if (Verdict controlled = control(); controlled.failure) return controlled;
+    const auto difference = varied.first_difference(*call_);
+    if (!difference) return verdict;
+    return Verdict::fail({variation.check, variation.rule,
+                          fmt::format("{} is {} {}, but {} {}", difference->element, difference->then,
+                                      variation.varied, difference->now, variation.control),
+                          difference->now, difference->then});
+  }
+
+  const Op& op_;
+  const Contract& contract_;
+  Launcher& launcher_;
+  Features& features_;
+  Call* call_ = nullptr;
+};
+
+Verdict run_steps(const Case& value, const Contract& contract, Launcher& launcher, Features& features) {
+  const Op& op = op_of(value);
+  try {
+    if (op.run != nullptr) return op.run(value.recipe, contract, launcher, features);
+    KernelRun run(op, contract, launcher, features);
+    Verdict result;
+    for (const Step& step : value.steps) {
+      Verdict verdict = run.step(step.action, recipe_at(value, step, contract));
+      if (verdict.failure) return verdict;
+      if (verdict.outcome != Outcome::passed) result = std::move(verdict);
+    }
+    return result;
+  } catch (CaseEnded& ended) {
+    return std::move(ended.verdict);
+  }
+}
+
+}  // namespace
+
+Verdict run_case(const Case& value, const Contract& contract, Launcher& launcher, Features& features) {
+  for (const Case& earlier : value.after) {
+    if (Verdict verdict = run_steps(earlier, contract, launcher, features); verdict.failure) return verdict;
+  }
+  Verdict verdict = run_steps(value, contract, launcher, features);
+  if (verdict.failure && !value.after.empty()) {
+    verdict.failure->check = Check::history;
+    verdict.failure->summary +=
+        fmt::format(" (after {} earlier in the same process)",
+                    value.after.size() == 1 ? "1 case" : fmt::format("{} cases", value.after.size()));
+  }
+  return verdict;
+}
+
+}  // namespace warpsift

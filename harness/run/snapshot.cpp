@@ -1,0 +1,35 @@
+#include "harness/run/snapshot.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "harness/run/elements.hpp"
+
+namespace warpsift {
+
+Snapshot::Snapshot(const Call& call) {
+  for (const Call::Argument& argument : call.arguments()) {
+    const std::byte* const after = call.image(argument).after.data() + argument.start;
+    storages_.emplace_back(after, after + (argument.rows.settled > 0 ? argument.bytes : 0));
+  }
+}
+
+std::optional<Snapshot::Difference> Snapshot::first_difference(const Call& call) const {
+  std::optional<Difference> difference;
+  for (std::size_t i = 0; i < storages_.size() && !difference; ++i) {
+    if (storages_[i].empty()) continue;
+    const Call::Argument& argument = call.arguments()[i];
+    const std::byte* const then = storages_[i].data();
+    const std::byte* const now = call.image(argument).after.data() + argument.start;
+    for_each_run(argument.layout, argument.rows.settled, [&](std::size_t offset, std::size_t bytes) {
+      if (difference || std::memcmp(then + offset, now + offset, bytes) == 0) return;
+      const std::size_t at = std::mismatch(then + offset, then + offset + bytes, now + offset).first - then;
+      difference = {element_name(argument.name, argument.layout, at),
+                    element_text(argument.layout.dtype, then, at),
+                    element_text(argument.layout.dtype, now, at)};
+    });
+  }
+  return difference;
+}
+
+}  // namespace warpsift

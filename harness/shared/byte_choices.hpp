@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "generators/choices.hpp"
+
+namespace warpsift {
+
+/// Choices read from a fuzzer's bytes, so that a small mutation changes one decision.
+class ByteChoices final : public Choices {
+ public:
+  explicit ByteChoices(std::span<const uint8_t> bytes) : bytes_(bytes) {}
+
+  uint64_t below(uint64_t count) override;
+
+  /// How many of the bytes have been read.
+  std::size_t used() const { return std::min(position_, bytes_.size()); }
+
+ private:
+  std::span<const uint8_t> bytes_;
+  std::size_t position_ = 0;
+  uint64_t history_ = 0;
+};
+
+}  // namespace warpsift

@@ -1,0 +1,57 @@
+#include "harness/shared/messages.hpp"
+
+#include <boost/algorithm/hex.hpp>
+
+#include "harness/run/cases.hpp"
+
+namespace warpsift {
+
+void Seed::fields(Field& field) {
+  field.required("entry", entry);
+  field.required("choices", choices);
+  field.optional("reached", reached);
+}
+
+void Request::fields(Field& field) {
+  field.required("order", order);
+  field.optional("plan", plan);
+  field.optional("entry", entry);
+  if (order == Order::run) {
+    field.member("case", [&](Field& member) { bind_case(member, value ? *value : value.emplace()); });
+  }
+  field.optional("patience", patience, 1);
+  field.optional("first", first);
+  field.optional("count", count);
+  field.optional("fuzzer_seed", fuzzer_seed);
+  field.optional("seeds", seeds);
+}
+
+void Reply::fields(Field& field) {
+  field.required("news", news);
+  field.optional("device", device);
+  field.optional("description", description);
+  field.optional("about", about);
+  field.optional("index", index);
+  field.optional("verdict", verdict);
+  field.optional("spent", spent);
+  field.optional("hopeless", hopeless);
+  field.optional("seed", seed);
+}
+
+std::string hex_of(const std::vector<uint8_t>& bytes) {
+  std::string hex;
+  boost::algorithm::hex_lower(bytes, std::back_inserter(hex));
+  return hex;
+}
+
+std::vector<uint8_t> bytes_of(const std::string& hex) {
+  std::vector<uint8_t> bytes;
+  try {
+    boost::algorithm::unhex(hex, std::back_inserter(bytes));
+  } catch (const boost::algorithm::hex_decode_error&) {
+    bytes.clear();
+  }
+  return bytes;
+}
+
+}  // namespace warpsift

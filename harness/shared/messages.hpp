@@ -1,0 +1,70 @@
+// What the supervisor and a worker say to each other. Both come from one build, so none of this is a public
+// format.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/shared/plan.hpp"
+#include "model/description.hpp"
+
+namespace warpsift {
+
+/// The descriptors that a worker inherits, and the variables that set it up.
+inline constexpr int channel_descriptor = 198;
+inline constexpr int page_descriptor = 199;
+inline constexpr const char* device_variable = "WARPSIFT_DEVICE";
+inline constexpr const char* exact_allocations_variable = "WARPSIFT_EXACT_ALLOCATIONS";
+
+/// An input of the fuzzer that reached something new.
+struct Seed {
+  int64_t entry = 0;
+  std::string choices;           ///< In hexadecimal.
+  std::vector<int64_t> reached;  ///< The counters and levels that were new to that worker.
+
+  void fields(Field& field);
+};
+
+enum class Order { plan, run, batch, fuzz, go_on };
+constexpr auto names(Order) { return std::array{"plan", "run", "batch", "fuzz", "go_on"}; }
+
+/// From the supervisor.
+struct Request {
+  Order order = Order::go_on;
+  std::optional<Plan> plan;
+  int64_t entry = 0;
+  std::optional<Case> value;  ///< To run.
+  double patience = 1;        ///< Scales the emulator's step budget.
+  int64_t first = 0;          ///< The batch's indices.
+  int64_t count = 0;
+  uint64_t fuzzer_seed = 0;
+  std::vector<Seed> seeds;  ///< For the fuzzer to try before it mutates on.
+
+  void fields(Field& field);
+};
+
+enum class News { hello, verdict, seed, done };
+constexpr auto names(News) { return std::array{"hello", "verdict", "seed", "done"}; }
+
+/// From a worker. Inside a batch or the fuzzer, it waits for `go_on` after a seed and after a failure.
+struct Reply {
+  News news = News::done;
+  std::optional<DeviceInfo> device;
+  std::string description;  ///< The target's JSON, as it gave it.
+  std::string about;        ///< Further keys for it, from the process that hosts a plugin.
+  int64_t index = 0;        ///< Of a verdict in a batch. Cases that pass are not reported.
+  std::optional<Verdict> verdict;
+  bool spent = false;     ///< The device is unusable now, and the worker has ended.
+  bool hopeless = false;  ///< No case of this entry point can run here.
+  std::optional<Seed> seed;
+
+  void fields(Field& field);
+};
+
+std::string hex_of(const std::vector<uint8_t>& bytes);
+/// The bytes, or none if the text is not hexadecimal.
+std::vector<uint8_t> bytes_of(const std::string& hex);
+
+}  // namespace warpsift

@@ -1,0 +1,49 @@
+#include "harness/shared/plan.hpp"
+
+#include "harness/run/cases.hpp"
+#include "harness/shared/byte_choices.hpp"
+#include "harness/shared/properties.hpp"
+
+namespace warpsift {
+
+void Entry::fields(Field& field) {
+  std::string op_name(op != nullptr ? op->spec.name : "");
+  field.required("name", name);
+  field.required("op", op_name);
+  op = find_op(op_name);
+  field.member("contract", [&](Field& member) { bind_contract(member, op->spec, contract); });
+  field.member("samples", [&](Field& list) {
+    list.bind_each(samples, [](Field& item, Case& sample) { bind_case(item, sample); });
+  });
+}
+
+void Plan::fields(Field& field) {
+  field.required("seed", seed);
+  field.required("min_elements", min_elements);
+  field.required("max_elements", max_elements);
+  field.required("entries", entries);
+}
+
+int64_t draw_budget(const Plan& plan, const Entry& entry, Choices& choices) {
+  return std::max(draw_elements(choices, entry.contract, plan.max_elements),
+                  std::min(plan.min_elements, entry.contract.limit("elements").max));
+}
+
+Case draw_case(const Plan& plan, const Entry& entry, Choices& choices) {
+  const Op& op = *entry.op;
+  const Scope scope{entry.contract, draw_budget(plan, entry, choices)};
+  // Chosen with or without samples, so that a fuzzing seed keeps its meaning when some are added.
+  const bool varied = choices.one_in(8) && !entry.samples.empty();
+  Op::Recipe recipe =
+      varied ? op.vary(choices.pick(entry.samples).recipe, choices, scope) : op.draw(choices, scope);
+  return with_drawn_steps(op, std::move(recipe), choices, entry.contract);
+}
+
+Case case_at(const Plan& plan, const Origin& origin) {
+  const Entry& entry = plan.entries[origin.entry];
+  if (origin.index >= 0) return indexed_case(plan, entry, origin.index);
+  ByteChoices choices(origin.bytes);
+  return draw_case(plan, entry, choices);
+}
+
+}  // namespace warpsift

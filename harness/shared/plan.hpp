@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "harness/op.hpp"
+
+namespace warpsift {
+
+/// A selected entry point of the target, with its contract as overridden.
+struct Entry {
+  std::string name;
+  const Op* op = nullptr;
+  Contract contract;
+  std::vector<Case> samples;  ///< Saved cases that the fuzzer may vary.
+
+  void fields(Field& field);
+};
+
+/// All that decides which cases a run makes. The supervisor and its workers hold the same one, so a few bytes
+/// name a case between them, even after the worker has died.
+struct Plan {
+  uint64_t seed = 0;
+  int64_t min_elements = 1;  ///< The range of a case's size budget.
+  int64_t max_elements = 1;
+  std::vector<Entry> entries;
+
+  void fields(Field& field);
+};
+
+/// Names one generated case.
+struct Origin {
+  std::size_t entry = 0;
+  int64_t index = -1;          ///< In `check`'s sequence; -1 for a case of the fuzzer's,
+  std::vector<uint8_t> bytes;  ///< whose choices these are.
+};
+
+/// Draws the size budget of a case: the first choice that every engine makes.
+int64_t draw_budget(const Plan& plan, const Entry& entry, Choices& choices);
+
+/// Draws a case for an entry point.
+Case draw_case(const Plan& plan, const Entry& entry, Choices& choices);
+
+/// The case that `origin` names.
+Case case_at(const Plan& plan, const Origin& origin);
+
+}  // namespace warpsift

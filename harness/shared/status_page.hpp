@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "harness/shared/plan.hpp"
+
+namespace warpsift {
+
+/// Memory that a worker shares with the supervisor. It outlives the worker, and tells what that was doing.
+struct StatusPage {
+  static constexpr std::size_t most_entries = 255;
+  static constexpr std::size_t most_choice_bytes = 1024;
+  static constexpr std::size_t remembered_cases = 64;
+
+  /// Maps the page behind a file descriptor.
+  static StatusPage* map(int descriptor);
+  static void unmap(StatusPage* page);
+
+  /// Worker: notes a generated case before it runs.
+  void note(const Origin& origin);
+  /// Supervisor, while the worker waits or after it died: the case last noted,
+  Origin current() const;
+  /// and those of the same entry point before it, oldest first.
+  std::vector<Origin> earlier() const;
+
+  std::atomic<uint64_t> heartbeat;  ///< Moves whenever the target is called.
+  std::atomic<bool> in_target;      ///< The target's code is running or being waited for.
+  std::atomic<int> pauses;          ///< Above 0 while the target imports or compiles.
+  std::atomic<bool> stop;           ///< The supervisor wants a batch or the fuzzer to end.
+  std::atomic<uint64_t> noted;      ///< Cases that this process has noted.
+
+  /// What the fuzzer has done for one entry point, through all the processes that had this page.
+  struct Share {
+    std::atomic<int64_t> nanoseconds;
+    std::array<std::atomic<int64_t>, names(Outcome{}).size()> outcomes;
+  };
+  std::array<Share, most_entries> shares;
+
+  struct Slot {
+    std::size_t entry;
+    int64_t index;
+    std::size_t size;
+    std::array<uint8_t, most_choice_bytes> bytes;
+  };
+  std::array<Slot, remembered_cases> slots;
+};
+
+}  // namespace warpsift

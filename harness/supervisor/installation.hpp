@@ -1,0 +1,22 @@
+// Where the program's other parts are. A build tree and an installation have the same layout.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace warpsift {
+
+/// The folder above the running program's bin/.
+std::filesystem::path install_prefix();
+/// The worker, the emulator and the bundled plugins.
+std::filesystem::path lib_folder();
+/// The corpus, the templates, the schemas and the Python package.
+std::filesystem::path share_folder();
+
+/// The ids of the faults that are built.
+std::vector<std::string> built_faults();
+/// The libraries that have an adapter.
+std::vector<std::string> adapted_libraries();
+
+}  // namespace warpsift

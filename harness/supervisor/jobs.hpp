@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "harness/supervisor/session.hpp"
+
+namespace warpsift {
+
+/// Threads that each drive a worker, while the calling thread shows their progress.
+class Jobs {
+ public:
+  /// `cases_so_far` is asked from the calling thread, and `status` gives the end of the progress line.
+  Jobs(Session& session, std::function<int64_t()> cases_so_far, std::function<std::string()> status)
+      : session_(session), cases_so_far_(std::move(cases_so_far)), status_(std::move(status)) {}
+
+  /// Runs `job` on `count` threads and waits for them. What a job throws stops the others, and goes in the
+  /// report.
+  void run(int count, const std::function<void(int)>& job);
+
+  /// Whether jobs should end now.
+  bool stopping() const;
+
+ private:
+  Session& session_;
+  std::function<int64_t()> cases_so_far_;
+  std::function<std::string()> status_;
+  std::atomic<bool> broken_{false};
+};
+
+}  // namespace warpsift

@@ -1,0 +1,80 @@
+#include "harness/supervisor/offers.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "harness/shared/status_page.hpp"
+#include "model/assignment.hpp"
+#include "model/errors.hpp"
+#include "model/json.hpp"
+#include "model/suggest.hpp"
+
+namespace warpsift {
+
+void Offer::fields(Field& field) {
+  std::string op_name;
+  std::vector<std::string_view> op_names;
+  for (const Op& op : all_ops()) op_names.push_back(op.spec.name);
+  field.required("name", entry.name);
+  field.check(!entry.name.empty(), "name", "must not be empty");
+  field.required("op", op_name);
+  field.check_choice("op", op_name, op_names);
+  entry.op = find_op(op_name);
+  entry.contract = default_contract(entry.op->spec);
+  field.member("contract", [&](Field& member) { bind_contract(member, entry.op->spec, entry.contract); });
+  field.optional("unavailable", unavailable);
+  field.optional("unguarded", unguarded);
+  field.optional("cases", cases);
+  if (cases) field.check_range("cases", *cases, 1, 100'000'000);
+}
+
+void Description::fields(Field& field) {
+  info.fields(field);
+  field.optional("notes", notes);
+  field.required("entries", offers);
+  field.check(!offers.empty() && offers.size() <= StatusPage::most_entries, "entries",
+              "must hold 1 to 255 entry points");
+  std::set<std::string> names;
+  for (const Offer& offer : offers) {
+    field.check(names.insert(offer.entry.name).second, "entries",
+                fmt::format("two are named {}", offer.entry.name));
+  }
+}
+
+Description read_description(const Reply& hello, const std::string& target) {
+  const std::string source = fmt::format("the description of {}", target);
+  Json json = parse_json(hello.description, source);
+  if (!hello.about.empty()) json.merge_patch(parse_json(hello.about, source));
+  return parse_as<Description>(json, source);
+}
+
+void override_contracts(std::vector<Offer>& offers, const std::string& assignment) {
+  const std::string source = "--contract " + assignment;
+  const std::string key = top_key(assignment);
+  std::set<std::string> known;
+  for (Offer& offer : offers) {
+    const OpSpec& op = offer.entry.op->spec;
+    Json json = contract_json(op, offer.entry.contract);
+    for (auto item = json.begin(); item != json.end(); ++item) known.insert(item.key());
+    if (!json.contains(key)) continue;
+    assign(json, assignment, source);
+    offer.entry.contract.limits.clear();
+    Field::read(json, source, [&](Field& field) { bind_contract(field, op, offer.entry.contract); });
+  }
+  if (!known.contains(key)) {
+    throw InputError(fmt::format("{}: no selected entry point has this key; {}", source,
+                                 suggestion(key, std::vector<std::string_view>(known.begin(), known.end()))));
+  }
+}
+
+bool has_contract_key(const OpSpec& op, const std::string& assignment) {
+  return contract_json(op, default_contract(op)).contains(top_key(assignment));
+}
+
+Json contract_json(const OpSpec& op, const Contract& contract) {
+  Contract copy = contract;
+  return Field::write([&](Field& field) { bind_contract(field, op, copy); });
+}
+
+}  // namespace warpsift

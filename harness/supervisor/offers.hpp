@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/shared/messages.hpp"
+
+namespace warpsift {
+
+/// An entry point as its target describes it.
+struct Offer {
+  Entry entry;
+  std::string unavailable;             ///< Why it cannot run here, if it cannot.
+  std::vector<std::string> unguarded;  ///< Outputs that the target allocates itself.
+  std::optional<int64_t> cases;        ///< For `check`, if the usual number would take too long.
+
+  void fields(Field& field);
+};
+
+/// All that a target says of itself.
+struct Description {
+  TargetInfo info;
+  std::vector<std::string> notes;
+  std::vector<Offer> offers;
+
+  void fields(Field& field);
+};
+
+/// Reads the description in a worker's hello. `target` opens every error message.
+Description read_description(const Reply& hello, const std::string& target);
+
+/// Applies `--contract KEY=VALUE` to each entry point whose op has the key. Throws InputError if none has.
+void override_contracts(std::vector<Offer>& offers, const std::string& assignment);
+
+/// Whether `KEY=VALUE` has a key that contracts of this op have.
+bool has_contract_key(const OpSpec& op, const std::string& assignment);
+
+/// A contract as a target declares it.
+Json contract_json(const OpSpec& op, const Contract& contract);
+
+}  // namespace warpsift

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace warpsift {
+
+/// An open file descriptor.
+class Descriptor {
+ public:
+  /// Takes what a system call returned, and throws CannotRun if that was an error.
+  explicit Descriptor(int number);
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// Two connected sockets.
+std::pair<Descriptor, Descriptor> socket_pair();
+
+/// A program to start, with no shell between.
+struct CommandLine {
+  std::vector<std::string> arguments;
+  std::map<std::string, std::string> environment;  ///< Over the supervisor's own.
+};
+
+/// A child in a process group of its own, so that Ctrl-C reaches only the supervisor. The group dies with
+/// this object.
+class Process {
+ public:
+  /// `descriptors` maps the child's numbers to the parent's. Throws CannotRun.
+  Process(const CommandLine& command, const std::map<int, int>& descriptors);
+  Process(const Process&) = delete;
+  ~Process();
+
+  /// The status as `waitpid` gives it, once the child has ended.
+  std::optional<int> status();
+  /// Whether a process that the child started, such as a compiler, is at work.
+  bool has_busy_helper() const;
+
+ private:
+  pid_t id_ = 0;
+  std::optional<int> status_;
+};
+
+}  // namespace warpsift

@@ -1,0 +1,188 @@
+#include "harness/supervisor/session.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/target_command.hpp"
+#include "model/errors.hpp"
+#include "model/suggest.hpp"
+
+namespace warpsift {
+namespace {
+
+constexpr int64_t gpu_elements = int64_t{1} << 24;
+constexpr int64_t cpu_elements = int64_t{1} << 18;
+constexpr Seconds gpu_timeout{10};
+constexpr Seconds cpu_timeout{30};
+/// Workers only time-slice a GPU, and each one's context takes half a gigabyte of it.
+constexpr int default_jobs_per_gpu = 4;
+constexpr std::size_t most_reasons = 4;
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+/// Keeps the offers that `--op` and `--entry` name.
+void narrow(std::vector<Offer>& offers, const Settings& settings) {
+  std::vector<std::string_view> names;
+  for (const Offer& offer : offers) names.push_back(offer.entry.name);
+  for (const std::string& name : settings.entries) {
+    if (!contains(names, name)) {
+      throw InputError(
+          fmt::format("--entry: {} has no \"{}\"; {}", settings.target, name, suggestion(name, names)));
+    }
+  }
+  const std::string offered = fmt::to_string(fmt::join(names, ", "));
+  const std::vector<const Op*> ops = selected_ops(settings.ops);
+  std::erase_if(offers, [&](const Offer& offer) {
+    return !contains(ops, offer.entry.op) ||
+           (!settings.entries.empty() && !contains(settings.entries, offer.entry.name));
+  });
+  if (offers.empty()) {
+    throw CannotRun(fmt::format("{} has no entry point for {}; it has {}", settings.target,
+                                fmt::join(settings.ops, ", "), offered));
+  }
+}
+
+EntryReport entry_report(const Offer& offer, const DeviceInfo& device) {
+  const Entry& entry = offer.entry;
+  EntryReport report{entry.name, std::string(entry.op->spec.name)};
+  report.untested = untested(entry.op->spec, entry.contract);
+  if (entry.op->run == nullptr && !(entry.contract.capturable && device.graphs)) {
+    report.untested.emplace_back("CUDA graph capture and replay");
+  }
+  if (!offer.unguarded.empty()) {
+    report.untested.push_back(
+        fmt::format("writes around {}, which the target allocates itself", fmt::join(offer.unguarded, ", ")));
+  }
+  return report;
+}
+
+}  // namespace
+
+std::vector<const Op*> selected_ops(const std::vector<std::string>& words) {
+  const auto family = [](const Op& op) { return op.spec.name.substr(0, op.spec.name.find('.')); };
+  std::vector<std::string_view> known;
+  std::vector<const Op*> ops;
+  for (const Op& op : all_ops()) {
+    if (!contains(known, family(op))) known.push_back(family(op));
+    known.push_back(op.spec.name);
+    if (words.empty() || contains(words, op.spec.name) || contains(words, family(op))) ops.push_back(&op);
+  }
+  for (const std::string& word : words) {
+    if (!contains(known, word))
+      throw InputError(fmt::format("\"{}\" is no op; {}", word, suggestion(word, known)));
+  }
+  return ops;
+}
+
+Session::Session(Settings settings) : settings_(std::move(settings)) {
+  report_ = {.version = WARPSIFT_VERSION,
+             .command = settings_.command,
+             .target = settings_.target,
+             .overrides = settings_.overrides,
+             .host = host_name(),
+             .seed = settings_.seed,
+             .started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
+  selected_ops(settings_.ops);  // A mistyped op should not have to wait for a slow import.
+
+  setup_ = {.command = worker_command(settings_), .verbose = settings_.verbose};
+  first_worker_ = std::make_unique<Worker>(setup_);
+  const Reply hello = first_worker_->start();
+  report_.device = *hello.device;
+  const bool on_gpu = device().kind == "cuda";
+  setup_.command.environment[device_variable] = device().kind;
+  setup_.timeout = settings_.timeout.value_or(on_gpu ? gpu_timeout : cpu_timeout);
+  if (settings_.device == "auto" && !on_gpu)
+    report_.notes.emplace_back("no GPU was found, so this ran on the CPU");
+
+  plan_ = {settings_.seed, settings_.min_elements,
+           settings_.max_elements.value_or(
+               std::max(settings_.min_elements, on_gpu ? gpu_elements : cpu_elements))};
+  select(read_description(hello, settings_.target));
+}
+
+void Session::select(Description description) {
+  report_.target_info = description.info;
+  report_.notes.insert(report_.notes.end(), description.notes.begin(), description.notes.end());
+  offers_ = std::move(description.offers);
+  narrow(offers_, settings_);
+  for (const std::string& assignment : settings_.overrides) override_contracts(offers_, assignment);
+
+  std::ranges::stable_partition(offers_, [](const Offer& offer) { return offer.unavailable.empty(); });
+  for (const Offer& offer : offers_) {
+    EntryReport& entry = report_.entries.emplace_back(entry_report(offer, device()));
+    if (offer.unavailable.empty()) {
+      plan_.entries.push_back(offer.entry);
+      plan_.entries.back().contract.capturable &= device().graphs;
+    } else {
+      entry.notes.push_back(offer.unavailable);
+    }
+  }
+}
+
+int Session::jobs() const {
+  return settings_.jobs.value_or(device().kind == "cuda" ? std::min(usable_cores(), default_jobs_per_gpu)
+                                                         : usable_cores());
+}
+
+int Session::restart_cost() const {
+  const TargetKind kind = kind_of_target(settings_.target);
+  if (kind == TargetKind::library || kind == TargetKind::python_file) return 10;
+  return device().kind == "cuda" ? 4 : 1;
+}
+
+std::unique_ptr<Worker> Session::take_worker() {
+  std::unique_ptr<Worker> worker = record([&](Report&) { return std::move(first_worker_); });
+  if (!worker) worker = std::make_unique<Worker>(setup_);
+  worker->follow(plan_);
+  return worker;
+}
+
+void Session::record_reason(std::size_t entry, const Reply& reply) {
+  if (reply.verdict->ran()) return;
+  record([&](Report& report) {
+    const bool declined = reply.verdict->outcome == Outcome::declined;
+    std::vector<std::string>& list = reply.hopeless ? report.errors : report.entries[entry].notes;
+    const std::string text = fmt::format("{}: {}",
+                                         reply.hopeless ? plan_.entries[entry].name
+                                         : declined     ? "declined"
+                                                        : "not runnable",
+                                         reply.verdict->reason);
+    if (!contains(list, text) && (reply.hopeless || list.size() < most_reasons)) list.push_back(text);
+  });
+}
+
+Report Session::finish(bool each_must_run) {
+  Report report = record([](const Report& current) { return current; });
+  report.seconds = elapsed().count();
+  report.interrupted = interrupted();
+  const bool cut_short = report.interrupted || (settings_.fail_fast && !report.findings.empty());
+  for (const EntryReport& entry : report.entries) {
+    const bool explained = std::ranges::any_of(
+        report.errors, [&](const std::string& error) { return error.starts_with(entry.name + ": "); });
+    if (entry.tally.cases > 0 || explained || cut_short || !each_must_run || settings_.allow_skip) continue;
+    report.errors.push_back(fmt::format("{}: no case ran{}{} (--allow-skip accepts that)", entry.name,
+                                        entry.notes.empty() ? "" : ": ",
+                                        entry.notes.empty() ? "" : entry.notes[0]));
+  }
+  if (report.total().cases == 0 && report.errors.empty()) report.errors.emplace_back("no case ran");
+  // Only a campaign may end at any time; a gate that was cut short has not passed.
+  if (report.interrupted && settings_.command != "fuzz")
+    report.errors.emplace_back("interrupted before the end");
+  return report;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,210 @@
+#include "harness/supervisor/worker.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "harness/supervisor/interrupt.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kept_output_bytes = 4000;
+/// Imports, compilations and the harness's own work are no hang of the kernel, but they too must end some
+/// time.
+constexpr Seconds longest_silence = 1h;
+/// How long the case in hand may still take after an interrupt.
+constexpr Seconds grace = 1s;
+
+Descriptor new_page_file() {
+  Descriptor file(memfd_create("warpsift-status", MFD_CLOEXEC));
+  if (ftruncate(file.number(), sizeof(StatusPage)) != 0)
+    throw CannotRun("cannot make a worker's status page");
+  return file;
+}
+
+std::string ending(int status) {
+  if (WIFSIGNALED(status)) return fmt::format("was killed by SIG{}", sigabbrev_np(WTERMSIG(status)));
+  return fmt::format("exited with status {}", WEXITSTATUS(status));
+}
+
+Reply last_reply(Verdict verdict) {
+  return {.news = News::verdict, .verdict = std::move(verdict), .spent = true};
+}
+
+}  // namespace
+
+struct Worker::Connection {
+  Descriptor socket;
+  Descriptor output;
+  Channel channel{socket.number()};
+  std::optional<Process> process;
+  bool greeted = false;
+  std::string printed;  // The end of it.
+
+  /// Takes in what the process has printed. False once it can print no more.
+  bool read_output(bool verbose) {
+    std::array<char, 1 << 14> buffer;
+    const ssize_t count = recv(output.number(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    if (count <= 0) return false;
+    if (verbose) std::fwrite(buffer.data(), 1, count, stderr);
+    printed.append(buffer.data(), count);
+    printed.erase(0, printed.size() - std::min(printed.size(), kept_output_bytes));
+    return true;
+  }
+};
+
+Worker::Worker(const WorkerSetup& setup)
+    : setup_(setup),
+      page_file_(new_page_file()),
+      page_(StatusPage::map(page_file_.number()), StatusPage::unmap) {}
+
+Worker::~Worker() = default;
+
+Reply Worker::start() {
+  stop();
+  page_->in_target = false;
+  page_->pauses = 0;
+  page_->noted = 0;
+  {
+    auto [socket, their_socket] = socket_pair();
+    auto [output, their_output] = socket_pair();
+    auto connection = std::make_unique<Connection>(std::move(socket), std::move(output));
+    connection->process.emplace(setup_.command,
+                                std::map<int, int>{{STDOUT_FILENO, their_output.number()},
+                                                   {STDERR_FILENO, their_output.number()},
+                                                   {channel_descriptor, their_socket.number()},
+                                                   {page_descriptor, page_file_.number()}});
+    connection_ = std::move(connection);
+  }
+  Reply hello = receive();
+  connection_->greeted = true;
+  if (plan_ != nullptr) follow(*plan_);
+  return hello;
+}
+
+void Worker::stop() {
+  connection_.reset();
+  should_stop_ = nullptr;
+}
+
+void Worker::ensure_started() {
+  if (!connection_) start();
+}
+
+void Worker::follow(const Plan& plan) {
+  plan_ = &plan;
+  if (connection_) connection_->channel.send(Request{.order = Order::plan, .plan = plan});
+}
+
+Reply Worker::run(std::size_t entry, const Case& value, double patience) {
+  begin({.order = Order::run, .entry = static_cast<int64_t>(entry), .value = value, .patience = patience},
+        nullptr);
+  return receive(patience);
+}
+
+void Worker::begin(const Request& request, std::function<bool()> should_stop) {
+  ensure_started();
+  should_stop_ = std::move(should_stop);
+  page_->stop = false;
+  connection_->printed.clear();
+  connection_->channel.send(request);
+}
+
+void Worker::answer(const Request& request) {
+  if (!connection_) return;
+  if (should_stop_ && should_stop_()) page_->stop = true;
+  connection_->channel.send(request);
+}
+
+bool Worker::listen() {
+  std::array<pollfd, 2> watched{
+      {{connection_->socket.number(), POLLIN, 0}, {connection_->output.number(), POLLIN, 0}}};
+  if (poll(watched.data(), watched.size(), 20) > 0) {
+    if (watched[0].revents != 0) return connection_->channel.fill();
+    // A process that has closed its output would otherwise make this loop spin.
+    if (!connection_->read_output(setup_.verbose)) std::this_thread::sleep_for(1ms);
+    return true;
+  }
+  // A process that the worker forked may hold the socket open after the worker's death.
+  return !connection_->process->status();
+}
+
+Reply Worker::receive(double patience) {
+  uint64_t heartbeat = page_->heartbeat;
+  Clock::time_point last_beat = Clock::now();
+  Clock::time_point last_excuse = last_beat;
+  Clock::time_point last_look = last_beat;
+  while (true) {
+    if (std::optional<Reply> reply = connection_->channel.take<Reply>()) {
+      if (reply->spent) stop();
+      return std::move(*reply);
+    }
+    if (!listen()) return lost();
+    if (interrupted() || (should_stop_ && should_stop_())) page_->stop = true;
+
+    const Clock::time_point now = Clock::now();
+    if (const uint64_t beat = page_->heartbeat; beat != heartbeat) {
+      heartbeat = beat;
+      last_beat = last_excuse = now;
+    }
+    if (!page_->in_target || page_->pauses > 0) last_excuse = now;
+    if (now - last_excuse > 200ms && now - last_look > 200ms) {
+      last_look = now;
+      if (connection_->process->has_busy_helper()) last_excuse = now;
+    }
+
+    if (now - last_excuse > setup_.timeout * patience) return stalled(setup_.timeout * patience);
+    if (interrupted() && now - last_beat > grace) {
+      stop();
+      throw Interrupted{};
+    }
+    if (now - last_beat > longest_silence) throw CannotRun("a worker has done nothing for an hour");
+  }
+}
+
+Reply Worker::stalled(Seconds waited) {
+  stop();
+  return last_reply(Verdict::fail({Check::hang, "no-return",
+                                   fmt::format("the call had not returned after {:g} s", waited.count()),
+                                   "a call that returns", "one that does not"}));
+}
+
+Reply Worker::lost() {
+  const std::unique_ptr<Connection> gone = std::move(connection_);
+  for (int i = 0; i < 10000 && !gone->process->status(); ++i) std::this_thread::sleep_for(1ms);
+  for (int i = 0; i < 100 && gone->read_output(setup_.verbose);) ++i;
+  const int status = gone->process->status().value_or(SIGKILL);
+  const std::string printed = gone->printed.substr(0, gone->printed.find_last_not_of('\n') + 1);
+  const std::string story =
+      fmt::format("the worker {}{}{}", ending(status), printed.empty() ? "" : ":\n", printed);
+
+  // A scheduler sends its signal to every process of the job, and the supervisor's may come a moment later.
+  const bool signalled = WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGINT);
+  if (signalled) std::this_thread::sleep_for(100ms);
+  if (interrupted()) throw Interrupted{};
+
+  if (!gone->greeted) {
+    if (WIFEXITED(status) && WEXITSTATUS(status) == exit_bad_input) throw InputError(printed);
+    throw CannotRun(WIFEXITED(status) && WEXITSTATUS(status) == exit_cannot_run ? printed : story);
+  }
+  if (signalled || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) {
+    return last_reply({Outcome::not_runnable, {}, story + "; the machine may be out of memory"});
+  }
+  if (!page_->in_target) throw CannotRun("between two calls of the target, " + story);
+  return last_reply(Verdict::fail({Check::crash, "process-died",
+                                   fmt::format("the worker {} inside the call", ending(status)),
+                                   "a call that returns", story}));
+}
+
+}  // namespace warpsift

@@ -1,0 +1,108 @@
+#include "harness/worker/cuda_device.hpp"
+
+#include <fmt/core.h>
+
+#include "model/errors.hpp"
+
+namespace warpsift {
+
+CudaDevice::CudaDevice(const std::string& runtime_path, bool exact_allocations)
+    : runtime_{Library(runtime_path)}, exact_allocations_(exact_allocations) {
+  cudaStream_t stream = nullptr;
+  // A blocking stream, so that a launcher which uses the default stream is still ordered with the copies.
+  cudaError_t status = runtime_.cudaSetDevice(0);
+  if (status == cudaSuccess) status = runtime_.cudaStreamCreateWithFlags(&stream, cudaStreamDefault);
+  if (status != cudaSuccess)
+    throw CannotRun(fmt::format("cannot use the GPU: {}", runtime_.cudaGetErrorString(status)));
+  stream_ = {stream, runtime_.cudaStreamDestroy};
+  memory_ = exact_allocations ? exact_memory(runtime_, stream) : packed_memory(runtime_, stream);
+}
+
+DeviceInfo CudaDevice::info() const {
+  cudaDeviceProp properties{};
+  int driver = 0;
+  runtime_.require(runtime_.cudaGetDeviceProperties(&properties, 0));
+  runtime_.require(runtime_.cudaDriverGetVersion(&driver));
+  return {"cuda", properties.name, fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10), true};
+}
+
+std::optional<Failure> CudaDevice::download(const Call& call) {
+  const cudaError_t launched = runtime_.cudaGetLastError();
+  const cudaError_t copied = memory_->download(call);
+  const cudaError_t finished = runtime_.cudaStreamSynchronize(stream_.get());
+  if (finished != cudaSuccess) return explain(finished);
+  return explain(launched != cudaSuccess ? launched : copied);
+}
+
+std::optional<Failure> CudaDevice::explain(cudaError_t status) {
+  if (status == cudaSuccess) return std::nullopt;
+  runtime_.cudaGetLastError();
+  const std::string text = runtime_.cudaGetErrorString(status);
+  const auto fatal = [&](Check check, const char* rule) {
+    spent_ = true;
+    return Failure{check, rule, fmt::format("the kernel faulted: {}", text), "a kernel that ends", text};
+  };
+  switch (status) {
+    case cudaErrorIllegalAddress:
+    case cudaErrorInvalidAddressSpace:
+      return fatal(Check::memory, "out-of-bounds");
+    case cudaErrorMisalignedAddress:
+      return fatal(Check::memory, "misaligned");
+    case cudaErrorLaunchTimeout:
+      return fatal(Check::hang, "no-return");
+    case cudaErrorAssert:
+    case cudaErrorLaunchFailure:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorHardwareStackError:
+    case cudaErrorInvalidPc:
+      return fatal(Check::crash, "device-trap");
+    case cudaErrorMemoryAllocation:
+      runtime_.require(status);
+      return std::nullopt;
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+    case cudaErrorInsufficientDriver:
+      throw CannotRun(fmt::format("{}; build the target for this GPU and driver", text));
+    case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorDevicesUnavailable:
+    case cudaErrorNoDevice:
+    case cudaErrorUnknown:
+      spent_ = true;
+      throw CannotRun(fmt::format("the GPU was lost: {}", text));
+    default:
+      return Failure{Check::error, "refused", fmt::format("the launch failed: {}", text), "a launch", text};
+  }
+}
+
+std::optional<Failure> CudaDevice::capture(const std::function<void()>& enqueue) {
+  graph_.reset();
+  runtime_.require(runtime_.cudaStreamSynchronize(stream_.get()));
+  runtime_.require(runtime_.cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeGlobal));
+  enqueue();
+
+  cudaGraph_t graph = nullptr;
+  cudaError_t status = runtime_.cudaStreamEndCapture(stream_.get(), &graph);
+  const Owned<cudaGraph_t> recorded(graph, runtime_.cudaGraphDestroy);
+  cudaGraphExec_t executable = nullptr;
+  if (status == cudaSuccess) status = runtime_.cudaGraphInstantiateWithFlags(&executable, graph, 0);
+  graph_ = {executable, runtime_.cudaGraphExecDestroy};
+  if (status == cudaSuccess) status = runtime_.cudaGetLastError();
+
+  std::optional<Failure> failure = explain(status);
+  if (!failure) return std::nullopt;
+  return Failure{Check::graph, "capture",
+                 fmt::format("the call cannot be captured in a graph: {}", failure->actual), "a graph",
+                 failure->actual};
+}
+
+void CudaDevice::replay() {
+  // An error stays with the runtime, and `download` explains it.
+  runtime_.cudaGraphLaunch(graph_.get(), stream_.get());
+}
+
+std::unique_ptr<Device> gpu_device(bool exact_allocations) {
+  return std::make_unique<CudaDevice>(runtime_soname(), exact_allocations);
+}
+
+}  // namespace warpsift

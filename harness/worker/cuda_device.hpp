@@ -1,0 +1,43 @@
+#pragma once
+
+#include "harness/worker/device.hpp"
+#include "harness/worker/device_memory.hpp"
+#include "harness/worker/runtime.hpp"
+
+namespace warpsift {
+
+/// A device behind the CUDA runtime API: a GPU, or the base of the emulator.
+class CudaDevice : public Device {
+ public:
+  CudaDevice(const std::string& runtime_path, bool exact_allocations);
+
+  DeviceInfo info() const override;
+  void* stream() const override { return stream_.get(); }
+  bool has_bands() const override { return !exact_allocations_; }
+  bool spent() const override { return spent_; }
+  void upload(const Call& call, std::vector<std::byte*>& storages) override {
+    memory_->upload(call, storages);
+  }
+  std::optional<Failure> download(const Call& call) override;
+  std::optional<Failure> capture(const std::function<void()>& enqueue) override;
+  void replay() override;
+
+ protected:
+  const Library& library() const { return runtime_.library; }
+
+  /// What it means that a launch, or the wait for it, gave `status`.
+  virtual std::optional<Failure> explain(cudaError_t status);
+
+ private:
+  template <class Handle>
+  using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
+
+  Runtime runtime_;
+  bool exact_allocations_;
+  bool spent_ = false;
+  Owned<cudaStream_t> stream_{nullptr, nullptr};
+  Owned<cudaGraphExec_t> graph_{nullptr, nullptr};
+  std::unique_ptr<DeviceMemory> memory_;
+};
+
+}  // namespace warpsift

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "harness/run/call.hpp"
+#include "model/description.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift {
+
+/// Where a target's tensors live and its kernels run. A device that runs out of memory throws CaseEnded.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual DeviceInfo info() const = 0;
+  virtual void* stream() const { return nullptr; }
+  /// Whether tensors lie between guard bands. If not, each has an allocation of its own and the device guards
+  /// it.
+  virtual bool has_bands() const { return true; }
+  /// Whether a fault has left it unusable for the rest of this process.
+  virtual bool spent() const { return false; }
+
+  /// Starts a case. The emulator takes its schedule from `seed`, and scales its step budget by `patience`.
+  virtual void begin_case(uint64_t /*seed*/, double /*patience*/) {}
+  /// Counts the kernels' branches into `counters`, on a device that can see them.
+  virtual void count_branches(std::span<uint8_t> /*counters*/) {}
+
+  /// Puts the call's device arguments in place and gives each storage's address, by argument.
+  /// Calls with the same layouts get the same addresses.
+  virtual void upload(const Call& call, std::vector<std::byte*>& storages) = 0;
+  /// Waits for the target's work and fetches what it left. Returns the fault that it met.
+  virtual std::optional<Failure> download(const Call& call) = 0;
+
+  /// Records what `enqueue` puts on the stream as the graph. Returns the failure if it cannot be captured.
+  virtual std::optional<Failure> capture(const std::function<void()>& enqueue) = 0;
+  virtual void replay() = 0;
+};
+
+/// Plain host memory, for a Python target without a GPU.
+std::unique_ptr<Device> host_device();
+
+/// The first visible GPU. With `exact_allocations`, compute-sanitizer sees the bounds of every tensor.
+std::unique_ptr<Device> gpu_device(bool exact_allocations);
+
+}  // namespace warpsift

@@ -1,0 +1,71 @@
+#include "harness/worker/emulated_device.hpp"
+
+#include "generators/noise.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+// The warp instructions that a launch may take: enough for a grid that fills a GPU with mostly idle blocks,
+// and for hundreds of passes over every tensor.
+constexpr double steps_per_launch = 2e7;
+constexpr double steps_per_byte = 200;
+
+}  // namespace
+
+EmulatedDevice::EmulatedDevice(const std::filesystem::path& folder)
+    : CudaDevice(folder / runtime_soname(), true),
+      configure_(library().get<decltype(warpsift_emulator_configure)>("warpsift_emulator_configure")),
+      take_fault_(library().get<decltype(warpsift_emulator_take_fault)>("warpsift_emulator_take_fault")) {}
+
+void EmulatedDevice::inspect(const std::string& plugin) const {
+  const auto inspect = library().get<decltype(warpsift_emulator_inspect)>("warpsift_emulator_inspect");
+  if (const char* reason = inspect(plugin.c_str())) throw CannotRun(reason);
+}
+
+void EmulatedDevice::begin_case(uint64_t seed, double patience) {
+  schedule_ = seed;
+  patience_ = patience;
+}
+
+void EmulatedDevice::count_branches(std::span<uint8_t> counters) {
+  library().get<decltype(warpsift_emulator_count_branches)>("warpsift_emulator_count_branches")(
+      counters.data(), counters.size());
+}
+
+void EmulatedDevice::upload(const Call& call, std::vector<std::byte*>& storages) {
+  // The schedule differs between launches and between cases, yet a replay with the same seed meets the same
+  // one.
+  const std::size_t bytes = call.device_image().bytes;
+  schedule_ = noise64(schedule_, bytes);
+  const double steps = patience_ * (steps_per_launch + steps_per_byte * static_cast<double>(bytes));
+  configure_(schedule_, static_cast<uint64_t>(steps));
+  CudaDevice::upload(call, storages);
+}
+
+std::optional<Failure> EmulatedDevice::explain(cudaError_t status) {
+  const char* message = "";
+  const warpsift_emulator_fault fault = take_fault_(&message);
+  switch (fault) {
+    case WARPSIFT_EMULATOR_NO_FAULT:
+      return CudaDevice::explain(status);
+    case WARPSIFT_EMULATOR_OUT_OF_BOUNDS:
+      return Failure{Check::memory, "out-of-bounds", message, "accesses inside their tensors", "one outside"};
+    case WARPSIFT_EMULATOR_MISALIGNED:
+      return Failure{Check::memory, "misaligned", message, "aligned accesses", "a misaligned one"};
+    case WARPSIFT_EMULATOR_RACE:
+      return Failure{Check::race, "shared-memory", message, "a barrier between the accesses", "none"};
+    case WARPSIFT_EMULATOR_DIVERGENT_BARRIER:
+      return Failure{Check::race, "divergent-barrier", message, "all threads at one barrier",
+                     "threads at others"};
+    case WARPSIFT_EMULATOR_NO_PROGRESS:
+      return Failure{Check::hang, "no-return", message, "a kernel that ends", "one that does not"};
+    case WARPSIFT_EMULATOR_TRAP:
+      return Failure{Check::crash, "device-trap", message, "a kernel that ends", "a trap"};
+    case WARPSIFT_EMULATOR_UNSUPPORTED:
+      break;
+  }
+  throw CannotRun(message);
+}
+
+}  // namespace warpsift

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+
+#include "emulator/control.h"
+#include "harness/worker/cuda_device.hpp"
+
+namespace warpsift {
+
+/// The PTX emulator. Make it before loading a plugin, which then binds to the stand-in runtime by its soname.
+class EmulatedDevice final : public CudaDevice {
+ public:
+  explicit EmulatedDevice(const std::filesystem::path& folder);
+
+  /// Throws CannotRun, with the remedy, if the plugin that was just loaded cannot run here.
+  void inspect(const std::string& plugin) const;
+
+  DeviceInfo info() const override { return {"cpu", "PTX emulator", "", true}; }
+  void begin_case(uint64_t seed, double patience) override;
+  void count_branches(std::span<uint8_t> counters) override;
+  void upload(const Call& call, std::vector<std::byte*>& storages) override;
+
+ private:
+  std::optional<Failure> explain(cudaError_t status) override;
+
+  decltype(&warpsift_emulator_configure) configure_;
+  decltype(&warpsift_emulator_take_fault) take_fault_;
+  uint64_t schedule_ = 0;
+  double patience_ = 1;
+};
+
+}  // namespace warpsift

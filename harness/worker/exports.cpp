@@ -1,0 +1,119 @@
+// The C interface of libwarpsift_worker.so.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <warpsift/worker.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "harness/worker/emulated_device.hpp"
+#include "harness/worker/server.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+// Set once by warpsift_worker_start; the C interface has no place for them.
+StatusPage* page = nullptr;
+bool on_gpu = false;
+
+/// Runs `body`, and turns what it throws into a message and exit 3.
+template <class Body>
+auto or_end(const Body& body) {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    end_worker(exit_cannot_run);
+  }
+}
+
+/// However the supervisor ends, its socket closes. Then this process goes too, with any compilers that it
+/// started.
+void watch_supervisor() {
+  pollfd socket{channel_descriptor, POLLRDHUP, 0};
+  while (poll(&socket, 1, -1) <= 0) continue;
+  kill(0, SIGKILL);
+}
+
+std::filesystem::path own_folder() {
+  Dl_info info{};
+  dladdr(reinterpret_cast<void*>(&own_folder), &info);
+  return std::filesystem::path(info.dli_fname).parent_path();
+}
+
+std::unique_ptr<Device> open_gpu() { return gpu_device(std::getenv(exact_allocations_variable) != nullptr); }
+
+const warpsift_target& load_plugin(const std::string& path) {
+  try {
+    return *Library(path).get<decltype(warpsift_target_v1)>("warpsift_target_v1")();
+  } catch (const CannotRun& error) {
+    const bool lacks_call =
+        !on_gpu && std::string_view(error.what()).find("symbol: cu") != std::string_view::npos;
+    throw CannotRun(
+        fmt::format("cannot load the plugin: {}{}", error.what(),
+                    lacks_call ? "; the emulator lacks that CUDA call, so use --device cuda" : ""));
+  }
+}
+
+}  // namespace
+}  // namespace warpsift
+
+using namespace warpsift;
+
+const char* warpsift_worker_start() {
+  return or_end([] {
+    const char* const wanted = std::getenv(device_variable);
+    if (wanted == nullptr) throw CannotRun("a worker is started by the warpsift command, not by hand");
+    page = StatusPage::map(page_descriptor);
+    close(page_descriptor);
+    fcntl(channel_descriptor, F_SETFD, FD_CLOEXEC);
+    std::thread(watch_supervisor).detach();
+
+    // Crashes are routine here, and a core of each would fill the disk.
+    const rlimit no_core{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+
+    if (std::string_view(wanted) != "cpu") {
+      const std::optional<std::string> obstacle = why_no_gpu();
+      if (obstacle && std::string_view(wanted) == "cuda") {
+        throw CannotRun(fmt::format("no GPU can be used: {}; --device cpu runs without one", *obstacle));
+      }
+      on_gpu = !obstacle;
+    }
+    return on_gpu ? "cuda" : "cpu";
+  });
+}
+
+int warpsift_worker_serve(const warpsift_target* target) {
+  return or_end([&]() -> int {
+    const std::unique_ptr<Device> device = on_gpu ? open_gpu() : host_device();
+    Server(*target, *device, *page).serve("");
+  });
+}
+
+int warpsift_worker_serve_plugin(const char* path, const char* about) {
+  return or_end([&]() -> int {
+    const auto serve = [&](const warpsift_target& target, Device& device) {
+      Server(target, device, *page).serve(about != nullptr ? about : "");
+    };
+    if (on_gpu) {
+      const std::unique_ptr<Device> gpu = open_gpu();
+      serve(load_plugin(path), *gpu);
+    } else {
+      EmulatedDevice emulator(own_folder() / "emulator");
+      const warpsift_target& target = load_plugin(path);
+      emulator.inspect(path);
+      serve(target, emulator);
+    }
+    return 0;
+  });
+}
+
+void warpsift_worker_pause(int paused) {
+  if (page != nullptr) page->pauses += paused != 0 ? 1 : -1;
+}

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <optional>
+#include <string>
+
+#include "harness/worker/library.hpp"
+
+namespace warpsift {
+
+/// The CUDA runtime's functions that the harness calls, from the real library or from the emulator's
+/// stand-in.
+struct Runtime {
+  Library library;
+
+#define WARPSIFT_QUOTE(name) #name
+#define WARPSIFT_IMPORT(name) decltype(&::name) name = library.get<decltype(::name)>(WARPSIFT_QUOTE(name))
+  WARPSIFT_IMPORT(cudaSetDevice);
+  WARPSIFT_IMPORT(cudaGetDeviceProperties);
+  WARPSIFT_IMPORT(cudaDriverGetVersion);
+  WARPSIFT_IMPORT(cudaMalloc);
+  WARPSIFT_IMPORT(cudaFree);
+  WARPSIFT_IMPORT(cudaHostRegister);
+  WARPSIFT_IMPORT(cudaHostUnregister);
+  WARPSIFT_IMPORT(cudaMemcpyAsync);
+  WARPSIFT_IMPORT(cudaMemsetAsync);
+  WARPSIFT_IMPORT(cudaStreamCreateWithFlags);
+  WARPSIFT_IMPORT(cudaStreamDestroy);
+  WARPSIFT_IMPORT(cudaStreamSynchronize);
+  WARPSIFT_IMPORT(cudaStreamBeginCapture);
+  WARPSIFT_IMPORT(cudaStreamEndCapture);
+  WARPSIFT_IMPORT(cudaGraphInstantiateWithFlags);
+  WARPSIFT_IMPORT(cudaGraphLaunch);
+  WARPSIFT_IMPORT(cudaGraphDestroy);
+  WARPSIFT_IMPORT(cudaGraphExecDestroy);
+  WARPSIFT_IMPORT(cudaGetLastError);
+  WARPSIFT_IMPORT(cudaGetErrorString);
+#undef WARPSIFT_IMPORT
+#undef WARPSIFT_QUOTE
+
+  /// For the harness's own calls: out of memory ends the case as not runnable, and any other error is
+  /// CannotRun.
+  void require(cudaError_t status) const;
+};
+
+/// The file name of the CUDA runtime, which the stand-in shares.
+std::string runtime_soname();
+
+/// Why no GPU can be used, if none can. Asks the driver, so that either runtime can still be loaded
+/// afterwards.
+std::optional<std::string> why_no_gpu();
+
+}  // namespace warpsift

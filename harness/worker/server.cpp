@@ -1,0 +1,95 @@
+#include "harness/worker/server.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "harness/run/run_case.hpp"
+#include "harness/worker/fuzzer.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+
+void end_worker(int status) {
+  std::fflush(nullptr);
+  std::_Exit(status);
+}
+
+void Server::serve(const std::string& about) {
+  tell({.news = News::hello, .device = device_.info(), .description = target_.describe(), .about = about});
+  Features unheard;
+  while (true) {
+    Request request = next_request();
+    switch (request.order) {
+      case Order::plan:
+        launchers_.clear();
+        plan_ = std::move(*request.plan);
+        break;
+      case Order::run:
+        tell(run(request.entry, *request.value, unheard, request.patience));
+        break;
+      case Order::batch:
+        run_batch(request);
+        break;
+      case Order::fuzz:
+        run_fuzzer(*this, std::move(request));
+      case Order::go_on:
+        break;
+    }
+  }
+}
+
+Request Server::next_request() {
+  while (true) {
+    if (auto request = channel_.take<Request>()) return std::move(*request);
+    if (!channel_.fill()) end_worker(0);
+  }
+}
+
+void Server::tell(const Reply& reply) {
+  channel_.send(reply);
+  if (reply.spent) end_worker(0);
+}
+
+Request Server::ask(const Reply& reply) {
+  tell(reply);
+  return next_request();
+}
+
+Reply Server::run(const Origin& origin, Features& features) {
+  page_.note(origin);
+  Reply reply = run(origin.entry, case_at(plan_, origin), features, 1);
+  reply.index = origin.index;
+  return reply;
+}
+
+Reply Server::run(std::size_t entry, const Case& value, Features& features, double patience) {
+  Reply reply{News::verdict};
+  try {
+    std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
+    if (!launcher)
+      launcher = std::make_unique<TargetLauncher>(target_, plan_.entries[entry], device_, call_, page_);
+    device_.begin_case(plan_.seed, patience);
+    reply.verdict = run_case(value, plan_.entries[entry].contract, *launcher, features);
+  } catch (const CannotRun& error) {
+    reply.verdict = {Outcome::not_runnable, {}, error.what()};
+    reply.hopeless = true;
+  }
+  reply.spent = device_.spent();
+  return reply;
+}
+
+void Server::run_batch(const Request& request) {
+  Features unheard;
+  int64_t index = request.first;
+  while (index < request.first + request.count && !page_.stop) {
+    const Reply reply = run({static_cast<std::size_t>(request.entry), index++}, unheard);
+    if (reply.verdict->failure || reply.hopeless) {
+      ask(reply);
+    } else if (reply.verdict->outcome != Outcome::passed) {
+      tell(reply);
+    }
+  }
+  tell({.news = News::done, .index = index});
+}
+
+}  // namespace warpsift

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <warpsift/target.h>
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "harness/shared/channel.hpp"
+#include "harness/worker/target_launcher.hpp"
+
+namespace warpsift {
+
+/// A worker's side of the conversation: runs what the supervisor asks on one target.
+class Server {
+ public:
+  Server(const warpsift_target& target, Device& device, StatusPage& page)
+      : target_(target), device_(device), page_(page) {}
+
+  /// Says hello and answers requests. The process ends when the supervisor hangs up.
+  [[noreturn]] void serve(const std::string& about);
+
+  const Plan& plan() const { return plan_; }
+  Device& device() { return device_; }
+  StatusPage& page() { return page_; }
+
+  /// Notes a generated case and runs it.
+  Reply run(const Origin& origin, Features& features);
+  /// Sends a reply, and ends the process if that says the device is spent.
+  void tell(const Reply& reply);
+  /// Sends a reply and waits for the supervisor's answer.
+  Request ask(const Reply& reply);
+
+ private:
+  Request next_request();
+  Reply run(std::size_t entry, const Case& value, Features& features, double patience);
+  void run_batch(const Request& request);
+
+  const warpsift_target& target_;
+  Device& device_;
+  StatusPage& page_;
+  Channel channel_{channel_descriptor};
+  Plan plan_;
+  Call call_;
+  std::map<std::size_t, std::unique_ptr<TargetLauncher>> launchers_;  // By entry, made on first use.
+};
+
+/// Ends a worker at once. Destructors of CUDA state, Python and libFuzzer have nothing to save, and may hang.
+[[noreturn]] void end_worker(int status);
+
+}  // namespace warpsift

@@ -1,0 +1,175 @@
+#include "harness/worker/target_launcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harness/run/guards.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+constexpr DLDevice host{kDLCPU, 0};
+
+/// Tells the supervisor, while it lives, that a crash or a stall is the target's.
+class InTarget {
+ public:
+  explicit InTarget(StatusPage& page) : page_(page) {
+    ++page_.heartbeat;
+    page_.in_target = true;
+  }
+  ~InTarget() {
+    page_.in_target = false;
+    ++page_.heartbeat;
+  }
+
+ private:
+  StatusPage& page_;
+};
+
+DLDataType dlpack_type(DType dtype) {
+  const auto bits = static_cast<uint8_t>(8 * size_of(dtype));
+  if (dtype == DType::bfloat16) return {kDLBfloat, bits, 1};
+  if (dtype == DType::uint8) return {kDLUInt, bits, 1};
+  return {static_cast<uint8_t>(is_integer(dtype) ? kDLInt : kDLFloat), bits, 1};
+}
+
+/// The last line, which in a traceback is the one that says what happened.
+std::string_view last_line(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of("\n ") + 1);
+  return text.substr(text.rfind('\n') + 1);
+}
+
+[[noreturn]] void fail(Failure failure) { throw CaseEnded{Verdict::fail(std::move(failure))}; }
+
+}  // namespace
+
+TargetLauncher::TargetLauncher(const warpsift_target& target, const Entry& entry, Device& device, Call& call,
+                               StatusPage& page)
+    : target_(target),
+      entry_(entry),
+      device_(device),
+      call_(call),
+      page_(page),
+      place_(device.stream() != nullptr ? DLDevice{kDLCUDA, 0} : host) {
+  instance_ = {target.create(entry.name.c_str(), message_.data(), message_.size() - 1), target.destroy};
+  if (!instance_) throw CannotRun(message_.data());
+}
+
+Call& TargetLauncher::new_call() {
+  call_.clear();
+  return call_;
+}
+
+void TargetLauncher::launch(const char* verb) {
+  if (std::string_view(verb) == "run") add_workspace();
+  const bool on_device = place();
+  const InTarget in_target(page_);
+  conclude(invoke(verb), on_device);
+}
+
+void TargetLauncher::capture() {
+  add_workspace();
+  place();
+  const InTarget in_target(page_);
+  int32_t status = WARPSIFT_OK;
+  std::optional<Failure> failure = device_.capture([&] { status = invoke("run"); });
+  if (status == WARPSIFT_ERROR) {
+    failure = {Check::graph, "capture",
+               fmt::format("the call cannot be captured in a graph: {}", last_line(message_.data())),
+               "a graph", message_.data()};
+  }
+  if (failure) fail(std::move(*failure));
+  require_ok(status);
+}
+
+void TargetLauncher::replay() {
+  add_workspace();
+  place();
+  const InTarget in_target(page_);
+  device_.replay();
+  conclude(WARPSIFT_OK, true);
+}
+
+void TargetLauncher::add_workspace() {
+  if (entry_.contract.workspace == Workspace::none) return;
+  storages_.clear();
+  for (const Call::Argument& argument : call_.arguments()) {
+    storages_.push_back(argument.on_host ? call_.host_image().before.data() + argument.start : nullptr);
+  }
+  describe_arguments();
+  int64_t bytes = 0;
+  int64_t no_dimensions = 0;
+  arguments_.push_back({"bytes",
+                        WARPSIFT_OUTPUT,
+                        {&bytes, host, 0, dlpack_type(DType::int64), &no_dimensions, &no_dimensions, 0}});
+  {
+    const InTarget in_target(page_);
+    require_ok(invoke("workspace"));
+  }
+  if (bytes < 0)
+    fail({Check::error, "refused", "the workspace's size is negative", "a size", std::to_string(bytes)});
+  call_.workspace(bytes, entry_.contract.workspace == Workspace::zeroed ? std::byte{0} : poison);
+}
+
+bool TargetLauncher::place() {
+  const Call::Image& image = call_.host_image();
+  std::copy_n(image.before.data(), image.bytes, image.after.data());
+  storages_.clear();
+  for (const Call::Argument& argument : call_.arguments()) {
+    storages_.push_back(argument.on_host ? image.after.data() + argument.start : nullptr);
+  }
+  const bool on_device = call_.device_image().bytes > 0;
+  if (on_device) device_.upload(call_, storages_);
+  describe_arguments();
+  return on_device;
+}
+
+void TargetLauncher::describe_arguments() {
+  // DLPack's shape is not const, and the ABI promises that it is never null.
+  static int64_t no_dimensions = 0;
+  const auto sizes = [](const Shape& shape) {
+    return shape.empty() ? &no_dimensions : const_cast<int64_t*>(shape.data());
+  };
+  arguments_.clear();
+  for (std::size_t i = 0; i < storages_.size(); ++i) {
+    const Call::Argument& argument = call_.arguments()[i];
+    const Layout& layout = argument.layout;
+    void* const data = storages_[i] != nullptr ? Tensor(layout, storages_[i]).address() : nullptr;
+    arguments_.push_back({argument.name.c_str(),
+                          static_cast<int32_t>(argument.role),
+                          {data, argument.on_host ? host : place_, static_cast<int>(layout.shape.size()),
+                           dlpack_type(layout.dtype), sizes(layout.shape), sizes(layout.strides), 0}});
+  }
+}
+
+int32_t TargetLauncher::invoke(const char* verb) {
+  message_[0] = '\0';
+  const warpsift_call call{
+      verb, arguments_.data(), arguments_.size(), device_.stream(), message_.data(), message_.size() - 1};
+  return target_.call(instance_.get(), &call);
+}
+
+void TargetLauncher::conclude(int32_t status, bool on_device) {
+  // A fault comes first: a launcher that waits for its kernel sees that fault as an error of its own.
+  std::optional<Failure> failure = on_device ? device_.download(call_) : std::nullopt;
+  if (failure && failure->check != Check::error) fail(std::move(*failure));
+  require_ok(status);
+
+  if (!failure) failure = broken_band(call_, true);
+  if (!failure && device_.has_bands()) failure = broken_band(call_, false);
+  if (!failure) failure = changed_bystander(call_);
+  if (failure) fail(std::move(*failure));
+}
+
+void TargetLauncher::require_ok(int32_t status) const {
+  if (status == WARPSIFT_OK) return;
+  const std::string message = message_.data();
+  if (status == WARPSIFT_DECLINED) throw CaseEnded{{Outcome::declined, {}, message}};
+  if (status == WARPSIFT_UNAVAILABLE) throw CaseEnded{{Outcome::not_runnable, {}, message}};
+  fail({Check::error, "refused", fmt::format("a valid input was refused: {}", last_line(message)), "a result",
+        message});
+}
+
+}  // namespace warpsift

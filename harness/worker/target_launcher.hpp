@@ -1,0 +1,49 @@
+#pragma once
+
+#include <warpsift/target.h>
+
+#include <array>
+#include <memory>
+
+#include "harness/run/launcher.hpp"
+#include "harness/shared/plan.hpp"
+#include "harness/shared/status_page.hpp"
+#include "harness/worker/device.hpp"
+
+namespace warpsift {
+
+/// Calls one entry point of a target through the ABI, and guards the memory around each call.
+class TargetLauncher final : public Launcher {
+ public:
+  /// Makes an instance of the entry point, or throws CannotRun. All arguments must outlive the launcher.
+  TargetLauncher(const warpsift_target& target, const Entry& entry, Device& device, Call& call,
+                 StatusPage& page);
+
+  Call& new_call() override;
+  void launch(const char* verb) override;
+  void capture() override;
+  void replay() override;
+
+ private:
+  void add_workspace();
+  /// Puts the arguments where the target will find them; false if none is on the device.
+  bool place();
+  void describe_arguments();
+  int32_t invoke(const char* verb);
+  /// Ends the case unless the device, the call's status and the guards are all in order.
+  void conclude(int32_t status, bool on_device);
+  void require_ok(int32_t status) const;
+
+  const warpsift_target& target_;
+  const Entry& entry_;
+  Device& device_;
+  Call& call_;
+  StatusPage& page_;
+  DLDevice place_;
+  std::unique_ptr<void, void (*)(void*)> instance_{nullptr, nullptr};
+  std::vector<std::byte*> storages_;
+  std::vector<warpsift_argument> arguments_;
+  std::array<char, 8192> message_{};
+};
+
+}  // namespace warpsift

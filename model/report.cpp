@@ -1,0 +1,102 @@
+#include "model/report.hpp"
+
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+constexpr int64_t report_schema = 1;
+
+}  // namespace
+
+void Finding::fields(Field& field) {
+  field.required("id", id);
+  field.required("entry", entry);
+  field.required("op", op);
+  failure.fields(field);
+  field.required("traits", traits);
+  field.required("count", count);
+  field.required("attempts", attempts);
+  field.required("reproduced", reproduced);
+  field.required("minimised", minimised);
+  field.required("first_seconds", first_seconds);
+  field.required("first_cases", first_cases);
+  field.required("case", case_file);
+  field.required("replay", replay);
+}
+
+void Tally::add(Outcome outcome, int64_t count) {
+  if (outcome == Outcome::declined) {
+    declined += count;
+  } else if (outcome == Outcome::not_runnable) {
+    not_runnable += count;
+  } else {
+    cases += count;
+    if (outcome == Outcome::undecided) undecided += count;
+    if (outcome == Outcome::failed) failed += count;
+  }
+}
+
+Tally& Tally::operator+=(const Tally& other) {
+  cases += other.cases;
+  undecided += other.undecided;
+  failed += other.failed;
+  declined += other.declined;
+  not_runnable += other.not_runnable;
+  return *this;
+}
+
+void Tally::fields(Field& field) {
+  field.required("cases", cases);
+  field.required("undecided", undecided);
+  field.required("failed", failed);
+  field.required("declined", declined);
+  field.required("not_runnable", not_runnable);
+}
+
+void EntryReport::fields(Field& field) {
+  field.required("name", name);
+  field.required("op", op);
+  tally.fields(field);
+  field.required("notes", notes);
+  field.required("untested", untested);
+}
+
+Tally Report::total() const {
+  Tally total;
+  for (const EntryReport& entry : entries) total += entry.tally;
+  return total;
+}
+
+int Report::exit_code() const {
+  if (!findings.empty()) return exit_findings;
+  if (!bad_files.empty()) return exit_bad_input;
+  return errors.empty() ? exit_clean : exit_cannot_run;
+}
+
+void Report::fields(Field& field) {
+  int64_t schema = report_schema;
+  field.required("schema", schema);
+  field.check(schema == report_schema, "schema", "is not one that this warpsift reads");
+  field.required("version", version);
+  field.required("command", command);
+  field.required("target", target);
+  field.required("target_info", target_info);
+  field.required("overrides", overrides);
+  field.required("device", device.kind);
+  field.required("device_info", device);
+  field.required("host", host);
+  field.required("seed", seed);
+  field.required("started", started);
+  field.required("seconds", seconds);
+  field.required("interrupted", interrupted);
+  int64_t cases = total().cases;
+  field.required("cases", cases);
+  field.required("findings", findings);
+  field.required("entries", entries);
+  field.required("notes", notes);
+  field.required("bad_files", bad_files);
+  field.required("errors", errors);
+}
+
+}  // namespace warpsift

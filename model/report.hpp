@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/description.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift {
+
+/// One distinct failure, with its smallest case.
+struct Finding {
+  std::string id;  ///< The same in every run that finds it.
+  std::string entry;
+  std::string op;
+  Failure failure;                  ///< As the smallest case shows it.
+  std::vector<std::string> traits;  ///< What shrinking could not remove.
+  int64_t count = 0;                ///< Failing cases put down to it.
+  int64_t attempts = 0;             ///< How often its case was run again,
+  int64_t reproduced = 0;           ///< and how often it failed again.
+  bool minimised = false;           ///< False if shrinking was cut short.
+  double first_seconds = 0;         ///< How long the run took to meet it,
+  int64_t first_cases = 0;          ///< and how many of the entry point's cases.
+  std::string case_file;            ///< Relative to the report.
+  std::string replay;               ///< A shell command.
+
+  void fields(Field& field);
+};
+
+/// How the cases of one entry point ended.
+struct Tally {
+  int64_t cases = 0;      ///< Run and judged; these include the next two.
+  int64_t undecided = 0;  ///< Passed, with a result too close to an edge to tell.
+  int64_t failed = 0;
+  int64_t declined = 0;      ///< Turned down by the target, or saved cases outside its contract.
+  int64_t not_runnable = 0;  ///< The machine lacked something.
+
+  void add(Outcome outcome, int64_t count = 1);
+  Tally& operator+=(const Tally& other);
+  void fields(Field& field);
+};
+
+struct EntryReport {
+  std::string name;
+  std::string op;
+  Tally tally;
+  std::vector<std::string> notes;
+  std::vector<std::string> untested;  ///< What the contract or the device ruled out.
+
+  void fields(Field& field);
+};
+
+/// The result of one command. reports/schemas/report.schema.json publishes its JSON.
+struct Report {
+  std::string version;  ///< Of warpsift.
+  std::string command;
+  std::string target;  ///< As the user named it.
+  TargetInfo target_info;
+  std::vector<std::string> overrides;  ///< Of the contract, as KEY=VALUE.
+  DeviceInfo device;
+  std::string host;
+  uint64_t seed = 0;
+  std::string started;  ///< UTC, ISO 8601.
+  double seconds = 0;
+  bool interrupted = false;
+  std::vector<EntryReport> entries;
+  std::vector<Finding> findings;
+  std::vector<std::string> notes;
+  std::vector<std::string> bad_files;  ///< Saved cases that could not be read, each with the cause.
+  std::vector<std::string> errors;     ///< What could not run.
+
+  Tally total() const;
+  /// 1 with findings, or else 2 with bad files, or else 3 if something could not run, or else 0.
+  int exit_code() const;
+  void fields(Field& field);
+};
+
+}  // namespace warpsift
