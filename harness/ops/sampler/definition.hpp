@@ -1,0 +1,45 @@
+// sampler.filter and sampler.sample: one recipe, one generator and one oracle, with different outputs.
+#pragma once
+
+#include "generators/sampler/draw.hpp"
+#include "generators/sampler/shrink.hpp"
+#include "harness/op.hpp"
+#include "harness/ops/sampler/arguments.hpp"
+#include "harness/ops/sampler/features.hpp"
+#include "harness/ops/sampler/judge.hpp"
+#include "harness/ops/sampler/spec.hpp"
+
+namespace warpsift::sampler {
+
+template <Verb verb>
+struct Definition {
+  using Recipe = sampler::Recipe;
+
+  static OpSpec spec() { return spec_of(verb); }
+  static Recipe draw(Choices& choices, const Scope& scope) { return draw_recipe(choices, scope, verb); }
+  static Recipe vary(const Recipe& saved, Choices& choices, const Scope& scope) {
+    return vary_recipe(saved, choices, scope);
+  }
+  static Recipe import_tensor(const Tensor& logits) { return import_logits(logits, verb); }
+
+  static constexpr auto outside = sampler::outside;
+  static constexpr auto shrink = shrink_recipe;
+  static constexpr auto traits = traits_of;
+  static constexpr auto expand = sampler::expand;
+  static constexpr auto judge = sampler::judge;
+  static constexpr auto padded_height = sampler::padded_height;
+  static constexpr auto at_step = sampler::at_step;
+  static constexpr auto with_quiet_padding = sampler::with_quiet_padding;
+};
+
+template <Verb verb>
+Op make_sampler_op() {
+  Op op = make_op<Definition<verb>>();
+  // A recipe that is read learns its verb from the op.
+  op.bind = [](Field& field, std::any& recipe) {
+    field.bind(field.reading() ? recipe.emplace<Recipe>(Recipe{verb}) : std::any_cast<Recipe&>(recipe));
+  };
+  return op;
+}
+
+}  // namespace warpsift::sampler

@@ -1,0 +1,176 @@
+#include "harness/ops/sampler/judge.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "generators/sampler/domain.hpp"
+#include "harness/ops/sampler/features.hpp"
+#include "harness/ops/sampler/spec.hpp"
+#include "harness/ops/sampler/wording.hpp"
+
+namespace warpsift::sampler {
+namespace {
+
+/// The rows of a floating-point matrix, as float32.
+class RowReader {
+ public:
+  explicit RowReader(Tensor matrix)
+      : matrix_(matrix), converted_(matrix.dtype() == DType::float32 ? 0 : matrix.size(1)) {}
+
+  const Tensor& matrix() const { return matrix_; }
+
+  /// Valid until the next call.
+  Floats operator()(int64_t row) {
+    if (converted_.empty())
+      return {matrix_.data<const float>({row}), static_cast<std::size_t>(matrix_.size(1))};
+    matrix_.read({row}, converted_);
+    return converted_;
+  }
+
+ private:
+  Tensor matrix_;
+  std::vector<float> converted_;
+};
+
+bool is_poison(const Tensor& tensor, Tensor::Index first, int64_t count) {
+  const std::byte* bytes = tensor.address(first);
+  return count_where(static_cast<int>(count * size_of(tensor.dtype())),
+                     [=](int i) { return bytes[i] != poison; }) == 0;
+}
+
+Failure unwritten(const std::string& element) {
+  return {Check::memory, "unwritten", fmt::format("{} was never written", element), "a result",
+          "what it held before the call"};
+}
+
+/// A row's settings as a kernel with these filter arguments gets them.
+Filters filters_of(const Settings& settings, int64_t vocab, bool has_top_k, bool has_top_p) {
+  Filters filters{.temperature = settings.temperature, .min_p = settings.min_p};
+  if (has_top_k) filters.top_k = settings.top_k.value_or(vocab);
+  if (has_top_p) filters.top_p = settings.top_p.value_or(1);
+  return filters;
+}
+
+/// Judges the rows of one call.
+class Judge {
+ public:
+  Judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features)
+      : recipe_(recipe),
+        contract_(contract),
+        features_(features),
+        rules_(rules_of(contract, recipe)),
+        has_top_k_(call.has("top_k")),
+        has_top_p_(call.has("top_p")),
+        inputs_(call.before(name_of(recipe.input))),
+        scratch_(recipe.vocab) {
+    if (recipe.verb == Verb::filter) {
+      results_name_ = "out";
+      form_ =
+          contract.rule<FilterOutput>("output") == FilterOutput::masked ? Form::masked : Form::probabilities;
+    } else {
+      tokens_ = call.after("tokens");
+    }
+    if (call.has(results_name_)) results_.emplace(call.after(results_name_));
+  }
+
+  bool too_close() const { return too_close_; }
+
+  std::optional<Failure> real_row(int64_t index) {
+    const Floats values = inputs_(recipe_.source_of(index));
+    if (!has_distribution(values, rules_.probs)) {
+      features_.note("no distribution");
+      const bool needs_token = contract_.rule<NonFinite>("non_finite") == NonFinite::valid_token;
+      return needs_token ? token_in_range(index) : std::nullopt;
+    }
+    const Settings& settings = recipe_.settings_of(index);
+    const Filters filters = filters_of(settings, recipe_.vocab, has_top_k_, has_top_p_);
+    const Weights weights(values, filters.temperature, rules_);
+    const Survivors survivors = find_survivors(weights, filters, scratch_);
+    const JudgedRow row{index, settings, filters, weights, survivors};
+    too_close_ = too_close_ || survivors.too_close;
+    note_row(row, features_);
+
+    if (!results_) return token(row, {});
+    const Output output{form_, results_->matrix().dtype(), (*results_)(index)};
+    if (const auto breach = find_breach(weights, survivors, output, scratch_)) {
+      for (int64_t i = 0; i < recipe_.vocab; ++i) {
+        const bool poisoned = is_poison(results_->matrix(), {index, i}, 1) && output.values[i] != values[i];
+        if (poisoned) return unwritten(fmt::format("{}[{}, {}]", results_name_, index, i));
+      }
+      return wrong_output(row, output, *breach);
+    }
+    return tokens_ ? token(row, output.values) : std::nullopt;
+  }
+
+  std::optional<Failure> padding_row(int64_t index, Padding rule) const {
+    if (rule == Padding::untouched) {
+      const bool wrote_results = results_ && !is_poison(results_->matrix(), {index}, recipe_.vocab);
+      if (!wrote_results && (!tokens_ || is_poison(*tokens_, {index}, 1))) return std::nullopt;
+      return Failure{Check::memory, "padding_written",
+                     fmt::format("row {} of {} is padding, as real_rows = {}, and was written", index,
+                                 wrote_results ? results_name_ : "tokens", recipe_.real_outputs()),
+                     "untouched", "written"};
+    }
+    const int64_t token = tokens_->integer({index});
+    if (rule == Padding::minus_one ? token == -1 : token >= 0 && token < recipe_.vocab) return std::nullopt;
+    const std::string wanted = rule == Padding::minus_one ? "-1" : fmt::format("0 to {}", recipe_.vocab - 1);
+    return Failure{Check::oracle, "padding_token",
+                   fmt::format("row {} is padding, so its token must be {}; got {}", index, wanted, token),
+                   wanted, fmt::format("{}", token)};
+  }
+
+ private:
+  std::optional<Failure> token_in_range(int64_t index) const {
+    const int64_t token = tokens_->integer({index});
+    if (token >= 0 && token < recipe_.vocab) return std::nullopt;
+    if (is_poison(*tokens_, {index}, 1)) return unwritten(fmt::format("tokens[{}]", index));
+    return Failure{Check::oracle, "token_range",
+                   fmt::format("row {}: token {} is outside a vocabulary of {}", index, token, recipe_.vocab),
+                   fmt::format("0 to {}", recipe_.vocab - 1), fmt::format("{}", token)};
+  }
+
+  std::optional<Failure> token(const JudgedRow& row, Floats log_probs) const {
+    if (auto failure = token_in_range(row.index)) return failure;
+    const auto token = static_cast<int>(tokens_->integer({row.index}));
+    if (!row.survivors.may.hold(row.weights.values()[token], token)) return drew_dropped_token(row, token);
+    if (is_hopeless(row.weights, token)) return drew_hopeless_token(row, token);
+    // The draw and the log-probs may come from two kernels, which may round an edge differently.
+    if (log_probs.empty() || log_probs[token] > -infinity || row.survivors.too_close) return std::nullopt;
+    return Failure{Check::oracle, "token_log_prob",
+                   fmt::format("row {}: drew token {}, but gave it a log-prob of -inf", row.index, token),
+                   "a finite log-prob for the token drawn", "-inf"};
+  }
+
+  const Recipe& recipe_;
+  const Contract& contract_;
+  Features& features_;
+  Rules rules_;
+  bool has_top_k_;
+  bool has_top_p_;
+  RowReader inputs_;
+  std::string_view results_name_ = "log_probs";
+  Form form_ = Form::log_probs;
+  std::optional<RowReader> results_;
+  std::optional<Tensor> tokens_;
+  Scratch scratch_;
+  bool too_close_ = false;
+};
+
+}  // namespace
+
+Verdict judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features) {
+  note_batch(recipe, features);
+  Judge judge(recipe, contract, call, features);
+  for (int64_t row = 0; row < recipe.real_outputs(); ++row) {
+    if (auto failure = judge.real_row(row)) return Verdict::fail(std::move(*failure));
+  }
+  const auto padding = contract.rule<Padding>("padding");
+  for (int64_t row = recipe.real_outputs(); row < recipe.outputs() && padding != Padding::unspecified;
+       ++row) {
+    if (auto failure = judge.padding_row(row, padding)) return Verdict::fail(std::move(*failure));
+  }
+  return judge.too_close() ? Verdict::too_close() : Verdict::pass();
+}
+
+}  // namespace warpsift::sampler
