@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "generators/kv/write_recipe.hpp"
+
+namespace warpsift::kv {
+
+/// Where the tokens of a kv.write case go, in each form that a target may ask for.
+struct Addresses {
+  // One element a token.
+  std::vector<int64_t> slots;
+  std::vector<int64_t> block_ids;
+  std::vector<int64_t> block_offsets;
+  std::vector<int64_t> batch_indices;
+  std::vector<int64_t> positions;
+
+  // The page table. It is the same for every count of real tokens, as its shapes must be in a CUDA graph.
+  std::vector<int64_t> page_ids;
+  std::vector<int64_t> page_indptr;
+  std::vector<int64_t> last_page_lengths;
+
+  std::optional<int64_t> dummy_block;
+};
+
+/// Expands a valid recipe's addresses. Saved cases depend on the result: it never changes.
+Addresses addresses_of(const WriteRecipe& recipe);
+
+}  // namespace warpsift::kv

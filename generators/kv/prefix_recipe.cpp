@@ -1,0 +1,143 @@
+#include "generators/kv/prefix_recipe.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "generators/kv/storage.hpp"
+#include "generators/noise.hpp"
+
+namespace warpsift::kv {
+namespace {
+
+constexpr int64_t most_requests = 64;
+constexpr int64_t most_intents = 1024;
+constexpr int64_t most_prompt = 1 << 15;
+
+}  // namespace
+
+void Edit::fields(Field& field) {
+  field.required("at", at);
+  field.required("add", add);
+  field.check_range("at", at, 0, most_prompt + most_intents);
+  field.check_range("add", add, -vocabulary, vocabulary);
+}
+
+void Request::fields(Field& field) {
+  field.required("prompt", prompt);
+  field.optional("branch", branch);
+  field.optional("fork", fork);
+  field.optional("edits", edits);
+  field.check_range("prompt", prompt, 1, most_prompt);
+  field.check_range("branch", branch, 0, most_requests);
+  field.check_range("fork", fork, 0, most_prompt + most_intents);
+}
+
+void Wish::fields(Field& field) {
+  field.required("request", request);
+  field.optional("tokens", tokens);
+  if (tokens) field.check_range("tokens", *tokens, 1, most_prompt);
+}
+
+void Intent::fields(Field& field) {
+  field.optional("run", run);
+  field.optional("finish", finish);
+  field.check(run.empty() == finish.has_value(), "run", "a step has either \"run\" or \"finish\"");
+  for (const Wish& wish : run) {
+    field.check(std::ranges::count(run, wish.request, &Wish::request) == 1, "run", "names a request twice");
+  }
+}
+
+void PrefixRecipe::fields(Field& field) {
+  field.required("block_size", block_size);
+  field.optional("blocks", blocks);
+  field.optional("text", text);
+  field.optional("seed", seed);
+  field.optional("period", period);
+  field.required("requests", requests);
+  field.required("history", history);
+  bind_cache_dtype(field, dtype);
+  field.optional("heads", heads, 1);
+  field.optional("head_size", head_size, 1);
+
+  field.check_range("block_size", block_size, 1, 1 << 12);
+  field.check_range("heads", heads, 1, 1 << 10);
+  field.check_range("head_size", head_size, 1, 1 << 12);
+  if (period) field.check_range("period", *period, 1, most_prompt);
+  field.check(!requests.empty() && requests.size() <= most_requests, "requests",
+              "must hold 1 to 64 requests");
+  field.check(history.size() <= most_intents, "history", "may hold at most 1024 steps");
+  for (const Intent& intent : history) {
+    const auto known = [&](int64_t request) { return request >= 0 && request < std::ssize(requests); };
+    field.check(known(intent.finish.value_or(0)) && std::ranges::all_of(intent.run, known, &Wish::request),
+                "history", "names a request that \"requests\" lacks");
+  }
+  if (blocks) field.check_range("blocks", *blocks, fewest_blocks(), 1 << 20);
+  const int64_t slots = std::max(blocks.value_or(0), ample_blocks()) * block_size;
+  field.check(slots <= 1 << 22 && slots * heads * head_size <= 1 << 26, "blocks",
+              "the pool and the requests may each fill at most 2^22 slots and 2^26 elements");
+}
+
+std::vector<int64_t> PrefixRecipe::tokens_of(const Request& request) const {
+  std::vector<int64_t> tokens(length_of(request));
+  for (int64_t position = 0; position < std::ssize(tokens); ++position) {
+    const int64_t branch = position >= request.fork ? request.branch : 0;
+    const int64_t index = period ? position % *period : position;
+    tokens[position] = text == Text::counting
+                           ? 1000 * (branch + 1) + index
+                           : static_cast<int64_t>(noise64(noise64(seed, branch), index) % vocabulary);
+  }
+  for (const Edit& edit : request.edits) {
+    if (edit.at < std::ssize(tokens))
+      tokens[edit.at] = (tokens[edit.at] + edit.add + vocabulary) % vocabulary;
+  }
+  return tokens;
+}
+
+int64_t PrefixRecipe::fewest_blocks() const {
+  return std::ranges::max(requests, {}, &Request::prompt).prompt / block_size + 2;
+}
+
+int64_t PrefixRecipe::ample_blocks() const {
+  int64_t sum = 1;
+  for (const Request& request : requests) sum += (length_of(request) + block_size - 1) / block_size;
+  return sum;
+}
+
+int64_t PrefixRecipe::pool_blocks(const Contract& contract) const {
+  return blocks.value_or(std::max(ample_blocks(), contract.limit("blocks").min));
+}
+
+std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& contract) {
+  for (const Request& request : recipe.requests) {
+    if (auto why = size_outside(contract, {{"prompt_length", request.prompt}})) return why;
+  }
+  if (contract.rule<WriterRule>("writer") == WriterRule::own) {
+    if (!contains(contract.dtypes, recipe.dtype))
+      return fmt::format("it has dtype {}", name_of(recipe.dtype));
+    if (auto why = size_outside(contract, {{"heads", recipe.heads}, {"head_size", recipe.head_size}}))
+      return why;
+  }
+  return size_outside(contract, {{"block_size", recipe.block_size},
+                                 {"blocks", recipe.pool_blocks(contract)},
+                                 {"requests", std::ssize(recipe.requests)}});
+}
+
+Traits traits(const PrefixRecipe& recipe, const Contract& contract) {
+  Traits traits;
+  if (recipe.pool_blocks(contract) < recipe.ample_blocks()) traits.emplace("small_pool");
+  for (const Request& request : recipe.requests) {
+    if (request.branch != 0 || !request.edits.empty()) traits.emplace("different_prompts");
+  }
+  for (const Intent& intent : recipe.history) {
+    if (intent.finish) traits.emplace("finish");
+    if (intent.run.size() > 1) traits.emplace("batched");
+  }
+  if (recipe.period) traits.emplace("repeating_text");
+  if (contract.rule<WriterRule>("writer") == WriterRule::own && recipe.dtype != contract.dtypes.front()) {
+    traits.emplace(name_of(recipe.dtype));
+  }
+  return traits;
+}
+
+}  // namespace warpsift::kv

@@ -1,0 +1,99 @@
+// A case of kv.prefix.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generators/shrinking.hpp"
+#include "generators/sizes.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift::kv {
+
+/// Token ids are below this.
+inline constexpr int64_t vocabulary = 1 << 18;
+
+/// The contract's rule "writer".
+enum class WriterRule { own, harness };
+constexpr auto names(WriterRule) { return std::array{"own", "harness"}; }
+
+/// The tokens that the requests of a case have in common.
+enum class Text {
+  counting,  ///< 1000, 1001 and so on. Branch b counts from 1000 (b + 1).
+  noise,     ///< Any ids.
+};
+constexpr auto names(Text) { return std::array{"counting", "noise"}; }
+
+/// A change to one token of a request.
+struct Edit {
+  int64_t at = 0;
+  int64_t add = 1;  ///< Added to the id, modulo the vocabulary.
+
+  void fields(Field& field);
+};
+
+/// A prompt and what it generates. Requests have equal tokens but for their branches and edits.
+struct Request {
+  int64_t prompt = 1;  ///< Its length.
+  int64_t branch = 0;  ///< Which text it follows from position `fork` on; 0 is the common one.
+  int64_t fork = 0;
+  std::vector<Edit> edits;
+
+  void fields(Field& field);
+};
+
+/// A wish that a request advance. Its first one also adds the request.
+struct Wish {
+  int64_t request = 0;
+  std::optional<int64_t>
+      tokens;  ///< At most this many; by default the rest of the prompt. A decode is one token.
+
+  void fields(Field& field);
+};
+
+/// One batch, or the end of one request. What names a finished request is skipped, so any history is valid.
+struct Intent {
+  std::vector<Wish> run;
+  std::optional<int64_t> finish;
+
+  void fields(Field& field);
+};
+
+struct PrefixRecipe {
+  int64_t block_size = 1;
+  std::optional<int64_t> blocks;  ///< By default, so many that nothing need be evicted.
+  Text text = Text::counting;
+  uint64_t seed = 0;
+  std::optional<int64_t> period;  ///< The text repeats after this many tokens.
+  std::vector<Request> requests{Request{}};
+  std::vector<Intent> history;
+
+  // What a target with its own writer is given.
+  DType dtype = DType::float32;
+  int64_t heads = 1;
+  int64_t head_size = 1;
+
+  void fields(Field& field);
+
+  /// A request's prompt, then a token for each step. Saved cases depend on the result: it never changes.
+  std::vector<int64_t> tokens_of(const Request& request) const;
+  int64_t length_of(const Request& request) const { return request.prompt + std::ssize(history) + 1; }
+  /// The pool that holds the longest prompt, one more token and a dummy block.
+  int64_t fewest_blocks() const;
+  /// The pool that holds every request at once, and a dummy block.
+  int64_t ample_blocks() const;
+  /// The size of the pool under a contract.
+  int64_t pool_blocks(const Contract& contract) const;
+};
+
+PrefixRecipe draw_prefix(Choices& choices, const Scope& scope);
+/// Why a valid recipe is outside the contract, if it is.
+std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& contract);
+void shrink(Shrinking<PrefixRecipe>& shrinking, const Contract& contract);
+/// What sets the recipe apart from equal prompts that run one at a time in an ample pool.
+Traits traits(const PrefixRecipe& recipe, const Contract& contract);
+
+}  // namespace warpsift::kv

@@ -1,0 +1,82 @@
+// The part of a recipe that describes the keys, the values and the cache: sizes, layout and contents.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/contract.hpp"
+#include "model/tensor.hpp"
+
+namespace warpsift::kv {
+
+/// The order of a block's dimensions in memory.
+enum class Order { nhd, hnd };
+constexpr auto names(Order) { return std::array{"nhd", "hnd"}; }
+
+/// What keys and values hold.
+enum class Values {
+  counting,  ///< Keys count from 1 to 251 and again, values are their negatives, and the cache holds 0.5.
+  noise,     ///< Normal numbers.
+  any_bits,  ///< Rich in NaN, infinities, zeros and subnormals.
+};
+constexpr auto names(Values) { return std::array{"counting", "noise", "any_bits"}; }
+
+/// The keys or the values.
+enum class Half { key, value };
+constexpr auto names(Half) { return std::array{"key", "value"}; }
+
+/// Unused elements in a tensor's storage.
+struct Spacing {
+  int64_t offset = 0;    ///< Before the first element.
+  int64_t gap = 0;       ///< After each token of a source, or each block of a cache.
+  int64_t head_gap = 0;  ///< After each head's row.
+
+  void fields(Field& field);
+  bool operator==(const Spacing&) const = default;
+};
+
+struct Storage {
+  /// The most elements, gaps included, in the storage of one tensor.
+  static constexpr int64_t most_elements = int64_t{1} << 28;
+
+  DType dtype = DType::float32;
+  int64_t blocks = 1;
+  int64_t block_size = 1;
+  int64_t heads = 1;
+  int64_t head_size = 1;
+  Order order = Order::nhd;
+  bool interleaved = false;  ///< Keys and values alternate, block by block, in one allocation.
+  Spacing cache;
+  Spacing key;
+  Spacing value;
+  Values values = Values::counting;
+  uint64_t seed = 0;
+
+  /// Lists its keys among those of the recipe that holds it.
+  void fields(Field& field);
+
+  /// [tokens, heads, head_size].
+  Layout source_layout(Half half, int64_t tokens) const;
+  /// [blocks, block_size, heads, head_size].
+  Layout cache_layout(Half half) const;
+  /// [blocks, 2, block_size, heads, head_size].
+  Layout joint_cache_layout() const;
+  /// The names of the layouts that a contract must list to admit it.
+  std::vector<std::string_view> layouts() const;
+};
+
+/// Binds a dtype that a cache may have.
+void bind_cache_dtype(Field& field, DType& dtype);
+
+/// Whether a contract admits the named layout.
+bool admits(const Contract& contract, std::string_view layout);
+
+/// Names the first of the sizes that its limit in the contract excludes.
+std::optional<std::string> size_outside(const Contract& contract,
+                                        std::initializer_list<std::pair<std::string_view, int64_t>> sizes);
+
+}  // namespace warpsift::kv

@@ -1,0 +1,119 @@
+#include "generators/kv/write_recipe.hpp"
+
+#include <fmt/core.h>
+
+namespace warpsift::kv {
+namespace {
+
+constexpr int64_t most_tokens = 1 << 24;
+
+void bind_index_dtype(Field& field, std::string_view key, DType& dtype, DType fallback) {
+  field.optional(key, dtype, fallback);
+  field.check_choice(key, name_of(dtype), std::array<std::string_view, 2>{"int32", "int64"});
+}
+
+}  // namespace
+
+void Append::fields(Field& field) {
+  field.optional("cached", cached);
+  field.required("tokens", tokens);
+  field.check_range("cached", cached, 0, most_tokens);
+  field.check_range("tokens", tokens, 0, most_tokens);
+}
+
+void WriteRecipe::fields(Field& field) {
+  storage.fields(field);
+  field.required("requests", requests);
+  field.optional("placement", placement);
+  field.optional("padding", padding);
+  field.optional("real", real);
+  field.optional("holes", holes);
+  field.optional("garbage", garbage);
+  bind_index_dtype(field, "index_dtype", index_dtype, DType::int32);
+  bind_index_dtype(field, "position_dtype", position_dtype, index_dtype);
+
+  field.check(!requests.empty() && requests.size() <= 4096, "requests", "must hold 1 to 4096 requests");
+  if (storage.blocks < blocks_needed()) {
+    field.fail("blocks", fmt::format("is {}, and the batch needs {}", storage.blocks, blocks_needed()));
+  }
+  const int64_t height = tokens();
+  for (const Half half : {Half::key, Half::value}) {
+    field.check(storage.source_layout(half, height).storage_bytes() <=
+                    Storage::most_elements * size_of(storage.dtype),
+                name_of(half), "may span at most 2^28 elements");
+  }
+  if (real) field.check_range("real", *real, 0, height);
+  field.check(!real || padding != Padding::none, "real", "needs a \"padding\" other than \"none\"");
+  field.check(holes.empty() || redirects(), "holes", "need the \"padding\" \"sentinel\" or \"dummy_block\"");
+  for (const int64_t hole : holes) field.check_range("holes", hole, 0, height - 1);
+}
+
+int64_t WriteRecipe::tokens() const {
+  int64_t sum = 0;
+  for (const Append& request : requests) sum += request.tokens;
+  return sum;
+}
+
+int64_t WriteRecipe::blocks_needed() const {
+  int64_t sum = padding == Padding::dummy_block ? 1 : 0;
+  for (const Append& request : requests) {
+    sum += (request.cached + request.tokens + storage.block_size - 1) / storage.block_size;
+  }
+  return sum;
+}
+
+bool admits(const Contract& contract, Padding padding) {
+  switch (padding) {
+    case Padding::sentinel:
+      return contract.rule<PaddingRule>("padding") == PaddingRule::sentinel;
+    case Padding::dummy_block:
+      return contract.rule<PaddingRule>("padding") != PaddingRule::none;
+    case Padding::count:
+      return contract.takes("real_tokens");
+    case Padding::short_addresses:
+      return contract.rule<ShortAddressRule>("short_addresses") == ShortAddressRule::allowed;
+    default:
+      return true;
+  }
+}
+
+std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& contract) {
+  const Storage& storage = recipe.storage;
+  if (!contains(contract.dtypes, storage.dtype))
+    return fmt::format("it has dtype {}", name_of(storage.dtype));
+  for (const DType dtype : {recipe.index_dtype, recipe.position_dtype}) {
+    if (!contains(contract.index_dtypes, dtype)) return fmt::format("it has {} indices", name_of(dtype));
+  }
+  for (const std::string_view layout : storage.layouts()) {
+    if (!admits(contract, layout)) return fmt::format("it has the layout {}", layout);
+  }
+  if (!admits(contract, recipe.padding)) return fmt::format("it has the padding {}", name_of(recipe.padding));
+  if (storage.values == Values::any_bits && contract.rule<ValueRule>("values") != ValueRule::any_bits) {
+    return "it has values that are not normal numbers";
+  }
+  // To a target that counts its addresses, a short list is a batch of that size.
+  const bool short_list = recipe.padding == Padding::short_addresses;
+  return size_outside(contract, {{"tokens", recipe.tokens()},
+                                 {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()},
+                                 {"heads", storage.heads},
+                                 {"head_size", storage.head_size},
+                                 {"block_size", storage.block_size},
+                                 {"blocks", storage.blocks}});
+}
+
+Traits traits(const WriteRecipe& recipe, const Contract& contract) {
+  Traits traits;
+  for (const std::string_view layout : recipe.storage.layouts()) {
+    if (layout != "nhd") traits.emplace(layout);
+  }
+  if (recipe.storage.dtype != contract.dtypes.front()) traits.emplace(name_of(recipe.storage.dtype));
+  for (const DType dtype : {recipe.index_dtype, recipe.position_dtype}) {
+    if (dtype != contract.index_dtypes.front()) traits.emplace(name_of(dtype));
+  }
+  if (recipe.storage.values == Values::any_bits) traits.emplace("any_bits");
+  if (recipe.padding != Padding::none) traits.emplace(name_of(recipe.padding));
+  if (recipe.tokens() == 0) traits.emplace("empty");
+  return traits;
+}
+
+}  // namespace warpsift::kv

@@ -1,0 +1,80 @@
+// A case of kv.write.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generators/kv/storage.hpp"
+#include "generators/kv/values.hpp"
+#include "generators/shrinking.hpp"
+#include "generators/sizes.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift::kv {
+
+/// The contract's rule "padding": how a target may be told to leave a token out.
+enum class PaddingRule { sentinel, dummy_block, none };
+constexpr auto names(PaddingRule) { return std::array{"sentinel", "dummy_block", "none"}; }
+
+/// The contract's rule "short_addresses".
+enum class ShortAddressRule { allowed, never };
+constexpr auto names(ShortAddressRule) { return std::array{"allowed", "never"}; }
+
+/// The contract's rule "values".
+enum class ValueRule { any_bits, normal };
+constexpr auto names(ValueRule) { return std::array{"any_bits", "normal"}; }
+
+/// How a case marks its padding tokens.
+enum class Padding { none, sentinel, dummy_block, count, short_addresses };
+constexpr auto names(Padding) {
+  return std::array{"none", "sentinel", "dummy_block", "count", "short_addresses"};
+}
+
+/// The order in which requests get the blocks of the cache. The dummy block comes after theirs.
+enum class Placement { ascending, descending, shuffled };
+constexpr auto names(Placement) { return std::array{"ascending", "descending", "shuffled"}; }
+
+/// One request's share of the batch.
+struct Append {
+  int64_t cached = 0;  ///< The position of its first token.
+  int64_t tokens = 1;
+
+  void fields(Field& field);
+};
+
+struct WriteRecipe {
+  Storage storage;
+  std::vector<Append> requests{Append{}};
+  Placement placement = Placement::ascending;
+  Padding padding = Padding::none;
+  std::optional<int64_t> real;  ///< Tokens from this one on are padding.
+  std::vector<int64_t> holes;   ///< Further tokens that a sentinel or the dummy block leaves out.
+  Garbage garbage = Garbage::zeros;
+  DType index_dtype = DType::int32;
+  DType position_dtype = DType::int32;  ///< Of `block_offsets` and `positions`.
+
+  void fields(Field& field);
+
+  /// The height of the batch, padding included.
+  int64_t tokens() const;
+  int64_t real_tokens() const { return real.value_or(tokens()); }
+  /// The requests' blocks, and the dummy block if there is one.
+  int64_t blocks_needed() const;
+  /// Whether padding is marked in the addresses themselves.
+  bool redirects() const { return padding == Padding::sentinel || padding == Padding::dummy_block; }
+};
+
+/// Whether a contract admits this way of marking padding.
+bool admits(const Contract& contract, Padding padding);
+
+WriteRecipe draw_write(Choices& choices, const Scope& scope);
+/// Why a valid recipe is outside the contract, if it is.
+std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& contract);
+void shrink(Shrinking<WriteRecipe>& shrinking, const Contract& contract);
+/// What sets the recipe apart from the plainest that the contract admits.
+Traits traits(const WriteRecipe& recipe, const Contract& contract);
+
+}  // namespace warpsift::kv

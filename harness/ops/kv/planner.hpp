@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "generators/kv/storage.hpp"
+#include "harness/run/launcher.hpp"
+#include "reference/kv/plan.hpp"
+
+namespace warpsift::kv {
+
+/// The sizes that `reset` announces.
+struct PlannerSizes {
+  int64_t block_size;
+  int64_t blocks;
+  int64_t max_requests;
+  int64_t max_length;
+  int64_t max_tokens;
+};
+
+/// The verbs of a kv.prefix target, with typed arguments. An answer that cannot be read throws CaseEnded.
+class Planner {
+ public:
+  /// Resets the target.
+  Planner(Launcher& launcher, const Contract& contract, const PlannerSizes& sizes);
+
+  const Pool& pool() const { return pool_; }
+
+  void add(int64_t request, std::span<const int64_t> tokens, int64_t prompt_length);
+  Plan step(std::span<const int64_t> requests, std::span<const int64_t> budgets);
+  /// Has the target's writer store a batch, of which the first `real` tokens are not padding, and checks the
+  /// cache.
+  std::optional<Failure> write(const Storage& storage, std::span<const int64_t> slots, int64_t real);
+  void finish(int64_t request);
+  int64_t free_blocks();
+
+ private:
+  Launcher& launcher_;
+  const Contract& contract_;
+  PlannerSizes sizes_;
+  Pool pool_;
+};
+
+}  // namespace warpsift::kv

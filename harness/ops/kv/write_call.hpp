@@ -1,0 +1,24 @@
+// The part of a write that kv.write and kv.prefix share: the data arguments, and the verdict on the cache.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "generators/kv/values.hpp"
+#include "harness/run/call.hpp"
+#include "model/verdict.hpp"
+#include "reference/kv/pool.hpp"
+
+namespace warpsift::kv {
+
+/// Declares and fills `key`, `value`, and the caches in the form that the contract asks for.
+void offer_data(const Storage& storage, int64_t tokens, int64_t real, Garbage garbage,
+                const Contract& contract, Call& call);
+
+/// Declares and fills an array of indices on the device.
+void offer_indices(std::string_view name, DType dtype, std::span<const int64_t> indices, Call& call);
+
+/// The first slot that is not as the oracle says. `slots` are those of the real tokens.
+std::optional<Failure> check_cache(const Pool& pool, std::span<const int64_t> slots, const Call& call);
+
+}  // namespace warpsift::kv

@@ -1,0 +1,162 @@
+// kv.write: scatter keys and values into a paged cache.
+#include "generators/kv/addresses.hpp"
+#include "generators/noise.hpp"
+#include "harness/op.hpp"
+#include "harness/ops/kv/write_call.hpp"
+
+namespace warpsift::kv {
+namespace {
+
+std::vector<ArgumentSpec> write_arguments() {
+  constexpr std::string_view source = "dtype [tokens, heads, head_size]";
+  constexpr std::string_view cache = "dtype [blocks, block_size, heads, head_size]";
+  constexpr std::string_view per_token = "index [tokens]";
+  return {
+      {"key", Role::input, false, source, "One row a token, padding included"},
+      {"value", Role::input, false, source, "One row a token, padding included"},
+      {"key_cache", Role::in_out, true, cache, "Passed unless kv_cache is listed"},
+      {"value_cache", Role::in_out, true, cache, "Has the strides of key_cache"},
+      {"kv_cache", Role::in_out, true, "dtype [blocks, 2, block_size, heads, head_size]",
+       "Both caches in one"},
+      {"slots", Role::input, true, per_token,
+       "block * block_size + offset; passed unless another form is listed"},
+      {"block_ids", Role::input, true, per_token, "Each token's block"},
+      {"block_offsets", Role::input, true, per_token, "Each token's slot within its block"},
+      {"batch_indices", Role::input, true, per_token, "Each token's request"},
+      {"positions", Role::input, true, per_token, "Each token's position in its request"},
+      {"page_ids", Role::input, true, "index [pages]", "The requests' blocks, one list after another"},
+      {"page_indptr", Role::input, true, "index [requests + 1]",
+       "Where each request's list of blocks begins"},
+      {"last_page_lengths", Role::input, true, "index [requests]",
+       "The slots in use in each request's last block"},
+      {"real_tokens", Role::input, true, "int32 [1]", "Tokens from this one on are padding", true},
+      {"head_major", Role::input, true, "integer", "1 if the layout is hnd, else 0", true},
+  };
+}
+
+void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& call) {
+  const Addresses addresses = addresses_of(recipe);
+  const bool split = contract.takes("block_ids") || contract.takes("block_offsets");
+  const bool paged = contract.takes("batch_indices") || contract.takes("positions") ||
+                     contract.takes("page_ids") || contract.takes("page_indptr");
+  if (contract.takes("slots") || (!split && !paged))
+    offer_indices("slots", recipe.index_dtype, addresses.slots, call);
+  if (split) {
+    offer_indices("block_ids", recipe.index_dtype, addresses.block_ids, call);
+    offer_indices("block_offsets", recipe.position_dtype, addresses.block_offsets, call);
+  }
+  if (paged) {
+    offer_indices("batch_indices", recipe.index_dtype, addresses.batch_indices, call);
+    offer_indices("positions", recipe.position_dtype, addresses.positions, call);
+    offer_indices("page_ids", recipe.index_dtype, addresses.page_ids, call);
+    offer_indices("page_indptr", recipe.index_dtype, addresses.page_indptr, call);
+  }
+  if (contract.takes("last_page_lengths")) {
+    offer_indices("last_page_lengths", recipe.index_dtype, addresses.last_page_lengths, call);
+  }
+}
+
+void note_features(const WriteRecipe& recipe, Features& features) {
+  const Storage& storage = recipe.storage;
+  for (const std::string_view layout : storage.layouts()) features.note(layout, size_of(storage.dtype));
+  const int64_t tokens = recipe.tokens();
+  const int64_t real = recipe.real_tokens();
+  const int64_t fill = real == tokens ? 0 : real == 0 ? 1 : 2;
+  features.note("padding", 3 * static_cast<int64_t>(recipe.padding) + fill);
+  features.note("holes", recipe.holes.empty() ? 0 : static_cast<int64_t>(recipe.padding));
+  features.note("indices", size_of(recipe.index_dtype) + 2 * size_of(recipe.position_dtype));
+  features.note("row_remainder", storage.head_size * size_of(storage.dtype) % 16);
+  features.note("values", static_cast<int64_t>(storage.values));
+  features.note_count("tokens", tokens);
+  features.note_count("requests", std::ssize(recipe.requests));
+  features.note_count("heads", storage.heads);
+  features.note_count("head_size", storage.head_size);
+  features.note_count("block_size", storage.block_size);
+}
+
+struct WriteOp {
+  using Recipe = WriteRecipe;
+
+  static OpSpec spec() {
+    return {
+        .name = "kv.write",
+        .summary = "Scatter keys and values into a paged cache",
+        .arguments = write_arguments(),
+        .dtypes = {DType::float32, DType::float16, DType::bfloat16},
+        .layouts = {"nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride",
+                    "head_stride", "offset", "unaligned"},
+        .sizes = {"tokens", "heads", "head_size", "block_size", "blocks"},
+        .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out",
+                          true),
+                  rule_of("short_addresses", ShortAddressRule::never,
+                          "Whether there may be fewer addresses than keys", true),
+                  rule_of("values", ValueRule::normal, "What real tokens may hold", true)},
+        .defaults = {.arguments = {"key_cache", "value_cache", "slots"},
+                     .layouts = {"nhd"},
+                     .limits = {{"tokens", {.min = 1}}}},
+    };
+  }
+
+  static constexpr auto draw = draw_write;
+  static auto outside(const Recipe& recipe, const Contract& contract) {
+    return kv::outside(recipe, contract);
+  }
+  static void shrink(Shrinking<Recipe>& shrinking, const Contract& contract) {
+    kv::shrink(shrinking, contract);
+  }
+  static Traits traits(const Recipe& recipe, const Contract& contract) {
+    return kv::traits(recipe, contract);
+  }
+
+  static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
+    offer_data(recipe.storage, recipe.tokens(), recipe.real_tokens(), recipe.garbage, contract, call);
+    offer_addresses(recipe, contract, call);
+    if (contract.passes("real_tokens", recipe.padding == Padding::count)) {
+      // Where the addresses mark the padding, the count must not give it away.
+      const int64_t count = recipe.redirects() ? recipe.tokens() : recipe.real_tokens();
+      if (contract.takes_scalar("real_tokens")) {
+        call.integer("real_tokens", count);
+      } else {
+        offer_indices("real_tokens", DType::int32, {&count, 1}, call);
+      }
+    }
+    if (contract.takes("head_major")) call.integer("head_major", recipe.storage.order == Order::hnd ? 1 : 0);
+  }
+
+  static Verdict judge(const Recipe& recipe, const Contract&, const Call& call, Features& features) {
+    if (features.wanted()) note_features(recipe, features);
+    const Addresses addresses = addresses_of(recipe);
+    const Pool pool{recipe.storage.blocks, recipe.storage.block_size, addresses.dummy_block};
+    std::optional<Failure> failure =
+        check_cache(pool, std::span(addresses.slots).first(recipe.real_tokens()), call);
+    return failure ? Verdict::fail(std::move(*failure)) : Verdict::pass();
+  }
+
+  static std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract) {
+    const bool counted_on_device = recipe.padding == Padding::count && !contract.takes_scalar("real_tokens");
+    if (recipe.redirects() || counted_on_device) return recipe.tokens();
+    return std::nullopt;
+  }
+
+  static Recipe at_step(Recipe recipe, const Step& step, const Contract& contract) {
+    if (step.real && padded_height(recipe, contract)) recipe.real = std::min(*step.real, recipe.tokens());
+    if (step.data != 0) {
+      recipe.storage.seed = noise64(recipe.storage.seed, step.data);
+      recipe.placement = Placement::shuffled;
+    }
+    return recipe;
+  }
+
+  static std::optional<Recipe> with_quiet_padding(Recipe recipe) {
+    if (recipe.garbage == Garbage::zeros || recipe.real_tokens() == recipe.tokens()) return std::nullopt;
+    recipe.garbage = Garbage::zeros;
+    return recipe;
+  }
+};
+
+}  // namespace
+}  // namespace warpsift::kv
+
+namespace warpsift::ops {
+Op kv_write() { return make_op<kv::WriteOp>(); }
+}  // namespace warpsift::ops

@@ -1,0 +1,136 @@
+#include "reference/kv/ledger.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace warpsift::kv {
+namespace {
+
+using fmt::format;
+
+std::string place(const Pool& pool, int64_t slot) {
+  return format("block {}, offset {}", slot / pool.block_size, slot % pool.block_size);
+}
+
+std::string kv_of(int64_t request, int64_t position) {
+  return format("position {} of request {}", position, request);
+}
+
+}  // namespace
+
+Ledger::Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding table_padding)
+    : pool_(pool),
+      table_padding_(table_padding),
+      texts_(std::move(texts)),
+      live_lengths_(texts_.size()),
+      readers_(texts_.size()),
+      entries_(pool.slots()) {
+  for (const auto& text : texts_) {
+    auto& lengths = common_prefix_.emplace_back();
+    for (const auto& other : texts_) lengths.push_back(std::ranges::mismatch(text, other).in1 - text.begin());
+  }
+}
+
+void Ledger::add(int64_t request) { live_lengths_[request] = std::ssize(texts_[request]); }
+
+void Ledger::finish(int64_t request) {
+  live_lengths_[request] = 0;
+  readers_[request] = {};
+}
+
+std::optional<Failure> Ledger::apply(const Plan& plan) {
+  if (auto failure = check_plan(plan, pool_, live_lengths_, table_padding_)) return failure;
+  ++step_;
+  tally_ = {};
+  for (const int64_t request : plan.preempted) readers_[request] = {};
+
+  const std::vector<Reader> earlier = readers_;
+  for (int64_t index = 0; index < std::ssize(plan.rows); ++index) {
+    const Row& row = plan.rows[index];
+    const auto blocks = plan.table_row(index).first((row.end() + pool_.block_size - 1) / pool_.block_size);
+    tally_.hits += std::max<int64_t>(0, row.start - cached(row.request));
+    readers_[row.request] = {{blocks.begin(), blocks.end()}, row.end()};
+  }
+
+  for (const Row& row : plan.rows) {
+    for (int64_t position = row.start; position < row.end(); ++position) {
+      const int64_t slot = plan.slots[tally_.computed++];
+      if (!pool_.keeps(slot)) {
+        ++tally_.discarded;
+      } else if (auto failure = write(slot, {row.request, position, step_}, earlier)) {
+        return failure;
+      }
+    }
+  }
+  for (const Row& row : plan.rows) {
+    if (auto failure = read_back(row.request)) return failure;
+  }
+  return std::nullopt;
+}
+
+int64_t Ledger::slot_of(const Reader& reader, int64_t position) const {
+  return reader.blocks[position / pool_.block_size] * pool_.block_size + position % pool_.block_size;
+}
+
+bool Ledger::reads(const Reader& reader, int64_t slot, int64_t position) const {
+  return position < reader.positions && slot_of(reader, position) == slot;
+}
+
+bool Ledger::serves(const Entry& entry, int64_t request, int64_t position) const {
+  return entry.position == position && common_prefix_[entry.request][request] > position;
+}
+
+std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std::vector<Reader>& earlier) {
+  const std::optional<Entry> old = std::exchange(entries_[slot], entry);
+  if (!old) return std::nullopt;
+  if (old->step == step_) {
+    const std::string both =
+        format("{} and {}", kv_of(old->request, old->position), kv_of(entry.request, entry.position));
+    return breach("write_collision", format("{} both go to {} in one batch", both, place(pool_, slot)),
+                  "one token in a slot", both);
+  }
+
+  // Every read has passed `read_back`, so a slot is read at its entry's position or not at all.
+  for (int64_t other = 0; other < std::ssize(readers_); ++other) {
+    if (other == entry.request || !reads(earlier[other], slot, old->position) ||
+        !reads(readers_[other], slot, old->position)) {
+      continue;
+    }
+    const bool inherited = contains(earlier[entry.request].blocks, slot / pool_.block_size);
+    const auto [rule, how] =
+        !serves(*old, entry.request, entry.position) ? std::pair{"live_block_reused", "for other tokens"}
+        : inherited ? std::pair{"inherited_block_rewritten", "in a block shared since an earlier step"}
+                    : std::pair{"matched_block_rewritten", "in a block that it has just matched"};
+    return breach(rule,
+                  format("request {} writes position {} to {}, which request {} is reading; it does so {}",
+                         entry.request, entry.position, place(pool_, slot), other, how),
+                  format("{} keeps {}", place(pool_, slot), kv_of(old->request, old->position)),
+                  format("overwritten with {}", kv_of(entry.request, entry.position)));
+  }
+  ++tally_.evicted;
+  return std::nullopt;
+}
+
+std::optional<Failure> Ledger::read_back(int64_t request) const {
+  for (int64_t position = 0; position < cached(request); ++position) {
+    const int64_t slot = slot_of(readers_[request], position);
+    const std::optional<Entry>& entry = entries_[slot];
+    if (entry && serves(*entry, request, position)) continue;
+
+    std::string found = entry ? kv_of(entry->request, entry->position) : "nothing yet";
+    if (entry && entry->position == position) {
+      const int64_t fork = common_prefix_[entry->request][request];
+      found +=
+          format(", whose token {} is {}, not {}", fork, texts_[entry->request][fork], texts_[request][fork]);
+    }
+    return breach("read_back",
+                  format("request {} reads position {} from {}, which holds {}", request, position,
+                         place(pool_, slot), found),
+                  format("KV for the first {} tokens of request {}", position + 1, request), found);
+  }
+  return std::nullopt;
+}
+
+}  // namespace warpsift::kv

@@ -1,0 +1,72 @@
+// The oracle of kv.prefix.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "reference/kv/plan.hpp"
+
+namespace warpsift::kv {
+
+/// Records who wrote each slot and who reads it. It knows nothing of how blocks are found, counted or
+/// evicted.
+///
+/// A token's KV depends on every token before it. So a request may read position p from a slot exactly when
+/// the slot was written for position p of a request with the same first p + 1 tokens. Recomputed KV equals
+/// cached KV only up to rounding, so a slot that another request is reading must not be written even with the
+/// same tokens.
+class Ledger {
+ public:
+  /// Counts of the tokens of the last plan.
+  struct Tally {
+    int64_t computed = 0;
+    int64_t hits = 0;       ///< Skipped, because the cache had them.
+    int64_t discarded = 0;  ///< Computed but not stored.
+    int64_t evicted = 0;    ///< Stored over KV that nobody was reading.
+  };
+
+  /// `texts` has the tokens of every request that will come.
+  Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding table_padding);
+
+  void add(int64_t request);
+  void finish(int64_t request);
+  /// Plays one forward pass: all its writes, then all its reads. After a failure the ledger is of no further
+  /// use.
+  std::optional<Failure> apply(const Plan& plan);
+
+  /// How many positions of a request are in the cache.
+  int64_t cached(int64_t request) const { return readers_[request].positions; }
+  const Tally& tally() const { return tally_; }
+
+ private:
+  struct Entry {
+    int64_t request;
+    int64_t position;
+    int64_t step;
+  };
+
+  /// A request's view of the cache.
+  struct Reader {
+    std::vector<int64_t> blocks;
+    int64_t positions = 0;
+  };
+
+  int64_t slot_of(const Reader& reader, int64_t position) const;
+  bool reads(const Reader& reader, int64_t slot, int64_t position) const;
+  bool serves(const Entry& entry, int64_t request, int64_t position) const;
+  std::optional<Failure> write(int64_t slot, const Entry& entry, const std::vector<Reader>& earlier);
+  std::optional<Failure> read_back(int64_t request) const;
+
+  Pool pool_;
+  TablePadding table_padding_;
+  std::vector<std::vector<int64_t>> texts_;
+  std::vector<std::vector<int64_t>> common_prefix_;  // In tokens, for each pair of requests.
+  std::vector<int64_t> live_lengths_;
+  std::vector<Reader> readers_;
+  std::vector<std::optional<Entry>> entries_;  // By slot.
+  int64_t step_ = 0;
+  Tally tally_;
+};
+
+}  // namespace warpsift::kv
