@@ -30,3 +30,6 @@ file(GLOB sampler_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/sample
 warpsift_add_kernel_bench(bench-sampler
   SOURCES sampler.cu ${sampler_kernels} ${PROJECT_SOURCE_DIR}/kernels/sampler/sampler.cpp
   FLASHINFER flashinfer_sampler.cu)
+
+file(GLOB mover_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/dispatcher/*.cu ${PROJECT_SOURCE_DIR}/kernels/kv/*.cu)
+warpsift_add_kernel_bench(bench-movers SOURCES movers.cu ${mover_kernels} FLASHINFER flashinfer_append.cu)
