@@ -61,7 +61,7 @@ ptx::Type Decoding::take_type() {
 }
 
 Space Decoding::take_space() {
-  // A cluster is one block here, so its shared memory is the block's.
+  // A shared address itself says which block of the cluster it is in.
   if (!take_any({"shared", "shared::cta", "shared::cluster"}).empty()) return Space::shared;
   if (!take_any({"param", "param::entry", "param::func"}).empty()) return Space::param;
   if (take("global")) return Space::global;

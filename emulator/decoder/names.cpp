@@ -12,7 +12,7 @@ namespace {
 using ptx::Space;
 
 constexpr uint64_t max_space_bytes = 512 << 10;
-constexpr size_t max_shared_windows = size_t{1} << (31 - SharedArray::window_bits);
+constexpr size_t max_shared_windows = size_t{1} << (SharedArray::rank_shift - SharedArray::window_bits);
 
 /// Appends a variable to a space that holds `top` bytes so far, and returns its offset.
 uint32_t append(uint32_t& top, const ptx::Variable& variable) {

@@ -29,12 +29,12 @@ void update(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
   locate(op, warp, lanes, access_of(op, 1, sizeof(T), true), targets);
   if (op.mode == release_order) warp.block->races.publish(warp.index);
+  if (watched && targets.shared != 0) note_atomics(op, warp, targets, sizeof(T));
   bool changed = false;
   for_each_lane(lanes, [&](int lane) {
     Update<T> update{.b = static_cast<T>(warp.row<Cell<T>>(op.slot[2])[lane]),
                      .c = static_cast<T>(warp.row<Cell<T>>(op.slot[3])[lane]),
                      .in_shared = (targets.shared >> lane & 1) != 0};
-    if (watched && update.in_shared) note_write(op, warp, lane, targets.at(lane), nullptr, sizeof(T));
     std::memcpy(&update.old, targets.at(lane), sizeof(T));
     const T next = Next{}(update);
     changed = changed || next != update.old;

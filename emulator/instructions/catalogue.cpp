@@ -55,6 +55,7 @@ const InstructionFamily* find_family(std::string_view opcode) {
     add({decode_redux, true}, {"redux"});
     add({decode_elect, true}, {"elect"});
     add({decode_barrier, true}, {"bar", "barrier"});
+    add({decode_cluster_address}, {"mapa"});
     add({decode_active_mask}, {"activemask"});
     add({decode_sleep}, {"nanosleep"});
     add({decode_trap}, {"trap", "brkpt"});

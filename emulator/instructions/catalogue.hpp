@@ -40,6 +40,8 @@ void decode_redux(Decoding& decoding);
 void decode_elect(Decoding& decoding);
 void decode_active_mask(Decoding& decoding);
 void decode_barrier(Decoding& decoding);
+void decode_cluster_barrier(Decoding& decoding);
+void decode_cluster_address(Decoding& decoding);
 void decode_sleep(Decoding& decoding);
 
 /// Emits a call of a function that the driver provides. `places` are the frame offsets of its arguments and

@@ -189,7 +189,7 @@ void decode_barrier(Decoding& decoding) {
     emit_collective(decoding, [](const Op&, Warp&, Mask) {}, {zero_slot, zero_slot, zero_slot});
     return;
   }
-  if (decoding.take("cluster")) unsupported("clusters are not implemented");
+  if (decoding.take("cluster")) return decode_cluster_barrier(decoding);
   decoding.take("cta");
   const bool aligned = decoding.take("aligned") || decoding.opcode() == "bar";
   BarrierMode mode = decoding.take_any({"sync", "arrive"}) == "arrive" ? barrier_arrive : barrier_sync;

@@ -21,7 +21,12 @@ void set_rounding(Op& op, Rounding rounding);
 /// Turns a subnormal into a zero of its sign, if `ftz` is set.
 template <bool ftz = true, class T>
 T flush(T value) {
-  return ftz && std::abs(value) < std::numeric_limits<T>::min() ? std::copysign(T{0}, value) : value;
+  if constexpr (!ftz) return value;
+  // Bit masks take fewer vector instructions than a comparison and a choice.
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  const auto bits = std::bit_cast<Bits>(value);
+  const Bits tiny = 0 - Bits{(bits & std::bit_cast<Bits>(std::numeric_limits<T>::infinity())) == 0};
+  return std::bit_cast<T>(bits & ~(tiny >> 1));
 }
 
 /// A GPU's float operations give one NaN, whatever went in.

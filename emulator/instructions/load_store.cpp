@@ -30,15 +30,23 @@ void load(const Op& op, Warp& warp, Mask lanes) {
   } else if (targets.shared != 0) {
     note_reads(op, warp, targets, count * sizeof(T));
   }
-  for (int i = 0; i < count; ++i) {
-    const size_t offset = i * sizeof(T);
-    Cell<T>* const row = warp.row<Cell<T>>(op.slot[i]);
-    if (targets.uniform) {
-      const T value = read_as<T>(targets.at(first_lane(lanes)) + offset);
+  Cell<T>* rows[count];
+  for (int i = 0; i < count; ++i) rows[i] = warp.row<Cell<T>>(op.slot[i]);
+  const std::byte* const first = targets.at(first_lane(lanes));
+  if (targets.uniform) {
+    for (int i = 0; i < count; ++i) {
+      const T value = read_as<T>(first + i * sizeof(T));
       write_row<T>(warp, op.slot[i], lanes, [=](int) { return value; });
-    } else {
-      for_each_lane(lanes, [&](int lane) { row[lane] = read_as<T>(targets.at(lane) + offset); });
     }
+  } else if (targets.contiguous) {
+#pragma GCC ivdep
+    for (int lane = 0; lane < warp_size; ++lane) {
+      for (int i = 0; i < count; ++i) rows[i][lane] = reinterpret_cast<const T*>(first)[lane * count + i];
+    }
+  } else {
+    for_each_lane(lanes, [&](int lane) {
+      for (int i = 0; i < count; ++i) rows[i][lane] = read_as<T>(targets.at(lane) + i * sizeof(T));
+    });
   }
 }
 
@@ -55,13 +63,16 @@ void store(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
   locate(op, warp, lanes, access_of(op, count, count * sizeof(T), true), targets);
   if (op.mode == release_order) warp.block->races.publish(warp.index);
-  const Mask watched = op.mode == weak_order ? targets.shared : 0;
-  for_each_lane(lanes, [&](int lane) {
-    T values[count];
-    for (int i = 0; i < count; ++i) values[i] = static_cast<T>(warp.row<Cell<T>>(op.slot[i])[lane]);
-    if ((watched >> lane & 1) != 0) note_write(op, warp, lane, targets.at(lane), values, sizeof values);
-    std::memcpy(targets.at(lane), values, sizeof values);
-  });
+  T values[warp_size][count];
+  for (int lane = 0; lane < warp_size; ++lane) {
+    for (int i = 0; i < count; ++i) values[lane][i] = static_cast<T>(warp.row<Cell<T>>(op.slot[i])[lane]);
+  }
+  if (op.mode == weak_order && targets.shared != 0) note_writes(op, warp, targets, values, sizeof values[0]);
+  if (targets.contiguous) {
+    std::memcpy(targets.at(0), values, sizeof values);
+  } else {
+    for_each_lane(lanes, [&](int lane) { std::memcpy(targets.at(lane), values[lane], sizeof values[0]); });
+  }
 }
 
 /// Slots: the shared address, the global address and how many of the `mode` bytes to read; the rest are
@@ -69,18 +80,19 @@ void store(const Op& op, Warp& warp, Mask lanes) {
 void copy_async(const Op& op, Warp& warp, Mask lanes) {
   Targets to;
   locate(op, warp, lanes, access_of(op, 0, op.mode, true), to);
+  std::array<std::byte, 16 * warp_size> values{};
   for_each_lane(lanes, [&](int lane) {
-    std::array<std::byte, 16> data{};
+    std::byte* const value = values.data() + lane * op.mode;
     const uint64_t address = warp.row<uint64_t>(op.slot[1])[lane];
     const uint32_t bytes = warp.row<uint32_t>(op.slot[2])[lane];
     if (bytes >= op.mode) {
-      std::memcpy(data.data(), locate_read(op, warp, lane, address, op.mode), op.mode);
+      std::memcpy(value, locate_read(op, warp, lane, address, op.mode), op.mode);
     } else {
-      for (uint32_t i = 0; i < bytes; ++i) data[i] = *locate_read(op, warp, lane, address + i, 1);
+      for (uint32_t i = 0; i < bytes; ++i) value[i] = *locate_read(op, warp, lane, address + i, 1);
     }
-    note_write(op, warp, lane, to.at(lane), data.data(), op.mode);
-    std::memcpy(to.at(lane), data.data(), op.mode);
   });
+  note_writes(op, warp, to, values.data(), op.mode);
+  for_each_lane(lanes, [&](int lane) { std::memcpy(to.at(lane), values.data() + lane * op.mode, op.mode); });
 }
 
 /// Returns `make.operator()<T>()` for the T that moves one element of `type`.

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "emulator/instructions/shared_handlers.hpp"
-#include "emulator/machine/block.hpp"
+#include "emulator/machine/cluster.hpp"
 #include "emulator/machine/lanes.hpp"
 
 namespace warpsift::emulator {
@@ -47,11 +47,16 @@ template <uint32_t Dim3::*axis>
 void add_axis(Table& table, const std::string& suffix) {
   table["%tid" + suffix] = thread_position<axis>;
   table["%ntid" + suffix] = per_warp([](const Warp& warp) { return warp.grid->launch.block.*axis; });
-  // A cluster is one block.
-  table["%ctaid" + suffix] = table["%clusterid" + suffix] =
-      per_warp([](const Warp& warp) { return warp.block->position.*axis; });
-  table["%nctaid" + suffix] = table["%nclusterid" + suffix] =
-      per_warp([](const Warp& warp) { return warp.grid->launch.grid.*axis; });
+  table["%ctaid" + suffix] = per_warp([](const Warp& warp) { return warp.block->position.*axis; });
+  table["%nctaid" + suffix] = per_warp([](const Warp& warp) { return warp.grid->launch.grid.*axis; });
+  table["%clusterid" + suffix] =
+      per_warp([](const Warp& warp) { return warp.block->cluster->position.*axis; });
+  table["%nclusterid" + suffix] =
+      per_warp([](const Warp& warp) { return warp.grid->launch.clusters().*axis; });
+  table["%cluster_ctaid" + suffix] =
+      per_warp([](const Warp& warp) { return warp.grid->launch.cluster.position(warp.block->rank).*axis; });
+  table["%cluster_nctaid" + suffix] =
+      per_warp([](const Warp& warp) { return warp.grid->launch.cluster.*axis; });
 }
 
 Table make_table() {
@@ -63,6 +68,9 @@ Table make_table() {
       {"%lanemask_gt", per_lane([](int lane) { return 0 - 2 * lane_bits<Mask>[lane]; })},
       {"%lanemask_ge", per_lane([](int lane) { return 0 - lane_bits<Mask>[lane]; })},
       {"%warpid", per_warp([](const Warp& warp) { return warp.index; })},
+      {"%cluster_ctarank", per_warp([](const Warp& warp) { return warp.block->rank; })},
+      {"%cluster_nctarank",
+       per_warp([](const Warp& warp) { return static_cast<uint32_t>(warp.grid->launch.cluster.volume()); })},
       {"%smid", per_warp([](const Warp& warp) { return warp.block->position.x % multiprocessors; })},
       {"%dynamic_smem_size",
        per_warp([](const Warp& warp) { return warp.grid->launch.dynamic_shared_bytes; })},
@@ -86,8 +94,7 @@ std::optional<uint64_t> fixed_value(std::string_view name) {
   if (name == "WARP_SZ") return warp_size;
   if (name == "%nwarpid") return 64;
   if (name == "%nsmid") return multiprocessors;
-  if (name == "%gridid" || name.starts_with("%cluster_ncta")) return 1;
-  if (name == "%is_explicit_cluster" || name.starts_with("%cluster_cta")) return 0;
+  if (name == "%gridid") return 1;
   return std::nullopt;
 }
 

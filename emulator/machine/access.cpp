@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "emulator/machine/block.hpp"
+#include "emulator/machine/cluster.hpp"
 #include "emulator/machine/lanes.hpp"
 #include "emulator/machine/messages.hpp"
 
@@ -19,12 +19,34 @@ struct Extent {
   uint64_t bytes = 0;
   uintptr_t host = 0;
   Space space = Space::global;
+  bool watched = false;  ///< It is in the block's own shared memory.
 };
 
-/// An underrun belongs to the array above it, so each window reaches as far below its array as above.
-uint64_t shared_window_of(uint64_t generic) {
-  const auto address = static_cast<uint32_t>(generic);
-  return (uint64_t{address} + (1U << (SharedArray::window_bits - 1))) >> SharedArray::window_bits;
+/// What a shared address names.
+struct SharedPlace {
+  uint32_t begin;
+  uint32_t window;
+  uint32_t rank;
+};
+
+SharedPlace shared_place_of(const Warp& warp, uint64_t generic) {
+  // An underrun belongs to the array above it, so each window reaches as far below its array as above.
+  constexpr uint32_t window_bytes = 1U << SharedArray::window_bits;
+  const uint32_t begin = (static_cast<uint32_t>(generic) + window_bytes / 2) & (0 - window_bytes);
+  const uint32_t named = begin >> SharedArray::rank_shift;
+  return {begin, (begin - (named << SharedArray::rank_shift)) / window_bytes,
+          named == 0 ? warp.block->rank : named - 1};
+}
+
+Extent shared_extent(const Warp& warp, uint64_t generic) {
+  const Grid& grid = *warp.grid;
+  const SharedPlace place = shared_place_of(warp, generic);
+  Block* owner = warp.block->cluster->running_block(place.rank);
+  if (place.window >= grid.program.shared_windows.size() || owner == nullptr) return {};
+  const SharedArray& array = grid.program.shared_windows[place.window];
+  return {generic_base(Space::shared) + place.begin,
+          place.window == Program::dynamic_window ? grid.launch.dynamic_shared_bytes : array.bytes,
+          reinterpret_cast<uintptr_t>(owner->shared() + array.offset), Space::shared, owner == warp.block};
 }
 
 Space space_of(uint64_t generic, Space named) {
@@ -35,14 +57,7 @@ Space space_of(uint64_t generic, Space named) {
 
 Extent extent_of(const Op& op, const Warp& warp, uint64_t generic, Space space) {
   const Grid& grid = *warp.grid;
-  if (space == Space::shared) {
-    const uint64_t window = shared_window_of(generic);
-    if (window >= grid.program.shared_windows.size()) return {};
-    const SharedArray& array = grid.program.shared_windows[window];
-    return {generic_base(space) + (window << SharedArray::window_bits),
-            window == Program::dynamic_window ? grid.launch.dynamic_shared_bytes : array.bytes,
-            reinterpret_cast<uintptr_t>(warp.block->shared() + array.offset), space};
-  }
+  if (space == Space::shared) return shared_extent(warp, generic);
   if (space == Space::local) {
     return {generic_base(space), grid.program.local_bytes, reinterpret_cast<uintptr_t>(warp.frames), space};
   }
@@ -59,9 +74,13 @@ std::string describe(const Op& op, const Warp& warp, uint64_t generic, Space spa
   Extent extent = extent_of(op, warp, generic, space);
   std::string name = space == Space::local ? "its local memory" : "the kernel's parameters";
   if (space == Space::shared) {
-    const uint64_t window = shared_window_of(generic);
-    if (window == 0 || extent.space != space) return "at a shared address that is in no array";
-    name = warp.grid->program.shared_windows[window].name;
+    const SharedPlace place = shared_place_of(warp, generic);
+    if (place.rank < warp.grid->launch.cluster.volume() &&
+        warp.block->cluster->running_block(place.rank) == nullptr) {
+      return fmt::format("in the shared memory of the cluster's block {}, which has exited", place.rank);
+    }
+    if (place.window == 0 || extent.space != space) return "at a shared address that is in no array";
+    name = warp.grid->program.shared_windows[place.window].name;
   } else if (generic_base(space) == 0) {
     const Region* region = warp.grid->memory.nearest(generic);
     if (generic < 1U << 20) return fmt::format("at offset {} of a null pointer", generic);
@@ -99,46 +118,79 @@ void generic_addresses(const Warp& warp, const Access& access, uint64_t* __restr
   }
 }
 
-Touch touch_of(const Op& op, const Warp& warp, int lane, uint32_t offset, uint32_t bytes, Touch::Kind kind) {
-  const uint32_t in_word = bytes >= 4 ? 15 : ((1U << bytes) - 1) << offset % 4;
-  return {warp.block->races.now(), op.site, static_cast<uint16_t>(warp.thread(lane)),
-          static_cast<uint16_t>(in_word), kind};
+/// The slow way, for lanes in different extents or in none.
+void locate_each(const Op& op, const Warp& warp, Mask lanes, const Access& access, Targets& targets) {
+  generic_addresses(warp, access, targets.host.data());
+  for_each_lane(lanes, [&](int lane) {
+    const uint64_t address = targets.host[lane];
+    const Extent extent = extent_of(op, warp, address, space_of(address, access.space));
+    if (extent.bytes < access.bytes || address - extent.begin > extent.bytes - access.bytes ||
+        address % access.bytes != 0) {
+      fail_access(op, warp, lane, address, access);
+    }
+    targets.host[lane] =
+        extent.host + (address - extent.begin) + (extent.space == Space::local ? lane * extent.bytes : 0);
+    if (extent.watched) targets.shared |= Mask{1} << lane;
+  });
+}
+
+/// Calls `note(lane, bytes done, word, touch)` for each word that the lanes touch, and throws if it returns a
+/// rival.
+template <class Note>
+void for_each_word(const Op& op, const Warp& warp, const Targets& targets, Mask lanes, uint32_t bytes,
+                   Note note) {
+  if (!warp.block->races.enabled()) return;
+  const std::byte* const shared = warp.block->shared();
+  const uint32_t now = warp.block->races.now();
+  const uint32_t first_thread = warp.thread(0);
+  const uint32_t in_word = bytes >= 4 ? 15 : (1U << bytes) - 1;
+  for_each_lane(lanes, [&](int lane) {
+    const auto offset = static_cast<uint32_t>(targets.at(lane) - shared);
+    Touch touch{now, op.site, static_cast<uint16_t>(first_thread + lane),
+                static_cast<uint16_t>(in_word << offset % 4)};
+    for (uint32_t done = 0; done < bytes; done += 4) {
+      if (const Touch* earlier = note(lane, done, (offset + done) / 4, touch))
+        fail_race(warp, op, offset + done, *earlier, touch);
+    }
+  });
 }
 
 }  // namespace
 
 void locate(const Op& op, const Warp& warp, Mask lanes, const Access& access, Targets& targets) {
-  alignas(64) uint64_t generic[warp_size];
-  generic_addresses(warp, access, generic);
-
-  // Nearly always one pass, because nearly always all lanes are in one extent.
-  for (Mask left = lanes; left != 0;) {
-    const int leader = first_lane(left);
-    const uint64_t address = generic[leader];
-    const Extent extent = extent_of(op, warp, address, space_of(address, access.space));
-    if (extent.bytes < access.bytes) fail_access(op, warp, leader, address, access);
-
-    const uint64_t last = extent.bytes - access.bytes;
-    const uint64_t low_bits = access.bytes - 1;
-    const uint64_t stride = extent.space == Space::local ? extent.bytes : 0;
-    uint64_t outside = 0;
-    uint64_t different = 0;
+  uint64_t* const addresses = targets.host.data();
+  generic_addresses(warp, access, addresses);
+  const uint64_t first = addresses[first_lane(lanes)];
+  if (lanes != all_lanes) {
     for (int lane = 0; lane < warp_size; ++lane) {
-      const bool bad = (generic[lane] - extent.begin > last) | ((generic[lane] & low_bits) != 0);
-      outside |= bad ? lane_bits<uint64_t>[lane] : 0;
-      different |= generic[lane] != address ? lane_bits<uint64_t>[lane] : 0;
+      addresses[lane] = (lanes & lane_bits<uint64_t>[lane]) != 0 ? addresses[lane] : first;
     }
-    if ((outside >> leader & 1) != 0) fail_access(op, warp, leader, address, access);
+  }
 
-    const uint64_t shift = extent.host - extent.begin;
-    if (left == lanes && stride == 0) {
-      for (int lane = 0; lane < warp_size; ++lane) targets.host[lane] = generic[lane] + shift;
-      targets.uniform = (different & lanes) == 0;
-    } else {
-      for_each_lane(left, [&](int lane) { targets.host[lane] = generic[lane] + shift + lane * stride; });
-    }
-    if (extent.space == Space::shared) targets.shared |= left & ~outside;
-    left &= outside;
+  // Nearly always all lanes are in the first one's extent. An offset outside it sets the top bit of
+  // `outside`.
+  const Extent extent = extent_of(op, warp, first, space_of(first, access.space));
+  const uint64_t last = extent.bytes - access.bytes;
+  const int width_bits = std::countr_zero(access.bytes);
+  uint64_t outside = last;
+  uint64_t spread = 0;
+  uint64_t gaps = 0;
+  for (uint64_t lane = 0; lane < warp_size; ++lane) {
+    const uint64_t offset = addresses[lane] - extent.begin;
+    outside |= offset | (last - offset);
+    spread |= addresses[lane] ^ first;
+    gaps |= addresses[lane] ^ (first + (lane << width_bits));
+    addresses[lane] = extent.host + offset;
+  }
+  if (outside >> 63 != 0 || ((first | spread) & (access.bytes - 1)) != 0)
+    return locate_each(op, warp, lanes, access, targets);
+
+  if (extent.space == Space::local) {
+    for (uint64_t lane = 0; lane < warp_size; ++lane) addresses[lane] += lane * extent.bytes;
+  } else {
+    targets.shared = extent.watched ? lanes : 0;
+    targets.uniform = spread == 0;
+    targets.contiguous = gaps == 0;
   }
 }
 
@@ -151,34 +203,41 @@ const std::byte* locate_read(const Op& op, const Warp& warp, int lane, uint64_t 
 
 void note_reads(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes) {
   RaceDetector& races = warp.block->races;
-  if (!races.enabled()) return;
   Mask lanes = targets.shared;
   // A word remembers two readers, so two lanes stand for a broadcast.
   if (targets.uniform) lanes = (lanes & (0 - lanes)) | std::bit_floor(lanes);
-  for_each_lane(lanes, [&](int lane) {
-    const auto offset = static_cast<uint32_t>(targets.at(lane) - warp.block->shared());
-    const Touch touch = touch_of(op, warp, lane, offset, bytes, Touch::read);
-    for (uint32_t at = offset; at < offset + bytes; at += 4) {
-      if (const Touch* earlier = races.read(at / 4, touch)) fail_race(warp, op, at, *earlier, touch);
-    }
-  });
+  for_each_word(op, warp, targets, lanes, bytes,
+                [&](int, uint32_t, uint32_t word, Touch& touch) { return races.read(word, touch); });
 }
 
-void note_write(const Op& op, const Warp& warp, int lane, const std::byte* target, const void* value,
-                uint32_t bytes) {
+void note_writes(const Op& op, const Warp& warp, const Targets& targets, const void* values, uint32_t bytes) {
   RaceDetector& races = warp.block->races;
-  if (!races.enabled()) return;
-  const auto offset = static_cast<uint32_t>(target - warp.block->shared());
-  Touch touch = touch_of(op, warp, lane, offset, bytes, Touch::atomic);
-  for (uint32_t done = 0; done < bytes; done += 4) {
-    if (value != nullptr) {
-      const std::byte* part = static_cast<const std::byte*>(value) + done;
-      const int order = bytes >= 4 ? std::memcmp(target + done, part, 4) : std::memcmp(target, part, bytes);
-      touch.kind = order == 0 ? Touch::rewrite : Touch::write;
-    }
-    const uint32_t at = offset + done;
-    if (const Touch* earlier = races.write(at / 4, touch)) fail_race(warp, op, at, *earlier, touch);
-  }
+  for_each_word(op, warp, targets, targets.shared, bytes,
+                [&](int lane, uint32_t done, uint32_t word, Touch& touch) {
+                  std::byte* old = targets.at(lane) + done;
+                  const std::byte* value = static_cast<const std::byte*>(values) + lane * bytes + done;
+                  const bool same = bytes >= 4 ? std::memcmp(old, value, 4) == 0
+                                               : old[0] == value[0] && old[bytes - 1] == value[bytes - 1];
+                  touch.kind = same ? Touch::rewrite : Touch::write;
+                  const Touch* earlier = races.write(word, touch);
+                  // The next lane must see this value, or lanes that store one value would seem to race.
+                  if (bytes >= 4) {
+                    std::memcpy(old, value, 4);
+                  } else {
+                    old[0] = value[0];
+                    old[bytes - 1] = value[bytes - 1];
+                  }
+
+                  return earlier;
+                });
+}
+
+void note_atomics(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes) {
+  RaceDetector& races = warp.block->races;
+  for_each_word(op, warp, targets, targets.shared, bytes, [&](int, uint32_t, uint32_t word, Touch& touch) {
+    touch.kind = Touch::atomic;
+    return races.write(word, touch);
+  });
 }
 
 }  // namespace warpsift::emulator

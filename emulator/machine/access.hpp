@@ -17,8 +17,9 @@ constexpr uint64_t generic_base(ptx::Space space) {
 /// Where the lanes' accesses land.
 struct Targets {
   alignas(64) std::array<uintptr_t, warp_size> host;
-  Mask shared = 0;       ///< The lanes that are in shared memory.
-  bool uniform = false;  ///< All lanes have one address.
+  Mask shared = 0;          ///< The lanes that are in their own block's shared memory.
+  bool uniform = false;     ///< All lanes have one address.
+  bool contiguous = false;  ///< All 32 lanes take part, and each follows on from the one before.
 
   std::byte* at(int lane) const { return reinterpret_cast<std::byte*>(host[lane]); }
 };
@@ -47,8 +48,10 @@ const std::byte* locate_read(const Op& op, const Warp& warp, int lane, uint64_t 
 /// Tells the race detector of the lanes' reads of shared memory, and throws if one races.
 void note_reads(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes);
 
-/// The same for one lane that is about to store `value`, or to update atomically if that is null.
-void note_write(const Op& op, const Warp& warp, int lane, const std::byte* target, const void* value,
-                uint32_t bytes);
+/// The same for lanes that are about to store `values`, which hold `bytes` for each of the 32 lanes.
+void note_writes(const Op& op, const Warp& warp, const Targets& targets, const void* values, uint32_t bytes);
+
+/// The same for lanes that are about to make atomic updates.
+void note_atomics(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes);
 
 }  // namespace warpsift::emulator

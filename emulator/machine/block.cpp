@@ -36,11 +36,11 @@ void leave_barrier(Warp& warp, uint32_t voters, uint32_t ayes) {
 
 }  // namespace
 
-void Block::start(Grid& grid, uint64_t index) {
+void Block::start(Grid& grid, Dim3 place) {
   const Program& program = grid.program;
   const auto threads = static_cast<uint32_t>(grid.launch.block.volume());
   const uint32_t warp_count = (threads + warp_size - 1) / warp_size;
-  position = grid.launch.grid.position(index);
+  position = place;
 
   const size_t shared_bytes = program.static_shared_bytes + grid.launch.dynamic_shared_bytes;
   fill_with_garbage(at_least(shared_, shared_bytes), shared_bytes);
@@ -61,7 +61,7 @@ void Block::start(Grid& grid, uint64_t index) {
     warp.banks = {registers + i * register_bytes, constants};
     warp.live = lanes >= warp_size ? all_lanes : (Mask{1} << lanes) - 1;
     warp.index = i;
-    warp.polls = warp.turns = 0;
+    warp.polls = warp.turns = warp.at_cluster_barrier = 0;
     warp.block = this;
     warp.grid = &grid;
     warp.frames = frames + i * frame_bytes;

@@ -22,14 +22,19 @@ class Block {
  public:
   static constexpr uint32_t barrier_ids = 16;
 
-  /// Becomes block `index` of the grid, with every thread at the first op.
-  void start(Grid& grid, uint64_t index);
+  /// Becomes the block at `place` in the grid, with every thread at the first op.
+  void start(Grid& grid, Dim3 place);
 
   /// Gives each warp that can run one turn, in a shuffled order.
   Progress run_round();
 
   std::byte* shared() { return reinterpret_cast<std::byte*>(shared_.data()); }
 
+  std::span<Warp> warps() { return {warps_.data(), order_.size()}; }
+  bool finished() const { return live_ == 0; }
+
+  Cluster* cluster = nullptr;
+  uint32_t rank = 0;  ///< Within its cluster.
   Dim3 position;
   RaceDetector races;
 

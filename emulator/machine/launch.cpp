@@ -4,17 +4,17 @@
 #include <cfenv>
 #include <numeric>
 
-#include "emulator/machine/block.hpp"
+#include "emulator/machine/cluster.hpp"
 
 namespace warpsift::emulator {
 namespace {
 
-/// Hands out a grid's blocks, shuffled only within waves that fit the device. As on hardware, a block that
+/// Hands out a grid's clusters, shuffled only within waves that fit the device. As on hardware, a block that
 /// waits for an earlier one (the look-back of a scan) then never keeps it from starting.
-class BlockOrder {
+class ClusterOrder {
  public:
-  explicit BlockOrder(const Launch& launch)
-      : total_(launch.grid.volume()), wave_size_(launch.resident_blocks) {}
+  explicit ClusterOrder(const Launch& launch)
+      : total_(launch.clusters().volume()), wave_size_(launch.resident_clusters) {}
 
   bool empty() const { return wave_.empty() && next_wave_ == total_; }
 
@@ -52,7 +52,7 @@ class DefaultFloatingPoint {
   std::fenv_t saved_{};
 };
 
-constexpr size_t kept_blocks = 8;
+constexpr size_t kept_clusters = 8;
 
 }  // namespace
 
@@ -68,25 +68,25 @@ void Machine::run(const Launch& launch) {
   const DefaultFloatingPoint floating_point;
   Grid grid{launch, *launch.program, memory, settings,
             Random(Random(settings.schedule_seed)() + launches_++)};
-  BlockOrder order(launch);
+  ClusterOrder order(launch);
 
-  // Few blocks run side by side, to stay in the cache. More join them while all of those only wait.
+  // Few clusters run side by side, to stay in the cache. More join them while all of those only wait.
   size_t wanted = 1 + grid.random.below(2);
   size_t resident = 0;
   while (resident > 0 || !order.empty()) {
-    while (resident < std::min<size_t>(wanted, launch.resident_blocks) && !order.empty()) {
-      if (resident == blocks_.size()) blocks_.push_back(std::make_unique<Block>());
-      blocks_[resident++]->start(grid, order.next(grid.random));
+    while (resident < std::min<size_t>(wanted, launch.resident_clusters) && !order.empty()) {
+      if (resident == clusters_.size()) clusters_.push_back(std::make_unique<Cluster>());
+      clusters_[resident++]->start(grid, order.next(grid.random));
     }
     bool all_wait = true;
     for (size_t i = resident; i-- > 0;) {
-      const Progress progress = blocks_[i]->run_round();
+      const Progress progress = clusters_[i]->run_round();
       all_wait = all_wait && progress == Progress::polling;
-      if (progress == Progress::finished) std::swap(blocks_[i], blocks_[--resident]);
+      if (progress == Progress::finished) std::swap(clusters_[i], clusters_[--resident]);
     }
     if (all_wait) wanted = resident + 1 + resident / 4;
   }
-  if (blocks_.size() > kept_blocks) blocks_.resize(kept_blocks);
+  if (clusters_.size() > kept_clusters) clusters_.resize(kept_clusters);
 }
 
 }  // namespace warpsift::emulator

@@ -8,7 +8,7 @@
 
 namespace warpsift::emulator {
 
-class Block;
+class Cluster;
 
 /// The extents of a grid or block, or a position in one.
 struct Dim3 {
@@ -37,10 +37,14 @@ struct Launch {
   std::shared_ptr<const Program> program;
   Dim3 grid;
   Dim3 block;
+  Dim3 cluster;  ///< In blocks. It divides the grid.
   uint32_t dynamic_shared_bytes = 0;
-  uint32_t resident_blocks = 1;  ///< How many blocks the device holds at once.
-  uintptr_t grid_barrier = 0;    ///< What a cooperative launch gives grid.sync().
+  uint32_t resident_clusters = 1;  ///< How many the device holds at once.
+  uintptr_t grid_barrier = 0;      ///< What a cooperative launch gives grid.sync().
   std::vector<std::byte> arguments;
+
+  /// The extents of the grid in clusters.
+  Dim3 clusters() const { return {grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z}; }
 };
 
 /// Runs launches. It keeps the storage of finished blocks, because most launches are tiny.
@@ -59,7 +63,7 @@ class Machine {
   Settings settings;
 
  private:
-  std::vector<std::unique_ptr<Block>> blocks_;
+  std::vector<std::unique_ptr<Cluster>> clusters_;
   uint64_t launches_ = 0;
 };
 

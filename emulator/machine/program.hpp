@@ -34,6 +34,7 @@ enum class Flow : uint8_t {
   plain,       ///< Runs its handler.
   guarded,     ///< Runs its handler for the lanes that pass the guard.
   collective,  ///< Runs its handler once the lanes named by its last slot have all arrived.
+  await,       ///< Runs its handler until that gives a predicate that is false in all lanes.
   barrier,     ///< Waits for other warps; see BarrierSlot.
   branch,      ///< Lanes that pass the guard go to the op at index `immediate`.
   jump,        ///< All lanes go to the op at index `immediate`.
@@ -82,7 +83,9 @@ struct alignas(64) Row {
 
 /// A __shared__ variable. Each has a window of addresses to itself, so that an overrun reaches no other.
 struct SharedArray {
-  static constexpr int window_bits = 20;
+  /// A shared address holds an offset, a window and, if it names a block of the cluster, that rank plus one.
+  static constexpr int window_bits = 19;
+  static constexpr int rank_shift = 27;
   std::string name;
   uint32_t offset = 0;  ///< In the block's shared memory.
   uint32_t bytes = 0;

@@ -16,6 +16,9 @@ constexpr uint32_t polls_before_yield = 8;
 /// So does one that has had this many turns, because a spin-wait may use a plain load.
 constexpr uint32_t turns_before_yield = 256;
 
+/// What a vain look at a cluster's barrier costs, so that a deadlock soon uses up the budget.
+constexpr int64_t steps_per_wait = 32;
+
 std::span<Path> paths_of(Warp& warp) { return {warp.paths.data(), static_cast<size_t>(warp.path_count)}; }
 
 void add_path(Warp& warp, const Op* op, Mask lanes, Path::State state) {
@@ -119,6 +122,14 @@ int64_t run_path(Warp& warp, const Path& path, const Op* rival, int64_t steps) {
       }
       op->run(*op, warp, lanes);
       warp.block->races.order_warp(warp.index);
+      ++op;
+    } else if (op->flow == Flow::await) {
+      op->run(*op, warp, lanes);
+      if ((warp.predicate(op->slot[0]) & lanes) != 0) {
+        steps -= steps_per_wait;
+        state = Path::polling;
+        break;
+      }
       ++op;
     } else if (op->flow == Flow::barrier) {
       state = Path::at_barrier;

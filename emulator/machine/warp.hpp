@@ -32,6 +32,7 @@ struct Warp {
   uint32_t index = 0;                 ///< Within its block.
   uint32_t polls = 0;                 ///< Reads that a spin-wait might make, since it last yielded.
   uint32_t turns = 0;                 ///< Full turns since it last waited.
+  Mask at_cluster_barrier = 0;        ///< Lanes that have arrived in the barrier's current phase.
   Block* block = nullptr;
   Grid* grid = nullptr;
   std::byte* frames = nullptr;  ///< Local memory, one lane's frame after another.

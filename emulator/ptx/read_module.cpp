@@ -34,19 +34,23 @@ std::vector<Variable> read_parameters(Lexer& lexer) {
   return parameters;
 }
 
-/// Reads the one to three extents of a tuning directive and returns their product.
-uint64_t read_volume(Lexer& lexer) {
-  uint64_t volume = lexer.integer(1 << 16);
-  for (int extent = 1; extent < 3 && lexer.accept(","); ++extent) volume *= lexer.integer(1 << 16);
-  return volume;
+/// Reads the one to three extents of a tuning directive.
+std::array<uint32_t, 3> read_extents(Lexer& lexer) {
+  std::array<uint32_t, 3> extents{1, 1, 1};
+  size_t axis = 0;
+  do {
+    extents[axis++] = static_cast<uint32_t>(lexer.integer(1 << 16));
+  } while (axis < extents.size() && lexer.accept(","));
+  return extents;
 }
 
 void read_tuning(Lexer& lexer, Function& function) {
   while (lexer.kind() == Token::directive) {
     if (lexer.accept(".maxntid") || lexer.accept(".reqntid")) {
-      function.max_threads = read_volume(lexer);
+      const auto [x, y, z] = read_extents(lexer);
+      function.max_threads = uint64_t{x} * y * z;
     } else if (lexer.accept(".reqnctapercluster")) {
-      function.cluster_blocks = read_volume(lexer);
+      function.cluster = read_extents(lexer);
     } else if (lexer.accept(".minnctapersm") || lexer.accept(".maxnreg") || lexer.accept(".maxclusterrank")) {
       lexer.integer();
     } else if (lexer.accept(".pragma")) {

@@ -1,6 +1,7 @@
 // PTX as it was written. Every string_view points into the text that was read, which must outlive it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -92,9 +93,9 @@ struct Function {
   bool kernel = false;
   std::vector<Variable> results;
   std::vector<Variable> parameters;
-  uint64_t max_threads = 0;     ///< From .maxntid or .reqntid; zero if unstated.
-  uint64_t cluster_blocks = 1;  ///< From .reqnctapercluster.
-  Excerpt body;                 ///< With its braces; empty for a function that is only declared.
+  uint64_t max_threads = 0;                  ///< From .maxntid or .reqntid; zero if unstated.
+  std::array<uint32_t, 3> cluster{1, 1, 1};  ///< From .reqnctapercluster.
+  Excerpt body;                              ///< With its braces; empty for a function that is only declared.
 };
 
 /// One translation unit.

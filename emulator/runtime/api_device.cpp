@@ -46,7 +46,7 @@ constexpr std::pair<cudaDeviceAttr, int> attributes[] = {
     {cudaDevAttrConcurrentKernels, 1},
     {cudaDevAttrCooperativeLaunch, 1},
     {cudaDevAttrStreamPrioritiesSupported, 1},
-    {cudaDevAttrClusterLaunch, 0},
+    {cudaDevAttrClusterLaunch, 1},
     {cudaDevAttrPageableMemoryAccess, 0},
     {cudaDevAttrIntegrated, 0},
     {cudaDevAttrComputeMode, cudaComputeModeDefault},
@@ -88,6 +88,7 @@ cudaDeviceProp properties() {
   device.textureAlignment = attribute(cudaDevAttrTextureAlignment);
   device.memoryBusWidth = attribute(cudaDevAttrGlobalMemoryBusWidth);
   device.asyncEngineCount = attribute(cudaDevAttrAsyncEngineCount);
+  device.clusterLaunch = 1;
   device.unifiedAddressing = device.canMapHostMemory = device.hostRegisterSupported = device.managedMemory =
       1;
   device.memoryPoolsSupported = device.concurrentKernels = device.cooperativeLaunch =

@@ -28,6 +28,7 @@ constexpr ErrorText error_texts[] = {
     ERROR_TEXT(cudaErrorInvalidDevice, "invalid device ordinal"),
     ERROR_TEXT(cudaErrorInvalidResourceHandle, "invalid resource handle"),
     ERROR_TEXT(cudaErrorIllegalState, "the operation is not possible in the present state"),
+    ERROR_TEXT(cudaErrorSymbolNotFound, "named symbol not found"),
     ERROR_TEXT(cudaErrorNotReady, "device not ready"),
     ERROR_TEXT(cudaErrorIllegalAddress, "an illegal memory access was encountered"),
     ERROR_TEXT(cudaErrorLaunchOutOfResources, "too many resources requested for launch"),
@@ -47,6 +48,7 @@ constexpr ErrorText error_texts[] = {
     ERROR_TEXT(cudaErrorStreamCaptureIsolation, "captured work would depend on work that was not captured"),
     ERROR_TEXT(cudaErrorStreamCaptureImplicit, "the legacy stream would depend on a capturing stream"),
     ERROR_TEXT(cudaErrorCapturedEvent, "the event was recorded in a capturing stream"),
+    ERROR_TEXT(cudaErrorInvalidClusterSize, "invalid cluster size"),
     ERROR_TEXT(cudaErrorUnknown, "unknown error"),
 };
 

@@ -42,31 +42,43 @@ struct GridBarrier {
   void* pointer;
 };
 
+const cudaLaunchAttributeValue* find_attribute(const cudaLaunchConfig_t& config, cudaLaunchAttributeID id) {
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    if (attribute.id == id) return &attribute.val;
+  }
+  return nullptr;
+}
+
+/// The shape of a launch, if the device can run it.
+Launch shape_of(const Kernel& kernel, const cudaLaunchConfig_t& config) {
+  const auto [x, y, z] = kernel.entity.function->cluster;
+  Launch launch{.program = kernel.program,
+                .grid = {config.gridDim.x, config.gridDim.y, config.gridDim.z},
+                .block = {config.blockDim.x, config.blockDim.y, config.blockDim.z},
+                .cluster = {x, y, z},
+                .dynamic_shared_bytes = static_cast<uint32_t>(config.dynamicSmemBytes)};
+  if (const auto* value = find_attribute(config, cudaLaunchAttributeClusterDimension)) {
+    launch.cluster = {value->clusterDim.x, value->clusterDim.y, value->clusterDim.z};
+  }
+  check_limits(launch.grid, launch.block);
+  const uint64_t cluster_blocks = launch.cluster.volume();
+  require(cluster_blocks > 0 && cluster_blocks <= static_cast<uint64_t>(kernel.max_cluster_blocks()) &&
+              launch.clusters().volume() * cluster_blocks == launch.grid.volume(),
+          cudaErrorInvalidClusterSize);
+  launch.resident_clusters = h100::multiprocessors *
+                             occupancy(kernel, launch.block.volume(), config.dynamicSmemBytes) /
+                             cluster_blocks;
+  return launch;
+}
+
 void launch(Runtime& runtime, const void* function, const cudaLaunchConfig_t& config, void** arguments) {
   const Kernel kernel = runtime.registry.kernel(function);
-  bool cooperative = false;
-  uint64_t cluster_blocks = kernel.entity.function->cluster_blocks;
-  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    if (attribute.id == cudaLaunchAttributeCooperative) cooperative = attribute.val.cooperative != 0;
-    if (attribute.id == cudaLaunchAttributeClusterDimension) {
-      cluster_blocks =
-          Dim3{attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z}.volume();
-    }
-  }
-  if (cluster_blocks > 1) {
-    unsupported(kernel.program->name +
-                " is launched in thread block clusters, which the emulator lacks; run it on a GPU");
-  }
-
-  Launch launch{kernel.program,
-                {config.gridDim.x, config.gridDim.y, config.gridDim.z},
-                {config.blockDim.x, config.blockDim.y, config.blockDim.z},
-                static_cast<uint32_t>(config.dynamicSmemBytes)};
-  check_limits(launch.grid, launch.block);
-  launch.resident_blocks =
-      h100::multiprocessors * occupancy(kernel, launch.block.volume(), config.dynamicSmemBytes);
-  require(launch.resident_blocks > 0);
-  require(!cooperative || launch.grid.volume() <= launch.resident_blocks, cudaErrorCooperativeLaunchTooLarge);
+  Launch launch = shape_of(kernel, config);
+  require(launch.resident_clusters > 0);
+  const auto* cooperation = find_attribute(config, cudaLaunchAttributeCooperative);
+  const bool cooperative = cooperation != nullptr && cooperation->cooperative != 0;
+  require(!cooperative || launch.clusters().volume() <= launch.resident_clusters,
+          cudaErrorCooperativeLaunchTooLarge);
 
   require(arguments != nullptr || kernel.program->parameters.empty());
   launch.arguments.resize(kernel.program->parameter_bytes);
@@ -142,7 +154,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
         .localSizeBytes = kernel.program->local_bytes,
         .maxThreadsPerBlock = kernel.max_threads(),
         .numRegs = h100::registers_per_multiprocessor / h100::threads_per_multiprocessor,
-        .ptxVersion = static_cast<int>(kernel.entity.unit->module->syntax().architecture),
+        .ptxVersion = static_cast<int>(kernel.architecture()),
         .binaryVersion = h100::architecture,
         .maxDynamicSharedSizeBytes = kernel.max_dynamic_shared_bytes(),
         .preferredShmemCarveout = cudaSharedmemCarveoutDefault,
@@ -156,10 +168,13 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
     if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
       require(value >= 0 && value + kernel.program->static_shared_bytes <= h100::shared_per_block_opt_in);
       kernel.entity.max_dynamic_shared_bytes = value;
+    } else if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) {
+      kernel.entity.large_clusters = value != 0;
     } else if (attribute >= cudaFuncAttributeRequiredClusterWidth &&
-               attribute <= cudaFuncAttributeRequiredClusterDepth && value > 1) {
-      unsupported(kernel.program->name +
-                  " needs thread block clusters, which the emulator lacks; run it on a GPU");
+               attribute <= cudaFuncAttributeRequiredClusterDepth) {
+      unsupported(
+          "the emulator takes a cluster's size from the launch or from __cluster_dims__, not from "
+          "cudaFuncSetAttribute");
     }
   });
 }
@@ -182,15 +197,20 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, 
   return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
 }
 
-cudaError_t cudaOccupancyMaxPotentialClusterSize(int* blocks, const void* /*function*/,
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* blocks, const void* function,
                                                  const cudaLaunchConfig_t* /*config*/) {
-  return api([&](Runtime&) { output(blocks) = 1; });
+  return api([&](Runtime& runtime) {
+    const Kernel kernel = runtime.registry.kernel(function);
+    // Older PTX has no cluster instructions, so a launcher must not be led to count on them.
+    output(blocks) = kernel.architecture() >= h100::architecture ? kernel.max_cluster_blocks() : 1;
+  });
 }
 
-cudaError_t cudaOccupancyMaxActiveClusters(int* /*clusters*/, const void* /*function*/,
-                                           const cudaLaunchConfig_t* /*config*/) {
-  return api([](Runtime&) {
-    unsupported("the plugin asks for thread block clusters, which the emulator lacks; run it on a GPU");
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* function,
+                                           const cudaLaunchConfig_t* config) {
+  return api([&](Runtime& runtime) {
+    output(clusters) =
+        static_cast<int>(shape_of(runtime.registry.kernel(function), output(config)).resident_clusters);
   });
 }
 

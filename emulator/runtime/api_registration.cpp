@@ -1,4 +1,6 @@
-// The calls that nvcc's start-up code makes while a plugin is loaded and unloaded.
+// How device code arrives: through nvcc's start-up code while a plugin is loaded, or as PTX text.
+#include <algorithm>
+
 #include "emulator/runtime/runtime.hpp"
 
 using namespace warpsift::emulator;
@@ -6,6 +8,14 @@ using namespace warpsift::emulator;
 namespace {
 
 Unit& unit_of(void** handle) { return *reinterpret_cast<Unit*>(handle); }
+
+Unit& unit_of(Runtime& runtime, cudaLibrary_t library) {
+  std::list<Unit>& units = runtime.registry.units();
+  const auto found = std::ranges::find_if(
+      units, [&](Unit& unit) { return reinterpret_cast<cudaLibrary_t>(&unit) == library; });
+  require(found != units.end(), cudaErrorInvalidResourceHandle);
+  return *found;
+}
 
 }  // namespace
 
@@ -42,6 +52,32 @@ void __cudaRegisterManagedVar(void** handle, void** host_pointer, char* /*device
     runtime.registry.add_entity(unit_of(handle), host_pointer, name);
     *host_pointer = reinterpret_cast<void*>(runtime.registry.variable(host_pointer).begin);
   });
+}
+
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, cudaJitOption* /*jit_options*/,
+                                void** /*jit_values*/, unsigned /*jit_count*/, cudaLibraryOption* /*options*/,
+                                void** /*values*/, unsigned /*count*/) {
+  return api([&](Runtime& runtime) {
+    require(library != nullptr && code != nullptr);
+    Unit& unit = runtime.registry.add_unit(nullptr);
+    unit.text = static_cast<const char*>(code);
+    *library = reinterpret_cast<cudaLibrary_t>(&unit);
+  });
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {
+  return api([&](Runtime& runtime) {
+    Unit& unit = unit_of(runtime, library);
+    const auto& functions = runtime.registry.module_of(unit).syntax().functions;
+    const auto found = functions.find(&output(name));
+    require(found != functions.end() && found->second.kernel, cudaErrorSymbolNotFound);
+    output(kernel) = reinterpret_cast<cudaKernel_t>(const_cast<warpsift::ptx::Function*>(&found->second));
+    runtime.registry.add_entity(unit, *kernel, name);
+  });
+}
+
+cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
+  return api([&](Runtime& runtime) { runtime.registry.remove_unit(unit_of(runtime, library)); });
 }
 
 }  // extern "C"

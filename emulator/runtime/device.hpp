@@ -10,6 +10,8 @@ namespace warpsift::emulator::h100 {
 inline constexpr uint32_t architecture = 90;
 inline constexpr int multiprocessors = 132;
 inline constexpr int threads_per_block = 1024;
+inline constexpr int portable_cluster_blocks = 8;
+inline constexpr int cluster_blocks = 16;
 inline constexpr int block_depth = 64;
 inline constexpr int grid_height = 65535;
 inline constexpr int threads_per_multiprocessor = 2048;

@@ -15,6 +15,10 @@ int Kernel::max_threads() const {
   return bound == 0 || bound > h100::threads_per_block ? h100::threads_per_block : static_cast<int>(bound);
 }
 
+int Kernel::max_cluster_blocks() const {
+  return entity.large_clusters ? h100::cluster_blocks : h100::portable_cluster_blocks;
+}
+
 int Kernel::max_dynamic_shared_bytes() const {
   return entity.max_dynamic_shared_bytes.value_or(h100::shared_per_block -
                                                   static_cast<int>(program->static_shared_bytes));
@@ -56,7 +60,9 @@ Region Registry::variable(const void* host_address) {
 
 Module& Registry::module_of(Unit& unit) {
   try {
-    if (!unit.module) unit.module = std::make_unique<Module>(ptx_of(unit.wrapper), memory_);
+    if (!unit.module)
+      unit.module = std::make_unique<Module>(
+          unit.wrapper == nullptr ? std::string_view(unit.text) : ptx_of(unit.wrapper), memory_);
     return *unit.module;
   } catch (const Fault& fault) {
     unsupported(fmt::format("the emulator cannot run this plugin: {}", fault.what()));

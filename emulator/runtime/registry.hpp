@@ -10,7 +10,8 @@ namespace warpsift::emulator {
 
 /// The device code of one translation unit.
 struct Unit {
-  const void* wrapper = nullptr;
+  const void* wrapper = nullptr;  ///< Null if it was loaded as text.
+  std::string text;
   bool used =
       false;  ///< It has a kernel or a variable. The unit of nvcc's link step has neither, and no PTX.
   std::unique_ptr<Module> module;
@@ -21,6 +22,7 @@ struct Entity {
   Unit* unit = nullptr;
   std::string name;
   std::optional<int> max_dynamic_shared_bytes;  ///< From cudaFuncSetAttribute.
+  bool large_clusters = false;                  ///< The same.
   const ptx::Function* function = nullptr;
 };
 
@@ -29,7 +31,9 @@ struct Kernel {
   Entity& entity;
   std::shared_ptr<const Program> program;
 
+  uint32_t architecture() const { return entity.unit->module->syntax().architecture; }
   int max_threads() const;
+  int max_cluster_blocks() const;
   int max_dynamic_shared_bytes() const;
 };
 
