@@ -1,0 +1,20 @@
+# PTX alone is quicker to build, and a GPU can compile it when it loads it.
+set(WARPSIFT_GPU_ARCHITECTURES "")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+warpsift_add_plugin(emulator_kernels plugins/language.cu plugins/faults.cu plugins/libraries.cu)
+
+# Plugins that the emulator must refuse.
+function(add_unfit_plugin name runtime)
+  add_library(${name} MODULE plugins/minimal.cu)
+  set_target_properties(${name} PROPERTIES PREFIX "" CUDA_RUNTIME_LIBRARY ${runtime})
+  target_compile_options(${name} PRIVATE ${ARGN})
+endfunction()
+add_unfit_plugin(emulator_static_runtime Static --no-compress -gencode=arch=compute_80,code=compute_80)
+add_unfit_plugin(emulator_compressed Shared -Xfatbin=-compress-all -gencode=arch=compute_80,code=compute_80)
+add_unfit_plugin(emulator_without_ptx Shared -gencode=arch=compute_80,code=sm_90)
+
+warpsift_add_tests(emulator_tests warpsift_emulator warpsift_ptx ${CMAKE_DL_LIBS})
+target_sources(emulator_tests PRIVATE support.cpp)
+target_compile_options(emulator_tests PRIVATE -fwrapv)
+target_compile_definitions(emulator_tests PRIVATE PLUGIN_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+add_dependencies(emulator_tests emulator_kernels emulator_static_runtime emulator_compressed emulator_without_ptx)
