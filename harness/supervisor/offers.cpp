@@ -11,6 +11,21 @@
 #include "model/suggest.hpp"
 
 namespace warpsift {
+namespace {
+
+/// For a host that knows which outputs its kernel fills in place, but not which ones the op has.
+std::vector<std::string> outputs_besides(const std::vector<std::string>& names, const Entry& entry) {
+  std::vector<std::string> outputs;
+  for (const ArgumentSpec& argument : entry.op->spec.arguments) {
+    const bool passed = !argument.optional || entry.contract.takes(argument.name);
+    if (argument.role == Role::output && passed && !contains(names, argument.name)) {
+      outputs.emplace_back(argument.name);
+    }
+  }
+  return outputs;
+}
+
+}  // namespace
 
 void Offer::fields(Field& field) {
   std::string op_name;
@@ -25,6 +40,9 @@ void Offer::fields(Field& field) {
   field.member("contract", [&](Field& member) { bind_contract(member, entry.op->spec, entry.contract); });
   field.optional("unavailable", unavailable);
   field.optional("unguarded", unguarded);
+  std::optional<std::vector<std::string>> guarded;
+  field.optional("guarded", guarded);
+  if (guarded) unguarded = outputs_besides(*guarded, entry);
   field.optional("cases", cases);
   if (cases) field.check_range("cases", *cases, 1, 100'000'000);
 }
