@@ -95,6 +95,8 @@ class Entry:
             contract[key] = [
                 name for name in dict.fromkeys(given + implied) if name not in _GENERAL_PARAMETERS
             ]
+            if not contract[key]:
+                del contract[key]
         if self.workspace_bytes is not None:
             contract.setdefault("workspace", "garbage")
         elif "workspace" in named or contract.get("workspace", "none") != "none":
@@ -103,8 +105,10 @@ class Entry:
 
     def description(self) -> dict[str, Any]:
         """Its part of the target's description."""
-        optional = {"unavailable": self.unavailable, "cases": self.cases, "unguarded": self.returns}
+        optional: dict[str, Any] = {"unavailable": self.unavailable, "cases": self.cases}
         present = {key: value for key, value in optional.items() if value}
+        if "run" in self.verbs:
+            present["guarded"] = self.verbs["run"].names
         return {"name": self.name, "op": self.op, "contract": self.contract, **present}
 
 

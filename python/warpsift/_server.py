@@ -67,17 +67,20 @@ def _status(error: BaseException) -> int:
 
 
 def _explained(error: BaseException, room: int) -> str:
-    """The error, then as many of the target's innermost frames as fit."""
+    """As many of the target's innermost frames as fit, then the error."""
     if isinstance(error, Declined | Unavailable):
         return str(error)
-    headline = "".join(traceback.format_exception_only(error)).strip()[: room // 2]
+    headline = "".join(traceback.format_exception_only(error)).strip()[: room // 4]
+    if "\n" in headline:
+        # The last line becomes the finding's summary.
+        headline += "\n" + " ".join(headline.split())[:200]
     here = Path(__file__).parent
     stack = [
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent != here
     ]
     frames = traceback.format_list(stack)
     while frames:
-        text = f"{headline}\nTraceback (most recent call last):\n{''.join(frames).rstrip()}"
+        text = f"Traceback (most recent call last):\n{''.join(frames)}{headline}"
         if len(text.encode(errors="replace")) < room:
             return text
         del frames[0]

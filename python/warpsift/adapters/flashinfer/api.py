@@ -21,8 +21,7 @@ def entries() -> Iterator[warpsift.Entry]:
         function = getattr(module, use.function, None)
         if function is not None and use.keywords.keys() <= inspect.signature(function).parameters.keys():
             kernel = _compiled_first(load, functools.partial(call, function, use.keywords))
-            returns = {"sampler.filter": ["out"], "sampler.sample": ["tokens"]}.get(use.op, [])
-            yield warpsift.Entry(use.op, kernel, name=use.name, returns=returns, **use.contract)
+            yield warpsift.Entry(use.op, kernel, name=use.name, **use.contract)
 
 
 def _route(use: Use) -> tuple[Any, list[Callable[[], object]], Callable[..., Any]]:
