@@ -46,10 +46,10 @@ __device__ Tally tally(Span span, float pivot) {
   return {pivot, count, least, least_ties};
 }
 
-/// The fault: nothing was counted at the midpoint, and the counts of another pivot need not settle k.
-__device__ Tally give_up(float low, float high, Tally last) {
-  last.pivot = (low + high) / 2;
-  return last;
+/// The fault: nothing was counted at the midpoint. It gets another pivot's ties and a count of 0, from which
+/// k is later subtracted.
+__device__ Tally give_up(float low, float high, Tally other) {
+  return {(low + high) / 2, 0, other.least, other.least_ties};
 }
 
 /// At least k logits lie above `low`, and none above `high`.
@@ -110,11 +110,10 @@ __device__ Tally find_pivot(Span row, uint32_t k) {
   }
   max = block_max(max);
 
-  const bool gathered = outlier_count > k && outlier_count <= outlier_capacity;
-  const Span span = gathered ? Span{outliers, outlier_count} : row;
-  // No pivot inside the range settles a k-th logit that is the least of the span.
-  const Tally all = gathered ? tally(span, bar) : finite;
-  return all.settles(k) ? all : search(span, k, all.least, max);
+  if (outlier_count > k && outlier_count <= outlier_capacity)
+    return search({outliers, outlier_count}, k, bar, max);
+  // No pivot inside the row's range settles a k-th logit that is the least.
+  return finite.settles(k) ? finite : search(row, k, finite.least, max);
 }
 
 __global__ void mask_top_k(const float* logits, const int32_t* top_k, uint32_t vocab, float* out) {
