@@ -87,7 +87,10 @@ void shrink_batch(Search& search) {
     recipe.garbage = 0;
   });
   if (alone || search.attempt([](Recipe& recipe) { keep_last_row(recipe, 1); })) return;
-  search.attempt([](Recipe& recipe) { keep_last_row(recipe, recipe.height); });
+  // With one entry this would only raise its variation, for ever.
+  if (search.best().rows.size() > 1) {
+    search.attempt([](Recipe& recipe) { keep_last_row(recipe, recipe.height); });
+  }
   search.lower(search.best().height, 1, set_height);
 
   constexpr int64_t readable = 16;
