@@ -65,6 +65,8 @@ def main(arguments: list[str]) -> int:
         print(f"{traceback.format_exc()}{sys.executable} could not import {arguments[0]}", file=sys.stderr)
         return _COULD_NOT_RUN
     if isinstance(served, Plugin):
+        if served.entries is not None:
+            about["entries"] = [dict(entry) for entry in served.entries]
         return _host.serve_plugin(served.path, json.dumps(about))
     server = Server(served, about)
     return _host.serve(server.table)

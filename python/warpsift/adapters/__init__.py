@@ -13,9 +13,10 @@ An adapter defines two names, and imports its library only inside the second:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from warpsift._errors import BadTarget
 
@@ -79,3 +80,5 @@ class Plugin:
     """A compiled plugin that holds the selected entry points. Without a GPU it runs on the emulator."""
 
     path: Path
+    entries: Sequence[Mapping[str, Any]] | None = None
+    """Replaces the "entries" of its description, so that a contract can change without a compilation."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
+from typing import Any
 
 import warpsift
 from warpsift.adapters import Installation, Plugin
@@ -15,6 +15,8 @@ PREFIX = "headers"
 # The fields of cuda/options.hpp.
 _OPTIONS = ("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe")
 _RADIX = ("top_k", "top_k_mask_logits", "top_k_renorm_probs")
+# Its blocks have 1,024 threads however short the row, and the emulator runs them all.
+_EMULATED_CASES = 100
 
 
 def plugin(library: Installation) -> Plugin:
@@ -24,7 +26,15 @@ def plugin(library: Installation) -> Plugin:
     chosen = {name: offered[name] for name in library.select(offered)}
     functions = sorted({use.function for use in chosen.values()})
     library.notes.append("FlashInfer's kernels and launchers ran; its Python layer and its bindings did not.")
-    return Plugin(Builder(library.cache / PREFIX, include, cccl).plugin(functions, _table(chosen, functions)))
+    path = Builder(library.cache / PREFIX, include, cccl).plugin(functions, _table(chosen, functions))
+    return Plugin(path, [_description(name, use) for name, use in chosen.items()])
+
+
+def _description(name: str, use: Use) -> dict[str, Any]:
+    workspace = "zeroed" if use.function in _RADIX else "none" if use.op == "kv.write" else "garbage"
+    contract = {**use.contract, "index_dtypes": ["int32"], "workspace": workspace}
+    cases = {"cases": _EMULATED_CASES} if warpsift.device() == "cpu" else {}
+    return {"name": name, "op": use.op, "contract": contract, **cases}
 
 
 def _include_folders(library: Installation) -> tuple[Path, list[Path]]:
@@ -61,9 +71,7 @@ def _table(chosen: dict[str, Use], functions: list[str]) -> str:
     lines += [f"void {f}(const Call&, const Options&); size_t {f}_workspace(const Call&);" for f in functions]
     rows = []
     for name, use in chosen.items():
-        workspace = "zeroed" if use.function in _RADIX else "none" if use.op == "kv.write" else "garbage"
-        contract = json.dumps({**use.contract, "index_dtypes": ["int32"], "workspace": workspace})
         options = "".join(f"o.{key} = {int(use.keywords[key])}; " for key in _OPTIONS if key in use.keywords)
         run = f"[](const Call& call) {{ Options o; {options}{use.function}(call, o); }}"
-        rows.append(f'{{"{name}", "{use.op}", R"({contract})", {run}, {use.function}_workspace}}')
+        rows.append(f'{{"{name}", "{use.op}", "{{}}", {run}, {use.function}_workspace}}')
     return "\n".join([*lines, "WARPSIFT_PLUGIN(", ",\n".join(rows), ")", ""])
