@@ -100,11 +100,11 @@ std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std
     }
     const bool inherited = contains(earlier[entry.request].blocks, slot / pool_.block_size);
     const auto [rule, how] =
-        !serves(*old, entry.request, entry.position) ? std::pair{"live_block_reused", "for other tokens"}
-        : inherited ? std::pair{"inherited_block_rewritten", "in a block shared since an earlier step"}
-                    : std::pair{"matched_block_rewritten", "in a block that it has just matched"};
+        !serves(*old, entry.request, entry.position) ? std::pair{"live_block_reused", "their tokens differ"}
+        : inherited ? std::pair{"inherited_block_rewritten", "it inherited that block from an earlier step"}
+                    : std::pair{"matched_block_rewritten", "it has just matched that block"};
     return breach(rule,
-                  format("request {} writes position {} to {}, which request {} is reading; it does so {}",
+                  format("request {} writes position {} to {}, which request {} is reading; {}",
                          entry.request, entry.position, place(pool_, slot), other, how),
                   format("{} keeps {}", place(pool_, slot), kv_of(old->request, old->position)),
                   format("overwritten with {}", kv_of(entry.request, entry.position)));

@@ -1,0 +1,183 @@
+#include "reference/kv/write.hpp"
+
+#include <cmath>
+
+#include "generators/kv/addresses.hpp"
+#include "tests/catch.hpp"
+#include "tests/kv/support.hpp"
+
+namespace warpsift::kv::testing {
+namespace {
+
+using List = std::vector<int64_t>;
+using Row = HostWriter::Row;
+
+Verdict judged(const Subject& subject, const std::any& recipe, const HostWriter& writer, Call& call) {
+  call.clear();
+  subject.op.expand(recipe, subject.contract, call);
+  call.mirror();
+  writer(call);
+  Features features;
+  return subject.op.judge(recipe, subject.contract, call, features);
+}
+
+/// The smallest form of the first drawn case on which a writer breaks `rule`.
+WriteRecipe smallest_failure(const Subject& subject, const HostWriter& writer, std::string_view rule) {
+  Call call;
+  const auto fails = [&](const std::any& recipe) {
+    return rule_in(judged(subject, recipe, writer, call)) == rule;
+  };
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    if (fails(subject.draw(seed)))
+      return std::any_cast<WriteRecipe>(subject.shrink(subject.draw(seed), fails));
+  }
+  FAIL("no case breaks the rule " << rule);
+  return {};
+}
+
+TEST_CASE("The write oracle gives each slot its token, and leaves the dummy block unspecified") {
+  const Pool pool{.blocks = 3, .block_size = 2, .dummy_block = 1};
+  CHECK(tokens_by_slot(pool, List{5, -1, 0, 2, 2}) ==
+        List{2, untouched, unspecified, unspecified, untouched, 0});
+  CHECK(tokens_by_slot({.blocks = 2}, {}) == List{untouched, untouched});
+}
+
+TEST_CASE("A write's addresses say the same as slots, as blocks and offsets, and as page tables") {
+  const Subject subject("kv.write", "{}");
+  const Addresses addresses = addresses_of(std::any_cast<WriteRecipe>(subject.parse(R"({
+      "blocks": 5, "block_size": 2, "heads": 1, "head_size": 1, "placement": "descending",
+      "requests": [{"cached": 1, "tokens": 2}, {"tokens": 2}], "padding": "dummy_block", "real": 3})")));
+  CHECK(addresses.slots == List{9, 6, 4, 2});
+  CHECK(addresses.block_ids == List{4, 3, 2, 1});
+  CHECK(addresses.block_offsets == List{1, 0, 0, 0});
+  CHECK(addresses.batch_indices == List{0, 0, 1, 2});
+  CHECK(addresses.positions == List{1, 2, 0, 0});
+  CHECK(addresses.page_ids == List{4, 3, 2, 1});
+  CHECK(addresses.page_indptr == List{0, 2, 3, 4});
+  CHECK(addresses.last_page_lengths == List{1, 2, 1});
+  CHECK(addresses.dummy_block == 1);
+}
+
+TEST_CASE("A cache's strides are those of the tensor that it is a view of") {
+  Storage storage{.blocks = 4, .block_size = 16, .heads = 8, .head_size = 128};
+  CHECK(storage.cache_layout(Half::value) == Layout::dense(DType::float32, {4, 16, 8, 128}));
+  CHECK(storage.joint_cache_layout().strides == Shape{16384, 65536, 1024, 128, 1});
+  storage.interleaved = true;
+  CHECK(storage.joint_cache_layout() == Layout::dense(DType::float32, {4, 2, 16, 8, 128}));
+  storage.order = Order::hnd;
+  CHECK(storage.cache_layout(Half::value).strides == Shape{32768, 128, 2048, 1});
+  CHECK(storage.cache_layout(Half::value).offset == 16384);
+}
+
+TEST_CASE("A correct writer passes in every form of cache and address, at every step") {
+  Call call;
+  for (const char* arguments :
+       {R"(["slots", "real_tokens"])", R"(["kv_cache", "block_ids", "block_offsets"])",
+        R"(["batch_indices", "positions", "page_ids", "page_indptr", "real_tokens"])"}) {
+    const Subject subject("kv.write", wide_write_contract(arguments));
+    for (uint64_t seed = 0; seed < 300; ++seed) {
+      const std::any recipe = subject.draw(seed);
+      INFO(arguments << subject.text(recipe));
+      REQUIRE(rule_in(judged(subject, recipe, {}, call)) == "passed");
+      const std::deque<Call::Argument> captured = call.arguments();
+
+      const int64_t height = subject.op.padded_height(recipe, subject.contract).value_or(0);
+      const Step step{Action::replay, static_cast<int64_t>(seed) % (height + 1), 1};
+      REQUIRE(rule_in(judged(subject, subject.op.at_step(recipe, step, subject.contract), {}, call)) ==
+              "passed");
+      REQUIRE(std::ranges::equal(captured, call.arguments(), {}, &Call::Argument::layout,
+                                 &Call::Argument::layout));
+    }
+  }
+}
+
+TEST_CASE("The write judge notices a flipped bit exactly where the definition fixes one") {
+  const Subject subject("kv.write", wide_write_contract(R"(["kv_cache"])"));
+  const std::any recipe = subject.parse(R"({
+      "blocks": 4, "block_size": 2, "heads": 2, "head_size": 3, "order": "hnd", "dtype": "float16",
+      "requests": [{"cached": 1, "tokens": 3}], "padding": "dummy_block", "real": 2})");
+  const std::array<std::string, 8> by_slot{"stray_write", "stored", "stored",      "stray_write",
+                                           "passed",      "passed", "stray_write", "stray_write"};
+  Call call;
+  Features features;
+  REQUIRE(rule_in(judged(subject, recipe, {}, call)) == "passed");
+  for (int64_t i = 0; i < 8 * 2 * 2 * 3; ++i) {
+    const int64_t slot = i / 12;
+    std::byte& byte =
+        call.after("kv_cache").address({slot / 2, i / 6 % 2, slot % 2, i / 3 % 2, i % 3})[i % 2];
+    byte ^= std::byte{1};
+    CHECK(rule_in(subject.op.judge(recipe, subject.contract, call, features)) == by_slot[slot]);
+    byte ^= std::byte{1};
+  }
+}
+
+TEST_CASE("A misplaced token is reported in words") {
+  const Subject subject("kv.write", "{}");
+  Call call;
+  const std::any recipe = subject.parse(
+      R"({"blocks": 1, "block_size": 2, "heads": 1, "head_size": 1, "requests": [{"tokens": 2}]})");
+  const Verdict verdict =
+      judged(subject, recipe, {.tamper = [](Row& row, const Call&) { row.token = 0; }}, call);
+  REQUIRE(verdict.failure);
+  CHECK(verdict.failure->summary ==
+        "token 1's key must reach block 0, offset 1, but head 0 there holds head 0 of token 0's key");
+  CHECK(verdict.failure->expected == "element 0 = 2 (0x40000000)");
+  CHECK(verdict.failure->actual == "element 0 = 1 (0x3f800000)");
+}
+
+TEST_CASE("Broken writers are found, and shrink to what breaks them") {
+  const Subject subject("kv.write", wide_write_contract(R"(["slots", "real_tokens"])"));
+  const auto check = [&](const HostWriter& writer, std::string_view rule, const Traits& wanted,
+                         int64_t tokens) {
+    const WriteRecipe recipe = smallest_failure(subject, writer, rule);
+    INFO(subject.text(recipe));
+    CHECK(traits(recipe, subject.contract) == wanted);
+    CHECK(recipe.tokens() <= tokens);
+    CHECK(recipe.storage.cache_layout(Half::key).elements() <= 4);
+  };
+  SECTION("one that ignores the count") { check({.heeds_count = false}, "stray_write", {"count"}, 1); }
+  SECTION("one that stores a sentinel's token in slot 0") {
+    const auto clamp = [](Row& row, const Call&) {
+      if (row.block < 0) row.block = row.offset = 0;
+    };
+    check({.tamper = clamp}, "stray_write", {"sentinel"}, 1);
+  }
+  SECTION("one that drops the tail after its last whole vector") {
+    check({.tamper = [](Row& row, const Call&) { row.bytes -= row.bytes % 16; }}, "stored", {}, 1);
+  }
+  SECTION("one that takes the cache for dense") {
+    const auto dense = [](Row& row, const Call& call) {
+      const Layout& layout = call.before("key_cache").layout();
+      if (layout.strides[0] == 2 * layout.elements() / layout.shape[0] &&
+          call.before("value_cache").layout().offset > layout.offset)
+        row.block /= 2;
+    };
+    check({.tamper = dense}, "stored", {"interleaved"}, 2);
+  }
+  SECTION("one that loses NaNs") {
+    const auto lose_nan = [](Row& row, const Call& call) {
+      if (std::isnan(call.before("key").number({row.token, row.head}))) row.bytes = 0;
+    };
+    CHECK(traits(smallest_failure(subject, {.tamper = lose_nan}, "stored"), subject.contract)
+              .contains("any_bits"));
+  }
+}
+
+TEST_CASE("Real tokens hold normal numbers unless the contract admits any bits") {
+  const Subject subject("kv.write", R"({"dtypes": ["float32", "float16", "bfloat16"]})");
+  Call call;
+  double least = 1;
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    const auto recipe = std::any_cast<WriteRecipe>(subject.draw(seed));
+    call.clear();
+    subject.op.expand(recipe, subject.contract, call);
+    for (int64_t token = 0; token < recipe.real_tokens(); ++token) {
+      const double number = call.before("value").number({token});
+      least = std::min(least, std::isfinite(number) ? std::abs(number) : 0);
+    }
+  }
+  CHECK(least >= 0x1p-14);
+}
+
+}  // namespace
+}  // namespace warpsift::kv::testing
