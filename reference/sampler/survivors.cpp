@@ -24,17 +24,34 @@ Survivors everything(const Weights& row) {
   return {Leaders::from(-infinity), Leaders::from(-infinity), length(row.values()), length(row.values())};
 }
 
-Survivors both(const Survivors& a, const Survivors& b) {
-  const auto shorter = [](Leaders x, Leaders y) {
-    return x.value > y.value || (x.value == y.value && x.last < y.last) ? x : y;
-  };
-  return {shorter(a.must, b.must),    shorter(a.may, b.may),        std::min(a.fewest, b.fewest),
-          std::min(a.most, b.most),   std::max(a.ranks, b.ranks),   a.whole_ties && b.whole_ties,
-          a.too_close || b.too_close, a.exact_edge || b.exact_edge, std::max(a.split_tie, b.split_tie)};
-}
-
 int64_t count_of(Floats values, Leaders leaders) {
   return count_where(length(values), [&](int i) { return leaders.hold(values[i], i); });
+}
+
+Leaders shorter(Leaders a, Leaders b) {
+  return a.value > b.value || (a.value == b.value && a.last < b.last) ? a : b;
+}
+
+/// What is left after two filters.
+Survivors both(const Weights& row, const Survivors& earlier, const Survivors& later) {
+  if (later.must == Leaders::from(-infinity)) return earlier;
+  Survivors kept{.must = shorter(earlier.must, later.must),
+                 .may = shorter(earlier.may, later.may),
+                 .fewest = std::min(earlier.fewest, later.fewest),
+                 .most = std::min(earlier.most, later.most),
+                 .ranks = std::max(earlier.ranks, later.ranks),
+                 .whole_ties = earlier.whole_ties && later.whole_ties,
+                 .disordered = earlier.disordered || later.disordered,
+                 .too_close = earlier.too_close || later.too_close,
+                 .exact_edge = later.exact_edge,
+                 .split_tie = std::max(earlier.split_tie, later.split_tie)};
+  // Where one has lost the order and the other cuts too, their parts need not nest.
+  if (kept.disordered && earlier.may.value <= later.must.value && later.may.value <= earlier.must.value) {
+    kept.may = earlier.may;
+    kept.most = earlier.most;
+    kept.fewest = std::max<int64_t>(1, count_of(row.values(), kept.must));
+  }
+  return kept;
 }
 
 /// The first `cut.count` tokens, lowest ids first among equals.
@@ -92,7 +109,8 @@ Survivors between(const Weights& row, const Cut& shortest, const Cut& longest, T
   } else if (ties == Ties::split_by_index) {
     kept.may = one_cut ? kept.must : by_index(values, longest);
   }
-  kept.too_close = upper || lower || (!one_cut && kept.fewest != kept.most);
+  kept.disordered = upper || lower;
+  kept.too_close = kept.disordered || (!one_cut && kept.fewest != kept.most);
   return kept;
 }
 
@@ -209,9 +227,9 @@ Survivors top_p(const Weights& row, const Filters& filters, const Survivors& ear
 Survivors find_survivors(const Weights& row, const Filters& filters, Scratch& scratch) {
   const Survivors by_count = top_k(row, filters, scratch);
   if (!filters.top_p && filters.min_p == 0) return by_count;
-  const Survivors without_top_p = both(by_count, min_p(row, filters.min_p));
+  const Survivors without_top_p = both(row, by_count, min_p(row, filters.min_p));
   const bool min_p_first = row.rules().filter_order == FilterOrder::min_p_first;
-  return both(without_top_p, top_p(row, filters, min_p_first ? without_top_p : by_count, scratch));
+  return both(row, without_top_p, top_p(row, filters, min_p_first ? without_top_p : by_count, scratch));
 }
 
 }  // namespace warpsift::sampler

@@ -30,6 +30,7 @@ struct Survivors {
   Ranks ranks = Ranks::input;  ///< and drops none that ranks above one that it keeps,
   bool whole_ties = true;      ///< nor, if this is set, one that equals it.
 
+  bool disordered = false;  ///< Rounding may have merged distinct values at a cut.
   bool too_close = false;   ///< Rounding left the answer open.
   bool exact_edge = false;  ///< Top-p was judged with no tolerance.
   int64_t split_tie = 0;    ///< The size of the largest tie that a filter's count ended inside.
