@@ -31,11 +31,15 @@ void keep_only(Pool& pool, Buffer& room, Condition wanted) {
   float* to = room.values.get();
   double* to_weights = room.weights.get();
   const auto holds = [&](int i) { return wanted(from[i]); };
-  if (from_weights != nullptr) {
-    pack_where(length(pool.values), holds, [&](int i, int j) { to_weights[j] = from_weights[i]; });
-    pool.weights = to_weights;
-  }
-  pool.values = Floats(to, pack_where(length(pool.values), holds, [&](int i, int j) { to[j] = from[i]; }));
+  const auto copy = [&](int i, int j) { to[j] = from[i]; };
+  const auto copy_both = [&](int i, int j) {
+    to[j] = from[i];
+    to_weights[j] = from_weights[i];
+  };
+  const int size = length(pool.values);
+  pool.values = Floats(
+      to, from_weights != nullptr ? pack_where(size, holds, copy_both) : pack_where(size, holds, copy));
+  if (from_weights != nullptr) pool.weights = to_weights;
 }
 
 /// Quickselect: narrows the pool until a pivot's tie lies between the two masses. Equal masses give their
@@ -47,12 +51,12 @@ Cut narrow(Pool& pool, double low, double high, Buffer& room) {
     const int size = length(values);
     const int index = pivot_index(values);
     const float pivot = values[index];
-    const int above = count_where(size, [&](int i) { return values[i] > pivot; });
+    const auto is_above = [&](int i) { return values[i] > pivot; };
+    const int above = count_where(size, is_above);
     const int tied = count_where(size, [&](int i) { return values[i] == pivot; });
-    const auto weight_above = [&](int i) { return weights[i] * (values[i] > pivot); };
 
     const double each = weights != nullptr ? weights[index] : 1;
-    const double start = pool.mass_ahead + (weights != nullptr ? sum_of(size, weight_above) : above);
+    const double start = pool.mass_ahead + (weights != nullptr ? sum_where(size, weights, is_above) : above);
     const double end = start + tied * each;
     if (high <= start && above > 0) {
       keep_only(pool, room, [=](float value) { return value > pivot; });
@@ -114,7 +118,7 @@ double mass_of_first(Floats values, const double* weights, int64_t count, Scratc
   if (count >= length(values)) return sum_of(length(values), [&](int i) { return weights[i]; });
   const Cut cut = cut_at_count(values, count, scratch);
   const double each = weights[std::ranges::find(values, cut.value) - values.begin()];
-  return sum_of(length(values), [&](int i) { return weights[i] * (values[i] > cut.value); }) +
+  return sum_where(length(values), weights, [&](int i) { return values[i] > cut.value; }) +
          static_cast<double>(count - cut.above) * each;
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstdint>
 #include <limits>
 #include <memory>
 #include <numeric>
@@ -87,6 +89,14 @@ double sum_of(int n, Term term) {
   return fold(n, 0.0, term, [](double a, double b) { return a + b; });
 }
 
+/// The sum of the first `n` weights that meet the condition.
+template <class Condition>
+double sum_where(int n, const double* weights, Condition holds) {
+  return sum_of(n, [&](int i) {
+    return std::bit_cast<double>(std::bit_cast<int64_t>(weights[i]) & -static_cast<int64_t>(holds(i)));
+  });
+}
+
 template <class Term>
 float max_of(int n, Term term) {
   return fold(n, -infinity, term, [](float a, float b) { return a < b ? b : a; });
@@ -104,11 +114,16 @@ struct Buffer {
 
 /// Working memory that the rows of a batch share.
 struct Scratch {
-  explicit Scratch(std::size_t vocab) : candidates(vocab), first(vocab), second(vocab) {}
+  explicit Scratch(std::size_t vocab)
+      : candidates(vocab),
+        first(vocab),
+        second(vocab),
+        tokens(std::make_unique_for_overwrite<int[]>(vocab)) {}
 
   Buffer candidates;
   Buffer first;  ///< This and the next are overwritten by every search of ranking.hpp.
   Buffer second;
+  std::unique_ptr<int[]> tokens;
 };
 
 }  // namespace warpsift::sampler
