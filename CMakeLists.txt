@@ -49,6 +49,12 @@ foreach(part model generators reference reports emulator kernels harness bench)
   endif()
 endforeach()
 include(cmake/layout.cmake)
+
+# All that a user runs, without the tests.
+add_custom_target(product)
+add_dependencies(product warpsift warpsift_emulator builtin fault_greedy-tie fault_pivot-fallback fault_ep1-padding
+  fault_inherited-block-rewrite)
+
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

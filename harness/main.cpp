@@ -241,7 +241,8 @@ class CommandLineTool {
         ->required();
     add_repeatable(import, "--op", settings_.ops, "The case's op (default sampler.filter)");
     import.add_option("--tensor", import_.tensor, "Which tensor of a .safetensors file (default logits)");
-    add_repeatable(import, "--set", import_.settings, "Set a field of the recipe; repeatable")
+    add_repeatable(import, "--set", import_.settings,
+                   "Set temperature, top_k, top_p or min_p in every row; repeatable")
         ->type_name("KEY=VALUE");
     import.add_option("--out", settings_.out, "The case goes in this folder's cases/ (default warpsift-out)")
         ->type_name("DIR");

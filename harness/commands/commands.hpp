@@ -41,7 +41,7 @@ void print_template(const std::string& op, const std::string& language);
 struct ImportRequest {
   std::filesystem::path file;
   std::string tensor;                 ///< Its name, in a file that holds several.
-  std::vector<std::string> settings;  ///< KEY=VALUE for the recipe.
+  std::vector<std::string> settings;  ///< KEY=VALUE for every row.
 };
 
 /// Saves a dumped tensor as a case, and prints where.

@@ -31,7 +31,7 @@ void import_case(const Settings& settings, const ImportRequest& request) {
   }
   for (const std::string& assignment : request.settings) {
     Json json = case_json(value);
-    assign(json["recipe"], assignment, "--set " + assignment);
+    for (Json& row : json["recipe"]["rows"]) assign(row, assignment, "--set " + assignment);
     value = parse_case(json, "--set " + assignment);
   }
 

@@ -39,10 +39,13 @@ Tensor Call::add(Argument argument) {
   }
 
   std::byte* const storage = image.before.data() + argument.start;
-  const bool starts_as_poison =
-      !argument.fill && (argument.role == Role::output || argument.layout.has_gaps());
-  std::fill(image.before.data() + image.bytes, storage, poison);
-  std::fill(starts_as_poison ? storage : storage + argument.bytes, image.before.data() + end, poison);
+  std::fill(image.before.data() + image.bytes, storage, guard);
+  if (argument.role == Role::output) {
+    if (!argument.fill) std::fill_n(storage, argument.bytes, poison);
+  } else if (argument.layout.has_gaps()) {
+    std::fill_n(storage, argument.bytes, guard);
+  }
+  std::fill(storage + argument.bytes, image.before.data() + end, guard);
   image.bytes = end;
   return before(arguments_.emplace_back(std::move(argument)));
 }

@@ -14,8 +14,11 @@
 
 namespace warpsift {
 
-/// Fills guard bands, gaps and outputs. It reads as a huge number or a NaN in every dtype.
-inline constexpr std::byte poison{0x7F};
+/// Fills outputs before a call. It reads as a huge number or a NaN in every dtype.
+inline constexpr std::byte poison{0x7E};
+/// Fills guard bands and the gaps of inputs. It is not poison, so a result copied from there is not taken for
+/// unwritten.
+inline constexpr std::byte guard{0x7F};
 
 /// What is promised about the leading rows (indices of dimension 0) of a tensor that a target writes.
 struct Rows {

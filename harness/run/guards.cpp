@@ -10,14 +10,15 @@
 namespace warpsift {
 namespace {
 
-/// The offset of the first byte from `begin` to `end` that is not poison.
-std::optional<std::size_t> first_touched(const std::byte* bytes, std::size_t begin, std::size_t end) {
+/// The offset of the first byte from `begin` to `end` that is not `filler`.
+std::optional<std::size_t> first_touched(const std::byte* bytes, std::size_t begin, std::size_t end,
+                                         std::byte filler) {
   // A run is uniform if it equals itself shifted by one, which memcmp finds out fast.
   if (begin >= end ||
-      (bytes[begin] == poison && std::memcmp(bytes + begin, bytes + begin + 1, end - begin - 1) == 0)) {
+      (bytes[begin] == filler && std::memcmp(bytes + begin, bytes + begin + 1, end - begin - 1) == 0)) {
     return std::nullopt;
   }
-  return std::find_if(bytes + begin, bytes + end, [](std::byte byte) { return byte != poison; }) - bytes;
+  return std::find_if(bytes + begin, bytes + end, [=](std::byte byte) { return byte != filler; }) - bytes;
 }
 
 /// The emulator and the GPU's own faults use this rule too, so one bug has one id on every device.
@@ -30,7 +31,7 @@ std::optional<Failure> changed_gap(const Call::Argument& argument, const std::by
   std::optional<std::size_t> touched;
   std::size_t gap = 0;
   for_each_run(argument.layout, Rows::all, [&](std::size_t offset, std::size_t bytes) {
-    if (!touched) touched = first_touched(after, gap, offset);
+    if (!touched) touched = first_touched(after, gap, offset, argument.role == Role::output ? poison : guard);
     gap = offset + bytes;
   });
   if (!touched) return std::nullopt;
@@ -59,7 +60,7 @@ std::optional<Failure> broken_band(const Call& call, bool on_host) {
   const auto check_band = [&](const Call::Argument* next) -> std::optional<Failure> {
     const std::size_t begin = previous != nullptr ? previous->start + previous->bytes : 0;
     const std::size_t end = next != nullptr ? next->start : image.bytes;
-    const std::optional<std::size_t> touched = first_touched(image.after.data(), begin, end);
+    const std::optional<std::size_t> touched = first_touched(image.after.data(), begin, end, guard);
     if (!touched) return std::nullopt;
     if (next == nullptr || (previous != nullptr && *touched - begin < end - *touched)) {
       return stray_write(fmt::format("{} bytes past the end of {}", *touched - begin, previous->name));
@@ -96,12 +97,12 @@ std::optional<Failure> surviving_poison(const Call& call) {
     std::optional<std::size_t> unwritten;
     for_each_run(argument.layout, argument.rows.written, [&](std::size_t offset, std::size_t bytes) {
       for (std::size_t at = offset; at < offset + bytes && !unwritten; at += width) {
-        if (after[at] == poison && !first_touched(after, at, at + width)) unwritten = at;
+        if (after[at] == poison && !first_touched(after, at, at + width, poison)) unwritten = at;
       }
     });
     if (unwritten) {
       return Failure{
-          Check::memory, "unwritten-output",
+          Check::memory, "unwritten",
           fmt::format("{} was never written", element_name(argument.name, argument.layout, *unwritten)),
           "a result", "the poison that it held before the call"};
     }

@@ -38,7 +38,8 @@ class Fuzzer {
       server_.tell({News::done});
       end_worker(0);
     }
-    if (input.empty()) return;
+    // libFuzzer begins with inputs of its own. They would be one case, and a worker that it kills would never get on.
+    if (input.size() < 2) return;
     const Origin origin{input[0] % entries(), -1, {input.begin() + 1, input.end()}};
     const bool large = is_large(origin);
     if (is_ahead(origin.entry) || (large && large_time_ > small_time_ && !from_queue_)) return;

@@ -1,0 +1,6 @@
+warpsift_add_plugin(broken broken.cu)
+set_target_properties(broken PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
+
+warpsift_add_tests(harness_tests warpsift_supervisor)
+target_sources(harness_tests PRIVATE command.cpp)
+add_dependencies(harness_tests product broken)

@@ -1,0 +1,115 @@
+// A top-k mask that has the bugs named in the environment variable BUGS, for showing that each check can
+// fail.
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <random>
+#include <tuple>
+#include <utility>
+#include <warpsift/plugin.hpp>
+
+namespace {
+
+using warpsift::plugin::Call;
+
+bool has(const std::string& bug) {
+  const char* const bugs = std::getenv("BUGS");
+  return bugs != nullptr && ("," + std::string(bugs) + ",").find("," + bug + ",") != std::string::npos;
+}
+
+struct Mask {
+  float* logits;
+  const int* top_k;
+  const int* real_rows;
+  float* out;
+  int rows;
+  int vocab;
+  int64_t stride;
+
+  int frozen_real_rows = -1;
+  bool wrong = false;
+  bool splits_ties = has("splits-ties");
+  bool writes_past_end = has("writes-past-end");
+  bool reads_far_away = has("reads-far-away");
+  bool changes_input = has("changes-input");
+  bool writes_gap = has("writes-gap");
+  bool skips_last = has("skips-last");
+  bool reads_padding = has("reads-padding");
+  bool races = has("races");
+  bool traps = has("traps");
+  bool spins = has("spins");
+};
+
+__global__ void mask_kernel(Mask m) {
+  const int row = blockIdx.x;
+  if (row >= (m.frozen_real_rows >= 0 ? m.frozen_real_rows : *m.real_rows)) return;
+  float* const logits = m.logits + row * m.stride;
+  float* const out = m.out + int64_t{row} * m.vocab;
+
+  __shared__ int k;
+  if (threadIdx.x == 0) k = m.top_k[row];
+  if (!m.races) __syncthreads();
+
+  const bool padding_is_nan = m.reads_padding && isnan(m.logits[(m.rows - 1) * m.stride]);
+  for (int i = threadIdx.x; i < m.vocab - (m.skips_last && m.vocab > 4); i += blockDim.x) {
+    int ahead = 0;
+    for (int j = 0; j < m.vocab; ++j)
+      ahead += logits[j] > logits[i] || (m.splits_ties && j < i && logits[j] == logits[i]);
+    out[i] = ahead < k && !padding_is_nan && !m.wrong ? logits[i] : -INFINITY;
+  }
+  __syncthreads();
+
+  if (threadIdx.x != 0 || m.vocab < 5) return;
+  if (m.writes_past_end && row == m.rows - 1) out[m.vocab] = 0;
+  if (m.reads_far_away) out[0] = logits[int64_t{1} << 40];
+  if (m.changes_input) logits[1] = 12345;
+  if (m.writes_gap && m.stride > m.vocab && row + 1 < m.rows) logits[m.vocab] = 0;
+  if (m.traps) __trap();
+  while (m.spins && *static_cast<const volatile int*>(m.real_rows) >= 0) continue;
+}
+
+/// The bugs of the host code, which all begin at a vocabulary of 5.
+void misbehave() {
+  if (has("refuses")) throw std::runtime_error("this vocabulary is not supported");
+  if (has("declines")) throw warpsift::plugin::Declined("past a joint limit");
+  if (has("lacks-memory")) throw warpsift::plugin::Unavailable("out of memory");
+  if (has("aborts")) std::abort();
+  if (has("sleeps")) pause();
+}
+
+struct Launcher {
+  int warm_real_rows = 0;
+  int largest_vocab = 0;
+  bool compiled = false;
+
+  void operator()(const Call& call) {
+    const auto logits = call["logits"];
+    Mask mask{logits.data<float>(),      call["top_k"].data<int>(),        call["real_rows"].data<int>(),
+              call["out"].data<float>(), static_cast<int>(logits.size(0)), static_cast<int>(logits.size(1)),
+              logits.stride(0)};
+    if (mask.vocab >= 5) misbehave();
+    if (has("ignores-stride")) mask.stride = mask.vocab;
+    if (has("flickers")) mask.wrong = mask.vocab >= 5 && std::random_device()() % 2 == 0;
+    if (has("remembers")) mask.wrong = mask.vocab < 4 && largest_vocab > 20;
+    largest_vocab = std::max(largest_vocab, mask.vocab);
+    if (has("compiles") && !std::exchange(compiled, true))
+      std::ignore = std::system("timeout 1.5 sh -c 'while :; do :; done'");
+
+    cudaStreamCaptureStatus capturing{};
+    cudaStreamIsCapturing(call.stream(), &capturing);
+    if (has("syncs") || (has("freezes-count") && capturing == cudaStreamCaptureStatusNone)) {
+      cudaMemcpyAsync(&warm_real_rows, mask.real_rows, sizeof(int), cudaMemcpyDeviceToHost, call.stream());
+      warpsift::plugin::require(cudaStreamSynchronize(call.stream()));
+    }
+    if (has("freezes-count")) mask.frozen_real_rows = warm_real_rows;
+    mask_kernel<<<mask.rows, has("overfills-block") && mask.vocab >= 5 ? 2048 : 64, 0, call.stream()>>>(mask);
+  }
+};
+
+}  // namespace
+
+WARPSIFT_PLUGIN({"mask", "sampler.filter",
+                 R"({"arguments": ["top_k", "real_rows"], "layouts": ["row_stride"], "top_k_ties": "keep_all",
+                     "limits": {"vocab": {"max": 64}, "rows": {"max": 16}}, "capturable": true, "repeatable": true})",
+                 Launcher()})
