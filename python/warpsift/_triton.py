@@ -42,6 +42,27 @@ def _mend(interpreter: Any) -> None:
     interpreter._patch_lang_tensor = patch_tensor_and_index
 
 
+def _hasten(interpreter: Any) -> None:
+    """The interpreter patches all of triton.language again at each call of a device function, tl.sum too.
+
+    That is half its time. Once a launch for each module is enough.
+    """
+    patch_lang, launch = interpreter._patch_lang, interpreter.GridExecutor.__call__
+    patched: set[int] = set()
+
+    def patch_once(function: Any) -> Any:
+        if id(function.__globals__) in patched:
+            return None
+        patched.add(id(function.__globals__))
+        return patch_lang(function)
+
+    def launch_afresh(*arguments: Any, **keywords: Any) -> Any:
+        patched.clear()
+        return launch(*arguments, **keywords)
+
+    interpreter._patch_lang, interpreter.GridExecutor.__call__ = patch_once, launch_afresh
+
+
 class _Loader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         with compiling():
@@ -50,7 +71,9 @@ class _Loader(importlib.machinery.SourceFileLoader):
             if function := getattr(sys.modules.get(owner), name, None):
                 setattr(sys.modules[owner], name, compiling()(function))
         if os.environ.get("TRITON_INTERPRET") == "1":
-            _mend(importlib.import_module("triton.runtime.interpreter"))
+            interpreter = importlib.import_module("triton.runtime.interpreter")
+            _mend(interpreter)
+            _hasten(interpreter)
 
 
 class _Finder(importlib.abc.MetaPathFinder):
