@@ -29,7 +29,7 @@ def median_us(launch: Callable[[int], object]) -> float:
             launch(i % COPIES)
 
     # An event follows each replay; the first replay only warms up.
-    events = [torch.Event("cuda", enable_timing=True) for _ in range(REPLAYS + 1)]
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
     for event in events:
         graph.replay()
         event.record()
