@@ -1,6 +1,6 @@
 // The paged KV writer: a bit copy in the widest vectors that the addresses and strides allow.
 //
-// A block is (lanes, tokens) threads. Each thread looks up its token's slot, loads two vectors of the key and
+// A block is (lanes, tokens) threads. Each thread loads its token's slot, two vectors of the key and
 // two of the value, and only then stores them, so 64 bytes a thread are in flight. grid.x covers the tokens
 // and grid.y long rows. Every byte is read once and written once; there is no shared memory and no barrier.
 #include <algorithm>
@@ -20,14 +20,10 @@ __global__ void __launch_bounds__(block_threads) write_kernel(const WriteParams 
   if (token >= params.tokens || (params.real_tokens != nullptr && token >= *params.real_tokens)) return;
   const int64_t slot = params.slots_are_int64 ? static_cast<const int64_t*>(params.slots)[token]
                                               : static_cast<const int32_t*>(params.slots)[token];
-  if (slot < 0) return;
 
   const Vector* key = static_cast<const Vector*>(params.key.data) + token * params.key.token_stride;
   const Vector* value = static_cast<const Vector*>(params.value.data) + token * params.value.token_stride;
   const PagedCache& cache = params.cache;
-  const int64_t block = slot / cache.block_size;
-  const int64_t slot_start =
-      block * cache.block_stride + (slot - block * cache.block_size) * cache.slot_stride;
 
   const auto head_size = static_cast<uint32_t>(params.head_size);
   const uint32_t row_size = static_cast<uint32_t>(params.heads) * head_size;
@@ -42,15 +38,21 @@ __global__ void __launch_bounds__(block_threads) write_kernel(const WriteParams 
     if (index >= row_size) break;
     const uint32_t head = index / head_size;
     const uint32_t column = index - head * head_size;
-    keys[i] = key[head * params.key.head_stride + column];
-    values[i] = value[head * params.value.head_stride + column];
-    places[i] = slot_start + head * cache.head_stride + column;
+    keys[i] = __ldg(key + head * params.key.head_stride + column);
+    values[i] = __ldg(value + head * params.value.head_stride + column);
+    places[i] = head * cache.head_stride + column;
   }
+
+  // The slot is first used here, so that the row's loads do not wait for it.
+  if (slot < 0) return;
+  const int64_t block = slot / cache.block_size;
+  const int64_t slot_start =
+      block * cache.block_stride + (slot - block * cache.block_size) * cache.slot_stride;
 #pragma unroll
   for (int i = 0; i < vectors_per_thread; ++i) {
     if (first + i * blockDim.x >= row_size) break;
-    static_cast<Vector*>(cache.keys)[places[i]] = keys[i];
-    static_cast<Vector*>(cache.values)[places[i]] = values[i];
+    static_cast<Vector*>(cache.keys)[slot_start + places[i]] = keys[i];
+    static_cast<Vector*>(cache.values)[slot_start + places[i]] = values[i];
   }
 }
 
