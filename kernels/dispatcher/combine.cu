@@ -16,7 +16,7 @@
 namespace warpsift::kernels::dispatcher {
 namespace {
 
-constexpr int most_threads = 256;
+constexpr int most_threads = 128;
 constexpr int vector_bytes = 16;
 constexpr int rows_in_flight = 4;
 

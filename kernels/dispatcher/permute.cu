@@ -17,7 +17,8 @@ namespace warpsift::kernels::dispatcher {
 namespace {
 
 constexpr unsigned all_lanes = 0xFFFFFFFFU;
-constexpr int least_chunk = 128;
+constexpr int ids_in_flight = 4;
+constexpr int least_chunk = ids_in_flight * warp_size;
 constexpr int most_chunks = 512;
 constexpr int scan_warps = 4;
 constexpr int most_scatter_threads = 128;
@@ -73,9 +74,7 @@ __device__ void write_offsets(const PermuteArguments& a, const int* counts) {
 }
 
 /// Writes a pair's masked id, and returns its local expert or -1.
-__device__ int route_pair(const PermuteArguments& a, int pair, int real) {
-  const int token = pair / a.top_k;
-  const int64_t id = token < real ? index_at(a.expert_ids, token, pair - token * a.top_k) : -1;
+__device__ int route_pair(const PermuteArguments& a, int pair, int64_t id) {
   if (a.expert_ids.wide) {
     static_cast<int64_t*>(a.routed_ids)[pair] = id;
   } else {
@@ -83,6 +82,17 @@ __device__ int route_pair(const PermuteArguments& a, int pair, int real) {
   }
   const uint64_t local = static_cast<uint64_t>(id) - a.shard.first_expert;
   return local < static_cast<uint64_t>(a.shard.local_experts) ? static_cast<int>(local) : -1;
+}
+
+/// Counts one pair of each lane into `filled`, and returns the lane's rank.
+__device__ Rank count_pairs(int* filled, int bucket) {
+  const unsigned peers = __match_any_sync(all_lanes, bucket);
+  const int peers_ahead = __popc(peers & ((1U << threadIdx.x) - 1));
+  const int earlier = bucket >= 0 ? filled[bucket] : 0;
+  __syncwarp();
+  if (bucket >= 0 && peers_ahead == 0) filled[bucket] = earlier + __popc(peers);
+  __syncwarp();
+  return {bucket, earlier + peers_ahead};
 }
 
 __global__ void __launch_bounds__(warp_size) rank_pairs(PermuteArguments a, Plan plan) {
@@ -96,16 +106,24 @@ __global__ void __launch_bounds__(warp_size) rank_pairs(PermuteArguments a, Plan
 
   const int first = blockIdx.x * plan.chunk;
   const int size = min(plan.chunk, a.tokens * a.top_k - first);
-  for (int done = 0; done < size; done += warp_size) {
-    const bool present = done + lane < size;
-    const int bucket = present ? route_pair(a, first + done + lane, real) : -1;
-    const unsigned peers = __match_any_sync(all_lanes, bucket);
-    const int peers_ahead = __popc(peers & ((1U << lane) - 1));
-    const int earlier = bucket >= 0 ? filled[bucket] : 0;
-    __syncwarp();
-    if (bucket >= 0 && peers_ahead == 0) filled[bucket] = earlier + __popc(peers);
-    __syncwarp();
-    if (present) plan.ranks[first + done + lane] = {bucket, earlier + peers_ahead};
+  for (int done = 0; done < size; done += least_chunk) {
+    // The ranking is serial, so the ids are fetched first and their latency is paid once.
+    int64_t ids[ids_in_flight];
+#pragma unroll
+    for (int i = 0; i < ids_in_flight; ++i) {
+      const int place = done + i * warp_size + lane;
+      ids[i] = -1;
+      if (place < size && first + place < real * a.top_k) {
+        ids[i] = index_at(a.expert_ids, (first + place) / a.top_k, (first + place) % a.top_k);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < ids_in_flight; ++i) {
+      if (done + i * warp_size >= size) break;
+      const int place = done + i * warp_size + lane;
+      const Rank rank = count_pairs(filled, place < size ? route_pair(a, first + place, ids[i]) : -1);
+      if (place < size) plan.ranks[first + place] = rank;
+    }
   }
 
   if (plan.chunks > 1) {
@@ -181,9 +199,10 @@ __global__ void __launch_bounds__(most_scatter_threads)
     }
     for (; routed != 0; routed &= routed - 1) {
       Vector* const target = to.data + __shfl_sync(all_lanes, own_row, __ffs(routed) - 1) * to.stride + first;
+      // Streaming stores, as nothing here reads the rows again.
 #pragma unroll
       for (int i = 0; i < vectors_per_thread; ++i) {
-        if (first + i * blockDim.x < length) target[i * blockDim.x] = held[i];
+        if (first + i * blockDim.x < length) __stcs(target + i * blockDim.x, held[i]);
       }
     }
   }
