@@ -32,6 +32,9 @@ constexpr std::array<int64_t, 5> real_alignments{8, 16, 32, 64, 128};
 /// The budget from which a few tokens of a real model fit.
 constexpr int64_t model_budget = int64_t{1} << 18;
 
+/// Budgets from this one on are rare, so half of their cases use at least half of it.
+constexpr int64_t tall_budget = int64_t{1} << 13;
+
 /// Makes the choices of one batch, in a fixed order.
 class Drawing {
  public:
@@ -99,8 +102,11 @@ class Drawing {
         batch_.top_k * std::max<int64_t>(batch_.hidden, budget_ > 4096 ? 16 : 1), batch_.local_experts / 8);
     const int64_t most = std::clamp<int64_t>(budget_ / per_token, 4, max_elements / 2 / max_local_experts);
     const bool padded = free_.padding && !choices_.one_in(4);
+    const bool tall = budget_ >= tall_budget && choices_.one_in(2);
     if (choices_.one_in(48) && contract_.limit("tokens").allows(0)) {
       batch_.tokens = 0;
+    } else if (tall) {
+      batch_.tokens = size("tokens", most / 2, most);
     } else if (padded && !choices_.one_in(3)) {
       batch_.tokens = draw_graph_height(choices_, contract_, "tokens", most);
     } else {
