@@ -61,9 +61,11 @@ Traits batch_traits(const Batch& batch, const Contract& contract) {
   add(batch.tokens == 0, "empty");
   add(batch.real_rows() < batch.tokens, "padded");
   add(batch.sp_rank > 0 || batch.real_tokens > batch.tokens, "sequence_parallel");
-  add(batch.ep_size > 1, "expert_parallel");
+  // A combine cannot tell another rank's pair from an id of -1.
+  const bool combine = batch.verb == Verb::combine;
+  add(batch.ep_size > 1, combine ? "unrouted" : "expert_parallel");
+  add(batch.has_sentinels(), combine ? "unrouted" : "sentinel");
   add(batch.alignment > 1, "aligned");
-  add(batch.has_sentinels(), "sentinel");
   add(batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes), name_of(batch.dtype));
   add(batch.index_dtype != plainest_dtype(contract.index_dtypes), name_of(batch.index_dtype));
   for (const auto which : each_placement) {

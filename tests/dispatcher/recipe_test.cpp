@@ -163,7 +163,8 @@ TEST_CASE("A batch shrinks to the least that its failure needs, in explicit valu
     CHECK(subject.text(least) ==
           R"({"tokens":2,"real_tokens":1,"hidden":1,"top_k":1,"local_experts":1,"ep_size":2,"ep_rank":1,)"
           R"("routing":{"ids":[[0],[0]]},"rows":{"values":[[1],[1]]},"weights":{"values":[[1],[1]]}})");
-    CHECK(subject.op.traits(least, subject.contract) == Traits{"expert_parallel", "padded"});
+    const char* const remote = batch_of(least).verb == Verb::permute ? "expert_parallel" : "unrouted";
+    CHECK(subject.op.traits(least, subject.contract) == Traits{remote, "padded"});
   }
   CHECK(failing >= 3);
 }
