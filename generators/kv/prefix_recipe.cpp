@@ -125,15 +125,16 @@ std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& c
 
 Traits traits(const PrefixRecipe& recipe, const Contract& contract) {
   Traits traits;
-  if (recipe.pool_blocks(contract) < recipe.ample_blocks()) traits.emplace("small_pool");
   for (const Request& request : recipe.requests) {
-    if (request.branch != 0 || !request.edits.empty()) traits.emplace("different_prompts");
+    if (request.branch != 0 || !request.edits.empty() || recipe.period) traits.emplace("varied_text");
   }
   for (const Intent& intent : recipe.history) {
     if (intent.finish) traits.emplace("finish");
     if (intent.run.size() > 1) traits.emplace("batched");
   }
-  if (recipe.period) traits.emplace("repeating_text");
+  // Each of those is one of many ways to put a small pool under pressure, and would split one bug into
+  // several.
+  if (recipe.pool_blocks(contract) < recipe.ample_blocks()) traits = {"small_pool"};
   if (contract.rule<WriterRule>("writer") == WriterRule::own && recipe.dtype != contract.dtypes.front()) {
     traits.emplace(name_of(recipe.dtype));
   }

@@ -146,6 +146,20 @@ void shrink_sizes(Search& search) {
   }
 }
 
+/// A smaller history may fail only in a pool that shrinks with it.
+void shrink_with_pool(Search& search) {
+  if (!search.best().blocks) return;
+  search.drop(std::ssize(search.best().requests), [](PrefixRecipe& recipe, int64_t first, int64_t count) {
+    erase_requests(recipe, first, count);
+    if (!recipe.requests.empty()) recipe.blocks = recipe.fewest_blocks();
+  });
+  const int64_t longest = std::ranges::max(search.best().requests, {}, &Request::prompt).prompt;
+  search.lower(longest, 1, [](PrefixRecipe& recipe, int64_t most) {
+    for (Request& request : recipe.requests) request.prompt = std::min(request.prompt, most);
+    recipe.blocks = recipe.fewest_blocks();
+  });
+}
+
 }  // namespace
 
 void shrink(Search& search, const Contract& contract) {
@@ -158,6 +172,7 @@ void shrink(Search& search, const Contract& contract) {
   simplify_batches(search);
   simplify_chunks(search);
   shrink_sizes(search);
+  shrink_with_pool(search);
 
   search.attempt([&](PrefixRecipe& recipe) { recipe.dtype = contract.dtypes.front(); });
   search.lower(search.best().heads, 1, [](PrefixRecipe& recipe, int64_t heads) { recipe.heads = heads; });

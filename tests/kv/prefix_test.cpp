@@ -222,13 +222,13 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
       std::ranges::fill(
           block, static_cast<int64_t>(std::accumulate(block.rbegin(), block.rend(), uint64_t{0}, horner)));
     };
-    check("read_back", 2, 2, {"different_prompts"});
+    check("read_back", 2, 2, {"varied_text"});
   }
   SECTION("one that hashes 16 bits of each token") {
     planner.bend_block = [](std::span<int64_t> block) {
       for (int64_t& token : block) token &= 0xFFFF;
     };
-    check("read_back", 2, 2, {"different_prompts"});
+    check("read_back", 2, 2, {"varied_text"});
   }
   SECTION("one that preempts without saying so") {
     planner.bend_batch = [](Batch& batch) { batch.preempted.clear(); };

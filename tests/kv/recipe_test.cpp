@@ -69,8 +69,7 @@ TEST_CASE("Drawn cases reach every trait") {
         Traits{"any_bits", "bfloat16", "block_stride", "count", "dummy_block", "empty", "float16",
                "head_stride", "hnd", "inner_strides", "int64", "interleaved", "offset", "sentinel",
                "short_addresses", "token_stride", "unaligned"});
-  CHECK(reached({"kv.prefix", "{}"}) ==
-        Traits{"batched", "different_prompts", "finish", "repeating_text", "small_pool"});
+  CHECK(reached({"kv.prefix", "{}"}) == Traits{"batched", "finish", "small_pool", "varied_text"});
 }
 
 TEST_CASE("A write that uses what the contract lacks is outside it") {
