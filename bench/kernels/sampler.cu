@@ -17,7 +17,16 @@ constexpr int vocab = 151936;
 constexpr int k = 50;
 constexpr float p = 0.9F;
 
-enum class Pattern { normal, all_equal, four_values, whole_numbers, plateau, half_masked, mostly_masked };
+enum class Pattern {
+  normal,
+  all_equal,
+  four_values,
+  whole_numbers,
+  plateau,
+  half_masked,
+  mostly_masked,
+  tail_masked
+};
 
 __global__ void fill(float* logits, Pattern pattern) {
   const size_t i = static_cast<size_t>(blockIdx.x) * blockDim.x + threadIdx.x;
@@ -31,6 +40,7 @@ __global__ void fill(float* logits, Pattern pattern) {
   if (pattern == Pattern::plateau && bits % 4096 != 0) logit = -10;
   if (pattern == Pattern::half_masked && bits % 2 != 0) logit = -INFINITY;
   if (pattern == Pattern::mostly_masked && bits % 4096 != 0) logit = -INFINITY;
+  if (pattern == Pattern::tail_masked && i % vocab >= 12000) logit = -INFINITY;
   logits[i] = logit;
 }
 
@@ -90,7 +100,8 @@ class Comparison {
     constexpr std::pair<Pattern, const char*> patterns[] = {
         {Pattern::all_equal, "all equal"},         {Pattern::four_values, "four values"},
         {Pattern::whole_numbers, "whole numbers"}, {Pattern::plateau, "spikes on a plateau"},
-        {Pattern::half_masked, "half -inf"},       {Pattern::mostly_masked, "nearly all -inf"}};
+        {Pattern::half_masked, "half -inf"},       {Pattern::mostly_masked, "nearly all -inf"},
+        {Pattern::tail_masked, "-inf past 12,000"}};
     std::pair<double, std::string> slowest;
     for (const auto& [pattern, name] : patterns) {
       set_logits(pattern);
