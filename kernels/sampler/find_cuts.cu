@@ -46,17 +46,27 @@ __global__ void __launch_bounds__(max_block_size)
   Drawn drawn{0, unit_mass};
 
   Shortlist shortlist(shared);
-  const bool promising =
-      batch.vocab <= Shortlist::capacity() || (k != 0 && k <= min(Shortlist::capacity(), row.chunks()));
-  if (promising && shortlist.gather(row, cutoff, mass)) {
+  const Histogram histogram(shared);
+  Candidates<T> candidates(row, reinterpret_cast<Candidate*>(shared) + Histogram::bins());
+
+  const bool small_k = k != 0 && k <= Shortlist::capacity();
+  const bool floor_is_tight = small_k && k <= row.chunks();
+  bool listed =
+      (floor_is_tight || batch.vocab <= Shortlist::capacity()) && shortlist.gather<4>(row, cutoff, mass);
+  if (!listed && k != 0) {
+    const float floor = cutoff;
+    cutoff = top_k_cutoff(candidates, histogram, {floor, max}, k);
+    // Fewer logits reach the k-th than the floor, so a second try may spare the remaining searches.
+    const bool searches_remain = drawing || settings.top_p < 1;
+    listed = small_k && searches_remain && cutoff > floor && shortlist.gather<1>(row, cutoff, mass);
+  }
+
+  if (listed) {
     cutoff = fmaxf(shortlist.cutoff(settings), min_p_cutoff(settings, max));
     if (drawing) drawn = shortlist.draw(cutoff, philox(seed, offset));
   } else {
-    const Histogram histogram(shared);
-    Candidates<T> candidates(row, reinterpret_cast<Candidate*>(shared) + Histogram::bins());
     const uint64_t* bins =
         workspace.mass_bins != nullptr ? workspace.mass_bins + id * mass_bin_count : nullptr;
-    if (k != 0) cutoff = top_k_cutoff(candidates, histogram, {cutoff, max}, k);
     if (settings.top_p < 1) cutoff = top_p_cutoff(candidates, histogram, mass, cutoff, settings.top_p, bins);
     cutoff = fmaxf(cutoff, min_p_cutoff(settings, max));
     if (drawing) drawn = draw(row, histogram, mass, cutoff, philox(seed, offset));

@@ -16,10 +16,13 @@ class Shortlist {
   __device__ static int capacity() { return min(blockDim.x, 256); }
 
   /// Takes the row's logits from `floor` up. False if they are too many.
-  template <class T>
+  ///
+  /// A warp starts `depth` loads before it uses one, which trades registers for time spent waiting on memory.
+  template <int depth, class T>
   __device__ bool gather(const Row<T>& row, float floor, Mass mass) {
     __shared__ int chunks_listed;
     __shared__ int logits_listed;
+    __syncthreads();  // An earlier try may still be reading the counts.
     if (threadIdx.x == 0) chunks_listed = logits_listed = 0;
     __syncthreads();
 
@@ -32,7 +35,7 @@ class Shortlist {
     __syncthreads();
     if (chunks_listed > capacity()) return false;
 
-    read_chunks(row, chunks_listed, floor, logits_listed);
+    read_chunks<depth>(row, chunks_listed, floor, logits_listed);
     __syncthreads();
     size_ = logits_listed;
     if (size_ > capacity()) return false;
@@ -89,10 +92,8 @@ class Shortlist {
     for (int i = 0; i < size_; ++i) visit(Entry(entries_[i]));
   }
 
-  /// Each warp starts several loads before it uses one, so that the block waits for memory about once.
-  template <class T>
+  template <int depth, class T>
   __device__ void read_chunks(const Row<T>& row, int count, float floor, int& listed) {
-    constexpr int depth = 4;
 #pragma unroll 1
     for (int first = warp_id(); first < count; first += depth * warp_count()) {
       Chunk<T> loaded[depth];
