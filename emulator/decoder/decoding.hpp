@@ -30,6 +30,7 @@ class Decoding {
   Decoding(const ptx::Instruction& instruction, const Op& prototype, Code& code, Names& names);
 
   std::string_view opcode() const { return instruction_.opcode; }
+  uint32_t used_bytes() const { return instruction_.used_bytes; }
   const Program& program() const;
 
   /// Takes the modifier if the instruction has it.

@@ -57,6 +57,8 @@ class Translator {
 
     const std::vector<BlockId> order = order_blocks(code_);
     simplify(code_);
+    mark_speculative_loads(code_);
+    mark_spin_loops(code_);
     allocate_registers(code_, order, program_);
     program_.ops = link_blocks(code_, order);
     return std::move(program_);

@@ -20,16 +20,17 @@ T read_as(const std::byte* bytes) {
   return value;
 }
 
+void note_load(const Op& op, Warp& warp, const Targets& targets, uint32_t bytes) {
+  if (op.mode == strong_order) ++warp.polls;
+  if (op.mode == weak_order && targets.shared != 0) note_reads(op, warp, targets, bytes);
+}
+
 /// Slots: the results, then the address.
 template <class T, int count>
 void load(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
   locate(op, warp, lanes, access_of(op, count, count * sizeof(T), false), targets);
-  if (op.mode != weak_order) {
-    ++warp.polls;
-  } else if (targets.shared != 0) {
-    note_reads(op, warp, targets, count * sizeof(T));
-  }
+  note_load(op, warp, targets, count * sizeof(T));
   Cell<T>* rows[count];
   for (int i = 0; i < count; ++i) rows[i] = warp.row<Cell<T>>(op.slot[i]);
   const std::byte* const first = targets.at(first_lane(lanes));
@@ -48,6 +49,33 @@ void load(const Op& op, Warp& warp, Mask lanes) {
       for (int i = 0; i < count; ++i) rows[i][lane] = read_as<T>(targets.at(lane) + i * sizeof(T));
     });
   }
+}
+
+/// nvcc may widen three loads to one aligned vector, which on a GPU cannot fault. The bytes that it added may
+/// lie outside the array or belong to another thread, so they are not read. Slots: the results, the address
+/// and a bit for each byte that is used.
+template <class T>
+void load_used_bytes(const Op& op, Warp& warp, Mask lanes) {
+  const Access whole = access_of(op, op.results, op.results * sizeof(T), false);
+  check_alignment(op, warp, lanes, whole);
+  const uint32_t used = *warp.row<uint32_t>(op.slot[op.results + 1]);
+  T values[warp_size][4] = {};
+  for (uint32_t at = 0; at < whole.bytes; ++at) {
+    if ((used >> at & 1) == 0) continue;
+    Access part = whole;
+    part.offset += at;
+    part.bytes = at % sizeof(T) == 0 && std::countr_one(used >> at) >= int{sizeof(T)} ? sizeof(T) : 1;
+    Targets targets;
+    locate(op, warp, lanes, part, targets);
+    note_load(op, warp, targets, part.bytes);
+    for_each_lane(lanes, [&](int lane) {
+      std::byte* const to = reinterpret_cast<std::byte*>(values[lane]) + at;
+      part.bytes == 1 ? std::memcpy(to, targets.at(lane), 1) : std::memcpy(to, targets.at(lane), sizeof(T));
+    });
+    at += part.bytes - 1;
+  }
+  for (int i = 0; i < op.results; ++i)
+    write_row<T>(warp, op.slot[i], lanes, [&](int lane) { return values[lane][i]; });
 }
 
 /// A kernel argument at an offset that the decoder has checked.
@@ -132,10 +160,14 @@ void decode_load(Decoding& decoding) {
     }
     return;
   }
-  const Handler handler = for_element(type, [count]<class T>() {
+  const bool widened = std::countr_one(decoding.used_bytes()) < static_cast<int>(count * type.bytes());
+  const Handler handler = for_element(type, [=]<class T>() -> Handler {
+    if (widened) return load_used_bytes<T>;
     return count == 1 ? load<T, 1> : count == 2 ? load<T, 2> : load<T, 4>;
   });
-  Op& op = decoding.emit(handler, results, std::span(&address.base, 1));
+  Op& op =
+      decoding.emit(handler, results, std::array{address.base, decoding.constant(decoding.used_bytes())});
+  op.loads = true;
   op.mode = order;
   aim(op, address);
 }

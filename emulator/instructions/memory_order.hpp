@@ -6,9 +6,10 @@ namespace warpsift::emulator {
 
 /// The `mode` of a memory op.
 enum MemoryOrder : uint8_t {
-  weak_order,     ///< An ordinary access, which may not race.
-  strong_order,   ///< Volatile, relaxed or acquiring: it may race, and a loop may be polling with it.
-  release_order,  ///< Also publishes the accesses before it.
+  weak_order,         ///< An ordinary access, which may not race.
+  speculative_order,  ///< An ordinary load that some lanes may have no use for.
+  strong_order,       ///< Volatile, relaxed or acquiring: it may race, and a loop may be polling with it.
+  release_order,      ///< Also publishes the accesses before it.
 };
 
 /// Takes the modifiers for ordering, scope and caching. One host thread runs everything, so only the race

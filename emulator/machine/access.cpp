@@ -194,6 +194,14 @@ void locate(const Op& op, const Warp& warp, Mask lanes, const Access& access, Ta
   }
 }
 
+void check_alignment(const Op& op, const Warp& warp, Mask lanes, const Access& access) {
+  alignas(64) uint64_t addresses[warp_size];
+  generic_addresses(warp, access, addresses);
+  for_each_lane(lanes, [&](int lane) {
+    if ((addresses[lane] & (access.bytes - 1)) != 0) fail_access(op, warp, lane, addresses[lane], access);
+  });
+}
+
 const std::byte* locate_read(const Op& op, const Warp& warp, int lane, uint64_t address, uint32_t bytes) {
   Targets targets;
   const Access access{zero_slot, static_cast<int64_t>(address), Space::generic, true, bytes, false};

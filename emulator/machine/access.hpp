@@ -42,6 +42,9 @@ inline Access access_of(const Op& op, int slot, uint32_t bytes, bool writes) {
 /// Fills `targets` for the lanes, or throws the fault of the first that is out of bounds or misaligned.
 void locate(const Op& op, const Warp& warp, Mask lanes, const Access& access, Targets& targets);
 
+/// Throws the fault of the first lane that is misaligned, and checks nothing else.
+void check_alignment(const Op& op, const Warp& warp, Mask lanes, const Access& access);
+
 /// The host pointer of one lane's read at a generic address, with the same checks.
 const std::byte* locate_read(const Op& op, const Warp& warp, int lane, uint64_t address, uint32_t bytes);
 

@@ -64,8 +64,9 @@ struct Op {
   uint8_t results = 0;  ///< The first slots are written; the others are read.
   uint8_t mode = 0;     ///< Belongs to the handler.
   ptx::Space space = ptx::Space::generic;
-  bool wide = false;  ///< Its address, or a collective's operand, has 64 bits.
-  bool pure = false;  ///< It has no effect besides its results.
+  bool wide = false;       ///< Its address, or a collective's operand, has 64 bits.
+  bool loads : 1 = false;  ///< Its results come from memory, at the address in the next slot.
+  bool pure : 1 = false;   ///< It has no effect besides its results.
   bool guard_negated = false;
   bool aligned = false;  ///< A barrier that all lanes of a warp must reach at this very op.
   std::array<Slot, max_slots> slot{zero_slot, zero_slot, zero_slot, zero_slot, zero_slot, zero_slot};

@@ -1,3 +1,4 @@
+#include <charconv>
 #include <utility>
 
 #include "emulator/ptx/grammar.hpp"
@@ -36,11 +37,19 @@ class BodyReader {
 
   void read_directive() {
     if (lexer_.accept(".loc")) return read_location();
-    if (lexer_.accept(".pragma")) {
-      lexer_.skip_statement();
-      return;
-    }
+    if (lexer_.accept(".pragma")) return read_pragma();
     for (const Variable& variable : read_declaration(lexer_)) statements_.emplace_back(variable);
+  }
+
+  void read_pragma() {
+    constexpr std::string_view used_bytes = "\"used_bytes_mask ";
+    if (std::string_view text = lexer_.peek(); text.starts_with(used_bytes)) {
+      text.remove_prefix(used_bytes.size());
+      const bool hexadecimal = text.starts_with("0x");
+      std::from_chars(text.data() + (hexadecimal ? 2 : 0), text.data() + text.size(), used_bytes_,
+                      hexadecimal ? 16 : 10);
+    }
+    lexer_.skip_statement();
   }
 
   Position read_position() {
@@ -79,7 +88,7 @@ class BodyReader {
   }
 
   void read_instruction_or_label() {
-    Instruction instruction{.origin = origin_};
+    Instruction instruction{.used_bytes = std::exchange(used_bytes_, UINT32_MAX), .origin = origin_};
     if (lexer_.accept("@")) {
       const bool negated = lexer_.accept("!");
       instruction.guard = {Operand::Kind::name, negated, lexer_.expect(Token::name, "a predicate")};
@@ -99,6 +108,7 @@ class BodyReader {
   Lexer lexer_;
   std::vector<Statement> statements_;
   Origin origin_;
+  uint32_t used_bytes_ = UINT32_MAX;
   std::map<Position, SourceLine> outermost_;
 };
 

@@ -73,6 +73,8 @@ struct Instruction {
   std::string_view opcode;
   std::vector<std::string_view> modifiers;  ///< Without their dots.
   std::vector<Operand> operands;
+  uint32_t used_bytes =
+      UINT32_MAX;  ///< For a load that nvcc widened, a bit for each byte that the source reads.
   Origin origin;
 };
 

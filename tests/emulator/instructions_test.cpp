@@ -201,9 +201,8 @@ void compare(const std::string& code, const std::vector<std::vector<u64>>& opera
   SUCCEED();
 }
 
-/// Floats must have the same bits, unless both are NaN or a relative tolerance is given.
 template <class Result, class... Operands>
-void check(const std::string& code, Result (*definition)(Operands...), double tolerance = 0) {
+void check_function(const std::string& code, Result (*definition)(Operands...), double tolerance) {
   compare(code, {samples<Operands>()...}, [=](const Record& record, u64& expected_bits) {
     const Result expected = evaluate(definition, record, std::index_sequence_for<Operands...>{});
     expected_bits = bits_of(expected);
@@ -217,326 +216,231 @@ void check(const std::string& code, Result (*definition)(Operands...), double to
   });
 }
 
+/// The lambda's parameter types choose the operands. Floats must have the same bits, unless both are NaN or a
+/// relative tolerance is given.
+template <class Lambda>
+void check(const std::string& code, Lambda definition, double tolerance = 0) {
+  check_function(code, +definition, tolerance);
+}
+
 TEST_CASE("Integer arithmetic wraps, widens and saturates as PTX defines", "[emulator][hardware]") {
-  check(
-      "add.s16 r16, a16, b16", +[](i16 a, i16 b) -> i16 { return a + b; });
-  check(
-      "sub.u64 r64, a64, b64", +[](u64 a, u64 b) { return a - b; });
-  check(
-      "add.sat.s32 r32, a32, b32",
-      +[](i32 a, i32 b) -> i32 { return std::clamp<i64>(i64{a} + b, INT32_MIN, INT32_MAX); });
-  check(
-      "mul.hi.s32 r32, a32, b32", +[](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; });
-  check(
-      "mul.hi.u64 r64, a64, b64", +[](u64 a, u64 b) -> u64 { return __uint128_t{a} * b >> 64; });
-  check(
-      "mul.wide.s16 r32, a16, b16", +[](i16 a, i16 b) { return a * b; });
-  check(
-      "mad.wide.s32 r64, a32, b32, c64", +[](i32 a, i32 b, i64 c) { return i64{a} * b + c; });
-  check(
-      "mad.lo.s64 r64, a64, b64, c64", +[](i64 a, i64 b, i64 c) { return a * b + c; });
-  check(
-      "mul24.lo.u32 r32, a32, b32", +[](u32 a, u32 b) { return (a & 0xffffff) * (b & 0xffffff); });
-  check(
-      "or.b32 b32, b32, 2; shr.s32 a32, a32, 1; div.s32 r32, a32, b32",
-      +[](i32 a, i32 b) { return (a >> 1) / (b | 2); });
-  check(
-      "or.b64 b64, b64, 2; rem.u64 r64, a64, b64", +[](u64 a, u64 b) { return a % (b | 2); });
-  check(
-      "or.b16 b16, b16, 2; rem.s16 r16, a16, b16", +[](i16 a, i16 b) -> i16 { return a % (b | 2); });
-  check(
-      "min.s16 r16, a16, b16", +[](i16 a, i16 b) { return std::min(a, b); });
-  check(
-      "max.u64 r64, a64, b64", +[](u64 a, u64 b) { return std::max(a, b); });
-  check(
-      "abs.s32 r32, a32", +[](i32 a) { return a < 0 ? -a : a; });
-  check(
-      "neg.s64 r64, a64", +[](i64 a) { return -a; });
-  check(
-      "sad.s32 r32, a32, b32, c32", +[](i32 a, i32 b, i32 c) -> i32 { return std::abs(i64{a} - b) + c; });
-  check(
-      "add.cc.u64 t64, a64, b64; addc.u64 r64, c64, 0", +[](u64 a, u64 b, u64 c) { return c + (a + b < a); });
-  check(
-      "sub.cc.u32 t32, a32, b32; subc.u32 r32, c32, 0", +[](u32 a, u32 b, u32 c) { return c - (a < b); });
-  check(
-      "mad.lo.cc.u32 t32, a32, b32, c32; madc.hi.u32 r32, a32, b32, 0",
-      +[](u32 a, u32 b, u32 c) -> u32 { return (u64{a} * b + c) >> 32; });
-  check(
-      "dp4a.s32.u32 r32, a32, b32, c32", +[](u32 a, u32 b, i32 c) {
-        for (int i = 0; i < 32; i += 8) c += static_cast<int8_t>(a >> i) * static_cast<uint8_t>(b >> i);
-        return c;
-      });
+  check("add.s16 r16, a16, b16", [](i16 a, i16 b) -> i16 { return a + b; });
+  check("sub.u64 r64, a64, b64", [](u64 a, u64 b) { return a - b; });
+  check("add.sat.s32 r32, a32, b32",
+        [](i32 a, i32 b) -> i32 { return std::clamp<i64>(i64{a} + b, INT32_MIN, INT32_MAX); });
+  check("mul.hi.s32 r32, a32, b32", [](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; });
+  check("mul.hi.u64 r64, a64, b64", [](u64 a, u64 b) -> u64 { return __uint128_t{a} * b >> 64; });
+  check("mul.wide.s16 r32, a16, b16", [](i16 a, i16 b) { return a * b; });
+  check("mad.wide.s32 r64, a32, b32, c64", [](i32 a, i32 b, i64 c) { return i64{a} * b + c; });
+  check("mad.lo.s64 r64, a64, b64, c64", [](i64 a, i64 b, i64 c) { return a * b + c; });
+  check("mul24.lo.u32 r32, a32, b32", [](u32 a, u32 b) { return (a & 0xffffff) * (b & 0xffffff); });
+  check("or.b32 b32, b32, 2; shr.s32 a32, a32, 1; div.s32 r32, a32, b32",
+        [](i32 a, i32 b) { return (a >> 1) / (b | 2); });
+  check("or.b64 b64, b64, 2; rem.u64 r64, a64, b64", [](u64 a, u64 b) { return a % (b | 2); });
+  check("or.b16 b16, b16, 2; rem.s16 r16, a16, b16", [](i16 a, i16 b) -> i16 { return a % (b | 2); });
+  check("min.s16 r16, a16, b16", [](i16 a, i16 b) { return std::min(a, b); });
+  check("max.u64 r64, a64, b64", [](u64 a, u64 b) { return std::max(a, b); });
+  check("abs.s32 r32, a32", [](i32 a) { return a < 0 ? -a : a; });
+  check("neg.s64 r64, a64", [](i64 a) { return -a; });
+  check("sad.s32 r32, a32, b32, c32", [](i32 a, i32 b, i32 c) -> i32 { return std::abs(i64{a} - b) + c; });
+  check("add.cc.u64 t64, a64, b64; addc.u64 r64, c64, 0",
+        [](u64 a, u64 b, u64 c) { return c + (a + b < a); });
+  check("sub.cc.u32 t32, a32, b32; subc.u32 r32, c32, 0", [](u32 a, u32 b, u32 c) { return c - (a < b); });
+  check("mad.lo.cc.u32 t32, a32, b32, c32; madc.hi.u32 r32, a32, b32, 0",
+        [](u32 a, u32 b, u32 c) -> u32 { return (u64{a} * b + c) >> 32; });
+  check("dp4a.s32.u32 r32, a32, b32, c32", [](u32 a, u32 b, i32 c) {
+    for (int i = 0; i < 32; i += 8) c += static_cast<int8_t>(a >> i) * static_cast<uint8_t>(b >> i);
+    return c;
+  });
 }
 
 TEST_CASE("Shifts clamp their counts, and bit fields their ends", "[emulator][hardware]") {
-  check(
-      "shl.b16 r16, a16, b32", +[](u16 a, Count n) -> u16 { return n < 16 ? a << n : 0; });
-  check(
-      "shl.b64 r64, a64, b32", +[](u64 a, Count n) { return n < 64 ? a << n : 0; });
-  check(
-      "shr.u32 r32, a32, b32", +[](u32 a, Count n) { return n < 32 ? a >> n : 0; });
-  check(
-      "shr.s16 r16, a16, b32", +[](i16 a, Count n) -> i16 { return n < 16 ? a >> n : -(a < 0); });
-  check(
-      "shr.s64 r64, a64, b32", +[](i64 a, Count n) -> i64 { return n < 64 ? a >> n : -(a < 0); });
-  check(
-      "shf.l.wrap.b32 r32, a32, a32, b32", +[](u32 a, Count n) { return std::rotl(a, static_cast<int>(n)); });
-  check(
-      "shf.r.clamp.b32 r32, a32, b32, c32",
-      +[](u32 a, u32 b, Count n) -> u32 { return n < 32 ? (u64{b} << 32 | a) >> n : b; });
-  check(
-      "lop3.b32 r32, a32, b32, c32, 0x1A", +[](u32 a, u32 b, u32 c) { return ((a & b) | c) ^ a; });
-  check(
-      "not.b16 r16, a16", +[](u16 a) -> u16 { return ~a; });
-  check(
-      "cnot.b32 r32, a32", +[](u32 a) { return !a; });
-  check(
-      "popc.b64 r32, a64", +[](u64 a) { return __builtin_popcountll(a); });
-  check(
-      "clz.b32 r32, a32", +[](u32 a) { return a == 0 ? 32 : __builtin_clz(a); });
-  check(
-      "bfind.s32 r32, a32", +[](i32 a) { return 30 - __builtin_clrsb(a); });
-  check(
-      "bfind.shiftamt.u64 r32, a64", +[](u64 a) { return a == 0 ? -1 : __builtin_clzll(a); });
-  check(
-      "fns.b32 r32, a32, 0, 2", +[](u32 a) { return (a & (a - 1)) == 0 ? -1 : __builtin_ctz(a & (a - 1)); });
-  check(
-      "brev.b32 r32, a32", +[](u32 a) {
-        u32 result = 0;
-        for (int i = 0; i < 32; ++i) result = result << 1 | (a >> i & 1);
-        return result;
-      });
-  check(
-      "bfe.s32 r32, a32, b32, c32", +[](u32 a, Count position, Count length) {
-        u32 result = 0;
-        for (u32 i = 0; i < 32 && length > 0; ++i)
-          result |= (a >> std::min(position + std::min(i, length - 1), 31U) & 1) << i;
-        return result;
-      });
-  check(
-      "bfe.u64 r64, a64, b32, 9",
-      +[](u64 a, Count position) { return position < 64 ? a >> position & 511 : 0; });
-  check(
-      "bfi.b32 r32, a32, 0x5a5a5a5a, b32, c32", +[](u32 a, Count position, Count length) {
-        u32 result = 0x5a5a5a5a;
-        for (u32 i = 0; i < length && position + i < 32; ++i)
-          result ^= ((result >> (position + i) ^ a >> i) & 1) << (position + i);
-        return result;
-      });
-  check(
-      "bmsk.clamp.b32 r32, a32, b32", +[](Count position, Count length) {
-        u32 result = 0;
-        for (u32 i = position; i < std::min(position + length, 32U); ++i) result |= 1U << i;
-        return result;
-      });
-  check(
-      "szext.wrap.s32 r32, a32, 40", +[](i32 a) -> i32 { return static_cast<int8_t>(a); });
-  check(
-      "prmt.b32 r32, a32, b32, 0xf503",
-      +[](u32 a, i32 b) { return a >> 24 | (a & 0xff) << 8 | (b & 0xff00) << 8 | (b < 0 ? 0xff000000 : 0); });
-  check(
-      "mov.b64 r64, {c16, a16, b16, a16}",
-      +[](u16 a, u16 b, u16 c) { return c | u64{a} << 16 | u64{b} << 32 | u64{a} << 48; });
-  check(
-      "{ .reg .b16 r32, a; mov.b64 {_, r32, a, _}, a64; mov.b32 t32, {a, r32}; } mov.b32 r32, t32",
-      +[](u64 a) { return std::rotl(static_cast<u32>(a >> 16), 16); });
+  check("shl.b16 r16, a16, b32", [](u16 a, Count n) -> u16 { return n < 16 ? a << n : 0; });
+  check("shl.b64 r64, a64, b32", [](u64 a, Count n) { return n < 64 ? a << n : 0; });
+  check("shr.u32 r32, a32, b32", [](u32 a, Count n) { return n < 32 ? a >> n : 0; });
+  check("shr.s16 r16, a16, b32", [](i16 a, Count n) -> i16 { return n < 16 ? a >> n : -(a < 0); });
+  check("shr.s64 r64, a64, b32", [](i64 a, Count n) -> i64 { return n < 64 ? a >> n : -(a < 0); });
+  check("shf.l.wrap.b32 r32, a32, a32, b32",
+        [](u32 a, Count n) { return std::rotl(a, static_cast<int>(n)); });
+  check("shf.r.clamp.b32 r32, a32, b32, c32",
+        [](u32 a, u32 b, Count n) -> u32 { return n < 32 ? (u64{b} << 32 | a) >> n : b; });
+  check("lop3.b32 r32, a32, b32, c32, 0x1A", [](u32 a, u32 b, u32 c) { return ((a & b) | c) ^ a; });
+  check("not.b16 r16, a16", [](u16 a) -> u16 { return ~a; });
+  check("cnot.b32 r32, a32", [](u32 a) { return !a; });
+  check("popc.b64 r32, a64", [](u64 a) { return __builtin_popcountll(a); });
+  check("clz.b32 r32, a32", [](u32 a) { return a == 0 ? 32 : __builtin_clz(a); });
+  check("bfind.s32 r32, a32", [](i32 a) { return 30 - __builtin_clrsb(a); });
+  check("bfind.shiftamt.u64 r32, a64", [](u64 a) { return a == 0 ? -1 : __builtin_clzll(a); });
+  check("fns.b32 r32, a32, 0, 2", [](u32 a) { return (a & (a - 1)) == 0 ? -1 : __builtin_ctz(a & (a - 1)); });
+  check("brev.b32 r32, a32", [](u32 a) {
+    u32 result = 0;
+    for (int i = 0; i < 32; ++i) result = result << 1 | (a >> i & 1);
+    return result;
+  });
+  check("bfe.s32 r32, a32, b32, c32", [](u32 a, Count position, Count length) {
+    u32 result = 0;
+    for (u32 i = 0; i < 32 && length > 0; ++i)
+      result |= (a >> std::min(position + std::min(i, length - 1), 31U) & 1) << i;
+    return result;
+  });
+  check("bfe.u64 r64, a64, b32, 9",
+        [](u64 a, Count position) { return position < 64 ? a >> position & 511 : 0; });
+  check("bfi.b32 r32, a32, 0x5a5a5a5a, b32, c32", [](u32 a, Count position, Count length) {
+    u32 result = 0x5a5a5a5a;
+    for (u32 i = 0; i < length && position + i < 32; ++i)
+      result ^= ((result >> (position + i) ^ a >> i) & 1) << (position + i);
+    return result;
+  });
+  check("bmsk.clamp.b32 r32, a32, b32", [](Count position, Count length) {
+    u32 result = 0;
+    for (u32 i = position; i < std::min(position + length, 32U); ++i) result |= 1U << i;
+    return result;
+  });
+  check("szext.wrap.s32 r32, a32, 40", [](i32 a) -> i32 { return static_cast<int8_t>(a); });
+  check("prmt.b32 r32, a32, b32, 0xf503", [](u32 a, i32 b) {
+    return a >> 24 | (a & 0xff) << 8 | (b & 0xff00) << 8 | (b < 0 ? 0xff000000 : 0);
+  });
+  check("mov.b64 r64, {c16, a16, b16, a16}",
+        [](u16 a, u16 b, u16 c) { return c | u64{a} << 16 | u64{b} << 32 | u64{a} << 48; });
+  check("{ .reg .b16 r32, a; mov.b64 {_, r32, a, _}, a64; mov.b32 t32, {a, r32}; } mov.b32 r32, t32",
+        [](u64 a) { return std::rotl(static_cast<u32>(a >> 16), 16); });
 }
 
 TEST_CASE("Float arithmetic follows its rounding mode and flushes only when told", "[emulator][hardware]") {
-  check(
-      "add.f32 r32, a32, b32", +[](float a, float b) { return a + b; });
-  check(
-      "sub.ftz.f32 r32, a32, b32", +[](float a, float b) { return ftz(ftz(a) - ftz(b)); });
-  check(
-      "mul.rz.f32 r32, a32, b32", +[](float a, float b) { return round_float(Real{a} * b, to_zero); });
-  check(
-      "add.rp.f32 r32, a32, b32", +[](Modest a, Modest b) { return round_float(Real{a} + b, up); });
-  check(
-      "fma.rm.f32 r32, a32, b32, c32",
-      +[](Modest a, Modest b, Modest c) { return round_float(Real{a} * b + c, down); });
-  check(
-      "fma.rn.f64 r64, a64, b64, 0dBFB999999999999A",
-      +[](double a, double b) { return std::fma(a, b, -0.1); });
-  check(
-      "div.rn.f32 r32, a32, b32", +[](float a, float b) { return a / b; });
-  check(
-      "div.rz.f32 r32, a32, b32", +[](Modest a, Modest b) { return round_float(Real{a} / b, to_zero); });
-  check(
-      "sqrt.rn.f64 r64, a64", +[](double a) { return std::sqrt(a); });
-  check(
-      "mul.sat.f32 r32, a32, 0f40000000", +[](float a) { return a > 0 ? std::min(2 * a, 1.0F) : 0; });
-  check(
-      "copysign.f32 r32, a32, b32", +[](float a, float b) { return std::copysign(b, a); });
-  check(
-      "abs.ftz.f32 r32, a32", +[](float a) { return std::abs(ftz(a)); });
-  check(
-      "min.f32 r32, a32, b32",
-      +[](float a, float b) { return a == b ? (std::signbit(a) ? a : b) : std::fmin(a, b); });
-  check(
-      "max.f64 r64, a64, b64",
-      +[](double a, double b) { return a == b ? (std::signbit(a) ? b : a) : std::fmax(a, b); });
-  check(
-      "max.NaN.f32 r32, a32, 0f3F800000", +[](float a) { return a < 1 ? 1 : a; });
+  check("add.f32 r32, a32, b32", [](float a, float b) { return a + b; });
+  check("sub.ftz.f32 r32, a32, b32", [](float a, float b) { return ftz(ftz(a) - ftz(b)); });
+  check("mul.rz.f32 r32, a32, b32", [](float a, float b) { return round_float(Real{a} * b, to_zero); });
+  check("add.rp.f32 r32, a32, b32", [](Modest a, Modest b) { return round_float(Real{a} + b, up); });
+  check("fma.rm.f32 r32, a32, b32, c32",
+        [](Modest a, Modest b, Modest c) { return round_float(Real{a} * b + c, down); });
+  check("fma.rn.f64 r64, a64, b64, 0dBFB999999999999A",
+        [](double a, double b) { return std::fma(a, b, -0.1); });
+  check("div.rn.f32 r32, a32, b32", [](float a, float b) { return a / b; });
+  check("div.rz.f32 r32, a32, b32", [](Modest a, Modest b) { return round_float(Real{a} / b, to_zero); });
+  check("sqrt.rn.f64 r64, a64", [](double a) { return std::sqrt(a); });
+  check("mul.sat.f32 r32, a32, 0f40000000", [](float a) { return a > 0 ? std::min(2 * a, 1.0F) : 0; });
+  check("copysign.f32 r32, a32, b32", [](float a, float b) { return std::copysign(b, a); });
+  check("abs.ftz.f32 r32, a32", [](float a) { return std::abs(ftz(a)); });
+  check("min.f32 r32, a32, b32",
+        [](float a, float b) { return a == b ? (std::signbit(a) ? a : b) : std::fmin(a, b); });
+  check("max.f64 r64, a64, b64",
+        [](double a, double b) { return a == b ? (std::signbit(a) ? b : a) : std::fmax(a, b); });
+  check("max.NaN.f32 r32, a32, 0f3F800000", [](float a) { return a < 1 ? 1 : a; });
 }
 
 TEST_CASE("Approximate instructions are close, and flush where a GPU does", "[emulator][hardware]") {
   constexpr double tolerance = 1e-5;
   check(
-      "ex2.approx.ftz.f32 r32, a32", +[](float a) { return ftz(std::pow(2.0F, a)); }, tolerance);
+      "ex2.approx.ftz.f32 r32, a32", [](float a) { return ftz(std::pow(2.0F, a)); }, tolerance);
   check(
-      "rcp.approx.ftz.f32 r32, a32", +[](float a) { return ftz(1 / ftz(a)); }, tolerance);
+      "rcp.approx.ftz.f32 r32, a32", [](float a) { return ftz(1 / ftz(a)); }, tolerance);
   check(
-      "rsqrt.approx.f32 r32, a32", +[](float a) { return 1 / std::sqrt(a); }, tolerance);
+      "rsqrt.approx.f32 r32, a32", [](float a) { return 1 / std::sqrt(a); }, tolerance);
   check(
       "mul.f32 a32, a32, 0f42000000; lg2.approx.f32 r32, a32",
-      +[](Modest a) { return std::log(32 * a) / std::log(2.0F); }, tolerance);
+      [](Modest a) { return std::log(32 * a) / std::log(2.0F); }, tolerance);
   check(
-      "cos.approx.f32 r32, 0f3F000000", +[](Modest) { return std::cos(0.5F); }, tolerance);
+      "cos.approx.f32 r32, 0f3F000000", [](Modest) { return std::cos(0.5F); }, tolerance);
   check(
-      "div.approx.ftz.f32 r32, a32, b32", +[](Modest a, Modest b) { return a / b; }, tolerance);
-  check(
-      "div.approx.f32 r32, a32, 0f7F000000", +[](Modest a) { return a * 0; });
+      "div.approx.ftz.f32 r32, a32, b32", [](Modest a, Modest b) { return a / b; }, tolerance);
+  check("div.approx.f32 r32, a32, 0f7F000000", [](Modest a) { return a * 0; });
 }
 
 TEST_CASE("Comparisons treat signs and NaN as PTX defines", "[emulator][hardware]") {
-  check(
-      "setp.lt.s16 p, a16, b16", +[](i16 a, i16 b) { return a < b; });
-  check(
-      "setp.hs.u32 p, a32, b32", +[](u32 a, u32 b) { return a >= b; });
-  check(
-      "setp.gt.s64 p, a64, b64", +[](i64 a, i64 b) { return a > b; });
-  check(
-      "setp.ne.f32 p, a32, b32", +[](float a, float b) { return std::islessgreater(a, b); });
-  check(
-      "setp.equ.f64 p, a64, b64", +[](double a, double b) { return a == b || std::isunordered(a, b); });
-  check(
-      "setp.gtu.f32 p, a32, b32", +[](float a, float b) { return a > b || std::isunordered(a, b); });
-  check(
-      "setp.ge.ftz.f32 p, a32, b32", +[](float a, float b) { return ftz(a) >= ftz(b); });
-  check(
-      "setp.nan.f32 p, a32, b32", +[](float a, float b) { return std::isunordered(a, b); });
-  check(
-      "setp.eq.u32 q, c32, 0; setp.lt.and.s32 q|p, a32, b32, !q",
-      +[](i32 a, i32 b, u32 c) { return a >= b && c != 0; });
-  check(
-      "setp.le.bf16 p, a16, b16", +[](Bits16 a, Bits16 b) { return bfloat().value(a) <= bfloat().value(b); });
-  check(
-      "set.lt.f32.s32 r32, a32, b32", +[](i32 a, i32 b) { return a < b ? 1.0F : 0.0F; });
-  check(
-      "mov.b32 a32, {a16, b16}; mov.b32 b32, {b16, a16}; set.gt.f16x2.f16x2 r32, a32, b32",
-      +[](Bits16 a, Bits16 b) {
-        return half().value(a) > half().value(b)   ? 0x3c00U
-               : half().value(b) > half().value(a) ? 0x3c000000U
-                                                   : 0;
-      });
-  check(
-      "slct.b32.f32 r32, a32, b32, c32", +[](u32 a, u32 b, float c) { return c >= 0 ? a : b; });
-  check(
-      "testp.subnormal.f32 p, a32", +[](float a) { return std::fpclassify(a) == FP_SUBNORMAL; });
+  check("setp.lt.s16 p, a16, b16", [](i16 a, i16 b) { return a < b; });
+  check("setp.hs.u32 p, a32, b32", [](u32 a, u32 b) { return a >= b; });
+  check("setp.gt.s64 p, a64, b64", [](i64 a, i64 b) { return a > b; });
+  check("setp.ne.f32 p, a32, b32", [](float a, float b) { return std::islessgreater(a, b); });
+  check("setp.equ.f64 p, a64, b64", [](double a, double b) { return a == b || std::isunordered(a, b); });
+  check("setp.gtu.f32 p, a32, b32", [](float a, float b) { return a > b || std::isunordered(a, b); });
+  check("setp.ge.ftz.f32 p, a32, b32", [](float a, float b) { return ftz(a) >= ftz(b); });
+  check("setp.nan.f32 p, a32, b32", [](float a, float b) { return std::isunordered(a, b); });
+  check("setp.eq.u32 q, c32, 0; setp.lt.and.s32 q|p, a32, b32, !q",
+        [](i32 a, i32 b, u32 c) { return a >= b && c != 0; });
+  check("setp.le.bf16 p, a16, b16",
+        [](Bits16 a, Bits16 b) { return bfloat().value(a) <= bfloat().value(b); });
+  check("set.lt.f32.s32 r32, a32, b32", [](i32 a, i32 b) { return a < b ? 1.0F : 0.0F; });
+  check("mov.b32 a32, {a16, b16}; mov.b32 b32, {b16, a16}; set.gt.f16x2.f16x2 r32, a32, b32", [](Bits16 a,
+                                                                                                 Bits16 b) {
+    return half().value(a) > half().value(b) ? 0x3c00U : half().value(b) > half().value(a) ? 0x3c000000U : 0;
+  });
+  check("slct.b32.f32 r32, a32, b32, c32", [](u32 a, u32 b, float c) { return c >= 0 ? a : b; });
+  check("testp.subnormal.f32 p, a32", [](float a) { return std::fpclassify(a) == FP_SUBNORMAL; });
 }
 
 TEST_CASE("Conversions between integers and floats round and clamp", "[emulator][hardware]") {
-  check(
-      "cvt.s64.s8 r64, a32", +[](i32 a) -> i64 { return static_cast<int8_t>(a); });
-  check(
-      "cvt.u64.s32 r64, a64", +[](i64 a) -> i64 { return static_cast<i32>(a); });
-  check(
-      "cvt.u8.u64 r32, a64", +[](u64 a) -> u32 { return a % 256; });
-  check(
-      "cvt.sat.u16.s32 r16, a32", +[](i32 a) -> u16 { return std::clamp(a, 0, 65535); });
-  check(
-      "ld.s16 r64, [at]", +[](i16 a) -> i64 { return a; });
-  check(
-      "cvt.rn.f32.u64 r32, a64", +[](u64 a) { return round_float(a, nearest); });
-  check(
-      "cvt.rm.f32.s32 r32, a32", +[](i32 a) { return round_float(a, down); });
-  check(
-      "cvt.rn.f64.s16 r64, a16", +[](i16 a) -> double { return a; });
-  check(
-      "cvt.rzi.s32.f32 r32, a32",
-      +[](float a) -> i32 { return std::isnan(a) ? 0 : std::clamp<Real>(a, INT32_MIN, INT32_MAX); });
-  check(
-      "cvt.rni.u32.f32 r32, a32",
-      +[](float a) -> u32 { return std::isnan(a) ? 0 : std::clamp<Real>(std::rint(a), 0, UINT32_MAX); });
-  check(
-      "cvt.rpi.s64.f64 r64, a64", +[](double a) -> i64 {
-        return std::isnan(a) ? INT64_MIN : std::clamp<Real>(std::ceil(a), INT64_MIN, INT64_MAX);
-      });
-  check(
-      "cvt.rmi.ftz.f32.f32 r32, a32", +[](float a) { return std::floor(ftz(a)); });
-  check(
-      "cvt.rp.f32.f64 r32, a64", +[](double a) { return round_float(a, up); });
-  check(
-      "cvt.ftz.f64.f32 r64, a32", +[](float a) -> double { return ftz(a); });
+  check("cvt.s64.s8 r64, a32", [](i32 a) -> i64 { return static_cast<int8_t>(a); });
+  check("cvt.u64.s32 r64, a64", [](i64 a) -> i64 { return static_cast<i32>(a); });
+  check("cvt.u8.u64 r32, a64", [](u64 a) -> u32 { return a % 256; });
+  check(R"(.pragma "used_bytes_mask 245"; ld.v2.u32 {t32, r32}, [at]; and.b32 t32, t32, 0xff00ff;
+         xor.b32 r32, r32, t32)",
+        [](u64 a) -> u32 { return a >> 32 ^ (a & 0xff00ff); });
+  check("cvt.sat.u16.s32 r16, a32", [](i32 a) -> u16 { return std::clamp(a, 0, 65535); });
+  check("ld.s16 r64, [at]", [](i16 a) -> i64 { return a; });
+  check("cvt.rn.f32.u64 r32, a64", [](u64 a) { return round_float(a, nearest); });
+  check("cvt.rm.f32.s32 r32, a32", [](i32 a) { return round_float(a, down); });
+  check("cvt.rn.f64.s16 r64, a16", [](i16 a) -> double { return a; });
+  check("cvt.rzi.s32.f32 r32, a32",
+        [](float a) -> i32 { return std::isnan(a) ? 0 : std::clamp<Real>(a, INT32_MIN, INT32_MAX); });
+  check("cvt.rni.u32.f32 r32, a32",
+        [](float a) -> u32 { return std::isnan(a) ? 0 : std::clamp<Real>(std::rint(a), 0, UINT32_MAX); });
+  check("cvt.rpi.s64.f64 r64, a64", [](double a) -> i64 {
+    return std::isnan(a) ? INT64_MIN : std::clamp<Real>(std::ceil(a), INT64_MIN, INT64_MAX);
+  });
+  check("cvt.rmi.ftz.f32.f32 r32, a32", [](float a) { return std::floor(ftz(a)); });
+  check("cvt.rp.f32.f64 r32, a64", [](double a) { return round_float(a, up); });
+  check("cvt.ftz.f64.f32 r64, a32", [](float a) -> double { return ftz(a); });
 }
 
 TEST_CASE("Narrow floats convert exactly as a search of all their values does", "[emulator][hardware]") {
   static const Format e4m3(4, 3, false);
   static const Format e5m2(5, 2);
-  check(
-      "cvt.f32.f16 r32, a16", +[](AnyBits16 a) -> float { return half().value(a); });
-  check(
-      "cvt.f32.bf16 r32, a16", +[](AnyBits16 a) -> float { return bfloat().value(a); });
-  check(
-      "cvt.rn.f16.f32 r16, a32", +[](float a) { return half().round(a); });
-  check(
-      "cvt.rz.f16.f32 r16, a32", +[](float a) { return half().round(a, to_zero); });
-  check(
-      "cvt.rm.f16.f32 r16, a32", +[](float a) { return half().round(a, down); });
-  check(
-      "cvt.rn.bf16.f32 r16, a32", +[](float a) { return bfloat().round(a); });
-  check(
-      "max.f64 a64, a64, 0d0000000000000000; cvt.rn.bf16.f64 r16, a64",
-      +[](double a) { return bfloat().round(a > 0 ? a : 0); });
-  check(
-      "cvt.rp.bf16.s32 r16, a32", +[](i32 a) { return bfloat().round(a, up); });
-  check(
-      "cvt.rn.f16x2.f32 r32, a32, b32",
-      +[](float a, float b) { return half().round(a) << 16 | half().round(b); });
-  check(
-      "cvt.rn.satfinite.e4m3x2.f32 r16, a32, b32", +[](float a, float b) -> u16 {
-        return e4m3.round(a, nearest, true) << 8 | e4m3.round(b, nearest, true);
-      });
-  check(
-      "cvt.u32.u16 a32, a16; cvt.rn.satfinite.e5m2x2.f16x2 r16, a32",
-      +[](AnyBits16 a) { return e5m2.round(half().value(a), nearest, true); });
-  check(
-      "cvt.rn.f16x2.e4m3x2 r32, a16", +[](AnyBits16 a) {
-        return half().round(e4m3.value(a >> 8)) << 16 | half().round(e4m3.value(a & 255));
-      });
+  check("cvt.f32.f16 r32, a16", [](AnyBits16 a) -> float { return half().value(a); });
+  check("cvt.f32.bf16 r32, a16", [](AnyBits16 a) -> float { return bfloat().value(a); });
+  check("cvt.rn.f16.f32 r16, a32", [](float a) { return half().round(a); });
+  check("cvt.rz.f16.f32 r16, a32", [](float a) { return half().round(a, to_zero); });
+  check("cvt.rm.f16.f32 r16, a32", [](float a) { return half().round(a, down); });
+  check("cvt.rn.bf16.f32 r16, a32", [](float a) { return bfloat().round(a); });
+  check("max.f64 a64, a64, 0d0000000000000000; cvt.rn.bf16.f64 r16, a64",
+        [](double a) { return bfloat().round(a > 0 ? a : 0); });
+  check("cvt.rp.bf16.s32 r16, a32", [](i32 a) { return bfloat().round(a, up); });
+  check("cvt.rn.f16x2.f32 r32, a32, b32",
+        [](float a, float b) { return half().round(a) << 16 | half().round(b); });
+  check("cvt.rn.satfinite.e4m3x2.f32 r16, a32, b32", [](float a, float b) -> u16 {
+    return e4m3.round(a, nearest, true) << 8 | e4m3.round(b, nearest, true);
+  });
+  check("cvt.u32.u16 a32, a16; cvt.rn.satfinite.e5m2x2.f16x2 r16, a32",
+        [](AnyBits16 a) { return e5m2.round(half().value(a), nearest, true); });
+  check("cvt.rn.f16x2.e4m3x2 r32, a16", [](AnyBits16 a) {
+    return half().round(e4m3.value(a >> 8)) << 16 | half().round(e4m3.value(a & 255));
+  });
 }
 
 TEST_CASE("Half and bfloat16 arithmetic rounds once", "[emulator][hardware]") {
-  check(
-      "add.f16 r16, a16, b16",
-      +[](Bits16 a, Bits16 b) { return half().round(half().value(a) + half().value(b)); });
-  check(
-      "mul.bf16 r16, a16, b16",
-      +[](Bits16 a, Bits16 b) { return bfloat().round(bfloat().value(a) * bfloat().value(b)); });
-  check(
-      "fma.rn.f16 r16, a16, b16, c16", +[](Bits16 a, Bits16 b, Bits16 c) {
-        return half().round(half().value(a) * half().value(b) + half().value(c));
-      });
+  check("add.f16 r16, a16, b16",
+        [](Bits16 a, Bits16 b) { return half().round(half().value(a) + half().value(b)); });
+  check("mul.bf16 r16, a16, b16",
+        [](Bits16 a, Bits16 b) { return bfloat().round(bfloat().value(a) * bfloat().value(b)); });
+  check("fma.rn.f16 r16, a16, b16, c16", [](Bits16 a, Bits16 b, Bits16 c) {
+    return half().round(half().value(a) * half().value(b) + half().value(c));
+  });
   // 1.5 * (1 + 2^-7) is a tie, which an addend far below a double's last place must break.
-  check(
-      "mov.b16 a16, 0x3fc0; mov.b16 b16, 0x3f81; mov.b16 c16, 0x8080; fma.rn.bf16 r16, a16, b16, c16",
-      +[](Count) -> u16 { return 0x3fc1; });
-  check(
-      "mov.b32 a32, {a16, b16}; mov.b32 b32, {b16, c16}; sub.f16x2 r32, a32, b32",
-      +[](Bits16 a, Bits16 b, Bits16 c) {
-        return half().round(half().value(b) - half().value(c)) << 16 |
-               half().round(half().value(a) - half().value(b));
-      });
-  check(
-      "mov.b16 b16, 0x3f80; max.bf16 r16, a16, b16",
-      +[](AnyBits16 a) -> u16 { return bfloat().value(a) > 1 ? a : 0x3f80; });
+  check("mov.b16 a16, 0x3fc0; mov.b16 b16, 0x3f81; mov.b16 c16, 0x8080; fma.rn.bf16 r16, a16, b16, c16",
+        [](Count) -> u16 { return 0x3fc1; });
+  check("mov.b32 a32, {a16, b16}; mov.b32 b32, {b16, c16}; sub.f16x2 r32, a32, b32",
+        [](Bits16 a, Bits16 b, Bits16 c) {
+          return half().round(half().value(b) - half().value(c)) << 16 |
+                 half().round(half().value(a) - half().value(b));
+        });
+  check("mov.b16 b16, 0x3f80; max.bf16 r16, a16, b16",
+        [](AnyBits16 a) -> u16 { return bfloat().value(a) > 1 ? a : 0x3f80; });
 }
 
 TEST_CASE("A jump table and labels in nested scopes lead each lane its own way", "[emulator][hardware]") {
   check(R"(and.b32 t32, a32, 1; table: .branchtargets even, odd; brx.idx t32, table;
            even: { bra done; add.u32 r32, r32, 100; done: add.u32 r32, r32, 2; } bra done;
            odd: add.u32 r32, r32, 3; done: add.u32 r32, r32, 10)",
-        +[](u32 a) { return 12 + a % 2; });
+        [](u32 a) { return 12 + a % 2; });
 }
 
 }  // namespace

@@ -242,6 +242,8 @@ TEST_CASE("Each defect raises its fault under every schedule, and its correct tw
       {"dynamic_shared_overrun", WARPSIFT_EMULATOR_OUT_OF_BOUNDS, "at offset 256 of dynamic shared memory"},
       {"local_overrun", WARPSIFT_EMULATOR_OUT_OF_BOUNDS, "at offset 32 of its local memory"},
       {"misaligned_vector", WARPSIFT_EMULATOR_MISALIGNED, "writes 16 misaligned bytes at offset 4"},
+      {"widened_load", WARPSIFT_EMULATOR_MISALIGNED, "reads 16 misaligned bytes at offset 4"},
+      {"speculated_loads", WARPSIFT_EMULATOR_RACE, "of shared variable value"},
       {"read_after_write", WARPSIFT_EMULATOR_RACE, "of shared variable values"},
       {"write_after_broadcast", WARPSIFT_EMULATOR_RACE, "byte 0 of shared variable value"},
       {"lanes_exchange", WARPSIFT_EMULATOR_RACE, "no __syncwarp or barrier between"},
@@ -271,6 +273,13 @@ TEST_CASE("Each defect raises its fault under every schedule, and its correct tw
       CHECK(broken.mentions(defect.words));
     }
   }
+}
+
+TEST_CASE("A spin-wait on a plain load also lets other blocks start", "[emulator]") {
+  const Buffer<int> baton(1);
+  warpsift_emulator_configure(0, step_budget);
+  launch("relay_without_volatile", {100, 64}, baton.data);
+  CHECK(baton.read()[0] == 100);
 }
 
 TEST_CASE("An unknown modifier is unsupported rather than ignored", "[emulator]") {

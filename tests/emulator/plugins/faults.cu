@@ -79,6 +79,27 @@ KERNEL count_before_clearing(int* data, int broken) {
   data[threadIdx.x] = bins[threadIdx.x];
 }
 
+/// nvcc loads the three values as a vector of four.
+KERNEL widened_load(int* data, int broken) {
+  __shared__ __align__(16) int three[3];
+  if (threadIdx.x < 3) three[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  const auto* values = static_cast<const int*>(__builtin_assume_aligned(three + broken, 16));
+  data[threadIdx.x] = values[0] + values[1] + values[2];
+}
+
+/// nvcc makes every thread load `value`, twice, though only one needs it.
+KERNEL speculated_loads(int* data, int broken) {
+  __shared__ int value;
+  if (threadIdx.x == 0) value = data[0] + 1;
+  __syncthreads();
+  int own = 7;
+  if (threadIdx.x == 0) own = value + 1;
+  data[threadIdx.x] = own;
+  __syncwarp();
+  if (threadIdx.x <= broken && value > 0) value -= 1 + threadIdx.x;
+}
+
 KERNEL barrier_in_uneven_loop(int* data, int broken) {
 #pragma unroll 1
   for (unsigned i = threadIdx.x; i < 128 + broken; i += 64) __syncthreads();

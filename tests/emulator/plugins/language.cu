@@ -117,6 +117,16 @@ KERNEL relay(volatile int* baton) {
   __syncthreads();
 }
 
+KERNEL relay_without_volatile(int* baton) {
+  const int turn = gridDim.x - 1 - blockIdx.x;
+  int seen = 0;
+  do {
+    asm volatile("ld.global.cg.s32 %0, [%1];" : "=r"(seen) : "l"(baton) : "memory");
+  } while (seen < turn);
+  __syncthreads();
+  if (threadIdx.x == 0) atomicAdd(baton, 1);
+}
+
 KERNEL arrival_order(int* order, int* count) {
   if (threadIdx.x % 32 == 0) order[atomicAdd(count, 1)] = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
 }
