@@ -1,0 +1,16 @@
+if(NOT WARPSIFT_FLASHINFER_DATA)
+  return()
+endif()
+
+# FlashInfer's samplers as a plugin, with the flags of its own build. The emulator needs only their PTX.
+set(WARPSIFT_GPU_ARCHITECTURES "")
+warpsift_add_plugin(bench-emulator-kernels flashinfer_samplers.cu)
+target_compile_options(bench-emulator-kernels PRIVATE -use_fast_math -DNDEBUG --expt-relaxed-constexpr -w)
+foreach(folder include cccl/cub cccl/libcudacxx/include cccl/thrust)
+  target_include_directories(bench-emulator-kernels PRIVATE ${WARPSIFT_FLASHINFER_DATA}/${folder})
+endforeach()
+
+add_executable(bench-emulator main.cpp)
+target_link_libraries(bench-emulator PRIVATE warpsift_emulator fmt::fmt ${CMAKE_DL_LIBS})
+target_compile_definitions(bench-emulator PRIVATE KERNELS="$<TARGET_FILE:bench-emulator-kernels>")
+add_dependencies(bench-emulator bench-emulator-kernels)
