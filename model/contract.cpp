@@ -9,7 +9,8 @@ bool Limit::allows(int64_t size) const {
 }
 
 void Limit::fields(Field& field) {
-  field.optional("min", min, 0);
+  // A target that gives only a maximum keeps the op's minimum.
+  field.optional("min", min, field.reading() ? min : 0);
   field.optional("max", max, none);
   field.optional("multiple_of", multiple_of, 1);
   field.optional("values", values);
