@@ -12,22 +12,24 @@
 namespace warpsift::sampler {
 namespace {
 
-/// GPT-2's to Gemma's, as trained and as padded, then larger ones that no tile divides.
-constexpr std::array<int64_t, 16> real_vocabularies{32000,  32064,  32768,  50257,  50304,  65536,
-                                                    100278, 128256, 129280, 131072, 151665, 151936,
-                                                    201088, 262144, 262208, 524291};
+/// GPT-2's to Gemma's, as trained and as padded, then a larger one that no tile divides.
+constexpr std::array<int64_t, 15> real_vocabularies{32000,  32064,  32768,  50257,  50304,
+                                                    65536,  100278, 128256, 129280, 131072,
+                                                    151665, 151936, 201088, 262144, 524291};
 constexpr int64_t most_drawn_rows = 4096;
 constexpr int64_t most_drawn_entries = 8;
 
 int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain) {
   const Contract& contract = scope.contract;
   const int64_t room = scope.elements / std::max<int64_t>(1, contract.limit("rows").min);
-  const int64_t high = std::min<int64_t>(room, 1 << 20);
+  int64_t high = std::min<int64_t>(room, 1 << 20);
   // Large budgets are rare: most go to long rows, and the rest to tall batches.
   int64_t low = high >= 1 << 16 && !choices.one_in(4) ? high / 64 : 1;
   if (contract.takes("top_k") && domain.top_k_off == TopKOff::never) {
     while (domain.most_top_k(low) < domain.least_top_k() && low < most_vocab) ++low;
   }
+  const auto fitting = std::ranges::upper_bound(real_vocabularies, high) - real_vocabularies.begin();
+  if (fitting > 0 && choices.one_in(3)) low = high = std::max(low, real_vocabularies[choices.below(fitting)]);
   return draw_size(choices, contract, "vocab", low, std::max(low, high), real_vocabularies);
 }
 

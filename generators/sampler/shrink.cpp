@@ -1,10 +1,8 @@
 #include "generators/sampler/shrink.hpp"
 
-#include <fmt/core.h>
-
 #include <bit>
-#include <cmath>
-#include <tuple>
+
+#include "generators/sampler/shrink_passes.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -166,21 +164,7 @@ void shrink_settings(Search& search) {
   }
 }
 
-/// Orders numbers by how easy they are to read.
-auto awkwardness(float value) {
-  return std::tuple(fmt::format("{}", value).size(), std::isnan(value), std::abs(value));
-}
-
 }  // namespace
-
-std::vector<float> plainer_than(float value, std::initializer_list<float> usual) {
-  std::vector<float> plainer = usual;
-  for (int digits = 1; digits <= 4 && std::isnormal(value); ++digits) {
-    plainer.push_back(std::strtof(fmt::format("{:.{}g}", value, digits).c_str(), nullptr));
-  }
-  std::erase_if(plainer, [&](float other) { return awkwardness(other) >= awkwardness(value); });
-  return plainer;
-}
 
 void shrink_recipe(Shrinking<Recipe>& shrinking, const Contract& contract) {
   const Domain domain(contract, shrinking.best().verb);
@@ -208,7 +192,7 @@ void shrink_recipe(Shrinking<Recipe>& shrinking, const Contract& contract) {
   shrink_plumbing(search, contract);
   shrink_batch(search);
   shrink_settings(search);
-  shrink_values(search, domain);
+  shrink_rows(search, domain);
   for (uint64_t seed = 0; seed < std::min<uint64_t>(8, shrinking.best().seed); ++seed) {
     shrinking.attempt([=](Recipe& recipe) { recipe.seed = seed; });
   }
