@@ -59,11 +59,13 @@ std::optional<Failure> greedy_failure(const JudgedRow& row, int token, std::stri
                                       std::string actual) {
   const Floats values = row.weights.values();
   const float top = row.weights.top();
-  const int maxima = count_where(length(values), [&](int i) { return values[i] == top; });
+  // Values that the kernel may round into the maximum count as tied with it.
+  const double least = row.weights.blur(top, row.weights.rules().top_k_ranks).low;
+  const int maxima = count_where(length(values), [&](int i) { return values[i] >= least; });
   const Greedy rule = row.weights.rules().greedy;
-  if (!row.filters.greedy() || rule == Greedy::tie_rule || maxima == 1 || values[token] != top)
+  if (!row.filters.greedy() || rule == Greedy::tie_rule || maxima == 1 || values[token] < least)
     return std::nullopt;
-  const std::string wanted = rule == Greedy::any_argmax
+  const std::string wanted = row.survivors.must != row.survivors.may
                                  ? fmt::format("one of {} tied maxima", maxima)
                                  : fmt::format("token {}, the first of {} tied maxima",
                                                std::ranges::find(values, top) - values.begin(), maxima);
