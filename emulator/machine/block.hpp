@@ -15,6 +15,7 @@ struct Grid {
   const Settings& settings;
   Random random;
   uint64_t steps = 0;
+  uint64_t steps_at_last_exit = 0;  ///< A grid whose blocks keep ending is not hung, however tall it is.
 };
 
 /// A resident thread block: its warps, their barriers and their shared memory.

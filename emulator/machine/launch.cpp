@@ -82,7 +82,10 @@ void Machine::run(const Launch& launch) {
     for (size_t i = resident; i-- > 0;) {
       const Progress progress = clusters_[i]->run_round();
       all_wait = all_wait && progress == Progress::polling;
-      if (progress == Progress::finished) std::swap(clusters_[i], clusters_[--resident]);
+      if (progress == Progress::finished) {
+        std::swap(clusters_[i], clusters_[--resident]);
+        grid.steps_at_last_exit = grid.steps;
+      }
     }
     if (all_wait) wanted = resident + 1 + resident / 4;
   }

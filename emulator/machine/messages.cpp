@@ -86,7 +86,7 @@ void fail_out_of_steps(const Warp& warp) {
     }
   }
   fail(WARPSIFT_EMULATOR_NO_PROGRESS, warp, busy,
-       fmt::format("is still running after the launch's budget of {} warp instructions",
+       fmt::format("is still running, and no block has ended within the budget of {} warp instructions",
                    warp.grid->settings.step_budget));
 }
 
