@@ -115,7 +115,7 @@ TEST_CASE("The filter's judge rejects each kind of broken output") {
   CHECK(broken_rule(recipe, contract, set("out", 1, 1, 3 / 0.7 * 1.000002)) == "values");
   CHECK(broken_rule(recipe, contract, set("out", 1, 1, INFINITY)) == "values");
   CHECK(broken_rule(recipe, contract, set("out", 2, 3, 0)) == "padding_written");
-  CHECK(broken_rule(recipe, contract, [](const Call& call) { call.mirror(); }) == "unwritten");
+  CHECK(broken_rule(recipe, contract, [](const Call& call) { call.mirror(); }) == "survivors");
 
   contract.rules["output"] = "probabilities";
   const double larger = 1 / (1 + std::exp(-1.0));

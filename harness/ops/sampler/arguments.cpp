@@ -146,8 +146,7 @@ void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     call.input("real_rows", Layout::dense(DType::int32, {1})).set_integer({0}, recipe.real_outputs());
   }
 
-  // The judge looks for surviving poison, since it reads every result anyway and a logit can have those bits.
-  const Rows promised{.written = 0, .settled = recipe.real_outputs()};
+  const Rows promised{.written = recipe.real_outputs(), .settled = recipe.real_outputs()};
   const auto add_matrix = [&](std::string_view name, DType dtype) {
     call.output(name, matrix(dtype, recipe.outputs(), recipe.vocab, recipe.output_placement), promised);
   };

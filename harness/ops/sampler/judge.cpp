@@ -39,11 +39,6 @@ bool is_poison(const Tensor& tensor, Tensor::Index first, int64_t count) {
                      [=](int i) { return bytes[i] != poison; }) == 0;
 }
 
-Failure unwritten(const std::string& element) {
-  return {Check::memory, "unwritten", fmt::format("{} was never written", element), "a result",
-          "what it held before the call"};
-}
-
 /// A row's settings as a kernel with these filter arguments gets them.
 Filters filters_of(const Settings& settings, int64_t vocab, bool has_top_k, bool has_top_p) {
   Filters filters{.temperature = settings.temperature, .min_p = settings.min_p};
@@ -94,10 +89,6 @@ class Judge {
     if (!results_) return token(row, {});
     const Output output{form_, results_->matrix().dtype(), (*results_)(index)};
     if (const auto breach = find_breach(weights, survivors, output, scratch_)) {
-      for (int64_t i = 0; i < recipe_.vocab; ++i) {
-        const bool poisoned = is_poison(results_->matrix(), {index, i}, 1) && output.values[i] != values[i];
-        if (poisoned) return unwritten(fmt::format("{}[{}, {}]", results_name_, index, i));
-      }
       return wrong_output(row, output, *breach);
     }
     return tokens_ ? token(row, output.values) : std::nullopt;
@@ -124,7 +115,6 @@ class Judge {
   std::optional<Failure> token_in_range(int64_t index) const {
     const int64_t token = tokens_->integer({index});
     if (token >= 0 && token < recipe_.vocab) return std::nullopt;
-    if (is_poison(*tokens_, {index}, 1)) return unwritten(fmt::format("tokens[{}]", index));
     return Failure{Check::oracle, "token_range",
                    fmt::format("row {}: token {} is outside a vocabulary of {}", index, token, recipe_.vocab),
                    fmt::format("0 to {}", recipe_.vocab - 1), fmt::format("{}", token)};
