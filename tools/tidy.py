@@ -18,10 +18,18 @@ def clang_flags(command: str, source: Path) -> list[str]:
     words = shlex.split(command)
     flags = [word for word in words if word.startswith(("-I", "-D", "-std=", "-march=", "-isystem="))]
     flags = [flag.replace("-isystem=", "-isystem") for flag in flags]
-    flags += [f"-isystem{folder}" for flag, folder in zip(words, words[1:], strict=False) if flag == "-isystem"]
+    flags += [
+        f"-isystem{folder}" for flag, folder in zip(words, words[1:], strict=False) if flag == "-isystem"
+    ]
     if source.suffix == ".cu":
         toolkit = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
-        flags += ["-xcuda", "--cuda-host-only", "--cuda-gpu-arch=sm_90", f"--cuda-path={toolkit}", "-nocudalib"]
+        flags += [
+            "-xcuda",
+            "--cuda-host-only",
+            "--cuda-gpu-arch=sm_90",
+            f"--cuda-path={toolkit}",
+            "-nocudalib",
+        ]
         flags += [f"-isystem{toolkit}/include/cccl"]
     return [*flags, "-w"]
 

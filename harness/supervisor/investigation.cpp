@@ -13,8 +13,11 @@ namespace {
 constexpr double confirming_patience = 3;
 constexpr double shrinking_patience = 0.05;
 
-constexpr int64_t runs_to_trust = 4;
+/// A case that fails this often in a row is steady. One that does not gets enough runs to give a rate.
+constexpr int64_t runs_to_trust = 10;
 constexpr int64_t runs_to_rate = 20;
+/// The failures that a smaller case would show, on average, in the runs that it gets if it fails as often.
+constexpr int64_t expected_failures = 4;
 constexpr int rapidcheck_offers = 40;
 
 class Investigation {
@@ -65,7 +68,7 @@ class Investigation {
   }
 
   bool needs_more_runs(const Evidence& measured) const {
-    if (costly_) return measured.reproduced == 0 && !is_hang() && measured.attempts < runs_to_trust;
+    if (costly_) return measured.reproduced == 0 && !is_hang() && measured.attempts < expected_failures;
     return measured.attempts < (measured.reproduced == measured.attempts ? runs_to_trust : runs_to_rate);
   }
 
@@ -131,7 +134,7 @@ class Investigation {
 
   int64_t tries_needed() const {
     if (evidence_.reproduced == evidence_.attempts) return 1;
-    return std::min(runs_to_rate, runs_to_trust * evidence_.attempts / evidence_.reproduced);
+    return std::min(runs_to_rate, expected_failures * evidence_.attempts / evidence_.reproduced);
   }
 
   Session& session_;

@@ -57,7 +57,9 @@ def test_an_imported_tie_is_replayed_shrunk_and_varied_by_the_fuzzer(tmp_path):
     logits[:, [17, 1200, 1500, 1900]] = 9
     bfloat16 = (logits.view(np.uint32) >> 16).astype("<u2").tobytes()
     header = json.dumps({"logits": {"dtype": "BF16", "shape": [8, 2000], "data_offsets": [0, len(bfloat16)]}})
-    (tmp_path / "dump.safetensors").write_bytes(len(header).to_bytes(8, "little") + header.encode() + bfloat16)
+    (tmp_path / "dump.safetensors").write_bytes(
+        len(header).to_bytes(8, "little") + header.encode() + bfloat16
+    )
 
     words = ["import", "dump.safetensors", "--op", "sampler.sample", "--set", "top_k=1", "--corpus", "corpus"]
     case = warpsift(tmp_path, *words).stdout.strip()

@@ -1,0 +1,136 @@
+"""Measures that warpsift finds the headline faults and nothing in the bundled kernels. Exits 1 if it falls short."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+FAULTS = ["greedy-tie", "pivot-fallback", "ep1-padding", "inherited-block-rewrite"]
+SEEDS = range(1, 11)
+SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck"]
+
+
+@dataclass(frozen=True)
+class Result:
+    exit_code: int
+    seconds: float
+    output: str
+    report: dict[str, Any]
+    recipes: list[dict[str, Any]]
+    verdicts: list[list[str]]
+
+
+def search(options: argparse.Namespace, engine: str, *flags: object, under: Sequence[str] = ()) -> Result:
+    """Runs `check` or `fuzz` from an empty corpus."""
+    with tempfile.TemporaryDirectory() as folder:
+        out, corpus, verdicts = Path(folder, "out"), Path(folder, "corpus"), Path(folder, "verdicts")
+        corpus.mkdir()
+        verdicts.touch()
+        command = [*under, options.build / "bin/warpsift", engine, *flags, "--corpus", corpus, "--out", out]
+        command += ["--verdicts", verdicts] if engine == "check" else []
+        start = time.perf_counter()
+        ran = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+        seconds = time.perf_counter() - start
+        report = json.loads((out / "report.json").read_text())
+        recipes = [
+            json.loads((out / finding["case"]).read_text())["recipe"] for finding in report["findings"]
+        ]
+        lines = [line.split("\t") for line in verdicts.read_text().splitlines()]
+        return Result(ran.returncode, seconds, ran.stdout, report, recipes, lines)
+
+
+def size_of(recipe: dict[str, Any]) -> tuple[int, int, str]:
+    if "vocab" in recipe:
+        return recipe.get("height", len(recipe["rows"])), recipe["vocab"], "{} x {} logits"
+    if "history" in recipe:
+        return len(recipe["requests"]), len(recipe["history"]), "{} requests, {} steps"
+    return recipe["tokens"], recipe["hidden"], "{} x {} tokens"
+
+
+def faults(options: argparse.Namespace) -> bool:
+    """Each engine on each fault for ten seeds. The time is the whole command's: start, search and shrinking."""
+    limit = 5 if options.device == "cuda" else 20
+    print("| Fault | Engine | Found | Median cases | Slowest | Largest repro | Ids |\n" + "|---" * 7 + "|")
+    passed = True
+    for fault in FAULTS:
+        ids: set[str] = set()
+        for engine in ("check", "fuzz"):
+            flags = ["--target", f"fault:{fault}", "--device", options.device, "--fail-fast", "--jobs", 1]
+            with ThreadPoolExecutor(options.at_once) as pool:
+                runs = [pool.submit(search, options, engine, *flags, "--seed", seed) for seed in SEEDS]
+            found = [run.result() for run in runs if run.result().exit_code == 1]
+            ids |= {finding["id"] for result in found for finding in result.report["findings"]}
+            cases = statistics.median(result.report["findings"][0]["first_cases"] for result in found)
+            slowest = max(result.seconds for result in found)
+            first, second, words = max(size_of(recipe) for result in found for recipe in result.recipes)
+            print(
+                f"| `{fault}` | `{engine}` | {len(found)} of {len(SEEDS)} | {cases:g} | {slowest:.1f} s "
+                f"| {words.format(first, second)} | {len(ids)} |",
+                flush=True,
+            )
+            passed &= len(found) == len(SEEDS) and slowest <= limit and len(ids) <= 2
+    return passed
+
+
+def soak(options: argparse.Namespace) -> bool:
+    """A million cases of the default size mix."""
+    result = search(options, "check", "--device", options.device, "--cases", 167_000, "--seed", 1)
+    print(result.output)
+    return result.exit_code == 0
+
+
+def sanitizer(options: argparse.Namespace) -> bool:
+    """2,000 cases under each of compute-sanitizer's tools, with an allocation for each tensor."""
+    flags = ["--device", "cuda", "--cases", 340, "--jobs", 1, "--exact-allocations", "--max-elements", 2**16]
+
+    def is_clean(tool: str) -> bool:
+        under = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", "--error-exitcode", "9"]
+        result = search(options, "check", *flags, "--timeout", "2m", under=under)
+        remarks = [line for line in result.output.splitlines() if line.startswith("=====")]
+        print(f"{tool}: exit {result.exit_code}, {result.report['cases']} cases", *remarks[:20], sep="\n  ")
+        return result.exit_code == 0
+
+    with ThreadPoolExecutor(options.at_once) as pool:
+        return all(list(pool.map(is_clean, SANITIZER_TOOLS)))
+
+
+def agreement(options: argparse.Namespace) -> bool:
+    """The same 10,000 cases on the emulator and on the GPU."""
+    agreed: Counter[str] = Counter()
+    differed = 0
+    for target in ["builtin", *(f"fault:{fault}" for fault in FAULTS)]:
+        flags = ["--target", target, "--cases", 1000, "--max-elements", 2**18, "--shrink-time", "1ms"]
+        with ThreadPoolExecutor() as pool:
+            runs = [pool.submit(search, options, "check", *flags, "--device", on) for on in ("cpu", "cuda")]
+        for emulated, real in zip(runs[0].result().verdicts, runs[1].result().verdicts, strict=True):
+            if emulated == real:
+                agreed[real[2]] += 1
+            else:
+                differed += 1
+                print(target, "emulator:", *emulated, "GPU:", *real)
+    print(f"{agreed.total():,} verdicts are the same ({dict(agreed)}), and {differed} differ")
+    return differed == 0
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (faults, soak, sanitizer, agreement)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="for faults and soak")
+    parser.add_argument("--at-once", type=int, default=1, help="commands to run side by side")
+    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
+    options = parser.parse_args()
+    return 0 if parts[options.part](options) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

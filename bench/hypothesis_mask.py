@@ -1,0 +1,50 @@
+"""The harness's peer: a top-k mask in torch on the GPU, tested with Hypothesis against NumPy. Prints cases a second."""
+
+import json
+import sys
+import time
+
+import numpy as np
+import torch
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+SECONDS = 2.0
+
+
+def cases_per_second(rows: int, vocab: int) -> float:
+    """Hypothesis draws a seed, each row's k and a grid that makes ties; drawing each logit would be far slower."""
+    cases = 0
+
+    @settings(max_examples=20, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+    @given(
+        seed=st.integers(0, 2**32 - 1),
+        top_k=st.lists(st.integers(1, min(vocab, 1024)), min_size=rows, max_size=rows),
+        grid=st.sampled_from([0, 4, 256]),
+    )
+    def mask_is_right(seed: int, top_k: list[int], grid: int) -> None:
+        nonlocal cases
+        cases += 1
+        logits = np.random.default_rng(seed).standard_normal((rows, vocab), dtype=np.float32)
+        if grid:
+            logits = np.round(logits * grid) / grid
+        k = np.array(top_k)[:, None]
+
+        on_gpu = torch.from_numpy(logits).cuda()
+        kth = on_gpu.topk(max(top_k)).values.gather(1, torch.from_numpy(k - 1).cuda())
+        masked = on_gpu.masked_fill(on_gpu < kth, -torch.inf).cpu().numpy()
+
+        cut = np.take_along_axis(np.sort(logits), vocab - k, axis=1)
+        assert np.array_equal(masked, np.where(logits >= cut, logits, -np.inf))
+
+    mask_is_right()  # Loads the kernels.
+    cases, start = 0, time.perf_counter()
+    while time.perf_counter() - start < SECONDS:
+        mask_is_right()
+    return cases / (time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    for shape in sys.argv[1:]:
+        rows, vocab = map(int, shape.split("x"))
+        print(json.dumps({"shape": shape, "cases_per_second": cases_per_second(rows, vocab)}), flush=True)

@@ -1,0 +1,25 @@
+"""What every part of the benchmark uses: running programs, and a row of the table."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BENCH = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    ours: str
+    peer: str
+    ratio: str
+    goal: str
+    met: bool
+
+
+def json_lines(*command: str | Path) -> list[dict[str, Any]]:
+    """Runs a benchmark program, which prints a JSON object for each figure."""
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
