@@ -30,6 +30,7 @@ PtxKernel::PtxKernel(const std::string& body, const std::string& directives) {
 PtxKernel::~PtxKernel() { cudaLibraryUnload(library_); }
 
 TakenFault take_fault() {
+  if (&warpsift_emulator_take_fault == nullptr) return {};
   const char* message = nullptr;
   const warpsift_emulator_fault kind = warpsift_emulator_take_fault(&message);
   return {kind, message};

@@ -10,6 +10,13 @@
 
 #include "emulator/control.h"
 
+// A real runtime lacks these, and the program must still load.
+#pragma weak warpsift_emulator_configure
+#pragma weak warpsift_emulator_count_branches
+#pragma weak warpsift_emulator_detect_races
+#pragma weak warpsift_emulator_inspect
+#pragma weak warpsift_emulator_take_fault
+
 namespace warpsift::emulator::testing {
 
 /// Throws if a runtime call failed, with the emulator's message if there is one.
