@@ -1,4 +1,4 @@
-"""Measures that warpsift finds the headline faults and nothing in the bundled kernels. Exits 1 if it falls short."""
+"""Measures that warpsift finds the headline faults and nothing in the bundled kernels; exit 1 if not."""
 
 import argparse
 import json
@@ -57,7 +57,7 @@ def size_of(recipe: dict[str, Any]) -> tuple[int, int, str]:
 
 
 def faults(options: argparse.Namespace) -> bool:
-    """Each engine on each fault for ten seeds. The time is the whole command's: start, search and shrinking."""
+    """Each engine on each fault for ten seeds. Times include start-up and shrinking."""
     limit = 5 if options.device == "cuda" else 20
     print("| Fault | Engine | Found | Median cases | Slowest | Largest repro | Ids |\n" + "|---" * 7 + "|")
     passed = True

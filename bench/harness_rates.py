@@ -1,4 +1,4 @@
-"""How fast the harness checks cases on a GPU, and in how much memory. Rates include the start of the command."""
+"""How fast the harness checks cases on a GPU, and in how much memory. Rates include start-up."""
 
 import json
 import os

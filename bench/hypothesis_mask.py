@@ -1,4 +1,4 @@
-"""The harness's peer: a top-k mask in torch on the GPU, tested with Hypothesis against NumPy. Prints cases a second."""
+"""The harness's peer: a top-k mask in torch on the GPU, tested with Hypothesis against NumPy."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ SECONDS = 2.0
 
 
 def cases_per_second(rows: int, vocab: int) -> float:
-    """Hypothesis draws a seed, each row's k and a grid that makes ties; drawing each logit would be far slower."""
+    """Hypothesis draws a seed, each row's k and a grid that makes ties. Drawing each logit is far slower."""
     cases = 0
 
     @settings(max_examples=20, deadline=None, database=None, suppress_health_check=list(HealthCheck))

@@ -1,4 +1,4 @@
-"""Measures warpsift and its peers in one run, and prints Markdown tables. `./dev bench` builds what it needs."""
+"""Measures warpsift and its peers in one run, and prints Markdown tables."""
 
 import argparse
 import subprocess

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -18,9 +19,7 @@ def clang_flags(command: str, source: Path) -> list[str]:
     words = shlex.split(command)
     flags = [word for word in words if word.startswith(("-I", "-D", "-std=", "-march=", "-isystem="))]
     flags = [flag.replace("-isystem=", "-isystem") for flag in flags]
-    flags += [
-        f"-isystem{folder}" for flag, folder in zip(words, words[1:], strict=False) if flag == "-isystem"
-    ]
+    flags += [f"-isystem{folder}" for flag, folder in pairwise(words) if flag == "-isystem"]
     if source.suffix == ".cu":
         toolkit = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
         flags += [
