@@ -138,10 +138,12 @@ Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
   draw_batch(choices, scope, domain, recipe);
 
   const Uses uses = draw_uses(choices, domain, recipe.vocab);
+  // A row on the edge decides little unless the contract says which side the edge is on.
+  const int exact_rarity = uses.top_p && scope.contract.rule_text("top_p_edge") == "either" ? 24 : 6;
   const int64_t entries =
       recipe.height == 0 ? 0 : choices.between(1, std::min(recipe.height, most_drawn_entries));
   for (int64_t i = 0; i < entries; ++i) {
-    const bool exact = (uses.top_p || uses.min_p) && choices.one_in(6);
+    const bool exact = (uses.top_p || uses.min_p) && choices.one_in(exact_rarity);
     Row row = exact ? draw_exact_row(choices, recipe, domain, uses) : draw_row(choices, recipe, domain);
     if (!exact) draw_filters(choices, recipe, domain, uses, row);
     if (domain.non_finite >= NonFinite::tolerated && choices.one_in(16)) break_row(choices, recipe, row);

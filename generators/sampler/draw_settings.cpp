@@ -118,7 +118,7 @@ void aim_settings(Choices& choices, const Recipe& recipe, Row& row) {
   };
 
   // On the edge either answer passes, but the kernel must give a consistent one; beside it, only one passes.
-  const double nudge = choices.pick({1.0, 1.001, 0.999, 1.00002, 0.99998});
+  const double nudge = choices.pick({1.0, 1.001, 0.999, 1.0001, 0.9999, 1.01, 0.99});
   const bool aims_top_p = settings.top_p && (settings.min_p == 0 || choices.one_in(2));
   const double edge = aims_top_p ? mass(kept) / mass(seen) : weight(values[kept - 1]) / weight(values[0]);
   const auto aimed = static_cast<float>(edge * nudge);

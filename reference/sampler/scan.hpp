@@ -53,14 +53,16 @@ template <class Condition, class Copy>
 int pack_where(int n, Condition holds, Copy copy) {
   constexpr int block = 32;
   int count = 0;
-  for (int first = 0; first < n; first += block) {
-    const int end = std::min(first + block, n);
-    if (first + block <= n && count_where(block, [&](int i) { return holds(first + i); }) == 0) continue;
-    for (int i = first; i < end; ++i) {
-      const bool wanted = holds(i);
-      copy(i, count);  // Overwritten unless wanted; a branch here would be mispredicted half of the time.
-      count += wanted ? 1 : 0;
-    }
+  int first = 0;
+  for (; first + block <= n; first += block) {
+    uint32_t wanted = 0;
+    for (int i = 0; i < block; ++i) wanted |= static_cast<uint32_t>(holds(first + i)) << i;
+    for (; wanted != 0; wanted &= wanted - 1) copy(first + std::countr_zero(wanted), count++);
+  }
+  for (; first < n; ++first) {
+    const bool wanted = holds(first);
+    copy(first, count);  // Overwritten unless wanted; a branch here would be mispredicted half of the time.
+    count += wanted ? 1 : 0;
   }
   return count;
 }

@@ -112,10 +112,11 @@ Interval Weights::blur(double value, Ranks ranks) const {
     const double factor = std::exp(std::min(2 * error(value), 700.0));
     blurred.low = std::min(value, value_weighing(of(value) / factor - underflow_));
     blurred.high = std::max(value, value_weighing(of(value) * factor + underflow_));
-  } else if (ranks == Ranks::scaled && divisor_ != 1 && std::isfinite(value)) {
+  }
+  if (ranks != Ranks::input && divisor_ != 1 && std::isfinite(value)) {
     const double radius = 2 * (division_error + unit_roundoff(rules_.working_dtype)) * std::abs(value) +
                           2 * underflow_of(rules_.working_dtype) * divisor_;
-    blurred = {value - radius, value + radius};
+    blurred = {std::min(blurred.low, value - radius), std::max(blurred.high, value + radius)};
   }
   if (rules_.subnormals == Subnormals::flushed && std::abs(value) < smallest_normal) {
     blurred = {std::min(blurred.low, -smallest_normal), std::max(blurred.high, smallest_normal)};

@@ -136,8 +136,12 @@ class SortingSampler {
     std::iota(all.begin(), all.end(), 0);
     if (is("filter_order", "top_k_first")) return min_p(top_p(top_k(all)));
     if (is("filter_order", "min_p_first")) return top_p(min_p(top_k(all)));
-    return min_p(std::min(top_k(all), top_p(all),
-                          [](const Tokens& a, const Tokens& b) { return a.size() < b.size(); }));
+    Tokens by_count = top_k(all);
+    const Tokens by_mass = top_p(all);
+    if (std::ranges::all_of(by_mass, [&](int token) { return contains(by_count, token); }))
+      return min_p(by_mass);
+    by_count.resize(std::min(by_count.size(), by_mass.size()));
+    return min_p(by_count);
   }
 
   void write(int64_t row, const Tokens& kept) const {

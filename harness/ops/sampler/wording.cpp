@@ -7,13 +7,14 @@
 namespace warpsift::sampler {
 namespace {
 
-std::string settings_text(const Settings& settings) {
+std::string settings_text(const JudgedRow& row) {
+  const Settings& settings = row.settings;
   std::vector<std::string> parts;
   if (settings.temperature != 1) parts.push_back(fmt::format("temperature = {}", settings.temperature));
   if (settings.top_k) parts.push_back(fmt::format("top_k = {}", *settings.top_k));
   if (settings.top_p) parts.push_back(fmt::format("top_p = {}", *settings.top_p));
   if (settings.min_p != 0) parts.push_back(fmt::format("min_p = {}", settings.min_p));
-  return parts.empty() ? "a row with no filter" : fmt::format("{}", fmt::join(parts, ", "));
+  return parts.empty() ? "a row with every filter off" : fmt::format("{}", fmt::join(parts, ", "));
 }
 
 /// Such as "token 3 (logit 0.5)".
@@ -69,10 +70,10 @@ std::optional<Failure> greedy_failure(const JudgedRow& row, int token, std::stri
                                  ? fmt::format("one of {} tied maxima", maxima)
                                  : fmt::format("token {}, the first of {} tied maxima",
                                                std::ranges::find(values, top) - values.begin(), maxima);
-  return Failure{Check::oracle, "greedy",
-                 fmt::format("row {}: {} must give {}; {}", row.index, settings_text(row.settings), wanted,
-                             what_happened),
-                 allowed_text(row), std::move(actual)};
+  return Failure{
+      Check::oracle, "greedy",
+      fmt::format("row {}: {} must give {}; {}", row.index, settings_text(row), wanted, what_happened),
+      allowed_text(row), std::move(actual)};
 }
 
 Failure wrong_value(const JudgedRow& row, const Output& output, const Breach& breach) {
@@ -83,7 +84,7 @@ Failure wrong_value(const JudgedRow& row, const Output& output, const Breach& br
   const std::string got = fmt::format("{}", output.values[breach.token]);
   return {
       Check::oracle, "values",
-      fmt::format("row {}: {} must give {} a {} of {}; got {}", row.index, settings_text(row.settings),
+      fmt::format("row {}: {} must give {} a {} of {}; got {}", row.index, settings_text(row),
                   token_text(row, breach.token), nouns[static_cast<std::size_t>(output.form)], wanted, got),
       wanted, got};
 }
@@ -112,8 +113,13 @@ Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& b
     detail =
         fmt::format(", with {} but without {}", token_text(row, breach.other), token_text(row, breach.token));
   }
+  // A sum that is less accurate than declared is the likeliest innocent cause in a long row.
+  const Summation summation = row.weights.rules().summation;
+  if (row.filters.top_p && summation != Summation::serial && vocab > 256) {
+    detail += fmt::format(" (top-p is allowed the rounding of summation={})", name_of(summation));
+  }
   return {Check::oracle, "survivors",
-          fmt::format("row {}: {} must keep {} of {}; it kept {}{}", row.index, settings_text(row.settings),
+          fmt::format("row {}: {} must keep {} of {}; it kept {}{}", row.index, settings_text(row),
                       allowed_count_text(row.survivors), vocab, count, detail),
           allowed_text(row), "keeps " + kept};
 }
@@ -123,7 +129,7 @@ Failure drew_dropped_token(const JudgedRow& row, int token) {
   if (auto failure = greedy_failure(row, token, fmt::format("got {}", token), actual)) return *failure;
   return {Check::oracle, "survivors",
           fmt::format("row {}: {} must draw from the largest {}; got {}, which is not among them", row.index,
-                      settings_text(row.settings), count_text(row.survivors.most), token_text(row, token)),
+                      settings_text(row), count_text(row.survivors.most), token_text(row, token)),
           allowed_text(row), std::move(actual)};
 }
 
