@@ -16,7 +16,9 @@ PREFIX = "headers"
 _OPTIONS = ("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe")
 _RADIX = ("top_k", "top_k_mask_logits", "top_k_renorm_probs")
 # Its blocks have 1,024 threads however short the row, and the emulator runs them all.
+# The height is past every change of path, and holds on a GPU too so that both devices get the same cases.
 _EMULATED_CASES = 100
+_HEIGHT = {"max": 300}
 
 
 def plugin(library: Installation) -> Plugin:
@@ -33,6 +35,8 @@ def plugin(library: Installation) -> Plugin:
 def _description(name: str, use: Use) -> dict[str, Any]:
     workspace = "zeroed" if use.function in _RADIX else "none" if use.op == "kv.write" else "garbage"
     contract = {**use.contract, "index_dtypes": ["int32"], "workspace": workspace}
+    heights = {"sampler.filter": ["rows"], "sampler.sample": ["rows", "draws"]}.get(use.op, [])
+    contract["limits"] = {**contract.get("limits", {}), **dict.fromkeys(heights, _HEIGHT)}
     cases = {"cases": _EMULATED_CASES} if warpsift.device() == "cpu" else {}
     return {"name": name, "op": use.op, "contract": contract, **cases}
 
