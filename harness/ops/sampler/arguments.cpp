@@ -169,15 +169,16 @@ Recipe at_step(const Recipe& recipe, const Step& step, const Contract& contract)
   if (step.data == 0 || recipe.rows.empty()) return changed;
 
   const uint64_t noise = noise64(static_cast<uint64_t>(step.data), 0);
+  const auto move_along = [&](auto& list) {
+    std::rotate(list.begin(),
+                list.begin() + static_cast<int64_t>(static_cast<uint64_t>(step.data) % list.size()),
+                list.end());
+  };
   // A draw's own temperature suits the row that it names, and perhaps no other.
   if (recipe.draws.empty()) {
-    std::ranges::rotate(
-        changed.rows,
-        changed.rows.begin() + static_cast<int64_t>(static_cast<uint64_t>(step.data) % recipe.rows.size()));
+    move_along(changed.rows);
   } else {
-    std::ranges::rotate(
-        changed.draws,
-        changed.draws.begin() + static_cast<int64_t>(static_cast<uint64_t>(step.data) % recipe.draws.size()));
+    move_along(changed.draws);
   }
   for (Row& row : changed.rows) row.variation += static_cast<int64_t>(noise >> 40) + 1;
   if (recipe.garbage != 0) changed.garbage = noise64(recipe.garbage, noise) | 1;

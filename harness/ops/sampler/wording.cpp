@@ -101,8 +101,10 @@ Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& b
 
   const int witness =
       breach.kind == Breach::Kind::count ? first_where(vocab, shown).value_or(0) : breach.token;
+  const std::string_view it = output.form == Form::log_probs ? "its log-probs" : "it";
   if (count > 0) {
-    if (auto failure = greedy_failure(row, witness, "it kept " + kept, "keeps " + kept)) return *failure;
+    if (auto failure = greedy_failure(row, witness, fmt::format("{} kept {}", it, kept), "keeps " + kept))
+      return *failure;
   }
   std::string detail;
   if (breach.kind == Breach::Kind::kept)
@@ -119,8 +121,8 @@ Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& b
     detail += fmt::format(" (top-p is allowed the rounding of summation={})", name_of(summation));
   }
   return {Check::oracle, "survivors",
-          fmt::format("row {}: {} must keep {} of {}; it kept {}{}", row.index, settings_text(row),
-                      allowed_count_text(row.survivors), vocab, count, detail),
+          fmt::format("row {}: {} must keep {} of {}; {} kept {}{}", row.index, settings_text(row),
+                      allowed_count_text(row.survivors), vocab, it, count, detail),
           allowed_text(row), "keeps " + kept};
 }
 
