@@ -76,7 +76,7 @@ class Translator {
       } else if (std::holds_alternative<ptx::ScopeEnd>(statement)) {
         open.pop_back();
       } else if (const auto* label = std::get_if<ptx::Label>(&statement)) {
-        if (!scopes[open.back()].try_emplace(label->name, code_.add_block(), label).second) {
+        if (!scopes[open.back()].try_emplace(label->name, Target{code_.add_block(), label}).second) {
           unsupported(fmt::format("label {} is defined twice", label->name));
         }
       }

@@ -75,7 +75,7 @@ Slot float_to_integer(Decoding& decoding, Value from, Type to) {
     return for_any_integer(to, []<class T>() {
       return lane_by_lane([](F a) -> T {
         using Limits = std::numeric_limits<T>;
-        if (a != a)
+        if (std::isnan(a))
           return sizeof(F) == 8 || sizeof(T) == 8 ? static_cast<T>(uint64_t{1} << (8 * sizeof(T) - 1)) : 0;
         if (a <= static_cast<F>(Limits::min())) return Limits::min();
         return a >= static_cast<F>(Limits::max()) ? Limits::max() : static_cast<T>(a);

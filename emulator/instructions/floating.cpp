@@ -17,7 +17,7 @@ T extreme(T a, T b) {
   const Bits x = std::bit_cast<Bits>(a);
   const Bits y = std::bit_cast<Bits>(b);
   const T if_equal = std::bit_cast<T>(greater ? x & y : x | y);
-  const T if_different = ((greater ? a > b : a < b) | (b != b)) ? a : b;
+  const T if_different = ((greater ? a > b : a < b) | std::isnan(b)) ? a : b;
   return canonical(a == b ? if_equal : if_different);
 }
 

@@ -57,14 +57,14 @@ struct Variable {
 struct SourceLine {
   uint32_t file = 0;
   uint32_t line = 0;
-  auto operator<=>(const SourceLine&) const = default;
+  auto operator<=>(const SourceLine&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Where an instruction came from, and the line of its own function into which that was inlined.
 struct Origin {
   SourceLine innermost;
   SourceLine outermost;
-  auto operator<=>(const Origin&) const = default;
+  auto operator<=>(const Origin&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// `@guard opcode.modifier.modifier operands;`

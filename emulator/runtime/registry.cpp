@@ -24,7 +24,7 @@ int Kernel::max_dynamic_shared_bytes() const {
                                                   static_cast<int>(program->static_shared_bytes));
 }
 
-Unit& Registry::add_unit(const void* wrapper) { return units_.emplace_back(wrapper); }
+Unit& Registry::add_unit(const void* wrapper) { return units_.emplace_back(Unit{wrapper}); }
 
 void Registry::remove_unit(const Unit& unit) {
   std::erase_if(entities_, [&](const auto& entry) { return entry.second.unit == &unit; });
@@ -33,7 +33,7 @@ void Registry::remove_unit(const Unit& unit) {
 
 void Registry::add_entity(Unit& unit, const void* host_address, const char* name) {
   unit.used = true;
-  entities_.try_emplace(host_address, &unit, name);
+  entities_.try_emplace(host_address, Entity{&unit, name});
 }
 
 Kernel Registry::kernel(const void* host_address) {
