@@ -80,6 +80,8 @@ struct Op {
   std::optional<int64_t> (*padded_height)(const Recipe&, const Contract&) = nullptr;
   Recipe (*at_step)(const Recipe&, const Step&, const Contract&) = nullptr;
   std::optional<Recipe> (*with_quiet_padding)(const Recipe&) = nullptr;
+  /// Optional: checks that need launches of their own, run once a plain launch of the recipe has passed.
+  Verdict (*follow_up)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
 
   // Null for a kernel.
   Verdict (*run)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
@@ -136,6 +138,11 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
       if (auto quiet = D::with_quiet_padding(typed(recipe))) return std::any(std::move(*quiet));
       return std::nullopt;
     };
+    if constexpr (requires { &D::follow_up; }) {
+      op.follow_up = [](Any recipe, const Contract& contract, Launcher& launcher, Features& features) {
+        return D::follow_up(typed(recipe), contract, launcher, features);
+      };
+    }
   } else {
     op.run = [](Any recipe, const Contract& contract, Launcher& launcher, Features& features) {
       return D::run(typed(recipe), contract, launcher, features);

@@ -8,14 +8,15 @@
 
 namespace warpsift {
 
-enum class DType { float32, float16, bfloat16, int32, int64, uint8, float64 };
+enum class DType { float32, float16, bfloat16, int32, int64, uint8, float64, float8_e4m3fn, float8_e5m2 };
 constexpr auto names(DType) {
-  return std::array{"float32", "float16", "bfloat16", "int32", "int64", "uint8", "float64"};
+  return std::array{"float32", "float16", "bfloat16",      "int32",      "int64",
+                    "uint8",   "float64", "float8_e4m3fn", "float8_e5m2"};
 }
 
 /// Bytes per element.
 constexpr int64_t size_of(DType dtype) {
-  constexpr std::array<int64_t, 7> sizes{4, 2, 2, 4, 8, 1, 8};
+  constexpr std::array<int64_t, 9> sizes{4, 2, 2, 4, 8, 1, 8, 1, 1};
   return sizes[static_cast<std::size_t>(dtype)];
 }
 

@@ -9,9 +9,23 @@
 
 namespace warpsift {
 
-enum class Check { oracle, memory, padding, graph, history, race, error, crash, hang };
+enum class Check {
+  oracle,
+  memory,
+  padding,
+  graph,
+  history,
+  repeat,
+  batch,
+  distribution,
+  race,
+  error,
+  crash,
+  hang
+};
 constexpr auto names(Check) {
-  return std::array{"oracle", "memory", "padding", "graph", "history", "race", "error", "crash", "hang"};
+  return std::array{"oracle", "memory",       "padding", "graph", "history", "repeat",
+                    "batch",  "distribution", "race",    "error", "crash",   "hang"};
 }
 
 /// One way in which a target went wrong on one case.
@@ -36,6 +50,7 @@ struct Verdict {
   Outcome outcome = Outcome::passed;
   std::optional<Failure> failure;  ///< Present exactly when it failed.
   std::string reason;              ///< Why it was declined or could not run.
+  double least_shift = 0;  ///< If it tested a distribution: the least misplaced mass that it would have seen.
 
   static Verdict pass() { return {}; }
   /// Nothing was wrong, but some result lay inside the rounding bound of an edge, where either answer passes.
