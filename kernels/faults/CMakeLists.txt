@@ -1,12 +1,16 @@
 find_program(PATCH_PROGRAM patch REQUIRED)
+add_custom_target(faults)
+set(fault_list ${CMAKE_CURRENT_BINARY_DIR}/faults.tsv)
+file(WRITE ${fault_list} "")
 
-# warpsift_add_fault(ID ENTRY function SOURCES file...) builds `--target fault:ID`: a plugin with one entry point.
+# warpsift_add_fault(ID [ON_DEMAND] [FIDELITY faithful|transposed] ENTRY function SOURCES file...) builds
+# `--target fault:ID`: a plugin with one entry point. ON_DEMAND leaves it to the target `faults`.
 #
 # ENTRY names the function, in warpsift::kernels, that returns it. SOURCES are the files that it needs, from the
 # project's root. ID.patch, if there is one, is applied to copies of the files that it names; a replacement file is
 # simply listed in SOURCES.
 function(warpsift_add_fault id)
-  cmake_parse_arguments(PARSE_ARGV 1 fault "" ENTRY SOURCES)
+  cmake_parse_arguments(PARSE_ARGV 1 fault ON_DEMAND "ENTRY;FIDELITY" SOURCES)
   set(copy ${CMAKE_CURRENT_BINARY_DIR}/${id})
   set(patch ${CMAKE_CURRENT_SOURCE_DIR}/${id}.patch)
 
@@ -31,6 +35,12 @@ function(warpsift_add_fault id)
   warpsift_add_plugin(fault_${id} ${copy}/plugin.cpp ${fault_SOURCES} ${copies})
   target_include_directories(fault_${id} BEFORE PRIVATE ${copy})
   set_target_properties(fault_${id} PROPERTIES OUTPUT_NAME ${id} LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}/faults)
+  set_target_properties(fault_${id} PROPERTIES EXCLUDE_FROM_ALL ${fault_ON_DEMAND})
+  add_dependencies(faults fault_${id})
+  if(NOT fault_FIDELITY)
+    set(fault_FIDELITY faithful)
+  endif()
+  file(APPEND ${fault_list} "${id}\t${fault_FIDELITY}\n")
 endfunction()
 
 file(GLOB families CONFIGURE_DEPENDS *.cmake)
