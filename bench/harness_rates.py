@@ -16,7 +16,7 @@ import psutil
 from measuring import BENCH, Row, json_lines
 
 # Rows, vocabulary, cases for a few seconds' run, and the least ratio to Hypothesis.
-SHAPES = [(4, 256, 60_000, 25), (8, 32_000, 4_000, 10), (32, 151_936, 200, 5)]
+SHAPES = [(4, 256, 80_000, 25), (8, 32_000, 4_000, 10), (32, 151_936, 200, 5)]
 MIB = 2**20
 
 
@@ -51,7 +51,7 @@ def run(warpsift: Path, *words: str | Path) -> Run:
 
 
 def check_mask(warpsift: Path, rows: int, vocab: int, cases: int, jobs: int = 1) -> Run:
-    """`check` on the bundled top-k mask, held to one shape of dense float32 logits with no padding."""
+    """`check` on the bundled top-k mask, held to one shape of dense float32 logits with no padding, as the peer is."""
     contract = {
         "arguments": "top_k",
         "omissible": "[]",
@@ -59,6 +59,7 @@ def check_mask(warpsift: Path, rows: int, vocab: int, cases: int, jobs: int = 1)
         "dtypes": "float32",
         "layouts": "[]",
         "capturable": "false",
+        "limits.top_k.max": min(vocab, 1024),
         "limits.rows.values": rows,
         "limits.vocab.values": vocab,
     }

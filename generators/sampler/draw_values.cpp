@@ -140,6 +140,28 @@ Row draw_exact_probs(Choices& choices, int64_t vocab, const Uses& uses) {
   return row;
 }
 
+/// The `rank`th largest of `values`, which it reorders.
+float value_at_rank(std::span<float> values, int64_t rank) {
+  // In a long row only the maxima of `rank` interleaved groups are needed to rule out nearly every value.
+  const auto groups = static_cast<std::size_t>(std::max<int64_t>(rank, 64));
+  if (values.size() > 8 * groups) {
+    std::vector<float> maxima(groups, -infinity);
+    for (std::size_t first = 0; first + groups <= values.size(); first += groups) {
+      for (std::size_t i = 0; i < groups; ++i) maxima[i] = std::max(maxima[i], values[first + i]);
+    }
+    const float floor = std::ranges::min(maxima);
+    std::size_t above = 0;
+    for (const float value : values) {
+      values[above] = value;
+      above += value > floor ? 1 : 0;
+    }
+    if (above < static_cast<std::size_t>(rank)) return floor;
+    values = values.first(above);
+  }
+  std::nth_element(values.begin(), values.begin() + (rank - 1), values.end(), std::greater());
+  return values[rank - 1];
+}
+
 }  // namespace
 
 int64_t draw_token(Choices& choices, int64_t vocab) {
@@ -198,10 +220,8 @@ void plant_tie(Choices& choices, const Recipe& recipe, int64_t rank, Row& row) {
   // Weights are rounded only after they are scaled.
   const Recipe unrounded{.dtype = DType::float32, .vocab = recipe.vocab};
   std::vector<float> values = values_of(row.total ? unrounded : recipe, weights);
-  if (!std::ranges::all_of(values, [](float value) { return value < infinity; })) return;
-  const auto cut = values.begin() + (std::min(rank, recipe.vocab) - 1);
-  std::nth_element(values.begin(), cut, values.end(), std::greater());
-  const float value = *cut;
+  if (std::ranges::count_if(values, [](float value) { return value < infinity; }) < recipe.vocab) return;
+  const float value = value_at_rank(values, std::min(rank, recipe.vocab));
   // Copies of a mask could cover the last token with any mass.
   if (recipe.input == Input::probs
           ? value < 1e-30F

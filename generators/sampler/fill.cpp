@@ -79,8 +79,25 @@ void generate(const Fill& fill, DType dtype, uint64_t variation, uint32_t first,
     }
   };
   const auto stepping = [&](auto steps) {
-    const int64_t start = ordinal(dtype, centre);
-    for (uint32_t i = 0; i < count; ++i) values[i] = at_ordinal(dtype, start + steps(first + i));
+    const auto start = static_cast<int32_t>(ordinal(dtype, centre));
+    const auto last = static_cast<int32_t>(ordinal(dtype, largest));
+    const auto within_reach = [](int64_t distance) {
+      return static_cast<int32_t>(std::clamp(distance, -most_tokens, most_tokens));
+    };
+    const int32_t most = within_reach(int64_t{last} - start);
+    const int32_t least = within_reach(int64_t{-1} - last - start);
+    const auto fill_with = [&](auto value_of) {
+      for (uint32_t i = 0; i < count; ++i)
+        values[i] = value_of(start + std::clamp(steps(first + i), least, most));
+    };
+    if (dtype == DType::float16)
+      return fill_with([](int32_t place) { return at_ordinal(DType::float16, place); });
+    // A bfloat16 is the upper half of a float32, so this loop has no branch and is vectorised.
+    const int shift = dtype == DType::float32 ? 0 : 16;
+    fill_with([=](int32_t place) {
+      const auto sign = static_cast<uint32_t>(place >> 31);
+      return std::bit_cast<float>(((static_cast<uint32_t>(place) ^ sign) << shift) | (sign << 31));
+    });
   };
 
   switch (fill.pattern) {
@@ -103,10 +120,14 @@ void generate(const Fill& fill, DType dtype, uint64_t variation, uint32_t first,
       scaled([](uint32_t i, uint32_t) { return static_cast<float>(static_cast<int32_t>(i)); });
       break;
     case Pattern::adjacent:
-      stepping([=](uint32_t i) { return level(noise32(key, i), levels) - levels / 2; });
+      stepping([=](uint32_t i) { return level(noise32(key, i), levels) - static_cast<int32_t>(levels / 2); });
       break;
     case Pattern::ladder:
-      stepping([=](uint32_t i) { return i % static_cast<uint32_t>(levels); });
+      // The quotient is exact in a double, and unlike an integer's it is vectorised.
+      stepping([period = static_cast<int32_t>(levels)](uint32_t i) {
+        const auto token = static_cast<int32_t>(i);
+        return token - period * static_cast<int32_t>(static_cast<double>(token) / period);
+      });
       break;
     case Pattern::wide:
       scaled([=](uint32_t, uint32_t noise) { return wide(noise, levels); });
@@ -148,6 +169,8 @@ void apply(const Fill& fill, DType dtype, uint64_t variation, std::span<float> r
 }
 
 void apply(const Patch& patch, DType dtype, uint64_t variation, std::span<float> row) {
+  if (patch.every == 1 && patch.share == 1)
+    return apply(patch.fill, dtype, variation, row.subspan(patch.at, patch.count));
   const uint64_t cover_key = noise64(~patch.fill.seed, variation);
   std::array<float, 512> block;
   for (int64_t first = 0; first < patch.count; first += std::ssize(block)) {
@@ -155,10 +178,19 @@ void apply(const Patch& patch, DType dtype, uint64_t variation, std::span<float>
     const auto number = static_cast<uint32_t>(first);
     generate(patch.fill, dtype, variation, number, std::span(block).first(count));
     float* const start = &row[patch.at + first * patch.every];
-    for (uint32_t i = 0; i < count; ++i) {
-      float& value = start[i * patch.every];
-      const std::array<float, 2> options{value, block[i]};  // A branch on noise would be mispredicted.
-      value = options[unit(noise32(cover_key, number + i)) < patch.share ? 1 : 0];
+    const auto cover = [&, share = patch.share](auto every) {
+      for (uint32_t i = 0; i < count; ++i) {
+        const uint32_t covered = unit(noise32(cover_key, number + i)) < share ? ~0U : 0U;
+        // A branch on noise would be mispredicted.
+        float& value = start[std::size_t{i} * every];
+        value = std::bit_cast<float>((std::bit_cast<uint32_t>(block[i]) & covered) |
+                                     (std::bit_cast<uint32_t>(value) & ~covered));
+      }
+    };
+    if (patch.every == 1) {
+      cover(std::integral_constant<int64_t, 1>());
+    } else {
+      cover(patch.every);
     }
   }
 }

@@ -16,34 +16,45 @@ namespace {
 /// RapidCheck keeps the generator that is running in a global.
 std::mutex rapidcheck_mutex;
 
-class RapidCheckChoices final : public Choices {
+/// The choices of one case, from RapidCheck's random stream for it.
+class RandomChoices : public Choices {
  public:
+  RandomChoices(const Plan& plan, std::string_view op, int64_t index)
+      : random_({plan.seed, XXH3_64bits(op.data(), op.size()), static_cast<uint64_t>(index), 0}) {}
+
+  uint64_t below(uint64_t count) override { return random_.next() % count; }
+
+ private:
+  rc::Random random_;
+};
+
+/// The same choices as RapidCheck generators, which it can shrink. That costs more than a small case takes to
+/// run, so it is kept for the cases that fail.
+class ShrinkableChoices final : public RandomChoices {
+ public:
+  using RandomChoices::RandomChoices;
+
   uint64_t below(uint64_t count) override {
-    if (count == 1) return 0;
-    // Not gen::inRange, whose range scales with RapidCheck's size: here the budget is a choice like any
-    // other.
-    return *rc::Gen<uint64_t>([count](const rc::Random& random, int /*size*/) {
-      return rc::shrinkable::shrinkRecur(rc::Random(random).next() % count, [](uint64_t value) {
-        return rc::shrink::towards<uint64_t>(value, 0);
-      });
+    const uint64_t drawn = RandomChoices::below(count);
+    return *rc::Gen<uint64_t>([drawn](const rc::Random&, int /*size*/) {
+      return rc::shrinkable::shrinkRecur(
+          drawn, [](uint64_t value) { return rc::shrink::towards<uint64_t>(value, 0); });
     });
   }
 };
 
 rc::Shrinkable<Case> shrinkable_case(const Plan& plan, const Entry& entry, int64_t index) {
-  const std::string_view op = entry.op->spec.name;
-  const rc::Random random({plan.seed, XXH3_64bits(op.data(), op.size()), static_cast<uint64_t>(index), 0});
-  return rc::gen::exec([&] {
-    RapidCheckChoices choices;
+  return rc::gen::exec([&plan, &entry, index] {
+    ShrinkableChoices choices(plan, entry.op->spec.name, index);
     return draw_case(plan, entry, choices);
-  })(random);
+  })(rc::Random());
 }
 
 }  // namespace
 
 Case indexed_case(const Plan& plan, const Entry& entry, int64_t index) {
-  const std::scoped_lock lock(rapidcheck_mutex);
-  return shrinkable_case(plan, entry, index).value();
+  RandomChoices choices(plan, entry.op->spec.name, index);
+  return draw_case(plan, entry, choices);
 }
 
 void shrink_indexed_case(const Plan& plan, const Entry& entry, int64_t index, int most_offers,

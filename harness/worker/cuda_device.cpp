@@ -26,9 +26,10 @@ DeviceInfo CudaDevice::info() const {
   return {"cuda", properties.name, fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10), true};
 }
 
-std::optional<Failure> CudaDevice::download(const Call& call) {
+std::optional<Failure> CudaDevice::download(const Call& call, const std::function<void()>& meanwhile) {
   const cudaError_t launched = runtime_.cudaGetLastError();
   const cudaError_t copied = memory_->download(call);
+  meanwhile();
   const cudaError_t finished = runtime_.cudaStreamSynchronize(stream_.get());
   if (finished != cudaSuccess) return explain(finished);
   return explain(launched != cudaSuccess ? launched : copied);

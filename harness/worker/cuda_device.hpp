@@ -18,7 +18,7 @@ class CudaDevice : public Device {
   void upload(const Call& call, std::vector<std::byte*>& storages) override {
     memory_->upload(call, storages);
   }
-  std::optional<Failure> download(const Call& call) override;
+  std::optional<Failure> download(const Call& call, const std::function<void()>& meanwhile) override;
   std::optional<Failure> capture(const std::function<void()>& enqueue) override;
   void replay() override;
 

@@ -35,7 +35,8 @@ class Device {
   /// Calls with the same layouts get the same addresses.
   virtual void upload(const Call& call, std::vector<std::byte*>& storages) = 0;
   /// Waits for the target's work and fetches what it left. Returns the fault that it met.
-  virtual std::optional<Failure> download(const Call& call) = 0;
+  /// A device that works by itself first calls `meanwhile`, in time that would go to waiting.
+  virtual std::optional<Failure> download(const Call& call, const std::function<void()>& meanwhile) = 0;
 
   /// Records what `enqueue` puts on the stream as the graph. Returns the failure if it cannot be captured.
   virtual std::optional<Failure> capture(const std::function<void()>& enqueue) = 0;

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <warpsift/worker.h>
@@ -77,6 +78,11 @@ const char* warpsift_worker_start() {
     // Crashes are routine here, and a core of each would fill the disk.
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
+
+    // Every case allocates and frees rows of scratch. Handing them back to the system would fault them in
+    // again.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
 
     if (std::string_view(wanted) != "cpu") {
       const std::optional<std::string> obstacle = why_no_gpu();

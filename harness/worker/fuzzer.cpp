@@ -38,7 +38,8 @@ class Fuzzer {
       server_.tell({News::done});
       end_worker(0);
     }
-    // libFuzzer begins with inputs of its own. They would be one case, and a worker that it kills would never get on.
+    // libFuzzer begins with inputs of its own. They would be one case, and a worker that it kills would never
+    // get on.
     if (input.size() < 2) return;
     const Origin origin{input[0] % entries(), -1, {input.begin() + 1, input.end()}};
     const bool large = is_large(origin);

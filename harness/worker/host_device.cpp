@@ -18,7 +18,7 @@ class HostDevice final : public Device {
     }
   }
 
-  std::optional<Failure> download(const Call&) override { return std::nullopt; }
+  std::optional<Failure> download(const Call&, const std::function<void()>&) override { return std::nullopt; }
 
   std::optional<Failure> capture(const std::function<void()>&) override {
     throw std::logic_error("host memory has no graphs");

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "harness/run/run_case.hpp"
 #include "harness/worker/fuzzer.hpp"
@@ -57,9 +58,15 @@ Request Server::ask(const Reply& reply) {
 
 Reply Server::run(const Origin& origin, Features& features) {
   page_.note(origin);
-  Reply reply = run(origin.entry, case_at(plan_, origin), features, 1);
+  const std::optional<Case> drawn = std::exchange(drawn_, std::nullopt);
+  Reply reply =
+      drawn ? run(origin.entry, *drawn, features, 1) : run(origin.entry, case_at(plan_, origin), features, 1);
   reply.index = origin.index;
   return reply;
+}
+
+void Server::draw_upcoming() {
+  if (upcoming_ && !drawn_) drawn_ = case_at(plan_, *upcoming_);
 }
 
 Reply Server::run(std::size_t entry, const Case& value, Features& features, double patience) {
@@ -67,7 +74,8 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
   try {
     std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
     if (!launcher)
-      launcher = std::make_unique<TargetLauncher>(target_, plan_.entries[entry], device_, call_, page_);
+      launcher = std::make_unique<TargetLauncher>(target_, plan_.entries[entry], device_, call_, page_,
+                                                  [this] { draw_upcoming(); });
     device_.begin_case(plan_.seed, patience);
     reply.verdict = run_case(value, plan_.entries[entry].contract, *launcher, features);
   } catch (const CannotRun& error) {
@@ -80,15 +88,20 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
 
 void Server::run_batch(const Request& request) {
   Features unheard;
+  const auto entry = static_cast<std::size_t>(request.entry);
+  const int64_t end = request.first + request.count;
   int64_t index = request.first;
-  while (index < request.first + request.count && !page_.stop) {
-    const Reply reply = run({static_cast<std::size_t>(request.entry), index++}, unheard);
+  for (; index < end && !page_.stop; ++index) {
+    upcoming_ = index + 1 < end ? std::optional(Origin{entry, index + 1}) : std::nullopt;
+    const Reply reply = run({entry, index}, unheard);
     if (reply.verdict->failure || reply.hopeless) {
       ask(reply);
     } else if (reply.verdict->outcome != Outcome::passed) {
       tell(reply);
     }
   }
+  upcoming_.reset();
+  drawn_.reset();
   tell({.news = News::done, .index = index});
 }
 

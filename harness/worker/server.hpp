@@ -35,6 +35,7 @@ class Server {
   Request next_request();
   Reply run(std::size_t entry, const Case& value, Features& features, double patience);
   void run_batch(const Request& request);
+  void draw_upcoming();
 
   const warpsift_target& target_;
   Device& device_;
@@ -42,6 +43,8 @@ class Server {
   Channel channel_{channel_descriptor};
   Plan plan_;
   Call call_;
+  std::optional<Origin> upcoming_;  // The next case of the batch,
+  std::optional<Case> drawn_;       // once a wait for the device has been used to draw it.
   std::map<std::size_t, std::unique_ptr<TargetLauncher>> launchers_;  // By entry, made on first use.
 };
 

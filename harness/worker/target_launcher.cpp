@@ -46,12 +46,13 @@ std::string_view last_line(std::string_view text) {
 }  // namespace
 
 TargetLauncher::TargetLauncher(const warpsift_target& target, const Entry& entry, Device& device, Call& call,
-                               StatusPage& page)
+                               StatusPage& page, std::function<void()> meanwhile)
     : target_(target),
       entry_(entry),
       device_(device),
       call_(call),
       page_(page),
+      meanwhile_(std::move(meanwhile)),
       place_(device.stream() != nullptr ? DLDevice{kDLCUDA, 0} : host) {
   instance_ = {target.create(entry.name.c_str(), message_.data(), message_.size() - 1), target.destroy};
   if (!instance_) throw CannotRun(message_.data());
@@ -153,7 +154,7 @@ int32_t TargetLauncher::invoke(const char* verb) {
 
 void TargetLauncher::conclude(int32_t status, bool on_device) {
   // A fault comes first: a launcher that waits for its kernel sees that fault as an error of its own.
-  std::optional<Failure> failure = on_device ? device_.download(call_) : std::nullopt;
+  std::optional<Failure> failure = on_device ? device_.download(call_, meanwhile_) : std::nullopt;
   if (failure && failure->check != Check::error) fail(std::move(*failure));
   require_ok(status);
 

@@ -16,8 +16,9 @@ namespace warpsift {
 class TargetLauncher final : public Launcher {
  public:
   /// Makes an instance of the entry point, or throws CannotRun. All arguments must outlive the launcher.
+  /// `meanwhile` is called while the device works.
   TargetLauncher(const warpsift_target& target, const Entry& entry, Device& device, Call& call,
-                 StatusPage& page);
+                 StatusPage& page, std::function<void()> meanwhile);
 
   Call& new_call() override;
   void launch(const char* verb) override;
@@ -39,6 +40,7 @@ class TargetLauncher final : public Launcher {
   Device& device_;
   Call& call_;
   StatusPage& page_;
+  std::function<void()> meanwhile_;
   DLDevice place_;
   std::unique_ptr<void, void (*)(void*)> instance_{nullptr, nullptr};
   std::vector<std::byte*> storages_;
