@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from typing import Any
 
 FAULTS = ["greedy-tie", "pivot-fallback", "ep1-padding", "inherited-block-rewrite"]
 SEEDS = range(1, 11)
+# Cases, their least and largest size budget, and workers.
+SOAK = [(300, 2**24, 2**24, 12), (3_000, 2**20, 2**20, 12), (17_000, 2**13, 2**16, 1), (980_000, 1, 2**10, 1)]
 SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck"]
 
 
@@ -46,6 +49,11 @@ def search(options: argparse.Namespace, engine: str, *flags: object, under: Sequ
         ]
         lines = [line.split("\t") for line in verdicts.read_text().splitlines()]
         return Result(ran.returncode, seconds, ran.stdout, report, recipes, lines)
+
+
+def per_entry(options: argparse.Namespace, cases: int) -> int:
+    """The `--cases` that gives at least this many over the bundled entry points."""
+    return math.ceil(cases / len(search(options, "check", "--device", "cpu", "--cases", 1).report["entries"]))
 
 
 def size_of(recipe: dict[str, Any]) -> tuple[int, int, str]:
@@ -82,15 +90,31 @@ def faults(options: argparse.Namespace) -> bool:
 
 
 def soak(options: argparse.Namespace) -> bool:
-    """A million cases of the default size mix."""
-    result = search(options, "check", "--device", options.device, "--cases", 167_000, "--seed", 1)
-    print(result.output)
-    return result.exit_code == 0
+    """A million cases. Small ones run fastest in one worker, and large ones in many."""
+    clean = True
+    for seed, (cases, least, most, jobs) in enumerate(SOAK):
+        flags = ["--min-elements", least, "--max-elements", most, "--jobs", jobs, "--seed", seed]
+        result = search(
+            options, "check", "--device", options.device, "--cases", per_entry(options, cases), *flags
+        )
+        print(f"Budgets of {least:,} to {most:,} elements", result.output, sep="\n", flush=True)
+        clean &= result.exit_code == 0
+    return clean
 
 
 def sanitizer(options: argparse.Namespace) -> bool:
     """2,000 cases under each of compute-sanitizer's tools, with an allocation for each tensor."""
-    flags = ["--device", "cuda", "--cases", 340, "--jobs", 1, "--exact-allocations", "--max-elements", 2**16]
+    flags = [
+        "--device",
+        "cuda",
+        "--cases",
+        per_entry(options, 2000),
+        "--jobs",
+        1,
+        "--exact-allocations",
+        "--max-elements",
+        2**16,
+    ]
 
     def is_clean(tool: str) -> bool:
         under = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", "--error-exitcode", "9"]
@@ -108,7 +132,8 @@ def agreement(options: argparse.Namespace) -> bool:
     agreed: Counter[str] = Counter()
     differed = 0
     for target in ["builtin", *(f"fault:{fault}" for fault in FAULTS)]:
-        flags = ["--target", target, "--cases", 1000, "--max-elements", 2**18, "--shrink-time", "1ms"]
+        cases = per_entry(options, 6000) if target == "builtin" else 1000
+        flags = ["--target", target, "--cases", cases, "--max-elements", 2**18, "--shrink-time", "1ms"]
         with ThreadPoolExecutor() as pool:
             runs = [pool.submit(search, options, "check", *flags, "--device", on) for on in ("cpu", "cuda")]
         for emulated, real in zip(runs[0].result().verdicts, runs[1].result().verdicts, strict=True):

@@ -109,7 +109,8 @@ class CommandLineTool {
         .add_option("--seed", settings_.seed,
                     "Seeds the cases and the emulator's schedule (default 0; random for fuzz)")
         ->check(CLI::NonNegativeNumber.description(""));
-    add_optional(command, "--jobs", settings_.jobs, "Workers (default: one a core, and at most 4 on a GPU)")
+    add_optional(command, "--jobs", settings_.jobs,
+                 "Workers (default: one a core, but on a GPU 1, or 4 for Python)")
         ->check(CLI::Range(1, 256));
     add_duration(command, "--timeout", settings_.timeout,
                  "A call that takes longer hangs (default 10s on a GPU, 30s on the CPU)");

@@ -187,8 +187,9 @@ void measure_kv_write() {
 }  // namespace warpsift::bench
 
 int main() try {
-  warpsift::bench::measure_dispatcher();
+  // The short one goes first: timed just after the other's gigabytes were freed, a kernel ran a sixth slower.
   warpsift::bench::measure_kv_write();
+  warpsift::bench::measure_dispatcher();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench-movers: %s\n", error.what());
   return 3;

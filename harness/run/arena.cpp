@@ -12,6 +12,8 @@ Arena::Arena() {
       mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED)
     throw std::system_error(errno, std::generic_category(), "reserving address space");
+  // A large case streams through here several times, and small pages would stall it on the TLB.
+  madvise(memory, capacity, MADV_HUGEPAGE);
   data_ = static_cast<std::byte*>(memory);
 }
 

@@ -19,8 +19,9 @@ constexpr int64_t gpu_elements = int64_t{1} << 24;
 constexpr int64_t cpu_elements = int64_t{1} << 18;
 constexpr Seconds gpu_timeout{10};
 constexpr Seconds cpu_timeout{30};
-/// Workers only time-slice a GPU, and each one's context takes half a gigabyte of it.
-constexpr int default_jobs_per_gpu = 4;
+/// Workers only time-slice a GPU. A plugin's small cases run fastest with it to themselves, while a Python
+/// target leaves it idle most of the time.
+constexpr int python_jobs_per_gpu = 4;
 constexpr std::size_t most_reasons = 4;
 
 std::string host_name() {
@@ -32,6 +33,11 @@ std::string host_name() {
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+bool is_python(const std::string& target) {
+  const TargetKind kind = kind_of_target(target);
+  return kind == TargetKind::library || kind == TargetKind::python_file;
 }
 
 /// Keeps the offers that `--op` and `--entry` name.
@@ -134,13 +140,13 @@ void Session::select(Description description) {
 }
 
 int Session::jobs() const {
-  return settings_.jobs.value_or(device().kind == "cuda" ? std::min(usable_cores(), default_jobs_per_gpu)
-                                                         : usable_cores());
+  if (settings_.jobs) return *settings_.jobs;
+  if (device().kind != "cuda") return usable_cores();
+  return is_python(settings_.target) ? std::min(usable_cores(), python_jobs_per_gpu) : 1;
 }
 
 int Session::restart_cost() const {
-  const TargetKind kind = kind_of_target(settings_.target);
-  if (kind == TargetKind::library || kind == TargetKind::python_file) return 10;
+  if (is_python(settings_.target)) return 10;
   return device().kind == "cuda" ? 4 : 1;
 }
 

@@ -1,8 +1,8 @@
 // The paged KV writer: a bit copy in the widest vectors that the addresses and strides allow.
 //
-// A block is (lanes, tokens) threads. Each thread loads its token's slot, two vectors of the key and
-// two of the value, and only then stores them, so 64 bytes a thread are in flight. grid.x covers the tokens
-// and grid.y long rows. Every byte is read once and written once; there is no shared memory and no barrier.
+// A block is (lanes, tokens) threads. Each thread loads its token's slot, a vector of the key and one
+// of the value, and only then stores them. grid.x covers the tokens and grid.y long rows. Every byte is read
+// once and written once; there is no shared memory and no barrier.
 #include <algorithm>
 
 #include "kernels/kv/write.hpp"
@@ -10,8 +10,7 @@
 namespace warpsift::kernels::kv {
 namespace {
 
-constexpr int block_threads = 256;
-constexpr int vectors_per_thread = 2;
+constexpr int block_threads = 128;
 
 /// Takes parameters whose elements are `Vector`s.
 template <class Vector>
@@ -21,39 +20,26 @@ __global__ void __launch_bounds__(block_threads) write_kernel(const WriteParams 
   const int64_t slot = params.slots_are_int64 ? static_cast<const int64_t*>(params.slots)[token]
                                               : static_cast<const int32_t*>(params.slots)[token];
 
-  const Vector* key = static_cast<const Vector*>(params.key.data) + token * params.key.token_stride;
-  const Vector* value = static_cast<const Vector*>(params.value.data) + token * params.value.token_stride;
-  const PagedCache& cache = params.cache;
-
   const auto head_size = static_cast<uint32_t>(params.head_size);
-  const uint32_t row_size = static_cast<uint32_t>(params.heads) * head_size;
-  const uint32_t first = blockIdx.y * blockDim.x * vectors_per_thread + threadIdx.x;
-
-  Vector keys[vectors_per_thread];
-  Vector values[vectors_per_thread];
-  int64_t places[vectors_per_thread];
-#pragma unroll
-  for (int i = 0; i < vectors_per_thread; ++i) {
-    const uint32_t index = first + i * blockDim.x;
-    if (index >= row_size) break;
-    const uint32_t head = index / head_size;
-    const uint32_t column = index - head * head_size;
-    keys[i] = __ldg(key + head * params.key.head_stride + column);
-    values[i] = __ldg(value + head * params.value.head_stride + column);
-    places[i] = head * cache.head_stride + column;
-  }
+  const uint32_t index = blockIdx.y * blockDim.x + threadIdx.x;
+  const uint32_t head = index / head_size;
+  const uint32_t column = index - head * head_size;
+  if (head >= params.heads) return;
+  const auto load = [&](const auto& rows) {
+    return __ldg(static_cast<const Vector*>(rows.data) + token * rows.token_stride + head * rows.head_stride +
+                 column);
+  };
+  const Vector key = load(params.key);
+  const Vector value = load(params.value);
 
   // The slot is first used here, so that the row's loads do not wait for it.
   if (slot < 0) return;
+  const PagedCache& cache = params.cache;
   const int64_t block = slot / cache.block_size;
-  const int64_t slot_start =
-      block * cache.block_stride + (slot - block * cache.block_size) * cache.slot_stride;
-#pragma unroll
-  for (int i = 0; i < vectors_per_thread; ++i) {
-    if (first + i * blockDim.x >= row_size) break;
-    static_cast<Vector*>(cache.keys)[slot_start + places[i]] = keys[i];
-    static_cast<Vector*>(cache.values)[slot_start + places[i]] = values[i];
-  }
+  const int64_t place = block * cache.block_stride + (slot - block * cache.block_size) * cache.slot_stride +
+                        head * cache.head_stride + column;
+  *(static_cast<Vector*>(cache.keys) + place) = key;
+  *(static_cast<Vector*>(cache.values) + place) = value;
 }
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -94,7 +80,7 @@ cudaError_t launch(WriteParams params, cudaStream_t stream) {
   const int elements_per_vector = static_cast<int>(sizeof(Vector)) / params.element_bytes;
   for_each_extent(params, [&](int64_t& extent) { extent /= elements_per_vector; });
 
-  const int64_t row_threads = ceil_div(params.heads * params.head_size, vectors_per_thread);
+  const int64_t row_threads = params.heads * params.head_size;
   const int64_t row_blocks = ceil_div(row_threads, block_threads);
   // Lanes take whole 32-byte sectors where they can, so that no sector is split between two stores.
   const int64_t lanes = row_threads == 1 ? 1 : ceil_div(ceil_div(row_threads, row_blocks), 2) * 2;
