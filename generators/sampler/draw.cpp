@@ -19,31 +19,6 @@ constexpr std::array<int64_t, 15> real_vocabularies{32000,  32064,  32768,  5025
 constexpr int64_t most_drawn_rows = 4096;
 constexpr int64_t most_drawn_entries = 8;
 
-int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain) {
-  const Contract& contract = scope.contract;
-  const int64_t room = scope.elements / std::max<int64_t>(1, contract.limit("rows").min);
-  int64_t high = std::min<int64_t>(room, 1 << 20);
-  // Large budgets are rare: most go to long rows, and the rest to tall batches.
-  int64_t low = high >= 1 << 16 && !choices.one_in(4) ? high / 64 : 1;
-  if (contract.takes("top_k") && domain.top_k_off == TopKOff::never) {
-    while (domain.most_top_k(low) < domain.least_top_k() && low < most_vocab) ++low;
-  }
-  const auto fitting = std::ranges::upper_bound(real_vocabularies, high) - real_vocabularies.begin();
-  if (fitting > 0 && choices.one_in(3)) low = high = std::max(low, real_vocabularies[choices.below(fitting)]);
-  return draw_size(choices, contract, "vocab", low, std::max(low, high), real_vocabularies);
-}
-
-Placement draw_placement(Choices& choices, int64_t vocab, bool row_stride, bool offset) {
-  Placement placement;
-  if (row_stride && choices.one_in(4)) {
-    const int64_t to_aligned = 64 - vocab % 64;
-    placement.row_gap =
-        choices.pick({int64_t{1}, to_aligned, to_aligned % 8 + 8, int64_t{2}, int64_t{4}, vocab});
-  }
-  if (offset && choices.one_in(4)) placement.offset = choices.pick({1, 2, 3, 4, 7, 8, 64});
-  return placement;
-}
-
 /// The height of the batch, its draws, and its padding.
 void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Recipe& recipe) {
   const Contract& contract = scope.contract;
@@ -128,6 +103,31 @@ Row converted(const Recipe& saved, int64_t index, const Recipe& recipe) {
 }
 
 }  // namespace
+
+int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain) {
+  const Contract& contract = scope.contract;
+  const int64_t room = scope.elements / std::max<int64_t>(1, contract.limit("rows").min);
+  int64_t high = std::min<int64_t>(room, 1 << 20);
+  // Large budgets are rare: most go to long rows, and the rest to tall batches.
+  int64_t low = high >= 1 << 16 && !choices.one_in(4) ? high / 64 : 1;
+  if (contract.takes("top_k") && domain.top_k_off == TopKOff::never) {
+    while (domain.most_top_k(low) < domain.least_top_k() && low < most_vocab) ++low;
+  }
+  const auto fitting = std::ranges::upper_bound(real_vocabularies, high) - real_vocabularies.begin();
+  if (fitting > 0 && choices.one_in(3)) low = high = std::max(low, real_vocabularies[choices.below(fitting)]);
+  return draw_size(choices, contract, "vocab", low, std::max(low, high), real_vocabularies);
+}
+
+Placement draw_placement(Choices& choices, int64_t vocab, bool row_stride, bool offset) {
+  Placement placement;
+  if (row_stride && choices.one_in(4)) {
+    const int64_t to_aligned = 64 - vocab % 64;
+    placement.row_gap =
+        choices.pick({int64_t{1}, to_aligned, to_aligned % 8 + 8, int64_t{2}, int64_t{4}, vocab});
+  }
+  if (offset && choices.one_in(4)) placement.offset = choices.pick({1, 2, 3, 4, 7, 8, 64});
+  return placement;
+}
 
 Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
   const Domain domain(scope.contract, verb);

@@ -7,6 +7,12 @@
 
 namespace warpsift::sampler {
 
+/// The length of the rows: any size for a small budget, and often a real model's for a large one.
+int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain);
+
+/// Mostly contiguous; sometimes with a gap between rows or an offset, where these are allowed.
+Placement draw_placement(Choices& choices, int64_t vocab, bool row_stride, bool offset);
+
 /// A recipe inside the scope's contract.
 Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb);
 
