@@ -1,0 +1,58 @@
+// The case format of sampler.select, its generator and its shrinker.
+#pragma once
+
+#include "generators/sampler/rows.hpp"
+#include "generators/shrinking.hpp"
+
+namespace warpsift::sampler {
+
+/// Whether a row may have fewer than k scores.
+enum class ShortRows { never, minus_one };
+constexpr auto names(ShortRows) { return std::array{"never", "minus_one"}; }
+
+/// A row of which only the first `length` scores compete.
+struct RaggedRow {
+  Row scores;
+  std::optional<int64_t> length;
+
+  void fields(Field& field);
+  bool operator==(const RaggedRow&) const = default;
+};
+
+struct Selection {
+  DType dtype = DType::float32;
+  int64_t vocab = 1;
+  int64_t top_k = 1;
+  std::vector<RaggedRow> rows;
+  int64_t height = 0;         ///< Of the batch, which repeats `rows` with a new variation each time.
+  std::optional<float> tail;  ///< What lies past a row's length, in place of more of its own scores.
+  Placement placement;
+  DType lengths_dtype = DType::int32;
+  DType indices_dtype = DType::int32;
+  bool values = true;  ///< Whether to ask for them where they are omissible.
+
+  int64_t length_of(int64_t row) const { return rows[row % std::ssize(rows)].length.value_or(vocab); }
+  /// Whether some row has a length of its own.
+  bool ragged() const;
+  /// The fewest scores that compete in any row.
+  int64_t shortest() const;
+  /// The whole rows as a filter's, with this top-k.
+  Recipe scores() const;
+
+  void fields(Field& field);
+  bool operator==(const Selection&) const = default;
+};
+
+/// The least length that the contract allows a row.
+int64_t least_length(const Selection& recipe, const Contract& contract);
+
+/// Why a valid recipe is outside the contract, if it is.
+std::optional<std::string> outside_selection(const Selection& recipe, const Contract& contract);
+
+/// A recipe inside the scope's contract.
+Selection draw_selection(Choices& choices, const Scope& scope);
+
+/// Runs every pass once: the layout, the batch, the lengths, then the scores.
+void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract);
+
+}  // namespace warpsift::sampler
