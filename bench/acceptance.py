@@ -1,54 +1,20 @@
 """Measures that warpsift finds the headline faults and nothing in the bundled kernels; exit 1 if not."""
 
 import argparse
-import json
 import math
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from collections import Counter
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+
+from searching import parser_with_common_flags, search
 
 FAULTS = ["greedy-tie", "pivot-fallback", "ep1-padding", "inherited-block-rewrite"]
 SEEDS = range(1, 11)
 # Cases, their least and largest size budget, and workers.
 SOAK = [(300, 2**24, 2**24, 12), (3_000, 2**20, 2**20, 12), (17_000, 2**13, 2**16, 1), (980_000, 1, 2**10, 1)]
 SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck"]
-
-
-@dataclass(frozen=True)
-class Result:
-    exit_code: int
-    seconds: float
-    output: str
-    report: dict[str, Any]
-    recipes: list[dict[str, Any]]
-    verdicts: list[list[str]]
-
-
-def search(options: argparse.Namespace, engine: str, *flags: object, under: Sequence[str] = ()) -> Result:
-    """Runs `check` or `fuzz` from an empty corpus."""
-    with tempfile.TemporaryDirectory() as folder:
-        out, corpus, verdicts = Path(folder, "out"), Path(folder, "corpus"), Path(folder, "verdicts")
-        corpus.mkdir()
-        verdicts.touch()
-        command = [*under, options.build / "bin/warpsift", engine, *flags, "--corpus", corpus, "--out", out]
-        command += ["--verdicts", verdicts] if engine == "check" else []
-        start = time.perf_counter()
-        ran = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-        seconds = time.perf_counter() - start
-        report = json.loads((out / "report.json").read_text())
-        recipes = [
-            json.loads((out / finding["case"]).read_text())["recipe"] for finding in report["findings"]
-        ]
-        lines = [line.split("\t") for line in verdicts.read_text().splitlines()]
-        return Result(ran.returncode, seconds, ran.stdout, report, recipes, lines)
 
 
 def per_entry(options: argparse.Namespace, cases: int) -> int:
@@ -148,11 +114,8 @@ def agreement(options: argparse.Namespace) -> bool:
 
 def main() -> int:
     parts = {part.__name__: part for part in (faults, soak, sanitizer, agreement)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_common_flags(__doc__, device="cuda")
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="for faults and soak")
-    parser.add_argument("--at-once", type=int, default=1, help="commands to run side by side")
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
     options = parser.parse_args()
     return 0 if parts[options.part](options) else 1
 

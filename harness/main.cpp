@@ -190,6 +190,7 @@ class CommandLineTool {
                 });
     add_search_flags(fuzz);
     add_duration(fuzz, "--time", settings_.time, "How long, such as 90s, 20m or 8h (default 60s)");
+    fuzz.add_flag("--no-feedback", settings_.blind, "Draw every case afresh, to measure what guidance adds");
     add_corpus_flag(fuzz, "Where seeds and open findings are kept and resumed (default OUT/corpus)");
   }
 

@@ -71,6 +71,7 @@ class Campaign {
       const Clock::time_point before = Clock::now();
       worker.begin({.order = Order::fuzz,
                     .fuzzer_seed = noise64(noise64(session_.settings().seed, job), life),
+                    .blind = session_.settings().blind,
                     .seeds = pool_.take(cursor)},
                    [this] { return over(); });
       const Clock::duration start_up = Clock::now() - before;

@@ -23,6 +23,7 @@ void Request::fields(Field& field) {
   field.optional("first", first);
   field.optional("count", count);
   field.optional("fuzzer_seed", fuzzer_seed);
+  field.optional("blind", blind);
   field.optional("seeds", seeds);
 }
 

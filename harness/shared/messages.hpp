@@ -40,6 +40,7 @@ struct Request {
   int64_t first = 0;          ///< The batch's indices.
   int64_t count = 0;
   uint64_t fuzzer_seed = 0;
+  bool blind = false;       ///< The fuzzer draws every case afresh.
   std::vector<Seed> seeds;  ///< For the fuzzer to try before it mutates on.
 
   void fields(Field& field);

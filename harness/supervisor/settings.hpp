@@ -36,6 +36,7 @@ struct Settings {
   std::optional<Seconds> timeout;
   Seconds shrink_time{30};
   bool fail_fast = false;
+  bool blind = false;
 
   std::optional<std::filesystem::path> corpus;
   std::filesystem::path out = "warpsift-out";

@@ -27,7 +27,10 @@ constexpr int64_t large_budget = 1 << 13;
 class Fuzzer {
  public:
   Fuzzer(Server& server, Request request)
-      : server_(server), coverage_(server.plan().entries.size()), random_(request.fuzzer_seed) {
+      : server_(server),
+        coverage_(server.plan().entries.size()),
+        random_(request.fuzzer_seed),
+        blind_(request.blind) {
     server_.device().count_branches(coverage_.branches());
     queue(std::move(request));
   }
@@ -63,7 +66,7 @@ class Fuzzer {
       std::copy_n(bytes.begin(), count, room.begin() + 1);
       return 1 + count;
     }
-    if (size < 2 || random_.one_in(3)) return fresh_input(neediest, room);
+    if (blind_ || size < 2 || random_.one_in(3)) return fresh_input(neediest, room);
     return 1 + LLVMFuzzerMutate(&room[1], size - 1, room.size() - 1);
   }
 
@@ -122,6 +125,7 @@ class Fuzzer {
   Server& server_;
   Coverage coverage_;
   SeededChoices random_;
+  bool blind_;
   std::vector<std::deque<std::string>> queued_;  // Seeds from earlier runs and other workers, by entry.
   bool from_queue_ = false;
   std::chrono::nanoseconds small_time_{};
