@@ -51,7 +51,7 @@ def run(warpsift: Path, *words: str | Path) -> Run:
 
 
 def check_mask(warpsift: Path, rows: int, vocab: int, cases: int, jobs: int = 1) -> Run:
-    """`check` on the bundled top-k mask, held to one shape of dense float32 logits with no padding, as the peer is."""
+    """`check` on the bundled top-k mask, held like the peer to one shape of dense float32 logits."""
     contract = {
         "arguments": "top_k",
         "omissible": "[]",

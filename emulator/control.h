@@ -26,7 +26,8 @@ const char* warpsift_emulator_inspect(const char* plugin_path);
 /** Seeds the schedule of the launches that follow, and allows each this many warp instructions. */
 void warpsift_emulator_configure(uint64_t schedule_seed, uint64_t step_budget);
 
-/** Turns the search for shared-memory races on (the default) or off, so that a racy kernel runs to its end. */
+/** Turns the search for shared-memory races on (the default) or off, so that a racy kernel runs to its end.
+ */
 void warpsift_emulator_detect_races(int enabled);
 
 /**
