@@ -27,7 +27,7 @@ def cases_per_second(rows: int, vocab: int) -> float:
         cases += 1
         logits = np.random.default_rng(seed).standard_normal((rows, vocab), dtype=np.float32)
         if grid:
-            logits = np.round(logits * grid) / grid
+            logits[:] = np.round(logits * grid) / grid
         k = np.array(top_k)[:, None]
 
         on_gpu = torch.from_numpy(logits).cuda()
