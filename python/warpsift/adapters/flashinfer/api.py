@@ -85,15 +85,14 @@ def _append(function: Callable[..., Any], keywords: dict[str, Any], head_major: 
         return tensors[name].transpose(-3, -2) if head_major else tensors[name]
 
     stacked = "kv_cache" in tensors
-    function(
-        tensors["key"],
-        tensors["value"],
-        tensors["batch_indices"],
-        tensors["positions"],
-        in_layout("kv_cache") if stacked else (in_layout("key_cache"), in_layout("value_cache")),
-        tensors["page_ids"],
-        tensors["page_indptr"],
-        tensors["last_page_lengths"],
-        kv_layout="HND" if head_major else "NHD",
-        **keywords,
-    )
+    caches = in_layout("kv_cache") if stacked else (in_layout("key_cache"), in_layout("value_cache"))
+    sources = (tensors[name] for name in ("key", "value", "batch_indices", "positions"))
+    pages = (tensors[name] for name in ("page_ids", "page_indptr", "last_page_lengths"))
+    try:
+        function(*sources, caches, *pages, kv_layout="HND" if head_major else "NHD", **keywords)
+    except RuntimeError as error:
+        # A thread copies 8 elements, or a 32nd of a long head.
+        _, heads, head_size = tensors["key"].shape
+        if heads * min(head_size // 8, 32) > 1024:
+            raise warpsift.Declined("a token's heads need more than the 1,024 threads of a block") from error
+        raise

@@ -64,7 +64,8 @@ def _top_k() -> Iterator[Use]:
     rules = {"dtypes": _FLOATS, "scalars": ["top_k"], "top_k_off": "never", "top_k_ties": "any_k"}
     # Only the kernel for small k breaks ties or is safe in a graph.
     small_k = {**rules, "limits": {"top_k": {"max": 2048}}}
-    by_index = {**small_k, "top_k_ties": "lowest_index"}
+    # It selects by bit pattern, and its manual does not say that -0 and +0 count as a tie.
+    by_index = {**small_k, "top_k_ties": "lowest_index", "signed_zeros": "either"}
     arguments = ["logits", "top_k"]
     yield _filter("top_k", "unsorted", arguments, rules)
     yield _filter("top_k", "deterministic", arguments, rules, deterministic=True)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <flashinfer/page.cuh>
 
 #include "common.cuh"
@@ -18,10 +19,15 @@ void append_paged_kv_cache(const Call& call, const Options&) {
         head_major ? flashinfer::QKVLayout::kHND : flashinfer::QKVLayout::kNHD, cache.data<T>(),
         call["value_cache"].data<T>(), strides, call["page_ids"].data<int>(), call["page_indptr"].data<int>(),
         lengths.data<int>());
-    require(flashinfer::AppendPagedKVCache(pages, key.data<T>(), value.data<T>(),
-                                           call["batch_indices"].data<int>(), call["positions"].data<int>(),
-                                           key.size(0), key.stride(0), key.stride(1), value.stride(0),
-                                           value.stride(1), call.stream()));
+    const cudaError_t status = flashinfer::AppendPagedKVCache(
+        pages, key.data<T>(), value.data<T>(), call["batch_indices"].data<int>(),
+        call["positions"].data<int>(), key.size(0), key.stride(0), key.stride(1), value.stride(0),
+        value.stride(1), call.stream());
+    // A thread copies 8 elements, or a 32nd of a long head.
+    if (status != cudaSuccess && key.size(1) * std::min<int64_t>(key.size(2) / 8, 32) > 1024) {
+      throw warpsift::plugin::Declined("a token's heads need more than the 1,024 threads of a block");
+    }
+    require(status);
   });
 }
 

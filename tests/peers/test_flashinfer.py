@@ -1,0 +1,113 @@
+"""FlashInfer's headers on the emulator."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import warpsift
+from warpsift.testing import FindingsError, check
+
+ROOT = Path(__file__).resolve().parents[2]
+WARPSIFT = os.environ.setdefault("WARPSIFT", str(ROOT / "build/bin/warpsift"))
+DEFECTS = ROOT / "corpus/findings/flashinfer"
+
+# The installed release is 0.6.18. Top-k selection takes the longest to compile, so only that one builds it.
+NEWEST = Path(sys.prefix) / "releases/flashinfer-python-0.7.8"
+INDEX_DEFECTS = [
+    f"headers.{setting}_sampling_from_probs.{variant}"
+    for setting in ("top_k", "min_p")
+    for variant in ("per_row", "nondeterministic")
+]
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Checks without saved cases, and returns the report, with or without findings."""
+
+    def run(target, cases=40, flags=(), device="cpu", **keywords):
+        (tmp_path / "empty").mkdir(exist_ok=True)
+        flags = [f"--corpus={tmp_path / 'empty'}", "--max-elements=2000", *flags]
+        try:
+            return check(target, cases=cases, device=device, out=tmp_path / "out", flags=flags, **keywords)
+        except FindingsError as error:
+            return error.report
+
+    return run
+
+
+def replay(case, target, tmp_path):
+    flags = ["--target", target, "--device=cpu", "--python", sys.executable, "--out", tmp_path]
+    return subprocess.run([WARPSIFT, "replay", DEFECTS / f"{case}.json", *flags], check=False).returncode
+
+
+def test_every_entry_point_runs_and_only_the_known_defects_are_found(run):
+    report = run("flashinfer", flags=["--shrink-time=5s"])
+    assert report["target_info"]["version"] == "0.6.18"
+    assert len(report["entries"]) == 32
+    assert all(entry["cases"] > 30 for entry in report["entries"])
+    assert {finding["entry"] for finding in report["findings"]} == set(INDEX_DEFECTS)
+    assert all("indices" in finding["traits"] for finding in report["findings"])
+
+
+def test_tied_maxima_are_found_only_if_the_caller_relies_on_the_first(run, tmp_path):
+    target = "flashinfer:top_k_top_p_sampling_from_probs.joint.per_row"
+    assert run(target, cases=100)["findings"] == []
+    (finding,) = run(target, cases=100, flags=["--fail-fast"], contract={"greedy": "first_argmax"})[
+        "findings"
+    ]
+    recipe = json.loads((tmp_path / "out" / finding["case"]).read_text())["recipe"]
+    (row,) = recipe["rows"]
+    assert (recipe["vocab"], row["top_k"]) == (2, 1)
+    assert "--contract greedy=first_argmax" in finding["replay"]
+
+
+@pytest.mark.parametrize(
+    ("case", "entry", "fixed"),
+    [
+        ("top-p-of-one-drops-tokens", "top_p_renorm_probs.deterministic", False),
+        ("top-k-renorm-refuses-a-vocabulary", "top_k_renorm_probs.scalar", True),
+        ("top-k-of-another-row", "top_k_sampling_from_probs.per_row", True),
+        ("min-p-of-another-row", "min_p_sampling_from_probs.per_row", True),
+    ],
+)
+def test_a_saved_defect_fails_until_the_release_that_fixes_it(case, entry, fixed, tmp_path):
+    assert replay(case, f"flashinfer:{entry}", tmp_path) == 1
+    assert replay(case, f"flashinfer:{entry}@{NEWEST}", tmp_path) == (0 if fixed else 1)
+
+
+@pytest.mark.parametrize("entry", ["top_k_sampling_from_probs", "min_p", "append"])
+def test_the_newest_release_is_clean(run, entry):
+    report = run(f"flashinfer:{entry}@{NEWEST}")
+    assert (report["target_info"]["version"], report["findings"]) == ("0.7.8", [])
+
+
+def test_an_edit_to_a_checkout_is_compiled_and_found(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    data = Path(importlib.util.find_spec("flashinfer").origin).parent / "data"
+    checkout = tmp_path / "checkout"
+    shutil.copytree(data / "include", checkout / "include")
+    for folder in ("flashinfer", "3rdparty"):
+        (checkout / folder).mkdir()
+    (checkout / "flashinfer/__init__.py").touch()
+    (checkout / "3rdparty/cccl").symlink_to(data / "cccl")
+    assert run(f"flashinfer:append@{checkout}")["findings"] == []
+    assert [path.name for path in tmp_path.glob("cache/**/*.o")] == ["append_paged_kv_cache.o"]
+
+    header = checkout / "include/flashinfer/page.cuh"
+    header.write_text(header.read_text().replace("i * append_v_stride_n", "i * append_k_stride_n"))
+    assert run(f"flashinfer:append@{checkout}", flags=["--fail-fast"])["findings"]
+
+    header.write_text("#error half-written")
+    with pytest.raises(warpsift.Unavailable, match="half-written"):
+        run(f"flashinfer:append@{checkout}")
+
+
+def test_an_unknown_entry_point_is_bad_usage(run):
+    with pytest.raises(warpsift.BadTarget, match=r"headers\.softmax\.per_row"):
+        run("flashinfer:beam_search")
