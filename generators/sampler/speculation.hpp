@@ -1,0 +1,101 @@
+// The case format of sampler.verify, its generator and its shrinker.
+#pragma once
+
+#include "generators/sampler/rows.hpp"
+#include "generators/shrinking.hpp"
+
+namespace warpsift::sampler {
+
+/// What a draft token of -1 leads to.
+enum class EarlyStop { never, bonus, rejection };
+constexpr auto names(EarlyStop) { return std::array{"never", "bonus", "rejection"}; }
+
+/// Which ends of 0..1 a uniform can take.
+enum class UniformRange { below_one, above_zero, open };
+constexpr auto names(UniformRange) { return std::array{"below_one", "above_zero", "open"}; }
+
+inline constexpr int64_t most_drafts = 1024;
+
+/// Equal probabilities.
+inline Row even_row() { return {.fill = {.value = 1}, .total = 1.0F}; }
+/// All the mass on one token.
+inline Row one_hot_row(int64_t token) { return {.patches = {Patch::literal(token, 1)}}; }
+
+/// A proposed token, and the two distributions at its position.
+struct Draft {
+  int64_t token = 0;
+  float uniform = 0.5;
+  Row target = even_row();
+  std::optional<Row> draft;  ///< Without one, the token was certain.
+
+  /// The draft's distribution, which a certain token of -1 leaves without mass.
+  Row proposal() const { return draft ? *draft : token < 0 ? Row{} : one_hot_row(token); }
+
+  void fields(Field& field);
+  bool operator==(const Draft&) const = default;
+};
+
+struct Request {
+  std::vector<Draft> drafts;
+  Row bonus = even_row();  ///< The target's distribution after the last draft.
+  float uniform = 0.5;     ///< Draws the last token.
+  int64_t bonus_token = 0;
+  bool greedy = false;
+
+  void fields(Field& field);
+  bool operator==(const Request&) const = default;
+};
+
+struct Speculation {
+  DType dtype = DType::float32;
+  int64_t vocab = 1;
+  std::vector<Request> requests;
+  int64_t drafts = 1;  ///< Of every request.
+  int64_t height = 0;  ///< Of the batch, which repeats `requests`.
+  Placement target_placement;
+  Placement draft_placement;
+  DType draft_tokens_dtype = DType::int32;
+  DType tokens_dtype = DType::int32;
+  bool uniforms = true;  ///< Whether to pass them, and bonus tokens, where they are omissible.
+  bool bonus_tokens = false;
+  uint64_t seed = 0;
+  int64_t offset = 0;
+
+  const Request& request_at(int64_t row) const { return requests[row % std::ssize(requests)]; }
+  bool has_draft_probs() const;
+  bool has_greedy() const;
+  bool stops_early() const;
+  /// A filter's recipe, without rows, in which this one's expand.
+  Recipe frame() const { return {.input = Input::probs, .dtype = dtype, .vocab = vocab}; }
+  /// The same with every distribution, in the order of `each_row`.
+  Recipe distributions() const;
+
+  /// Calls `visit` on every distribution that the recipe spells out.
+  template <class Self, class Visit>
+  static void each_row(Self& recipe, Visit visit) {
+    for (auto& request : recipe.requests) {
+      for (auto& draft : request.drafts) {
+        visit(draft.target);
+        if (draft.draft) visit(*draft.draft);
+      }
+      visit(request.bonus);
+    }
+  }
+
+  void fields(Field& field);
+  bool operator==(const Speculation&) const = default;
+};
+
+/// The uniform that the contract allows and that is nearest to `wish`.
+float allowed_uniform(double wish, const Contract& contract);
+
+/// Why a valid recipe is outside the contract, if it is.
+std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract);
+
+/// A recipe inside the scope's contract.
+Speculation draw_speculation(Choices& choices, const Scope& scope);
+
+/// Runs every pass once: the batch, the layout, the drafts, the vocabulary, then the values.
+void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contract);
+
+}  // namespace warpsift::sampler

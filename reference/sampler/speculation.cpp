@@ -1,0 +1,117 @@
+#include "reference/sampler/speculation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "reference/rounding.hpp"
+
+namespace warpsift::sampler {
+namespace {
+
+using Masses = std::vector<double>;
+
+/// A kernel may take anything under this for 0.
+constexpr double underflow = 0x1p-126;
+
+bool is_power_of_two(double value) { return value > 0 && value == std::ldexp(1.0, std::ilogb(value)); }
+
+double sum_of(const Masses& weights) { return std::accumulate(weights.begin(), weights.end(), 0.0); }
+
+bool is_empty(const Masses& weights) {
+  return sum_of(weights) <= underflow * static_cast<double>(weights.size());
+}
+
+Masses residual(std::span<const float> target, std::span<const float> draft) {
+  Masses weights(target.size());
+  for (std::size_t i = 0; i < target.size(); ++i) weights[i] = std::max(double{target[i]} - draft[i], 0.0);
+  return weights;
+}
+
+template <class Test>
+std::vector<int64_t> tokens_where(std::size_t vocab, Test test) {
+  std::vector<int64_t> tokens;
+  for (std::size_t token = 0; token < vocab; ++token) {
+    if (test(token)) tokens.push_back(static_cast<int64_t>(token));
+  }
+  return tokens;
+}
+
+/// How far a float32 sum of these weights, and a threshold taken from another, can be apart in error.
+double summing_error(const Masses& weights, double total, Summation summation) {
+  const auto is_coarse = [](double weight) { return weight * 4096 == std::floor(weight * 4096); };
+  if (is_power_of_two(total) && std::ranges::all_of(weights, is_coarse)) return 0;
+  const int64_t vocab = std::ssize(weights);
+  const int64_t depth =
+      summation == Summation::serial ? vocab : 32 + (summation == Summation::tiled ? vocab / 256 : 0);
+  const int64_t terms = vocab - std::ranges::count(weights, 0.0);
+  return 2 * total * rounding_bound(DType::float32, std::min(depth, terms - 1) + 4) +
+         underflow * static_cast<double>(vocab);
+}
+
+/// The tokens with weight whose stretch of the running sum holds `uniform` times the total, within `slack`
+/// and rounding.
+std::vector<int64_t> draws(const Masses& weights, std::optional<double> uniform, double slack,
+                           const VerifyRules& rules) {
+  std::vector<int64_t> tokens = tokens_where(weights.size(), [&](std::size_t i) { return weights[i] > 0; });
+  if (!uniform) return tokens;
+  const double total = sum_of(weights);
+  const double goal = *uniform * total;
+  const double error = slack + summing_error(weights, total, rules.summation);
+  const Edge edge = error == 0 ? rules.draw_edge : Edge::either;
+
+  std::vector<int64_t> allowed;
+  double sum = 0;
+  for (const int64_t token : tokens) {
+    sum += weights[token];
+    const bool may_stop = edge == Edge::exceed ? sum > goal : sum >= goal - error;
+    const bool must_stop = edge == Edge::reach ? sum >= goal : sum > goal + error;
+    if (may_stop || token == tokens.back()) allowed.push_back(token);
+    if (must_stop) break;
+  }
+  return allowed;
+}
+
+}  // namespace
+
+Fate fate_of(std::span<const float> target, std::span<const float> draft, int64_t token,
+             std::optional<double> uniform, const VerifyRules& rules) {
+  const double p = target[token];
+  const double q = draft[token];
+  if (p == 0) return {false, true};
+  const double error = p * rounding_bound(DType::float32, 8) + underflow;
+  if (!uniform) {
+    // A uniform of 1 may reject a token with p = q, but not if that leaves nothing to draw from.
+    const bool certain = p > q + error || (p >= q && is_empty(residual(target, draft)));
+    return {true, !certain};
+  }
+
+  const double threshold = *uniform * q;
+  const bool exact = is_power_of_two(q) && p >= underflow && threshold >= underflow;
+  if (!exact) return {p + error >= threshold, p - error <= threshold};
+  if (p == threshold) return {rules.accept_edge != Edge::exceed, rules.accept_edge != Edge::reach};
+  return {p > threshold, p < threshold};
+}
+
+std::vector<int64_t> replacements(std::span<const float> target, std::span<const float> draft,
+                                  std::optional<double> uniform, const VerifyRules& rules) {
+  const Masses weights = residual(target, draft);
+  if (!is_empty(weights)) return draws(weights, uniform, 0, rules);
+  return tokens_where(target.size(), [&](std::size_t token) {
+    return rules.empty_residual == EmptyResidual::valid_token || target[token] > 0;
+  });
+}
+
+std::vector<int64_t> bonuses(std::span<const float> target, std::optional<double> uniform,
+                             const VerifyRules& rules) {
+  const Masses weights(target.begin(), target.end());
+  // A kernel may trust that probabilities sum to 1.
+  return draws(weights, uniform, std::abs(sum_of(weights) - 1), rules);
+}
+
+std::vector<int64_t> maxima(std::span<const float> target) {
+  const float largest = std::ranges::max(target);
+  return tokens_where(target.size(), [&](std::size_t token) { return target[token] == largest; });
+}
+
+}  // namespace warpsift::sampler
