@@ -54,8 +54,11 @@ def _torch_backend(**arguments: Any) -> Any:
 
 
 def _flashinfer_backend(**arguments: Any) -> Any:
+    import flashinfer.sampling
     from megatron.core.inference.sampling.flashinfer_sampling import FlashInferSampling
 
+    with warpsift.compiling():
+        flashinfer.sampling.get_sampling_module()
     return FlashInferSampling(**arguments)
 
 

@@ -12,7 +12,7 @@ from warpsift import Entry
 from warpsift.adapters._imports import missing
 
 # The sampler casts logits to float32 before it masks them.
-_SHARED: dict[str, Any] = {"in_place": True, "layouts": ["row_stride", "offset"], "top_p_edge": "reach"}
+_SHARED: dict[str, Any] = {"in_place": True, "top_p_edge": "reach"}
 
 
 def _sorted(logits: Tensor, top_k: Tensor | None = None, top_p: Tensor | None = None) -> Tensor:
@@ -38,6 +38,7 @@ def torch_entries() -> Iterator[Entry]:
     shared = {
         **_SHARED,
         "unavailable": missing("vllm.v1.sample.ops.topk_topp_sampler"),
+        "layouts": ["row_stride", "offset"],
         "top_k_ties": "keep_all",
     }
     yield Entry("sampler.filter", _unsorted, name="torch.top_k_only", **shared)
@@ -64,7 +65,9 @@ def triton_entries() -> Iterator[Entry]:
             cases=100 if interpreted else None,
             arguments=arguments,
             limits={"rows": {"max": 4}, "elements": {"max": 40_000}} if interpreted else {},
-            recompiles_on=[] if interpreted else ["vocab"],
+            # An unaligned start would double the compilations, and vLLM's logits never have one.
+            layouts=["row_stride"],
+            recompiles_on=[] if interpreted else ["vocab", "rows"],
             top_k_ties="lowest_index",
             **_SHARED,
         )
