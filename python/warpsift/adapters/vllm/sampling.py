@@ -65,8 +65,9 @@ def triton_entries() -> Iterator[Entry]:
             cases=100 if interpreted else None,
             arguments=arguments,
             limits={"rows": {"max": 4}, "elements": {"max": 40_000}} if interpreted else {},
-            # An unaligned start would double the compilations, and vLLM's logits never have one.
-            layouts=["row_stride"],
+            # Each layout doubles the compilations. vLLM's logits start aligned, and the third entry point,
+            # the slowest to compile, finds its rows with the same lines as the other two.
+            layouts=["row_stride"] if interpreted or len(arguments) == 1 else [],
             recompiles_on=[] if interpreted else ["vocab", "rows"],
             top_k_ties="lowest_index",
             **_SHARED,
