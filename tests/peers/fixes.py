@@ -28,6 +28,7 @@ def scratch_copy(folder, distribution, package, *edits):
 
 
 # When the ternary search has given up, find the k-th value exactly, by bisecting its bits.
+# It does not mend a tie at the least float, below which no pivot fits.
 _EXACT_SEARCH = """\
 if num_finite_total > k and (num_iters >= 18 or tl.abs(min_range - max_range) < 1e-9):
     key = tl.zeros((), dtype=tl.int64) - 0x80000000
