@@ -125,8 +125,9 @@ struct Normalised {
   Interval operator()(float value) const {
     const Interval allowed = chance(value);
     if (sheet.form == Form::probabilities) return allowed;
-    // Taking the logarithm costs 3 ulp, or 2^-21 near 1.
-    const auto slack = [](double result) { return 6 * u * std::abs(result) + 8 * u; };
+    // Taking the logarithm costs 3 ulp, or 2^-21 near 1. Its last rounding is to the working dtype.
+    const double relative = 5 * u + unit_roundoff(sheet.row.rules().working_dtype);
+    const auto slack = [=](double result) { return relative * std::abs(result) + 8 * u; };
     const Interval logs{std::log(allowed.low), std::log(allowed.high)};
     return {logs.low - slack(logs.low), logs.high + slack(logs.high)};
   }
