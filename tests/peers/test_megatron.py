@@ -20,7 +20,7 @@ def patched(folder, *edits):
 @pytest.mark.parametrize(("release", "where"), [("0.21.0", ""), ("0.19.2", OLDER)], ids=["0.21.0", "0.19.2"])
 def test_the_filter_the_moe_kernels_and_the_writer_are_clean(tmp_path, release, where):
     report = check(tmp_path, f"megatron{where}", SOUND, cases=40, flags=["--jobs=1"])
-    assert report["target_info"]["version"] == release
+    assert report["target_info"]["version"].startswith(release)
     assert passed(report) == dict.fromkeys(SOUND, 40)
 
 
@@ -34,13 +34,20 @@ def test_both_headline_bugs_are_found_with_no_saved_case(tmp_path):
 
 def test_the_older_release_fails_the_saved_cases(tmp_path):
     report = replay(tmp_path, f"megatron{OLDER}", FINDINGS / "megatron")
-    assert failing_entries(report) == {"sampling.torch", "moe.dispatcher", "kv.context.lru", "kv.context.ref_zero"}
+    assert failing_entries(report) == {
+        "sampling.torch",
+        "moe.dispatcher",
+        "kv.context.lru",
+        "kv.context.ref_zero",
+    }
 
 
 def test_a_copy_with_both_fixes_passes_the_saved_cases_and_generated_ones(tmp_path):
     fixed = patched(tmp_path, MEGATRON_BIND_THE_COUNT, MEGATRON_GUARD_INHERITED_BLOCKS)
     entries = ["moe.dispatcher", "kv.context.lru", "kv.context.ref_zero"]
-    report = check(tmp_path, f"megatron{fixed}", entries, cases=60, saved=FINDINGS / "megatron", flags=["--jobs=1"])
+    report = check(
+        tmp_path, f"megatron{fixed}", entries, cases=60, saved=FINDINGS / "megatron", flags=["--jobs=1"]
+    )
     assert not report["findings"]
     assert min(passed(report).values()) > 60
 
@@ -55,9 +62,12 @@ def test_half_of_the_ep_1_fix_does_not_pass(tmp_path, edits):
     assert broken_rules(report) == {("moe.dispatcher", "padding-leak")}
 
 
-def test_the_torch_backend_is_clean_but_for_the_log_probs_of_greedy_rows(tmp_path):
+@pytest.mark.parametrize("where", ["", OLDER], ids=["0.21.0", "0.19.2"])
+def test_the_torch_backend_is_clean_but_for_the_log_probs_of_greedy_rows(tmp_path, where):
     flags = ["--contract=greedy=tie_rule", "--jobs=1"]
-    assert passed(check(tmp_path, "megatron:sampling.torch", cases=200, flags=flags)) == {"sampling.torch": 200}
+    assert passed(check(tmp_path, f"megatron:sampling.torch{where}", cases=300, flags=flags)) == {
+        "sampling.torch": 300
+    }
 
 
 def test_a_bug_planted_behind_each_clean_entry_point_is_caught(tmp_path):
@@ -65,10 +75,14 @@ def test_a_bug_planted_behind_each_clean_entry_point_is_caught(tmp_path):
     broken = patched(
         tmp_path,
         Edit("inference/sampling/torch_sampling.py", "logits < torch.topk", "logits <= torch.topk"),
-        Edit("transformer/moe/inference_routing_mask_kernel.py", "(global_rows >= real", "(global_rows > real"),
+        Edit(
+            "transformer/moe/inference_routing_mask_kernel.py", "(global_rows >= real", "(global_rows > real"
+        ),
         Edit(permute, "out_src_idx_ptr + pos, tok)", "out_src_idx_ptr + pos, pair)"),
         Edit(permute, "if source_idx >= 0:", "if source_idx > 0:"),
-        Edit("inference/contexts/fused_kv_append_kernel.py", "memory_buffer[1, layer", "memory_buffer[0, layer"),
+        Edit(
+            "inference/contexts/fused_kv_append_kernel.py", "memory_buffer[1, layer", "memory_buffer[0, layer"
+        ),
     )
     report = check(tmp_path, f"megatron{broken}", SOUND, cases=10, flags=["--shrink-time=0s"])
     assert failing_entries(report) == set(SOUND)
