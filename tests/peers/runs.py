@@ -30,12 +30,24 @@ def _run(out, *arguments):
 def check(folder, target, entries=(), *, cases, saved=None, flags=()):
     """The report of a `check`, which has no saved case to help it but those in the folder `saved`."""
     (folder / "no-cases").mkdir()
-    flags = [f"--corpus={saved or folder / 'no-cases'}", f"--cases={cases}", "--shrink-time=5s", *flags]
+    flags = [
+        f"--corpus={saved or folder / 'no-cases'}",
+        f"--cases={cases}",
+        "--shrink-time=5s",
+        *flags,
+    ]
     return _run(folder / "out", "check", f"--target={target}", *(f"--entry={e}" for e in entries), *flags)
 
 
 def replay(folder, target, *files):
     return _run(folder / "out", "replay", *files, f"--target={target}", "--repeat=1")
+
+
+def replay_recipes(folder, target, entries, recipes):
+    """Replays a case of each op. That costs one worker, where `check` starts two more for each finding."""
+    for op, recipe in recipes.items():
+        (folder / f"{op}.json").write_text(json.dumps({"format": 1, "op": op, "recipe": recipe}))
+    return replay(folder, target, *(folder / f"{op}.json" for op in recipes), *(f"--entry={e}" for e in entries))
 
 
 def passed(report):

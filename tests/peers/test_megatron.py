@@ -6,9 +6,16 @@ from fixes import (
     Edit,
     scratch_copy,
 )
-from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay, side_by_side
+from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay, replay_recipes, side_by_side
 
 OLDER = f"@{side_by_side('megatron-core-0.19.2')}"
+BATCH = {"tokens": 3, "real_tokens": 2, "hidden": 2, "top_k": 2, "local_experts": 2, "dtype": "bfloat16"}
+RECIPES = {
+    "sampler.filter": {"vocab": 3, "rows": [{"values": [2, 1, 0], "top_k": 2}]},
+    "dispatcher.permute": {**BATCH, "index_dtype": "int64"},
+    "dispatcher.combine": BATCH,
+    "kv.write": KVW,
+}
 SOUND = ["sampling.filter_logits", "moe.mask_padding", "moe.permute", "moe.unpermute", "kv.append"]
 EP_1_CASE = FINDINGS / "megatron/padding-is-routed-at-ep-1.json"
 
@@ -78,11 +85,11 @@ def test_a_bug_planted_behind_each_clean_entry_point_is_caught(tmp_path):
         Edit(
             "transformer/moe/inference_routing_mask_kernel.py", "(global_rows >= real", "(global_rows > real"
         ),
-        Edit(permute, "out_src_idx_ptr + pos, tok)", "out_src_idx_ptr + pos, pair)"),
+        Edit(permute, "# Record source token index for unpermute", "tok = pair"),
         Edit(permute, "if source_idx >= 0:", "if source_idx > 0:"),
         Edit(
             "inference/contexts/fused_kv_append_kernel.py", "memory_buffer[1, layer", "memory_buffer[0, layer"
         ),
     )
-    report = check(tmp_path, f"megatron{broken}", SOUND, cases=10, flags=["--shrink-time=0s"])
-    assert failing_entries(report) == set(SOUND)
+    assert failing_entries(replay_recipes(tmp_path, f"megatron{broken}", SOUND, RECIPES)) == set(SOUND)
+    assert not replay_recipes(tmp_path, "megatron", SOUND, RECIPES)["findings"]

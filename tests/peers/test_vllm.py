@@ -1,8 +1,13 @@
 import pytest
 from fixes import VLLM_SURVIVOR_COUNT, Edit, scratch_copy
-from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay, side_by_side
+from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay, replay_recipes, side_by_side
 
 RELEASES = {"0.35.0": "", "0.26.0": f"@{side_by_side('vllm-0.26.0')}"}
+RECIPES = {
+    "sampler.filter": {"vocab": 3, "rows": [{"values": [2, 1, 0], "top_k": 2}]},
+    "kv.write": KVW,
+    "kv.prefix": {"block_size": 2, "requests": [{"prompt": 2}], "history": [{"run": [{"request": 0}]}]},
+}
 SOUND = ["torch.top_k_only", "torch.top_k_top_p", "kv.writer", "kv.manager"]
 TOP_K_CASES = sorted(FINDINGS.glob("vllm/top-k-*.json"))
 # The interpreter takes no batch as tall as the others'.
@@ -41,7 +46,7 @@ def test_a_bug_planted_behind_each_clean_entry_point_is_caught(tmp_path):
         "vllm",
         "vllm",
         Edit(masks, "masked_fill_(logits < top_k_mask", "masked_fill_(logits <= top_k_mask"),
-        Edit(masks, "probs_sum <= 1 - p.unsqueeze", "probs_sum <= p.unsqueeze"),
+        Edit(masks, "logits_sort < top_k_mask", "logits_sort <= top_k_mask"),
         Edit(
             "v1/attention/ops/triton_reshape_and_cache_flash.py",
             "tgt_idx_v = tgt_idx_k",
@@ -49,5 +54,5 @@ def test_a_bug_planted_behind_each_clean_entry_point_is_caught(tmp_path):
         ),
         Edit("v1/core/kv_cache_manager.py", "self.coordinator.free(request)", "pass"),
     )
-    report = check(tmp_path, f"vllm@{broken}", SOUND, cases=3, flags=["--shrink-time=0s"])
-    assert failing_entries(report) == set(SOUND)
+    assert failing_entries(replay_recipes(tmp_path, f"vllm@{broken}", SOUND, RECIPES)) == set(SOUND)
+    assert not replay_recipes(tmp_path, "vllm", SOUND, RECIPES)["findings"]
