@@ -52,7 +52,7 @@ void Expansion::fill_hidden(const Tensor& hidden) const {
   std::vector<float> values(batch_.hidden);
   for (int64_t token = 0; token < batch_.tokens; ++token) {
     row_values(batch_, token, values);
-    if (is_padding(token)) spoil_values(batch_, values);
+    if (is_padding(token)) spoil_values(batch_.padding.values, values);
     hidden.write({token}, values);
   }
 }
@@ -61,7 +61,7 @@ void Expansion::fill_weights(const Tensor& weights) const {
   std::vector<float> values(batch_.top_k);
   for (int64_t token = 0; token < batch_.tokens; ++token) {
     token_weights(batch_, token, values);
-    if (is_padding(token)) spoil_values(batch_, values);
+    if (is_padding(token)) spoil_values(batch_.padding.values, values);
     weights.write({token}, values);
   }
 }
@@ -69,7 +69,7 @@ void Expansion::fill_weights(const Tensor& weights) const {
 void Expansion::fill_expert_output(const Tensor& rows) const {
   std::vector<float> values(batch_.hidden);
   std::vector<float> garbage(batch_.hidden, 1.0F);
-  spoil_values(batch_, garbage);
+  spoil_values(batch_.padding.values, garbage);
   for (int64_t row = 0; row < batch_.capacity(); ++row) {
     const int64_t pair = pair_in_row_[row];
     if (pair != no_pair) row_values(batch_, pair, values);
@@ -83,7 +83,7 @@ void Expansion::fill_permuted_weights(const Tensor& weights) const {
     token_weights(batch_, token, std::span(by_pair).subspan(token * batch_.top_k, batch_.top_k));
   }
   std::vector<float> by_row(batch_.capacity(), 1.0F);
-  spoil_values(batch_, by_row);
+  spoil_values(batch_.padding.values, by_row);
   for (int64_t row = 0; row < batch_.capacity(); ++row) {
     if (pair_in_row_[row] != no_pair) by_row[row] = by_pair[pair_in_row_[row]];
   }

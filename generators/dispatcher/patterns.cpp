@@ -115,9 +115,9 @@ void token_weights(const Batch& batch, int64_t token, std::span<float> weights) 
   }
 }
 
-void spoil_values(const Batch& batch, std::span<float> values) {
+void spoil_values(GarbageValues garbage, std::span<float> values) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
-  switch (batch.padding.values) {
+  switch (garbage) {
     case GarbageValues::zero:
       std::ranges::fill(values, 0.0F);
       break;

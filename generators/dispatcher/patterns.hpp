@@ -18,8 +18,8 @@ void row_values(const Batch& batch, int64_t row, std::span<float> values);
 /// The `top_k` weights of a token.
 void token_weights(const Batch& batch, int64_t token, std::span<float> weights);
 
-/// Turns plausible values into those that the batch's padding holds.
-void spoil_values(const Batch& batch, std::span<float> values);
+/// Turns plausible values into those that padding holds.
+void spoil_values(GarbageValues garbage, std::span<float> values);
 
 /// The choices for an index that must not matter.
 struct IndexGarbage {

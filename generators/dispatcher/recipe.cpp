@@ -63,6 +63,13 @@ void check_sizes(const Field& field, const Batch& batch) {
 
 }  // namespace
 
+void check_dtypes(const Field& field, DType dtype, DType index_dtype) {
+  field.check(dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16, "dtype",
+              "must be float32, float16 or bfloat16");
+  field.check(index_dtype == DType::int32 || index_dtype == DType::int64, "index_dtype",
+              "must be int32 or int64");
+}
+
 void Routing::fields(Field& field) {
   field.optional("pattern", pattern);
   field.optional("seed", seed);
@@ -127,10 +134,7 @@ void Batch::fields(Field& field) {
   field.optional("padding", padding);
   field.optional("layout", layout);
 
-  field.check(dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16, "dtype",
-              "must be float32, float16 or bfloat16");
-  field.check(index_dtype == DType::int32 || index_dtype == DType::int64, "index_dtype",
-              "must be int32 or int64");
+  check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);
   check_ids(field, *this);
   check_values(field, "rows.values", rows, tokens * rows_per_token(), hidden,

@@ -19,6 +19,9 @@ inline constexpr int64_t max_ranks = 64;
 inline constexpr int64_t max_alignment = 256;
 inline constexpr int64_t max_elements = int64_t{1} << 29;
 
+/// Throws unless the keys `dtype` and `index_dtype` name a float and an index dtype.
+void check_dtypes(const Field& field, DType dtype, DType index_dtype);
+
 enum class Verb { permute, combine };
 
 enum class RoutingPattern {

@@ -20,25 +20,6 @@ std::string refusal(std::string_view keys) {
   return "";
 }
 
-/// Shrinks to a fixed point as the harness does, turning down what is invalid, outside or already tried.
-std::any shrunk(const Subject& subject, std::any best, const std::function<bool(const std::any&)>& fails) {
-  std::set<std::string> tried{subject.text(best)};
-  for (bool progress = true; progress;) {
-    progress = false;
-    subject.op.shrink(std::any(best), subject.contract, [&](const std::any& candidate) {
-      try {
-        if (!tried.insert(subject.text(candidate)).second) return false;
-      } catch (const InputError&) {
-        return false;
-      }
-      if (subject.op.outside(candidate, subject.contract) || !fails(candidate)) return false;
-      best = candidate;
-      return progress = true;
-    });
-  }
-  return best;
-}
-
 std::vector<std::pair<std::string, std::string>> layouts_of(const Call& call) {
   std::vector<std::pair<std::string, std::string>> layouts;
   for (const Call::Argument& argument : call.arguments()) {

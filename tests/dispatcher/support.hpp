@@ -2,6 +2,7 @@
 #pragma once
 
 #include <any>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ struct Subject {
 
   /// `declared` is a contract as a target would give it.
   Subject(Verb verb, std::string_view declared);
+  Subject(std::string_view op_name, std::string_view declared);
 
   std::any parse(std::string_view recipe) const;
   std::string text(std::any recipe) const;
@@ -26,6 +28,9 @@ struct Subject {
   void run(const std::any& recipe, Call& call) const;
   Verdict judge(const std::any& recipe, const Call& call) const;
 };
+
+/// Shrinks to a fixed point as the harness does, turning down what is invalid, outside or already tried.
+std::any shrunk(const Subject& subject, std::any best, const std::function<bool(const std::any&)>& fails);
 
 /// Contracts with every argument of their op.
 Subject full_permute();

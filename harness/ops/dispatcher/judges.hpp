@@ -3,6 +3,7 @@
 #pragma once
 
 #include "generators/dispatcher/recipe.hpp"
+#include "generators/dispatcher/route_recipe.hpp"
 #include "harness/run/call.hpp"
 #include "harness/run/features.hpp"
 #include "model/contract.hpp"
@@ -15,5 +16,9 @@ Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& 
 
 /// Compares `combined` with the oracle's sums.
 Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& call, Features& features);
+
+/// Compares each row's experts and weights with what the oracle allows.
+Verdict judge_route(const RouteRecipe& recipe, const Contract& contract, const Call& call,
+                    Features& features);
 
 }  // namespace warpsift::dispatcher

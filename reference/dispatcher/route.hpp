@@ -1,0 +1,88 @@
+// The definition of dispatcher.route: which experts a token may get, and with what weights.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/dtype.hpp"
+
+namespace warpsift::dispatcher {
+
+/// The values that a correctly rounded computation may give.
+struct Range {
+  double low = 0;
+  double high = 0;
+
+  bool holds(double value) const { return low <= value && value <= high; }
+};
+
+/// A router's settings, and the arithmetic that its contract declares.
+struct Gate {
+  bool sigmoid = false;
+  std::span<const float> bias;  ///< Empty if there is none.
+  int64_t groups = 1;
+  int64_t kept_groups = 1;
+  int64_t group_terms = 1;  ///< A group's score is the sum of this many of its highest keys.
+  bool renormalize = false;
+  double scale = 1;
+
+  bool ranks_logits = false;    ///< Without a bias, an expert's key is its logit.
+  bool absolute_error = false;  ///< A small score may be the difference of two larger numbers.
+  DType working = DType::float32;
+};
+
+/// Whether a row has scores: no NaN, no +inf, and a finite logit.
+bool has_scores(std::span<const float> logits);
+
+/// An expert that was left out although it must come before one that was chosen.
+struct Slight {
+  int64_t chosen;
+  int64_t passed_over;
+};
+
+/// One token's scores. The gate and the logits, which have scores, must outlive it.
+///
+/// Every `chosen` is a list of distinct experts.
+class RoutedRow {
+ public:
+  RoutedRow(const Gate& gate, std::span<const float> logits);
+
+  /// What the choice compares: the score plus the bias.
+  Range key(int64_t expert) const { return keys_[expert]; }
+  Range group_score(int64_t group) const { return group_scores_[group]; }
+  int64_t group_of(int64_t expert) const { return expert / (std::ssize(keys_) / gate_.groups); }
+  /// Whether two experts have the same logit and bias, and so the same key in any arithmetic.
+  bool twins(int64_t a, int64_t b) const;
+
+  /// One right choice, in descending order.
+  std::vector<int64_t> best(int64_t top_k) const;
+  /// Whether the groups of these experts can all be among the kept ones.
+  bool groups_allow(std::span<const int64_t> chosen) const;
+  /// Why these, whose groups are allowed, are not the best experts of the kept groups.
+  std::optional<Slight> slight(std::span<const int64_t> chosen) const;
+  /// Whether rounding would have let another expert, not a twin, take the last place.
+  bool close_call(std::span<const int64_t> chosen) const;
+
+  /// Whether renormalising these experts' scores may divide by 0.
+  bool may_underflow(std::span<const int64_t> chosen) const;
+  std::vector<Range> weights(std::span<const int64_t> chosen) const;
+
+ private:
+  void score_by_softmax();
+  void score_by_sigmoid();
+  void score_groups();
+  /// Whether the kept groups can include those of `chosen` and none for which `barred` holds an expert.
+  bool can_keep(std::span<const int64_t> chosen, std::span<const std::optional<int64_t>> barred) const;
+
+  const Gate& gate_;
+  std::span<const float> logits_;
+  std::vector<Range> scores_;
+  double shared_error_ =
+      0;  ///< Of the softmax's denominator. It is not in `scores_`, since it often cancels.
+  std::vector<Range> keys_;
+  std::vector<Range> group_scores_;
+};
+
+}  // namespace warpsift::dispatcher
