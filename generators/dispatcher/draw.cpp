@@ -35,6 +35,9 @@ constexpr int64_t model_budget = int64_t{1} << 18;
 /// Budgets from this one on are rare, so half of their cases use at least half of it.
 constexpr int64_t tall_budget = int64_t{1} << 13;
 
+/// The most that a 16-bit counter holds, plus one. Sorts of ids choose their counters by it.
+constexpr int64_t counter_range = int64_t{1} << 16;
+
 /// Makes the choices of one batch, in a fixed order.
 class Drawing {
  public:
@@ -49,6 +52,7 @@ class Drawing {
     if (free_.rows) batch_.dtype = choices_.pick(contract_.dtypes);
     batch_.index_dtype = choices_.pick(contract_.index_dtypes);
     draw_model();
+    batch_.verb == Verb::align ? draw_blocks() : draw_alignment();
     draw_height();
     draw_data();
     draw_layout();
@@ -69,7 +73,8 @@ class Drawing {
     batch_.ep_rank = choices_.between(0, batch_.ep_size - 1);
     const auto share_of = [&](int64_t experts) { return (experts + batch_.ep_size - 1) / batch_.ep_size; };
 
-    if (budget_ >= model_budget && !choices_.one_in(3)) {
+    // Without rows, a real model fits a much smaller budget.
+    if (budget_ >= (batch_.verb == Verb::align ? tall_budget : model_budget) && !choices_.one_in(3)) {
       const Model model = choices_.pick(models);
       batch_.top_k = size_near("top_k", model.top_k);
       batch_.local_experts = size_near("local_experts", share_of(std::max(model.experts, batch_.top_k)));
@@ -89,7 +94,17 @@ class Drawing {
     if (batch_.top_k > batch_.experts()) {
       batch_.local_experts = size("local_experts", share_of(batch_.top_k), max_local_experts);
     }
+  }
 
+  void draw_blocks() {
+    if (batch_.ep_size > 1 && contract_.takes("expert_map")) {
+      batch_.expert_map = choices_.pick({ExpertMap::linear, ExpertMap::round_robin, ExpertMap::shuffled});
+    }
+    const int64_t room = std::max<int64_t>(16, 8 * budget_ / batch_.experts());
+    batch_.alignment = size("block_size", 1, std::min(max_alignment, room), real_alignments);
+  }
+
+  void draw_alignment() {
     const int64_t room = budget_ / batch_.hidden / batch_.local_experts;
     batch_.alignment = free_.alignment && choices_.one_in(2)
                            ? size("alignment", 2, std::min(max_alignment, room), real_alignments)
@@ -98,13 +113,18 @@ class Drawing {
 
   void draw_height() {
     // A pair costs the oracle about as much as several elements of a row.
-    const int64_t per_token = std::max(
-        batch_.top_k * std::max<int64_t>(batch_.hidden, budget_ > 4096 ? 16 : 1), batch_.local_experts / 8);
+    const bool ids_only = batch_.verb == Verb::align;
+    const int64_t per_pair = std::max<int64_t>(batch_.hidden, budget_ <= 4096 ? 1 : ids_only ? 4 : 16);
+    const int64_t per_token = std::max(batch_.top_k * per_pair, ids_only ? 1 : batch_.local_experts / 8);
     const int64_t most = std::clamp<int64_t>(budget_ / per_token, 4, max_elements / 2 / max_local_experts);
     const bool padded = free_.padding && !choices_.one_in(4);
     const bool tall = budget_ >= tall_budget && choices_.one_in(2);
     if (choices_.one_in(48) && contract_.limit("tokens").allows(0)) {
       batch_.tokens = 0;
+    } else if (ids_only && budget_ >= counter_range && !choices_.one_in(3)) {
+      const int64_t filling = (counter_range + batch_.top_k - 1) / batch_.top_k;
+      batch_.tokens =
+          size_near("tokens", std::min(filling + choices_.pick({0, 0, 1, -1, 64}), counter_range));
     } else if (tall) {
       batch_.tokens = size("tokens", most / 2, most);
     } else if (padded && !choices_.one_in(3)) {
@@ -132,12 +152,15 @@ class Drawing {
     batch_.routing.pattern = static_cast<RoutingPattern>(choices_.weighted({1, 4, 2, 1, 1, 2, 1}));
     batch_.routing.seed = choices_.seed();
     if (free_.sentinels) batch_.routing.sentinels = static_cast<Sentinels>(choices_.weighted({4, 1, 1}));
-    batch_.rows = draw_values();
-    batch_.weights = draw_values();
+    if (batch_.verb != Verb::align) {
+      batch_.rows = draw_values();
+      batch_.weights = draw_values();
+    }
     if (batch_.verb == Verb::combine && !choices_.one_in(3)) batch_.shuffle = choices_.seed();
 
     batch_.padding.ids = static_cast<GarbageIds>(free_.wild_ids ? choices_.weighted({1, 4, 1, 2})
                                                                 : choices_.weighted({1, 4, 1}));
+    if (batch_.verb == Verb::align) return;
     batch_.padding.values = static_cast<GarbageValues>(free_.non_finite ? choices_.weighted({1, 2, 4, 1})
                                                                         : choices_.weighted({1, 2}));
   }
@@ -147,6 +170,7 @@ class Drawing {
     // Multiples of 8 elements keep vector paths open; the others must close them.
     constexpr std::array<int64_t, 8> amounts{1, 2, 3, 4, 8, 8, 16, 64};
     for (const auto which : each_placement) {
+      if (batch_.verb == Verb::align && which != &Placements::ids) continue;
       if (free_.row_stride && choices_.one_in(3)) (batch_.layout.*which).row_gap = choices_.pick(amounts);
       if (free_.offset && choices_.one_in(4)) (batch_.layout.*which).offset = choices_.pick(amounts);
     }

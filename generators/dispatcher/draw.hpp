@@ -6,7 +6,7 @@
 
 namespace warpsift::dispatcher {
 
-/// Draws a batch for one of the two ops, inside the scope's contract.
+/// Draws a batch for permute, combine or align, inside the scope's contract.
 Batch draw_batch(Verb verb, Choices& choices, const Scope& scope);
 
 }  // namespace warpsift::dispatcher

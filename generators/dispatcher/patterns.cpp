@@ -76,6 +76,18 @@ std::vector<int64_t> chosen_experts(const Batch& batch) {
   return ids;
 }
 
+std::vector<int64_t> local_numbers(const Batch& batch) {
+  std::vector<int64_t> numbers(batch.experts(), -1);
+  const bool dealt = batch.expert_map == ExpertMap::round_robin;
+  for (int64_t local = 0; local < batch.local_experts; ++local) {
+    numbers[dealt ? local * batch.ep_size + batch.ep_rank : batch.first_expert() + local] = local;
+  }
+  for (int64_t e = 1; e < batch.experts() && batch.expert_map == ExpertMap::shuffled; ++e) {
+    std::swap(numbers[e], numbers[below(noise64(batch.experts(), e), e + 1)]);
+  }
+  return numbers;
+}
+
 void row_values(const Batch& batch, int64_t row, std::span<float> values) {
   const Values& source = batch.rows;
   const uint64_t key = noise64(source.seed, row);

@@ -12,6 +12,9 @@ namespace warpsift::dispatcher {
 /// The expert of every pair, as if all rows were real.
 std::vector<int64_t> chosen_experts(const Batch& batch);
 
+/// For each of the model's experts, its number on this rank, or -1.
+std::vector<int64_t> local_numbers(const Batch& batch);
+
 /// Row `row` of `batch.rows`, before it is rounded to the dtype.
 void row_values(const Batch& batch, int64_t row, std::span<float> values);
 

@@ -1,4 +1,4 @@
-// The saved form of a dispatcher case. Both ops describe the same thing: one rank's view of a routed batch.
+// The saved form of a case of permute, combine or align. Each describes one rank's view of a routed batch.
 #pragma once
 
 #include <array>
@@ -22,7 +22,16 @@ inline constexpr int64_t max_elements = int64_t{1} << 29;
 /// Throws unless the keys `dtype` and `index_dtype` name a float and an index dtype.
 void check_dtypes(const Field& field, DType dtype, DType index_dtype);
 
-enum class Verb { permute, combine };
+enum class Verb { permute, combine, align };
+constexpr auto names(Verb) { return std::array{"permute", "combine", "align"}; }
+
+/// Which of the model's experts a rank has.
+enum class ExpertMap {
+  linear,       ///< A run of them.
+  round_robin,  ///< Every ep_size-th.
+  shuffled,     ///< Any, in any order, as after load balancing.
+};
+constexpr auto names(ExpertMap) { return std::array{"linear", "round_robin", "shuffled"}; }
 
 enum class RoutingPattern {
   cyclic,   ///< Pair after pair takes expert after expert, so the load is even.
@@ -122,6 +131,7 @@ struct Batch {
   int64_t local_experts = 1;
   int64_t ep_size = 1;
   int64_t ep_rank = 0;
+  ExpertMap expert_map = ExpertMap::linear;  ///< Only align has others.
   int64_t alignment = 1;
   std::optional<int64_t> real_tokens;  ///< Before the sequence-parallel split. Absent if nothing is padded.
   int64_t sp_rank = 0;
@@ -139,6 +149,8 @@ struct Batch {
   int64_t experts() const { return ep_size * local_experts; }
   int64_t first_expert() const { return ep_rank * local_experts; }
   int64_t capacity() const { return pairs() + (alignment - 1) * local_experts; }
+  /// What the op calls `alignment`.
+  const char* alignment_name() const { return verb == Verb::align ? "block_size" : "alignment"; }
   /// How many of `rows` belong to one token.
   int64_t rows_per_token() const { return verb == Verb::combine ? top_k : 1; }
   /// This rank's rows that are not padding.
@@ -152,7 +164,7 @@ struct Batch {
   bool operator==(const Batch&) const = default;
 };
 
-/// The recipe of one of the two ops.
+/// The recipe of one of the three ops.
 template <Verb V>
 struct BatchRecipe : Batch {
   BatchRecipe() : Batch{V} {}

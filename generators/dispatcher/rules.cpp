@@ -12,10 +12,10 @@ MapFormat::MapFormat(const Contract& contract)
       positions_by(contract.rule<PositionsBy>("positions_by")) {}
 
 Freedom::Freedom(Verb verb, const Contract& contract) {
-  if (verb == Verb::permute) {
+  if (verb != Verb::combine) {
     rows = contract.takes("hidden");
-    expert_parallel = contract.takes("first_expert");
-    alignment = contract.takes("alignment");
+    expert_parallel = contract.takes("first_expert") || contract.takes("expert_map");
+    alignment = verb == Verb::align || contract.takes("alignment");
     sentinels = contract.rule<SentinelIds>("sentinel_ids") == SentinelIds::allowed;
   } else {
     // To combine, all three only mean that the maps have holes.
@@ -25,16 +25,19 @@ Freedom::Freedom(Verb verb, const Contract& contract) {
   padding = contract.takes("real_tokens");
   sequence_parallel = padding && contract.takes("sp_rank");
   wild_ids = contract.rule<PaddingIds>("padding_ids") == PaddingIds::any;
-  non_finite = contract.rule<PaddingValues>("padding_values") == PaddingValues::any;
+  non_finite = verb != Verb::align && contract.rule<PaddingValues>("padding_values") == PaddingValues::any;
   row_stride = contains(contract.layouts, "row_stride");
   offset = contains(contract.layouts, "offset");
 }
 
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract) {
   const Freedom free(batch.verb, contract);
-  const std::pair<const char*, int64_t> sizes[] = {
-      {"tokens", batch.tokens},   {"hidden", batch.hidden},       {"top_k", batch.top_k},
-      {"ep_size", batch.ep_size}, {"alignment", batch.alignment}, {"local_experts", batch.local_experts}};
+  const std::pair<const char*, int64_t> sizes[] = {{"tokens", batch.tokens},
+                                                   {"hidden", batch.hidden},
+                                                   {"top_k", batch.top_k},
+                                                   {"ep_size", batch.ep_size},
+                                                   {batch.alignment_name(), batch.alignment},
+                                                   {"local_experts", batch.local_experts}};
   for (const auto& [name, size] : sizes) {
     if (!contract.limit(name).allows(size)) return fmt::format("{} = {} is outside its limits", name, size);
   }
@@ -50,6 +53,7 @@ std::optional<std::string> why_outside(const Batch& batch, const Contract& contr
     return "it takes no sp_rank";
   }
   if (batch.ep_size > 1 && !free.expert_parallel) return "it takes only EP = 1";
+  if (batch.expert_map != ExpertMap::linear && !contract.takes("expert_map")) return "it takes no expert_map";
   if (batch.alignment > 1 && !free.alignment) return "it takes no aligned buckets";
   if (batch.has_sentinels() && !free.sentinels) return "it takes no id of -1 in a real row";
   if (batch.padding.ids == GarbageIds::wild && !free.wild_ids) return "its padding holds only ids in range";

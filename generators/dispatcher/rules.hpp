@@ -40,6 +40,18 @@ constexpr auto names(OutputDType) { return std::array{"input", "float32"}; }
 enum class Accumulator { float32, input };
 constexpr auto names(Accumulator) { return std::array{"float32", "input"}; }
 
+enum class ForeignExperts { dropped, labelled };
+constexpr auto names(ForeignExperts) { return std::array{"dropped", "labelled"}; }
+
+enum class SentinelValue { minus_one, experts };
+constexpr auto names(SentinelValue) { return std::array{"minus_one", "experts"}; }
+
+enum class ListFiller { pairs, minus_one };
+constexpr auto names(ListFiller) { return std::array{"pairs", "minus_one"}; }
+
+enum class Unused { filled, unspecified };
+constexpr auto names(Unused) { return std::array{"filled", "unspecified"}; }
+
 /// How an entry point spells `sources` and `positions`.
 struct MapFormat {
   Filler filler;

@@ -32,6 +32,7 @@ Batch batch_at_step(Batch batch, const Step& step) {
   if (step.data != 0) {
     const auto variation = static_cast<uint64_t>(step.data);
     vary_routing(batch.routing, batch.experts(), variation);
+    if (batch.verb == Verb::align) return batch;
     vary_values(batch.rows, variation);
     vary_values(batch.weights, variation);
   }
@@ -64,6 +65,7 @@ Traits batch_traits(const Batch& batch, const Contract& contract) {
   // A combine cannot tell another rank's pair from an id of -1.
   const bool combine = batch.verb == Verb::combine;
   add(batch.ep_size > 1, combine ? "unrouted" : "expert_parallel");
+  add(batch.expert_map != ExpertMap::linear, "expert_map");
   add(batch.has_sentinels(), combine ? "unrouted" : "sentinel");
   add(batch.alignment > 1, "aligned");
   add(batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes), name_of(batch.dtype));

@@ -29,10 +29,13 @@ void require_judgeable(Verb verb, const Contract& contract) {
   const auto has = [&](std::string_view argument) { return contract.takes(argument); };
   const auto require = [&](bool holds, std::string_view problem) {
     if (holds) return;
-    throw InputError(fmt::format("the contract of dispatcher.{}: arguments: {}",
-                                 verb == Verb::permute ? "permute" : "combine", problem));
+    throw InputError(fmt::format("the contract of dispatcher.{}: arguments: {}", name_of(verb), problem));
   };
   require(has("real_tokens") || !has("sp_rank"), "sp_rank needs real_tokens");
+  if (verb == Verb::align) {
+    return require(!has("first_expert") || !has("expert_map"),
+                   "may list first_expert or expert_map, not both");
+  }
   if (verb == Verb::permute) {
     constexpr std::array outputs{"valid_tokens", "routed_ids", "counts",          "offsets",
                                  "sources",      "positions",  "permuted_hidden", "permuted_weights"};

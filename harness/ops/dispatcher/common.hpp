@@ -1,4 +1,4 @@
-// What the two dispatcher ops share: their recipe's life cycle, the padding arguments and the fuzzer's
+// What permute, combine and align share: their recipe's life cycle, the padding arguments and the fuzzer's
 // features.
 #pragma once
 
@@ -18,7 +18,7 @@
 
 namespace warpsift::dispatcher {
 
-/// A spec with the dtypes, layouts, sizes, limits and rules of both ops.
+/// A spec with the dtypes, layouts, sizes, limits and rules of permute and combine.
 OpSpec shared_spec(Filler default_filler);
 
 /// Throws an InputError if the contract's arguments leave nothing to judge, or an output without its input.

@@ -17,6 +17,9 @@ Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& 
 /// Compares `combined` with the oracle's sums.
 Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& call, Features& features);
 
+/// Compares the list of pairs, its length and its blocks' experts with the oracle's buckets.
+Verdict judge_align(const Batch& batch, const Contract& contract, const Call& call, Features& features);
+
 /// Compares each row's experts and weights with what the oracle allows.
 Verdict judge_route(const RouteRecipe& recipe, const Contract& contract, const Call& call,
                     Features& features);

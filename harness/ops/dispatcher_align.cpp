@@ -1,0 +1,93 @@
+// dispatcher.align: list a batch's pairs by expert, in the blocks of a grouped GEMM.
+#include "generators/dispatcher/expand.hpp"
+#include "generators/dispatcher/patterns.hpp"
+#include "harness/op.hpp"
+#include "harness/ops/dispatcher/common.hpp"
+#include "harness/ops/dispatcher/judges.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
+  const Tensor ids =
+      call.input("expert_ids", matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids));
+  Expansion(batch).fill_expert_ids(ids);
+  if (contract.rule<SentinelValue>("sentinel_value") == SentinelValue::experts) {
+    for (int64_t token = 0; token < batch.tokens; ++token) {
+      for (int64_t slot = 0; slot < batch.top_k; ++slot) {
+        if (ids.integer({token, slot}) == -1) ids.set_integer({token, slot}, batch.experts());
+      }
+    }
+  }
+  call.integer("experts", batch.experts());
+  call.integer("local_experts", batch.local_experts);
+  call.integer("block_size", batch.alignment);
+  if (contract.passes("first_expert", batch.ep_size > 1)) call.integer("first_expert", batch.first_expert());
+  if (contract.passes("expert_map", batch.ep_size > 1 || batch.expert_map != ExpertMap::linear)) {
+    const Tensor map = call.input("expert_map", Layout::dense(DType::int32, {batch.experts()}));
+    const std::vector<int64_t> numbers = local_numbers(batch);
+    for (int64_t expert = 0; expert < batch.experts(); ++expert) map.set_integer({expert}, numbers[expert]);
+  }
+  add_real_count(batch, contract, call);
+}
+
+struct Align : SharedDefinition<Verb::align> {
+  static OpSpec spec() {
+    constexpr Role in = Role::input;
+    constexpr Role out = Role::output;
+    constexpr bool probed = true;
+    OpSpec spec;
+    spec.name = "dispatcher.align";
+    spec.summary = "Lists a batch's pairs by expert, in the blocks of a grouped GEMM";
+    spec.arguments = {
+        {"expert_ids", in, false, "index [tokens, top_k]", "Global expert ids"},
+        {"experts", in, false, "number", "Experts on all ranks"},
+        {"local_experts", in, false, "number", "Experts on this rank"},
+        {"block_size", in, false, "number", "Each bucket is rounded up to a multiple of it"},
+        {"first_expert", in, true, "number", "This rank's first expert"},
+        {"expert_map", in, true, "int32 [experts]", "Each expert's number on this rank, or -1"},
+        {"real_tokens", in, true, "int32 [1]", "Unpadded tokens, before the sequence-parallel split", true},
+        {"sp_rank", in, true, "number", "The sequence-parallel rank"},
+        {"sorted_pairs", out, false, "int32 [capacity]", "Pair numbers by bucket, with the filler in gaps"},
+        {"block_experts", out, false, "int32 [blocks]", "The local expert of each block"},
+        {"used_rows", out, false, "int32 [1]", "The length of all buckets, gaps included"}};
+    spec.dtypes = {DType::float32};
+    spec.layouts = {"row_stride", "offset"};
+    spec.sizes = {"tokens", "top_k", "local_experts", "ep_size", "block_size"};
+    spec.rules = {
+        rule_of("foreign_experts", ForeignExperts::dropped,
+                "Whether other ranks' experts get blocks, marked -1"),
+        rule_of("filler", ListFiller::pairs, "What a gap holds", probed),
+        rule_of("bucket_order", BucketOrder::any, "The order of a bucket's pairs", probed),
+        rule_of("unused_rows", Unused::unspecified, "Whether the filler follows the used rows", probed),
+        rule_of("unused_blocks", Unused::unspecified, "Whether -1 follows the used blocks", probed),
+        rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold an id that routes nowhere",
+                probed),
+        rule_of("sentinel_value", SentinelValue::minus_one, "The id that routes nowhere"),
+        rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")};
+    spec.defaults.limits["tokens"].min = 1;
+    return spec;
+  }
+
+  static void expand(const Recipe& batch, const Contract& contract, Call& call) {
+    add_inputs(batch, contract, call);
+    const bool labelled = contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled;
+    const int64_t capacity =
+        batch.pairs() + (batch.alignment - 1) * (labelled ? batch.experts() : batch.local_experts);
+    const int64_t blocks = (capacity + batch.alignment - 1) / batch.alignment;
+    // Only the judge knows which entries are promised, and it checks each of them.
+    constexpr Rows judged{0, 0};
+    call.output("sorted_pairs", Layout::dense(DType::int32, {capacity}), judged);
+    call.output("block_experts", Layout::dense(DType::int32, {blocks}), judged);
+    call.output("used_rows", Layout::dense(DType::int32, {1}));
+  }
+
+  static constexpr auto judge = judge_align;
+};
+
+}  // namespace
+}  // namespace warpsift::dispatcher
+
+namespace warpsift::ops {
+Op dispatcher_align() { return make_op<dispatcher::Align>(); }
+}  // namespace warpsift::ops

@@ -1,0 +1,23 @@
+// The definition of dispatcher.align: the buckets of a grouped GEMM, and the expert of each of its blocks.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "reference/dispatcher/permute.hpp"
+
+namespace warpsift::dispatcher {
+
+/// What every correct block-aligned list has in common.
+struct BlockList {
+  Buckets buckets;
+  std::vector<int64_t> block_experts;  ///< Of the used blocks.
+};
+
+/// Sorts the real rows' `expert_ids`, of which those outside the model route nowhere. `local_numbers` gives
+/// each expert's number on this rank, or -1. With `keep_foreign`, other ranks' experts get buckets too.
+BlockList align_to_blocks(std::span<const int64_t> expert_ids, std::span<const int64_t> local_numbers,
+                          int64_t block_size, bool keep_foreign);
+
+}  // namespace warpsift::dispatcher

@@ -1,0 +1,152 @@
+// dispatcher.align: its oracle against a scanning sort, its judge against broken outputs, and its recipes.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/errors.hpp"
+#include "reference/dispatcher/align.hpp"
+#include "tests/catch.hpp"
+#include "tests/dispatcher/support.hpp"
+
+namespace warpsift::dispatcher::test {
+namespace {
+
+using Numbers = std::vector<int64_t>;
+
+Subject strict() {
+  return {"dispatcher.align", R"({
+    "arguments": ["expert_map", "real_tokens", "sp_rank"], "index_dtypes": ["int32", "int64"],
+    "layouts": ["row_stride", "offset"], "limits": {"tokens": {"min": 0}}, "sentinel_ids": "allowed",
+    "bucket_order": "token", "unused_rows": "filled", "unused_blocks": "filled"})"};
+}
+
+std::vector<Subject> varied_aligners() {
+  return {strict(),
+          {"dispatcher.align", R"({"limits": {"block_size": {"values": [16, 64]}}})"},
+          {"dispatcher.align", R"({"arguments": ["expert_map"], "omissible": ["expert_map"],
+              "foreign_experts": "labelled", "sentinel_ids": "allowed", "sentinel_value": "experts"})"},
+          {"dispatcher.align", R"({"arguments": ["first_expert", "real_tokens"], "filler": "minus_one"})"}};
+}
+
+const Batch& batch_in(const std::any& recipe) {
+  return std::any_cast<const BatchRecipe<Verb::align>&>(recipe);
+}
+
+/// Scans the ids once per bucket, and learns the rank's experts only from the call.
+void align_on_host(const Subject& subject, const std::any& recipe, Call& call) {
+  call.clear();
+  subject.op.expand(recipe, subject.contract, call);
+  call.mirror();
+  const Batch& batch = batch_in(recipe);
+  const Tensor list = call.after("sorted_pairs");
+  const Tensor blocks = call.after("block_experts");
+  std::fill_n(list.data<int32_t>(), list.size(0),
+              subject.contract.rule_text("filler") == "pairs" ? batch.pairs() : -1);
+  std::fill_n(blocks.data<int32_t>(), blocks.size(0), -1);
+
+  const bool labelled = subject.contract.rule_text("foreign_experts") == "labelled";
+  const int64_t first = call.has("first_expert") ? call.before("first_expert").integer() : 0;
+  std::map<int64_t, std::pair<int64_t, int64_t>> expert_and_label;
+  for (int64_t e = 0; e < batch.experts(); ++e) {
+    const int64_t local = call.has("expert_map") ? call.before("expert_map").integer({e}) : e - first;
+    if (labelled || (local >= 0 && local < batch.local_experts))
+      expert_and_label[labelled ? e : local] = {e, local};
+  }
+  const Tensor ids = call.before("expert_ids");
+  int64_t row = 0;
+  for (const auto& [bucket, entry] : expert_and_label) {
+    for (int64_t pair = 0; pair < batch.real_rows() * batch.top_k; ++pair) {
+      if (ids.integer({pair / batch.top_k, pair % batch.top_k}) != entry.first) continue;
+      blocks.set_integer({row / batch.alignment}, entry.second);
+      list.set_integer({row++}, pair);
+    }
+    while (row % batch.alignment != 0) ++row;
+  }
+  call.after("used_rows").set_integer({0}, row);
+}
+
+}  // namespace
+
+TEST_CASE("An aligned list drops other ranks' pairs, or labels their blocks -1") {
+  const Numbers ids{3, 0, 1, 3, -1, 3, 4};
+  const Numbers local_numbers{-1, 1, -1, 0};
+  const BlockList dropped = align_to_blocks(ids, local_numbers, 2, false);
+  CHECK(dropped.buckets.pairs == std::vector<Numbers>{{0, 3, 5}, {2}});
+  CHECK(dropped.buckets.offsets == Numbers{0, 4, 6});
+  CHECK(dropped.block_experts == Numbers{0, 0, 1});
+  const BlockList labelled = align_to_blocks(ids, local_numbers, 2, true);
+  CHECK(labelled.buckets.offsets == Numbers{0, 2, 4, 4, 8});
+  CHECK(labelled.block_experts == Numbers{-1, 1, 0, 0});
+}
+
+TEST_CASE("Each kind of damage to an aligned list breaks its own rule") {
+  // The list is [1, 2, 0, 8] and then unused, and the blocks are [0, 1] and then unused.
+  Subject subject = strict();
+  const std::any recipe = subject.parse(R"({"tokens": 4, "real_tokens": 2, "top_k": 2, "local_experts": 2,
+      "block_size": 2, "routing": {"ids": [[1, 0], [0, -1], [0, 1], [0, 1]]}, "padding": {"ids": "stale"}})");
+  const auto broken_rule = [&](std::string_view output, int64_t first, const Numbers& values) {
+    Call call;
+    align_on_host(subject, recipe, call);
+    for (const int64_t value : values) call.after(output).set_integer({first++}, value);
+    return subject.judge(recipe, call).failure.value_or(Failure{}).rule;
+  };
+  CHECK(broken_rule("sorted_pairs", 0, {1, 2, 0, 8, 8}).empty());
+  CHECK(broken_rule("used_rows", 0, {6}) == "buckets");
+  CHECK(broken_rule("sorted_pairs", 0, {1, 1}) == "buckets");
+  CHECK(broken_rule("sorted_pairs", 0, {1, 4}) == "buckets");
+  CHECK(broken_rule("sorted_pairs", 0, {2, 1}) == "bucket_order");
+  CHECK(broken_rule("sorted_pairs", 3, {5}) == "filler");
+  CHECK(broken_rule("sorted_pairs", 9, {0}) == "unused_rows");
+  CHECK(broken_rule("block_experts", 1, {0}) == "block_experts");
+  CHECK(broken_rule("block_experts", 4, {0}) == "unused_blocks");
+
+  subject.contract.rules["bucket_order"] = "any";
+  subject.contract.rules["unused_rows"] = "unspecified";
+  CHECK(broken_rule("sorted_pairs", 0, {2, 1, 0, 8, 7}).empty());
+}
+
+TEST_CASE("Drawn align cases are inside their contract, survive JSON, and pass a scanning sort") {
+  Call call;
+  Traits seen;
+  for (const Subject& subject : varied_aligners()) {
+    for (uint64_t seed = 0; seed < 420; ++seed) {
+      const int64_t budget = int64_t{16} << (seed % 21);
+      const std::any recipe = subject.draw(seed, budget);
+      const std::string text = subject.text(recipe);
+      INFO(text);
+      REQUIRE(subject.op.outside(recipe, subject.contract).value_or("") == "");
+      REQUIRE(batch_in(subject.parse(text)) == batch_in(recipe));
+      seen.merge(subject.op.traits(recipe, subject.contract));
+      if (batch_in(recipe).pairs() == 65536) seen.insert("65536 ids");
+      if (budget > 1024) continue;
+      align_on_host(subject, recipe, call);
+      REQUIRE(subject.judge(recipe, call).failure.value_or(Failure{}).summary == "");
+    }
+  }
+  CHECK(seen == Traits{"65536 ids", "aligned", "empty", "expert_map", "expert_parallel", "int64", "offset",
+                       "padded", "sentinel", "sequence_parallel", "strided"});
+}
+
+TEST_CASE("An align contract names its experts in one way, and its recipe has no rows") {
+  const Subject both("dispatcher.align", R"({"arguments": ["first_expert", "expert_map"]})");
+  CHECK_THROWS_AS(both.draw(0, 16), InputError);
+  CHECK_THROWS_AS(strict().parse(R"({"tokens": 1, "top_k": 1, "local_experts": 1, "hidden": 1})"),
+                  InputError);
+}
+
+TEST_CASE("Expert maps expand to the bits that saved cases rely on") {
+  const Subject subject = strict();
+  Call call;
+  std::string digests;
+  for (const char* map : names(ExpertMap{})) {
+    align_on_host(subject,
+                  subject.parse(fmt::format(R"({{"tokens": 9, "top_k": 3, "local_experts": 5, "ep_size": 3,
+                      "ep_rank": 1, "block_size": 4, "expert_map": "{}"}})",
+                                            map)),
+                  call);
+    digests += fmt::format("{:08x} ", call.digest() >> 32);
+  }
+  CHECK(digests == "4868813c 294f7570 c775fd3f ");
+}
+
+}  // namespace warpsift::dispatcher::test
