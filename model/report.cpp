@@ -60,6 +60,7 @@ void EntryReport::fields(Field& field) {
   tally.fields(field);
   field.required("notes", notes);
   field.required("untested", untested);
+  field.optional("least_shift", least_shift);
 }
 
 Tally Report::total() const {

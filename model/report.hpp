@@ -47,6 +47,8 @@ struct EntryReport {
   Tally tally;
   std::vector<std::string> notes;
   std::vector<std::string> untested;  ///< What the contract or the device ruled out.
+  double least_shift =
+      0;  ///< The least of its cases' `Verdict::least_shift`; 0 if none tested a distribution.
 
   void fields(Field& field);
 };

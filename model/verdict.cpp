@@ -14,6 +14,7 @@ void Verdict::fields(Field& field) {
   field.required("outcome", outcome);
   field.optional("failure", failure);
   field.optional("reason", reason);
+  field.optional("least_shift", least_shift);
 }
 
 }  // namespace warpsift

@@ -58,6 +58,12 @@ std::string remarks(const Report& report) {
   for (const std::string& note : report.notes) text += labelled("note", note);
   for (const EntryReport& entry : report.entries) {
     for (const std::string& note : entry.notes) text += labelled("note", entry.name + ": " + note);
+    if (entry.least_shift > 0) {
+      text += labelled(
+          "note",
+          fmt::format("{}: the most sensitive case would have seen {:.2g} % of a row's mass misplaced",
+                      entry.name, 100 * entry.least_shift));
+    }
   }
   for (const std::string& file : report.bad_files) text += labelled("bad file", file);
   for (const std::string& error : report.errors) text += labelled("error", error);

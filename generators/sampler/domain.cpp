@@ -68,6 +68,7 @@ Reason outside_settings(const Recipe& recipe, const Settings& settings, const Us
     return "it cannot switch top_k off";
   }
   if (settings.top_k && settings.top_p && !domain.top_k_with_top_p) return "it takes no top_k with top_p";
+  if (settings.uniform && !contract.takes("uniforms")) return "it takes no uniforms";
   if (settings.top_p == 0 && !domain.zero_top_p) return "it takes no top_p of 0";
   if (settings.temperature == 0 && !domain.zero_temperature) return "it takes no temperature of 0";
   return std::nullopt;

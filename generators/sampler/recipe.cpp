@@ -8,6 +8,7 @@ namespace warpsift::sampler {
 namespace {
 
 constexpr int64_t most_patches = 1024;
+constexpr int64_t most_trials = int64_t{1} << 24;
 constexpr int64_t most_int64 = std::numeric_limits<int64_t>::max();
 
 void bind_index_dtype(Field& field, std::string_view key, DType& dtype) {
@@ -22,6 +23,8 @@ void bind_sample_fields(Field& field, Recipe& recipe) {
   field.optional("seed", recipe.seed, 0);
   field.optional("offset", recipe.offset, 0);
   field.optional("log_probs", recipe.log_probs, true);
+  field.optional("trials", recipe.trials, 0);
+  field.check_range("trials", recipe.trials, 0, most_trials);
   field.check(std::ssize(recipe.draws) <= most_rows, "draws", "must be at most 1048576");
   for (const Draw& draw : recipe.draws) field.check_range("draws[].row", draw.row, 0, recipe.height - 1);
   field.check(recipe.seed <= most_int64, "seed", "must be under 2^63");
@@ -70,6 +73,8 @@ void Settings::fields(Field& field) {
   field.optional("top_k", top_k);
   field.optional("top_p", top_p);
   field.optional("min_p", min_p, 0.0F);
+  field.optional("uniform", uniform);
+  field.check(!uniform || (*uniform >= 0 && *uniform < 1), "uniform", "must be at least 0 and under 1");
   field.check(temperature == 0 || (temperature >= 0.001F && temperature <= 100), "temperature",
               "must be 0, or from 0.001 to 100");
   if (top_k) field.check_range("top_k", *top_k, 1, std::numeric_limits<int32_t>::max());
@@ -115,6 +120,7 @@ void Recipe::fields(Field& field) {
   field.optional("input_placement", input_placement);
   field.optional("output_placement", output_placement);
   bind_index_dtype(field, "top_k_dtype", top_k_dtype);
+  field.optional("alone", alone, false);
 
   field.check(dtype == DType::float32 || size_of(dtype) == 2, "dtype",
               "must be float32, float16 or bfloat16");

@@ -24,6 +24,7 @@ struct Settings {
   std::optional<int64_t> top_k;
   std::optional<float> top_p;
   float min_p = 0;
+  std::optional<float> uniform;  ///< The draw's random number, in place of one that derives from the seed.
 
   void fields(Field& field);
   bool operator==(const Settings&) const = default;
@@ -78,6 +79,7 @@ struct Recipe {
   Placement input_placement;
   Placement output_placement;
   DType top_k_dtype = DType::int32;
+  bool alone = false;  ///< Asks for the `batch` check.
 
   // Only for sampler.sample.
   std::vector<Draw> draws;  ///< None stands for one per row.
@@ -86,6 +88,7 @@ struct Recipe {
   uint64_t seed = 0;
   int64_t offset = 0;
   bool log_probs = true;  ///< Whether to ask for them where they are omissible.
+  int64_t trials = 0;     ///< Further draws, for the `repeat` and `distribution` checks.
 
   /// Rows of the outputs, and how many of them are not padding.
   int64_t outputs() const { return draws.empty() ? height : std::ssize(draws); }

@@ -168,7 +168,7 @@ void shrink_settings(Search& search) {
 
 void shrink_recipe(Shrinking<Recipe>& shrinking, const Contract& contract) {
   const Domain domain(contract, shrinking.best().verb);
-  const bool seeded = contract.takes("seed") || contract.takes("seeds");
+  const bool seeded = contract.takes("seed") || contract.takes("seeds") || contract.takes("uniforms");
   const auto still_fails = [&](Recipe candidate) {
     const Recipe& best = shrinking.best();
     candidate.seed = best.seed;

@@ -42,7 +42,12 @@ Case load_case(const std::filesystem::path& file) { return parse_case(read_json(
 
 Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Contract& contract) {
   Case value{std::string(op.spec.name), "", std::move(recipe)};
-  if (op.run != nullptr || !contract.capturable || !choices.one_in(10)) return value;
+  if (op.run != nullptr) return value;
+  if (!contract.capturable || !choices.one_in(10)) {
+    // Two equal steps in a row ask for the `repeat` check.
+    if (contract.repeatable && choices.one_in(24)) value.steps.emplace_back();
+    return value;
+  }
 
   const std::optional<int64_t> height = op.padded_height(value.recipe, contract);
   const int64_t replays = choices.between(1, 3);

@@ -12,6 +12,13 @@ namespace {
 /// How often the control of a comparison must pass, on a target that may give other results each time.
 constexpr int controls_if_unrepeatable = 8;
 
+Verdict unrepeated(const Snapshot::Difference& difference) {
+  return Verdict::fail({Check::repeat, "same-input",
+                        fmt::format("{} is {} in one launch, and {} in the next with the same input",
+                                    difference.element, difference.then, difference.now),
+                        difference.then, difference.now});
+}
+
 /// The steps of a kernel's case. The `padding` and `graph` checks each compare a run with a control: the same
 /// recipe with quiet padding, or launched plainly. A failure that the control shows too is the oracle's.
 class KernelRun {
@@ -28,6 +35,23 @@ class KernelRun {
       launcher_.capture();
     }
     return verdict;
+  }
+
+  /// Launches the recipe of the step before, whose bits it must give again.
+  Verdict repeat(const Op::Recipe& recipe) {
+    const Snapshot first(*call_);
+    Verdict verdict = launch(recipe);
+    const auto difference = verdict.failure ? std::nullopt : first.first_difference(*call_);
+    return difference ? unrepeated(*difference) : verdict;
+  }
+
+  /// The op's own further checks. The case has run even if the target turns their launches down.
+  Verdict follow_up(const Op::Recipe& recipe) {
+    try {
+      return op_.follow_up(recipe, contract_, launcher_, features_);
+    } catch (CaseEnded& ended) {
+      return ended.verdict.ran() ? std::move(ended.verdict) : Verdict::pass();
+    }
   }
 
  private:
@@ -99,6 +123,12 @@ class KernelRun {
     if (Verdict controlled = control(); controlled.failure) return controlled;
     const auto difference = varied.first_difference(*call_);
     if (!difference) return verdict;
+    // A target that does not even agree with itself is the `repeat` check's.
+    for (int i = 0; i < controls_if_unrepeatable; ++i) {
+      const Snapshot earlier(*call_);
+      if (Verdict controlled = control(); controlled.failure) return controlled;
+      if (const auto drift = earlier.first_difference(*call_)) return unrepeated(*drift);
+    }
     return Verdict::fail({variation.check, variation.rule,
                           fmt::format("{} is {} {}, but {} {}", difference->element, difference->then,
                                       variation.varied, difference->now, variation.control),
@@ -118,11 +148,19 @@ Verdict run_steps(const Case& value, const Contract& contract, Launcher& launche
     if (op.run != nullptr) return op.run(value.recipe, contract, launcher, features);
     KernelRun run(op, contract, launcher, features);
     Verdict result;
-    for (const Step& step : value.steps) {
-      Verdict verdict = run.step(step.action, recipe_at(value, step, contract));
+    for (std::size_t i = 0; i < value.steps.size(); ++i) {
+      const Step& step = value.steps[i];
+      const Op::Recipe recipe = recipe_at(value, step, contract);
+      const bool repeats =
+          contract.repeatable && step.action == Action::launch && i > 0 && step == value.steps[i - 1];
+      Verdict verdict = repeats ? run.repeat(recipe) : run.step(step.action, recipe);
       if (verdict.failure) return verdict;
       if (verdict.outcome != Outcome::passed) result = std::move(verdict);
     }
+    if (op.follow_up == nullptr) return result;
+    Verdict further = run.follow_up(recipe_at(value, value.steps.front(), contract));
+    if (further.failure) return further;
+    result.least_shift = further.least_shift;
     return result;
   } catch (CaseEnded& ended) {
     return std::move(ended.verdict);

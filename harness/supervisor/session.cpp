@@ -158,6 +158,12 @@ std::unique_ptr<Worker> Session::take_worker() {
 }
 
 void Session::record_reason(std::size_t entry, const Reply& reply) {
+  if (const double shift = reply.verdict->least_shift; shift > 0) {
+    record([&](Report& report) {
+      double& least = report.entries[entry].least_shift;
+      least = least > 0 ? std::min(least, shift) : shift;
+    });
+  }
   if (reply.verdict->ran()) return;
   record([&](Report& report) {
     const bool declined = reply.verdict->outcome == Outcome::declined;

@@ -42,7 +42,8 @@ class Session {
     const std::scoped_lock lock(mutex_);
     return edit(report_);
   }
-  /// Notes why a case was declined or could not run, once for each of the first few reasons.
+  /// Notes why a case was declined or could not run, once for each of the first few reasons, and the
+  /// least shift that it would have seen.
   void record_reason(std::size_t entry, const Reply& reply);
 
   /// The report as it stands. With `each_must_run`, an entry point that ran no case is an error in it.

@@ -105,7 +105,12 @@ class Fuzzer {
     const Reply reply = server_.run(origin, features);
     const Outcome outcome = reply.verdict->outcome;
     if (outcome == Outcome::passed || outcome == Outcome::undecided) {
-      ++server_.page().shares[origin.entry].outcomes[static_cast<std::size_t>(outcome)];
+      // The supervisor counts the cases that it hears of.
+      if (reply.verdict->least_shift > 0) {
+        queue(server_.ask(reply));
+      } else {
+        ++server_.page().shares[origin.entry].outcomes[static_cast<std::size_t>(outcome)];
+      }
       std::vector<int64_t> reached = coverage_.publish(origin.entry);
       if (reached.empty()) return;
       const Seed seed{static_cast<int64_t>(origin.entry), hex_of(origin.bytes), std::move(reached)};

@@ -96,7 +96,7 @@ void Server::run_batch(const Request& request) {
     const Reply reply = run({entry, index}, unheard);
     if (reply.verdict->failure || reply.hopeless) {
       ask(reply);
-    } else if (reply.verdict->outcome != Outcome::passed) {
+    } else if (reply.verdict->outcome != Outcome::passed || reply.verdict->least_shift > 0) {
       tell(reply);
     }
   }

@@ -94,15 +94,18 @@ double Weights::error(double value) const {
   return rules_.probs ? base_error_ : base_error_ - error_per_depth_ * log_of(std::max(value, lowest_float));
 }
 
+double Weights::sum_error(int64_t count) const {
+  return rounding_bound(rules_.accumulator,
+                        std::min(count - 1, additions_per_term(rules_.summation, length(values_))));
+}
+
 double Weights::mass_error(int64_t count) const {
   const int64_t vocab = length(values_);
   // The weighted mean of (max - x) / T is at most the entropy, and so at most ln(count).
   const double weighing = base_error_ + error_per_depth_ * std::log(static_cast<double>(count));
-  const int64_t additions = std::min(count - 1, additions_per_term(rules_.summation, vocab));
   // An online softmax rescales a partial sum whenever its maximum rises.
   const int64_t rescalings = rules_.probs ? 0 : std::min<int64_t>(vocab - 1, 32);
-  return std::expm1(weighing) + rounding_bound(rules_.accumulator, additions) +
-         static_cast<double>(rescalings) * (exp_result_error + u) +
+  return std::expm1(weighing) + sum_error(count) + static_cast<double>(rescalings) * (exp_result_error + u) +
          static_cast<double>(vocab) * underflow_of(rules_.working_dtype);
 }
 

@@ -49,6 +49,8 @@ class Weights {
   double error(double value) const;
   /// Bounds what underflow adds to a weight or takes from it.
   double underflow() const { return underflow_; }
+  /// Bounds the relative error that adding up `count` weights brings.
+  double sum_error(int64_t count) const;
   /// Bounds the relative error in the mass of the largest `count` tokens.
   double mass_error(int64_t count) const;
   /// The values that a kernel comparing `ranks` may be unable to tell from `value`.

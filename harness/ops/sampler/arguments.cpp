@@ -15,7 +15,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr int64_t most_int32 = std::numeric_limits<int32_t>::max();
 
 /// Each argument's padding has its own stream of garbage.
-enum class Stream : uint64_t { scores, temperature, top_k, top_p, min_p, indices, seeds };
+enum class Stream : uint64_t { scores, temperature, top_k, top_p, min_p, indices, seeds, uniforms };
 
 /// Which rows of an argument hold garbage, and its noise.
 struct Garbage {
@@ -121,6 +121,14 @@ void add_draws(const Recipe& recipe, const Contract& contract, Call& call) {
   if (contract.takes("seeds")) {
     add_list("seeds", DType::int64, Stream::seeds,
              [&](int64_t row) { return static_cast<int64_t>(noise64(recipe.seed, row) >> 1); });
+  }
+  if (contract.takes("uniforms")) {
+    const Tensor uniforms = call.input("uniforms", Layout::dense(DType::float32, {recipe.outputs()}));
+    for (int64_t row = 0; row < recipe.outputs(); ++row) {
+      const float even = static_cast<float>(noise64(recipe.seed, row) >> 40) * 0x1p-24F;
+      const double uniform = recipe.settings_of(row).uniform.value_or(even);
+      uniforms.set_number({row}, garbage.over(uniform, Stream::uniforms, row));
+    }
   }
   for (const auto& [name, value] :
        {std::pair{"seed", static_cast<int64_t>(recipe.seed)}, {"offset", recipe.offset}}) {

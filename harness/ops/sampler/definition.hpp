@@ -2,10 +2,12 @@
 #pragma once
 
 #include "generators/sampler/draw.hpp"
+#include "generators/sampler/draw_follow_ups.hpp"
 #include "generators/sampler/shrink.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/sampler/arguments.hpp"
 #include "harness/ops/sampler/features.hpp"
+#include "harness/ops/sampler/follow_up.hpp"
 #include "harness/ops/sampler/judge.hpp"
 #include "harness/ops/sampler/spec.hpp"
 
@@ -16,20 +18,26 @@ struct Definition {
   using Recipe = sampler::Recipe;
 
   static OpSpec spec() { return spec_of(verb); }
-  static Recipe draw(Choices& choices, const Scope& scope) { return draw_recipe(choices, scope, verb); }
+  static Recipe draw(Choices& choices, const Scope& scope) {
+    return with_follow_ups(draw_recipe(choices, scope, verb), choices, scope);
+  }
   static Recipe vary(const Recipe& saved, Choices& choices, const Scope& scope) {
-    return vary_recipe(saved, choices, scope);
+    return with_follow_ups(vary_recipe(saved, choices, scope), choices, scope);
   }
   static Recipe import_tensor(const Tensor& logits) { return import_logits(logits, verb); }
+  static void shrink(Shrinking<Recipe>& shrinking, const Contract& contract) {
+    shrink_follow_ups(shrinking);
+    shrink_recipe(shrinking, contract);
+  }
 
   static constexpr auto outside = sampler::outside;
-  static constexpr auto shrink = shrink_recipe;
   static constexpr auto traits = traits_of;
   static constexpr auto expand = sampler::expand;
   static constexpr auto judge = sampler::judge;
   static constexpr auto padded_height = sampler::padded_height;
   static constexpr auto at_step = sampler::at_step;
   static constexpr auto with_quiet_padding = sampler::with_quiet_padding;
+  static constexpr auto follow_up = sampler::follow_up;
 };
 
 template <Verb verb>

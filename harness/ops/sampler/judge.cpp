@@ -39,14 +39,6 @@ bool is_poison(const Tensor& tensor, Tensor::Index first, int64_t count) {
                      [=](int i) { return bytes[i] != poison; }) == 0;
 }
 
-/// A row's settings as a kernel with these filter arguments gets them.
-Filters filters_of(const Settings& settings, int64_t vocab, bool has_top_k, bool has_top_p) {
-  Filters filters{.temperature = settings.temperature, .min_p = settings.min_p};
-  if (has_top_k) filters.top_k = settings.top_k.value_or(vocab);
-  if (has_top_p) filters.top_p = settings.top_p.value_or(1);
-  return filters;
-}
-
 /// Judges the rows of one call.
 class Judge {
  public:
@@ -65,6 +57,7 @@ class Judge {
           contract.rule<FilterOutput>("output") == FilterOutput::masked ? Form::masked : Form::probabilities;
     } else {
       tokens_ = call.after("tokens");
+      if (call.has("uniforms")) uniforms_ = call.before("uniforms");
     }
     if (call.has(results_name_)) results_.emplace(call.after(results_name_));
   }
@@ -124,6 +117,9 @@ class Judge {
     if (auto failure = token_in_range(row.index)) return failure;
     const auto token = static_cast<int>(tokens_->integer({row.index}));
     if (!row.survivors.may.hold(row.weights.values()[token], token)) return drew_dropped_token(row, token);
+    // A uniform of 0 falls on the first token with any mass, however little.
+    const bool has_mass = row.weights.values()[token] > (rules_.probs ? 0 : -infinity);
+    if (has_mass && uniforms_ && uniforms_->number({row.index}) == 0) return std::nullopt;
     if (is_hopeless(row.weights, token)) return drew_hopeless_token(row, token);
     // The draw and the log-probs may come from two kernels, which may round an edge differently.
     if (log_probs.empty() || log_probs[token] > -infinity || row.survivors.too_close) return std::nullopt;
@@ -143,11 +139,19 @@ class Judge {
   Form form_ = Form::log_probs;
   std::optional<RowReader> results_;
   std::optional<Tensor> tokens_;
+  std::optional<Tensor> uniforms_;
   Scratch scratch_;
   bool too_close_ = false;
 };
 
 }  // namespace
+
+Filters filters_of(const Settings& settings, int64_t vocab, bool has_top_k, bool has_top_p) {
+  Filters filters{.temperature = settings.temperature, .min_p = settings.min_p};
+  if (has_top_k) filters.top_k = settings.top_k.value_or(vocab);
+  if (has_top_p) filters.top_p = settings.top_p.value_or(1);
+  return filters;
+}
 
 Verdict judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features) {
   note_batch(recipe, features);

@@ -1,6 +1,7 @@
 #include "harness/ops/sampler/spec.hpp"
 
 #include "generators/sampler/domain.hpp"
+#include "generators/sampler/draw_follow_ups.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -24,14 +25,16 @@ std::vector<ArgumentSpec> arguments_of(Verb verb) {
     arguments.push_back({"out", Role::output, !optional, "dtype [rows, vocab]", "The filtered rows"});
     return arguments;
   }
-  arguments.insert(arguments.end(),
-                   {{"seeds", in, optional, "int64 [draws]", "One seed per draw"},
-                    {"seed", in, optional, "int64 [1]", "The batch's seed", scalar},
-                    {"offset", in, optional, "int64 [1]", "The place in the random stream", scalar},
-                    {"indices", in, optional, "index [draws]", "The input row of each draw"},
-                    {"tokens", Role::output, !optional, "index [draws]", "The token drawn"},
-                    {"log_probs", Role::output, optional, "float32 [draws, vocab]",
-                     "Logarithms of the distribution drawn from"}});
+  arguments.insert(
+      arguments.end(),
+      {{"seeds", in, optional, "int64 [draws]", "One seed per draw"},
+       {"seed", in, optional, "int64 [1]", "The batch's seed", scalar},
+       {"offset", in, optional, "int64 [1]", "The place in the random stream", scalar},
+       {"uniforms", in, optional, "float32 [draws]", "One random number per draw, from 0 to under 1"},
+       {"indices", in, optional, "index [draws]", "The input row of each draw"},
+       {"tokens", Role::output, !optional, "index [draws]", "The token drawn"},
+       {"log_probs", Role::output, optional, "float32 [draws, vocab]",
+        "Logarithms of the distribution drawn from"}});
   return arguments;
 }
 
@@ -50,7 +53,9 @@ std::vector<RuleSpec> rules_on_survivors() {
 std::vector<RuleSpec> rules_on_outputs(Verb verb) {
   RuleSpec padding =
       rule_of("padding", Padding::unspecified, "What padding rows of the outputs hold", probed);
-  if (verb == Verb::sample) return {padding};
+  if (verb == Verb::sample) {
+    return {padding, rule_of("randomness", Randomness::independent, "Whether draws are independent")};
+  }
   padding.values = {name_of(Padding::untouched), name_of(Padding::unspecified)};
   return {rule_of("output", FilterOutput::masked, "What out holds"),
           {"output_dtype", {"input", "float32"}, "input", "The dtype of out", !probed},

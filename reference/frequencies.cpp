@@ -1,0 +1,66 @@
+#include "reference/frequencies.hpp"
+
+#include <algorithm>
+#include <boost/math/special_functions/beta.hpp>
+#include <cmath>
+
+namespace warpsift {
+namespace {
+
+using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+
+/// The chance of `hits` or more.
+double at_least(int64_t hits, int64_t draws, double chance) {
+  if (hits == 0) return 1;
+  return boost::math::ibeta(static_cast<double>(hits), static_cast<double>(draws - hits + 1), chance,
+                            InDouble());
+}
+
+/// The greatest chance that a correct kernel has of a count so high, or so low.
+double tail(Hits seen, Chance chance, bool high) {
+  return high ? at_least(seen.hits, seen.draws, chance.high)
+              : at_least(seen.draws - seen.hits, seen.draws, 1 - chance.low);
+}
+
+/// Each bin has two tails, and all share the level.
+double level_of_one_tail(Levels levels, std::size_t bins) {
+  return levels.suspicion / (2 * static_cast<double>(bins));
+}
+
+}  // namespace
+
+std::optional<Deviation> find_deviation(std::span<const Chance> bins, int64_t draws, const DrawAfresh& draw,
+                                        Levels levels) {
+  const std::vector<Hits> first = draw(draws);
+  std::optional<std::size_t> suspect;
+  bool too_high = false;
+  double least = level_of_one_tail(levels, bins.size());
+  for (std::size_t bin = 0; bin < bins.size(); ++bin) {
+    for (const bool high : {true, false}) {
+      if (const double chance = tail(first[bin], bins[bin], high); chance < least) {
+        least = chance;
+        suspect = bin;
+        too_high = high;
+      }
+    }
+  }
+  if (!suspect) return std::nullopt;
+  const Hits second = draw(conviction_factor * draws)[*suspect];
+  if (tail(second, bins[*suspect], too_high) >= levels.conviction) return std::nullopt;
+  return Deviation{*suspect, second};
+}
+
+double least_shift(Chance chance, int64_t draws, std::size_t bins, Levels levels) {
+  // Hoeffding's inequality bounds both how far the critical count lies out and how far a count strays.
+  const auto needed = [](double level, int64_t count) {
+    const auto stray = [&](double odds) {
+      return std::sqrt(-std::log(odds) / (2 * static_cast<double>(count)));
+    };
+    return stray(level) + stray(0.01);
+  };
+  return chance.high - chance.low +
+         std::max(needed(level_of_one_tail(levels, bins), draws),
+                  needed(levels.conviction, conviction_factor * draws));
+}
+
+}  // namespace warpsift
