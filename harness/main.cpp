@@ -191,6 +191,8 @@ class CommandLineTool {
     add_search_flags(fuzz);
     add_duration(fuzz, "--time", settings_.time, "How long, such as 90s, 20m or 8h (default 60s)");
     fuzz.add_flag("--no-feedback", settings_.blind, "Draw every case afresh, to measure what guidance adds");
+    fuzz.add_flag("--sanitize", settings_.sanitize,
+                  "Also run cases with new coverage under compute-sanitizer");
     add_corpus_flag(fuzz, "Where seeds and open findings are kept and resumed (default OUT/corpus)");
   }
 
@@ -208,6 +210,7 @@ class CommandLineTool {
     replay.add_option("PATH", paths_, "A case, a folder of cases or a report")->required();
     add_run_flags(replay);
     add_repeat_flag(replay);
+    replay.add_flag("--sanitize", settings_.sanitize, "Run the cases under compute-sanitizer");
   }
 
   void add_shrink() {
@@ -220,6 +223,7 @@ class CommandLineTool {
     add_run_flags(shrink);
     add_shrink_time_flag(shrink);
     add_repeat_flag(shrink);
+    shrink.add_flag("--sanitize", settings_.sanitize, "Run the cases under compute-sanitizer");
   }
 
   void add_probe() {

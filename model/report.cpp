@@ -61,6 +61,7 @@ void EntryReport::fields(Field& field) {
   field.required("notes", notes);
   field.required("untested", untested);
   field.optional("least_shift", least_shift);
+  field.optional("reach", reach);
 }
 
 Tally Report::total() const {
@@ -95,6 +96,8 @@ void Report::fields(Field& field) {
   field.required("cases", cases);
   field.required("findings", findings);
   field.required("entries", entries);
+  field.optional("sources", sources);
+  field.optional("timeline", timeline);
   field.required("notes", notes);
   field.required("bad_files", bad_files);
   field.required("errors", errors);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/description.hpp"
+#include "model/reach.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift {
@@ -49,6 +50,7 @@ struct EntryReport {
   std::vector<std::string> untested;  ///< What the contract or the device ruled out.
   double least_shift =
       0;  ///< The least of its cases' `Verdict::least_shift`; 0 if none tested a distribution.
+  std::optional<Reach> reach;  ///< From the commands that generate cases.
 
   void fields(Field& field);
 };
@@ -68,6 +70,8 @@ struct Report {
   bool interrupted = false;
   std::vector<EntryReport> entries;
   std::vector<Finding> findings;
+  std::vector<SourceCoverage> sources;  ///< On the emulator.
+  std::vector<CoveragePoint> timeline;  ///< Of a campaign; at most 256 points.
   std::vector<std::string> notes;
   std::vector<std::string> bad_files;  ///< Saved cases that could not be read, each with the cause.
   std::vector<std::string> errors;     ///< What could not run.

@@ -25,6 +25,7 @@ struct Settings {
   std::string python = "python3";
   bool allow_skip = false;
   bool exact_allocations = false;
+  bool sanitize = false;
 
   uint64_t seed = 0;
   std::optional<int64_t> cases;
