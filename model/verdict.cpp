@@ -1,5 +1,7 @@
 #include "model/verdict.hpp"
 
+#include "model/detail.hpp"
+
 namespace warpsift {
 
 void Failure::fields(Field& field) {
@@ -8,6 +10,7 @@ void Failure::fields(Field& field) {
   field.required("summary", summary);
   field.required("expected", expected);
   field.required("actual", actual);
+  bind_detail(field, *this);
 }
 
 void Verdict::fields(Field& field) {

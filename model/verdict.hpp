@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -28,6 +29,8 @@ constexpr auto names(Check) {
                     "batch",  "distribution", "race",    "error", "crash",   "hang"};
 }
 
+struct Detail;
+
 /// One way in which a target went wrong on one case.
 struct Failure {
   Check check = Check::oracle;
@@ -35,6 +38,7 @@ struct Failure {
   std::string summary;  ///< Reads like a colleague's note.
   std::string expected;
   std::string actual;
+  std::shared_ptr<const Detail> detail;  ///< May be null; model/detail.hpp reads and adds it.
 
   bool same_kind(const Failure& other) const { return check == other.check && rule == other.rule; }
   void fields(Field& field);
