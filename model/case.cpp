@@ -7,6 +7,7 @@ namespace {
 
 constexpr int64_t case_format = 1;
 constexpr int64_t most_steps = 4096;
+constexpr int64_t most_launches = 1 << 16;
 
 }  // namespace
 
@@ -14,8 +15,14 @@ void Step::fields(Field& field) {
   field.required("action", action);
   field.optional("real", real);
   field.optional("data", data);
+  field.optional("launches", launches, 1);
+  field.optional("keeps_workspace", keeps_workspace, false);
   if (real) field.check_range("real", *real, 0, INT32_MAX);
   field.check_range("data", data, 0, INT32_MAX);
+  field.check_range("launches", launches, 1, most_launches);
+  field.check(launches == 1 || action == Action::launch, "launches", "needs the action launch");
+  field.check(!keeps_workspace || (action == Action::launch && launches == 1), "keeps_workspace",
+              "needs a single launch");
 }
 
 void bind_case(Field& field, Case& value, FindRecipeBinder find_binder) {

@@ -16,6 +16,12 @@ bool captures(const Case& value) {
   return std::ranges::find(value.steps, Action::capture, &Step::action) != value.steps.end();
 }
 
+/// Most bursts are short, and the longest go to the smallest cases.
+int64_t draw_burst(Choices& choices, int64_t elements) {
+  const int64_t longest = choices.one_in(8) ? 512 : 8;
+  return choices.spread(2, std::clamp<int64_t>((1 << 17) / elements, 2, longest));
+}
+
 }  // namespace
 
 const Op& op_of(const Case& value) { return *find_op(value.op); }
@@ -40,22 +46,30 @@ Case parse_case(const Json& json, std::string_view source) {
 
 Case load_case(const std::filesystem::path& file) { return parse_case(read_json(file), file.string()); }
 
-Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Contract& contract) {
+Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Scope& scope) {
+  const Contract& contract = scope.contract;
   Case value{std::string(op.spec.name), "", std::move(recipe)};
   if (op.run != nullptr) return value;
-  if (!contract.capturable || !choices.one_in(10)) {
-    // Two equal steps in a row ask for the `repeat` check.
-    if (contract.repeatable && choices.one_in(24)) value.steps.emplace_back();
-    return value;
-  }
+  const auto vary_each = [&] {
+    const std::optional<int64_t> height = op.padded_height(value.recipe, contract);
+    for (int64_t i = 0; i < std::ssize(value.steps); ++i) {
+      if (height) value.steps[i].real = draw_real_count(choices, *height);
+      if (!choices.one_in(4)) value.steps[i].data = i;
+    }
+  };
 
-  const std::optional<int64_t> height = op.padded_height(value.recipe, contract);
-  const int64_t replays = choices.between(1, 3);
-  value.steps.clear();
-  for (int64_t i = 0; i <= replays; ++i) {
-    Step& step = value.steps.emplace_back(Step{i == 0 ? Action::capture : Action::replay});
-    if (height) step.real = draw_real_count(choices, *height);
-    if (!choices.one_in(4)) step.data = i;
+  if (contract.capturable && choices.one_in(10)) {
+    value.steps = {Step{Action::capture}};
+    value.steps.resize(1 + choices.between(1, 3), Step{Action::replay});
+    vary_each();
+  } else if (contract.repeatable && choices.one_in(24)) {
+    // Two equal steps in a row ask for the `repeat` check.
+    value.steps.emplace_back();
+  } else if (contract.workspace == Workspace::garbage && choices.one_in(32)) {
+    value.steps.assign(2, Step{.keeps_workspace = true});
+    vary_each();
+  } else if (choices.one_in(64)) {
+    value.steps[0].launches = draw_burst(choices, scope.elements);
   }
   return value;
 }
@@ -70,6 +84,8 @@ Op::Recipe recipe_at(const Case& value, Step step, const Contract& contract) {
 
 std::optional<std::string> outside(const Case& value, const Contract& contract) {
   if (captures(value) && !contract.capturable) return "the case captures a CUDA graph";
+  if (std::ranges::any_of(value.steps, &Step::keeps_workspace) && contract.workspace != Workspace::garbage)
+    return "the case needs a workspace that may hold garbage";
   for (const Case& earlier : value.after) {
     if (auto reason = outside(earlier, contract)) return reason;
   }
@@ -79,6 +95,9 @@ std::optional<std::string> outside(const Case& value, const Contract& contract) 
 Traits traits_of(const Case& value, const Contract& contract) {
   Traits traits = op_of(value).traits(value.recipe, contract);
   if (captures(value)) traits.insert("graph");
+  if (std::ranges::any_of(value.steps, [](const Step& step) { return step.launches > 1; }))
+    traits.insert("burst");
+  if (std::ranges::any_of(value.steps, &Step::keeps_workspace)) traits.insert("stale_workspace");
   return traits;
 }
 

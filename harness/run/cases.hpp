@@ -21,8 +21,8 @@ Case parse_case(const Json& json, std::string_view source);
 Case load_case(const std::filesystem::path& file);
 
 /// Gives a recipe its steps: mostly one launch, sometimes a graph that is replayed with changing data and
-/// counts.
-Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Contract& contract);
+/// counts, a repeat, a stale workspace or a burst.
+Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Scope& scope);
 
 /// The recipe that one step of a kernel's case runs.
 Op::Recipe recipe_at(const Case& value, Step step, const Contract& contract);
@@ -30,7 +30,7 @@ Op::Recipe recipe_at(const Case& value, Step step, const Contract& contract);
 /// Why the case is outside the contract, if it is.
 std::optional<std::string> outside(const Case& value, const Contract& contract);
 
-/// The recipe's traits, and "graph" if the case captures one.
+/// The recipe's traits, and those of its steps: "graph", "burst" and "stale_workspace".
 Traits traits_of(const Case& value, const Contract& contract);
 
 }  // namespace warpsift

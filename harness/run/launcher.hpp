@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "harness/run/call.hpp"
 #include "model/verdict.hpp"
@@ -22,6 +23,10 @@ class Launcher {
   virtual Call& new_call() = 0;
   /// Runs the call with `verb`. The verb "run" also gets the workspace that the contract asks for.
   virtual void launch(const char* verb) = 0;
+  /// Runs "run" that many times and waits only for the last. Without a queue, that is one plain launch.
+  virtual void burst(int64_t /*launches*/) { launch("run"); }
+  /// Runs "run" with these bytes at the start of its workspace, if it has one, and gives back what it left.
+  virtual void launch_on(std::vector<std::byte>& /*workspace*/) { launch("run"); }
   /// Captures "run" in a CUDA graph, which executes nothing.
   virtual void capture() = 0;
   /// Runs the captured graph on the call, whose layouts are those that were captured.

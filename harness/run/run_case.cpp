@@ -19,18 +19,35 @@ Verdict unrepeated(const Snapshot::Difference& difference) {
                         difference.then, difference.now});
 }
 
-/// The steps of a kernel's case. The `padding` and `graph` checks each compare a run with a control: the same
-/// recipe with quiet padding, or launched plainly. A failure that the control shows too is the oracle's.
+/// The steps of a kernel's case. The `padding`, `graph` and `history` checks each compare a run with a
+/// control: the same recipe with quiet padding, or launched plainly. A failure that the control shows too is
+/// the oracle's.
 class KernelRun {
  public:
   KernelRun(const Op& op, const Contract& contract, Launcher& launcher, Features& features)
       : op_(op), contract_(contract), launcher_(launcher), features_(features) {}
 
-  Verdict step(Action action, const Op::Recipe& recipe) {
-    if (action == Action::replay) return replay(recipe);
+  Verdict step(const Step& step, const Op::Recipe& recipe) {
+    if (step.action == Action::replay) {
+      features_.note("graph replay");
+      return against_plain_launch(recipe, [&] { launcher_.replay(); },
+                                  {Check::graph, "replay", "in a replayed graph", "in a plain launch"});
+    }
+    if (step.launches > 1) {
+      features_.note("burst");
+      return against_plain_launch(
+          recipe, [&] { launcher_.burst(step.launches); },
+          {Check::history, "burst", "after a burst of launches without a sync", "in a single launch"});
+    }
+    if (step.keeps_workspace) {
+      features_.note("stale workspace");
+      return against_plain_launch(recipe, [&] { launcher_.launch_on(workspace_); },
+                                  {Check::history, "stale-workspace",
+                                   "on the workspace that an earlier launch left", "on a fresh one"});
+    }
     // Engines warm a kernel up before they capture it, and kernels rely on that.
     Verdict verdict = launch_with_control(recipe);
-    if (action == Action::capture && !verdict.failure) {
+    if (step.action == Action::capture && !verdict.failure) {
       expand(recipe);
       launcher_.capture();
     }
@@ -92,13 +109,12 @@ class KernelRun {
         {Check::padding, "padding-leak", "with garbage in the padding rows", "with quiet padding"});
   }
 
-  Verdict replay(const Op::Recipe& recipe) {
-    features_.note("graph replay");
+  Verdict against_plain_launch(const Op::Recipe& recipe, const std::function<void()>& run,
+                               const Variation& variation) {
     expand(recipe);
-    launcher_.replay();
+    run();
     Verdict verdict = judge(recipe);
     if (!verdict.failure && !contract_.repeatable) return verdict;
-    const Variation variation{Check::graph, "replay", "in a replayed graph", "in a plain launch"};
     if (verdict.failure)
       return compare(
           std::move(verdict), [&] { return launch_with_control(recipe); }, variation);
@@ -140,7 +156,14 @@ class KernelRun {
   Launcher& launcher_;
   Features& features_;
   Call* call_ = nullptr;
+  std::vector<std::byte> workspace_;
 };
+
+/// Whether a step is a plain launch, and the same as the one before it.
+bool is_repeat(const std::vector<Step>& steps, std::size_t index) {
+  const Step& step = steps[index];
+  return index > 0 && step == steps[index - 1] && step == Step{Action::launch, step.real, step.data};
+}
 
 Verdict run_steps(const Case& value, const Contract& contract, Launcher& launcher, Features& features) {
   const Op& op = op_of(value);
@@ -151,9 +174,8 @@ Verdict run_steps(const Case& value, const Contract& contract, Launcher& launche
     for (std::size_t i = 0; i < value.steps.size(); ++i) {
       const Step& step = value.steps[i];
       const Op::Recipe recipe = recipe_at(value, step, contract);
-      const bool repeats =
-          contract.repeatable && step.action == Action::launch && i > 0 && step == value.steps[i - 1];
-      Verdict verdict = repeats ? run.repeat(recipe) : run.step(step.action, recipe);
+      const bool repeats = contract.repeatable && is_repeat(value.steps, i);
+      Verdict verdict = repeats ? run.repeat(recipe) : run.step(step, recipe);
       if (verdict.failure) return verdict;
       if (verdict.outcome != Outcome::passed) result = std::move(verdict);
     }

@@ -36,7 +36,7 @@ Case draw_case(const Plan& plan, const Entry& entry, Choices& choices) {
   const bool varied = choices.one_in(8) && !entry.samples.empty();
   Op::Recipe recipe =
       varied ? op.vary(choices.pick(entry.samples).recipe, choices, scope) : op.draw(choices, scope);
-  return with_drawn_steps(op, std::move(recipe), choices, entry.contract);
+  return with_drawn_steps(op, std::move(recipe), choices, scope);
 }
 
 Case case_at(const Plan& plan, const Origin& origin) {

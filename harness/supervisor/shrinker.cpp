@@ -35,6 +35,8 @@ void shrink_steps(Shrinking<Case>& search, const Contract& contract) {
               [](Case& value, int64_t first, int64_t count) { erase_run(value.steps, first, count); });
   for (std::size_t i = 0; i < search.best().steps.size(); ++i) {
     search.attempt([&](Case& value) { value.steps[i].data = 0; });
+    search.lower(search.best().steps[i].launches, 1,
+                 [&](Case& value, int64_t count) { value.steps[i].launches = count; });
     if (const std::optional<int64_t> real = search.best().steps[i].real) {
       search.lower(*real, 0, [&](Case& value, int64_t count) { value.steps[i].real = count; });
     }
