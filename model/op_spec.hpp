@@ -28,6 +28,8 @@ struct RuleSpec {
   std::string_view fallback;
   std::string_view meaning;
   bool probed;  ///< `warpsift probe` finds it out by trying each value.
+  /// An optional output without which cases can rule some values out, but not tell the others apart.
+  std::string_view shown_by = "";
 };
 
 /// The rule whose values are those of `E`.
