@@ -23,7 +23,8 @@ target_compile_definitions(warpsift_supervisor PUBLIC WARPSIFT_VERSION="${PROJEC
 target_compile_options(warpsift_supervisor PRIVATE -Og)
 
 find_package(CLI11 REQUIRED)
-add_executable(warpsift main.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(warpsift main.cpp ${sources})
 target_link_libraries(warpsift PRIVATE warpsift_supervisor CLI11::CLI11)
 target_compile_options(warpsift PRIVATE -O0)
 

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "harness/supervisor/settings.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace warpsift {
+
+/// Declares the flags of one subcommand. Its methods are in parser.cpp, since CLI11 is slow to compile.
+class Subcommand {
+ public:
+  Subcommand(CLI::App& app, Settings& settings) : app_(app), settings_(settings) {}
+
+  Settings& settings() { return settings_; }
+
+  /// A variable that lives as long as the subcommand, for a flag that is no setting.
+  template <class T>
+  T& variable(T value = {}) {
+    const auto made = std::make_shared<T>(std::move(value));
+    variables_.push_back(made);
+    return *made;
+  }
+
+  /// What it does once its flags are read. `body` returns the exit code.
+  void runs(std::function<int()> body) { body_ = std::move(body); }
+  int run() const { return body_(); }
+
+  /// Whether the user set the flag.
+  bool given(const char* flag) const;
+
+  /// A required word, or one or more.
+  void argument(const char* name, std::string& value, const char* help);
+  void argument(const char* name, std::vector<std::string>& values, const char* help);
+
+  /// A flag without a value.
+  void toggle(const char* flag, bool& value, const char* help);
+  /// A flag that may be given many times. `type` stands for its value in the help.
+  void repeatable(const char* flag, const char* type, std::vector<std::string>& values, const char* help);
+  void choice(const char* flag, std::string& value, const std::vector<std::string>& choices,
+              const char* help);
+  void seed(const char* flag, uint64_t& value, const char* help);
+
+  /// `take` throws an InputError with the cause if it refuses the text.
+  void parsed(const char* flag, const char* type, std::function<void(const std::string&)> take,
+              const char* help);
+
+  // Each of these also fills an optional.
+  template <class T>
+  void text(const char* flag, const char* type, T& value, const char* help) {
+    parsed(
+        flag, type, [&value](const std::string& given) { value = given; }, help);
+  }
+  template <class T>
+  void number(const char* flag, T& value, int64_t low, int64_t high, const char* help) {
+    add_number(
+        flag, [&value](int64_t given) { value = given; }, low, high, help);
+  }
+  template <class T>
+  void duration(const char* flag, T& value, const char* help) {
+    add_duration(
+        flag, [&value](double seconds) { value = Seconds(seconds); }, help);
+  }
+
+ private:
+  void add_number(const char* flag, const std::function<void(const int64_t&)>& take, int64_t low,
+                  int64_t high, const char* help);
+  void add_duration(const char* flag, const std::function<void(const double&)>& take, const char* help);
+
+  CLI::App& app_;
+  Settings& settings_;
+  std::function<int()> body_;
+  std::vector<std::shared_ptr<void>> variables_;
+};
+
+/// Adds a subcommand with a name, a summary and indented examples.
+using AddSubcommand = std::function<Subcommand&(const char* name, const char* summary, const char* examples)>;
+
+// Each file of this folder declares the subcommands of one job.
+void declare_gating(const AddSubcommand& add);
+void declare_fuzzing(const AddSubcommand& add);
+void declare_reproducing(const AddSubcommand& add);
+void declare_attaching(const AddSubcommand& add);
+
+}  // namespace warpsift
