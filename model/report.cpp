@@ -1,5 +1,8 @@
 #include "model/report.hpp"
 
+#include <algorithm>
+#include <tuple>
+
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -23,6 +26,11 @@ void Finding::fields(Field& field) {
   field.required("first_cases", first_cases);
   field.required("case", case_file);
   field.required("replay", replay);
+  field.optional("status", status, Status::none);
+  field.optional("since", since);
+  field.optional("accepted", accepted);
+  bool stale = flagged();
+  field.optional("flagged", stale);
 }
 
 void Tally::add(Outcome outcome, int64_t count) {
@@ -64,16 +72,50 @@ void EntryReport::fields(Field& field) {
   field.optional("reach", reach);
 }
 
+void Baseline::fields(Field& field) {
+  field.required("target", target);
+  field.required("target_info", target_info);
+  field.required("expect_fix", expect_fix);
+  field.required("broken", broken);
+  field.required("fixed", fixed);
+  field.required("still_failing", still_failing);
+}
+
+void Shard::fields(Field& field) {
+  field.required("index", index);
+  field.required("count", count);
+  field.check_range("count", count, 1, most_shards);
+  field.check_range("index", index, 1, count);
+  field.required("target_info", target_info);
+  field.required("device_info", device);
+  field.required("host", host);
+  field.required("seed", seed);
+  field.required("seconds", seconds);
+  field.required("cases", cases);
+  field.required("interrupted", interrupted);
+}
+
 Tally Report::total() const {
   Tally total;
   for (const EntryReport& entry : entries) total += entry.tally;
   return total;
 }
 
+bool Report::lacks_expected_fix() const { return baseline && baseline->expect_fix && baseline->fixed == 0; }
+
+void Report::sort_findings() {
+  const auto key = [](const Finding& finding) {
+    return std::tuple(!finding.accepted.empty(), finding.status, finding.entry, finding.id);
+  };
+  std::ranges::sort(findings, {}, key);
+  std::ranges::sort(former_findings, {}, key);
+}
+
 int Report::exit_code() const {
-  if (!findings.empty()) return exit_findings;
+  if (std::ranges::any_of(findings, &Finding::blocks)) return exit_findings;
   if (!bad_files.empty()) return exit_bad_input;
-  return errors.empty() ? exit_clean : exit_cannot_run;
+  if (!errors.empty()) return exit_cannot_run;
+  return lacks_expected_fix() ? exit_findings : exit_clean;
 }
 
 void Report::fields(Field& field) {
@@ -95,6 +137,10 @@ void Report::fields(Field& field) {
   int64_t cases = total().cases;
   field.required("cases", cases);
   field.required("findings", findings);
+  field.optional("former_findings", former_findings);
+  field.optional("baseline", baseline);
+  field.optional("shards", shards);
+  field.optional("missing_shards", missing_shards);
   field.required("entries", entries);
   field.optional("sources", sources);
   field.optional("timeline", timeline);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "model/files.hpp"
@@ -14,8 +13,7 @@ namespace warpsift {
 
 int publish(Report report, const std::filesystem::path& out) {
   // Jobs file findings in any order.
-  std::ranges::sort(report.findings, {},
-                    [](const Finding& finding) { return std::tie(finding.entry, finding.id); });
+  report.sort_findings();
 
   // The summary comes first, so that a full disk does not cost the findings.
   const char* const no_colour = std::getenv("NO_COLOR");
