@@ -4,6 +4,8 @@
 #include <cassert>
 #include <cstring>
 
+#include "model/float8.hpp"
+
 #ifdef __F16C__
 #include <immintrin.h>
 #endif
@@ -84,6 +86,9 @@ double Tensor::number(Index index) const {
       return bfloat16_value(*data<uint16_t>(index));
     case DType::float64:
       return *data<double>(index);
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2:
+      return Float8::of(dtype()).value(*data<uint8_t>(index));
     default:
       return static_cast<double>(integer(index));
   }
@@ -122,6 +127,9 @@ void Tensor::read(Index first, std::span<float> values) const {
     std::copy_n(data<float>(first), values.size(), values.begin());
   } else if (dtype() == DType::float16) {
     read_float16(data<uint16_t>(first), values);
+  } else if (is_float8(dtype())) {
+    const uint8_t* const bits = data<uint8_t>(first);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = Float8::of(dtype()).value(bits[i]);
   } else {
     assert(dtype() == DType::bfloat16);
     const uint16_t* const bits = data<uint16_t>(first);
@@ -134,6 +142,9 @@ void Tensor::write(Index first, std::span<const float> values) const {
     std::ranges::copy(values, data<float>(first));
   } else if (dtype() == DType::float16) {
     write_float16(data<uint16_t>(first), values);
+  } else if (is_float8(dtype())) {
+    uint8_t* const bits = data<uint8_t>(first);
+    for (std::size_t i = 0; i < values.size(); ++i) bits[i] = Float8::of(dtype()).bits(values[i]);
   } else {
     assert(dtype() == DType::bfloat16);
     uint16_t* const bits = data<uint16_t>(first);

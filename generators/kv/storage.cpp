@@ -2,7 +2,24 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace warpsift::kv {
+namespace {
+
+Layout mla_cache_layout(const Storage& storage, int64_t width) {
+  const int64_t row = width + storage.cache.head_gap;
+  return {storage.cache_dtype(),
+          {storage.blocks, storage.block_size, width},
+          {storage.block_size * row + storage.cache.gap, row, 1},
+          storage.cache.offset};
+}
+
+bool is_aligned(const Spacing& spacing, DType dtype) {
+  return (spacing.offset | spacing.gap | spacing.head_gap) * size_of(dtype) % 16 == 0;
+}
+
+}  // namespace
 
 void Spacing::fields(Field& field) {
   field.optional("offset", offset);
@@ -20,11 +37,15 @@ void bind_cache_dtype(Field& field, DType& dtype) {
 }
 
 void Storage::fields(Field& field) {
-  bind_cache_dtype(field, dtype);
+  field.optional("dtype", dtype, DType::float32);
+  field.check_choice(
+      "dtype", name_of(dtype),
+      std::array<std::string_view, 5>{"float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2"});
   field.required("blocks", blocks);
   field.required("block_size", block_size);
   field.required("heads", heads);
   field.required("head_size", head_size);
+  field.optional("rope_size", rope_size);
   field.optional("order", order);
   field.optional("interleaved", interleaved);
   field.optional("cache", cache);
@@ -32,27 +53,47 @@ void Storage::fields(Field& field) {
   field.optional("value", value);
   field.optional("values", values);
   field.optional("seed", seed);
+  field.optional("numbers", numbers);
+  quantisation.fields(field, dtype, heads);
 
   field.check_range("blocks", blocks, 1, 1 << 20);
   field.check_range("block_size", block_size, 1, 1 << 12);
   field.check_range("heads", heads, 1, 1 << 10);
   field.check_range("head_size", head_size, 1, 1 << 12);
+  field.check_range("rope_size", rope_size, 0, 1 << 12);
+  field.check(!is_mla() || heads == 1, "heads", "must be 1 with a \"rope_size\"");
+  field.check(!is_mla() || key.head_gap + value.head_gap == 0, "rope_size",
+              "allows no \"head_gap\" in \"key\" or \"value\"");
+  field.check(std::ssize(numbers) <= most_numbers, "numbers", "must hold at most 4096");
+  field.check(quantisation.cache_dtype || numbers.empty(), "numbers", "need a \"cache_dtype\"");
+  field.check(quantisation.cache_dtype || values != Values::float8_edges, "values",
+              "\"float8_edges\" need a \"cache_dtype\"");
   field.check(blocks * block_size <= 1 << 24, "blocks", "the cache may have at most 2^24 slots");
-  field.check(joint_cache_layout().storage_bytes() <= most_elements * size_of(dtype), "blocks",
+  field.check(joint_cache_layout().storage_bytes() <= most_elements * size_of(cache_dtype()), "blocks",
               "the cache may span at most 2^28 elements");
+}
+
+void Storage::set_cache_dtype(std::optional<DType> float8) {
+  quantisation.cache_dtype = float8;
+  if (float8) return;
+  quantisation = {};
+  numbers.clear();
+  if (values == Values::float8_edges) values = Values::noise;
 }
 
 Layout Storage::source_layout(Half half, int64_t tokens) const {
   const Spacing& spacing = half == Half::key ? key : value;
+  if (is_mla()) return {dtype, {tokens, width(half)}, {width(half) + spacing.gap, 1}, spacing.offset};
   const int64_t row = head_size + spacing.head_gap;
   return {dtype, {tokens, heads, head_size}, {heads * row + spacing.gap, row, 1}, spacing.offset};
 }
 
 Layout Storage::joint_cache_layout() const {
+  if (is_mla()) return mla_cache_layout(*this, head_size + rope_size);
   const int64_t row = head_size + cache.head_gap;
   const int64_t block = block_size * heads * row + cache.gap;
   const bool nhd = order == Order::nhd;
-  return {dtype,
+  return {cache_dtype(),
           {blocks, 2, block_size, heads, head_size},
           {interleaved ? 2 * block : block, interleaved ? block : blocks * block, nhd ? heads * row : row,
            nhd ? row : block_size * row, 1},
@@ -63,6 +104,12 @@ Layout Storage::cache_layout(Half half) const {
   // Arguments cannot alias, so each half of an interleaved cache gets its own storage, with gaps for the
   // other.
   Layout layout = joint_cache_layout();
+  if (is_mla()) {
+    if (!interleaved) return mla_cache_layout(*this, width(half));
+    if (half == Half::value) layout.offset += head_size;
+    layout.shape.back() = width(half);
+    return layout;
+  }
   if (interleaved && half == Half::value) layout.offset += layout.strides[1];
   layout.shape.erase(layout.shape.begin() + 1);
   layout.strides.erase(layout.strides.begin() + 1);
@@ -77,12 +124,14 @@ std::vector<std::string_view> Storage::layouts() const {
   if (key.gap + value.gap > 0) used.emplace_back("token_stride");
   if (key.head_gap + value.head_gap > 0) used.emplace_back("head_stride");
   if (cache.offset + key.offset + value.offset > 0) used.emplace_back("offset");
-
-  int64_t all_bits = 0;
-  for (const Spacing& spacing : {cache, key, value})
-    all_bits |= spacing.offset | spacing.gap | spacing.head_gap;
-  if (all_bits * size_of(dtype) % 16 != 0) used.emplace_back("unaligned");
+  if (!is_aligned(cache, cache_dtype()) || !is_aligned(key, dtype) || !is_aligned(value, dtype))
+    used.emplace_back("unaligned");
   return used;
+}
+
+bool takes_mla(const Contract& contract) {
+  return std::ranges::any_of(std::array{"latent", "rope", "latent_cache", "rope_cache", "mla_cache"},
+                             [&](const char* argument) { return contract.takes(argument); });
 }
 
 bool admits(const Contract& contract, std::string_view layout) {

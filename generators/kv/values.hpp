@@ -25,7 +25,7 @@ struct CacheView {
   int64_t head_bytes;
 
   /// `cache` has the layout `cache_layout(half)` or `joint_cache_layout()`.
-  CacheView(const Tensor& cache, Half half);
+  CacheView(const Storage& storage, const Tensor& cache, Half half);
 
   std::byte* row(int64_t block, int64_t offset, int64_t head) const {
     return data + block * block_bytes + offset * slot_bytes + head * head_bytes;

@@ -11,21 +11,33 @@ namespace {
 constexpr std::array<int64_t, 9> real_heads{1, 2, 4, 5, 8, 10, 16, 32, 40};
 constexpr std::array<int64_t, 8> real_head_sizes{64, 80, 96, 112, 128, 192, 256, 512};
 constexpr std::array<int64_t, 7> real_block_sizes{1, 8, 16, 32, 64, 128, 256};
+// The two parts of the MLA caches of DeepSeek, Kimi and MiniCPM.
+constexpr std::array<int64_t, 2> real_latent_sizes{256, 512};
+constexpr std::array<int64_t, 2> real_rope_sizes{32, 64};
 
 /// A quotient that is at least 1 and at most `most`.
 int64_t share(int64_t total, int64_t parts, int64_t most) {
   return std::clamp<int64_t>(total / parts, 1, most);
 }
 
+/// What one token adds to the largest tensor.
+int64_t slot_elements(const Storage& storage) {
+  return storage.heads * storage.head_size + storage.rope_size;
+}
+
 void draw_sizes(Choices& choices, const Scope& scope, Storage& storage) {
   const Contract& contract = scope.contract;
-  storage.head_size =
-      draw_size(choices, contract, "head_size", 1, share(scope.elements, 4, 1040), real_head_sizes);
-  storage.heads =
-      draw_size(choices, contract, "heads", 1, share(scope.elements, 4 * storage.head_size, 136), real_heads);
+  const int64_t widest = share(scope.elements, 4, 1040);
+  if (takes_mla(contract)) {
+    storage.head_size = draw_size(choices, contract, "head_size", 1, widest, real_latent_sizes);
+    storage.rope_size = draw_size(choices, contract, "rope_size", 1, widest, real_rope_sizes);
+  } else {
+    storage.head_size = draw_size(choices, contract, "head_size", 1, widest, real_head_sizes);
+    storage.heads = draw_size(choices, contract, "heads", 1,
+                              share(scope.elements, 4 * storage.head_size, 136), real_heads);
+  }
   // Even when the contract's smallest row spends the whole budget, there must be several slots to tell apart.
-  const int64_t most =
-      std::max<int64_t>(4, share(scope.elements, 4 * storage.heads * storage.head_size, 520));
+  const int64_t most = std::max<int64_t>(4, share(scope.elements, 4 * slot_elements(storage), 520));
   storage.block_size = draw_size(choices, contract, "block_size", 1, most, real_block_sizes);
 }
 
@@ -46,16 +58,18 @@ void draw_layout(Choices& choices, const Contract& contract, Storage& storage) {
   if (!choices.one_in(2)) return;
 
   const int64_t row = storage.heads * storage.head_size;
-  const auto draw_spacing = [&](std::string_view outer, std::string_view inner) {
+  const auto draw_spacing = [&](DType dtype, std::string_view outer, std::string_view inner) {
     Spacing spacing;
-    spacing.offset = draw_gap(choices, contract, storage.dtype, "offset", row);
-    spacing.gap = draw_gap(choices, contract, storage.dtype, outer, 2 * row);
-    spacing.head_gap = draw_gap(choices, contract, storage.dtype, inner, storage.head_size);
+    spacing.offset = draw_gap(choices, contract, dtype, "offset", row);
+    spacing.gap = draw_gap(choices, contract, dtype, outer, 2 * row);
+    spacing.head_gap = draw_gap(choices, contract, dtype, inner, storage.head_size);
     return spacing;
   };
-  storage.cache = draw_spacing("block_stride", "inner_strides");
-  storage.key = draw_spacing("token_stride", "head_stride");
-  storage.value = choices.one_in(2) ? draw_spacing("token_stride", "head_stride") : storage.key;
+  storage.cache = draw_spacing(storage.cache_dtype(), "block_stride", "inner_strides");
+  storage.key = draw_spacing(storage.dtype, "token_stride", "head_stride");
+  storage.value =
+      choices.one_in(2) ? draw_spacing(storage.dtype, "token_stride", "head_stride") : storage.key;
+  if (storage.is_mla()) storage.key.head_gap = storage.value.head_gap = 0;
 }
 
 Padding draw_padding(Choices& choices, const Contract& contract) {
@@ -100,8 +114,7 @@ void draw_batch(Choices& choices, const Scope& scope, WriteRecipe& recipe) {
   const Contract& contract = scope.contract;
   Storage& storage = recipe.storage;
   const Limit& limit = contract.limit("blocks");
-  const int64_t slots =
-      std::max<int64_t>(8, share(scope.elements, storage.heads * storage.head_size, 1 << 16));
+  const int64_t slots = std::max<int64_t>(8, share(scope.elements, slot_elements(storage), 1 << 16));
   const int64_t room = std::min(std::max<int64_t>(4, slots / storage.block_size), most_blocks(limit));
   if (room < 2 && recipe.padding == Padding::dummy_block) recipe.padding = Padding::none;
 
@@ -146,6 +159,7 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   recipe.index_dtype = choices.pick(contract.index_dtypes);
   recipe.position_dtype = choices.one_in(3) ? choices.pick(contract.index_dtypes) : recipe.index_dtype;
   draw_sizes(choices, scope, storage);
+  storage.quantisation = draw_quantisation(choices, contract, storage.dtype, storage.heads);
   draw_layout(choices, contract, storage);
 
   recipe.padding = draw_padding(choices, contract);
@@ -154,7 +168,8 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   recipe.placement = static_cast<Placement>(choices.weighted({1, 1, 4}));
 
   const bool any_bits = contract.rule<ValueRule>("values") == ValueRule::any_bits;
-  storage.values = static_cast<Values>(choices.weighted({1, 6, any_bits ? 3 : 0}));
+  const bool quantised = storage.quantisation.cache_dtype.has_value();
+  storage.values = static_cast<Values>(choices.weighted({1, 6, any_bits ? 3 : 0, quantised ? 8 : 0}));
   storage.seed = choices.seed();
   return recipe;
 }

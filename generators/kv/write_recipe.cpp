@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "generators/kv/numbers.hpp"
+
 namespace warpsift::kv {
 namespace {
 
@@ -79,6 +83,9 @@ bool admits(const Contract& contract, Padding padding) {
 
 std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& contract) {
   const Storage& storage = recipe.storage;
+  if (storage.is_mla() != takes_mla(contract))
+    return storage.is_mla() ? "it has an MLA cache" : "it has keys and values, not an MLA cache";
+  if (auto reason = outside(storage.quantisation, storage.dtype, contract)) return reason;
   if (!contains(contract.dtypes, storage.dtype))
     return fmt::format("it has dtype {}", name_of(storage.dtype));
   for (const DType dtype : {recipe.index_dtype, recipe.position_dtype}) {
@@ -88,14 +95,19 @@ std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& co
     if (!admits(contract, layout)) return fmt::format("it has the layout {}", layout);
   }
   if (!admits(contract, recipe.padding)) return fmt::format("it has the padding {}", name_of(recipe.padding));
-  if (storage.values == Values::any_bits && contract.rule<ValueRule>("values") != ValueRule::any_bits) {
+  const auto is_normal = [&](float number) { return is_normal_in(storage.dtype, number); };
+  const bool normal = storage.values != Values::any_bits && std::ranges::all_of(storage.numbers, is_normal);
+  if (!normal && contract.rule<ValueRule>("values") != ValueRule::any_bits) {
     return "it has values that are not normal numbers";
+  }
+  if (auto reason = storage.is_mla() ? size_outside(contract, {{"rope_size", storage.rope_size}})
+                                     : size_outside(contract, {{"heads", storage.heads}})) {
+    return reason;
   }
   // To a target that counts its addresses, a short list is a batch of that size.
   const bool short_list = recipe.padding == Padding::short_addresses;
   return size_outside(contract, {{"tokens", recipe.tokens()},
                                  {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()},
-                                 {"heads", storage.heads},
                                  {"head_size", storage.head_size},
                                  {"block_size", storage.block_size},
                                  {"blocks", storage.blocks}});
@@ -113,6 +125,7 @@ Traits traits(const WriteRecipe& recipe, const Contract& contract) {
   if (recipe.storage.values == Values::any_bits) traits.emplace("any_bits");
   if (recipe.padding != Padding::none) traits.emplace(name_of(recipe.padding));
   if (recipe.tokens() == 0) traits.emplace("empty");
+  add_quantisation_traits(recipe.storage, contract, traits);
   return traits;
 }
 

@@ -1,6 +1,7 @@
 // Shrinks cases of kv.write.
 #include <algorithm>
 
+#include "generators/kv/numbers.hpp"
 #include "generators/kv/write_recipe.hpp"
 
 namespace warpsift::kv {
@@ -14,6 +15,9 @@ void mend(WriteRecipe& recipe) {
   if (recipe.real && *recipe.real >= tokens) recipe.real.reset();
   std::erase_if(recipe.holes, [&](int64_t hole) { return hole >= tokens; });
   recipe.storage.blocks = std::max(recipe.storage.blocks, recipe.blocks_needed());
+  Quantisation& quantisation = recipe.storage.quantisation;
+  for (std::vector<float>* scales : {&quantisation.scales, &quantisation.value_scales})
+    scales->resize(std::min(std::ssize(*scales), recipe.storage.heads));
 }
 
 /// Lowers the number that `part` picks out of a recipe.
@@ -52,8 +56,12 @@ void simplify_kinds(Search& search, const Contract& contract) {
       [](WriteRecipe& recipe) { recipe.storage.values = std::min(recipe.storage.values, Values::noise); });
   search.attempt([](WriteRecipe& recipe) { recipe.storage.seed = 0; });
 
-  prefer_earlier(search, contract.dtypes, search.best().storage.dtype,
-                 [](WriteRecipe& recipe, DType dtype) { recipe.storage.dtype = dtype; });
+  prefer_earlier(search, contract.dtypes, search.best().storage.dtype, [&](WriteRecipe& recipe, DType dtype) {
+    Storage& storage = recipe.storage;
+    storage.dtype = dtype;
+    const std::vector<std::optional<DType>> caches = cache_dtypes(contract, dtype);
+    if (!contains(caches, storage.quantisation.cache_dtype)) storage.set_cache_dtype(caches.front());
+  });
   prefer_earlier(
       search, contract.index_dtypes, search.best().index_dtype,
       [](WriteRecipe& recipe, DType dtype) { recipe.index_dtype = recipe.position_dtype = dtype; });
@@ -70,8 +78,9 @@ void shrink_spacing(Search& search) {
         return search.attempt([&](WriteRecipe& recipe) { recipe.storage.*tensor.*gap = elements; });
       };
       // One whole vector is plainer than one element, which also breaks alignment.
-      const int64_t vector = 16 / size_of(search.best().storage.dtype);
-      const int64_t present = search.best().storage.*tensor.*gap;
+      const Storage& storage = search.best().storage;
+      const int64_t vector = 16 / size_of(tensor == &Storage::cache ? storage.cache_dtype() : storage.dtype);
+      const int64_t present = storage.*tensor.*gap;
       if (present == 0 || set(0) || present == vector || set(vector)) continue;
       lower(search, 1, [&](WriteRecipe& recipe) -> int64_t& { return recipe.storage.*tensor.*gap; });
     }
@@ -110,8 +119,9 @@ void shrink_batch(Search& search) {
 void shrink(Search& search, const Contract& contract) {
   simplify_kinds(search, contract);
   shrink_batch(search);
+  shrink_quantisation(search, contract);
   shrink_spacing(search);
-  for (const auto size : {&Storage::heads, &Storage::head_size, &Storage::block_size}) {
+  for (const auto size : {&Storage::heads, &Storage::head_size, &Storage::rope_size, &Storage::block_size}) {
     lower(search, 1, [&](WriteRecipe& recipe) -> int64_t& { return recipe.storage.*size; });
   }
   lower(search, std::max<int64_t>(1, search.best().blocks_needed()),

@@ -3,6 +3,7 @@
 #include "generators/noise.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/kv/write_call.hpp"
+#include "reference/kv/quantise.hpp"
 
 namespace warpsift::kv {
 namespace {
@@ -11,13 +12,25 @@ std::vector<ArgumentSpec> write_arguments() {
   constexpr std::string_view source = "dtype [tokens, heads, head_size]";
   constexpr std::string_view cache = "dtype [blocks, block_size, heads, head_size]";
   constexpr std::string_view per_token = "index [tokens]";
+  constexpr std::string_view scale = "float32 [1] or [heads]";
   return {
-      {"key", Role::input, false, source, "One row a token, padding included"},
-      {"value", Role::input, false, source, "One row a token, padding included"},
+      {"key", Role::input, false, source, "One row a token, padding included; not under MLA"},
+      {"value", Role::input, false, source, "One row a token, padding included; not under MLA"},
       {"key_cache", Role::in_out, true, cache, "Passed unless kv_cache is listed"},
       {"value_cache", Role::in_out, true, cache, "Has the strides of key_cache"},
       {"kv_cache", Role::in_out, true, "dtype [blocks, 2, block_size, heads, head_size]",
        "Both caches in one"},
+      {"latent", Role::input, true, "dtype [tokens, head_size]", "MLA: in place of key"},
+      {"rope", Role::input, true, "dtype [tokens, rope_size]", "MLA: in place of value"},
+      {"latent_cache", Role::in_out, true, "dtype [blocks, block_size, head_size]",
+       "MLA: passed unless mla_cache is listed"},
+      {"rope_cache", Role::in_out, true, "dtype [blocks, block_size, rope_size]",
+       "MLA: passed with latent_cache"},
+      {"mla_cache", Role::in_out, true, "dtype [blocks, block_size, head_size + rope_size]",
+       "MLA: both parts in one row"},
+      {"key_scale", Role::input, true, scale, "A float8 cache holds key / key_scale", true},
+      {"value_scale", Role::input, true, scale, "A float8 cache holds value / value_scale", true},
+      {"scale", Role::input, true, scale, "One scale for both, in their place", true},
       {"slots", Role::input, true, per_token,
        "block * block_size + offset; passed unless another form is listed"},
       {"block_ids", Role::input, true, per_token, "Each token's block"},
@@ -72,6 +85,15 @@ void note_features(const WriteRecipe& recipe, Features& features) {
   features.note_count("heads", storage.heads);
   features.note_count("head_size", storage.head_size);
   features.note_count("block_size", storage.block_size);
+  if (storage.is_mla()) {
+    features.note("rope_remainder", storage.rope_size * size_of(storage.dtype) % 16);
+    features.note_count("rope_size", storage.rope_size);
+  }
+  if (const Quantisation& quantisation = storage.quantisation; quantisation.cache_dtype) {
+    features.note(name_of(*quantisation.cache_dtype), static_cast<int64_t>(storage.dtype));
+    features.note("scales", std::min<int64_t>(std::ssize(quantisation.scales), 2) +
+                                (quantisation.value_scales.empty() ? 0 : 2));
+  }
 }
 
 struct WriteOp {
@@ -82,15 +104,19 @@ struct WriteOp {
         .name = "kv.write",
         .summary = "Scatter keys and values into a paged cache",
         .arguments = write_arguments(),
-        .dtypes = {DType::float32, DType::float16, DType::bfloat16},
+        .dtypes = {DType::float32, DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2},
         .layouts = {"nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride",
                     "head_stride", "offset", "unaligned"},
-        .sizes = {"tokens", "heads", "head_size", "block_size", "blocks"},
+        .sizes = {"tokens", "heads", "head_size", "rope_size", "block_size", "blocks"},
         .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out",
                           true),
                   rule_of("short_addresses", ShortAddressRule::never,
                           "Whether there may be fewer addresses than keys", true),
-                  rule_of("values", ValueRule::normal, "What real tokens may hold", true)},
+                  rule_of("values", ValueRule::normal, "What real tokens may hold", true),
+                  rule_of("cache_dtype", CacheDTypeRule::source, "What the cache holds"),
+                  rule_of("scales", ScaleRule::one, "How many numbers a scale may have"),
+                  rule_of("quotient", Quotient::approximate, "How a number is divided by its scale"),
+                  rule_of("overflow", Overflow::saturate, "What a quotient too large for float8 becomes")},
         .defaults = {.arguments = {"key_cache", "value_cache", "slots"},
                      .layouts = {"nhd"},
                      .limits = {{"tokens", {.min = 1}}}},
@@ -123,13 +149,12 @@ struct WriteOp {
     if (contract.takes("head_major")) call.integer("head_major", recipe.storage.order == Order::hnd ? 1 : 0);
   }
 
-  static Verdict judge(const Recipe& recipe, const Contract&, const Call& call, Features& features) {
+  static Verdict judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features) {
     if (features.wanted()) note_features(recipe, features);
     const Addresses addresses = addresses_of(recipe);
     const Pool pool{recipe.storage.blocks, recipe.storage.block_size, addresses.dummy_block};
-    std::optional<Failure> failure =
-        check_cache(pool, std::span(addresses.slots).first(recipe.real_tokens()), call);
-    return failure ? Verdict::fail(std::move(*failure)) : Verdict::pass();
+    return check_cache(recipe.storage, pool, std::span(addresses.slots).first(recipe.real_tokens()), contract,
+                       call);
   }
 
   static std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract) {

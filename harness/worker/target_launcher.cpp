@@ -31,6 +31,9 @@ class InTarget {
 DLDataType dlpack_type(DType dtype) {
   const auto bits = static_cast<uint8_t>(8 * size_of(dtype));
   if (dtype == DType::bfloat16) return {kDLBfloat, bits, 1};
+  // DLPack names these two codes only from version 1.1 on.
+  if (dtype == DType::float8_e4m3fn) return {10, bits, 1};
+  if (dtype == DType::float8_e5m2) return {12, bits, 1};
   if (dtype == DType::uint8) return {kDLUInt, bits, 1};
   return {static_cast<uint8_t>(is_integer(dtype) ? kDLInt : kDLFloat), bits, 1};
 }

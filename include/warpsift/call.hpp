@@ -46,6 +46,9 @@ class Tensor {
   bool is_float32() const { return is(kDLFloat, 32); }
   bool is_float16() const { return is(kDLFloat, 16); }
   bool is_bfloat16() const { return is(kDLBfloat, 16); }
+  // DLPack names these two codes only from version 1.1 on.
+  bool is_float8_e4m3fn() const { return is(10, 8); }
+  bool is_float8_e5m2() const { return is(12, 8); }
   bool is_int64() const { return is(kDLInt, 64); }
 
   /// The value of a scalar argument.

@@ -18,3 +18,5 @@ warpsift_add_fault(index-width ON_DEMAND FIDELITY transposed ${kv_append})
 set(kv_scatter ENTRY kv_scatter SOURCES kernels/faults/kv/scatter.cu)
 warpsift_add_fault(head-major-block-size ON_DEMAND FIDELITY transposed ${kv_scatter})
 warpsift_add_fault(short-slot-list ON_DEMAND FIDELITY faithful ${kv_scatter})
+
+warpsift_add_fault(mla-straddle ON_DEMAND FIDELITY faithful ENTRY kv_concat SOURCES kernels/faults/kv/concat.cu)

@@ -9,6 +9,7 @@ OK, DECLINED, ERROR, UNAVAILABLE = range(4)
 INPUT, OUTPUT, IN_OUT = range(3)
 DL_CPU, DL_CUDA = 1, 2
 DL_INT, DL_UINT, DL_FLOAT, DL_BFLOAT = 0, 1, 2, 4
+_FLOAT8_NAMES = {10: "float8_e4m3fn", 12: "float8_e5m2"}
 
 
 class DLTensor(ctypes.Structure):
@@ -35,6 +36,8 @@ class DLTensor(ctypes.Structure):
 
     def dtype_name(self) -> str:
         """The name that NumPy and torch share, such as "float16"."""
+        if self.code in _FLOAT8_NAMES:
+            return _FLOAT8_NAMES[self.code]
         kind = {DL_INT: "int", DL_UINT: "uint", DL_FLOAT: "float", DL_BFLOAT: "bfloat"}[self.code]
         return f"{kind}{self.bits}"
 

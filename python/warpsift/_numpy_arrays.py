@@ -27,11 +27,11 @@ class _Memory:
 
 @functools.cache
 def _dtype(name: str) -> Any:
-    if name != "bfloat16":
+    if not name.startswith(("bfloat", "float8")):
         return np.dtype(name)
     import ml_dtypes
 
-    return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(getattr(ml_dtypes, name))
 
 
 @functools.cache

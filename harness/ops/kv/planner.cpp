@@ -95,7 +95,7 @@ std::optional<Failure> Planner::write(const Storage& storage, std::span<const in
   offer_data(storage, std::ssize(slots), real, Garbage::wild, contract_, call);
   offer_indices("slots", DType::int64, slots, call);
   launcher_.launch("write");
-  return check_cache(pool_, slots.first(real), call);
+  return check_cache(storage, pool_, slots.first(real), contract_, call).failure;
 }
 
 void Planner::finish(int64_t request) {

@@ -1,0 +1,51 @@
+// The part of a recipe that makes a cache float8.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generators/choices.hpp"
+#include "model/contract.hpp"
+
+namespace warpsift::kv {
+
+/// The contract's rule "cache_dtype".
+enum class CacheDTypeRule { any, float8, float8_e4m3fn, float8_e5m2, source };
+constexpr auto names(CacheDTypeRule) {
+  return std::array{"any", "float8", "float8_e4m3fn", "float8_e5m2", "source"};
+}
+
+/// The contract's rule "scales".
+enum class ScaleRule { per_head, one };
+constexpr auto names(ScaleRule) { return std::array{"per_head", "one"}; }
+
+struct Quantisation {
+  std::optional<DType> cache_dtype;  ///< Without one, the cache has the source's dtype and gets its bits.
+  std::vector<float> scales;         ///< One, or one a head. None stands for a 1.
+  std::vector<float> value_scales;   ///< As many, if the values have their own.
+
+  /// Lists its keys among those of the recipe that holds it.
+  void fields(Field& field, DType source, int64_t heads);
+
+  float key_scale(int64_t head) const { return scales.empty() ? 1 : scales[head % scales.size()]; }
+  float value_scale(int64_t head) const {
+    return value_scales.empty() ? key_scale(head) : value_scales[head % value_scales.size()];
+  }
+};
+
+/// Whether a contract takes `key_scale` and `value_scale`.
+bool takes_two_scales(const Contract& contract);
+
+/// The values of `Quantisation::cache_dtype` that a contract admits for a source's dtype, the plainest first.
+std::vector<std::optional<DType>> cache_dtypes(const Contract& contract, DType source);
+
+/// Makes no choice under a contract that has no float8 cache.
+Quantisation draw_quantisation(Choices& choices, const Contract& contract, DType source, int64_t heads);
+
+/// Why a valid quantisation is outside the contract, if it is.
+std::optional<std::string> outside(const Quantisation& quantisation, DType source, const Contract& contract);
+
+}  // namespace warpsift::kv

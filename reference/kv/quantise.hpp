@@ -1,0 +1,49 @@
+// The oracle of a write into a float8 cache.
+#pragma once
+
+#include <array>
+
+#include "model/float8.hpp"
+
+namespace warpsift::kv {
+
+/// The contract's rule "quotient": how a number is divided by its scale.
+enum class Quotient {
+  exact,         ///< One correctly rounded float32 division.
+  approximate,   ///< In float32, by a reciprocal or a fast division.
+  source_dtype,  ///< The scale, its reciprocal and the result may each be rounded to the source's dtype.
+};
+constexpr auto names(Quotient) { return std::array{"exact", "approximate", "source_dtype"}; }
+
+/// The contract's rule "overflow": what a quotient past the largest float8 number becomes.
+enum class Overflow { saturate, unspecified };
+constexpr auto names(Overflow) { return std::array{"saturate", "unspecified"}; }
+
+/// The float8 numbers that a source number may become.
+struct Allowed {
+  enum class Besides { nothing, nan, anything };
+
+  float low;  ///< NaN, as is `high`, if no number will do.
+  float high;
+  Besides besides = Besides::nothing;
+
+  bool admits(float stored) const;
+};
+
+/// Stores `number / scale` as the nearest float8 number, ties to even.
+class Quantiser {
+ public:
+  Quantiser(DType source, DType cache, Quotient quotient, Overflow overflow, float scale);
+
+  Allowed allowed(float number) const;
+
+ private:
+  Float8 format_;
+  float largest_;
+  DType quotient_dtype_;
+  Overflow overflow_;
+  double scale_;
+  double bound_;  // On the relative error of the quotient, before it is rounded to its dtype.
+};
+
+}  // namespace warpsift::kv
