@@ -64,6 +64,14 @@ void Call::output(std::string_view name, Layout layout, Rows rows) {
   add(std::move(argument));
 }
 
+void Call::spread(std::string_view name, Layout far) {
+  auto& argument = const_cast<Argument&>(find(name));
+  if (far == argument.layout || argument.layout.elements() == 0) return;
+  if (argument.fill) std::fill_n(device_.before.data() + argument.start, argument.bytes, *argument.fill);
+  argument.fill.reset();
+  argument.far = std::move(far);
+}
+
 void Call::workspace(int64_t bytes, std::byte fill) {
   add({"workspace", Role::in_out, Layout::dense(DType::uint8, {bytes}), {0, 0}, false, fill, true});
 }
@@ -97,7 +105,7 @@ const Call::Argument& Call::find(std::string_view name) const {
 uint64_t Call::digest() const {
   uint64_t digest = 0;
   for (const Argument& argument : arguments_) {
-    const Layout& layout = argument.layout;
+    const Layout& layout = argument.target_layout();
     const std::string_view dtype = name_of(layout.dtype);
     digest = hash(argument.name.data(), argument.name.size(), digest);
     digest = hash(dtype.data(), dtype.size(), digest);

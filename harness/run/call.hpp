@@ -46,6 +46,10 @@ class Call {
     bool scratch = false;   ///< Its content after the call is of no interest.
     std::size_t start = 0;  ///< Of its storage, in its image.
     std::size_t bytes = 0;
+    std::optional<Layout> far;  ///< See `spread`.
+
+    /// The layout that the target is given.
+    const Layout& target_layout() const { return far ? *far : layout; }
   };
 
   /// The storage of several arguments in a row, with a guard band before and after each.
@@ -64,6 +68,11 @@ class Call {
   Tensor in_out(std::string_view name, Layout layout, Rows rows = {0, 0});
   /// A device tensor that the target fills. It starts as poison.
   void output(std::string_view name, Layout layout, Rows rows = {});
+
+  /// Gives the target a huge tensor with the layout `far`, whose last rows are those of the device argument
+  /// `name`. Only its outermost strides and its height may differ. The rest of it is never filled or fetched:
+  /// `before`, `after` and the guards still see the small layout.
+  void spread(std::string_view name, Layout far);
 
   /// The target's scratch tensor.
   void workspace(int64_t bytes, std::byte fill);

@@ -273,7 +273,11 @@ TEST_CASE("Float8 and MLA writes expand to the same bits in every release") {
   add(R"(["latent"])", R"("heads": 1, "rope_size": 3, "values": "noise", "value": {"gap": 2})");
   add(R"(["latent"])",
       R"("heads": 1, "rope_size": 3, "interleaved": true, "cache": {"gap": 1, "head_gap": 2})");
-  CHECK(digests == std::vector<uint64_t>{0x7d8c149531ba24a5, 0x034e47f4db790a08, 0xd2c7d53dc04a8186, 0xfe5e2dd7bc6849eb, 0xe30254de96e51712, 0x068892fc2051f676, 0x29f165bc87527193, 0xd61a73c69aa17316, 0x1d4a222938b01fd3, 0xdbe552c8869162a7, 0x35721a4bba919808, 0xcf6f345a57aa4517, 0x10a9b12d0b0bd815, 0xe3081b091acac0c6, 0xf56ed003d22d4ea6});
+  CHECK(digests == std::vector<uint64_t>{0x7d8c149531ba24a5, 0x034e47f4db790a08, 0xd2c7d53dc04a8186,
+                                         0xfe5e2dd7bc6849eb, 0xe30254de96e51712, 0x068892fc2051f676,
+                                         0x29f165bc87527193, 0xd61a73c69aa17316, 0x1d4a222938b01fd3,
+                                         0xdbe552c8869162a7, 0x35721a4bba919808, 0xcf6f345a57aa4517,
+                                         0x10a9b12d0b0bd815, 0xe3081b091acac0c6, 0xf56ed003d22d4ea6});
 }
 
 }  // namespace
