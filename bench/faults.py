@@ -4,8 +4,11 @@ import argparse
 import json
 import statistics
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import conventional
 from searching import Result, parser_with_common_flags, search
 
 ENGINES = {"fuzz": ["fuzz"], "fuzz --no-feedback": ["fuzz", "--no-feedback"], "check": ["check"]}
@@ -29,6 +32,27 @@ def effort(found: list[Result], seeds: int) -> str:
     return f"{cases:,}, {seconds:.1f} s" + ("" if len(found) == seeds else f" ({len(found)} of {seeds})")
 
 
+def measure(options: argparse.Namespace, fault: str) -> tuple[dict[str, bool], list[str]]:
+    """Which columns found the fault for every seed, and its cells from the check on."""
+    runs = {engine: attempts(options, fault, engine) for engine in options.engine}
+    results = [result for found in runs.values() for result in found]
+    findings = [finding for result in results for finding in result.report["findings"]]
+    sizes = [len(json.dumps(recipe)) for result in results for recipe in result.recipes]
+    plain = conventional.verdict(options, f"fault:{fault}", findings[0]["op"]) if findings else ""
+    cells = [
+        ", ".join(sorted({finding["check"] for finding in findings})),
+        *(effort(found, options.seeds) for found in runs.values()),
+        plain,
+        str(statistics.median_low(sizes)) if sizes else "",
+    ]
+    always = {f"`{engine}`": len(found) == options.seeds for engine, found in runs.items()}
+    return always | {"Conventional": plain == "found"}, cells
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
 def main() -> int:
     parser = parser_with_common_flags(__doc__, device="cpu")
     parser.add_argument("fault", nargs="*", help="by default all")
@@ -36,40 +60,22 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--time", default="60s", help="for each run of fuzz")
     options = parser.parse_args()
-    engines = options.engine or list(ENGINES)
+    options.engine = options.engine or list(ENGINES)
     listing = (options.build / "kernels/faults/faults.tsv").read_text()
     fidelity = dict(line.split("\t") for line in listing.splitlines())
     faults = options.fault or sorted(fidelity)
 
+    columns = [*(f"`{engine}`" for engine in options.engine), "Conventional"]
     print("Each engine's column has the median cases and the longest time to the first failure.\n")
-    print(
-        "| Fault | Fidelity | Check | "
-        + " | ".join(f"`{engine}`" for engine in engines)
-        + " | Repro, bytes |"
-    )
-    print("|---" * (len(engines) + 4) + "|")
-    always = dict.fromkeys(engines, 0)
+    print_row("Fault", "Fidelity", "Check", *columns, "Repro, bytes")
+    print("|---" * (len(columns) + 4) + "|")
+    totals: Counter[str] = Counter()
     with ThreadPoolExecutor(options.at_once) as pool:
-        rows = pool.map(lambda fault: [attempts(options, fault, engine) for engine in engines], faults)
-        for fault, row in zip(faults, rows, strict=True):
-            results = [result for found in row for result in found]
-            checks = sorted({finding["check"] for result in results for finding in result.report["findings"]})
-            sizes = [len(json.dumps(recipe)) for result in results for recipe in result.recipes]
-            cells = [
-                f"`{fault}`",
-                fidelity[fault],
-                ", ".join(checks),
-                *(effort(found, options.seeds) for found in row),
-            ]
-            print(
-                "| " + " | ".join(cells) + f" | {statistics.median_low(sizes) if sizes else ''} |", flush=True
-            )
-            for engine, found in zip(engines, row, strict=True):
-                always[engine] += len(found) == options.seeds
-    print(
-        f"\nFound for every seed, of {len(faults)}: " + ", ".join(f"{n} by `{e}`" for e, n in always.items())
-    )
-    return 0 if always[engines[0]] == len(faults) else 1
+        for fault, (found, cells) in zip(faults, pool.map(partial(measure, options), faults), strict=True):
+            print_row(f"`{fault}`", fidelity[fault], *cells)
+            totals.update(found)
+    print_row(f"Found for every seed, of {len(faults)}", "", "", *(str(int(totals[c])) for c in columns), "")
+    return 0 if totals[columns[0]] == len(faults) else 1
 
 
 if __name__ == "__main__":

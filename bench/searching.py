@@ -21,14 +21,13 @@ class Result:
     verdicts: list[list[str]]
 
 
-def search(options: argparse.Namespace, engine: str, *flags: object, under: Sequence[str] = ()) -> Result:
-    """Runs `check` or `fuzz` from an empty corpus."""
+def run_command(options: argparse.Namespace, *words: object, under: Sequence[str] = ()) -> Result:
+    """Runs a command that writes a report."""
     with tempfile.TemporaryDirectory() as folder:
-        out, corpus, verdicts = Path(folder, "out"), Path(folder, "corpus"), Path(folder, "verdicts")
-        corpus.mkdir()
+        out, verdicts = Path(folder, "out"), Path(folder, "verdicts")
         verdicts.touch()
-        command = [*under, options.build / "bin/warpsift", engine, *flags, "--corpus", corpus, "--out", out]
-        command += ["--verdicts", verdicts] if engine == "check" else []
+        command = [*under, options.build / "bin/warpsift", *words, "--out", out]
+        command += ["--verdicts", verdicts] if words[0] == "check" else []
         start = time.perf_counter()
         ran = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True)
         seconds = time.perf_counter() - start
@@ -38,6 +37,12 @@ def search(options: argparse.Namespace, engine: str, *flags: object, under: Sequ
         ]
         lines = [line.split("\t") for line in verdicts.read_text().splitlines()]
         return Result(ran.returncode, seconds, ran.stdout, report, recipes, lines)
+
+
+def search(options: argparse.Namespace, engine: str, *flags: object, under: Sequence[str] = ()) -> Result:
+    """Runs `check` or `fuzz` from an empty corpus."""
+    with tempfile.TemporaryDirectory() as corpus:
+        return run_command(options, engine, *flags, "--corpus", corpus, under=under)
 
 
 def parser_with_common_flags(description: str | None, device: str) -> argparse.ArgumentParser:
