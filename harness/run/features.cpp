@@ -2,13 +2,15 @@
 
 #include <xxhash.h>
 
+#include "harness/run/situation_log.hpp"
+
 namespace warpsift {
 
-void Features::note(std::string_view name, int64_t bucket) {
-  if (!wanted()) return;
+void Features::record(std::string_view name, int64_t bucket, bool counted) {
+  const uint64_t key = XXH3_64bits_withSeed(name.data(), name.size(), static_cast<uint64_t>(bucket));
   // Set, not counted: libFuzzer would take each new count for news, and keep a case for every batch height.
-  counters_[XXH3_64bits_withSeed(name.data(), name.size(), static_cast<uint64_t>(bucket)) %
-            counters_.size()] = 1;
+  if (!counters_.empty()) counters_[key % counters_.size()] = 1;
+  if (log_ != nullptr) log_->add(key, name, bucket, counted);
 }
 
 }  // namespace warpsift

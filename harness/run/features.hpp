@@ -7,26 +7,37 @@
 
 namespace warpsift {
 
+class SituationLog;
+
 /// Where a judge tells the fuzzer what it saw in a case. A case that shows a new (name, bucket) pair is kept.
+/// Reports list the names, so each should read as a situation.
 class Features {
  public:
   /// Features that nobody listens to.
   Features() = default;
-  explicit Features(std::span<uint8_t> counters) : counters_(counters) {}
+  explicit Features(std::span<uint8_t> counters, SituationLog* log = nullptr)
+      : counters_(counters), log_(log) {}
 
   /// False when notes are thrown away, so that a judge can skip costly ones.
-  bool wanted() const { return !counters_.empty(); }
+  bool wanted() const { return !counters_.empty() || log_ != nullptr; }
 
   /// Notes a situation. Keep the buckets of one name to a few dozen.
-  void note(std::string_view name, int64_t bucket = 0);
+  void note(std::string_view name, int64_t bucket = 0) {
+    if (wanted()) record(name, bucket, false);
+  }
 
   /// Notes a count by its magnitude: 0, 1, 2, 3, 4 to 7, 8 to 15 and so on.
   void note_count(std::string_view name, int64_t count) {
-    note(name, count < 4 ? count : 1 + static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(count))));
+    if (!wanted()) return;
+    record(name, count < 4 ? count : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count))),
+           true);
   }
 
  private:
+  void record(std::string_view name, int64_t bucket, bool counted);
+
   std::span<uint8_t> counters_;
+  SituationLog* log_ = nullptr;
 };
 
 }  // namespace warpsift
