@@ -25,6 +25,8 @@ target_compile_options(warpsift_supervisor PRIVATE -Og)
 find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(warpsift main.cpp ${sources})
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+target_include_directories(warpsift SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(warpsift PRIVATE warpsift_supervisor CLI11::CLI11)
 target_compile_options(warpsift PRIVATE -O0)
 

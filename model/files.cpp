@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -12,6 +13,8 @@
 namespace warpsift {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view draft_ending = ".warpsift-part";
 
 std::string read_file(const fs::path& file) {
   std::error_code error;
@@ -33,7 +36,8 @@ void write_file(const fs::path& file, std::string_view content) {
   if (file.has_parent_path()) fs::create_directories(file.parent_path(), error);
 
   // A random name, since other machines may write the same file in a shared folder.
-  const fs::path draft = fs::path(file).concat(fmt::format(".{:08x}.part", std::random_device()()));
+  const fs::path draft =
+      fs::path(file).concat(fmt::format(".{:08x}{}", std::random_device()(), draft_ending));
   if (!error) {
     std::ofstream stream(draft, std::ios::binary);
     stream << content;
@@ -46,6 +50,27 @@ void write_file(const fs::path& file, std::string_view content) {
     fs::remove(draft, ignored);
     throw CannotRun(fmt::format("cannot write {}: {}", file.string(), error.message()));
   }
+}
+
+void remove_stale_drafts(const fs::path& folder) {
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  std::error_code gone;
+  for (auto item = fs::recursive_directory_iterator(folder, gone); item != fs::end(item);
+       item.increment(gone)) {
+    if (item->path().extension() == draft_ending && item->last_write_time(gone) < long_ago)
+      fs::remove(item->path(), gone);
+  }
+}
+
+std::vector<fs::path> files_in(const fs::path& folder, std::string_view ending) {
+  std::vector<fs::path> files;
+  std::error_code missing;
+  for (const fs::path& file : fs::directory_iterator(folder, missing)) {
+    const std::string name = file.filename();
+    if (name.ends_with(ending) && !name.starts_with('.')) files.push_back(file);
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 }  // namespace warpsift

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace warpsift {
 
@@ -16,5 +17,12 @@ std::string read_file(const std::filesystem::path& file);
 /// Makes the file's folder and replaces the file in one step, so that nobody ever sees half of it.
 /// Throws CannotRun, and leaves an existing file as it was.
 void write_file(const std::filesystem::path& file, std::string_view content);
+
+/// Removes from under `folder` what `write_file` had begun in a process that was killed over an hour ago.
+void remove_stale_drafts(const std::filesystem::path& folder);
+
+/// What a folder holds whose name ends in `ending` and is not hidden, in order. One that is not there holds
+/// nothing.
+std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder, std::string_view ending);
 
 }  // namespace warpsift

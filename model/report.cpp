@@ -14,6 +14,7 @@ constexpr int64_t report_schema = 1;
 
 void Finding::fields(Field& field) {
   field.required("id", id);
+  field.check(!id.empty() && !contains(id, '/'), "id", "must be a name for a file");
   field.required("entry", entry);
   field.required("op", op);
   failure.fields(field);
@@ -62,6 +63,13 @@ void Tally::fields(Field& field) {
   field.required("not_runnable", not_runnable);
 }
 
+void Outcomes::fields(Field& field) {
+  field.required("digest", digest);
+  field.required("cases", cases);
+  field.check_range("cases", cases, 0, most_outcomes);
+  field.required("not_passed", not_passed);
+}
+
 void EntryReport::fields(Field& field) {
   field.required("name", name);
   field.required("op", op);
@@ -70,6 +78,7 @@ void EntryReport::fields(Field& field) {
   field.required("untested", untested);
   field.optional("least_shift", least_shift);
   field.optional("reach", reach);
+  field.optional("outcomes", outcomes);
 }
 
 void Baseline::fields(Field& field) {

@@ -46,6 +46,7 @@ struct Finding {
   std::string since;     ///< When a night first found it: UTC, ISO 8601.
   std::string accepted;  ///< The reason given to `accept`, if it was accepted.
 
+  bool flaky() const { return reproduced < attempts; }
   /// Whether it makes the run red.
   bool blocks() const { return accepted.empty() && status < Status::still_failing; }
   /// It was accepted and its case passes now, so the entry should go.
@@ -66,6 +67,17 @@ struct Tally {
   void fields(Field& field);
 };
 
+inline constexpr int64_t most_outcomes = 10000;
+
+/// Which of the generated cases of `check` passed.
+struct Outcomes {
+  std::string digest;  ///< Equal only between runs of the same cases on the same device.
+  int64_t cases = 0;   ///< The first so many are covered.
+  std::vector<int64_t> not_passed;
+
+  void fields(Field& field);
+};
+
 struct EntryReport {
   std::string name;
   std::string op;
@@ -74,7 +86,8 @@ struct EntryReport {
   std::vector<std::string> untested;  ///< What the contract or the device ruled out.
   double least_shift =
       0;  ///< The least of its cases' `Verdict::least_shift`; 0 if none tested a distribution.
-  std::optional<Reach> reach;  ///< From the commands that generate cases.
+  std::optional<Reach> reach;        ///< From the commands that generate cases.
+  std::optional<Outcomes> outcomes;  ///< From `check`, if a case failed.
 
   void fields(Field& field);
 };

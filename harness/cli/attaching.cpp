@@ -55,7 +55,7 @@ void declare_list(const AddSubcommand& add) {
           "  warpsift list\n  warpsift list --op kv.write\n  warpsift list --target builtin");
   add_target_flags(command);
   command.runs([&] {
-    list(command.settings(), command.given("--target"));
+    list(command.settings(), command.typed("--target"));
     return exit_clean;
   });
 }

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "harness/commands/commands.hpp"
 #include "model/errors.hpp"
-#include "reports/publish.hpp"
 
 namespace warpsift {
 namespace {
@@ -43,8 +43,7 @@ void add_run_flags(Subcommand& command) {
                  "Workers (default: one a core, but on a GPU 1, or 4 for Python)");
   command.duration("--timeout", settings.timeout,
                    "A call that takes longer hangs (default 10s on a GPU, 30s on the CPU)");
-  command.text("--out", "DIR", settings.out,
-               "The folder for the report and its cases (default warpsift-out)");
+  add_out_flag(command, "The folder for the report and its cases (default warpsift-out)");
   command.toggle("--allow-skip", settings.allow_skip, "Accept entry points that cannot run here");
   command.toggle("--exact-allocations", settings.exact_allocations,
                  "Allocate each tensor apart, for compute-sanitizer");
@@ -78,12 +77,19 @@ void add_corpus_flag(Subcommand& command, const char* help) {
   command.text("--corpus", "DIR", command.settings().corpus, help);
 }
 
-int report_on(const Settings& settings, const std::function<Report()>& run) {
-  // A folder that cannot be made should not cost a whole run first.
+void add_out_flag(Subcommand& command, const char* help) {
+  command.text("--out", "DIR", command.settings().out, help);
+}
+
+void make_out_folder(const Settings& settings) {
   std::error_code error;
   std::filesystem::create_directories(settings.out, error);
   if (error) throw InputError(fmt::format("--out: {}: {}", settings.out.string(), error.message()));
-  return publish(run(), settings.out);
+}
+
+int report_on(const Settings& settings, const std::function<Report()>& run) {
+  make_out_folder(settings);
+  return conclude(run(), settings.out);
 }
 
 }  // namespace warpsift

@@ -17,6 +17,10 @@ void add_size_flags(Subcommand& command);
 void add_shrink_time_flag(Subcommand& command);
 void add_cases_flag(Subcommand& command, const char* help);
 void add_corpus_flag(Subcommand& command, const char* help);
+void add_out_flag(Subcommand& command, const char* help);
+
+/// Makes the folder of `--out`, so that one that cannot be made does not cost a whole run first.
+void make_out_folder(const Settings& settings);
 
 /// Runs a command that ends in a report, publishes the report and returns the exit code.
 int report_on(const Settings& settings, const std::function<Report()>& run);

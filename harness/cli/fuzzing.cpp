@@ -1,11 +1,27 @@
 // The subcommands of a nightly job.
+#include <fmt/core.h>
+
+#include <cstdio>
 #include <random>
 
 #include "harness/cli/flags.hpp"
 #include "harness/commands/commands.hpp"
+#include "model/errors.hpp"
 
 namespace warpsift {
 namespace {
+
+void set_shard(Settings& settings, const std::string& text) {
+  int index = 0;
+  int count = 0;
+  char more = 0;
+  if (std::sscanf(text.c_str(), "%5d/%5d%c", &index, &count, &more) != 2 || index < 1 || index > count ||
+      count > most_shards) {
+    throw InputError(fmt::format("\"{}\" is not I/N with I from 1 to N, such as 2/8", text));
+  }
+  settings.shard_index = index;
+  settings.shard_count = count;
+}
 
 void declare_fuzz(const AddSubcommand& add) {
   Subcommand& command = add("fuzz", "Search with libFuzzer for as long as you like",
@@ -16,14 +32,36 @@ void declare_fuzz(const AddSubcommand& add) {
   command.toggle("--no-feedback", settings.blind, "Draw every case afresh, to measure what guidance adds");
   command.toggle("--sanitize", settings.sanitize, "Also run cases with new coverage under compute-sanitizer");
   add_corpus_flag(command, "Where seeds and open findings are kept and resumed (default OUT/corpus)");
+  command.parsed(
+      "--shard", "I/N", [&](const std::string& text) { set_shard(settings, text); },
+      "Run as shard I, from 1 to N, of a night that `merge` joins");
   command.runs([&] {
     if (!command.given("--seed")) settings.seed = std::random_device()();
-    return report_on(settings, [&] { return fuzz(settings); });
+    make_out_folder(settings);
+    return night(settings);
+  });
+}
+
+void declare_merge(const AddSubcommand& add) {
+  Subcommand& command = add("merge", "Join the reports and corpora of a night's shards",
+                            "  warpsift merge nights/1042 --corpus nightly --out morning");
+  Settings& settings = command.settings();
+  auto& folders = command.variable<std::vector<std::string>>();
+  command.argument("DIR", folders, "A shard's folder, or one that holds several");
+  add_out_flag(command, "The folder for the joined report (default warpsift-out)");
+  add_corpus_flag(command,
+                  "The corpus that keeps the history and takes the shards' own (default OUT/corpus)");
+  command.runs([&] {
+    make_out_folder(settings);
+    return merge(settings, {folders.begin(), folders.end()});
   });
 }
 
 }  // namespace
 
-void declare_fuzzing(const AddSubcommand& add) { declare_fuzz(add); }
+void declare_fuzzing(const AddSubcommand& add) {
+  declare_fuzz(add);
+  declare_merge(add);
+}
 
 }  // namespace warpsift

@@ -1,6 +1,7 @@
 // The subcommands that gate a change.
 #include "harness/cli/flags.hpp"
 #include "harness/commands/commands.hpp"
+#include "model/errors.hpp"
 
 namespace warpsift {
 namespace {
@@ -8,17 +9,40 @@ namespace {
 void declare_check(const AddSubcommand& add) {
   Subcommand& command =
       add("check", "Gate a change: the saved cases, then generated ones",
-          "  warpsift check\n  warpsift check --target build/mine.so --op sampler --cases 5000");
+          "  warpsift check\n  warpsift check --target build/mine.so --op sampler --cases 5000\n"
+          "  warpsift check --target megatron@. --baseline megatron@../base");
   Settings& settings = command.settings();
   add_search_flags(command);
   add_cases_flag(command, "Generated cases for each entry point (default 1000)");
   add_corpus_flag(command, "The saved cases (default: the bundled ones)");
   command.text("--verdicts", "FILE", settings.verdicts, "Write a line for each generated case");
+  command.text("--baseline", "TARGET", settings.baseline,
+               "Fail only for cases that this other target passes");
+  command.toggle("--expect-fix", settings.expect_fix,
+                 "Also demand a case that fails on the baseline and passes here");
   command.runs([&] { return report_on(settings, [&] { return check(settings); }); });
+}
+
+void declare_accept(const AddSubcommand& add) {
+  Subcommand& command = add("accept", "Record a known finding, so that it blocks nothing",
+                            "  warpsift accept 3f9c01d2ab47 --reason 'Ties at k = 1; see the tracker'");
+  auto& id = command.variable<std::string>();
+  auto& reason = command.variable<std::string>();
+  command.argument("ID", id, "A finding's id");
+  command.text("--reason", "TEXT", reason, "Why it is accepted; required");
+  add_out_flag(command, "The folder of the report that has it (default warpsift-out)");
+  add_corpus_flag(command, "Keep it in this corpus's accepted/ (default: in warpsift-accepted)");
+  command.runs([&] {
+    accept(command.settings(), id, reason);
+    return exit_clean;
+  });
 }
 
 }  // namespace
 
-void declare_gating(const AddSubcommand& add) { declare_check(add); }
+void declare_gating(const AddSubcommand& add) {
+  declare_check(add);
+  declare_accept(add);
+}
 
 }  // namespace warpsift

@@ -13,7 +13,7 @@ void add_rerun_flags(Subcommand& command) {
 
 /// Keeps a replay from replacing the report that it came from.
 void default_to_subfolder(Subcommand& command) {
-  if (!command.given("--out")) command.settings().out /= command.settings().command;
+  if (!command.typed("--out")) command.settings().out /= command.settings().command;
 }
 
 void declare_replay(const AddSubcommand& add) {
@@ -27,7 +27,7 @@ void declare_replay(const AddSubcommand& add) {
   add_rerun_flags(command);
   command.runs([&] {
     default_to_subfolder(command);
-    const GivenFlags given{command.given("--target"), command.given("--seed")};
+    const GivenFlags given{command.given("--target"), command.typed("--seed")};
     return report_on(settings, [&] { return replay(settings, given, {paths.begin(), paths.end()}); });
   });
 }

@@ -14,6 +14,8 @@ class App;
 
 namespace warpsift {
 
+struct FileSetting;
+
 /// Declares the flags of one subcommand. Its methods are in parser.cpp, since CLI11 is slow to compile.
 class Subcommand {
  public:
@@ -33,8 +35,13 @@ class Subcommand {
   void runs(std::function<int()> body) { body_ = std::move(body); }
   int run() const { return body_(); }
 
-  /// Whether the user set the flag.
+  /// Whether the user set the flag, on the command line or in the settings file.
   bool given(const char* flag) const;
+  /// Whether it was on the command line.
+  bool typed(const char* flag) const;
+
+  /// Sets a flag from the settings file, unless it is set already. Throws InputError.
+  void take(const FileSetting& setting);
 
   /// A required word, or one or more.
   void argument(const char* name, std::string& value, const char* help);
@@ -77,6 +84,7 @@ class Subcommand {
   CLI::App& app_;
   Settings& settings_;
   std::function<int()> body_;
+  std::vector<std::string> from_file_;
   std::vector<std::shared_ptr<void>> variables_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,23 @@
 namespace warpsift {
 
 /// The regression cases, then cases that RapidCheck generates.
-Report check(const Settings& settings);
+Report check(Settings settings);
+
+/// Records a finding of the latest report as one that blocks nothing.
+void accept(const Settings& settings, const std::string& id, const std::string& reason);
 
 /// A libFuzzer campaign.
 Report fuzz(const Settings& settings);
+
+/// Retests what earlier nights found, runs a campaign and publishes its report. Returns the exit code.
+int night(Settings settings);
+
+/// Joins the reports and corpora of a night's shards, and publishes the report. Returns the exit code.
+int merge(const Settings& settings, const std::vector<std::filesystem::path>& folders);
+
+/// Publishes a report, and only if that worked does `afterwards`. Returns the exit code.
+int conclude(const Report& report, const std::filesystem::path& out,
+             const std::function<void()>& afterwards = nullptr);
 
 /// Which flags the user gave, so that a report being replayed can supply the rest.
 struct GivenFlags {

@@ -6,7 +6,6 @@
 #include "harness/supervisor/jobs.hpp"
 #include "harness/supervisor/seed_pool.hpp"
 #include "harness/supervisor/triage.hpp"
-#include "model/files.hpp"
 #include "reports/text.hpp"
 
 namespace warpsift {
@@ -19,8 +18,7 @@ class Campaign {
  public:
   explicit Campaign(const Settings& settings)
       : session_(settings),
-        corpus_(settings.corpus.value_or(settings.out / "corpus")),
-        pool_(session_, corpus_),
+        pool_(session_, corpus_of(settings)),
         triage_(session_),
         jobs_(
             session_, [this] { return cases(); },
@@ -35,12 +33,7 @@ class Campaign {
     session_.record([&](Report& report) {
       for (std::size_t entry = 0; entry < entries(); ++entry) report.entries[entry].tally += passes(entry);
     });
-    Report report = session_.finish(true);
-    for (const Finding& finding : report.findings) {
-      const std::filesystem::path found = session_.settings().out / finding.case_file;
-      if (exists(found)) write_file(corpus_ / "findings" / found.filename(), read_file(found));
-    }
-    return report;
+    return session_.finish(true);
   }
 
  private:
@@ -129,7 +122,6 @@ class Campaign {
   }
 
   Session session_;
-  std::filesystem::path corpus_;
   SeedPool pool_;
   Triage triage_;
   Jobs jobs_;

@@ -39,8 +39,11 @@ std::vector<SavedCase> load_cases(const fs::path& folder, std::vector<std::strin
 }
 
 std::vector<SavedCase> load_regression_cases(const Settings& settings, std::vector<std::string>& bad_files) {
-  return load_cases(settings.corpus.value_or(share_folder() / "corpus"), bad_files, {"findings", "seeds"});
+  return load_cases(settings.corpus.value_or(share_folder() / "corpus"), bad_files,
+                    {"accepted", "findings", "seeds"});
 }
+
+fs::path corpus_of(const Settings& settings) { return settings.corpus.value_or(settings.out / "corpus"); }
 
 std::string file_name_for(std::string text) {
   const auto unsafe = [](unsigned char letter) {

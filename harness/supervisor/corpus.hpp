@@ -1,5 +1,6 @@
-// A corpus is a folder of cases. Those under findings/ are open findings, those under seeds/ guide the
-// fuzzer, and all others are regression cases. Only regression cases can turn `check` red.
+// A corpus is a folder of cases. Those under findings/ are open findings, those under accepted/ block
+// nothing, those under seeds/ guide the fuzzer, and all others are regression cases. Only regression cases
+// can turn `check` red.
 #pragma once
 
 #include <filesystem>
@@ -23,6 +24,9 @@ std::vector<SavedCase> load_cases(const std::filesystem::path& folder, std::vect
 
 /// The regression cases of `--corpus`, or of the bundled corpus without it.
 std::vector<SavedCase> load_regression_cases(const Settings& settings, std::vector<std::string>& bad_files);
+
+/// The corpus that `fuzz` keeps.
+std::filesystem::path corpus_of(const Settings& settings);
 
 /// `text` as one safe part of a path.
 std::string file_name_for(std::string text);

@@ -2,8 +2,10 @@
 
 #include "harness/run/cases.hpp"
 #include "harness/shared/properties.hpp"
+#include "harness/supervisor/comparison.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/shrinker.hpp"
+#include "model/errors.hpp"
 
 namespace warpsift {
 namespace {
@@ -22,33 +24,78 @@ constexpr int rapidcheck_offers = 40;
 
 class Investigation {
  public:
-  Investigation(Session& session, const Sighting& sighting)
+  Investigation(Session& session, Worker& worker, const Sighting& sighting, Comparison* comparison)
       : session_(session),
+        worker_(worker),
         sighting_(sighting),
         entry_(session.plan().entries[sighting.entry]),
-        worker_(session.take_worker()),
-        evidence_{sighting.value, sighting.failure} {}
+        comparison_(comparison),
+        evidence_{.value = sighting.value, .failure = sighting.failure, .status = sighting.status} {}
 
-  std::optional<Evidence> run() {
+  std::optional<Evidence> run(const std::function<void(const Evidence&)>& confirmed) {
+    // Whatever cuts it short, what is known so far is still reported.
     try {
-      if (confirm()) shrink();
+      const bool came_again = confirm();
+      evidence_.status = status_of(evidence_);
+      if (came_again) {
+        confirmed(evidence_);
+        shrink();
+      }
     } catch (const Interrupted&) {
-      // What is known so far is still reported.
+      // The report says so.
+    } catch (const CannotRun& error) {
+      if (evidence_.reproduced == 0) throw;
+      session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });
     }
-    if (is_hang() && evidence_.reproduced == 0) return std::nullopt;
+    const bool gave_no_result =
+        evidence_.failure.check == Check::crash || evidence_.failure.check == Check::error;
+    if (evidence_.reproduced == 0 && (is_hang() || (gave_no_result && unrunnable_))) return std::nullopt;
     return evidence_;
+  }
+
+  std::optional<Case> run_quickly(Clock::time_point deadline) {
+    Failure latest = evidence_.failure;
+    CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
+      if (Clock::now() > deadline || interrupted()) throw OutOfTime{};
+      return still_fails(candidate, 1, latest);
+    });
+    return search(shrinker, false) ? std::optional(shrinker.best()) : std::nullopt;
   }
 
  private:
   struct OutOfTime {};
+
+  Status status_of(const Evidence& evidence) const {
+    if (comparison_ != nullptr) return comparison_->verdict(session_, sighting_.entry, evidence);
+    // That a case once passed says nothing of a failure that comes and goes.
+    const bool steady = evidence.reproduced == evidence.attempts && evidence.value.after.empty();
+    return steady ? sighting_.status : Status::none;
+  }
+
+  /// Whether a candidate fails as `latest` did, which its failure then replaces.
+  bool still_fails(const Case& candidate, int64_t tries, Failure& latest) {
+    const double patience = is_hang() ? shrinking_patience : 1;
+    for (int64_t i = 0; i < tries; ++i) {
+      std::optional<Failure> seen = attempt(candidate, patience);
+      if (!seen) continue;
+      if (!seen->same_kind(latest)) return false;
+      if (comparison_ != nullptr &&
+          comparison_->status_of(session_, sighting_.entry, candidate, tries, patience) != evidence_.status)
+        return false;
+      latest = std::move(*seen);
+      return true;
+    }
+    return false;
+  }
 
   bool is_hang() const { return evidence_.failure.check == Check::hang; }
 
   std::optional<Failure> attempt(const Case& value, double patience) {
     if (interrupted()) throw Interrupted{};
     // A case with a history is about the state of a process, so it always gets a new one.
-    if (!value.after.empty()) worker_->stop();
-    Reply reply = worker_->run(sighting_.entry, value, patience);
+    if (!value.after.empty()) worker_.stop();
+    Reply reply = worker_.run(sighting_.entry, value, patience);
+    unrunnable_ = reply.verdict->outcome == Outcome::not_runnable;
     costly_ = reply.spent || is_hang() || !value.after.empty();
     return std::move(reply.verdict->failure);
   }
@@ -56,8 +103,8 @@ class Investigation {
   /// Runs a case in a fresh worker, and then again until it is clear how often it fails. The failure that it
   /// shows there, of whatever kind, replaces the one given.
   Evidence measure(const Case& value, const Failure& failure) {
-    worker_->stop();
-    Evidence measured{value, failure};
+    worker_.stop();
+    Evidence measured{.value = value, .failure = failure, .status = evidence_.status};
     first_run_failed_ = false;
     do {
       std::optional<Failure> seen = attempt(value, confirming_patience);
@@ -98,20 +145,14 @@ class Investigation {
       Failure latest = evidence_.failure;
       CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
         if (Clock::now() - start > session_.settings().shrink_time) throw OutOfTime{};
-        for (int64_t i = 0; i < tries; ++i) {
-          std::optional<Failure> seen = attempt(candidate, is_hang() ? shrinking_patience : 1);
-          if (!seen) continue;
-          if (!seen->same_kind(latest)) return false;
-          latest = std::move(*seen);
-          return true;
-        }
-        return false;
+        return still_fails(candidate, tries, latest);
       });
       const bool finished = search(shrinker, first_round);
 
       // The candidates shared a worker and had little patience, so the winner must prove itself afresh.
       Evidence smaller = measure(shrinker.best(), latest);
       if (smaller.reproduced == 0 || !smaller.failure.same_kind(evidence_.failure)) return;
+      if (comparison_ != nullptr && status_of(smaller) != evidence_.status) return;
       evidence_ = std::move(smaller);
       evidence_.minimised = finished;
     }
@@ -138,11 +179,13 @@ class Investigation {
   }
 
   Session& session_;
+  Worker& worker_;
   const Sighting& sighting_;
   const Entry& entry_;
-  std::unique_ptr<Worker> worker_;
+  Comparison* comparison_;
   Evidence evidence_;
-  bool costly_ = false;  // The last attempt cost a worker or a time-out.
+  bool costly_ = false;      // The last attempt cost a worker or a time-out.
+  bool unrunnable_ = false;  // The machine lacked something for it.
   bool first_run_failed_ = false;
 };
 
@@ -159,8 +202,15 @@ Sighting sighting_in(Session& session, Worker& worker, Failure failure) {
   return sighting;
 }
 
-std::optional<Evidence> investigate(Session& session, const Sighting& sighting) {
-  return Investigation(session, sighting).run();
+std::optional<Evidence> investigate(Session& session, Worker& worker, const Sighting& sighting,
+                                    Comparison* comparison,
+                                    const std::function<void(const Evidence&)>& confirmed) {
+  return Investigation(session, worker, sighting, comparison).run(confirmed);
+}
+
+std::optional<Case> shrink_quickly(Session& session, Worker& worker, const Sighting& sighting,
+                                   Comparison* comparison, Clock::time_point deadline) {
+  return Investigation(session, worker, sighting, comparison).run_quickly(deadline);
 }
 
 }  // namespace warpsift

@@ -11,29 +11,41 @@ constexpr int runs_if_unrepeatable = 16;
 
 }  // namespace
 
+int64_t usual_runs(const Session& session, std::size_t entry) {
+  const bool repeatable = session.plan().entries[entry].contract.repeatable;
+  return session.settings().repeat.value_or(repeatable ? 1 : runs_if_unrepeatable);
+}
+
+LastRun run_until_failure(const Session& session, Worker& worker, std::size_t entry, const Case& value,
+                          int64_t runs, double patience) {
+  LastRun last{{News::verdict}};
+  if (const std::optional<std::string> reason = outside(value, session.plan().entries[entry].contract)) {
+    last.reply.verdict = {Outcome::declined, {}, *reason};
+    return last;
+  }
+  if (!value.after.empty()) worker.stop();
+  do {
+    last.reply = worker.run(entry, value, patience);
+  } while (++last.attempts < runs && last.reply.verdict->ran() && !last.reply.verdict->failure);
+  return last;
+}
+
 std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::size_t entry,
                                       const SavedCase& saved) {
   const Entry& point = session.plan().entries[entry];
   if (saved.value.op != point.op->spec.name) return std::nullopt;
 
-  Reply reply{News::verdict};
-  int attempts = 0;
-  if (const std::optional<std::string> reason = outside(saved.value, point.contract)) {
-    reply.verdict = {Outcome::declined,
-                     {},
-                     fmt::format("{} is outside the contract: {}", saved.file.filename().string(), *reason)};
-  } else {
-    if (!saved.value.after.empty()) worker.stop();
-    const int most = session.settings().repeat.value_or(point.contract.repeatable ? 1 : runs_if_unrepeatable);
-    do {
-      reply = worker.run(entry, saved.value);
-    } while (++attempts < most && reply.verdict->ran() && !reply.verdict->failure);
+  auto [reply, attempts] = run_until_failure(session, worker, entry, saved.value, usual_runs(session, entry));
+  if (attempts == 0) {
+    reply.verdict->reason =
+        fmt::format("{} is outside the contract: {}", saved.file.filename().string(), reply.verdict->reason);
   }
 
   // A corpus serves many targets, so a case of it that this one does not take needs no remark.
   if (attempts > 0 || session.settings().command != "check") session.record_reason(entry, reply);
+  const Outcome outcome = reply.verdict->outcome;
   const int64_t cases = session.record([&](Report& report) {
-    report.entries[entry].tally.add(reply.verdict->outcome);
+    report.entries[entry].tally.add(outcome);
     return report.entries[entry].tally.cases;
   });
   if (!reply.verdict->failure) return std::nullopt;

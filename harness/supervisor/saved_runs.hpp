@@ -7,16 +7,29 @@
 
 namespace warpsift {
 
+/// The runs after which a case that failed only now and then is taken to pass.
+inline constexpr int64_t runs_if_flaky = 500;
+
+/// `--repeat`, or else once, and a few times on an entry point that does not promise the same bits each time.
+int64_t usual_runs(const Session& session, std::size_t entry);
+
+/// The last of a case's runs.
+struct LastRun {
+  Reply reply;
+  int64_t attempts = 0;  ///< None if the case is outside the contract, which counts as declined.
+};
+
+/// Runs a case of the entry point's op up to `runs` times.
+LastRun run_until_failure(const Session& session, Worker& worker, std::size_t entry, const Case& value,
+                          int64_t runs, double patience = 1);
+
 /// A saved case that failed, and on which of its runs.
 struct SavedFailure {
   Sighting sighting;
   int64_t attempts;
 };
 
-/// Runs a saved case on an entry point of its op, and counts it in the report.
-///
-/// It is run `--repeat` times, or until it fails. By default that is once, and a few times on an entry point
-/// that does not promise the same bits each time.
+/// Gives a saved case its usual runs on an entry point of its op, and counts it in the report.
 std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::size_t entry,
                                       const SavedCase& saved);
 

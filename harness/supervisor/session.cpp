@@ -10,6 +10,8 @@
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/target_command.hpp"
 #include "model/errors.hpp"
+#include "model/files.hpp"
+#include "model/json.hpp"
 #include "model/suggest.hpp"
 
 namespace warpsift {
@@ -62,6 +64,12 @@ void narrow(std::vector<Offer>& offers, const Settings& settings) {
   }
 }
 
+bool is_for_other_ops(const std::string& assignment, const std::vector<Offer>& offers) {
+  const auto has_key = [&](const Op& op) { return has_contract_key(op.spec, assignment); };
+  return std::ranges::any_of(all_ops(), has_key) &&
+         std::ranges::none_of(offers, [&](const Offer& offer) { return has_key(*offer.entry.op); });
+}
+
 EntryReport entry_report(const Offer& offer, const DeviceInfo& device) {
   const Entry& entry = offer.entry;
   EntryReport report{entry.name, std::string(entry.op->spec.name)};
@@ -102,6 +110,7 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
              .host = host_name(),
              .seed = settings_.seed,
              .started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
+  if (settings_.file) report_.notes.push_back("settings were read from " + settings_.file->string());
   selected_ops(settings_.ops);  // A mistyped op should not have to wait for a slow import.
 
   setup_ = {.command = worker_command(settings_), .verbose = settings_.verbose};
@@ -125,7 +134,10 @@ void Session::select(Description description) {
   report_.notes.insert(report_.notes.end(), description.notes.begin(), description.notes.end());
   offers_ = std::move(description.offers);
   narrow(offers_, settings_);
-  for (const std::string& assignment : settings_.overrides) override_contracts(offers_, assignment);
+  for (const std::string& assignment : settings_.overrides) {
+    if (!settings_.overrides_from_file || !is_for_other_ops(assignment, offers_))
+      override_contracts(offers_, assignment);
+  }
 
   std::ranges::stable_partition(offers_, [](const Offer& offer) { return offer.unavailable.empty(); });
   for (const Offer& offer : offers_) {
@@ -177,10 +189,27 @@ void Session::record_reason(std::size_t entry, const Reply& reply) {
   });
 }
 
-Report Session::finish(bool each_must_run) {
+void Session::checkpoint() {
+  if (!settings_.checkpoints) return;
+  const std::scoped_lock lock(checkpoint_mutex_);
+  Report report = snapshot();
+  report.errors.emplace_back("the run had not ended when this report was written");
+  write_file(settings_.out / "report.json", readable_text(json_of(report)));
+}
+
+Report Session::snapshot() {
   Report report = record([](const Report& current) { return current; });
   report.seconds = elapsed().count();
   report.interrupted = interrupted();
+  if (settings_.shard_count > 0) {
+    report.shards = {{settings_.shard_index, settings_.shard_count, report.target_info, report.device,
+                      report.host, report.seed, report.seconds, report.total().cases, report.interrupted}};
+  }
+  return report;
+}
+
+Report Session::finish(bool each_must_run) {
+  Report report = snapshot();
   const bool cut_short = report.interrupted || (settings_.fail_fast && !report.findings.empty());
   for (const EntryReport& entry : report.entries) {
     const bool explained = std::ranges::any_of(

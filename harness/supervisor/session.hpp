@@ -46,7 +46,13 @@ class Session {
   /// least shift that it would have seen.
   void record_reason(std::size_t entry, const Reply& reply);
 
-  /// The report as it stands. With `each_must_run`, an entry point that ran no case is an error in it.
+  /// Writes the report as it stands, marked as unfinished, if the settings ask for that.
+  void checkpoint();
+
+  /// The report as it stands.
+  Report snapshot();
+  /// The same, with what is missing from it as errors. With `each_must_run`, an entry point that ran no case
+  /// is an error in it.
   Report finish(bool each_must_run);
 
  private:
@@ -58,6 +64,7 @@ class Session {
   std::vector<Offer> offers_;
   Plan plan_;
   std::mutex mutex_;
+  std::mutex checkpoint_mutex_;
   Report report_;
   std::unique_ptr<Worker> first_worker_;
 };

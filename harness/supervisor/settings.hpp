@@ -16,11 +16,13 @@ using Clock = std::chrono::steady_clock;
 struct Settings {
   std::string program;  ///< As the user called it; replay commands begin with it.
   std::string command;
+  std::optional<std::filesystem::path> file;  ///< The settings file, if one was read.
 
   std::string target = "builtin";
   std::vector<std::string> ops;
   std::vector<std::string> entries;
   std::vector<std::string> overrides;
+  bool overrides_from_file = false;  ///< Then they may be for ops that are not selected.
   std::string device = "auto";
   std::string python = "python3";
   bool allow_skip = false;
@@ -38,6 +40,14 @@ struct Settings {
   Seconds shrink_time{30};
   bool fail_fast = false;
   bool blind = false;
+
+  std::optional<std::string> baseline;
+  bool expect_fix = false;
+  int64_t shard_index = 0;  ///< From 1; both are 0 without `--shard`.
+  int64_t shard_count = 0;
+
+  bool checkpoints = false;  ///< Write the report after each finding, against being killed.
+  std::optional<std::filesystem::path> open_findings;  ///< Where else a finding's case is saved at once.
 
   std::optional<std::filesystem::path> corpus;
   std::filesystem::path out = "warpsift-out";

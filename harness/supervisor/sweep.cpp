@@ -16,7 +16,8 @@ constexpr int hang_setback = 20;
 
 }  // namespace
 
-Sweep::Sweep(Session& session, const std::vector<int64_t>& cases) : session_(session) {
+Sweep::Sweep(Session& session, const std::vector<int64_t>& cases, Screen screen)
+    : session_(session), screen_(std::move(screen)) {
   for (const int64_t count : cases) lanes_.push_back({std::vector<std::optional<Outcome>>(count), count});
 }
 
@@ -83,6 +84,7 @@ void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const
   const std::optional<Failure>& failure = reply.verdict->failure;
   std::optional<Sighting> sighting;
   if (failure) sighting = sighting_in(session_, worker, *failure);
+  if (sighting && screen_) sighting->status = screen_(*sighting);
   session_.record_reason(entry, reply);
 
   const std::scoped_lock lock(mutex_);
@@ -90,8 +92,8 @@ void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const
   lane.outcomes[index] = reply.verdict->outcome;
   ++done_;
   if (sighting) {
-    Group& group = lane.groups[fmt::format("{} {} {}", name_of(failure->check), failure->rule,
-                                           fmt::join(sighting->traits, " "))];
+    Group& group = lane.groups[fmt::format("{} {} {} {}", name_of(sighting->status), name_of(failure->check),
+                                           failure->rule, fmt::join(sighting->traits, " "))];
     if (group.indices.empty() || index < group.first.index) group.first = std::move(*sighting);
     group.indices.push_back(index);
   }
@@ -119,12 +121,6 @@ std::vector<std::vector<Sweep::Group>> Sweep::conclude() {
       for (int64_t index = 0; index < lane.limit; ++index) {
         if (lane.outcomes[index]) line.tally.add(*lane.outcomes[index]);
       }
-      if (lane.limit < std::ssize(lane.outcomes) && !session_.settings().fail_fast) {
-        const std::string note =
-            fmt::format("stopped after {} of {} cases", lane.limit, lane.outcomes.size());
-        line.notes.push_back(note + ", too many of which crashed, hung or could not run");
-        report.errors.push_back(fmt::format("{}: {}", line.name, note));
-      }
     });
     for (auto& [key, group] : lane.groups) {
       std::erase_if(group.indices, [&](int64_t index) { return index >= lane.limit; });
@@ -133,6 +129,22 @@ std::vector<std::vector<Sweep::Group>> Sweep::conclude() {
     std::ranges::sort(groups[entry], {}, [](const Group& group) { return group.first.index; });
   }
   return groups;
+}
+
+Outcomes Sweep::outcomes(std::size_t entry) const {
+  const Lane& lane = lanes_[entry];
+  Outcomes outcomes{.cases = std::min(lane.limit, most_outcomes)};
+  for (int64_t index = 0; index < outcomes.cases; ++index) {
+    if (lane.outcomes[index] != Outcome::passed && lane.outcomes[index] != Outcome::undecided)
+      outcomes.not_passed.push_back(index);
+  }
+  return outcomes;
+}
+
+std::string Sweep::shortfall(std::size_t entry) const {
+  const Lane& lane = lanes_[entry];
+  if (lane.limit == std::ssize(lane.outcomes) || session_.settings().fail_fast) return "";
+  return fmt::format("stopped after {} of {} cases", lane.limit, lane.outcomes.size());
 }
 
 std::string Sweep::verdict_lines() const {

@@ -14,14 +14,17 @@ namespace warpsift {
 /// many workers share them, or on which finishes first.
 class Sweep {
  public:
-  /// Failures of one kind and with the same traits.
+  /// Failures of one kind and status, and with the same traits.
   struct Group {
     Sighting first;
     std::vector<int64_t> indices;
   };
 
+  /// Gives a failure its status, as each job meets it.
+  using Screen = std::function<Status(const Sighting&)>;
+
   /// `cases` says how many to run, by entry point.
-  Sweep(Session& session, const std::vector<int64_t>& cases);
+  Sweep(Session& session, const std::vector<int64_t>& cases, Screen screen = nullptr);
 
   /// Runs batches on a worker until none is left. Each job calls it.
   void work(Worker& worker, const Jobs& jobs);
@@ -35,6 +38,10 @@ class Sweep {
   std::vector<std::vector<Group>> conclude();
   /// After that: a line for each case, with its entry point, index, outcome, check and rule.
   std::string verdict_lines() const;
+  /// Likewise: which of an entry point's cases passed, without the digest.
+  Outcomes outcomes(std::size_t entry) const;
+  /// Likewise: how far an entry point got, if its setbacks ended it early.
+  std::string shortfall(std::size_t entry) const;
 
  private:
   struct Batch {
@@ -55,6 +62,7 @@ class Sweep {
   void note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& reply);
 
   Session& session_;
+  Screen screen_;
   std::mutex mutex_;
   std::vector<Lane> lanes_;
   int64_t next_batch_ = 0;

@@ -1,119 +1,137 @@
 #include "harness/supervisor/triage.hpp"
 
-#include <fmt/format.h>
-#include <xxhash.h>
-
 #include <algorithm>
 
 #include "harness/run/cases.hpp"
-#include "model/files.hpp"
-#include "reports/text.hpp"
 
 namespace warpsift {
 namespace {
 
 /// Past this many investigations of one rule on one entry point, further failures join its first finding.
-constexpr std::ptrdiff_t most_investigations = 8;
+constexpr std::size_t most_investigations = 8;
+/// The second looks at one rule, and their share of the time to shrink a finding.
+constexpr std::size_t most_looks = 12;
+constexpr double looking_share = 0.3;
 
-std::string finding_id(const std::string& entry, const Failure& failure, const Traits& traits) {
-  const std::string text =
-      fmt::format("{}\n{}\n{}\n{}", entry, name_of(failure.check), failure.rule, fmt::join(traits, "\n"));
-  return fmt::format("{:012x}", XXH3_64bits(text.data(), text.size()) >> 16);
-}
-
-std::string replay_command(const Session& session, const Finding& finding) {
-  const Settings& settings = session.settings();
-  const Settings defaults;
-  std::vector<std::string> words{settings.program, "replay", settings.out / finding.case_file, "--target",
-                                 settings.target};
-  const auto add = [&](const char* flag, const std::string& value) {
-    words.insert(words.end(), {flag, value});
-  };
-  if (finding.entry != finding.op) add("--entry", finding.entry);
-  // A replay selects one op, and refuses a key that this op lacks.
-  const OpSpec& op = find_op(finding.op)->spec;
-  for (const std::string& assignment : settings.overrides) {
-    if (has_contract_key(op, assignment)) add("--contract", assignment);
-  }
-  if (settings.device != defaults.device) add("--device", settings.device);
-  if (settings.python != defaults.python) add("--python", settings.python);
-  if (settings.seed != defaults.seed && session.device().emulated())
-    add("--seed", std::to_string(settings.seed));
-  if (settings.timeout) add("--timeout", fmt::format("{:g}s", settings.timeout->count()));
-  if (settings.exact_allocations) words.emplace_back("--exact-allocations");
-  if (finding.reproduced < finding.attempts) add("--repeat", "500");
-  return shell_command(words);
-}
-
-/// Adds to the count of the finding `id`; false if there is none yet.
-bool count_towards(Report& report, const std::string& id, int64_t count) {
-  const auto found = std::ranges::find(report.findings, id, &Finding::id);
-  if (found == report.findings.end()) return false;
-  found->count += count;
-  return true;
+bool nested(const Traits& one, const Traits& other) {
+  return std::ranges::includes(one, other) || std::ranges::includes(other, one);
 }
 
 }  // namespace
 
-std::string file_finding(Session& session, const Sighting& sighting, const Evidence& evidence,
-                         int64_t count) {
-  const Entry& entry = session.plan().entries[sighting.entry];
-  const Traits traits = traits_of(evidence.value, entry.contract);
-  Finding finding{.id = finding_id(entry.name, evidence.failure, traits),
-                  .entry = entry.name,
-                  .op = evidence.value.op,
-                  .failure = evidence.failure,
-                  .traits = {traits.begin(), traits.end()},
-                  .count = count,
-                  .attempts = evidence.attempts,
-                  .reproduced = evidence.reproduced,
-                  .minimised = evidence.minimised,
-                  .first_seconds = sighting.seconds,
-                  .first_cases = sighting.cases};
-  finding.case_file = fmt::format("cases/{}.json", finding.id);
-  finding.replay = replay_command(session, finding);
-
-  Case saved = evidence.value;
-  saved.choices.clear();
-  if (evidence.minimised || saved.note.empty()) saved.note = finding.failure.summary;
-  session.record([&](Report& report) {
-    if (count_towards(report, finding.id, count)) return;
-    report.findings.push_back(finding);
-    write_file(session.settings().out / finding.case_file, case_text(saved));
-  });
-  return finding.id;
-}
-
 void Triage::add(const Sighting& sighting, int64_t count) {
   PerEntry& entry = entries_[sighting.entry];
   const std::scoped_lock lock(entry.mutex);
-  const auto same_kind = [&](const Known& known) { return known.failure.same_kind(sighting.failure); };
-  const bool enough = std::ranges::count_if(entry.known, same_kind) >= most_investigations;
-  for (const Known& known : entry.known) {
-    if (!same_kind(known)) continue;
-    if (enough || (!known.id.empty() && std::ranges::includes(sighting.traits, known.traits))) {
-      if (session_.record([&](Report& report) { return count_towards(report, known.id, count); })) return;
+  const auto found = std::ranges::find_if(entry.kinds, [&](const Kind& kind) {
+    return kind.failure.same_kind(sighting.failure) && kind.status == sighting.status;
+  });
+  Kind& kind =
+      found != entry.kinds.end() ? *found : entry.kinds.emplace_back(Kind{sighting.failure, sighting.status});
+
+  const auto first_with = [&](Traits Known::*traits) -> const Known* {
+    for (const Known& known : kind.known) {
+      if (!known.id.empty() && (traits == nullptr || std::ranges::includes(sighting.traits, known.*traits)))
+        return &known;
     }
+    return nullptr;
+  };
+  const bool enough = kind.known.size() >= most_investigations;
+  const Known* cause = first_with(&Known::traits);
+  if (cause == nullptr && (cause = first_with(&Known::needed)) != nullptr && !enough) {
+    if (const std::optional<Sighting> other = second_look(kind, *cause, sighting))
+      return examine(kind, *other, count);
+  }
+  if (cause == nullptr && enough) cause = first_with(nullptr);
+
+  if (cause != nullptr) {
+    count_towards(session_, cause->id, count);
+  } else if (enough) {
+    dismiss(sighting, count);
+  } else {
+    examine(kind, sighting, count);
+  }
+}
+
+// Some traits, such as a tie, show only once a case is small. So a large one may owe its failure to a trait
+// that the known finding lacks, and only shrinking tells.
+std::optional<Sighting> Triage::second_look(Kind& kind, const Known& known, const Sighting& sighting) {
+  const auto time_left =
+      std::chrono::duration_cast<Clock::duration>(session_.settings().shrink_time * looking_share) -
+      kind.looking;
+  if (sighting.failure.check != Check::oracle || !known.minimised || time_left.count() <= 0 ||
+      kind.looked_at.size() >= most_looks || !kind.looked_at.insert(sighting.traits).second) {
+    return std::nullopt;
+  }
+  const Clock::time_point start = Clock::now();
+  std::unique_ptr<Worker> worker = borrow_worker();
+  const std::optional<Case> small =
+      shrink_quickly(session_, *worker, sighting, comparison_, start + time_left);
+  give_back(std::move(worker));
+  kind.looking += Clock::now() - start;
+  if (!small) return std::nullopt;
+
+  Sighting other = sighting;
+  other.value = *small;
+  other.traits = traits_of(*small, session_.plan().entries[sighting.entry].contract);
+  other.index = -1;
+  const auto explains = [&](const Known& each) {
+    return !each.id.empty() && std::ranges::includes(other.traits, each.needed) &&
+           nested(other.traits, each.traits);
+  };
+  return std::ranges::any_of(kind.known, explains) ? std::nullopt : std::optional(other);
+}
+
+void Triage::examine(Kind& kind, const Sighting& sighting, int64_t count) {
+  std::optional<Evidence> confirmed;
+  std::optional<std::filesystem::path> unshrunk;
+  std::unique_ptr<Worker> worker = borrow_worker();
+  const std::optional<Evidence> evidence =
+      investigate(session_, *worker, sighting, comparison_, [&](const Evidence& whole) {
+        confirmed = whole;
+        unshrunk = save_unshrunk(session_, whole);
+      });
+  give_back(std::move(worker));
+  if (!evidence) {
+    kind.known.emplace_back();
+    return dismiss(sighting, count);
   }
 
-  const std::optional<Evidence> evidence = enough ? std::nullopt : investigate(session_, sighting);
-  if (!evidence) {
-    if (!enough) entry.known.push_back({sighting.failure});
-    session_.record([&](Report& report) {
-      EntryReport& line = report.entries[sighting.entry];
-      const std::string note =
-          "a case timed out and did not hang when it was run again; consider a longer --timeout";
-      line.tally.add(Outcome::failed, -count);
-      line.tally.add(Outcome::not_runnable, count);
-      if (!contains(line.notes, note)) line.notes.push_back(note);
-    });
-    return;
-  }
+  // Only the case as it was generated is known to have passed beside the accepted bug.
+  const Entry& entry = session_.plan().entries[sighting.entry];
+  const bool apart =
+      confirmed && evidence->status == Status::first_seen && accepted_.contains(finding_id(entry, *evidence));
+  Known known{.traits = traits_of(evidence->value, entry.contract), .minimised = evidence->minimised};
+  known.id = file_finding(session_, sighting, apart ? *confirmed : *evidence, count, apart);
+  std::error_code gone;
+  if (unshrunk) std::filesystem::remove(*unshrunk, gone);
 
   // Shrinking may bring in a trait, and the failures to come need not have that one.
-  Traits needed = traits_of(evidence->value, session_.plan().entries[sighting.entry].contract);
-  std::erase_if(needed, [&](const std::string& trait) { return !sighting.traits.contains(trait); });
-  entry.known.push_back({sighting.failure, needed, file_finding(session_, sighting, *evidence, count)});
+  std::ranges::set_intersection(known.traits, sighting.traits,
+                                std::inserter(known.needed, known.needed.end()));
+  kind.known.push_back(std::move(known));
+}
+
+void Triage::dismiss(const Sighting& sighting, int64_t count) {
+  const std::string note =
+      sighting.failure.check == Check::hang
+          ? "a case timed out and did not hang when it was run again; consider a longer --timeout"
+          : "a case gave no result and then could not be run again; the machine may be short of memory";
+  session_.record([&](Report& report) {
+    EntryReport& line = report.entries[sighting.entry];
+    line.tally.add(Outcome::failed, -count);
+    line.tally.add(Outcome::not_runnable, count);
+    if (!contains(line.notes, note)) line.notes.push_back(note);
+  });
+}
+
+std::unique_ptr<Worker> Triage::borrow_worker() {
+  const std::scoped_lock lock(idle_mutex_);
+  return idle_ ? std::move(idle_) : session_.take_worker();
+}
+
+void Triage::give_back(std::unique_ptr<Worker> worker) {
+  const std::scoped_lock lock(idle_mutex_);
+  idle_ = std::move(worker);
 }
 
 }  // namespace warpsift

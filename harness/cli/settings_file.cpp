@@ -1,0 +1,77 @@
+#include "harness/cli/settings_file.hpp"
+
+#include <fmt/format.h>
+
+// Compiled in, so that the program needs no further library on a GPU node.
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "model/errors.hpp"
+#include "model/files.hpp"
+
+namespace warpsift {
+namespace {
+
+std::string word_of(const toml::node& node, const std::string& place) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* number = node.as_integer()) return std::to_string(number->get());
+  if (const auto* number = node.as_floating_point()) return fmt::to_string(number->get());
+  if (const auto* toggle = node.as_boolean()) return toggle->get() ? "true" : "false";
+  throw InputError(place + ": must be text, a number, true or false");
+}
+
+std::vector<std::string> words_of(const toml::node& node, const std::string& place) {
+  if (!node.is_array()) return {word_of(node, place)};
+  std::vector<std::string> words;
+  for (const toml::node& item : *node.as_array()) words.push_back(word_of(item, place));
+  return words;
+}
+
+void add_assignments(FileSetting& setting, const std::string& prefix, const toml::table& table) {
+  for (const auto& [key, node] : table) {
+    const std::string name = prefix + std::string(key.str());
+    if (node.is_table()) {
+      add_assignments(setting, name + ".", *node.as_table());
+    } else {
+      setting.values.push_back(fmt::format("{}={}", name, fmt::join(words_of(node, setting.place), ",")));
+    }
+  }
+}
+
+void add_table(std::vector<FileSetting>& settings, const std::string& file, const std::string& name,
+               const toml::table& table) {
+  for (const auto& [key, node] : table) {
+    FileSetting setting{name, std::string(key.str())};
+    setting.place = fmt::format("{}:{}: {}{}{}", file, key.source().begin.line, name, name.empty() ? "" : ".",
+                                setting.key);
+    if (node.is_table() && setting.key == "contract") {
+      setting.kind = FileSetting::Kind::list;
+      add_assignments(setting, "", *node.as_table());
+    } else if (node.is_table() && name.empty()) {
+      add_table(settings, file, setting.key, *node.as_table());
+      continue;
+    } else {
+      if (node.is_array()) setting.kind = FileSetting::Kind::list;
+      if (node.is_boolean()) setting.kind = FileSetting::Kind::toggle;
+      setting.values = words_of(node, setting.place);
+    }
+    settings.push_back(std::move(setting));
+  }
+}
+
+}  // namespace
+
+std::vector<FileSetting> read_settings_file(const std::filesystem::path& file) {
+  std::vector<FileSetting> settings;
+  try {
+    add_table(settings, file, "", toml::parse(read_file(file)));
+  } catch (const toml::parse_error& error) {
+    throw InputError(fmt::format("{}:{}: {}", file.string(), error.source().begin.line, error.description()));
+  }
+  std::ranges::stable_partition(settings, [](const FileSetting& setting) { return !setting.table.empty(); });
+  return settings;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "harness/commands/commands.hpp"
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/history.hpp"
+#include "harness/supervisor/retest.hpp"
+#include "model/errors.hpp"
+#include "model/files.hpp"
+#include "model/joining.hpp"
+#include "model/json.hpp"
+#include "reports/text.hpp"
+
+namespace warpsift {
+namespace {
+
+namespace fs = std::filesystem;
+
+int64_t shard_count(const Run& run) { return run.report.shards.empty() ? 0 : run.report.shards[0].count; }
+int64_t shard_index(const Run& run) { return run.report.shards.empty() ? 0 : run.report.shards[0].index; }
+
+/// What lies under the folders that the user named.
+struct Gathered {
+  std::vector<Run> runs;
+  std::set<fs::path> corpora;
+  std::vector<std::string> notes;
+  std::vector<std::string> bad_files;
+
+  void search(const fs::path& folder) {
+    if (!visited_.insert(fs::canonical(folder)).second) return;
+    if (exists(folder / "report.json")) read_run(folder);
+    for (const fs::path& item : files_in(folder, "")) {
+      if (!is_directory(item) || is_symlink(item)) continue;
+      if (item.filename() == "corpus") {
+        corpora.insert(item);
+      } else {
+        search(item);
+      }
+    }
+  }
+
+ private:
+  void read_run(const fs::path& folder) {
+    const fs::path file = folder / "report.json";
+    try {
+      Run run{parse_as<Report>(read_json(file), file.string()), folder};
+      if (run.report.command != "fuzz") return;
+      for (std::vector<Finding>* list : {&run.report.findings, &run.report.former_findings}) {
+        std::erase_if(*list, [&](const Finding& finding) { return !readable(folder / finding.case_file); });
+      }
+      runs.push_back(std::move(run));
+    } catch (const InputError& error) {
+      bad_files.emplace_back(error.what());
+    }
+  }
+
+  bool readable(const fs::path& case_file) {
+    try {
+      load_case(case_file);
+      return true;
+    } catch (const InputError& error) {
+      bad_files.emplace_back(error.what());
+      return false;
+    }
+  }
+
+  std::set<fs::path> visited_;
+};
+
+void require_one_night(const std::vector<Run>& runs, const fs::path& out) {
+  for (const Run& run : runs) {
+    const std::string file = run.folder / "report.json";
+    const std::string first = runs[0].folder / "report.json";
+    if (fs::equivalent(run.folder, out))
+      throw InputError(fmt::format("--out: the merged report would replace {}; choose another folder", file));
+    if (run.report.target != runs[0].report.target) {
+      throw InputError(fmt::format(R"({}: target: is "{}", and "{}" in {})", file, run.report.target,
+                                   runs[0].report.target, first));
+    }
+    if (shard_count(run) != shard_count(runs[0])) {
+      throw InputError(fmt::format("{}: shards: is one of {}, and {} one of {}", file, shard_count(run),
+                                   first, shard_count(runs[0])));
+    }
+  }
+}
+
+Gathered gather(const std::vector<fs::path>& folders, const fs::path& out) {
+  Gathered gathered;
+  for (const fs::path& folder : folders) {
+    if (is_directory(folder)) {
+      gathered.search(folder);
+    } else {
+      gathered.notes.push_back(folder.string() + ": no such folder");
+    }
+  }
+  if (gathered.runs.empty()) {
+    throw InputError(!gathered.bad_files.empty() ? gathered.bad_files[0]
+                     : !gathered.notes.empty()   ? gathered.notes[0]
+                                                 : folders[0].string() + ": holds no report of `fuzz`");
+  }
+  std::ranges::stable_sort(gathered.runs, {}, shard_index);
+  require_one_night(gathered.runs, out);
+  return gathered;
+}
+
+/// Adds the cases that `corpus` lacks. Records are left behind, since they are one corpus's history.
+void join_corpus(const fs::path& from, const fs::path& corpus, std::vector<std::string>& bad_files) {
+  for (const SavedCase& saved : load_cases(from, bad_files, {"accepted"})) {
+    const fs::path file = corpus / saved.file.lexically_relative(from);
+    if (!exists(file)) write_file(file, case_text(saved.value));
+  }
+}
+
+/// Saves a finding's case with the merged report, and points its replay command there.
+void bring_along(Finding& finding, const Case& value, const char* folder, const Settings& settings) {
+  finding.case_file = fmt::format("{}/{}.json", folder, finding.id);
+  write_file(settings.out / finding.case_file, case_text(value));
+  const std::size_t flags = finding.replay.find(" --", finding.replay.find(finding.id + ".json"));
+  if (flags == std::string::npos) return;
+  finding.replay.replace(0, flags,
+                         shell_command({settings.program, "replay", settings.out / finding.case_file}));
+}
+
+void join_findings(Report& report, const std::vector<Run>& runs, const Settings& settings) {
+  for (const Run& run : runs) {
+    for (Finding finding : run.report.findings) {
+      if (Finding* const known = find_finding(report.findings, finding.id)) {
+        known->count += finding.count;
+        if (known->accepted.empty()) known->accepted = finding.accepted;
+        continue;
+      }
+      bring_along(finding, load_case(run.folder / finding.case_file), "cases", settings);
+      report.findings.push_back(finding);
+    }
+  }
+  for (const Run& run : runs) {
+    for (Finding finding : run.report.former_findings) {
+      if (find_finding(report.findings, finding.id) != nullptr && !finding.flagged()) continue;
+      if (Finding* const known = find_finding(report.former_findings, finding.id)) {
+        known->status = std::min(known->status, finding.status);
+        continue;
+      }
+      bring_along(finding, load_case(run.folder / finding.case_file), "former", settings);
+      report.former_findings.push_back(finding);
+    }
+  }
+}
+
+/// Lists the open findings that no shard spoke of, as when each had a corpus of its own.
+void add_unmentioned(Report& report, const History& history, const Settings& settings) {
+  for (const auto& [id, record] : history.records()) {
+    const bool mentioned = find_finding(report.findings, id) || find_finding(report.former_findings, id);
+    if (mentioned || !record.value || record.devices.empty() || record.target != report.target) continue;
+    report.former_findings.push_back(not_retested(record).finding);
+    bring_along(report.former_findings.back(), *record.value, "former", settings);
+  }
+}
+
+}  // namespace
+
+int merge(const Settings& settings, const std::vector<fs::path>& folders) {
+  Gathered gathered = gather(folders, settings.out);
+  const fs::path corpus = corpus_of(settings);
+  for (const fs::path& from : gathered.corpora) join_corpus(from, corpus, gathered.bad_files);
+  const History history(corpus, gathered.bad_files);
+
+  std::vector<const Report*> reports;
+  for (const Run& run : gathered.runs) reports.push_back(&run.report);
+  Report report = joined(reports);
+  report.version = WARPSIFT_VERSION;
+  report.command = settings.command;
+  report.notes.insert(report.notes.end(), gathered.notes.begin(), gathered.notes.end());
+  report.bad_files.insert(report.bad_files.end(), gathered.bad_files.begin(), gathered.bad_files.end());
+  join_findings(report, gathered.runs, settings);
+  add_unmentioned(report, history, settings);
+  history.label(report, gathered.runs);
+  return conclude(report, settings.out, [&] { history.save(report, gathered.runs); });
+}
+
+}  // namespace warpsift

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/case.hpp"
+#include "model/report.hpp"
+
+namespace warpsift {
+
+/// A finding that is kept between runs: as ID.record, which is JSON, beside its case in ID.json.
+struct Record {
+  Finding finding;
+  std::string target;
+  std::vector<std::string> overrides;
+  uint64_t seed = 0;
+  std::vector<std::string> devices;  ///< The kinds of device on which it is open.
+  std::string run;                   ///< In a history, the run that gave it its status.
+  std::optional<Outcomes> outcomes;  ///< If accepted from a `check`, how that ended on its entry point.
+  std::optional<Case> value;         ///< None if the case was taken away.
+
+  void fields(Field& field);
+};
+
+/// The record of one of a report's findings, whose case lies under `folder`. Throws InputError.
+Record record_of(const Report& report, const Finding& finding, const std::filesystem::path& folder);
+
+/// The records in a folder, by id. A file that cannot be read is added to `bad_files` with the cause.
+std::vector<Record> load_records(const std::filesystem::path& folder, std::vector<std::string>& bad_files);
+
+/// Saves the case and then the record, and returns the record's path.
+std::filesystem::path save_record(const std::filesystem::path& folder, const Record& record);
+
+}  // namespace warpsift
