@@ -13,14 +13,27 @@ namespace warpsift::emulator {
 namespace {
 
 constexpr size_t page = 4096;
-constexpr size_t dead_space = size_t{16} << 20;  // Before and after each allocation; address space is free.
 constexpr size_t lazy_bytes = size_t{256} << 20;
+constexpr size_t vast_bytes = size_t{1} << 30;
 constexpr size_t max_spare_bytes = size_t{256} << 20;
 constexpr size_t tile = size_t{4} << 20;
 
 int size_class(size_t bytes) { return static_cast<int>(std::bit_width(std::max(bytes, page) - 1)); }
 
-size_t mapping_bytes(size_t bytes) { return (size_t{1} << size_class(bytes)) + 2 * dead_space; }
+/// Before and after an allocation; address space is free. Around a vast one it takes any wrapped 32-bit
+/// index.
+size_t dead_space(size_t bytes) { return bytes < vast_bytes ? size_t{16} << 20 : size_t{32} << 30; }
+
+size_t mapping_bytes(size_t bytes) { return (size_t{1} << size_class(bytes)) + 2 * dead_space(bytes); }
+
+/// Untouched zeros, in place of what is at `begin` if that is not null.
+void* map_zeros(void* begin, size_t bytes) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (begin != nullptr ? MAP_FIXED : 0);
+  void* mapping = mmap(begin, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  madvise(mapping, bytes, MADV_NOHUGEPAGE);  // Else a tiny tensor may cost 2 MiB.
+  return mapping;
+}
 
 /// Fills page-aligned memory by mapping one copy-on-write tile over and over; `paint` fills a range.
 template <class Paint>
@@ -62,15 +75,13 @@ void* Memory::allocate(size_t bytes, Region::Kind kind) {
     spare.pop_front();
     spare_bytes_ -= size_t{1} << size_class(bytes);
   } else {
-    void* mapping = mmap(nullptr, mapping_bytes(bytes), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapping == MAP_FAILED) return nullptr;
-    madvise(mapping, mapping_bytes(bytes), MADV_NOHUGEPAGE);  // Else a tiny tensor may cost 2 MiB.
-    begin = static_cast<std::byte*>(mapping) + dead_space;
+    void* mapping = map_zeros(nullptr, mapping_bytes(bytes));
+    if (mapping == nullptr) return nullptr;
+    begin = static_cast<std::byte*>(mapping) + dead_space(bytes);
   }
   if (bytes < lazy_bytes) {
     fill_with_garbage(begin, bytes);
-  } else {
+  } else if (bytes < vast_bytes) {
     fill_lazily(begin, bytes, fill_with_garbage);
   }
   const auto address = reinterpret_cast<uintptr_t>(begin);
@@ -95,7 +106,7 @@ bool Memory::release(const void* pointer, Region::Kind kind) {
     spare_[size_class(region.bytes)].push_back(begin);
     spare_bytes_ += kept;
   } else {
-    munmap(begin - dead_space, mapping_bytes(region.bytes));
+    munmap(begin - dead_space(region.bytes), mapping_bytes(region.bytes));
   }
   return true;
 }
@@ -113,7 +124,10 @@ void Memory::fill(void* pointer, uint8_t value, size_t bytes) const {
   if (bytes < lazy_bytes || find(pointer)->kind != Region::device) return paint(pointer, bytes);
   const size_t head = (0 - reinterpret_cast<uintptr_t>(pointer)) % page;
   paint(pointer, head);
-  fill_lazily(static_cast<std::byte*>(pointer) + head, bytes - head, paint);
+  std::byte* const begin = static_cast<std::byte*>(pointer) + head;
+  const size_t pages = (bytes - head) / page * page;
+  if (value != 0 || map_zeros(begin, pages) == nullptr) fill_lazily(begin, pages, paint);
+  paint(begin + pages, bytes - head - pages);
 }
 
 const Region* Memory::find(uintptr_t address) const {
@@ -123,11 +137,11 @@ const Region* Memory::find(uintptr_t address) const {
 
 const Region* Memory::nearest(uintptr_t address) const {
   const Region* best = nullptr;
-  size_t best_distance = dead_space;
+  size_t best_distance = SIZE_MAX;
   for (const Region& region : regions_) {
     const uintptr_t end = region.begin + region.bytes;
     const size_t distance = address < region.begin ? region.begin - address : std::max(address, end) - end;
-    if (distance < best_distance) {
+    if (distance < std::min(best_distance, dead_space(region.bytes))) {
       best = &region;
       best_distance = distance;
     }

@@ -25,7 +25,7 @@ class Memory {
  public:
   static constexpr size_t capacity = size_t{80} << 30;
 
-  /// Returns page-aligned memory that holds garbage, or null if the device is full.
+  /// Returns page-aligned memory that holds garbage, or zeros from 1 GiB on; null if the device is full.
   void* allocate(size_t bytes, Region::Kind kind);
 
   /// Frees the allocation that starts at `pointer`; false if there is none of that kind.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "generators/dispatcher/rules.hpp"
+#include "generators/far.hpp"
 
 namespace warpsift::dispatcher {
 namespace {
@@ -186,7 +187,9 @@ class Drawing {
 }  // namespace
 
 Batch draw_batch(Verb verb, Choices& choices, const Scope& scope) {
-  return Drawing(verb, choices, scope).draw();
+  Batch batch = Drawing(verb, choices, scope).draw();
+  draw_far(choices, scope, batch.far, [&] { return !why_outside(batch, scope.contract); });
+  return batch;
 }
 
 }  // namespace warpsift::dispatcher

@@ -12,6 +12,10 @@ Layout matrix_layout(DType dtype, int64_t height, int64_t width, Placement place
   return {dtype, {height, width}, {width + placement.row_gap, 1}, placement.offset};
 }
 
+Layout expert_output_layout(const Batch& batch) {
+  return matrix_layout(batch.dtype, batch.capacity(), batch.hidden, batch.layout.input);
+}
+
 Expansion::Expansion(const Batch& batch) : batch_(batch), experts_(chosen_experts(batch)) {
   if (batch.verb == Verb::combine) permute();
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "generators/far.hpp"
+
 namespace warpsift::dispatcher {
 namespace {
 
@@ -135,6 +137,7 @@ void Batch::fields(Field& field) {
   if (verb == Verb::combine) field.optional("shuffle", shuffle);
   field.optional("padding", padding);
   field.optional("layout", layout);
+  if (verb == Verb::combine) bind_far(field, "far", far);
 
   check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);

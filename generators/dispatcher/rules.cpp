@@ -2,7 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "generators/dispatcher/expand.hpp"
+#include "generators/far.hpp"
 
 namespace warpsift::dispatcher {
 
@@ -28,6 +32,11 @@ Freedom::Freedom(Verb verb, const Contract& contract) {
   non_finite = verb != Verb::align && contract.rule<PaddingValues>("padding_values") == PaddingValues::any;
   row_stride = contains(contract.layouts, "row_stride");
   offset = contains(contract.layouts, "offset");
+}
+
+bool gathers_by_position(const Contract& contract) {
+  return std::ranges::none_of(std::array{"sources", "permuted_weights", "used_rows", "offsets"},
+                              [&](const char* argument) { return contract.takes(argument); });
 }
 
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract) {
@@ -64,7 +73,11 @@ std::optional<std::string> why_outside(const Batch& batch, const Contract& contr
     if ((batch.layout.*which).row_gap > 0 && !free.row_stride) return "it lacks the layout row_stride";
     if ((batch.layout.*which).offset > 0 && !free.offset) return "it lacks the layout offset";
   }
-  return std::nullopt;
+  if (batch.far == 0) return std::nullopt;
+  if (batch.tokens == 0) return "far needs a token";
+  const Layout rows = expert_output_layout(batch);
+  return gathers_by_position(contract) ? outside_far({with_rows_before(rows, batch.far)}, contract)
+                                       : outside_rows_apart(rows, batch.far, "row_stride", contract);
 }
 
 }  // namespace warpsift::dispatcher

@@ -86,6 +86,9 @@ struct Freedom {
   Freedom(Verb verb, const Contract& contract);
 };
 
+/// Whether only `positions` names the rows of `expert_output`, so that unused ones may come first.
+bool gathers_by_position(const Contract& contract);
+
 /// Why a valid batch is outside the contract, if it is.
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract);
 

@@ -4,6 +4,7 @@
 
 #include "generators/dispatcher/patterns.hpp"
 #include "generators/dispatcher/variants.hpp"
+#include "generators/far.hpp"
 #include "generators/shrinking.hpp"
 
 namespace warpsift::dispatcher {
@@ -193,6 +194,7 @@ void shrink_batch(Batch start, const Contract& contract,
   // A failure on an empty batch may well be another bug than the same failure with rows.
   const bool empty = start.tokens == 0;
   Search search(std::move(start), [&](const Batch& b) { return (empty || b.tokens > 0) && still_fails(b); });
+  shrink_far(search, &Batch::far);
   drop_features(search, contract);
   lower_sizes(search);
   plain_patterns(search);

@@ -68,6 +68,7 @@ Traits batch_traits(const Batch& batch, const Contract& contract) {
   add(batch.expert_map != ExpertMap::linear, "expert_map");
   add(batch.has_sentinels(), combine ? "unrouted" : "sentinel");
   add(batch.alignment > 1, "aligned");
+  add(batch.far > 0, "far");
   add(batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes), name_of(batch.dtype));
   add(batch.index_dtype != plainest_dtype(contract.index_dtypes), name_of(batch.index_dtype));
   for (const auto which : each_placement) {

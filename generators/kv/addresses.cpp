@@ -66,12 +66,13 @@ void scramble(Addresses& addresses, int64_t token, uint64_t noise) {
 
 }  // namespace
 
-Addresses addresses_of(const WriteRecipe& recipe) {
+Addresses addresses_of(const WriteRecipe& recipe, int64_t first_block) {
   const int64_t block_size = recipe.storage.block_size;
   const int64_t tokens = recipe.tokens();
   const int64_t real = recipe.real_tokens();
 
   Addresses addresses{.page_ids = placed_blocks(recipe), .page_indptr = {0}};
+  for (int64_t& block : addresses.page_ids) block += first_block;
   for (std::vector<int64_t>* array : per_token(addresses)) array->reserve(tokens);
   for (const Append& request : recipe.requests) append_request(addresses, request, block_size);
   if (recipe.padding == Padding::dummy_block) {

@@ -25,7 +25,8 @@ struct Addresses {
   std::optional<int64_t> dummy_block;
 };
 
-/// Expands a valid recipe's addresses. Saved cases depend on the result: it never changes.
-Addresses addresses_of(const WriteRecipe& recipe);
+/// Expands a valid recipe's addresses, with its blocks numbered from `first_block`. Saved cases depend on the
+/// result: it never changes.
+Addresses addresses_of(const WriteRecipe& recipe, int64_t first_block = 0);
 
 }  // namespace warpsift::kv

@@ -1,6 +1,7 @@
 // Draws cases of kv.write.
 #include <algorithm>
 
+#include "generators/far.hpp"
 #include "generators/kv/write_recipe.hpp"
 #include "generators/noise.hpp"
 
@@ -171,6 +172,8 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   const bool quantised = storage.quantisation.cache_dtype.has_value();
   storage.values = static_cast<Values>(choices.weighted({1, 6, any_bits ? 3 : 0, quantised ? 8 : 0}));
   storage.seed = choices.seed();
+  if (!contains(contract.recompiles_on, "blocks"))
+    draw_far(choices, scope, recipe.far, [&] { return !outside(recipe, contract); });
   return recipe;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "generators/far.hpp"
 #include "generators/kv/numbers.hpp"
 
 namespace warpsift::kv {
@@ -14,6 +15,11 @@ constexpr int64_t most_tokens = 1 << 24;
 void bind_index_dtype(Field& field, std::string_view key, DType& dtype, DType fallback) {
   field.optional(key, dtype, fallback);
   field.check_choice(key, name_of(dtype), std::array<std::string_view, 2>{"int32", "int64"});
+}
+
+std::optional<std::string> outside_far(const Storage& whole, const Contract& contract) {
+  if (whole.blocks * whole.block_size > INT32_MAX) return "far would take 2^31 slots or more";
+  return warpsift::outside_far({whole.cache_layout(Half::key), whole.cache_layout(Half::value)}, contract);
 }
 
 }  // namespace
@@ -29,6 +35,7 @@ void WriteRecipe::fields(Field& field) {
   storage.fields(field);
   field.required("requests", requests);
   field.optional("placement", placement);
+  bind_far(field, "far", far);
   field.optional("padding", padding);
   field.optional("real", real);
   field.optional("holes", holes);
@@ -66,6 +73,18 @@ int64_t WriteRecipe::blocks_needed() const {
   return sum;
 }
 
+int64_t WriteRecipe::blocks_before() const {
+  if (far == 0) return 0;
+  const auto stride = [&](Half half) { return storage.cache_layout(half).strides[0]; };
+  return rows_to_reach(far, std::max(stride(Half::key), stride(Half::value)));
+}
+
+Storage WriteRecipe::whole_storage() const {
+  Storage whole = storage;
+  whole.blocks += blocks_before();
+  return whole;
+}
+
 bool admits(const Contract& contract, Padding padding) {
   switch (padding) {
     case Padding::sentinel:
@@ -94,6 +113,8 @@ std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& co
   for (const std::string_view layout : storage.layouts()) {
     if (!admits(contract, layout)) return fmt::format("it has the layout {}", layout);
   }
+  if (auto reason = recipe.far > 0 ? outside_far(recipe.whole_storage(), contract) : std::nullopt)
+    return reason;
   if (!admits(contract, recipe.padding)) return fmt::format("it has the padding {}", name_of(recipe.padding));
   const auto is_normal = [&](float number) { return is_normal_in(storage.dtype, number); };
   const bool normal = storage.values != Values::any_bits && std::ranges::all_of(storage.numbers, is_normal);
@@ -110,7 +131,7 @@ std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& co
                                  {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()},
                                  {"head_size", storage.head_size},
                                  {"block_size", storage.block_size},
-                                 {"blocks", storage.blocks}});
+                                 {"blocks", storage.blocks + recipe.blocks_before()}});
 }
 
 Traits traits(const WriteRecipe& recipe, const Contract& contract) {
@@ -124,6 +145,7 @@ Traits traits(const WriteRecipe& recipe, const Contract& contract) {
   }
   if (recipe.storage.values == Values::any_bits) traits.emplace("any_bits");
   if (recipe.padding != Padding::none) traits.emplace(name_of(recipe.padding));
+  if (recipe.far > 0) traits.emplace("far");
   if (recipe.tokens() == 0) traits.emplace("empty");
   add_quantisation_traits(recipe.storage, contract, traits);
   return traits;

@@ -49,6 +49,7 @@ struct WriteRecipe {
   Storage storage;
   std::vector<Append> requests{Append{}};
   Placement placement = Placement::ascending;
+  int64_t far = 0;  ///< Unused blocks come before those of `storage`, up to this offset in elements.
   Padding padding = Padding::none;
   std::optional<int64_t> real;  ///< Tokens from this one on are padding.
   std::vector<int64_t> holes;   ///< Further tokens that a sentinel or the dummy block leaves out.
@@ -63,6 +64,10 @@ struct WriteRecipe {
   int64_t real_tokens() const { return real.value_or(tokens()); }
   /// The requests' blocks, and the dummy block if there is one.
   int64_t blocks_needed() const;
+  /// The unused blocks that `far` asks for.
+  int64_t blocks_before() const;
+  /// The storage as the target sees it, with those blocks.
+  Storage whole_storage() const;
   /// Whether padding is marked in the addresses themselves.
   bool redirects() const { return padding == Padding::sentinel || padding == Padding::dummy_block; }
 };

@@ -1,6 +1,7 @@
 // Shrinks cases of kv.write.
 #include <algorithm>
 
+#include "generators/far.hpp"
 #include "generators/kv/numbers.hpp"
 #include "generators/kv/write_recipe.hpp"
 
@@ -117,6 +118,7 @@ void shrink_batch(Search& search) {
 }  // namespace
 
 void shrink(Search& search, const Contract& contract) {
+  shrink_far(search, &WriteRecipe::far);
   simplify_kinds(search, contract);
   shrink_batch(search);
   shrink_quantisation(search, contract);

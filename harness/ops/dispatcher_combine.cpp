@@ -1,5 +1,6 @@
 // dispatcher.combine: add the experts' rows back into token order, each with its weight.
 #include "generators/dispatcher/expand.hpp"
+#include "generators/far.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
@@ -11,8 +12,7 @@ void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
   const Expansion expansion(batch);
   const MapFormat format(contract);
   const Placements& layout = batch.layout;
-  expansion.fill_expert_output(
-      call.input("expert_output", matrix_layout(batch.dtype, batch.capacity(), batch.hidden, layout.input)));
+  expansion.fill_expert_output(call.input("expert_output", expert_output_layout(batch)));
   call.integer("tokens", batch.tokens);
   if (contract.takes("positions")) {
     const Layout positions =
@@ -40,12 +40,27 @@ void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
   add_real_count(batch, contract, call);
 }
 
+void spread_rows(const Batch& batch, const Contract& contract, Call& call) {
+  const Layout rows = expert_output_layout(batch);
+  if (!gathers_by_position(contract)) return call.spread("expert_output", with_rows_apart(rows, batch.far));
+  call.spread("expert_output", with_rows_before(rows, batch.far));
+  const int64_t first = rows_to_reach(batch.far, rows.strides[0]);
+  const Tensor positions = call.before("positions");
+  for (int64_t token = 0; token < positions.size(0); ++token) {
+    for (int64_t i = 0; i < positions.size(1); ++i) {
+      const int64_t row = positions.integer({token, i});
+      if (row >= 0 && row <= batch.capacity()) positions.set_integer({token, i}, first + row);
+    }
+  }
+}
+
 struct Combine : SharedDefinition<Verb::combine> {
   static OpSpec spec() {
     constexpr Role in = Role::input;
     OpSpec spec = shared_spec(Filler::none);
     spec.name = "dispatcher.combine";
     spec.summary = "Adds the experts' rows back into token order, each with its weight";
+    spec.layouts.emplace_back("far");
     spec.arguments = {
         {"expert_output", in, false, "float [capacity, hidden]", "The experts' rows, by bucket"},
         {"tokens", in, false, "number", "The height of the batch"},
@@ -69,6 +84,7 @@ struct Combine : SharedDefinition<Verb::combine> {
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     add_inputs(recipe, contract, call);
+    if (recipe.far > 0) spread_rows(recipe, contract, call);
     const bool widened = contract.rule<OutputDType>("output_dtype") == OutputDType::float32;
     const DType dtype = widened ? DType::float32 : recipe.dtype;
     call.output("combined", matrix_layout(dtype, recipe.tokens, recipe.hidden, recipe.layout.output),

@@ -48,7 +48,7 @@ std::vector<ArgumentSpec> write_arguments() {
 }
 
 void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& call) {
-  const Addresses addresses = addresses_of(recipe);
+  const Addresses addresses = addresses_of(recipe, recipe.blocks_before());
   const bool split = contract.takes("block_ids") || contract.takes("block_offsets");
   const bool paged = contract.takes("batch_indices") || contract.takes("positions") ||
                      contract.takes("page_ids") || contract.takes("page_indptr");
@@ -69,6 +69,14 @@ void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& 
   }
 }
 
+void spread_caches(const Storage& whole, Call& call) {
+  for (const Half half : {Half::key, Half::value}) {
+    const std::string_view name = cache_name(whole, call, half);
+    const bool joint = cache_name(whole, call, Half::key) == cache_name(whole, call, Half::value);
+    call.spread(name, joint ? whole.joint_cache_layout() : whole.cache_layout(half));
+  }
+}
+
 void note_features(const WriteRecipe& recipe, Features& features) {
   const Storage& storage = recipe.storage;
   for (const std::string_view layout : storage.layouts()) features.note(layout, size_of(storage.dtype));
@@ -82,6 +90,7 @@ void note_features(const WriteRecipe& recipe, Features& features) {
   features.note("values", static_cast<int64_t>(storage.values));
   features.note_count("tokens", tokens);
   features.note_count("requests", std::ssize(recipe.requests));
+  if (recipe.far > 0) features.note("far", recipe.far >> 31);
   features.note_count("heads", storage.heads);
   features.note_count("head_size", storage.head_size);
   features.note_count("block_size", storage.block_size);
@@ -106,7 +115,7 @@ struct WriteOp {
         .arguments = write_arguments(),
         .dtypes = {DType::float32, DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2},
         .layouts = {"nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride",
-                    "head_stride", "offset", "unaligned"},
+                    "head_stride", "offset", "unaligned", "far"},
         .sizes = {"tokens", "heads", "head_size", "rope_size", "block_size", "blocks"},
         .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out",
                           true),
@@ -136,6 +145,7 @@ struct WriteOp {
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     offer_data(recipe.storage, recipe.tokens(), recipe.real_tokens(), recipe.garbage, contract, call);
+    if (recipe.far > 0) spread_caches(recipe.whole_storage(), call);
     offer_addresses(recipe, contract, call);
     if (contract.passes("real_tokens", recipe.padding == Padding::count)) {
       // Where the addresses mark the padding, the count must not give it away.

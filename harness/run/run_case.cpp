@@ -4,6 +4,7 @@
 
 #include "harness/run/cases.hpp"
 #include "harness/run/guards.hpp"
+#include "harness/run/pieces.hpp"
 #include "harness/run/snapshot.hpp"
 
 namespace warpsift {
@@ -89,6 +90,7 @@ class KernelRun {
     Verdict verdict = op_.judge(recipe, contract_, *call_, features_);
     if (verdict.failure) {
       if (auto unwritten = surviving_poison(*call_)) verdict.failure = std::move(unwritten);
+      verdict.failure->summary += far_note(*call_);
     }
     return verdict;
   }

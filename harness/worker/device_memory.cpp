@@ -1,6 +1,11 @@
 #include "harness/worker/device_memory.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "harness/run/pieces.hpp"
+#include "harness/worker/folded_memory.hpp"
 
 namespace warpsift {
 namespace {
@@ -23,6 +28,28 @@ class Allocation {
   std::unique_ptr<std::byte, cudaError_t (*)(void*)> memory_{nullptr, nullptr};
   std::size_t bytes_ = 0;
 };
+
+/// Copies an argument from the call's image to its storage on the device.
+void send(const Runtime& runtime, cudaStream_t stream, const Call& call, const Call::Argument& argument,
+          std::byte* storage) {
+  const std::byte* const before = call.device_image().before.data() + argument.start;
+  for (const Piece& piece : pieces_of(argument)) {
+    runtime.require(runtime.cudaMemcpyAsync(storage + piece.far, before + piece.near, piece.bytes,
+                                            cudaMemcpyHostToDevice, stream));
+  }
+}
+
+/// Copies it back.
+cudaError_t fetch(const Runtime& runtime, cudaStream_t stream, const Call& call,
+                  const Call::Argument& argument, const std::byte* storage) {
+  std::byte* const after = call.device_image().after.data() + argument.start;
+  for (const Piece& piece : pieces_of(argument)) {
+    const cudaError_t status = runtime.cudaMemcpyAsync(after + piece.near, storage + piece.far, piece.bytes,
+                                                       cudaMemcpyDeviceToHost, stream);
+    if (status != cudaSuccess) return status;
+  }
+  return cudaSuccess;
+}
 
 class PackedMemory final : public DeviceMemory {
  public:
@@ -52,6 +79,7 @@ class PackedMemory final : public DeviceMemory {
       sent = argument.start + argument.bytes;
     }
     send_up_to(image.bytes);
+    upload_far(call, storages);
   }
 
   cudaError_t download(const Call& call) override {
@@ -66,7 +94,13 @@ class PackedMemory final : public DeviceMemory {
       if (const cudaError_t status = fetch_up_to(argument.start)) return status;
       fetched = argument.start + argument.bytes;
     }
-    return fetch_up_to(image.bytes);
+    if (const cudaError_t status = fetch_up_to(image.bytes)) return status;
+    for (const auto& [index, start] : far_) {
+      const cudaError_t status =
+          fetch(runtime_, stream_, call, call.arguments()[index], folded_->data() + start);
+      if (status != cudaSuccess) return status;
+    }
+    return cudaSuccess;
   }
 
  private:
@@ -74,6 +108,33 @@ class PackedMemory final : public DeviceMemory {
 
   /// Fewer bytes than this travel faster than one more call of the runtime returns.
   static constexpr std::size_t worth_a_call = std::size_t{1} << 16;
+
+  /// A far argument also travels with the image, unseen by the target, which restores the gaps between its
+  /// pieces.
+  void upload_far(const Call& call, std::vector<std::byte*>& storages) {
+    constexpr std::size_t alignment = 256;
+    far_.clear();
+    std::size_t end = 0;
+    std::vector<Piece> pieces;
+    for (std::size_t i = 0; i < storages.size(); ++i) {
+      const Call::Argument& argument = call.arguments()[i];
+      if (!argument.far) continue;
+      far_.emplace_back(i, end);
+      for (const Piece& piece : pieces_of(argument))
+        pieces.push_back({piece.near, end + piece.far, piece.bytes});
+      end += (argument.far->storage_bytes() + alignment - 1) / alignment * alignment;
+    }
+    if (far_.empty()) return;
+
+    runtime_.require(runtime_.cudaStreamSynchronize(stream_));
+    if (!folded_) folded_.emplace();
+    folded_->fit(end, pieces);
+    runtime_.require(runtime_.cudaMemsetAsync(folded_->data(), 0, folded_->period(), stream_));
+    for (const auto& [index, start] : far_) {
+      storages[index] = folded_->data() + start;
+      send(runtime_, stream_, call, call.arguments()[index], storages[index]);
+    }
+  }
 
   void grow(const Call::Image& image) {
     constexpr std::size_t granule = std::size_t{4} << 20;
@@ -95,6 +156,9 @@ class PackedMemory final : public DeviceMemory {
   Allocation allocation_;
   Pinned pinned_before_{nullptr, nullptr};
   Pinned pinned_after_{nullptr, nullptr};
+  std::optional<FoldedMemory> folded_;
+  std::vector<std::pair<std::size_t, std::size_t>>
+      far_;  // Each far argument's index, and its start in folded_.
 };
 
 class ExactMemory final : public DeviceMemory {
@@ -106,14 +170,15 @@ class ExactMemory final : public DeviceMemory {
     for (std::size_t i = 0; i < storages.size(); ++i) {
       const Call::Argument& argument = call.arguments()[i];
       if (argument.on_host) continue;
-      if (allocations_[i].bytes() != argument.bytes) allocations_[i].replace(runtime_, argument.bytes);
+      const std::size_t bytes = argument.far ? argument.far->storage_bytes() : argument.bytes;
+      if (allocations_[i].bytes() != bytes) allocations_[i].replace(runtime_, bytes);
       storages[i] = allocations_[i].data();
-      if (argument.bytes == 0) continue;
-      const std::byte* const before = call.device_image().before.data() + argument.start;
-      runtime_.require(argument.fill ? runtime_.cudaMemsetAsync(storages[i], static_cast<int>(*argument.fill),
-                                                                argument.bytes, stream_)
-                                     : runtime_.cudaMemcpyAsync(storages[i], before, argument.bytes,
-                                                                cudaMemcpyHostToDevice, stream_));
+      if (bytes == 0) continue;
+      if (argument.fill || argument.far) {
+        const auto fill = static_cast<int>(argument.fill.value_or(std::byte{0}));
+        runtime_.require(runtime_.cudaMemsetAsync(storages[i], fill, bytes, stream_));
+      }
+      if (!argument.fill) send(runtime_, stream_, call, argument, storages[i]);
     }
   }
 
@@ -121,9 +186,13 @@ class ExactMemory final : public DeviceMemory {
     for (std::size_t i = 0; i < allocations_.size(); ++i) {
       const Call::Argument& argument = call.arguments()[i];
       if (argument.on_host || argument.scratch || argument.bytes == 0) continue;
-      const cudaError_t status =
-          runtime_.cudaMemcpyAsync(call.device_image().after.data() + argument.start, allocations_[i].data(),
-                                   argument.bytes, cudaMemcpyDeviceToHost, stream_);
+      if (argument.far) {
+        // The gaps between its pieces were never on the device.
+        const Call::Image& image = call.device_image();
+        std::memcpy(image.after.data() + argument.start, image.before.data() + argument.start,
+                    argument.bytes);
+      }
+      const cudaError_t status = fetch(runtime_, stream_, call, argument, allocations_[i].data());
       if (status != cudaSuccess) return status;
     }
     return cudaSuccess;

@@ -139,7 +139,7 @@ void TargetLauncher::describe_arguments() {
   arguments_.clear();
   for (std::size_t i = 0; i < storages_.size(); ++i) {
     const Call::Argument& argument = call_.arguments()[i];
-    const Layout& layout = argument.layout;
+    const Layout& layout = argument.target_layout();
     void* const data = storages_[i] != nullptr ? Tensor(layout, storages_[i]).address() : nullptr;
     arguments_.push_back({argument.name.c_str(),
                           static_cast<int32_t>(argument.role),

@@ -11,7 +11,7 @@ using namespace dispatcher;
 constexpr const char* contract = R"({
   "arguments": ["positions", "weights", "real_tokens", "sp_rank"], "omissible": ["real_tokens", "sp_rank"],
   "dtypes": ["float32", "float16", "bfloat16"], "index_dtypes": ["int32", "int64"],
-  "layouts": ["row_stride", "offset"], "limits": {"tokens": {"min": 0}},
+  "layouts": ["row_stride", "offset", "far"], "limits": {"tokens": {"min": 0}},
   "capturable": true, "repeatable": true, "batch_invariant": true,
   "filler": "minus_one", "padding_rows": "zero"})";
 

@@ -11,7 +11,7 @@ plugin::Entry kv_write() {
     "dtypes": ["float32", "float16", "bfloat16"],
     "index_dtypes": ["int32", "int64"],
     "layouts": ["nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride", "head_stride",
-                "offset", "unaligned"],
+                "offset", "unaligned", "far"],
     "limits": {"tokens": {"min": 0}},
     "padding": "sentinel",
     "short_addresses": "allowed",

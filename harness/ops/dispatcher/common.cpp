@@ -95,6 +95,7 @@ void note_batch(const Batch& batch, Features& features) {
     features.note("dispatcher.garbage",
                   static_cast<int64_t>(batch.padding.ids) * 4 + static_cast<int64_t>(batch.padding.values));
   }
+  if (batch.far > 0) features.note("dispatcher.far", batch.far >> 31);
   features.note_count("dispatcher.tokens", batch.tokens);
   features.note_count("dispatcher.pairs", batch.pairs());
   features.note_count("dispatcher.hidden", batch.hidden);

@@ -7,6 +7,7 @@
 
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
+#include "harness/run/pieces.hpp"
 #include "reference/dispatcher/combine.hpp"
 
 namespace warpsift::dispatcher {
@@ -41,8 +42,9 @@ std::vector<std::vector<Share>> read_shares(const Batch& batch, MapFormat format
 
   if (call.has("positions") && (format.positions_by == PositionsBy::slot || !call.has("sources"))) {
     const Tensor positions = call.before("positions");
-    for (int64_t token = 0; token < batch.tokens; ++token) {
-      for (int64_t i = 0; i < positions.size(1); ++i) add(token, i, positions.integer({token, i}));
+    const int64_t first = rows_before(call, "expert_output");
+    for (int64_t token = 0; token < std::ssize(shares); ++token) {
+      for (int64_t i = 0; i < positions.size(1); ++i) add(token, i, positions.integer({token, i}) - first);
     }
     return shares;
   }

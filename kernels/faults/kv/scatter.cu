@@ -64,7 +64,7 @@ plugin::Entry kv_scatter() {
     "arguments": ["key_cache", "value_cache", "slots", "head_major"],
     "dtypes": ["float16", "bfloat16"],
     "index_dtypes": ["int64"],
-    "layouts": ["nhd", "hnd", "interleaved", "block_stride"],
+    "layouts": ["nhd", "hnd", "interleaved", "block_stride", "far"],
     "padding": "sentinel",
     "short_addresses": "allowed",
     "capturable": true
