@@ -73,6 +73,39 @@ void TargetLauncher::launch(const char* verb) {
   conclude(invoke(verb), on_device);
 }
 
+void TargetLauncher::burst(int64_t launches) {
+  add_workspace();
+  // What a launch may use up is put back for the next, in the order of the stream.
+  const bool uses_up = std::ranges::any_of(call_.arguments(), [](const Call::Argument& argument) {
+    return argument.role == Role::in_out && !(argument.scratch && argument.fill == poison);
+  });
+  const bool on_device = place();
+  const InTarget in_target(page_);
+  int32_t status = invoke("run");
+  for (; status == WARPSIFT_OK && launches > 1; --launches) {
+    ++page_.heartbeat;
+    try {
+      if (uses_up) place();
+    } catch (const CannotRun&) {
+      // Copies fail once a kernel has faulted.
+      conclude(status, on_device);
+      throw;
+    }
+    status = invoke("run");
+  }
+  conclude(status, on_device);
+}
+
+void TargetLauncher::launch_on(std::vector<std::byte>& workspace) {
+  workspace.resize(workspace_bytes(), poison);
+  const Tensor given = call_.in_out("workspace", Layout::dense(DType::uint8, {std::ssize(workspace)}));
+  std::ranges::copy(workspace, given.address());
+  const bool on_device = place();
+  const InTarget in_target(page_);
+  conclude(invoke("run"), on_device);
+  std::copy_n(call_.after("workspace").address(), workspace.size(), workspace.begin());
+}
+
 void TargetLauncher::capture() {
   add_workspace();
   place();
@@ -96,8 +129,7 @@ void TargetLauncher::replay() {
   conclude(WARPSIFT_OK, true);
 }
 
-void TargetLauncher::add_workspace() {
-  if (entry_.contract.workspace == Workspace::none) return;
+int64_t TargetLauncher::workspace_bytes() {
   storages_.clear();
   for (const Call::Argument& argument : call_.arguments()) {
     storages_.push_back(argument.on_host ? call_.host_image().before.data() + argument.start : nullptr);
@@ -114,7 +146,12 @@ void TargetLauncher::add_workspace() {
   }
   if (bytes < 0)
     fail({Check::error, "refused", "the workspace's size is negative", "a size", std::to_string(bytes)});
-  call_.workspace(bytes, entry_.contract.workspace == Workspace::zeroed ? std::byte{0} : poison);
+  return bytes;
+}
+
+void TargetLauncher::add_workspace() {
+  if (entry_.contract.workspace == Workspace::none) return;
+  call_.workspace(workspace_bytes(), entry_.contract.workspace == Workspace::zeroed ? std::byte{0} : poison);
 }
 
 bool TargetLauncher::place() {

@@ -22,10 +22,13 @@ class TargetLauncher final : public Launcher {
 
   Call& new_call() override;
   void launch(const char* verb) override;
+  void burst(int64_t launches) override;
+  void launch_on(std::vector<std::byte>& workspace) override;
   void capture() override;
   void replay() override;
 
  private:
+  int64_t workspace_bytes();
   void add_workspace();
   /// Puts the arguments where the target will find them; false if none is on the device.
   bool place();

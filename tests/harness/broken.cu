@@ -18,6 +18,13 @@ bool has(const std::string& bug) {
   return bugs != nullptr && ("," + std::string(bugs) + ",").find("," + bug + ",") != std::string::npos;
 }
 
+/// What a row leaves in the workspace.
+struct Note {
+  int tag;
+  int number;
+};
+constexpr int note_tag = 12345;
+
 struct Mask {
   float* logits;
   const int* top_k;
@@ -27,6 +34,7 @@ struct Mask {
   int vocab;
   int64_t stride;
 
+  Note* notes = nullptr;
   int frozen_real_rows = -1;
   bool wrong = false;
   bool splits_ties = has("splits-ties");
@@ -39,6 +47,8 @@ struct Mask {
   bool races = has("races");
   bool traps = has("traps");
   bool spins = has("spins");
+  bool caches_k = has("caches-k");
+  bool tires = has("tires");
 };
 
 __global__ void mask_kernel(Mask m) {
@@ -48,7 +58,16 @@ __global__ void mask_kernel(Mask m) {
   float* const out = m.out + int64_t{row} * m.vocab;
 
   __shared__ int k;
-  if (threadIdx.x == 0) k = m.top_k[row];
+  if (threadIdx.x == 0) {
+    int wanted = m.top_k[row];
+    if (m.notes != nullptr) {
+      Note& note = m.notes[row];
+      if (note.tag != note_tag) note = {note_tag, m.caches_k ? wanted : 0};
+      if (m.caches_k) wanted = note.number;
+      if (m.tires && ++note.number >= 3) wanted = 0;
+    }
+    k = wanted;
+  }
   if (!m.races) __syncthreads();
 
   const bool padding_is_nan = m.reads_padding && isnan(m.logits[(m.rows - 1) * m.stride]);
@@ -88,6 +107,7 @@ struct Launcher {
     Mask mask{logits.data<float>(),      call["top_k"].data<int>(),        call["real_rows"].data<int>(),
               call["out"].data<float>(), static_cast<int>(logits.size(0)), static_cast<int>(logits.size(1)),
               logits.stride(0)};
+    mask.notes = call.find("workspace").data<Note>();
     if (mask.vocab >= 5) misbehave();
     if (has("ignores-stride")) mask.stride = mask.vocab;
     if (has("flickers")) mask.wrong = mask.vocab >= 5 && std::random_device()() % 2 == 0;
@@ -112,4 +132,4 @@ struct Launcher {
 WARPSIFT_PLUGIN({"mask", "sampler.filter",
                  R"({"arguments": ["top_k", "real_rows"], "layouts": ["row_stride"], "top_k_ties": "keep_all",
                      "limits": {"vocab": {"max": 64}, "rows": {"max": 16}}, "capturable": true, "repeatable": true})",
-                 Launcher()})
+                 Launcher(), [](const Call& call) { return call["logits"].size(0) * sizeof(Note); }})

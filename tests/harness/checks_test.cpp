@@ -110,6 +110,27 @@ TEST_CASE("A failure that needs an earlier case is saved with it") {
   require_smallest(value, 1, 1);
 }
 
+TEST_ON_BOTH_DEVICES(burst, "The history check sees the third launch of a burst go wrong") {
+  const Case value =
+      require_finding(device, "tires", Check::history, "burst", {"--contract", "workspace=garbage"});
+  REQUIRE(value.steps.size() == 1);
+  CHECK(value.steps[0].launches == 3);
+}
+
+TEST_ON_BOTH_DEVICES(fresh_burst, "A burst gets a zeroed workspace for each launch") {
+  const Ran ran =
+      Scratch().search("check", broken_plugin(), device, {"--contract", "workspace=zeroed"}, "tires");
+  CHECK(ran.exit_code == 0);
+}
+
+TEST_ON_BOTH_DEVICES(stale,
+                     "The history check sees a kernel trust what an earlier launch left in its workspace") {
+  const Case value = require_finding(device, "caches-k", Check::history, "stale-workspace",
+                                     {"--contract", "workspace=garbage"});
+  REQUIRE(value.steps.size() == 2);
+  CHECK(value.steps[1].keeps_workspace);
+}
+
 TEST_CASE("A failure that comes and goes is reported with its rate") {
   Scratch scratch;
   const Ran ran = scratch.search("check", broken_plugin(), "cpu",
