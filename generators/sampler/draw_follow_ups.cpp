@@ -4,14 +4,17 @@
 #include <cmath>
 #include <numeric>
 
+#include "generators/sampler/aimed_seeds.hpp"
 #include "generators/sampler/draw.hpp"
 #include "generators/sampler/draw_values.hpp"
+#include "generators/sampler/speculation.hpp"
 
 namespace warpsift::sampler {
 namespace {
 
-constexpr int64_t fewest_trials = 512;
 constexpr int64_t most_drawn_trials = 1 << 18;
+constexpr int64_t most_trials_at_once = 4096;
+constexpr int64_t most_elements_at_once = 1 << 22;
 /// On an emulator or in Python, a row costs about as much as this many elements, however short it is.
 constexpr int64_t elements_per_draw = 64;
 constexpr float below_one = 0x1.fffffep-1F;
@@ -46,25 +49,41 @@ void aim_uniforms(Choices& choices, Recipe& recipe) {
   }
 }
 
-/// Spends the case's budget on draws, for which its rows may have to be shorter.
-Recipe with_trials(Recipe recipe, Choices& choices, const Scope& scope) {
-  const Contract& contract = scope.contract;
-  const int64_t room = std::max(scope.elements, 256 * fewest_trials);
-  if (recipe.vocab > room / fewest_trials) {
-    recipe = draw_recipe(choices, {contract, choices.pick({128, 16, 1024})}, recipe.verb);
-  }
-  const std::string_view height = recipe.draws.empty() ? "rows" : "draws";
-  const int64_t at_once = contains(contract.recompiles_on, height)
-                              ? recipe.outputs()
-                              : std::min({most_trials_at_once, contract.limit(height).max,
-                                          contract.limit("elements").max / recipe.vocab});
-  const int64_t wanted = std::clamp(scope.elements / elements_per_draw, fewest_trials, most_drawn_trials);
-  const int64_t launches = std::max<int64_t>(8, wanted / most_trials_at_once);
-  recipe.trials = std::min({wanted, room / recipe.vocab, launches * at_once});
-  return recipe;
-}
+int64_t room_for_trials(const Scope& scope) { return std::max(scope.elements, 256 * fewest_drawn_trials); }
 
 }  // namespace
+
+Extent extent_of(const Recipe& recipe) {
+  const int64_t gap = std::max(recipe.input_placement.row_gap, recipe.output_placement.row_gap);
+  return {recipe.draws.empty() ? "rows" : "draws", recipe.outputs(), recipe.vocab, recipe.vocab + gap};
+}
+
+Extent extent_of(const Speculation& recipe) {
+  const int64_t gap = std::max(recipe.target_placement.row_gap, recipe.draft_placement.row_gap);
+  const int64_t positions = recipe.drafts + 1;
+  return {"rows", recipe.height, positions * recipe.vocab, positions * (recipe.vocab + gap)};
+}
+
+int64_t height_of_copies(const Extent& extent, const Contract& contract, int64_t wanted, int64_t least) {
+  if (contains(contract.recompiles_on, extent.name)) return extent.height;
+  int64_t height =
+      std::min({wanted, most_trials_at_once, most_elements_at_once / extent.row_storage,
+                contract.limit("elements").max / extent.row_elements, contract.limit("draws").max});
+  while (height >= least && !contract.limit(extent.name).allows(height)) --height;
+  return height >= least ? height : extent.height;
+}
+
+bool too_wide_for_trials(const Extent& extent, const Scope& scope) {
+  return extent.row_elements > room_for_trials(scope) / fewest_drawn_trials;
+}
+
+int64_t trials_for(const Extent& extent, const Scope& scope) {
+  const int64_t wanted =
+      std::clamp(scope.elements / elements_per_draw, fewest_drawn_trials, most_drawn_trials);
+  const int64_t launches = std::max<int64_t>(8, wanted / most_trials_at_once);
+  return std::min({wanted, room_for_trials(scope) / extent.row_elements,
+                   launches * height_of_copies(extent, scope.contract, wanted, 1)});
+}
 
 bool has_own_coins(const Contract& contract) { return contract.takes("seeds") || contract.takes("uniforms"); }
 
@@ -76,23 +95,27 @@ bool draws_independently(const Contract& contract) {
          (!contract.repeatable || contract.takes("seed") || contract.takes("offset"));
 }
 
+bool draw_alone(Choices& choices, const Contract& contract) {
+  return contract.batch_invariant && choices.one_in(24);
+}
+
 Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope) {
   const Contract& contract = scope.contract;
   if (recipe.verb == Verb::sample && draws_independently(contract) && choices.one_in(64)) {
-    recipe = with_trials(std::move(recipe), choices, scope);
+    // The case's budget goes to draws, for which its rows may have to be shorter.
+    if (too_wide_for_trials(extent_of(recipe), scope))
+      recipe = draw_recipe(choices, {contract, choices.pick({128, 16, 1024})}, recipe.verb);
+    recipe.trials = trials_for(extent_of(recipe), scope);
   }
   if (contract.takes("uniforms")) aim_uniforms(choices, recipe);
-  recipe.alone = contract.batch_invariant && choices.one_in(24);
+  aim_seed(choices, contract, recipe.seed, recipe.offset);
+  recipe.alone = draw_alone(choices, contract);
   return recipe;
 }
 
 void shrink_follow_ups(Shrinking<Recipe>& shrinking) {
   shrinking.attempt([](Recipe& recipe) { recipe.alone = false; });
-  shrinking.attempt([](Recipe& recipe) { recipe.trials = 0; });
-  // In large steps only: with barely enough draws, no plainer row would fail any more.
-  while (shrinking.best().trials >= 8 * fewest_trials &&
-         shrinking.attempt([](Recipe& recipe) { recipe.trials /= 8; })) {
-  }
+  shrink_trials(shrinking);
   shrinking.attempt([](Recipe& recipe) {
     Recipe::each_settings(recipe, [](Settings& settings) { settings.uniform.reset(); });
   });

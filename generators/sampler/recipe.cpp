@@ -8,7 +8,6 @@ namespace warpsift::sampler {
 namespace {
 
 constexpr int64_t most_patches = 1024;
-constexpr int64_t most_trials = int64_t{1} << 24;
 constexpr int64_t most_int64 = std::numeric_limits<int64_t>::max();
 
 void bind_index_dtype(Field& field, std::string_view key, DType& dtype) {

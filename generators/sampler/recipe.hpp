@@ -15,6 +15,7 @@ namespace warpsift::sampler {
 inline constexpr int64_t most_vocab = int64_t{1} << 24;
 inline constexpr int64_t most_rows = int64_t{1} << 20;
 inline constexpr int64_t most_elements = int64_t{1} << 28;  ///< Of one tensor, with its gaps.
+inline constexpr int64_t most_trials = int64_t{1} << 24;
 /// Longer rows of exact values are packed.
 inline constexpr int64_t most_listed_values = 256;
 

@@ -75,7 +75,7 @@ int64_t draw_batch_height(Choices& choices, const Scope& scope, int64_t row_elem
                    std::clamp<int64_t>(scope.elements / row_elements, 1, most_drawn_rows));
 }
 
-std::optional<std::string> outside(const Form& form, const Contract& contract) {
+std::optional<std::string> outside(const CallForm& form, const Contract& contract) {
   if (!contains(contract.dtypes, form.dtype)) return fmt::format("it takes no {}", name_of(form.dtype));
   if (contains(form.index_dtypes, DType::int64) && !contains(contract.index_dtypes, DType::int64)) {
     return "it takes no int64";

@@ -30,7 +30,7 @@ Placement draw_input_placement(Choices& choices, const Contract& contract, int64
 int64_t draw_batch_height(Choices& choices, const Scope& scope, int64_t row_elements);
 
 /// The form of a call, apart from its values.
-struct Form {
+struct CallForm {
   DType dtype;
   int64_t height;
   int64_t elements;  ///< Of its largest tensor.
@@ -41,7 +41,7 @@ struct Form {
 };
 
 /// Why a call of this form is outside the contract, if it is.
-std::optional<std::string> outside(const Form& form, const Contract& contract);
+std::optional<std::string> outside(const CallForm& form, const Contract& contract);
 
 /// Whether a shrinker may go from one value of a size to another. Each new one may cost a compilation.
 bool worth_trying(const Contract& contract, std::string_view size, int64_t from, int64_t to);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "generators/sampler/draw.hpp"
+#include "generators/sampler/draw_follow_ups.hpp"
 #include "generators/sampler/draw_values.hpp"
 
 namespace warpsift::sampler {
@@ -48,6 +49,12 @@ void RaggedRow::fields(Field& field) {
   field.optional("length", length);
 }
 
+RaggedRow Selection::row_at(int64_t row) const {
+  RaggedRow entry = rows[row % std::ssize(rows)];
+  entry.scores.variation += row / std::ssize(rows);
+  return entry;
+}
+
 bool Selection::ragged() const {
   return std::ranges::any_of(rows, [](const RaggedRow& row) { return row.length.has_value(); });
 }
@@ -75,6 +82,7 @@ void Selection::fields(Field& field) {
   bind_integer_dtype(field, "lengths_dtype", lengths_dtype);
   bind_integer_dtype(field, "indices_dtype", indices_dtype);
   field.optional("values", values, true);
+  field.optional("alone", alone, false);
 
   field.check_range("vocab", vocab, 1, most_vocab);
   field.check_range("top_k", top_k, 1, most_vocab);
@@ -92,13 +100,13 @@ int64_t least_length(const Selection& recipe, const Contract& contract) {
 }
 
 std::optional<std::string> outside_selection(const Selection& recipe, const Contract& contract) {
-  const Form form{.dtype = recipe.dtype,
-                  .height = recipe.height,
-                  .elements = recipe.height * recipe.vocab,
-                  .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"top_k", recipe.top_k}},
-                  .index_dtypes = {recipe.lengths_dtype, recipe.indices_dtype},
-                  .placements = {recipe.placement},
-                  .arguments = {{"lengths", recipe.ragged()}}};
+  const CallForm form{.dtype = recipe.dtype,
+                      .height = recipe.height,
+                      .elements = recipe.height * recipe.vocab,
+                      .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"top_k", recipe.top_k}},
+                      .index_dtypes = {recipe.lengths_dtype, recipe.indices_dtype},
+                      .placements = {recipe.placement},
+                      .arguments = {{"lengths", recipe.ragged()}}};
   if (auto reason = outside(form, contract)) return reason;
   if (recipe.shortest() < least_length(recipe, contract)) return "it takes no row shorter than top_k";
 
@@ -136,6 +144,7 @@ Selection draw_selection(Choices& choices, const Scope& scope) {
   if (contract.takes("lengths")) recipe.lengths_dtype = draw_integer_dtype(choices, contract);
   recipe.indices_dtype = draw_integer_dtype(choices, contract);
   recipe.values = !contains(contract.omissible, "values") || !choices.one_in(4);
+  recipe.alone = draw_alone(choices, contract);
   return recipe;
 }
 

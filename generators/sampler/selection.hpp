@@ -30,7 +30,10 @@ struct Selection {
   DType lengths_dtype = DType::int32;
   DType indices_dtype = DType::int32;
   bool values = true;  ///< Whether to ask for them where they are omissible.
+  bool alone = false;  ///< Asks for the `batch` check.
 
+  /// A row of the batch as an entry of its own.
+  RaggedRow row_at(int64_t row) const;
   int64_t length_of(int64_t row) const { return rows[row % std::ssize(rows)].length.value_or(vocab); }
   /// Whether some row has a length of its own.
   bool ragged() const;

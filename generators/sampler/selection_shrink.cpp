@@ -12,16 +12,11 @@ void shrink_plumbing(Search& search, const Contract& contract) {
     search.lower(search.best().placement.*size, 0,
                  [=](Selection& recipe, int64_t value) { recipe.placement.*size = value; });
   }
+  search.attempt([](Selection& recipe) { recipe.alone = false; });
   search.attempt([](Selection& recipe) { recipe.values = true; });
   search.attempt([](Selection& recipe) { recipe.lengths_dtype = DType::int32; });
   search.attempt([](Selection& recipe) { recipe.indices_dtype = DType::int32; });
   search.attempt([&](Selection& recipe) { recipe.dtype = plainest(contract.dtypes, DType::float32); });
-}
-
-RaggedRow row_at(const Selection& recipe, int64_t row) {
-  RaggedRow entry = recipe.rows[row % std::ssize(recipe.rows)];
-  entry.scores.variation += row / std::ssize(recipe.rows);
-  return entry;
 }
 
 void shrink_batch(Search& search) {
@@ -33,7 +28,7 @@ void shrink_batch(Search& search) {
   // In a batch that is as short as it can be, the failure lies in the last row.
   const auto keep_last_row = [&](int64_t height) {
     return search.attempt([=](Selection& recipe) {
-      recipe.rows = {row_at(recipe, recipe.height - 1)};
+      recipe.rows = {recipe.row_at(recipe.height - 1)};
       recipe.height = height;
     });
   };

@@ -77,7 +77,9 @@ void Speculation::fields(Field& field) {
   field.optional("bonus_tokens", bonus_tokens, false);
   field.optional("seed", seed, 0);
   field.optional("offset", offset, 0);
+  field.optional("trials", trials, 0);
 
+  field.check_range("trials", trials, 0, most_trials);
   field.check_range("vocab", vocab, 1, most_vocab);
   field.check_range("drafts", drafts, 1, most_drafts);
   field.check_range("height", height, std::ssize(requests), requests.empty() ? 0 : most_rows);
@@ -110,6 +112,10 @@ Recipe Speculation::distributions() const {
   return all;
 }
 
+bool passes_uniforms(const Contract& contract, bool uniforms) {
+  return contract.passes("accept_uniforms", uniforms) || contract.passes("draw_uniforms", uniforms);
+}
+
 float allowed_uniform(double wish, const Contract& contract) {
   const auto range = contract.rule<UniformRange>("uniforms");
   constexpr double step = 0x1p-24;
@@ -118,13 +124,14 @@ float allowed_uniform(double wish, const Contract& contract) {
 }
 
 std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract) {
-  const Form form{.dtype = recipe.dtype,
-                  .height = recipe.height,
-                  .elements = recipe.height * (recipe.drafts + 1) * recipe.vocab,
-                  .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"drafts", recipe.drafts}},
-                  .index_dtypes = {recipe.draft_tokens_dtype, recipe.tokens_dtype},
-                  .placements = {recipe.target_placement, recipe.draft_placement},
-                  .arguments = {{"draft_probs", recipe.has_draft_probs()}, {"greedy", recipe.has_greedy()}}};
+  const CallForm form{
+      .dtype = recipe.dtype,
+      .height = recipe.height,
+      .elements = recipe.height * (recipe.drafts + 1) * recipe.vocab,
+      .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"drafts", recipe.drafts}},
+      .index_dtypes = {recipe.draft_tokens_dtype, recipe.tokens_dtype},
+      .placements = {recipe.target_placement, recipe.draft_placement},
+      .arguments = {{"draft_probs", recipe.has_draft_probs()}, {"greedy", recipe.has_greedy()}}};
   if (auto reason = outside(form, contract)) return reason;
   if (recipe.stops_early() && contract.rule<EarlyStop>("early_stop") == EarlyStop::never) {
     return "it takes no draft token of -1";

@@ -60,6 +60,7 @@ struct Speculation {
   bool bonus_tokens = false;
   uint64_t seed = 0;
   int64_t offset = 0;
+  int64_t trials = 0;  ///< Further rows, for the `repeat` and `distribution` checks.
 
   const Request& request_at(int64_t row) const { return requests[row % std::ssize(requests)]; }
   bool has_draft_probs() const;
@@ -85,6 +86,9 @@ struct Speculation {
   void fields(Field& field);
   bool operator==(const Speculation&) const = default;
 };
+
+/// Whether a call gets either tensor of uniforms, if its recipe has `uniforms` so.
+bool passes_uniforms(const Contract& contract, bool uniforms);
 
 /// The uniform that the contract allows and that is nearest to `wish`.
 float allowed_uniform(double wish, const Contract& contract);

@@ -1,9 +1,12 @@
 // The generator of sampler.verify. Random drafts seldom get past the first position, so each request has a
 // plan: drafts that are accepted up to some position, and there one that is on or over the edge.
 #include <cfloat>
+#include <cmath>
 #include <numeric>
 
+#include "generators/sampler/aimed_seeds.hpp"
 #include "generators/sampler/draw.hpp"
+#include "generators/sampler/draw_follow_ups.hpp"
 #include "generators/sampler/draw_values.hpp"
 #include "generators/sampler/speculation.hpp"
 
@@ -44,7 +47,7 @@ class Planner {
         request.drafts[position].token = -1;
     }
     if (contract_.takes("draw_uniforms")) request.uniform = aimed_uniform(step_of_last_draw(request, stop));
-    if (domain_.non_finite >= NonFinite::tolerated && choices_.one_in(6)) spoil(request, stop);
+    if (domain_.non_finite >= NonFinite::tolerated && choices_.one_in(5)) spoil(request, stop);
     return request;
   }
 
@@ -128,8 +131,14 @@ class Planner {
            std::accumulate(weights.begin(), weights.end(), 0.0);
   }
 
-  /// Takes one distribution away, mostly where the plan ends.
+  /// Takes one distribution away, mostly where the plan ends; or all of the target's, as a NaN in its model
+  /// does.
   void spoil(Request& request, int64_t stop) {
+    if (choices_.one_in(2)) {
+      request.bonus = {.fill = {.value = NAN}};
+      for (Draft& draft : request.drafts) draft.target = request.bonus;
+      return;
+    }
     const int64_t position = choices_.one_in(3) ? choices_.between(0, drafts_) : stop;
     if (position == drafts_) return break_row(choices_, frame_, request.bonus);
     Draft& draft = request.drafts[position];
@@ -146,9 +155,7 @@ class Planner {
   bool has_greedy_;
 };
 
-}  // namespace
-
-Speculation draw_speculation(Choices& choices, const Scope& scope) {
+Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_uniforms) {
   const Contract& contract = scope.contract;
   const Contract of_rows = row_contract(contract, Input::probs);
   const Domain domain(of_rows, Verb::filter);
@@ -160,7 +167,7 @@ Speculation draw_speculation(Choices& choices, const Scope& scope) {
   recipe.vocab =
       draw_vocab(choices, {contract, std::max<int64_t>(1, scope.elements / (recipe.drafts + 1))}, domain);
   recipe.height = draw_batch_height(choices, scope, (recipe.drafts + 1) * recipe.vocab);
-  recipe.uniforms = !choices.one_in(6);
+  recipe.uniforms = may_pass_uniforms && !choices.one_in(6);
   recipe.bonus_tokens = contract.takes("bonus_tokens") && choices.one_in(4);
 
   Planner planner(choices, domain, contract, recipe);
@@ -176,6 +183,19 @@ Speculation draw_speculation(Choices& choices, const Scope& scope) {
   recipe.tokens_dtype = draw_integer_dtype(choices, contract);
   if (contract.takes("seed")) recipe.seed = choices.seed();
   if (contract.takes("offset") && choices.one_in(2)) recipe.offset = 4 * choices.spread(1, int64_t{1} << 40);
+  aim_seed(choices, contract, recipe.seed, recipe.offset);
+  return recipe;
+}
+
+}  // namespace
+
+Speculation draw_speculation(Choices& choices, const Scope& scope) {
+  const Contract& contract = scope.contract;
+  if (!draws_independently(contract) || passes_uniforms(contract, false) || !choices.one_in(32))
+    return draw_batch(choices, scope, true);
+  // The case's budget goes to draws from short rows.
+  Speculation recipe = draw_batch(choices, {contract, choices.pick({64, 256})}, false);
+  recipe.trials = trials_for(extent_of(recipe), scope);
   return recipe;
 }
 

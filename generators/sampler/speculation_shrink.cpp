@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "generators/sampler/draw_follow_ups.hpp"
 #include "generators/sampler/shrink_passes.hpp"
 #include "generators/sampler/speculation.hpp"
 
@@ -182,12 +183,14 @@ void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contr
     candidate.seed = best.seed;
     if (candidate == best || !worth_trying(contract, "vocab", best.vocab, candidate.vocab)) return false;
     // Where the target makes its own uniforms, a smaller case may need another seed to show the same fault.
-    const bool by_luck = contract.takes("seed") && !contract.passes("draw_uniforms", candidate.uniforms);
+    const bool by_luck = contract.takes("seed") && candidate.trials == 0 &&
+                         !contract.passes("draw_uniforms", candidate.uniforms);
     for (int tries = by_luck ? 4 : 1; tries > 0; --tries, candidate.seed = (candidate.seed + 1) % 1000) {
       if (shrinking.attempt([&](Speculation& recipe) { recipe = candidate; })) return true;
     }
     return false;
   });
+  shrink_trials(search);
   shrink_batch(search);
   shrink_plumbing(search, contract);
   search.drop(search.best().drafts, erase_drafts);

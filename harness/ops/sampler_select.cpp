@@ -6,6 +6,7 @@
 #include "generators/noise.hpp"
 #include "generators/sampler/selection.hpp"
 #include "harness/op.hpp"
+#include "harness/ops/sampler/alone.hpp"
 #include "reference/sampler/selection.hpp"
 
 namespace warpsift::sampler {
@@ -196,6 +197,32 @@ struct Select {
       if (ranked && features.wanted() && index < std::ssize(recipe.rows)) note_row(recipe, row, features);
     }
     return Verdict::pass();
+  }
+
+  static Verdict follow_up(const Selection& recipe, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (!recipe.alone || !contract.batch_invariant) return Verdict::pass();
+    features.note("row alone");
+    const auto is_ranked = [&](int64_t row) {
+      const std::vector<float> scores = values_of(recipe.scores(), recipe.row_at(row).scores);
+      return std::none_of(scores.begin(), scores.begin() + recipe.length_of(row),
+                          [](float score) { return std::isnan(score); });
+    };
+    const auto expand_alone = [&](int64_t row, Call& call) {
+      Selection single = recipe;
+      single.height = least_height(contract);
+      single.rows = {recipe.row_at(row)};
+      single.placement = {};
+      expand(single, contract, call);
+    };
+    // The oracle has tied the values to the indices.
+    return check_rows_alone({recipe.height,
+                             {},
+                             {"indices"},
+                             is_ranked,
+                             [&](Call& call) { expand(recipe, contract, call); },
+                             expand_alone},
+                            launcher);
   }
 
   static Traits traits(const Selection& recipe, const Contract& contract) {

@@ -1,9 +1,10 @@
 // sampler.verify: speculative decoding's test of draft tokens, and the draw that follows it.
-#include <cstring>
-
 #include "generators/noise.hpp"
+#include "generators/sampler/draw_follow_ups.hpp"
 #include "harness/op.hpp"
+#include "harness/ops/sampler/follow_up.hpp"
 #include "harness/ops/sampler/judge_verify.hpp"
+#include "harness/ops/sampler/verify_arguments.hpp"
 #include "reference/sampler/speculation.hpp"
 #include "reference/sampler/weights.hpp"
 
@@ -43,61 +44,10 @@ std::vector<RuleSpec> rules() {
       greedy,
       rule_of("early_stop", EarlyStop::never, "What a draft token of -1 leads to"),
       rule_of("uniforms", UniformRange::below_one, "Which ends of 0..1 the uniforms take"),
+      rule_of("randomness", Randomness::independent, "Whether the target's own uniforms are independent"),
       non_finite,
       rule_of("empty_batch", Permission::never, "Whether rows may be 0"),
       rule_of("summation", Summation::tiled, "How many additions a term passes through")};
-}
-
-/// `row_of(request, position)` gives each distribution.
-template <class RowOf>
-void add_probs(const Speculation& recipe, const Contract& contract, Call& call, std::string_view name,
-               int64_t positions, const Placement& placement, RowOf row_of) {
-  const int64_t stride = recipe.vocab + placement.row_gap;
-  const Layout layout{recipe.dtype,
-                      {recipe.height, positions, recipe.vocab},
-                      {positions * stride, stride, 1},
-                      placement.offset};
-  const Tensor probs = contract.in_place ? call.in_out(name, layout) : call.input(name, layout);
-  const int64_t entries = std::ssize(recipe.requests);
-  Recipe frame = recipe.frame();
-  std::vector<float> values(recipe.vocab);
-  for (int64_t row = 0; row < recipe.height; ++row) {
-    for (int64_t position = 0; position < positions; ++position) {
-      if (row >= entries) {
-        std::memcpy(probs.address({row, position}), probs.address({row % entries, position}),
-                    recipe.vocab * size_of(recipe.dtype));
-        continue;
-      }
-      frame.rows = {row_of(recipe.requests[row], position)};
-      expand_row(frame, 0, values);
-      probs.write({row, position}, values);
-    }
-  }
-}
-
-/// The arguments that hold a number for each request or each draft.
-void add_lists(const Speculation& recipe, const Contract& contract, Call& call) {
-  const auto per_request = [&](std::string_view name, DType dtype, auto member) {
-    const Tensor list = call.input(name, Layout::dense(dtype, {recipe.height}));
-    for (int64_t row = 0; row < recipe.height; ++row)
-      list.set_number({row}, static_cast<double>(recipe.request_at(row).*member));
-  };
-  const auto per_draft = [&](std::string_view name, DType dtype, auto member) {
-    const Tensor list = call.input(name, Layout::dense(dtype, {recipe.height, recipe.drafts}));
-    for (int64_t row = 0; row < recipe.height; ++row) {
-      for (int64_t i = 0; i < recipe.drafts; ++i)
-        list.set_number({row, i}, static_cast<double>(recipe.request_at(row).drafts[i].*member));
-    }
-  };
-  const DType index = plainest(contract.index_dtypes, recipe.draft_tokens_dtype);
-  per_draft("draft_tokens", index, &Draft::token);
-  if (contract.passes("greedy", recipe.has_greedy())) per_request("greedy", DType::int32, &Request::greedy);
-  if (contract.passes("bonus_tokens", recipe.bonus_tokens))
-    per_request("bonus_tokens", index, &Request::bonus_token);
-  if (contract.passes("accept_uniforms", recipe.uniforms))
-    per_draft("accept_uniforms", DType::float32, &Draft::uniform);
-  if (contract.passes("draw_uniforms", recipe.uniforms))
-    per_request("draw_uniforms", DType::float32, &Request::uniform);
 }
 
 struct Verify {
@@ -116,30 +66,14 @@ struct Verify {
   static constexpr auto draw = draw_speculation;
   static constexpr auto outside = outside_speculation;
   static constexpr auto shrink = shrink_speculation;
+  static constexpr auto expand = expand_speculation;
   static constexpr auto judge = judge_verify;
 
-  static void expand(const Speculation& recipe, const Contract& contract, Call& call) {
-    add_probs(recipe, contract, call, "target_probs", recipe.drafts + 1, recipe.target_placement,
-              [&](const Request& request, int64_t i) {
-                return i < recipe.drafts ? request.drafts[i].target : request.bonus;
-              });
-    if (contract.passes("draft_probs", recipe.has_draft_probs())) {
-      add_probs(recipe, contract, call, "draft_probs", recipe.drafts, recipe.draft_placement,
-                [](const Request& request, int64_t i) { return request.drafts[i].proposal(); });
-    }
-    add_lists(recipe, contract, call);
-    for (const auto& [name, value] :
-         {std::pair{"seed", static_cast<int64_t>(recipe.seed)}, {"offset", recipe.offset}}) {
-      if (!contract.takes(name)) continue;
-      if (contract.takes_scalar(name)) {
-        call.integer(name, value);
-      } else {
-        call.input(name, Layout::dense(DType::int64, {1})).set_integer({0}, value);
-      }
-    }
-    const DType index = plainest(contract.index_dtypes, recipe.tokens_dtype);
-    call.output("tokens", Layout::dense(index, {recipe.height, recipe.drafts + 1}));
-    if (contract.takes("accepted")) call.output("accepted", Layout::dense(index, {recipe.height}));
+  static Verdict follow_up(const Speculation& recipe, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (recipe.trials == 0) return Verdict::pass();
+    features.note("trials");
+    return check_trials(recipe, contract, launcher);
   }
 
   static Traits traits(const Speculation& recipe, const Contract& contract) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "reference/rounding.hpp"
 
@@ -13,6 +14,8 @@ using Masses = std::vector<double>;
 
 /// A kernel may take anything under this for 0.
 constexpr double underflow = 0x1p-126;
+/// The spacing of float32 uniforms, at its coarsest.
+constexpr double uniform_step = 0x1p-23;
 
 bool is_power_of_two(double value) { return value > 0 && value == std::ldexp(1.0, std::ilogb(value)); }
 
@@ -72,6 +75,30 @@ std::vector<int64_t> draws(const Masses& weights, std::optional<double> uniform,
   return allowed;
 }
 
+/// Cuts the tokens with weight into runs of about a quarter of it. A kernel may add them up in any order.
+std::vector<Bin> bins_of(const Masses& weights, double slack, const VerifyRules& rules) {
+  if (is_empty(weights)) return {};
+  const std::vector<int64_t> tokens =
+      tokens_where(weights.size(), [&](std::size_t i) { return weights[i] > 0; });
+  const double total = sum_of(weights);
+  const double error_each = 2 * (summing_error(weights, total, rules.summation) / total + uniform_step);
+  std::vector<Bin> bins;
+  std::vector<int> run;
+  double share = 0;
+  for (const int64_t token : tokens) {
+    run.push_back(static_cast<int>(token));
+    share += weights[token] / total;
+    if (share < 0.25 && tokens.size() > 4 && token != tokens.back()) continue;
+    const double error = slack + error_each * static_cast<double>(run.size());
+    bins.push_back({std::exchange(run, {}), {std::max(0.0, share - error), std::min(1.0, share + error)}});
+    share = 0;
+  }
+  return bins;
+}
+
+/// How far from p a kernel's edge of acceptance may be.
+double acceptance_error(double p) { return p * rounding_bound(DType::float32, 8) + underflow; }
+
 }  // namespace
 
 Fate fate_of(std::span<const float> target, std::span<const float> draft, int64_t token,
@@ -79,7 +106,7 @@ Fate fate_of(std::span<const float> target, std::span<const float> draft, int64_
   const double p = target[token];
   const double q = draft[token];
   if (p == 0) return {false, true};
-  const double error = p * rounding_bound(DType::float32, 8) + underflow;
+  const double error = acceptance_error(p);
   if (!uniform) {
     // A uniform of 1 may reject a token with p = q, but not if that leaves nothing to draw from.
     const bool certain = p > q + error || (p >= q && is_empty(residual(target, draft)));
@@ -107,6 +134,23 @@ std::vector<int64_t> bonuses(std::span<const float> target, std::optional<double
   const Masses weights(target.begin(), target.end());
   // A kernel may trust that probabilities sum to 1.
   return draws(weights, uniform, std::abs(sum_of(weights) - 1), rules);
+}
+
+Chance acceptance(std::span<const float> target, std::span<const float> draft, int64_t token) {
+  const double p = target[token];
+  if (p == 0) return {0, 0};
+  return {std::clamp((p - acceptance_error(p)) / draft[token] - uniform_step, 0.0, 1.0),
+          std::min((p + acceptance_error(p)) / draft[token] + uniform_step, 1.0)};
+}
+
+std::vector<Bin> replacement_bins(std::span<const float> target, std::span<const float> draft,
+                                  const VerifyRules& rules) {
+  return bins_of(residual(target, draft), 0, rules);
+}
+
+std::vector<Bin> bonus_bins(std::span<const float> target, const VerifyRules& rules) {
+  const Masses weights(target.begin(), target.end());
+  return bins_of(weights, std::abs(sum_of(weights) - 1), rules);
 }
 
 std::vector<int64_t> maxima(std::span<const float> target) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "reference/sampler/chances.hpp"
 #include "reference/sampler/rules.hpp"
 
 namespace warpsift::sampler {
@@ -44,6 +45,14 @@ std::vector<int64_t> replacements(std::span<const float> target, std::span<const
 /// The tokens that may follow the last draft, in order.
 std::vector<int64_t> bonuses(std::span<const float> target, std::optional<double> uniform,
                              const VerifyRules& rules);
+
+/// How often `token` is accepted under even uniforms.
+Chance acceptance(std::span<const float> target, std::span<const float> draft, int64_t token);
+
+/// How often a few runs of tokens replace a rejected draft, or are the bonus. None if nothing has weight.
+std::vector<Bin> replacement_bins(std::span<const float> target, std::span<const float> draft,
+                                  const VerifyRules& rules);
+std::vector<Bin> bonus_bins(std::span<const float> target, const VerifyRules& rules);
 
 /// The tokens with the largest probability, in order.
 std::vector<int64_t> maxima(std::span<const float> target);

@@ -1,4 +1,4 @@
-// The sampler's checks that need launches of their own.
+// The checks that need launches of their own.
 #pragma once
 
 #include "generators/sampler/recipe.hpp"
@@ -7,13 +7,13 @@
 
 namespace warpsift::sampler {
 
-/// The `batch` check, for a recipe with `alone`.
-std::optional<Failure> check_rows_alone(const Recipe& recipe, const Contract& contract, Launcher& launcher);
+struct Speculation;
 
-/// The `repeat` check on seeds and the `distribution` check, for a recipe with `trials`.
+/// The `repeat` check on seeds and the `distribution` check, as far as the contract allows them.
 Verdict check_trials(const Recipe& recipe, const Contract& contract, Launcher& launcher);
+Verdict check_trials(const Speculation& recipe, const Contract& contract, Launcher& launcher);
 
-/// Those of them that the recipe asks for and the contract allows.
+/// Those, and the `batch` check, if the recipe asks for them.
 Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher, Features& features);
 
 }  // namespace warpsift::sampler

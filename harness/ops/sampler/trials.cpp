@@ -1,122 +1,108 @@
-// A recipe's `trials`: first whether new seeds give new tokens at all, then how often each token comes.
-#include <fmt/format.h>
-
-#include <cmath>
+// The `trials` of sampler.sample: how often each token is drawn.
+#include <fmt/core.h>
 
 #include "generators/sampler/draw_follow_ups.hpp"
+#include "harness/ops/sampler/arguments.hpp"
 #include "harness/ops/sampler/follow_up.hpp"
+#include "harness/ops/sampler/judge.hpp"
 #include "harness/ops/sampler/redraws.hpp"
+#include "harness/ops/sampler/spec.hpp"
 
 namespace warpsift::sampler {
 namespace {
 
+constexpr int64_t rows_to_consider = 8;
+constexpr std::size_t most_subjects = 2;
+
+/// An output row of a recipe whose token is left to chance.
+struct Subject {
+  int64_t row;
+  Chances chances;
+  std::vector<bool> possible;  ///< By token.
+};
 using Subjects = std::vector<Subject>;
 
-/// Equal tokens are no coincidence once they are less likely than this.
-constexpr double coincidence = 1e-24;
-constexpr int64_t probe_height = 8;
-constexpr double most_probe_launches = 64;
-
-/// Something that must change the tokens when it changes.
-struct Source {
-  std::string_view name;
-  Fresh fresh;
-  bool on_device;  ///< A graph sees it change.
-};
-
-/// None for a target that keeps its own random state.
-std::vector<Source> sources_of(const Contract& contract) {
-  if (contract.takes("uniforms")) return {{"uniforms", {.seed = true}, true}};
-  std::vector<Source> sources;
-  if (contract.takes("seeds")) {
-    sources.push_back({"seeds", {.seed = true}, !contract.takes_scalar("seed")});
-  } else if (contract.takes("seed")) {
-    sources.push_back({"seed", {.seed = true}, !contract.takes_scalar("seed")});
+Subjects subjects_of(const Recipe& recipe, const Contract& contract) {
+  const Rules rules = rules_of(contract, recipe);
+  Scratch scratch(recipe.vocab);
+  Subjects subjects;
+  for (int64_t row = 0; row < std::min(recipe.real_outputs(), rows_to_consider); ++row) {
+    const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));
+    if (!has_distribution(values, rules.probs)) continue;
+    // A filter that is passed as "off" leaves more open than one that is left out.
+    const Filters filters =
+        filters_of(recipe.settings_of(row), recipe.vocab, contract.takes("top_k"), contract.takes("top_p"));
+    const Weights weights(values, filters.temperature, rules);
+    Subject subject{row, chances_of(weights, find_survivors(weights, filters, scratch)),
+                    std::vector<bool>(recipe.vocab)};
+    const auto says_something = [](const Bin& bin) { return bin.chance.high - bin.chance.low < 0.25; };
+    if (std::ranges::none_of(subject.chances.bins, says_something)) continue;
+    for (const Bin& bin : subject.chances.bins) {
+      for (const int token : bin.tokens) subject.possible[token] = true;
+    }
+    subjects.push_back(std::move(subject));
+    if (subjects.size() == most_subjects) break;
   }
-  if (contract.takes("offset"))
-    sources.push_back({"offset", {.offset = true}, !contract.takes_scalar("offset")});
-  return sources;
+  return subjects;
 }
 
-/// Asks whether a few rows ever get other tokens. A sound sampler answers in its second launch or soon after.
-class Probe {
+/// Output row i is a copy of subject i, modulo their number. Its outcome is its token.
+class RowCopies final : public Redraws {
  public:
-  Probe(const Recipe& recipe, const Contract& contract, const Subjects& subjects, Launcher& launcher)
-      : redraws_(recipe, contract, subjects, probe_height, launcher) {
-    double log_chance = 0;
-    for (int64_t row = 0; row < redraws_.height(); ++row)
-      log_chance += std::log(subjects[row % std::ssize(subjects)].chances.likeliest);
-    if (log_chance * most_probe_launches < std::log(coincidence))
-      repeats_ = static_cast<int>(std::ceil(std::log(coincidence) / log_chance));
+  RowCopies(const Recipe& recipe, const Contract& contract, const Subjects& subjects, int64_t wanted,
+            Launcher& launcher)
+      : Redraws(launcher, recipe.seed, recipe.offset),
+        contract_(contract),
+        subjects_(subjects),
+        batch_(recipe) {
+    const int64_t height = height_of_copies(extent_of(recipe), contract, wanted, std::ssize(subjects));
+    if (recipe.draws.empty()) {
+      batch_.height = height;
+      batch_.rows.resize(height);
+      for (int64_t row = 0; row < height; ++row) batch_.rows[row] = recipe.row_at(subject_at(row).row);
+    } else {
+      batch_.draws.resize(height);
+      for (int64_t row = 0; row < height; ++row) batch_.draws[row] = recipe.draws[subject_at(row).row];
+    }
+    Recipe::each_settings(batch_, [](Settings& settings) { settings.uniform.reset(); });
+    batch_.real_rows.reset();
+    batch_.garbage = 0;
+    batch_.log_probs = false;
   }
 
-  /// False for rows so peaked that equal tokens would prove nothing.
-  bool is_telling() const { return repeats_ > 0; }
-
-  bool launches_vary(Fresh fresh) {
-    return varies([&] { return redraws_.launch(fresh); });
-  }
-
-  /// Must follow a launch.
-  bool replays_vary(Fresh fresh) {
-    redraws_.capture();
-    return varies([&] { return redraws_.replay(fresh); });
-  }
-
-  Failure stuck(const char* rule, const std::string& runs) const {
-    return {Check::repeat, rule,
-            fmt::format("{} {} drew the same {} tokens, which has a chance under {:g}", repeats_ + 1, runs,
-                        redraws_.height(), coincidence),
-            "other tokens", "the same tokens each time"};
-  }
+  int64_t height() const override { return batch_.outputs(); }
+  double likeliest(int64_t row) const override { return subject_at(row).chances.likeliest; }
 
  private:
-  bool varies(const std::function<std::vector<int>()>& draw) const {
-    const std::vector<int> first = draw();
-    for (int i = 0; i < repeats_; ++i) {
-      if (draw() != first) return true;
-    }
-    return false;
+  const Subject& subject_at(int64_t row) const { return subjects_[row % std::ssize(subjects_)]; }
+
+  void fill(Call& call, uint64_t seed, int64_t offset) override {
+    batch_.seed = seed;
+    batch_.offset = offset;
+    expand(batch_, contract_, call);
   }
 
-  Redraws redraws_;
-  int repeats_ = 0;
+  std::vector<int> outcomes(const Call& call) const override {
+    const Tensor drawn = call.after("tokens");
+    std::vector<int> tokens;
+    bool suspect = false;
+    for (int64_t row = 0; row < height(); ++row) {
+      const int64_t token = drawn.integer({row});
+      suspect = suspect || token < 0 || token >= batch_.vocab || !subject_at(row).possible[token];
+      tokens.push_back(static_cast<int>(token));
+    }
+    if (!suspect) return tokens;
+    Features unheard;
+    require(judge(batch_, contract_, call, unheard),
+            subjects_.size() > 1 ? fmt::format("rows {} and {} in turn", subjects_[0].row, subjects_[1].row)
+                                 : fmt::format("row {}", subjects_[0].row));
+    return tokens;
+  }
+
+  const Contract& contract_;
+  const Subjects& subjects_;
+  Recipe batch_;
 };
-
-std::optional<Failure> check_sources(Probe& probe, const std::vector<Source>& sources,
-                                     const Contract& contract) {
-  for (const Source& source : sources) {
-    if (!probe.launches_vary(source.fresh)) {
-      return probe.stuck(source.fresh.seed ? "seed-ignored" : "offset-ignored",
-                         fmt::format("launches, each with a new `{}`,", source.name));
-    }
-    if (contract.capturable && source.on_device && !probe.replays_vary(source.fresh)) {
-      return probe.stuck("frozen-in-graph",
-                         fmt::format("replays of a graph, each with a new `{}`,", source.name));
-    }
-  }
-  if (sources.empty() && contract.capturable && !probe.replays_vary({}))
-    return probe.stuck("frozen-in-graph", "replays of a graph");
-  return std::nullopt;
-}
-
-Failure misdrawn(const Subject& subject, const Bin& bin, Hits seen) {
-  constexpr std::size_t most_named = 6;
-  const std::size_t count = bin.tokens.size();
-  std::string tokens = fmt::format("token{} {}", count > 1 ? "s" : "",
-                                   fmt::join(std::span(bin.tokens).first(std::min(count, most_named)), ", "));
-  if (count > most_named)
-    tokens += fmt::format(" and {} more up to {}", count - most_named, bin.tokens.back());
-  const std::string low = fmt::format("{:.3g}", 100 * bin.chance.low);
-  const std::string high = fmt::format("{:.3g}", 100 * bin.chance.high);
-  const std::string expected = low == high ? low + " %" : fmt::format("{} to {} %", low, high);
-  const std::string actual = fmt::format(
-      "{:.3g} % ({} of {})", 100 * static_cast<double>(seen.hits) / static_cast<double>(seen.draws),
-      seen.hits, seen.draws);
-  return {Check::distribution, "frequencies",
-          fmt::format("row {}: {} must get {} of the draws; got {}", subject.row, tokens, expected, actual),
-          expected, actual};
-}
 
 /// The hits of every subject's bins, in their order.
 std::vector<Hits> count_hits(Redraws& redraws, const Subjects& subjects, int64_t draws) {
@@ -152,7 +138,9 @@ Verdict check_frequencies(Redraws& redraws, const Subjects& subjects, int64_t tr
   const auto draw = [&](int64_t draws) { return count_hits(redraws, subjects, draws); };
   if (const auto deviation = find_deviation(chances, trials, draw)) {
     const auto [subject, bin] = owners[deviation->bin];
-    return Verdict::fail(misdrawn(*subject, *bin, deviation->seen));
+    return Verdict::fail(misdrawn("frequencies",
+                                  fmt::format("row {}: {} must get", subject->row, tokens_text(*bin)),
+                                  "draws", bin->chance, deviation->seen));
   }
 
   const int64_t launches = (trials + redraws.height() - 1) / redraws.height();
@@ -170,18 +158,13 @@ Verdict check_frequencies(Redraws& redraws, const Subjects& subjects, int64_t tr
 }  // namespace
 
 Verdict check_trials(const Recipe& recipe, const Contract& contract, Launcher& launcher) {
+  if (!draws_independently(contract)) return Verdict::pass();
   const Subjects subjects = subjects_of(recipe, contract);
   if (subjects.empty()) return Verdict::pass();
-
-  const std::vector<Source> sources = sources_of(contract);
-  Probe probe(recipe, contract, subjects, launcher);
-  // A target that takes no seed has not promised that a second call draws afresh, so it must be seen to.
-  if (sources.empty() && !(probe.is_telling() && probe.launches_vary({}))) return Verdict::pass();
-  if (probe.is_telling()) {
-    if (auto failure = check_sources(probe, sources, contract)) return Verdict::fail(std::move(*failure));
-  }
-  Redraws redraws(recipe, contract, subjects, recipe.trials, launcher);
-  return check_frequencies(redraws, subjects, recipe.trials);
+  RowCopies few(recipe, contract, subjects, probe_height, launcher);
+  if (auto verdict = probe_randomness(few, contract)) return std::move(*verdict);
+  RowCopies many(recipe, contract, subjects, recipe.trials, launcher);
+  return check_frequencies(many, subjects, recipe.trials);
 }
 
 }  // namespace warpsift::sampler
