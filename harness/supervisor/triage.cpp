@@ -13,8 +13,11 @@ constexpr std::size_t most_investigations = 8;
 constexpr std::size_t most_looks = 12;
 constexpr double looking_share = 0.3;
 
-bool nested(const Traits& one, const Traits& other) {
-  return std::ranges::includes(one, other) || std::ranges::includes(other, one);
+/// Whether a shrunk case may show the bug of another. It may have kept any trait that it does not need, but
+/// the other is unlikely to have kept more than one.
+bool alike(const Traits& shrunk, const Traits& other) {
+  return std::ranges::includes(shrunk, other) ||
+         (shrunk.size() + 1 == other.size() && std::ranges::includes(other, shrunk));
 }
 
 }  // namespace
@@ -76,7 +79,7 @@ std::optional<Sighting> Triage::second_look(Kind& kind, const Known& known, cons
   other.index = -1;
   const auto explains = [&](const Known& each) {
     return !each.id.empty() && std::ranges::includes(other.traits, each.needed) &&
-           nested(other.traits, each.traits);
+           alike(other.traits, each.traits);
   };
   return std::ranges::any_of(kind.known, explains) ? std::nullopt : std::optional(other);
 }
