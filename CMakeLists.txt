@@ -29,6 +29,13 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
+option(WARPSIFT_SANITIZE "Build the host code with ASan and UBSan, and the fuzzers of the readers" OFF)
+if(WARPSIFT_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers}>")
+  add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
+endif()
+
 find_package(CUDAToolkit REQUIRED)
 find_package(Boost REQUIRED CONFIG)
 find_package(fmt REQUIRED)
@@ -44,11 +51,14 @@ include(cmake/warpsift-plugin.cmake)
 
 include(CTest)
 foreach(part model generators reference reports emulator kernels harness bench)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
 include(cmake/layout.cmake)
+include(cmake/install.cmake)
+
+include(cmake/precompiled.cmake)
+warpsift_precompile(warpsift_model warpsift_generators warpsift_reference warpsift_reports warpsift_interpreter
+  warpsift_emulator warpsift_ops warpsift_shared warpsift_supervisor warpsift_worker)
 
 # All that a user runs, without the tests.
 add_custom_target(product)

@@ -74,7 +74,7 @@ def all_mutants(plugin: str) -> dict[Mutant, list[tuple[int, str]]]:
 def op_flags(mutant: Mutant, ops: list[str]) -> list[str]:
     """The ops that the mutant's path names, or else its whole family."""
     family = Path(mutant.file).parts[1]
-    named = [op for op in ops if mutant.file.startswith(f"kernels/{op.replace('.', '/')}")]
+    named = [op for op in ops if re.match(rf"kernels/{op.replace('.', '/')}(/|\.cu$)", mutant.file)]
     return [f"--op={op}" for op in named or [family]]
 
 

@@ -7,7 +7,7 @@ add_library(warpsift_interpreter STATIC ${machine_sources} ${decoder_sources})
 target_link_libraries(warpsift_interpreter PUBLIC warpsift_ptx PRIVATE fmt::fmt)
 # Registers are untyped, integers wrap and nothing traps, as on a GPU. Loops over the lanes must vectorise.
 target_compile_options(warpsift_interpreter PRIVATE -fno-strict-aliasing -fwrapv -fno-trapping-math -fno-math-errno)
-set_source_files_properties(${machine_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+set_source_files_properties(${machine_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # The stand-in has the real runtime's soname and symbol version, so the loader binds a plugin to it.
 set(soname libcudart.so.${CUDAToolkit_VERSION_MAJOR})
@@ -23,5 +23,6 @@ set_target_properties(warpsift_emulator PROPERTIES
   OUTPUT_NAME cudart
   SOVERSION ${CUDAToolkit_VERSION_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}/emulator
+  BUILD_RPATH $ORIGIN/..
   CXX_VISIBILITY_PRESET default
   LINK_DEPENDS ${exports})

@@ -42,7 +42,7 @@ target_link_libraries(warpsift_worker PRIVATE warpsift_shared ${LIBFUZZER_LIBRAR
 target_link_options(warpsift_worker PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 set_target_properties(warpsift_worker PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}
-  BUILD_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR}")
+  BUILD_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR};$ORIGIN/cuda")
 
 add_executable(warpsift-worker worker/main.cpp)
 target_link_libraries(warpsift-worker PRIVATE warpsift_worker warpsift::abi)

@@ -13,10 +13,12 @@ namespace {
 
 constexpr int deepest_nesting = 32;
 constexpr std::size_t most_keys = 4096;
+constexpr int most_values = 1 << 23;
+constexpr int most_containers = 1 << 20;
 constexpr std::size_t line_width = 100;
 
-/// Refuses what the parser would take: nesting that overflows the stack, and a repeated key, which loses a
-/// value.
+/// Refuses what the parser would take: nesting that overflows the stack, so many values that they would take
+/// gigabytes, and a repeated key, which loses a value.
 class Strictness : public nlohmann::json_sax<Json> {
  public:
   explicit Strictness(std::string_view source) : source_(source) {}
@@ -36,16 +38,22 @@ class Strictness : public nlohmann::json_sax<Json> {
     refuse(fmt::format("not JSON: {:.300}", what.substr(what.find("] ") + 2)));
   }
 
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(int64_t) override { return true; }
-  bool number_unsigned(uint64_t) override { return true; }
-  bool number_float(double, const std::string&) override { return true; }
-  bool string(std::string&) override { return true; }
-  bool binary(Json::binary_t&) override { return true; }
+  bool null() override { return count(); }
+  bool boolean(bool) override { return count(); }
+  bool number_integer(int64_t) override { return count(); }
+  bool number_unsigned(uint64_t) override { return count(); }
+  bool number_float(double, const std::string&) override { return count(); }
+  bool string(std::string&) override { return count(); }
+  bool binary(Json::binary_t&) override { return count(); }
 
  private:
+  bool count() {
+    if (++values_ > most_values) refuse(fmt::format("holds more than {} values", most_values));
+    return true;
+  }
   bool enter() {
+    if (++containers_ > most_containers)
+      refuse(fmt::format("holds more than {} lists and objects", most_containers));
     keys_.emplace_back();
     if (keys_.size() > deepest_nesting) refuse(fmt::format("nested more than {} deep", deepest_nesting));
     return true;
@@ -60,6 +68,8 @@ class Strictness : public nlohmann::json_sax<Json> {
 
   std::string_view source_;
   std::vector<std::set<std::string>> keys_;
+  int values_ = 0;
+  int containers_ = 0;
 };
 
 /// A value on one line, with a space after each comma and colon.

@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -96,7 +97,8 @@ def _name_of(target: Callable[..., Any] | str | os.PathLike[str]) -> str:
 
 def _executable() -> str:
     """$WARPSIFT, else the command that this package was installed with, else the one on the PATH."""
-    installed = os.path.normpath(Path(__file__).parent / "../../../../bin")
+    beside = os.path.normpath(Path(__file__).parent / "../../../../bin")
+    installed = os.pathsep.join([beside, sysconfig.get_path("scripts")])
     found = os.environ.get("WARPSIFT") or shutil.which("warpsift", path=installed) or shutil.which("warpsift")
     if found is None:
         raise Unavailable("the warpsift command is not on the PATH. Put it there, or set WARPSIFT to it.")

@@ -1,0 +1,26 @@
+# All that building and testing warpsift needs, for a machine with no root or no CUDA Toolkit. See docs/install.md.
+name: warpsift
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cuda-version=13.0
+  - cuda-nvcc
+  - cuda-cudart-dev
+  - libcurand-dev
+  - gxx_linux-64=14
+  - cmake
+  - ninja
+  - patch
+  - catch2
+  - cli11
+  - compiler-rt
+  - dlpack
+  - fmt
+  - libboost-devel
+  - nlohmann_json
+  - rapidcheck
+  - tomlplusplus
+  - xxhash
+  - python>=3.10
+  - numpy
