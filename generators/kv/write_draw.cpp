@@ -158,7 +158,8 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   Storage& storage = recipe.storage;
   storage.dtype = choices.pick(contract.dtypes);
   recipe.index_dtype = choices.pick(contract.index_dtypes);
-  recipe.position_dtype = choices.one_in(3) ? choices.pick(contract.index_dtypes) : recipe.index_dtype;
+  for (const auto which : std::span(each_index_dtype).subspan(1))
+    recipe.*which = choices.one_in(3) ? choices.pick(contract.index_dtypes) : recipe.index_dtype;
   draw_sizes(choices, scope, storage);
   storage.quantisation = draw_quantisation(choices, contract, storage.dtype, storage.heads);
   draw_layout(choices, contract, storage);

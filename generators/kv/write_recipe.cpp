@@ -42,6 +42,8 @@ void WriteRecipe::fields(Field& field) {
   field.optional("garbage", garbage);
   bind_index_dtype(field, "index_dtype", index_dtype, DType::int32);
   bind_index_dtype(field, "position_dtype", position_dtype, index_dtype);
+  bind_index_dtype(field, "page_dtype", page_dtype, index_dtype);
+  bind_index_dtype(field, "indptr_dtype", indptr_dtype, index_dtype);
 
   field.check(!requests.empty() && requests.size() <= 4096, "requests", "must hold 1 to 4096 requests");
   if (storage.blocks < blocks_needed()) {
@@ -107,7 +109,8 @@ std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& co
   if (auto reason = outside(storage.quantisation, storage.dtype, contract)) return reason;
   if (!contains(contract.dtypes, storage.dtype))
     return fmt::format("it has dtype {}", name_of(storage.dtype));
-  for (const DType dtype : {recipe.index_dtype, recipe.position_dtype}) {
+  for (const auto which : each_index_dtype) {
+    const DType dtype = recipe.*which;
     if (!contains(contract.index_dtypes, dtype)) return fmt::format("it has {} indices", name_of(dtype));
   }
   for (const std::string_view layout : storage.layouts()) {
@@ -140,7 +143,8 @@ Traits traits(const WriteRecipe& recipe, const Contract& contract) {
     if (layout != "nhd") traits.emplace(layout);
   }
   if (recipe.storage.dtype != contract.dtypes.front()) traits.emplace(name_of(recipe.storage.dtype));
-  for (const DType dtype : {recipe.index_dtype, recipe.position_dtype}) {
+  for (const auto which : each_index_dtype) {
+    const DType dtype = recipe.*which;
     if (dtype != contract.index_dtypes.front()) traits.emplace(name_of(dtype));
   }
   if (recipe.storage.values == Values::any_bits) traits.emplace("any_bits");

@@ -56,6 +56,8 @@ struct WriteRecipe {
   Garbage garbage = Garbage::zeros;
   DType index_dtype = DType::int32;
   DType position_dtype = DType::int32;  ///< Of `block_offsets` and `positions`.
+  DType page_dtype = DType::int32;      ///< Of `page_ids`.
+  DType indptr_dtype = DType::int32;    ///< Of `page_indptr` and `last_page_lengths`.
 
   void fields(Field& field);
 
@@ -71,6 +73,10 @@ struct WriteRecipe {
   /// Whether padding is marked in the addresses themselves.
   bool redirects() const { return padding == Padding::sentinel || padding == Padding::dummy_block; }
 };
+
+/// The index dtypes of a recipe. Each of the others is the first, unless a case says otherwise.
+inline constexpr std::array each_index_dtype{&WriteRecipe::index_dtype, &WriteRecipe::position_dtype,
+                                             &WriteRecipe::page_dtype, &WriteRecipe::indptr_dtype};
 
 /// Whether a contract admits this way of marking padding.
 bool admits(const Contract& contract, Padding padding);

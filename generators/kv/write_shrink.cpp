@@ -63,11 +63,14 @@ void simplify_kinds(Search& search, const Contract& contract) {
     const std::vector<std::optional<DType>> caches = cache_dtypes(contract, dtype);
     if (!contains(caches, storage.quantisation.cache_dtype)) storage.set_cache_dtype(caches.front());
   });
-  prefer_earlier(
-      search, contract.index_dtypes, search.best().index_dtype,
-      [](WriteRecipe& recipe, DType dtype) { recipe.index_dtype = recipe.position_dtype = dtype; });
-  prefer_earlier(search, contract.index_dtypes, search.best().position_dtype,
-                 [](WriteRecipe& recipe, DType dtype) { recipe.position_dtype = dtype; });
+  prefer_earlier(search, contract.index_dtypes, search.best().index_dtype,
+                 [](WriteRecipe& recipe, DType dtype) {
+                   for (const auto which : each_index_dtype) recipe.*which = dtype;
+                 });
+  for (const auto which : each_index_dtype) {
+    prefer_earlier(search, contract.index_dtypes, search.best().*which,
+                   [=](WriteRecipe& recipe, DType dtype) { recipe.*which = dtype; });
+  }
 }
 
 void shrink_spacing(Search& search) {

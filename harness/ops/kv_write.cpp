@@ -61,11 +61,11 @@ void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& 
   if (paged) {
     offer_indices("batch_indices", recipe.index_dtype, addresses.batch_indices, call);
     offer_indices("positions", recipe.position_dtype, addresses.positions, call);
-    offer_indices("page_ids", recipe.index_dtype, addresses.page_ids, call);
-    offer_indices("page_indptr", recipe.index_dtype, addresses.page_indptr, call);
+    offer_indices("page_ids", recipe.page_dtype, addresses.page_ids, call);
+    offer_indices("page_indptr", recipe.indptr_dtype, addresses.page_indptr, call);
   }
   if (contract.takes("last_page_lengths")) {
-    offer_indices("last_page_lengths", recipe.index_dtype, addresses.last_page_lengths, call);
+    offer_indices("last_page_lengths", recipe.indptr_dtype, addresses.last_page_lengths, call);
   }
 }
 

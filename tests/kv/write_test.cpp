@@ -1,8 +1,10 @@
 #include "reference/kv/write.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "generators/kv/addresses.hpp"
+#include "harness/run/pieces.hpp"
 #include "tests/catch.hpp"
 #include "tests/kv/support.hpp"
 
@@ -67,6 +69,40 @@ TEST_CASE("A cache's strides are those of the tensor that it is a view of") {
   storage.order = Order::hnd;
   CHECK(storage.cache_layout(Half::value).strides == Shape{32768, 128, 2048, 1});
   CHECK(storage.cache_layout(Half::value).offset == 16384);
+}
+
+TEST_CASE("A far cache that holds both halves is sent as one piece for each run of blocks") {
+  const Subject subject("kv.write", R"({"arguments": ["kv_cache", "block_ids"], "layouts": ["nhd", "far"]})");
+  const std::string recipe = R"({"dtype": "float16", "blocks": 2, "block_size": 4, "heads": 1, "head_size": 8,
+      "requests": [{"tokens": 5}], "far": 2147483648, "interleaved": )";
+  const auto pieces = [&](const char* interleaved, int64_t first_block) {
+    Call call;
+    subject.op.expand(subject.parse(recipe + interleaved + "}"), subject.contract, call);
+    CHECK(call.before("block_ids").integer({4}) == first_block + 1);
+    std::vector<std::size_t> numbers;
+    for (const Piece& piece :
+         pieces_of(*std::ranges::find(call.arguments(), "kv_cache", &Call::Argument::name)))
+      numbers.insert(numbers.end(), {piece.near, piece.far, piece.bytes});
+    return numbers;
+  };
+  constexpr std::size_t far = std::size_t{1} << 32;
+  CHECK(pieces("true", 1 << 25) == std::vector<std::size_t>{0, far, 256});
+  CHECK(pieces("false", 1 << 26) == std::vector<std::size_t>{0, far, 128, 128, 2 * far + 128, 128});
+}
+
+TEST_CASE("The arrays of a page table come in every mix of int32 and int64") {
+  const Subject subject("kv.write", R"({"arguments": ["page_ids"], "index_dtypes": ["int32", "int64"]})");
+  Call call;
+  std::set<int> mixes;
+  for (uint64_t seed = 0; seed < 2000 && mixes.size() < 16; ++seed) {
+    call.clear();
+    subject.op.expand(subject.draw(seed, 16), subject.contract, call);
+    int mix = 0;
+    for (const char* name : {"batch_indices", "positions", "page_ids", "page_indptr"})
+      mix = 2 * mix + (call.before(name).dtype() == DType::int64 ? 1 : 0);
+    mixes.insert(mix);
+  }
+  CHECK(mixes.size() == 16);
 }
 
 TEST_CASE("A correct writer passes in every form of cache and address, at every step") {

@@ -44,14 +44,14 @@ __global__ void append_kernel(const Append append) {
 void append_call(const plugin::Call& call) {
   const plugin::Tensor key = call["key"];
   const plugin::Tensor cache = call["key_cache"];
-  const bool wide = call["page_ids"].is_int64();
+  const auto indices = [&](const char* name) { return Indices{call[name].data(), call[name].is_int64()}; };
 
   Append append{key.data<uint16_t>(), call["value"].data<uint16_t>(), cache.data<uint16_t>(),
                 call["value_cache"].data<uint16_t>()};
-  append.batch_indices = {call["batch_indices"].data(), wide};
-  append.positions = {call["positions"].data(), call["positions"].is_int64()};
-  append.page_ids = {call["page_ids"].data(), wide};
-  append.page_indptr = {call["page_indptr"].data(), wide};
+  append.batch_indices = indices("batch_indices");
+  append.positions = indices("positions");
+  append.page_ids = indices("page_ids");
+  append.page_indptr = indices("page_indptr");
   append.real_tokens = call["real_tokens"].data<int32_t>();
   append.width = key.size(1) * key.size(2);
   append.page_size = cache.size(1);
