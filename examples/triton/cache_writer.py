@@ -31,7 +31,7 @@ def write_kernel(source, cache, slots, source_stride, width, TILE: tl.constexpr)
     padding="sentinel",
     capturable=True,
 )
-def write(key, value, key_cache, value_cache, slots):
+def write_cache(key, value, key_cache, value_cache, slots):
     tokens, heads, head_size = key.shape
     for source, cache in ((key, key_cache), (value, value_cache)):
         write_kernel[(tokens,)](source, cache, slots, source.stride(0), heads * head_size, TILE)

@@ -21,6 +21,10 @@ constexpr int64_t small_cases_per_large = 16;
 
 enum class Scale { small, large };
 
+bool is_inexcusable(Check check) {
+  return check == Check::error || check == Check::crash || check == Check::hang || check == Check::race;
+}
+
 /// Finds the rules that one entry point follows, by running the same generated cases under each candidate.
 class Probe {
  public:
@@ -41,32 +45,40 @@ class Probe {
   bool run() {
     fmt::print("\n{} ({})\n", printable(entry_.name), entry_.op->spec.name);
     const std::optional<Rules> small = nearest_fit({Scale::small});
-    const std::optional<Rules> large = nearest_fit({Scale::large});
-    std::vector<std::vector<std::string>> rows{{"rule", "declared", "small cases", "large cases"}};
-    for (const RuleSpec* rule : rules_) {
-      rows.push_back({std::string(rule->name), entry_.contract.rule_text(rule->name),
-                      observed(*rule, small, Scale::small), observed(*rule, large, Scale::large)});
+    const std::optional<Rules> large = small ? nearest_fit({Scale::large}) : std::nullopt;
+    if (small && !rules_.empty()) {
+      std::vector<std::vector<std::string>> rows{{"rule", "declared", "small cases", "large cases"}};
+      for (const RuleSpec* rule : rules_) {
+        rows.push_back({std::string(rule->name), entry_.contract.rule_text(rule->name),
+                        observed(*rule, small, Scale::small), observed(*rule, large, Scale::large)});
+      }
+      fmt::print("{}", table(rows));
     }
-    if (!rules_.empty()) fmt::print("{}", table(rows));
 
-    const std::optional<Rules> both =
-        small && large ? nearest_fit({Scale::small, Scale::large}) : std::nullopt;
+    const std::optional<Rules> both = large ? nearest_fit({Scale::small, Scale::large}) : std::nullopt;
     if (both) {
       print_declaration(*both);
     } else {
-      fmt::print(
-          "  No candidate fits. As declared: {}\n",
-          printable(
-              complaint(declared_, Scale::small).value_or(complaint(declared_, Scale::large).value_or(""))));
+      const Scale scale = complaint(declared_, Scale::small) ? Scale::small : Scale::large;
+      fmt::print("  No candidate fits. As declared: {}\n",
+                 printable(complaint(declared_, scale).value_or("")));
     }
     return both.has_value();
   }
 
  private:
+  /// What the runs at one scale have shown.
+  struct Evidence {
+    std::map<Rules, std::optional<std::string>> complaints;
+    std::vector<Case> refutations;  ///< Cases that ruled a candidate out. The next will likely fail them too.
+    std::optional<std::string> fault;  ///< A failure that no rule excuses.
+  };
+
   /// The first failure of the entry point under these rules, if it has one.
   std::optional<std::string> complaint(const Rules& rules, Scale scale) {
-    const auto [known, fresh] = complaints_.try_emplace({rules, scale});
-    if (!fresh) return known->second;
+    Evidence& evidence = evidence_[scale];
+    const auto [known, fresh] = evidence.complaints.try_emplace(rules, evidence.fault);
+    if (!fresh || evidence.fault) return known->second;
 
     const Plan& whole = session_.plan();
     const int64_t large = std::min(large_elements, whole.max_elements);
@@ -75,20 +87,37 @@ class Probe {
     plan_.entries[0].contract.rules = rules;
     worker_.follow(plan_);
 
-    const int64_t count =
-        scale == Scale::small ? cases_ : std::max<int64_t>(cases_ / small_cases_per_large, 4);
-    std::optional<std::string>& found = known->second;
+    for (auto value = evidence.refutations.rbegin(); value != evidence.refutations.rend(); ++value) {
+      if (const auto failure = worker_.run(0, *value).verdict->failure)
+        return known->second = failure->summary;
+    }
+    return known->second = first_failure(
+               evidence,
+               scale == Scale::small ? cases_ : std::max<int64_t>(cases_ / small_cases_per_large, 4));
+  }
+
+  /// Runs the plan's first `count` cases.
+  std::optional<std::string> first_failure(Evidence& evidence, int64_t count) {
+    std::optional<std::string> found;
     int64_t skipped = 0;
     worker_.begin({.order = Order::batch, .count = count}, [&] { return found.has_value(); });
     for (Reply reply = worker_.receive(); reply.news != News::done; reply = worker_.receive()) {
       if (reply.hopeless) throw CannotRun(reply.verdict->reason);
       if (!reply.verdict->ran()) ++skipped;
-      if (reply.verdict->failure && !found) found = reply.verdict->failure->summary;
-      if (reply.spent) return found ? found : found = reply.verdict->reason;
-      if (reply.verdict->failure) worker_.answer();
+      const std::optional<Failure>& failure = reply.verdict->failure;
+      if (failure && !found) {
+        found = failure->summary;
+        if (reply.spent || is_inexcusable(failure->check)) {
+          evidence.fault = found;
+        } else {
+          evidence.refutations.push_back(case_at(plan_, {0, reply.index}));
+        }
+      }
+      if (reply.spent) return found ? found : reply.verdict->reason;
+      if (failure) worker_.answer();
     }
     if (interrupted()) throw Interrupted{};
-    if (skipped == count) found = "every case was declined";
+    if (skipped == count) evidence.fault = found = "every case was declined";
     return found;
   }
 
@@ -101,20 +130,34 @@ class Probe {
     return rules;
   }
 
-  /// The candidate that fits with the fewest changes to the declaration.
-  std::optional<Rules> nearest_fit(std::initializer_list<Scale> scales) {
-    std::vector<std::pair<int, Rules>> candidates{{0, declared_}};
-    for (const RuleSpec* rule : rules_) {
-      for (std::size_t i = 0, count = candidates.size(); i < count; ++i) {
-        for (const std::string_view value : rule->values) {
-          if (value == entry_.contract.rule_text(rule->name)) continue;
-          candidates.emplace_back(candidates[i].first + 1, with(candidates[i].second, *rule, value));
+  /// `base`, then all that differ from it in one rule, and so on up to `changes`. Some occur twice.
+  std::vector<Rules> around(const Rules& base, int changes) const {
+    std::vector<Rules> candidates{base};
+    for (int round = 0; round < changes; ++round) {
+      for (const Rules& near : std::vector(candidates)) {
+        for (const RuleSpec* rule : rules_) {
+          for (const std::string_view value : rule->values) candidates.push_back(with(near, *rule, value));
         }
       }
     }
-    std::ranges::stable_sort(candidates, {}, &std::pair<int, Rules>::first);
-    for (const auto& [changes, rules] : candidates) {
-      if (fits(rules, scales)) return rules;
+    return candidates;
+  }
+
+  /// A candidate that fits and keeps what it can of the declaration. Of the thousands that there are, it
+  /// tries those near the declaration, then those near the most lenient values. An op has at most two rules
+  /// without a value that allows all the others.
+  std::optional<Rules> nearest_fit(std::initializer_list<Scale> scales) {
+    Rules lenient = declared_;
+    for (const RuleSpec* rule : rules_) lenient = with(lenient, *rule, rule->values.back());
+    for (const auto& candidates : {around(declared_, 1), around(lenient, 2)}) {
+      const auto fit = std::ranges::find_if(candidates, [&](const Rules& r) { return fits(r, scales); });
+      if (fit == candidates.end()) continue;
+      Rules nearest = *fit;
+      for (const RuleSpec* rule : rules_) {
+        const Rules nearer = with(nearest, *rule, entry_.contract.rule_text(rule->name));
+        if (fits(nearer, scales)) nearest = nearer;
+      }
+      return nearest;
     }
     return std::nullopt;
   }
@@ -126,22 +169,41 @@ class Probe {
     return values;
   }
 
+  /// Whether the entry point lacks the output that tells a rule's fitting values apart.
+  bool is_hidden(const RuleSpec& rule) const {
+    return !rule.shown_by.empty() && !entry_.contract.takes(rule.shown_by);
+  }
+
   std::string observed(const RuleSpec& rule, const std::optional<Rules>& fit, Scale scale) {
     if (!fit) return "none fits";
     const std::vector<std::string_view> values = fitting_values(rule, *fit, {scale});
-    return values.size() == rule.values.size() ? "(all fit)" : fmt::to_string(fmt::join(values, ", "));
+    if (values.size() == rule.values.size()) return "(all fit)";
+    if (!is_hidden(rule)) return fmt::to_string(fmt::join(values, ", "));
+    std::vector<std::string_view> ruled_out = rule.values;
+    std::erase_if(ruled_out, [&](std::string_view value) { return std::ranges::count(values, value) > 0; });
+    return fmt::format("not {}", fmt::join(ruled_out, " or "));
   }
 
-  /// The strictest value of each rule that the cases could tell apart.
+  /// The strictest value of each rule that the cases could tell apart. A hidden rule is not made stricter.
   void print_declaration(Rules rules) {
     std::vector<std::string> python;
     std::vector<std::string> json;
+    std::string_view lacking;
     for (const RuleSpec* rule : rules_) {
       const std::vector<std::string_view> values = fitting_values(*rule, rules, {Scale::small, Scale::large});
       if (values.size() == rule->values.size()) continue;
-      rules = with(rules, *rule, values[0]);
-      python.push_back(fmt::format(", {}=\"{}\"", rule->name, values[0]));
-      json.push_back(fmt::format("\"{}\": \"{}\"", rule->name, values[0]));
+      std::string_view value = values.front();
+      if (is_hidden(*rule)) {
+        const auto declared = std::ranges::find(values, entry_.contract.rule_text(rule->name));
+        value = declared != values.end() ? *declared : values.back();
+        lacking = rule->shown_by;
+      }
+      rules = with(rules, *rule, value);
+      python.push_back(fmt::format(", {}=\"{}\"", rule->name, value));
+      json.push_back(fmt::format("\"{}\": \"{}\"", rule->name, value));
+    }
+    if (!lacking.empty()) {
+      fmt::print("  Without {}, cases rule values out but cannot tell the others apart.\n", lacking);
     }
     fmt::print("  Python: @warpsift.target(\"{}\"{})\n  Plugin: {{{}}}\n", entry_.op->spec.name,
                fmt::join(python, ""), fmt::join(json, ", "));
@@ -154,7 +216,7 @@ class Probe {
   int64_t cases_;
   std::vector<const RuleSpec*> rules_;
   Plan plan_;
-  std::map<std::pair<Rules, Scale>, std::optional<std::string>> complaints_;
+  std::map<Scale, Evidence> evidence_;
 };
 
 }  // namespace

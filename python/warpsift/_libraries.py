@@ -28,7 +28,7 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
     known = [module.name for module in pkgutil.iter_modules(adapters.__path__) if module.name[0] != "_"]
     if name not in known:
         raise BadTarget(f"{name} is neither a .py file nor a library with an adapter ({', '.join(known)})")
-    if (at and not checkout) or (colon and not entry):
+    if (at and not checkout) or (colon and not all(entry.split(","))):
         raise BadTarget(f"{target}: expected LIBRARY[:ENTRY][@CHECKOUT]")
 
     adapter = importlib.import_module(f"{adapters.__name__}.{name}")

@@ -16,6 +16,13 @@ from warpsift._host import compiling, device
 
 # What compiles a kernel, and what compiles its launcher with the C compiler.
 _COMPILERS = (("triton", "compile"), ("triton.compiler", "compile"), ("triton.runtime.build", "_build"))
+_TORCH_DTYPES = {
+    "fp32": "float32",
+    "fp16": "float16",
+    "bf16": "bfloat16",
+    "fp8e4nv": "float8_e4m3fn",
+    "fp8e5": "float8_e5m2",
+}
 
 
 def _visit_loop(transformer: Any, loop: ast.For) -> ast.AST:
@@ -40,6 +47,24 @@ def _mend(interpreter: Any) -> None:
         tensor.__index__ = lambda self: int(self.handle.data.item())
 
     interpreter._patch_lang_tensor = patch_tensor_and_index
+
+
+def _round_as_a_gpu(interpreter: Any) -> None:
+    """The interpreter truncates to bfloat16, and rounds to float8 upwards and without saturation."""
+    convert = interpreter._convert_float
+
+    def to_nearest(numbers: Any, source: Any, target: Any, mode: Any) -> Any:
+        names = _TORCH_DTYPES.get(source.name), _TORCH_DTYPES.get(target.name)
+        if None in names or mode == interpreter._ir.ROUNDING_MODE.RTZ:
+            return convert(numbers, source, target, mode)
+        torch = importlib.import_module("torch")
+        before, after = (getattr(torch, str(name)) for name in names)
+        wide = torch.frombuffer(bytearray(numbers.tobytes()), dtype=before).float()
+        if after.itemsize == 1:
+            wide = wide.clamp(torch.finfo(after).min, torch.finfo(after).max)
+        return wide.to(after).view(getattr(torch, f"int{8 * after.itemsize}")).numpy().reshape(numbers.shape)
+
+    interpreter._convert_float = to_nearest
 
 
 def _hasten(interpreter: Any) -> None:
@@ -73,6 +98,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
         if os.environ.get("TRITON_INTERPRET") == "1":
             interpreter = importlib.import_module("triton.runtime.interpreter")
             _mend(interpreter)
+            _round_as_a_gpu(interpreter)
             _hasten(interpreter)
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+WARPSIFT = os.environ.setdefault("WARPSIFT", str(ROOT / "build/bin/warpsift"))
 FINDINGS = ROOT / "corpus/findings"
 
 
@@ -15,39 +16,49 @@ def side_by_side(release):
     return Path(sys.prefix) / "releases" / release
 
 
-def _run(out, *arguments):
-    command = [os.environ.get("WARPSIFT", ROOT / "build/bin/warpsift"), *arguments]
-    command += ["--device=cpu", f"--python={sys.executable}", f"--out={out}"]
-    # Without bytecode, every worker takes twice as long to start.
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+def command(*arguments):
+    """Runs warpsift to a verdict: clean, or findings."""
+    flags = ["--device=cpu", f"--python={sys.executable}"]
+    done = subprocess.run([WARPSIFT, *arguments, *flags], capture_output=True, text=True, check=False)
     assert done.returncode in (0, 1), done.stdout + done.stderr
+    return done
+
+
+def _report(out, *arguments):
+    done = command(*arguments, f"--out={out}")
     report = json.loads((out / "report.json").read_text())
     assert done.returncode == bool(report["findings"])
     return report
 
 
+def _selection(target, entries):
+    return [f"--target={target}", *(f"--entry={entry}" for entry in entries)]
+
+
 def check(folder, target, entries=(), *, cases, saved=None, flags=()):
     """The report of a `check`, which has no saved case to help it but those in the folder `saved`."""
-    (folder / "no-cases").mkdir()
-    flags = [
-        f"--corpus={saved or folder / 'no-cases'}",
-        f"--cases={cases}",
-        "--shrink-time=5s",
-        *flags,
-    ]
-    return _run(folder / "out", "check", f"--target={target}", *(f"--entry={e}" for e in entries), *flags)
+    (folder / "no-cases").mkdir(exist_ok=True)
+    flags = [f"--corpus={saved or folder / 'no-cases'}", f"--cases={cases}", "--jobs=1", *flags]
+    return _report(folder / "out", "check", *_selection(target, entries), "--shrink-time=2s", *flags)
 
 
 def replay(folder, target, *files):
-    return _run(folder / "out", "replay", *files, f"--target={target}", "--repeat=1")
+    return _report(folder / "out", "replay", *files, f"--target={target}", "--repeat=1")
 
 
-def replay_recipes(folder, target, entries, recipes):
-    """Replays a case of each op. That costs one worker, where `check` starts two more for each finding."""
-    for op, recipe in recipes.items():
-        (folder / f"{op}.json").write_text(json.dumps({"format": 1, "op": op, "recipe": recipe}))
-    return replay(folder, target, *(folder / f"{op}.json" for op in recipes), *(f"--entry={e}" for e in entries))
+def probe(target, entries=(), *, cases):
+    """What `probe` says of each entry point. It starts one worker, and `check` two for each finding."""
+    done = command("probe", *_selection(target, entries), f"--cases={cases}", "--max-elements=2000")
+    return {section.split()[0]: section for section in done.stdout.split("\n\n")[1:]}
+
+
+def wrong_under_every_contract(sections):
+    """The entry points of a `probe` that gave a wrong result. An exception does not count."""
+    return {
+        name
+        for name, text in sections.items()
+        if "No candidate fits" in text and "refused" not in text and "declined" not in text
+    }
 
 
 def passed(report):

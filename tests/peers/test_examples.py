@@ -1,30 +1,31 @@
 """Every example and template passes as it stands, and fails with one mistake put in."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from runs import ROOT, WARPSIFT, probe, wrong_under_every_contract
 
 from warpsift.testing import FindingsError, check
-
-ROOT = Path(__file__).resolve().parents[2]
-WARPSIFT = os.environ.setdefault("WARPSIFT", str(ROOT / "build/bin/warpsift"))
 
 MISTAKES = {
     "templates/sampler.filter.py": ("logits < kth", "logits <= kth"),
     "templates/sampler.sample.py": ("kept / temperature", "kept * temperature"),
+    "templates/sampler.select.py": (">= lengths[:, None]", "> lengths[:, None]"),
+    "templates/sampler.verify.py": (".cumprod(1)", ""),
     "templates/dispatcher.permute.py": ("[: int(real_tokens)]", ""),
     "templates/dispatcher.combine.py": (">= 0, terms", "> 0, terms"),
     "templates/dispatcher.route.py": ("scores + bias", "scores - bias"),
     "templates/dispatcher.align.py": ("local >= 0", "local > 0"),
     "templates/kv.write.py": ("slots >= 0", "slots > 0"),
     "templates/kv.prefix.py": ("self.free += self.requests", "self.requests"),
-    "examples/torch/top_p.py": ("mass_ahead >= top_p", "mass_ahead > top_p"),
+    "examples/torch/top_p.py": ("mass_ahead >= top_p", "mass_ahead >= top_p / 2"),
     "examples/triton/cache_writer.py": ("token * source_stride", "token * width"),
     "templates/sampler.filter.cu": (">= kth ?", "> kth ?"),
     "templates/sampler.sample.cu": ("best = score, token = other", "best = score"),
+    "templates/sampler.select.cu": ("index < other_index", "index > other_index"),
+    "templates/sampler.verify.cu": ("fmaxf(p[token] - q[token], 0)", "p[token]"),
     "templates/dispatcher.permute.cu": ("pair / top_k", "pair"),
     "templates/dispatcher.combine.cu": ("positions[pair] >= 0", "positions[pair] > 0"),
     "templates/dispatcher.route.cu": ("a < b", "a > b"),
@@ -33,7 +34,8 @@ MISTAKES = {
     "templates/kv.prefix.cu": ("free_.resize(free_.size() - missing);", ""),
     "examples/cuda/gumbel.cu": ("i < vocab", "i <= vocab"),
 }
-FILES = sorted(file for file in MISTAKES if file.startswith("templates") or file.endswith(".py"))
+PYTHON_FILES = [file for file in MISTAKES if file.endswith(".py")]
+CUDA_TEMPLATES = [file for file in MISTAKES if file.startswith("templates") and file.endswith(".cu")]
 
 
 def with_mistake(file, text):
@@ -50,10 +52,17 @@ def source_of(file):
     return subprocess.check_output([WARPSIFT, "new", Path(file).stem, "--lang", language], text=True)
 
 
-def target_of(path):
+def one_target(folder, sources):
+    """A file with the entry points of all the sources, since each worker takes seconds to import torch."""
+    folder.mkdir()
+    for number, source in enumerate(sources):
+        (folder / f"part{number}.py").write_text(source)
+    (folder / "all.py").write_text("".join(f"from part{number} import *\n" for number in range(len(sources))))
+    return folder / "all.py"
+
+
+def plugin_of(path):
     """Builds a CUDA source with the manual's one command."""
-    if path.suffix == ".py":
-        return path
     flags = [
         "-shared",
         "-Xcompiler",
@@ -87,18 +96,28 @@ def test_every_op_has_both_templates():
     assert {f"templates/{op}.{suffix}" for op in ops for suffix in ("py", "cu")} <= set(MISTAKES)
 
 
-@pytest.mark.parametrize("file", FILES)
-def test_it_passes_until_a_mistake_is_put_in(file, tmp_path):
-    path = tmp_path / f"mine{Path(file).suffix}"
-    path.write_text(source_of(file))
-    report = run(target_of(path), tmp_path)
-    assert report["cases"] == 200
-    interpreted = "triton" in file and report["device"] == "cpu"
+def test_the_python_targets_pass_until_a_mistake_is_put_in_each(tmp_path):
+    sources = {file: source_of(file) for file in PYTHON_FILES}
+    report = run(one_target(tmp_path / "right", sources.values()), tmp_path)
+    assert [entry["cases"] for entry in report["entries"]] == [200] * len(sources)
+    interpreted = report["device"] == "cpu"
     assert any("races and GPU tile sizes went untested" in note for note in report["notes"]) == interpreted
+
+    wrong = one_target(tmp_path / "wrong", [with_mistake(*item) for item in sources.items()])
+    assert wrong_under_every_contract(probe(wrong, cases=200)) == {
+        entry["name"] for entry in report["entries"]
+    }
+
+
+@pytest.mark.parametrize("file", CUDA_TEMPLATES)
+def test_a_cuda_template_passes_until_a_mistake_is_put_in(file, tmp_path):
+    path = tmp_path / "mine.cu"
+    path.write_text(source_of(file))
+    assert run(plugin_of(path), tmp_path)["cases"] == 200
 
     path.write_text(with_mistake(file, path.read_text()))
     with pytest.raises(FindingsError):
-        run(target_of(path), tmp_path)
+        run(plugin_of(path), tmp_path)
 
 
 def test_the_cuda_example_builds_as_its_own_project(tmp_path):

@@ -2,23 +2,19 @@
 
 import importlib.util
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from runs import FINDINGS, replay, side_by_side
 
 import warpsift
 from warpsift.testing import FindingsError, check
 
-ROOT = Path(__file__).resolve().parents[2]
-WARPSIFT = os.environ.setdefault("WARPSIFT", str(ROOT / "build/bin/warpsift"))
-DEFECTS = ROOT / "corpus/findings/flashinfer"
-
-# The installed release is 0.6.18. Top-k selection takes the longest to compile, so only that one builds it.
-NEWEST = Path(sys.prefix) / "releases/flashinfer-python-0.7.8"
+NEWEST = side_by_side("flashinfer-python-0.7.8")
+QUICK_IN_NEWEST = "top_k_sampling,min_p,top_p_renorm,top_k_renorm,chain,append"
+# The other two functions take as long to compile as all of these, and share the ragged top-k's kernels.
+QUICK = f"{QUICK_IN_NEWEST},softmax,sampling,top_p_sampling,top_k_top_p,top_k_mask,top_k_ragged"
 INDEX_DEFECTS = [
     f"headers.{setting}_sampling_from_probs.{variant}"
     for setting in ("top_k", "min_p")
@@ -41,18 +37,20 @@ def run(tmp_path):
     return run
 
 
-def replay(case, target, tmp_path):
-    flags = ["--target", target, "--device=cpu", "--python", sys.executable, "--out", tmp_path]
-    return subprocess.run([WARPSIFT, "replay", DEFECTS / f"{case}.json", *flags], check=False).returncode
-
-
-def test_every_entry_point_runs_and_only_the_known_defects_are_found(run):
-    report = run("flashinfer", flags=["--shrink-time=5s"])
+def test_the_entry_points_run_and_only_the_known_defects_are_found(run):
+    report = run(f"flashinfer:{QUICK}", flags=["--shrink-time=1s"])
     assert report["target_info"]["version"] == "0.6.18"
-    assert len(report["entries"]) == 32
+    assert len(report["entries"]) == 38
     assert all(entry["cases"] > 30 for entry in report["entries"])
     assert {finding["entry"] for finding in report["findings"]} == set(INDEX_DEFECTS)
     assert all("indices" in finding["traits"] for finding in report["findings"])
+
+
+@pytest.mark.usefixtures("all_kernels")
+@pytest.mark.parametrize("where", ["", f"@{NEWEST}"], ids=["0.6.18", "0.7.8"])
+def test_every_selection_is_clean(run, where):
+    report = run(f"flashinfer{where}", op="sampler.select")
+    assert (len(report["entries"]), report["findings"]) == (18, [])
 
 
 def test_tied_maxima_are_found_only_if_the_caller_relies_on_the_first(run, tmp_path):
@@ -67,6 +65,11 @@ def test_tied_maxima_are_found_only_if_the_caller_relies_on_the_first(run, tmp_p
     assert "--contract greedy=first_argmax" in finding["replay"]
 
 
+def test_the_newest_release_is_clean_on_small_cases(run):
+    report = run(f"flashinfer:{QUICK_IN_NEWEST}@{NEWEST}")
+    assert (report["target_info"]["version"], report["findings"]) == ("0.7.8", [])
+
+
 @pytest.mark.parametrize(
     ("case", "entry", "fixed"),
     [
@@ -77,14 +80,10 @@ def test_tied_maxima_are_found_only_if_the_caller_relies_on_the_first(run, tmp_p
     ],
 )
 def test_a_saved_defect_fails_until_the_release_that_fixes_it(case, entry, fixed, tmp_path):
-    assert replay(case, f"flashinfer:{entry}", tmp_path) == 1
-    assert replay(case, f"flashinfer:{entry}@{NEWEST}", tmp_path) == (0 if fixed else 1)
-
-
-@pytest.mark.parametrize("entry", ["top_k_sampling_from_probs", "min_p", "append"])
-def test_the_newest_release_is_clean(run, entry):
-    report = run(f"flashinfer:{entry}@{NEWEST}")
-    assert (report["target_info"]["version"], report["findings"]) == ("0.7.8", [])
+    # The selections of the tests above, whose plugins are linked already.
+    file, only = FINDINGS / f"flashinfer/{case}.json", f"--entry=headers.{entry}"
+    assert replay(tmp_path, f"flashinfer:{QUICK}", file, only)["findings"]
+    assert bool(replay(tmp_path, f"flashinfer:{QUICK_IN_NEWEST}@{NEWEST}", file, only)["findings"]) != fixed
 
 
 def test_an_edit_to_a_checkout_is_compiled_and_found(run, tmp_path, monkeypatch):
@@ -96,16 +95,16 @@ def test_an_edit_to_a_checkout_is_compiled_and_found(run, tmp_path, monkeypatch)
         (checkout / folder).mkdir()
     (checkout / "flashinfer/__init__.py").touch()
     (checkout / "3rdparty/cccl").symlink_to(data / "cccl")
-    assert run(f"flashinfer:append@{checkout}")["findings"] == []
+    assert run(f"flashinfer:append_paged_kv@{checkout}")["findings"] == []
     assert [path.name for path in tmp_path.glob("cache/**/*.o")] == ["append_paged_kv_cache.o"]
 
     header = checkout / "include/flashinfer/page.cuh"
     header.write_text(header.read_text().replace("i * append_v_stride_n", "i * append_k_stride_n"))
-    assert run(f"flashinfer:append@{checkout}", flags=["--fail-fast"])["findings"]
+    assert run(f"flashinfer:append_paged_kv@{checkout}", flags=["--fail-fast"])["findings"]
 
     header.write_text("#error half-written")
     with pytest.raises(warpsift.Unavailable, match="half-written"):
-        run(f"flashinfer:append@{checkout}")
+        run(f"flashinfer:append_paged_kv@{checkout}")
 
 
 def test_an_unknown_entry_point_is_bad_usage(run):

@@ -1,6 +1,8 @@
 """Right and wrong targets for test_targets.py."""
 
+import os
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -95,3 +97,16 @@ def compiles_slowly(logits, top_k):
 @filter_target()
 def runs_slowly(logits, top_k):
     time.sleep(3600)
+
+
+@warpsift.target("sampler.sample", arrays="numpy", scalars=["seed"])
+def draws_among_all_ties(logits, top_k, seed):
+    kept = top_k_mask(logits, top_k).astype(float) - logits.max(1, keepdims=True)
+    return (kept + np.random.default_rng(seed).gumbel(size=logits.shape)).argmax(1)
+
+
+@filter_target()
+def drops_everything(logits, top_k):
+    with Path(os.environ["LAUNCHES"]).open("a") as log:
+        log.write(".")
+    return np.full_like(logits, -np.inf)

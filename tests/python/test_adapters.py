@@ -79,6 +79,7 @@ def test_a_missing_library_says_what_to_install():
         ("top_k", ["top_k"]),
         ("top_k_mask", ["top_k_mask.scalar", "top_k_mask.per_row"]),
         ("top_k_m", ["top_k_mask.scalar", "top_k_mask.per_row", "top_k_masked"]),
+        ("top_k_masked,top_k", ["top_k", "top_k_masked"]),
     ],
 )
 def test_an_entry_selects_by_name_then_by_prefix(installed, entry, names):
@@ -87,7 +88,12 @@ def test_an_entry_selects_by_name_then_by_prefix(installed, entry, names):
 
 @pytest.mark.parametrize(
     ("target", "message"),
-    [("toy:softmax", "there are top_k, "), ("toys", "neither a .py file nor"), ("toy@", "expected LIBRARY")],
+    [
+        ("toy:softmax", "there are top_k, "),
+        ("toy:top_k,", "expected LIBRARY"),
+        ("toys", "neither a .py file nor"),
+        ("toy@", "expected LIBRARY"),
+    ],
 )
 def test_a_bad_name_is_explained(installed, target, message):
     with pytest.raises(warpsift.BadTarget, match=message):

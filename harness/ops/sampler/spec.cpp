@@ -38,8 +38,8 @@ std::vector<ArgumentSpec> arguments_of(Verb verb) {
   return arguments;
 }
 
-std::vector<RuleSpec> rules_on_survivors() {
-  return {
+std::vector<RuleSpec> rules_on_survivors(Verb verb) {
+  std::vector<RuleSpec> rules{
       rule_of("top_k_ties", TopKTies::unspecified, "Which of the values tied at the top-k cut stay", probed),
       rule_of("greedy", Greedy::tie_rule, "What a row with k = 1 or T = 0 keeps", probed),
       rule_of("top_p_edge", TopPEdge::either, "Whether the kept mass must reach p or exceed it", probed),
@@ -48,6 +48,9 @@ std::vector<RuleSpec> rules_on_survivors() {
       rule_of("top_p_mass", TopPMass::either, "Whether p is a fraction of the sum of probs"),
       rule_of("top_p_one", TopPOne::rounded, "Whether p = 1 may lose a tail to rounding", probed),
       rule_of("signed_zeros", SignedZeros::equal, "Whether +0 and -0 tie", probed)};
+  // A drawn token shows that it was kept, and not what else was.
+  for (RuleSpec& rule : rules) rule.shown_by = verb == Verb::sample ? "log_probs" : "";
+  return rules;
 }
 
 std::vector<RuleSpec> rules_on_outputs(Verb verb) {
@@ -110,7 +113,7 @@ OpSpec spec_of(Verb verb) {
               .sizes = {"rows", "vocab", "top_k"}};
   if (samples) spec.sizes.emplace_back("draws");
   for (const auto& rules :
-       {rules_on_survivors(), rules_on_outputs(verb), rules_on_inputs(verb), rules_on_arithmetic()}) {
+       {rules_on_survivors(verb), rules_on_outputs(verb), rules_on_inputs(verb), rules_on_arithmetic()}) {
     spec.rules.insert(spec.rules.end(), rules.begin(), rules.end());
   }
   return spec;

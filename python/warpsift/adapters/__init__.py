@@ -51,28 +51,35 @@ class Installation:
     cache: Path
     """A folder that belongs to this copy and outlives the run. Workers share it; it may not exist yet."""
     entry: str | None
-    """The ENTRY that the user typed."""
+    """The ENTRY that the user typed. Commas separate several."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the report; `attach` may add some."""
 
     def wants(self, prefix: str) -> bool:
         """Whether a name that starts with `prefix` may be selected. If not, skip its imports."""
-        return self.entry is None or self.entry.startswith(prefix) or prefix.startswith(self.entry)
+        return any(
+            part.startswith(prefix) or prefix.startswith(part) for part in (self.entry or "").split(",")
+        )
 
     def select(self, names: Iterable[str]) -> list[str]:
         """The names that ENTRY selects: itself, else those that go on with a '.', else any that it starts."""
         names = list(names)
         if self.entry is None:
             return names
-        chosen = (
-            [name for name in names if name == self.entry]
-            or [name for name in names if name.startswith(f"{self.entry}.")]
-            or [name for name in names if name.startswith(self.entry)]
-        )
-        if not chosen:
-            known = f"; there are {', '.join(names)}" if names else ""
-            raise BadTarget(f"no entry point's name starts with {self.entry}{known}")
-        return chosen
+        chosen = {name for part in self.entry.split(",") for name in _selected(part, names)}
+        return [name for name in names if name in chosen]
+
+
+def _selected(entry: str, names: list[str]) -> list[str]:
+    chosen = (
+        [name for name in names if name == entry]
+        or [name for name in names if name.startswith(f"{entry}.")]
+        or [name for name in names if name.startswith(entry)]
+    )
+    if not chosen:
+        known = f"; there are {', '.join(names)}" if names else ""
+        raise BadTarget(f"no entry point's name starts with {entry}{known}")
+    return chosen
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 
 
 def missing(*modules: str) -> str | None:
@@ -13,3 +14,13 @@ def missing(*modules: str) -> str | None:
         except ImportError as error:
             return f"cannot import {module}: {error}"
     return None
+
+
+def has_module(module: str) -> bool:
+    """Whether this release has the module. If a package above it fails to import, `missing` says why."""
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError as error:
+        return not f"{module}.".startswith(f"{error.name}.")
+    except ImportError:
+        return True

@@ -1,4 +1,4 @@
-"""FlashInfer's samplers, filters, top-k and paged KV append. See docs/adapters/flashinfer.md."""
+"""FlashInfer's samplers, filters, top-k, speculation and KV appends. See docs/adapters/flashinfer.md."""
 
 from __future__ import annotations
 
@@ -20,14 +20,17 @@ LIBRARY = Library(
 def attach(library: Installation) -> Iterable[warpsift.Entry] | Plugin:
     """The Python API on a GPU, unless ENTRY asks for the headers; without a GPU, always the headers."""
     library.version = library.version or _version_of_checkout(library)
-    asks_for_headers = (library.entry or "").split(".")[0] == headers.PREFIX
-    if warpsift.device() == "cuda" and not asks_for_headers:
+    parts = library.entry.split(",") if library.entry else []
+    if warpsift.device() == "cuda" and not any(map(_names_headers, parts)):
         from warpsift.adapters.flashinfer import api
 
         return api.entries()
-    if library.entry and not asks_for_headers:
-        library.entry = f"{headers.PREFIX}.{library.entry}"
+    library.entry = ",".join(p if _names_headers(p) else f"{headers.PREFIX}.{p}" for p in parts) or None
     return headers.plugin(library)
+
+
+def _names_headers(entry: str) -> bool:
+    return entry.split(".")[0] == headers.PREFIX
 
 
 def _version_of_checkout(library: Installation) -> str | None:

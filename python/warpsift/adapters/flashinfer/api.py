@@ -11,7 +11,10 @@ import flashinfer
 import torch
 
 import warpsift
+from warpsift.adapters.flashinfer import selection
 from warpsift.adapters.flashinfer.contracts import Use, uses
+
+_PAGES = ("page_ids", "page_indptr", "last_page_lengths")
 
 
 def entries() -> Iterator[warpsift.Entry]:
@@ -27,13 +30,19 @@ def entries() -> Iterator[warpsift.Entry]:
 def _route(use: Use) -> tuple[Any, list[Callable[[], object]], Callable[..., Any]]:
     """The module that has the function, what builds its kernels, and how to call it."""
     if use.op == "kv.write":
-        return flashinfer.page, [flashinfer.page.get_page_module], _append
-    if use.function == "top_k":
-        return flashinfer.topk, [flashinfer.topk.get_topk_module], _top_k
+        append = _append_mla if "mla" in use.function else _append
+        return flashinfer.page, [flashinfer.page.get_page_module], append
+    if use.op == "sampler.select":
+        return flashinfer.topk, [flashinfer.topk.get_topk_module], getattr(selection, use.function)
     load = [flashinfer.sampling.get_sampling_module]
     if use.keywords.get("filter_apply_order") == "top_k_first":
         load.append(flashinfer.topk.get_topk_module)
-    return flashinfer.sampling, load, _filter if use.op == "sampler.filter" else _sample
+    calls: dict[str, Callable[..., Any]] = {
+        "sampler.filter": _filter,
+        "sampler.sample": _sample,
+        "sampler.verify": _verify,
+    }
+    return flashinfer.sampling, load, calls[use.op]
 
 
 def _compiled_first(load: list[Callable[[], object]], call: Callable[..., Any]) -> type:
@@ -69,15 +78,16 @@ def _sample(function: Callable[..., Any], keywords: dict[str, Any], **arguments:
     return result
 
 
-def _top_k(function: Callable[..., Any], keywords: dict[str, Any], logits: Any, top_k: int) -> Any:
-    # The high indices of the mirrored row are the low ones of the row, for which the oracle has a rule.
-    mirrored = keywords.get("tie_break") == 2
-    scores = logits.flip(1) if mirrored else logits
-    values, indices = function(scores, top_k, **keywords)
-    if keywords.get("sorted") and bool((values[:, :-1] < values[:, 1:]).any()):
-        raise ValueError("top_k(sorted=True) gave values that do not descend")
-    out = torch.full_like(scores, -torch.inf).scatter_(1, indices, values)
-    return out.flip(1) if mirrored else out
+def _verify(
+    function: Callable[..., Any], keywords: dict[str, Any], draft_tokens: Any, **arguments: Any
+) -> Any:
+    tokens, _, emitted = _sample(function, keywords, draft_token_ids=draft_tokens, **arguments)
+    return {"tokens": tokens, "accepted": emitted}
+
+
+def _append_mla(function: Callable[..., Any], keywords: dict[str, Any], **tensors: Any) -> None:
+    names = ("latent", "rope", "batch_indices", "positions", "latent_cache", "rope_cache", *_PAGES)
+    function(*(tensors[name] for name in names), **keywords)
 
 
 def _append(function: Callable[..., Any], keywords: dict[str, Any], head_major: int, **tensors: Any) -> None:
@@ -87,12 +97,12 @@ def _append(function: Callable[..., Any], keywords: dict[str, Any], head_major: 
     stacked = "kv_cache" in tensors
     caches = in_layout("kv_cache") if stacked else (in_layout("key_cache"), in_layout("value_cache"))
     sources = (tensors[name] for name in ("key", "value", "batch_indices", "positions"))
-    pages = (tensors[name] for name in ("page_ids", "page_indptr", "last_page_lengths"))
+    pages = (tensors[name] for name in _PAGES)
     try:
         function(*sources, caches, *pages, kv_layout="HND" if head_major else "NHD", **keywords)
     except RuntimeError as error:
-        # A thread copies 8 elements, or a 32nd of a long head.
+        # A thread copies 16 bytes, or a 32nd of a long head.
         _, heads, head_size = tensors["key"].shape
-        if heads * min(head_size // 8, 32) > 1024:
+        if heads * min(head_size * tensors["key"].element_size() // 16, 32) > 1024:
             raise warpsift.Declined("a token's heads need more than the 1,024 threads of a block") from error
         raise

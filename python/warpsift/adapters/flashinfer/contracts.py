@@ -11,6 +11,10 @@ _FLOATS = ["float32", "float16", "bfloat16"]
 # Its tests compare with a threshold mask, `probs >= pivot`, so a tie at either cut stays whole.
 _TOP_K = {"top_k_ties": "keep_all", "top_k_range": "any"}
 _TOP_P = {"top_p_ties": "keep_all", "top_p_edge": "reach"}
+# Only the kernel for small k breaks ties, sorts or is safe in a graph.
+_SMALL_K = {"limits": {"top_k": {"max": 2048}}}
+# A generator's state is on the host, and checking for NaN waits for the device.
+_FROM_A_GENERATOR = {"scalars": ["seed", "offset"], "capturable": False, "repeatable": False}
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,9 @@ class Use:
 def uses() -> Iterator[Use]:
     """Every entry point that some release has."""
     yield from _filters()
-    yield from _top_k()
+    yield from _selections()
     yield from _samplers()
+    yield from _chains()
     yield from _appends()
 
 
@@ -56,25 +61,38 @@ def _filters() -> Iterator[Use]:
         yield _filter(function, "per_row", scores, rules)
         yield _filter(function, "scalar", scores, rules)
         if "renorm" in function:
-            yield _filter(function, "deterministic", scores, rules, is_deterministic=True)
+            yield _filter(
+                function, "deterministic", scores, {**rules, "repeatable": True}, is_deterministic=True
+            )
 
 
-def _top_k() -> Iterator[Use]:
-    """Selection, as the filter that keeps what was selected."""
-    rules = {"dtypes": _FLOATS, "scalars": ["top_k"], "top_k_off": "never", "top_k_ties": "any_k"}
-    # Only the kernel for small k breaks ties or is safe in a graph.
-    small_k = {**rules, "limits": {"top_k": {"max": 2048}}}
-    # It selects by bit pattern, and its manual does not say that -0 and +0 count as a tie.
-    by_index = {**small_k, "top_k_ties": "lowest_index", "signed_zeros": "either"}
-    arguments = ["logits", "top_k"]
-    yield _filter("top_k", "unsorted", arguments, rules)
-    yield _filter("top_k", "deterministic", arguments, rules, deterministic=True)
-    yield _filter(
-        "top_k", "sorted", arguments, {**small_k, "capturable": False}, sorted=True, deterministic=True
+def _selection(
+    function: str, shared: dict[str, Any], **variants: tuple[dict[str, Any], dict[str, Any]]
+) -> Iterator[Use]:
+    """`variants` adds to those that all three functions have. Each is its keywords and its rules."""
+    variants = {
+        "unsorted": ({}, {}),
+        "deterministic": ({"deterministic": True}, {"repeatable": True}),
+        "graph_safe": ({"dsa_graph_safe": True}, _SMALL_K),
+        "low_ties": ({"tie_break": 1}, {**_SMALL_K, "top_k_ties": "lowest_index"}),
+        "high_ties": ({"tie_break": 2}, {**_SMALL_K, "top_k_ties": "highest_index"}),
+        **variants,
+    }
+    for variant, (keywords, rules) in variants.items():
+        contract = {"dtypes": _FLOATS, "capturable": True, **shared, **rules}
+        yield Use(function, variant, "sampler.select", keywords, contract)
+
+
+def _selections() -> Iterator[Use]:
+    in_order = {**_SMALL_K, "order": "descending", "repeatable": True}
+    yield from _selection(
+        "top_k", {"arguments": ["values"]}, sorted=({"sorted": True, "deterministic": True}, in_order)
     )
-    yield _filter("top_k", "graph_safe", arguments, small_k, dsa_graph_safe=True)
-    yield _filter("top_k", "low_ties", arguments, by_index, tie_break=1)
-    yield _filter("top_k", "high_ties", arguments, by_index, tie_break=2)
+    ragged = {"arguments": ["lengths"], "short_rows": "minus_one"}
+    row_starts: tuple[dict[str, Any], dict[str, Any]] = ({"row_starts": True}, {})
+    yield from _selection("top_k_ragged_transform", ragged, row_starts=row_starts)
+    pages = ({"page_size": 4}, {"layouts": ["row_stride", "offset"]})
+    yield from _selection("top_k_page_table_transform", ragged, row_starts=row_starts, pages=pages)
 
 
 def _sampler(function: str, settings: list[str], order: str | None = None) -> Iterator[Use]:
@@ -83,6 +101,7 @@ def _sampler(function: str, settings: list[str], order: str | None = None) -> It
         "omissible": ["indices"],
         "index_dtypes": ["int32", "int64"],
         "capturable": True,
+        "repeatable": True,
         # Its bindings demand one setting for each input row, and from 0.7 on its manual says so too.
         "settings_per": "input_row",
         **(_TOP_K if "top_k" in settings else {}),
@@ -101,10 +120,8 @@ def _sampler(function: str, settings: list[str], order: str | None = None) -> It
 
     yield use("per_row", "seeds", {})
     yield use("scalar", "seed", {"scalars": [*settings, "seed", "offset"], **bounded_k})
-    # Checking for NaN waits for the device, and a generator's state is on the host.
     checked = {"check_nan": True, "generator": True, **({"return_valid": True} if scores == "probs" else {})}
-    on_host = {"scalars": ["seed", "offset"], "capturable": False}
-    yield use("nondeterministic", "seed", on_host, deterministic=False, **checked)
+    yield use("nondeterministic", "seed", _FROM_A_GENERATOR, deterministic=False, **checked)
     if order == "top_k_first":
         up_to_256 = {"limits": {"top_k": {"max": 256}}, "top_k_off": "never", **bounded_k}
         yield use("top_k_max", "seed", up_to_256, top_k_max=256)
@@ -120,25 +137,39 @@ def _samplers() -> Iterator[Use]:
             yield from _sampler(f"top_k_top_p_sampling_from_{scores}", ["top_k", "top_p"], order)
 
 
+def _chains() -> Iterator[Use]:
+    shared = {
+        "arguments": ["draft_probs", "seed", "offset", "accepted"],
+        "capturable": True,
+        "repeatable": True,
+    }
+    for variant, keywords, rules in (
+        ("tensor_seed", {"deterministic": True}, {}),
+        ("scalar", {"deterministic": True}, {"scalars": ["seed", "offset"]}),
+        ("nondeterministic", {"deterministic": False, "generator": True}, _FROM_A_GENERATOR),
+    ):
+        yield Use("chain_speculative_sampling", variant, "sampler.verify", keywords, {**shared, **rules})
+
+
 def _appends() -> Iterator[Use]:
-    pages = ["batch_indices", "positions", "page_ids", "page_indptr", "last_page_lengths", "head_major"]
+    pages = ["batch_indices", "positions", "page_ids", "page_indptr", "last_page_lengths"]
+    layouts = ["nhd", "interleaved", "block_stride", "inner_strides", "token_stride", "offset"]
     rules = {
-        "dtypes": ["float16", "bfloat16"],
-        "limits": {"head_size": {"values": [64, 128, 256, 512]}},
+        "dtypes": ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2"],
         "padding": "none",
         "values": "any_bits",
         "capturable": True,
     }
-    layouts = [
-        "nhd",
-        "hnd",
-        "interleaved",
-        "block_stride",
-        "inner_strides",
-        "token_stride",
-        "head_stride",
-        "offset",
-    ]
     for variant, caches in (("pair", ["key_cache", "value_cache"]), ("stacked", ["kv_cache"])):
-        contract = {"arguments": caches + pages, "layouts": layouts, **rules}
-        yield Use("append_paged_kv_cache", variant, "kv.write", {}, contract)
+        contract = {
+            "arguments": [*caches, *pages, "head_major"],
+            "layouts": [*layouts, "hnd", "head_stride"],
+            "limits": {"head_size": {"values": [64, 128, 256, 512]}},
+        }
+        yield Use("append_paged_kv_cache", variant, "kv.write", {}, {**contract, **rules})
+    contract = {
+        "arguments": ["latent", "rope", "latent_cache", "rope_cache", *pages],
+        "layouts": layouts,
+        "limits": {"head_size": {"values": [512]}, "rope_size": {"values": [64]}},
+    }
+    yield Use("append_paged_mla_kv_cache", "pair", "kv.write", {}, {**contract, **rules})

@@ -13,8 +13,8 @@ from warpsift.adapters.flashinfer.nvcc import SOURCES, Builder
 PREFIX = "headers"
 
 # The fields of cuda/options.hpp.
-_OPTIONS = ("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe")
-_RADIX = ("top_k", "top_k_mask_logits", "top_k_renorm_probs")
+_OPTIONS = ("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe", "row_starts")
+_RADIX_FILTERS = ("top_k_mask_logits", "top_k_renorm_probs")
 # Its blocks have 1,024 threads however short the row, and the emulator runs them all.
 # The height is past every change of path, and holds on a GPU too so that both devices get the same cases.
 _EMULATED_CASES = 100
@@ -33,9 +33,13 @@ def plugin(library: Installation) -> Plugin:
 
 
 def _description(name: str, use: Use) -> dict[str, Any]:
-    workspace = "zeroed" if use.function in _RADIX else "none" if use.op == "kv.write" else "garbage"
+    is_radix = use.op == "sampler.select" or use.function in _RADIX_FILTERS
+    workspace = "zeroed" if is_radix else "none" if use.op == "kv.write" else "garbage"
     contract = {**use.contract, "index_dtypes": ["int32"], "workspace": workspace}
-    heights = {"sampler.filter": ["rows"], "sampler.sample": ["rows", "draws"]}.get(use.op, [])
+    if use.function.endswith("_transform"):
+        # Each dtype takes half a minute to compile, and `top_k` runs the same kernels in all three.
+        contract["dtypes"] = ["float32"]
+    heights = {"kv.write": [], "sampler.sample": ["rows", "draws"]}.get(use.op, ["rows"])
     contract["limits"] = {**contract.get("limits", {}), **dict.fromkeys(heights, _HEIGHT)}
     cases = {"cases": _EMULATED_CASES} if warpsift.device() == "cpu" else {}
     return {"name": name, "op": use.op, "contract": contract, **cases}
@@ -65,7 +69,7 @@ def _is_in_headers(use: Use, include: Path) -> bool:
     return (
         (SOURCES / f"{use.function}.cu").is_file()
         and use.keywords.get("filter_apply_order") != "top_k_first"
-        and use.variant not in ("sorted", "high_ties", "stacked")
+        and use.variant not in ("pages", "stacked")
     )
 
 

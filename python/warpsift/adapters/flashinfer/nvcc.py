@@ -69,9 +69,11 @@ class Builder:
     def _objects(self, functions: list[str]) -> set[Path]:
         """Compiles what no object holds yet. An object is named for its functions, as in a+b.o."""
         missing = [function for function in functions if function not in self._compiled()]
-        # Parsing sampling.cuh takes far longer than compiling one of its launchers, so those share a parse.
-        together = [function for function in missing if _uses_sampling_header(function)]
-        units = [together] * bool(together) + [[function] for function in missing if function not in together]
+        # Launchers of one family share most of what is parsed and instantiated.
+        families: dict[str, list[str]] = {}
+        for function in missing:
+            families.setdefault(_family(function), []).append(function)
+        units = list(families.values())
         if units:
             print(f"Compiling FlashInfer's {', '.join(missing)} into {self._folder}", file=sys.stderr)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -95,9 +97,11 @@ class Builder:
         partial.rename(output)
 
 
-def _uses_sampling_header(function: str) -> bool:
-    text = (SOURCES / f"{function}.cu").read_text()
-    return "draws.cuh" in text or "sampling.cuh" in text
+def _family(function: str) -> str:
+    text = (SOURCES / f"{function}.cu").read_text().replace("draws.cuh", "sampling.cuh")
+    return next(
+        (header for header in ("sampling.cuh", "ragged.cuh", "pages.cuh") if header in text), function
+    )
 
 
 def _native_architecture() -> str:

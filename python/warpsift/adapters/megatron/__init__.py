@@ -1,4 +1,4 @@
-"""Megatron Core's inference samplers, MoE dispatch and KV cache. See docs/adapters/megatron.md."""
+"""Megatron Core's samplers, MoE routing and dispatch, and KV cache. See docs/adapters/megatron.md."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports megatron.core, which imports nearly all of itself."""
     import megatron.core  # noqa: F401
 
-    from warpsift.adapters.megatron import kv_append, moe, prefix, sampling, without_gpu
+    from warpsift.adapters.megatron import kv_append, moe, prefix, routing, sampling, without_gpu
 
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
     yield from sampling.entries()
+    yield from routing.entries()
     yield from moe.entries()
     yield kv_append.entry()
     yield from prefix.entries()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -31,6 +32,8 @@ class _ClaimsCuda(Tensor):  # type: ignore[misc]
 def prepare() -> str:
     """Sends what Megatron allocates on the current GPU to the CPU. Returns a note for the report."""
     torch.cuda.current_device = lambda: "cpu"
+    # Some grids have a program for each multiprocessor, and the interpreter runs them one by one.
+    torch.cuda.get_device_properties = lambda device=None: SimpleNamespace(multi_processor_count=3)
     return "Megatron ran with the CPU as its current device, no pinned memory, and tensors that claim CUDA."
 
 

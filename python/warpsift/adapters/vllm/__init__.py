@@ -1,4 +1,4 @@
-"""vLLM's top-k and top-p, cache writer and KV cache manager. See docs/adapters/vllm.md."""
+"""vLLM's samplers, router, cache writer and KV cache manager. See docs/adapters/vllm.md."""
 
 from __future__ import annotations
 
@@ -14,7 +14,15 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of vLLM that the selected entry points call: each takes seconds."""
-    from warpsift.adapters.vllm import cache_manager, cache_writer, sampling, without_gpu
+    from warpsift.adapters.vllm import (
+        cache_manager,
+        cache_writer,
+        routing,
+        runner_sampling,
+        sampling,
+        speculation,
+        without_gpu,
+    )
 
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
@@ -22,7 +30,13 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
         yield from sampling.torch_entries()
     if library.wants("triton."):
         yield from sampling.triton_entries()
+    if library.wants("runner_v2."):
+        yield from runner_sampling.entries()
+    if library.wants("rejection."):
+        yield from speculation.entries()
+    if library.wants("route."):
+        yield routing.entry()
     if library.wants("kv.writer"):
-        yield cache_writer.entry()
+        yield from cache_writer.entries()
     if library.wants("kv.manager"):
         yield cache_manager.entry()

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy
 import torch
+
+
+def _log1p(x: Any) -> Any:
+    return type(x)(type(x.handle)(numpy.log1p(x.handle.data), x.handle.dtype), x.type)
 
 
 def prepare() -> str:
     """Call before anything else imports vLLM. Returns a note for the report."""
     import vllm.platforms
     from vllm.platforms.cpu import CpuPlatform
+    from vllm.platforms.interface import DeviceCapability
 
     # Left alone, vLLM finds no platform, or finds a GPU that this run does not use.
     vllm.platforms.current_platform = CpuPlatform()
-    # The cache writer sizes its tiles by this.
+    # The cache writer sizes its tiles by the first, and takes float8 by the second.
     torch.cuda.get_device_capability = lambda device=None: (9, 0)
+    CpuPlatform.get_device_capability = staticmethod(lambda device_id=0: DeviceCapability(9, 0))
+    from vllm.triton_utils import tldevice
+
+    # The rejection sampler calls it, and the interpreter has no libdevice.
+    tldevice.log1p = _log1p
     return "vLLM ran on its CPU platform, told that the compute capability is 9.0."

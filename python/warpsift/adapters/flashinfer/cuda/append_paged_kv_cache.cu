@@ -1,7 +1,4 @@
-#include <algorithm>
-#include <flashinfer/page.cuh>
-
-#include "common.cuh"
+#include "pages.cuh"
 
 void append_paged_kv_cache(const Call& call, const Options&) {
   const Tensor key = call["key"];
@@ -12,7 +9,7 @@ void append_paged_kv_cache(const Call& call, const Options&) {
   const bool head_major = call["head_major"].scalar<bool>();
   const int64_t strides[]{cache.stride(0), cache.stride(head_major ? 2 : 1), cache.stride(head_major ? 1 : 2),
                           1};
-  with_half_type(key, [&](auto element) {
+  with_cache_type(key, [&](auto element) {
     using T = decltype(element);
     const flashinfer::paged_kv_t<T, int> pages(
         cache.size(2), cache.size(1), cache.size(3), lengths.size(0),
@@ -23,8 +20,8 @@ void append_paged_kv_cache(const Call& call, const Options&) {
         pages, key.data<T>(), value.data<T>(), call["batch_indices"].data<int>(),
         call["positions"].data<int>(), key.size(0), key.stride(0), key.stride(1), value.stride(0),
         value.stride(1), call.stream());
-    // A thread copies 8 elements, or a 32nd of a long head.
-    if (status != cudaSuccess && key.size(1) * std::min<int64_t>(key.size(2) / 8, 32) > 1024) {
+    // A thread copies 16 bytes, or a 32nd of a long head.
+    if (status != cudaSuccess && key.size(1) * std::min<int64_t>(key.size(2) * sizeof(T) / 16, 32) > 1024) {
       throw warpsift::plugin::Declined("a token's heads need more than the 1,024 threads of a block");
     }
     require(status);

@@ -5,16 +5,10 @@
 // After common.cuh, which trims what it instantiates.
 #include <flashinfer/sampling.cuh>
 
-/// The outputs, rows and random stream of a sampler.sample call.
-struct Draws {
-  Draws(const Call& call, const char* input_name)
-      : input(call[input_name].data<float>()),
-        tokens(call["tokens"].data<int>()),
-        valid(call["workspace"].data<bool>()),
-        indices(call.find("indices").data<int>()),
-        count(call["tokens"].size(0)),
-        vocab(call[input_name].size(1)),
-        seed_stride(call.find("seeds") ? 1 : 0),
+/// The seeds, offset and stream of a call.
+struct RandomStream {
+  explicit RandomStream(const Call& call)
+      : seed_stride(call.find("seeds") ? 1 : 0),
         seed(call[seed_stride != 0 ? "seeds" : "seed"]),
         offset(call["offset"]),
         stream(call.stream()) {}
@@ -29,7 +23,29 @@ struct Draws {
         require(sampler(leading..., shared..., seed_stride, 0));
       }
     };
-    with(vocab, options.deterministic, seed.array, seed.value, offset.array, offset.value, stream);
+    with(options.deterministic, seed.array, seed.value, offset.array, offset.value, stream);
+  }
+
+  uint32_t seed_stride;
+  Setting<uint64_t> seed;
+  Setting<uint64_t> offset;
+  cudaStream_t stream;
+};
+
+/// The outputs, rows and random stream of a sampler.sample call.
+struct Draws {
+  Draws(const Call& call, const char* input_name)
+      : input(call[input_name].data<float>()),
+        tokens(call["tokens"].data<int>()),
+        valid(call["workspace"].data<bool>()),
+        indices(call.find("indices").data<int>()),
+        count(call["tokens"].size(0)),
+        vocab(call[input_name].size(1)),
+        random(call) {}
+
+  template <class Sampler, class... Leading>
+  void launch(Sampler sampler, const Options& options, Leading... leading) const {
+    random.launch(sampler, options, leading..., vocab);
   }
 
   /// Room for the validity flags.
@@ -41,8 +57,5 @@ struct Draws {
   int* indices;
   uint32_t count;
   uint32_t vocab;
-  uint32_t seed_stride;
-  Setting<uint64_t> seed;
-  Setting<uint64_t> offset;
-  cudaStream_t stream;
+  RandomStream random;
 };

@@ -13,4 +13,5 @@ struct Options {
   bool sorted = false;
   int tie_break = 0;
   bool dsa_graph_safe = false;
+  bool row_starts = false;  ///< Whether to pass them.
 };

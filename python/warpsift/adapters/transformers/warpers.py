@@ -1,20 +1,14 @@
-"""The logits warpers of transformers. See docs/adapters/transformers.md."""
+"""The logits warpers, alone and chained."""
 
 from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from torch import Tensor
 
 from warpsift import Entry
-from warpsift.adapters import Installation, Library
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-LIBRARY = Library(
-    package="transformers", distribution="transformers", tested=("5.17.0",), source_folders=("src", ".")
-)
 
 _WARPERS = "transformers.generation.logits_process"
 # In the order in which `generate` applies them.
@@ -47,7 +41,7 @@ def _warp(logits: Tensor, **settings: float) -> Tensor:
     return chain(None, logits)  # No warper reads `input_ids`.
 
 
-def attach(library: Installation) -> Iterator[Entry]:
+def entries() -> Iterator[Entry]:
     """One entry point for each warper, and one for their chain."""
     importlib.import_module(_WARPERS)
     for setting in _CLASSES:

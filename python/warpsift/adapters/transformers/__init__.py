@@ -1,0 +1,21 @@
+"""The logits warpers and MoE routers of transformers. See docs/adapters/transformers.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import warpsift
+from warpsift.adapters import Installation, Library
+
+LIBRARY = Library(
+    package="transformers", distribution="transformers", tested=("5.17.0",), source_folders=("src", ".")
+)
+
+
+def attach(library: Installation) -> Iterator[warpsift.Entry]:
+    """Imports the models only if a router may be selected: that takes seconds."""
+    from warpsift.adapters.transformers import routers, warpers
+
+    yield from warpers.entries()
+    if library.wants("router."):
+        yield from routers.entries()
