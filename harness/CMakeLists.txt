@@ -37,7 +37,8 @@ file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(warpsift_worker SHARED ${sources})
 target_include_directories(warpsift_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(warpsift_worker PRIVATE warpsift_shared ${LIBFUZZER_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(warpsift_worker PRIVATE warpsift_shared warpsift_reports ${LIBFUZZER_LIBRARY} Threads::Threads
+  ${CMAKE_DL_LIBS})
 # Debian's RapidCheck is built for programs, and fits in a shared library only if the C++ runtime is hidden in it too.
 target_link_options(warpsift_worker PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 set_target_properties(warpsift_worker PROPERTIES

@@ -1,6 +1,8 @@
 #include "model/detail.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace warpsift {
 namespace {
@@ -11,6 +13,12 @@ void attach(Failure& failure, Detail detail) {
 
 }  // namespace
 
+uint64_t bits_of(DType dtype, const std::byte* element) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, element, size_of(dtype));
+  return bits;
+}
+
 bool ValueRange::holds(double value) const {
   return std::isnan(low) ? std::isnan(value) : low <= value && value <= high;
 }
@@ -18,6 +26,10 @@ bool ValueRange::holds(double value) const {
 void ValueRange::fields(Field& field) {
   field.required("low", low);
   field.required("high", high);
+}
+
+bool Condition::matches(double value) const {
+  return std::ranges::any_of(values, [=](const ValueRange& range) { return range.holds(value); }) != negated;
 }
 
 void Condition::fields(Field& field) {
@@ -30,6 +42,25 @@ void Condition::fields(Field& field) {
   field.optional("most", most, 1);
   field.optional("bits", bits);
   field.optional("calls_back", calls_back);
+}
+
+Condition Elements::are_within(double low, double high) const {
+  return {tensor, index, {{low, high}}, false, length, length, length};
+}
+
+Condition Elements::are_among(std::span<const int64_t> values) const {
+  Condition condition{tensor, index, {}, false, length, length, length};
+  for (const int64_t value : values)
+    condition.values.push_back({static_cast<double>(value), static_cast<double>(value)});
+  return condition;
+}
+
+Condition Elements::are_not(double value) const {
+  return {tensor, index, {{value, value}}, true, length, length, length};
+}
+
+Condition Elements::count(double value, int64_t fewest, int64_t most) const {
+  return {tensor, index, {{value, value}}, false, length, fewest, most};
 }
 
 void Claim::fields(Field& field) {
@@ -57,6 +88,11 @@ void Figure::fields(Field& field) {
   field.check(bars.empty() || bars.size() == rows[0].cells.size(), "bars", "must have one for each column");
 }
 
+Window window_around(int64_t focus, int64_t width, int64_t size) {
+  const int64_t first = std::clamp<int64_t>(focus - width / 2, 0, std::max<int64_t>(0, size - width));
+  return {first, std::min(size, first + width)};
+}
+
 const Detail& detail_of(const Failure& failure) {
   static const Detail none;
   return failure.detail ? *failure.detail : none;
@@ -69,7 +105,7 @@ Failure with_claim(Failure failure, Claim claim) {
 
 Failure with_figure(Failure failure, Figure figure) {
   Detail detail = detail_of(failure);
-  detail.figures.push_back(std::move(figure));
+  detail.figures.insert(detail.figures.begin(), std::move(figure));
   attach(failure, std::move(detail));
   return failure;
 }

@@ -2,14 +2,20 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "model/dtype.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift {
+
+/// An element's bits, as an unsigned number.
+uint64_t bits_of(DType dtype, const std::byte* element);
 
 /// The values from `low` to `high`. If both are NaN, any NaN.
 struct ValueRange {
@@ -32,7 +38,22 @@ struct Condition {
   bool bits = false;       ///< An element's value is its bits, as an unsigned number.
   int64_t calls_back = 0;  ///< 0 for the call that failed, 1 for the one before.
 
+  bool matches(double value) const;
   void fields(Field& field);
+};
+
+/// Adjacent elements of a tensor, and the conditions that may be set on them.
+struct Elements {
+  std::string tensor;
+  std::vector<int64_t> index;
+  int64_t length = 1;
+
+  Condition are(double value) const { return are_within(value, value); }
+  Condition are_within(double low, double high) const;
+  Condition are_among(std::span<const int64_t> values) const;
+  Condition are_not(double value) const;
+  Condition include(double value) const { return count(value, 1, length); }
+  Condition count(double value, int64_t fewest, int64_t most) const;
 };
 
 /// What every correct target does on a case, and the failing one did not. Checking it takes no oracle.
@@ -78,6 +99,14 @@ struct Figure {
   void fields(Field& field);
 };
 
+/// The part of a long list that a figure shows.
+struct Window {
+  int64_t first;
+  int64_t end;
+};
+/// At most `width` of `size` items, with `focus` near their middle.
+Window window_around(int64_t focus, int64_t width, int64_t size);
+
 struct Detail {
   std::optional<Claim> claim;
   std::vector<Figure> figures;
@@ -88,7 +117,7 @@ const Detail& detail_of(const Failure& failure);
 
 /// The failure with a claim, in place of any that it had.
 Failure with_claim(Failure failure, Claim claim);
-/// The failure with one more figure.
+/// The failure with a figure before those that it has.
 Failure with_figure(Failure failure, Figure figure);
 
 /// Reads or writes the keys "claim" and "figures".

@@ -1,3 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+find_package(pugixml REQUIRED)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(warpsift_reports STATIC ${sources})
-target_link_libraries(warpsift_reports PUBLIC warpsift_model)
+target_link_libraries(warpsift_reports PUBLIC warpsift_model PRIVATE pugixml::static)
+# It runs once, at the end of a command, so it is built for compile time.
+target_compile_options(warpsift_reports PRIVATE -O0)

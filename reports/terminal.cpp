@@ -3,96 +3,98 @@
 #include <fmt/color.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 
+#include "model/detail.hpp"
 #include "model/errors.hpp"
 #include "reports/text.hpp"
+#include "reports/wording.hpp"
 
 namespace warpsift {
 namespace {
 
-/// A labelled value, whose further lines stay clear of the labels.
-std::string labelled(std::string_view label, const std::string& text) {
-  const std::string trimmed = text.substr(0, text.find_last_not_of('\n') + 1);
-  return fmt::format("  {:<9} {}\n", label,
-                     boost::replace_all_copy(printable(trimmed), "\n", "\n            "));
+/// Labelled values, whose further lines stay clear of the labels.
+std::string labelled(const Facts& facts) {
+  std::string text;
+  for (const Fact& fact : facts) {
+    text += fmt::format("  {:<9} {}\n", fact.label,
+                        boost::replace_all_copy(printable(fact.text), "\n", "\n            "));
+  }
+  return text;
+}
+
+std::string printable_table(Cells cells) {
+  for (auto& row : cells) {
+    for (std::string& cell : row) cell = printable(cell);
+  }
+  return table(cells, 1);
 }
 
 std::string heading(const Report& report) {
-  const TargetInfo& info = report.target_info;
-  std::string text = fmt::format("warpsift {}: {}{}{} on {} ({}), seed {}\n", report.command, report.target,
-                                 info.version.empty() ? "" : " ", info.version, report.device.kind,
-                                 report.device.name, report.seed);
-  if (!info.path.empty()) {
-    text += fmt::format("loaded from {}{}{}{}\n", info.path, info.commit.empty() ? "" : " at ", info.commit,
-                        info.dirty.value_or(false) ? ", with uncommitted changes" : "");
-  }
+  std::string text = fmt::format("warpsift {}: {}, seed {}\n", report.command, subject(report), report.seed);
+  if (const std::string from = origin(report.target_info); !from.empty())
+    text += "loaded from " + from + '\n';
+  for (const Fact& fact : comparisons(report)) text += fmt::format("{} {}\n", fact.label, fact.text);
   return printable(text);
 }
 
-std::string entry_table(const Report& report) {
-  std::vector<std::vector<std::string>> rows{
-      {"entry point", "cases", "failed", "undecided", "declined", "not runnable"}};
-  for (const EntryReport& entry : report.entries) {
-    const Tally& tally = entry.tally;
-    rows.push_back({printable(entry.name), with_commas(tally.cases), with_commas(tally.failed),
-                    with_commas(tally.undecided), with_commas(tally.declined),
-                    with_commas(tally.not_runnable)});
-  }
-  return table(rows, 1);
-}
-
-std::string finding_details(const Finding& finding) {
-  std::string text = fmt::format("  {}\n", printable(finding.failure.summary));
-  text += labelled("expected", finding.failure.expected) + labelled("actual", finding.failure.actual);
-  if (!finding.traits.empty()) text += labelled("needs", fmt::to_string(fmt::join(finding.traits, ", ")));
-  if (finding.reproduced < finding.attempts) {
-    text += labelled("flaky",
-                     fmt::format("failed in {} of {} further runs", finding.reproduced, finding.attempts));
-  }
-  return text + labelled("replay", finding.replay);
-}
-
-std::string remarks(const Report& report) {
-  std::string text;
-  for (const std::string& note : report.notes) text += labelled("note", note);
-  for (const EntryReport& entry : report.entries) {
-    for (const std::string& note : entry.notes) text += labelled("note", entry.name + ": " + note);
-    if (entry.least_shift > 0) {
-      text += labelled(
-          "note",
-          fmt::format("{}: the most sensitive case would have seen {:.2g} % of a row's mass misplaced",
-                      entry.name, 100 * entry.least_shift));
+std::string figure_text(const Figure& figure) {
+  Cells cells;
+  for (const Figure::Row& row : figure.rows) {
+    std::vector<std::string>& line = cells.emplace_back(1, "  " + row.label);
+    for (int64_t column = 0; column < std::ssize(row.cells); ++column) {
+      const Figure::Cell& cell = row.cells[column];
+      if (figure.cut == column) line.emplace_back("|");
+      line.push_back(cell.mark == Mark::wrong ? "[" + cell.text + "]" : cell.text);
     }
   }
-  for (const std::string& file : report.bad_files) text += labelled("bad file", file);
-  for (const std::string& error : report.errors) text += labelled("error", error);
-  return text.empty() ? text : text + '\n';
+  return fmt::format("\n  {}\n{}", printable(figure.title), printable_table(std::move(cells)));
 }
 
 }  // namespace
 
+std::string figures_text(const Failure& failure) {
+  std::string text;
+  for (const Figure& figure : detail_of(failure).figures) text += figure_text(figure);
+  return text;
+}
+
+std::string failure_text(const Failure& failure) {
+  return fmt::format("  {}\n{}{}", printable(failure.summary),
+                     labelled({{"expected", failure.expected}, {"actual", failure.actual}}),
+                     figures_text(failure));
+}
+
 std::string terminal_summary(const Report& report, const std::filesystem::path& out, bool colour) {
-  const auto styled = [&](fmt::terminal_color hue, const std::string& text) {
+  using Hue = fmt::terminal_color;
+  const auto styled = [&](Hue hue, const std::string& text) {
     return colour ? fmt::format(fmt::emphasis::bold | fmt::fg(hue), "{}", text) : text;
   };
-  std::string text = fmt::format("{}\n{}\n", heading(report), entry_table(report));
-  for (const Finding& finding : report.findings) {
-    text += fmt::format("{} {}: {}/{}, {}\n{}\n", styled(fmt::terminal_color::red, "FINDING " + finding.id),
-                        printable(finding.entry), name_of(finding.failure.check), finding.failure.rule,
-                        counted(finding.count, "case"), finding_details(finding));
-  }
-  text += remarks(report);
+  // A search may have many findings; whoever runs one case again wants to see it.
+  const bool with_figures = report.command == "replay" || report.command == "shrink";
 
-  const auto findings = static_cast<int64_t>(report.findings.size());
-  const bool clean = report.exit_code() == exit_clean;
-  const std::string verdict = findings > 0 ? counted(findings, "finding")
-                              : clean      ? "No findings"
-                                           : "Incomplete: no findings";
-  return text + fmt::format("{} in {}, {:.1f} s. Report: {}\n",
-                            styled(clean ? fmt::terminal_color::green : fmt::terminal_color::red, verdict),
-                            counted(report.total().cases, "case"), report.seconds,
-                            printable((out / "report.json").string()));
+  std::string text = fmt::format("{}\n{}\n", heading(report), printable_table(entry_cells(report)));
+  for (const Finding* finding : all_findings(report)) {
+    const bool former = finding->status >= Status::fixed;
+    const Hue hue = finding->blocks()                  ? Hue::red
+                    : finding->status == Status::fixed ? Hue::green
+                                                       : Hue::yellow;
+    const std::string status = standing(*finding);
+    text += fmt::format(
+        "{} {}{}{}\n  {}\n{}{}\n", styled(hue, printable((former ? "FORMER " : "FINDING ") + finding->id)),
+        printable(kind(*finding)), former ? "" : ", " + counted(finding->count, "case"),
+        status.empty() ? "" : " (" + status + ")", printable(finding->failure.summary),
+        labelled(finding_facts(*finding)), with_figures ? figures_text(finding->failure) : "");
+  }
+  const std::string remarks = labelled(notes(report)) + labelled(problems(report));
+  if (!remarks.empty()) text += remarks + '\n';
+
+  return text +
+         fmt::format("{} in {}, {:.1f} s. Report: {}\n",
+                     styled(report.exit_code() == exit_clean ? Hue::green : Hue::red, headline(report)),
+                     counted(report.total().cases, "case"), report.seconds,
+                     printable((out / "report.json").string()));
 }
 
 }  // namespace warpsift

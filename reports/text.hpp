@@ -14,6 +14,9 @@ std::string with_commas(int64_t number);
 /// Such as "1 case" or "2,000 cases".
 std::string counted(int64_t number, std::string_view noun);
 
+/// Ascending numbers, such as "1-3, 7".
+std::string runs_text(const std::vector<int64_t>& numbers);
+
 /// Text from a target or a file, with every control character but the line break spelled out for a terminal.
 std::string printable(std::string_view text);
 

@@ -30,18 +30,6 @@ int merge(const Settings& settings, const std::vector<std::filesystem::path>& fo
 int conclude(const Report& report, const std::filesystem::path& out,
              const std::function<void()>& afterwards = nullptr);
 
-/// Which flags the user gave, so that a report being replayed can supply the rest.
-struct GivenFlags {
-  bool target = false;
-  bool seed = false;
-};
-
-/// Runs cases, folders of cases and reports' findings as they are.
-Report replay(Settings settings, GivenFlags given, const std::vector<std::filesystem::path>& paths);
-
-/// Shrinks a saved case if it fails.
-Report shrink(Settings settings, const std::filesystem::path& file);
-
 /// Prints the rules that each entry point is seen to follow. Returns the exit code.
 int probe(const Settings& settings);
 

@@ -7,6 +7,8 @@
 #include "generators/sampler/selection.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/sampler/alone.hpp"
+#include "harness/ops/sampler/ranking_figure.hpp"
+#include "harness/run/claims.hpp"
 #include "reference/sampler/selection.hpp"
 
 namespace warpsift::sampler {
@@ -14,7 +16,8 @@ namespace {
 
 /// One row of a finished call.
 struct SelectedRow {
-  SelectedRow(const Selection& recipe, const Call& call, int64_t row) : scores(recipe.length_of(row)) {
+  SelectedRow(const Selection& recipe, const Call& call, int64_t row)
+      : call(call), number(row), scores(recipe.length_of(row)) {
     call.before("scores").read({row}, scores);
     const Tensor indices = call.after("indices");
     for (int64_t place = 0; place < recipe.top_k; ++place) {
@@ -37,6 +40,11 @@ struct SelectedRow {
     return std::ranges::count_if(scores, [=](float score) { return score >= cut; }) - std::ssize(picks);
   }
 
+  Elements places(int64_t first, int64_t count = 1) const { return {"indices", {number, first}, count}; }
+  Elements all_picks() const { return places(0, std::ssize(picks)); }
+
+  const Call& call;
+  int64_t number;
   std::vector<float> scores;  ///< Those that compete.
   std::vector<int64_t> picks;
   std::vector<int64_t> filler;  ///< What follows the picks of a short row.
@@ -47,20 +55,48 @@ Failure failure(const char* rule, std::string summary, std::string expected, std
   return {Check::oracle, rule, std::move(summary), std::move(expected), std::move(actual)};
 }
 
+Figure picture(const SelectedRow& row, Inversion wrong) {
+  const auto expected = [&](int index) {
+    if (index == wrong.better) return Figure::Cell{"selected", Mark::strong};
+    return index == wrong.worse ? Figure::Cell{fmt::format("after {}", wrong.better), Mark::faint}
+                                : Figure::Cell{};
+  };
+  const auto actual = [&](int index) {
+    const bool picked = contains(row.picks, index);
+    const bool blamed = index == wrong.better || index == wrong.worse;
+    return Figure::Cell{picked ? "selected" : "left out", blamed   ? Mark::wrong
+                                                          : picked ? Mark::strong
+                                                                   : Mark::faint};
+  };
+  return ranking_figure({row.number,
+                         row.scores,
+                         "index",
+                         "score",
+                         std::ssize(row.picks),
+                         {static_cast<int>(wrong.better), static_cast<int>(wrong.worse)},
+                         expected,
+                         actual});
+}
+
 std::optional<Failure> judge_indices(const SelectedRow& row) {
   const int64_t length = std::ssize(row.scores);
   if (const auto place = first_invalid_pick(row.picks, length)) {
     const int64_t index = row.picks[*place];
     const std::string actual = fmt::format("index {}{}", index, index >= 0 && index < length ? " again" : "");
-    return failure("indices",
-                   fmt::format("place {} holds {}, and the row's length is {}", *place, actual, length),
-                   fmt::format("distinct indices from 0 to {}", length - 1), actual);
+    return claiming(
+        failure("indices",
+                fmt::format("place {} holds {}, and the row's length is {}", *place, actual, length),
+                fmt::format("distinct indices from 0 to {}", length - 1), actual),
+        row.call,
+        index >= 0 && index < length ? row.all_picks().count(index, 0, 1)
+                                     : row.places(*place).are_within(0, length - 1));
   }
   for (const int64_t index : row.filler) {
     if (index == -1) continue;
-    return failure("filler",
-                   fmt::format("the places after its {} scores must hold -1; got {}", length, index), "-1",
-                   fmt::to_string(index));
+    return claiming(
+        failure("filler", fmt::format("the places after its {} scores must hold -1; got {}", length, index),
+                "-1", fmt::to_string(index)),
+        row.call, row.places(length, std::ssize(row.filler)).are(-1));
   }
   return std::nullopt;
 }
@@ -70,25 +106,36 @@ std::optional<Failure> judge_ranking(const SelectedRow& row, const SelectRules& 
     const std::string better = row.index_text(wrong->better);
     const std::string worse = row.index_text(wrong->worse);
     const bool tie = row.scores[wrong->better] == row.scores[wrong->worse];
-    return failure("selection",
-                   fmt::format("top_k = {} selected {} and left out {}{}", row.picks.size(), worse, better,
-                               tie ? fmt::format(", against top_k_ties = {}", name_of(rules.ties)) : ""),
-                   better, worse);
+    return with_figure(
+        claiming(
+            failure("selection",
+                    fmt::format("top_k = {} selected {} and left out {}{}", row.picks.size(), worse, better,
+                                tie ? fmt::format(", against top_k_ties = {}", name_of(rules.ties)) : ""),
+                    better, worse),
+            row.call, row.all_picks().include(wrong->better), {row.all_picks().include(wrong->worse)}),
+        picture(row, *wrong));
   }
   if (const auto wrong = wrongly_ordered(row.scores, row.picks, rules)) {
     const std::string better = row.index_text(wrong->better);
     const std::string worse = row.index_text(wrong->worse);
-    return failure("order",
-                   fmt::format("{} comes before {}, against order = {}", worse, better, name_of(rules.order)),
-                   better + " first", worse + " first");
+    const int64_t place = std::ranges::find(row.picks, wrong->worse) - row.picks.begin();
+    return claiming_otherwise(
+        failure("order",
+                fmt::format("{} comes before {}, against order = {}", worse, better, name_of(rules.order)),
+                better + " first", worse + " first"),
+        row.call, row.places(place, 2));
   }
   for (std::size_t place = 0; place < row.values.size(); ++place) {
     const float score = row.scores[row.picks[place]];
     if (reports_score(row.values[place], score, rules)) continue;
-    return failure("values",
-                   fmt::format("place {} holds {}, but its value is {}", place,
-                               row.index_text(row.picks[place]), row.values[place]),
-                   fmt::to_string(score), fmt::to_string(row.values[place]));
+    const auto at = static_cast<int64_t>(place);
+    Condition reported = Elements{"values", {row.number, at}}.are(score);
+    if (score != 0 && reports_score(0, score, rules)) reported.values.push_back({0, 0});
+    return claiming(failure("values",
+                            fmt::format("place {} holds {}, but its value is {}", place,
+                                        row.index_text(row.picks[place]), row.values[place]),
+                            fmt::to_string(score), fmt::to_string(row.values[place])),
+                    row.call, reported, as_seen(row.call, row.places(at)));
   }
   return std::nullopt;
 }

@@ -38,7 +38,7 @@ void for_each_run(const Layout& layout, int64_t rows,
   walk(walk, 0, layout.offset);
 }
 
-std::string element_name(std::string_view tensor, const Layout& layout, std::size_t offset) {
+Shape element_index(const Layout& layout, std::size_t offset) {
   Shape index(layout.shape.size());
   int64_t rest = static_cast<int64_t>(offset) / size_of(layout.dtype) - layout.offset;
   for (const std::size_t dimension : outermost_first(layout.shape, layout.strides)) {
@@ -46,7 +46,11 @@ std::string element_name(std::string_view tensor, const Layout& layout, std::siz
     index[dimension] = rest / stride;
     rest %= stride;
   }
-  return fmt::format("{}[{}]", tensor, fmt::join(index, ", "));
+  return index;
+}
+
+std::string element_name(std::string_view tensor, const Layout& layout, std::size_t offset) {
+  return fmt::format("{}[{}]", tensor, fmt::join(element_index(layout, offset), ", "));
 }
 
 std::string element_text(DType dtype, const std::byte* storage, std::size_t offset) {

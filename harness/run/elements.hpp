@@ -15,6 +15,9 @@ namespace warpsift {
 void for_each_run(const Layout& layout, int64_t rows,
                   const std::function<void(std::size_t offset, std::size_t bytes)>& visit);
 
+/// The index of the element that holds this byte of the storage.
+Shape element_index(const Layout& layout, std::size_t offset);
+
 /// Such as "logits[2, 7]", for the element that holds this byte of the storage.
 std::string element_name(std::string_view tensor, const Layout& layout, std::size_t offset);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "harness/run/claims.hpp"
 #include "harness/run/elements.hpp"
 
 namespace warpsift {
@@ -39,17 +40,21 @@ std::optional<Failure> changed_gap(const Call::Argument& argument, const std::by
       fmt::format("between the elements of {}, at byte {} of its storage", argument.name, *touched));
 }
 
-std::optional<Failure> changed_input(const Call::Argument& argument, const std::byte* before,
-                                     const std::byte* after) {
+std::optional<Failure> changed_input(const Call& call, const Call::Argument& argument,
+                                     const std::byte* before, const std::byte* after) {
   if (std::memcmp(before, after, argument.bytes) == 0) return std::nullopt;
   const auto offset =
       static_cast<std::size_t>(std::mismatch(before, before + argument.bytes, after).first - before);
   const std::string was = element_text(argument.layout.dtype, before, offset);
   const std::string is = element_text(argument.layout.dtype, after, offset);
-  return Failure{Check::memory, "input-changed",
-                 fmt::format("{} is an input, and the call changed it from {} to {}",
-                             element_name(argument.name, argument.layout, offset), was, is),
-                 was, is};
+  const Failure failure{Check::memory, "input-changed",
+                        fmt::format("{} is an input, and the call changed it from {} to {}",
+                                    element_name(argument.name, argument.layout, offset), was, is),
+                        was, is};
+  // A host number has no elements to make a claim about.
+  if (argument.layout.shape.empty()) return failure;
+  const std::size_t start = offset - offset % size_of(argument.layout.dtype);
+  return claiming(failure, call, equal_bits(call, element_at(call, after + start), before + start));
 }
 
 }  // namespace
@@ -82,7 +87,7 @@ std::optional<Failure> changed_bystander(const Call& call) {
     std::optional<Failure> failure;
     if (argument.layout.has_gaps()) failure = changed_gap(argument, after);
     if (!failure && argument.role == Role::input) {
-      failure = changed_input(argument, image.before.data() + argument.start, after);
+      failure = changed_input(call, argument, image.before.data() + argument.start, after);
     }
     if (failure) return failure;
   }
@@ -101,10 +106,13 @@ std::optional<Failure> surviving_poison(const Call& call) {
       }
     });
     if (unwritten) {
-      return Failure{
-          Check::memory, "unwritten",
-          fmt::format("{} was never written", element_name(argument.name, argument.layout, *unwritten)),
-          "a result", "the poison that it held before the call"};
+      Condition written = warpsift::unwritten(call, element_at(call, after + *unwritten));
+      written.negated = true;
+      return claiming(
+          {Check::memory, "unwritten",
+           fmt::format("{} was never written", element_name(argument.name, argument.layout, *unwritten)),
+           "a result", "the poison that it held before the call"},
+          call, written);
     }
   }
   return std::nullopt;

@@ -131,9 +131,12 @@ class KernelRun {
         if (Verdict controlled = control(); controlled.failure) return controlled;
       }
       Failure& failure = *verdict.failure;
-      failure = {variation.check, variation.rule,
+      failure = {variation.check,
+                 variation.rule,
                  fmt::format("{} (only {}; right {})", failure.summary, variation.varied, variation.control),
-                 failure.expected, failure.actual};
+                 failure.expected,
+                 failure.actual,
+                 failure.detail};
       return verdict;
     }
 

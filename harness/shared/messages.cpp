@@ -16,7 +16,7 @@ void Request::fields(Field& field) {
   field.required("order", order);
   field.optional("plan", plan);
   field.optional("entry", entry);
-  if (order == Order::run) {
+  if (order == Order::run || order == Order::show) {
     field.member("case", [&](Field& member) { bind_case(member, value ? *value : value.emplace()); });
   }
   field.optional("patience", patience, 1);
@@ -25,6 +25,7 @@ void Request::fields(Field& field) {
   field.optional("fuzzer_seed", fuzzer_seed);
   field.optional("blind", blind);
   field.optional("seeds", seeds);
+  field.optional("record", record);
 }
 
 void Reply::fields(Field& field) {

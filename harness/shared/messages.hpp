@@ -27,8 +27,9 @@ struct Seed {
   void fields(Field& field);
 };
 
-enum class Order { plan, run, batch, fuzz, go_on };
-constexpr auto names(Order) { return std::array{"plan", "run", "batch", "fuzz", "go_on"}; }
+/// `show` is for a worker without a supervisor: it runs a case `count` times, prints the verdict and ends.
+enum class Order { plan, run, batch, fuzz, go_on, show };
+constexpr auto names(Order) { return std::array{"plan", "run", "batch", "fuzz", "go_on", "show"}; }
 
 /// From the supervisor.
 struct Request {
@@ -42,6 +43,7 @@ struct Request {
   uint64_t fuzzer_seed = 0;
   bool blind = false;       ///< The fuzzer draws every case afresh.
   std::vector<Seed> seeds;  ///< For the fuzzer to try before it mutates on.
+  std::string record;       ///< A folder in which a run saves its calls.
 
   void fields(Field& field);
 };

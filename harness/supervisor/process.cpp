@@ -52,6 +52,13 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+void become(const CommandLine& command) {
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> environment = environment_with(command.environment);
+  execvpe(arguments[0].c_str(), pointers_to(arguments).data(), pointers_to(environment).data());
+  throw CannotRun(fmt::format("cannot start {}: {}", arguments[0], std::strerror(errno)));
+}
+
 Process::Process(const CommandLine& command, const std::map<int, int>& descriptors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -33,6 +33,9 @@ struct CommandLine {
   std::map<std::string, std::string> environment;  ///< Over the supervisor's own.
 };
 
+/// Replaces this process with the program. Throws CannotRun.
+[[noreturn]] void become(const CommandLine& command);
+
 /// A child in a process group of its own, so that Ctrl-C reaches only the supervisor. The group dies with
 /// this object.
 class Process {

@@ -26,17 +26,6 @@ constexpr std::string_view fault_prefix = "fault:";
                   suggestion(target, std::vector<std::string_view>(known.begin(), known.end()))));
 }
 
-fs::path plugin_path(const std::string& target) {
-  if (target == "builtin") return lib_folder() / "builtin.so";
-  if (target.starts_with(fault_prefix)) {
-    const std::string id = target.substr(fault_prefix.size());
-    if (!contains(built_faults(), id)) unknown_target(target);
-    return lib_folder() / "faults" / (id + ".so");
-  }
-  if (!fs::is_regular_file(target)) throw InputError(fmt::format("--target: {}: no such file", target));
-  return fs::absolute(target);
-}
-
 /// Narrows CUDA_VISIBLE_DEVICES to its `ordinal`th GPU, so that a scheduler's choice of GPUs still holds.
 std::string visible_device(const std::string& ordinal) {
   const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -58,6 +47,17 @@ TargetKind kind_of_target(std::string_view target) {
   if (target.ends_with(".py") || target.find(".py:") != std::string_view::npos)
     return TargetKind::python_file;
   unknown_target(target);
+}
+
+fs::path plugin_path(const std::string& target) {
+  if (target == "builtin") return lib_folder() / "builtin.so";
+  if (target.starts_with(fault_prefix)) {
+    const std::string id = target.substr(fault_prefix.size());
+    if (!contains(built_faults(), id)) unknown_target(target);
+    return lib_folder() / "faults" / (id + ".so");
+  }
+  if (!fs::is_regular_file(target)) throw InputError(fmt::format("--target: {}: no such file", target));
+  return fs::absolute(target);
 }
 
 CommandLine worker_command(const Settings& settings) {

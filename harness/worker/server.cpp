@@ -4,8 +4,10 @@
 #include <cstdlib>
 #include <utility>
 
+#include "harness/run/recorder.hpp"
 #include "harness/run/run_case.hpp"
 #include "harness/worker/fuzzer.hpp"
+#include "harness/worker/show.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -26,13 +28,15 @@ void Server::serve(const std::string& about) {
         plan_ = std::move(*request.plan);
         break;
       case Order::run:
-        tell(run(request.entry, *request.value, unheard, request.patience));
+        tell(run(request.entry, *request.value, unheard, request.patience, request.record));
         break;
       case Order::batch:
         run_batch(request);
         break;
       case Order::fuzz:
         run_fuzzer(*this, std::move(request));
+      case Order::show:
+        show(request);
       case Order::go_on:
         break;
     }
@@ -69,7 +73,8 @@ void Server::draw_upcoming() {
   if (upcoming_ && !drawn_) drawn_ = case_at(plan_, *upcoming_);
 }
 
-Reply Server::run(std::size_t entry, const Case& value, Features& features, double patience) {
+Reply Server::run(std::size_t entry, const Case& value, Features& features, double patience,
+                  const std::string& record) {
   Reply reply{News::verdict};
   try {
     std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
@@ -77,13 +82,24 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
       launcher = std::make_unique<TargetLauncher>(target_, plan_.entries[entry], device_, call_, page_,
                                                   [this] { draw_upcoming(); });
     device_.begin_case(plan_.seed, patience);
-    reply.verdict = run_case(value, plan_.entries[entry].contract, *launcher, features);
+    std::optional<Recorder> recorder;
+    if (!record.empty()) recorder.emplace(*launcher, record, plan_.entries[entry].op->run != nullptr);
+    reply.verdict = run_case(value, plan_.entries[entry].contract,
+                             recorder ? *recorder : static_cast<Launcher&>(*launcher), features);
   } catch (const CannotRun& error) {
     reply.verdict = {Outcome::not_runnable, {}, error.what()};
     reply.hopeless = true;
   }
   reply.spent = device_.spent();
   return reply;
+}
+
+void Server::show(const Request& request) {
+  Features unheard;
+  Verdict verdict;
+  for (int64_t i = 0; i < request.count && verdict.ran() && !verdict.failure; ++i)
+    verdict = *run(request.entry, *request.value, unheard, 1).verdict;
+  end_worker(show_verdict(verdict, request.count));
 }
 
 void Server::run_batch(const Request& request) {

@@ -33,7 +33,9 @@ class Server {
 
  private:
   Request next_request();
-  Reply run(std::size_t entry, const Case& value, Features& features, double patience);
+  Reply run(std::size_t entry, const Case& value, Features& features, double patience,
+            const std::string& record = "");
+  [[noreturn]] void show(const Request& request);
   void run_batch(const Request& request);
   void draw_upcoming();
 

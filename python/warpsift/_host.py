@@ -23,6 +23,12 @@ def start() -> None:
     _device = _library.warpsift_worker_start().decode()
 
 
+def assume_device(name: str) -> None:
+    """In place of `start`, for a process that loads a target and serves nothing."""
+    global _device
+    _device = name
+
+
 def serve(target: _abi.Target) -> int:
     """Serves a target until the supervisor is done, and returns the exit status."""
     assert _library is not None

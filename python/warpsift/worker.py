@@ -20,7 +20,8 @@ from warpsift.adapters import Plugin
 _BAD_USAGE, _COULD_NOT_RUN = 2, 3
 
 
-def _prepare_environment() -> None:
+def prepare_environment() -> None:
+    """Call once the device is settled, and before a target is loaded."""
     # `-m` puts the working directory first, where a checkout would pass for the installed release. It stays
     # last, for the modules of the user's project.
     if sys.path[0] == str(Path.cwd()):
@@ -32,7 +33,7 @@ def _prepare_environment() -> None:
     _triton.prepare()
 
 
-def _load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
+def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
     """What to serve, and the keys of its description besides the entries."""
     served: list[Entry] | Plugin
     if match := re.fullmatch(r"(.*\.py)(?::([^/]*))?", target, re.DOTALL):
@@ -54,10 +55,10 @@ def main(arguments: list[str]) -> int:
         print("The warpsift command starts this module. Run: warpsift check --target TARGET", file=sys.stderr)
         return _BAD_USAGE
     _host.start()
-    _prepare_environment()
+    prepare_environment()
     try:
         with _host.compiling():
-            served, about = _load(arguments[0])
+            served, about = load(arguments[0])
     except (BadTarget, Unavailable) as error:
         print(error, file=sys.stderr)
         return _BAD_USAGE if isinstance(error, BadTarget) else _COULD_NOT_RUN

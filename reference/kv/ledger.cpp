@@ -70,6 +70,10 @@ std::optional<Failure> Ledger::apply(const Plan& plan) {
   return std::nullopt;
 }
 
+std::optional<int64_t> Ledger::slot_read(int64_t request, int64_t position) const {
+  return position < cached(request) ? std::optional(slot_of(readers_[request], position)) : std::nullopt;
+}
+
 int64_t Ledger::slot_of(const Reader& reader, int64_t position) const {
   return reader.blocks[position / pool_.block_size] * pool_.block_size + position % pool_.block_size;
 }
@@ -88,6 +92,7 @@ std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std
   if (old->step == step_) {
     const std::string both =
         format("{} and {}", kv_of(old->request, old->position), kv_of(entry.request, entry.position));
+    clash_ = {Clash::Kind::collision, slot, old->request, old->position};
     return breach("write_collision", format("{} both go to {} in one batch", both, place(pool_, slot)),
                   "one token in a slot", both);
   }
@@ -103,6 +108,7 @@ std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std
         !serves(*old, entry.request, entry.position) ? std::pair{"live_block_reused", "their tokens differ"}
         : inherited ? std::pair{"inherited_block_rewritten", "it inherited that block from an earlier step"}
                     : std::pair{"matched_block_rewritten", "it has just matched that block"};
+    clash_ = {Clash::Kind::overwrite, slot, other, old->position};
     return breach(rule,
                   format("request {} writes position {} to {}, which request {} is reading; {}",
                          entry.request, entry.position, place(pool_, slot), other, how),
@@ -113,7 +119,7 @@ std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std
   return std::nullopt;
 }
 
-std::optional<Failure> Ledger::read_back(int64_t request) const {
+std::optional<Failure> Ledger::read_back(int64_t request) {
   for (int64_t position = 0; position < cached(request); ++position) {
     const int64_t slot = slot_of(readers_[request], position);
     const std::optional<Entry>& entry = entries_[slot];
@@ -125,6 +131,7 @@ std::optional<Failure> Ledger::read_back(int64_t request) const {
       found +=
           format(", whose token {} is {}, not {}", fork, texts_[entry->request][fork], texts_[request][fork]);
     }
+    clash_ = {Clash::Kind::misread, slot, request, position};
     return breach("read_back",
                   format("request {} reads position {} from {}, which holds {}", request, position,
                          place(pool_, slot), found),

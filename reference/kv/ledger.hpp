@@ -26,6 +26,16 @@ class Ledger {
     int64_t evicted = 0;    ///< Stored over KV that nobody was reading.
   };
 
+  /// The slot at which a plan went wrong.
+  struct Clash {
+    enum class Kind { collision, overwrite, misread };
+
+    Kind kind;
+    int64_t slot;
+    int64_t reader;    ///< The request that needs what the slot held, or should hold,
+    int64_t position;  ///< at this position.
+  };
+
   /// `texts` has the tokens of every request that will come.
   Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding table_padding);
 
@@ -38,6 +48,11 @@ class Ledger {
   /// How many positions of a request are in the cache.
   int64_t cached(int64_t request) const { return readers_[request].positions; }
   const Tally& tally() const { return tally_; }
+  int64_t requests() const { return std::ssize(readers_); }
+  /// Where a request reads a position from, if that is in the cache.
+  std::optional<int64_t> slot_read(int64_t request, int64_t position) const;
+  /// After a failure, unless the plan was wrong on its own.
+  const std::optional<Clash>& clash() const { return clash_; }
 
  private:
   struct Entry {
@@ -56,7 +71,7 @@ class Ledger {
   bool reads(const Reader& reader, int64_t slot, int64_t position) const;
   bool serves(const Entry& entry, int64_t request, int64_t position) const;
   std::optional<Failure> write(int64_t slot, const Entry& entry, const std::vector<Reader>& earlier);
-  std::optional<Failure> read_back(int64_t request) const;
+  std::optional<Failure> read_back(int64_t request);
 
   Pool pool_;
   TablePadding table_padding_;
@@ -67,6 +82,7 @@ class Ledger {
   std::vector<std::optional<Entry>> entries_;  // By slot.
   int64_t step_ = 0;
   Tally tally_;
+  std::optional<Clash> clash_;
 };
 
 }  // namespace warpsift::kv

@@ -40,6 +40,7 @@ struct Plan {
 };
 
 /// The first rule that a plan breaks whatever the cache holds. A plan that passes is safe to index.
+/// The failure's claim blames one entry, and takes the plan's rows as given.
 ///
 /// `lengths` has the number of tokens of each request, or 0 for one that is not live.
 std::optional<Failure> check_plan(const Plan& plan, const Pool& pool, std::span<const int64_t> lengths,

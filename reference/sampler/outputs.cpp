@@ -42,8 +42,11 @@ std::optional<Breach> check_kept_set(const Sheet& sheet, float faint) {
     return Breach{Kind::dropped, *i};
   const int least_kept = count_where(size, shown);
   const int most_kept = count_where(size, [&](int i) { return may_stay(i) & !dropped(i); });
-  if (least_kept == 0 || least_kept > survivors.most || most_kept < survivors.fewest)
-    return Breach{Kind::count};
+  if (least_kept == 0 || least_kept > survivors.most || most_kept < survivors.fewest) {
+    const int may_hide = count_where(size, [&](int i) { return may_stay(i) & (in[i] <= faint); });
+    const auto least_shown = static_cast<double>(std::max<int64_t>(1, survivors.fewest - may_hide));
+    return Breach{Kind::count, 0, 0, {least_shown, static_cast<double>(survivors.most)}};
+  }
   if (survivors.must == survivors.may) return std::nullopt;
 
   const float lowest = -max_of(size, [&](int i) {

@@ -25,7 +25,7 @@ struct Breach {
   enum class Kind {
     kept,          ///< `token` had to go.
     dropped,       ///< `token` had to stay.
-    count,         ///< Too many or too few of the tokens that may stay did.
+    count,         ///< The number of tokens that it shows is outside `allowed`.
     out_of_order,  ///< `token` went although `other` stayed.
     value,         ///< `token` stayed with a value outside `allowed`.
   };

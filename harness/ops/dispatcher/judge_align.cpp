@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "generators/dispatcher/patterns.hpp"
+#include "harness/ops/dispatcher/batch_figure.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
+#include "harness/run/claims.hpp"
 #include "reference/dispatcher/align.hpp"
 
 namespace warpsift::dispatcher {
@@ -16,20 +18,22 @@ using Problem = std::optional<Failure>;
 
 /// An int32 output of one dimension.
 struct Output {
+  const Call& call;
   const char* name;
   std::span<const int32_t> values;
 
   Output(const Call& call, const char* output)
-      : name(output), values(call.after(output).data<int32_t>(), call.after(output).size(0)) {}
+      : call(call), name(output), values(call.after(output).data<int32_t>(), call.after(output).size(0)) {}
 
   /// Fails unless the entries from `first` up to `end` are all `wanted`.
   Problem require(int64_t first, int64_t end, int64_t wanted, const char* rule, std::string_view why) const {
     for (int64_t i = first; i < end; ++i) {
       if (values[i] == wanted) continue;
-      return Failure{
-          Check::oracle, rule,
-          fmt::format("{}[{}] {}, so it must be {}; it is {}", name, i, why, wanted, index_text(values[i])),
-          std::to_string(wanted), index_text(values[i])};
+      return claiming(
+          {Check::oracle, rule,
+           fmt::format("{}[{}] {}, so it must be {}; it is {}", name, i, why, wanted, index_text(values[i])),
+           std::to_string(wanted), index_text(values[i])},
+          call, Elements{name, {i}}.are(wanted));
     }
     return std::nullopt;
   }
@@ -58,19 +62,21 @@ Problem compare_pairs(const Buckets& buckets, std::size_t bucket, const Output& 
                                         buckets.offsets[bucket] + std::ssize(wanted), bucket);
   if (sorted == wanted) {
     const auto [is, must_be] = std::ranges::mismatch(got, wanted);
-    return Failure{
-        Check::oracle, "bucket_order",
-        fmt::format("{} must be in token order; pair {} comes before pair {}", place, *is, *must_be),
-        std::to_string(*must_be), std::to_string(*is)};
+    return claiming(
+        {Check::oracle, "bucket_order",
+         fmt::format("{} must be in token order; pair {} comes before pair {}", place, *is, *must_be),
+         std::to_string(*must_be), std::to_string(*is)},
+        list.call, Elements{list.name, {is - list.values.begin()}}.are(*must_be));
   }
   std::vector<int64_t> missing;
   std::vector<int64_t> extra;
   std::ranges::set_difference(wanted, sorted, std::back_inserter(missing));
   std::ranges::set_difference(sorted, wanted, std::back_inserter(extra));
-  return Failure{
-      Check::oracle, "buckets",
-      fmt::format("{} must hold pair {}; it has {} instead", place, missing[0], index_text(extra[0])),
-      std::to_string(missing[0]), index_text(extra[0])};
+  return claiming(
+      {Check::oracle, "buckets",
+       fmt::format("{} must hold pair {}; it has {} instead", place, missing[0], index_text(extra[0])),
+       std::to_string(missing[0]), index_text(extra[0])},
+      list.call, Elements{list.name, {buckets.offsets[bucket]}, std::ssize(wanted)}.include(missing[0]));
 }
 
 Problem compare(const Batch& batch, const Contract& contract, const Call& call, const BlockList& expected) {
@@ -117,7 +123,8 @@ Verdict judge_align(const Batch& batch, const Contract& contract, const Call& ca
                         std::ssize(*std::ranges::max_element(expected.buckets.pairs, {}, std::ranges::size)));
   }
   const Problem problem = compare(batch, contract, call, expected);
-  return problem ? Verdict::fail(*problem) : Verdict::pass();
+  return problem ? Verdict::fail(with_figure(*problem, batch_figure(batch, contract, call, expected.buckets)))
+                 : Verdict::pass();
 }
 
 }  // namespace warpsift::dispatcher

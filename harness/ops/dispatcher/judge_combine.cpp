@@ -7,6 +7,7 @@
 
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
+#include "harness/run/claims.hpp"
 #include "harness/run/pieces.hpp"
 #include "reference/dispatcher/combine.hpp"
 
@@ -67,8 +68,9 @@ std::string describe_sum(std::span<const Share> shares, std::span<const Term> te
   return terms.size() > most ? fmt::format("{} + {} more", text, terms.size() - most) : text;
 }
 
-std::optional<Failure> compare_token(int64_t token, std::span<const Share> shares, const Tensor& rows,
-                                     const Tensor& combined, Precision precision) {
+std::optional<Failure> compare_token(int64_t token, std::span<const Share> shares, const Call& call,
+                                     Precision precision) {
+  const Tensor rows = call.before("expert_output");
   const auto columns = static_cast<std::size_t>(rows.size(1));
   std::vector<float> values((shares.size() + 1) * columns);
   std::vector<Term> terms;
@@ -80,27 +82,32 @@ std::optional<Failure> compare_token(int64_t token, std::span<const Share> share
   const WeightedSum sum = weighted_sum(terms, columns, precision);
 
   const std::span<float> got = std::span(values).last(columns);
-  combined.read({token}, got);
+  call.after("combined").read({token}, got);
   for (std::size_t i = 0; i < columns; ++i) {
     if (std::abs(got[i] - sum.exact[i]) <= sum.tolerance[i]) continue;
     const std::string actual = fmt::format("{}", got[i]);
+    const Condition within = Elements{"combined", {token, static_cast<int64_t>(i)}}.are_within(
+        sum.exact[i] - sum.tolerance[i], sum.exact[i] + sum.tolerance[i]);
     if (terms.empty()) {
-      return Failure{Check::oracle, "unrouted_row",
-                     fmt::format("token {0} has no routed pair, so combined[{0}, {1}] must be 0; it is {2}",
-                                 token, i, actual),
-                     "0", actual};
+      return claiming({Check::oracle, "unrouted_row",
+                       fmt::format("token {0} has no routed pair, so combined[{0}, {1}] must be 0; it is {2}",
+                                   token, i, actual),
+                       "0", actual},
+                      call, within);
     }
     const std::string expected = fmt::format("{:.9g}, within {:.2g}", sum.exact[i], sum.tolerance[i]);
-    return Failure{Check::oracle, "sum",
-                   fmt::format("combined[{}, {}] must be {} = {}; it is {}", token, i,
-                               describe_sum(shares, terms, static_cast<int64_t>(i)), expected, actual),
-                   expected, actual};
+    return claiming({Check::oracle, "sum",
+                     fmt::format("combined[{}, {}] must be {} = {}; it is {}", token, i,
+                                 describe_sum(shares, terms, static_cast<int64_t>(i)), expected, actual),
+                     expected, actual},
+                    call, within);
   }
   return std::nullopt;
 }
 
-std::optional<Failure> compare_padding(int64_t real_rows, PaddingRows rule, const Tensor& combined) {
+std::optional<Failure> compare_padding(int64_t real_rows, PaddingRows rule, const Call& call) {
   if (rule == PaddingRows::unspecified) return std::nullopt;
+  const Tensor combined = call.after("combined");
   const bool zero = rule == PaddingRows::zero;
   const int64_t bytes = size_of(combined.dtype());
   std::vector<float> got(combined.size(1));
@@ -110,10 +117,12 @@ std::optional<Failure> compare_padding(int64_t real_rows, PaddingRows rule, cons
     for (int64_t i = 0; i < std::ssize(got); ++i) {
       if (zero ? got[i] == 0 : std::count(row + i * bytes, row + (i + 1) * bytes, poison) == bytes) continue;
       const char* const expected = zero ? "0" : "left alone";
-      return Failure{zero ? Check::oracle : Check::memory, "padding_rows",
-                     fmt::format("{0}: row {1} is padding, so combined[{1}, {2}] must be {3}; it is {4}",
-                                 describe_height(real_rows, combined.size(0)), token, i, expected, got[i]),
-                     expected, fmt::format("{}", got[i])};
+      const Elements element{"combined", {token, i}};
+      return claiming({zero ? Check::oracle : Check::memory, "padding_rows",
+                       fmt::format("{0}: row {1} is padding, so combined[{1}, {2}] must be {3}; it is {4}",
+                                   describe_height(real_rows, combined.size(0)), token, i, expected, got[i]),
+                       expected, fmt::format("{}", got[i])},
+                      call, zero ? element.are(0) : unwritten(call, element));
     }
   }
   return std::nullopt;
@@ -137,10 +146,10 @@ Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& 
 
   std::optional<Failure> failure;
   for (int64_t token = 0; token < std::ssize(shares) && !failure; ++token) {
-    failure = compare_token(token, shares[token], rows, combined, precision);
+    failure = compare_token(token, shares[token], call, precision);
   }
   if (!failure)
-    failure = compare_padding(std::ssize(shares), contract.rule<PaddingRows>("padding_rows"), combined);
+    failure = compare_padding(std::ssize(shares), contract.rule<PaddingRows>("padding_rows"), call);
   return failure ? Verdict::fail(*failure) : Verdict::pass();
 }
 

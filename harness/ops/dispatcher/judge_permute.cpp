@@ -4,9 +4,11 @@
 #include <optional>
 #include <vector>
 
+#include "harness/ops/dispatcher/batch_figure.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
 #include "harness/ops/dispatcher/order.hpp"
+#include "harness/run/claims.hpp"
 #include "reference/dispatcher/permute.hpp"
 
 namespace warpsift::dispatcher {
@@ -26,11 +28,12 @@ std::optional<Failure> compare_valid_tokens(const Batch& batch, const RankView& 
   if (got == view.real_rows) return std::nullopt;
   const std::string where =
       batch.sp_rank > 0 ? fmt::format(" on sequence-parallel rank {}", batch.sp_rank) : "";
-  return Failure{Check::oracle, "valid_tokens",
-                 fmt::format("{}{} at EP = {}: valid_tokens must be {}; it is {}",
-                             describe_height(view.real_rows, batch.tokens), where, batch.ep_size,
-                             view.real_rows, index_text(got)),
-                 std::to_string(view.real_rows), index_text(got)};
+  return claiming({Check::oracle, "valid_tokens",
+                   fmt::format("{}{} at EP = {}: valid_tokens must be {}; it is {}",
+                               describe_height(view.real_rows, batch.tokens), where, batch.ep_size,
+                               view.real_rows, index_text(got)),
+                   std::to_string(view.real_rows), index_text(got)},
+                  call, Elements{"valid_tokens", {0}}.are(view.real_rows));
 }
 
 /// `may_skip` lets padding keep what it held.
@@ -43,12 +46,15 @@ std::optional<Failure> compare_mask(const RankView& view, const Call& call, std:
     const bool real = token < view.real_rows;
     const int64_t expected = real ? view.expert_ids[pair] : -1;
     if (got[pair] == expected || (may_skip && got[pair] == view.expert_ids[pair])) continue;
-    return Failure{
-        Check::oracle, "mask",
-        fmt::format("{}: row {} is {}, so {}[{}, {}] must {} {}; it is {}",
-                    describe_height(view.real_rows, masked.size(0)), token, real ? "real" : "padding", name,
-                    token, pair % view.top_k, real ? "stay" : "be", expected, index_text(got[pair])),
-        std::to_string(expected), index_text(got[pair])};
+    std::vector<int64_t> allowed{expected};
+    if (may_skip && !real) allowed.push_back(view.expert_ids[pair]);
+    return claiming(
+        {Check::oracle, "mask",
+         fmt::format("{}: row {} is {}, so {}[{}, {}] must {} {}; it is {}",
+                     describe_height(view.real_rows, masked.size(0)), token, real ? "real" : "padding", name,
+                     token, pair % view.top_k, real ? "stay" : "be", expected, index_text(got[pair])),
+         std::to_string(expected), index_text(got[pair])},
+        call, Elements{std::string(name), {token, pair % view.top_k}}.are_among(allowed));
   }
   return std::nullopt;
 }
@@ -73,11 +79,12 @@ std::optional<Failure> compare_sizes(const Batch& batch, const RankView& view, c
         if (!counts && view.alignment > 1) why += fmt::format(", aligned to {}", view.alignment);
       }
       const std::string actual = index_text(got.integer({i}));
-      return Failure{
-          Check::oracle, "buckets",
-          fmt::format("{}: {}, so {}[{}] must be {}; it is {}", describe_height(view.real_rows, batch.tokens),
-                      why, name, i, expected, actual),
-          std::to_string(expected), actual};
+      return claiming(
+          {Check::oracle, "buckets",
+           fmt::format("{}: {}, so {}[{}] must be {}; it is {}",
+                       describe_height(view.real_rows, batch.tokens), why, name, i, expected, actual),
+           std::to_string(expected), actual},
+          call, Elements{name, {i}}.are(expected));
     }
   }
   return std::nullopt;
@@ -124,7 +131,8 @@ Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& 
   if (!failure && contract.in_place) failure = compare_mask(view, call, "expert_ids", true);
   if (!failure) failure = compare_sizes(batch, view, buckets, call);
   if (!failure) failure = OrderJudge(batch, contract, call, buckets).judge();
-  return failure ? Verdict::fail(*failure) : Verdict::pass();
+  return failure ? Verdict::fail(with_figure(*failure, batch_figure(batch, contract, call, buckets)))
+                 : Verdict::pass();
 }
 
 }  // namespace warpsift::dispatcher

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "generators/dispatcher/route_rules.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
+#include "harness/run/claims.hpp"
 #include "reference/dispatcher/route.hpp"
 
 namespace warpsift::dispatcher {
@@ -83,6 +85,11 @@ class RowJudge {
   bool close() const { return close_; }
 
  private:
+  Elements slots(const char* tensor, int64_t first, int64_t count = 1) const {
+    return {tensor, {token_, first}, count};
+  }
+  Elements chosen() const { return slots("expert_ids", 0, r_.top_k); }
+
   Failure fail(const char* rule, std::string_view what, std::string expected, std::string actual) const {
     return {Check::oracle, rule, fmt::format("row {}: {}", token_, what), std::move(expected),
             std::move(actual)};
@@ -90,8 +97,10 @@ class RowJudge {
 
   Failure wrong_experts(const char* rule, const RoutedRow& row, std::string_view why) const {
     const std::string expected = list_text(row.best(r_.top_k));
-    return fail(rule, fmt::format("{}; the experts may be {}, and are {}", why, expected, list_text(ids_)),
-                expected, list_text(ids_));
+    return claiming_otherwise(
+        fail(rule, fmt::format("{}; the experts may be {}, and are {}", why, expected, list_text(ids_)),
+             expected, list_text(ids_)),
+        call_, chosen());
   }
 
   Problem padding() const {
@@ -100,11 +109,12 @@ class RowJudge {
       if (!id && (padding_ == RoutedPadding::masked || weights_[slot] == 0)) continue;
       const char* const expected = id ? "-1" : "0";
       const std::string actual = id ? index_text(ids_[slot]) : fmt::format("{}", weights_[slot]);
-      return Failure{Check::oracle, "padding_rows",
-                     fmt::format("{0}: row {1} is padding, so {2}[{1}, {3}] must be {4}; it is {5}",
-                                 describe_height(r_.real_rows(), r_.tokens), token_,
-                                 id ? "expert_ids" : "weights", slot, expected, actual),
-                     expected, actual};
+      return claiming({Check::oracle, "padding_rows",
+                       fmt::format("{0}: row {1} is padding, so {2}[{1}, {3}] must be {4}; it is {5}",
+                                   describe_height(r_.real_rows(), r_.tokens), token_,
+                                   id ? "expert_ids" : "weights", slot, expected, actual),
+                       expected, actual},
+                      call_, id ? slots("expert_ids", slot).are(-1) : slots("weights", slot).are(0));
     }
     return std::nullopt;
   }
@@ -113,10 +123,14 @@ class RowJudge {
     const auto valid = [&](int64_t id) {
       return id >= 0 && id < r_.experts && std::ranges::count(ids_, id) == 1;
     };
-    if (std::ranges::all_of(ids_, valid)) return std::nullopt;
+    const auto bad = std::ranges::find_if_not(ids_, valid);
+    if (bad == ids_.end()) return std::nullopt;
     const std::string expected = fmt::format("{} distinct ids from 0 to {}", r_.top_k, r_.experts - 1);
-    return fail("ids", fmt::format("the experts must be {}; they are {}", expected, list_text(ids_)),
-                expected, list_text(ids_));
+    return claiming(
+        fail("ids", fmt::format("the experts must be {}; they are {}", expected, list_text(ids_)), expected,
+             list_text(ids_)),
+        call_,
+        *bad >= 0 && *bad < r_.experts ? chosen().count(*bad, 0, 1) : chosen().are_within(0, r_.experts - 1));
   }
 
   Problem choice(const RoutedRow& row) const {
@@ -127,11 +141,13 @@ class RowJudge {
     }
     const std::optional<Slight> slight = row.slight(ids_);
     if (!slight) return std::nullopt;
-    return wrong_experts(
-        "choice", row,
-        fmt::format("expert {} (key at least {:.9g}) comes before expert {} (at most {:.9g})",
-                    slight->passed_over, row.key(slight->passed_over).low, slight->chosen,
-                    row.key(slight->chosen).high));
+    const Failure failure =
+        wrong_experts("choice", row,
+                      fmt::format("expert {} (key at least {:.9g}) comes before expert {} (at most {:.9g})",
+                                  slight->passed_over, row.key(slight->passed_over).low, slight->chosen,
+                                  row.key(slight->chosen).high));
+    if (row.group_of(slight->chosen) != row.group_of(slight->passed_over)) return failure;
+    return with_claim(failure, {chosen().include(slight->passed_over), {chosen().include(slight->chosen)}});
   }
 
   Problem ties(const RoutedRow& row) const {
@@ -167,10 +183,11 @@ class RowJudge {
   Problem finite_weights(UndefinedWeights promise, const char* rule, std::string_view why) const {
     const auto bad = std::ranges::find_if(weights_, [](float weight) { return !std::isfinite(weight); });
     if (promise == UndefinedWeights::unspecified || bad == weights_.end()) return std::nullopt;
-    return fail(rule,
-                fmt::format("it {}, and its weights must still be finite; slot {} has {}", why,
-                            bad - weights_.begin(), *bad),
-                "a finite weight", fmt::format("{}", *bad));
+    return claiming(fail(rule,
+                         fmt::format("it {}, and its weights must still be finite; slot {} has {}", why,
+                                     bad - weights_.begin(), *bad),
+                         "a finite weight", fmt::format("{}", *bad)),
+                    call_, slots("weights", bad - weights_.begin()).are_within(-FLT_MAX, FLT_MAX));
   }
 
   Problem weights(const RoutedRow& row) const {
@@ -186,10 +203,12 @@ class RowJudge {
     for (int64_t slot = 0; slot < r_.top_k; ++slot) {
       if (allowed[slot].holds(weights_[slot])) continue;
       const std::string expected = fmt::format("{:.9g} to {:.9g}", allowed[slot].low, allowed[slot].high);
-      return fail("weights",
-                  fmt::format("the weight of expert {} in slot {} must be {}; it is {}", ids_[slot], slot,
-                              expected, weights_[slot]),
-                  expected, fmt::format("{}", weights_[slot]));
+      return claiming(fail("weights",
+                           fmt::format("the weight of expert {} in slot {} must be {}; it is {}", ids_[slot],
+                                       slot, expected, weights_[slot]),
+                           expected, fmt::format("{}", weights_[slot])),
+                      call_, slots("weights", slot).are_within(allowed[slot].low, allowed[slot].high),
+                      as_seen(call_, chosen()));
     }
     return std::nullopt;
   }

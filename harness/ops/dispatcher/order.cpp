@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "harness/ops/dispatcher/common.hpp"
+#include "harness/run/claims.hpp"
 
 namespace warpsift::dispatcher {
 namespace {
@@ -74,6 +75,45 @@ std::string OrderJudge::filler_text(int64_t bound) const {
   return format_.filler == Filler::minus_one ? "-1" : fmt::format("{} or more", bound);
 }
 
+Condition OrderJudge::holds_filler(const Elements& elements, int64_t bound) const {
+  if (format_.filler == Filler::minus_one) return elements.are(-1);
+  constexpr int32_t poisoned = std::to_integer<int32_t>(poison) * 0x01010101;
+  Condition filled = elements.are_within(bound, poisoned - 1);
+  filled.values.push_back({poisoned + 1, INT32_MAX});
+  return filled;
+}
+
+Elements OrderJudge::position_of(int64_t pair, int64_t bucket) const {
+  return {"positions",
+          {pair / batch_.top_k, format_.positions_by == PositionsBy::slot ? pair % batch_.top_k : bucket}};
+}
+
+Condition OrderJudge::maps(int64_t pair, int64_t bucket, int64_t row) const {
+  const int64_t source = pair / format_.pairs_per_source(batch_);
+  return call_.has("sources") ? Elements{"sources", {row}}.are(source) : position_of(pair, bucket).are(row);
+}
+
+Failure OrderJudge::claiming_a_pair(Failure failure, std::span<const int64_t> pairs, int64_t row) const {
+  constexpr std::size_t most_listed = 64;
+  if (pairs.size() > most_listed) return failure;
+  const auto attempt = [&](const Elements& moved, const auto& source_of) {
+    Condition among = equal_bits(call_, moved, source_of(pairs[0]));
+    for (const int64_t pair : pairs.subspan(1))
+      among.values.push_back(equal_bits(call_, moved, source_of(pair)).values[0]);
+    if (!detail_of(failure).claim) failure = claiming(std::move(failure), call_, std::move(among));
+  };
+  if (call_.has("permuted_weights")) {
+    attempt({"permuted_weights", {row}}, [&](int64_t pair) {
+      return call_.before("weights").address({pair / batch_.top_k, pair % batch_.top_k});
+    });
+  }
+  for (int64_t i = 0; call_.has("permuted_hidden") && i < batch_.hidden && !detail_of(failure).claim; ++i)
+    attempt({"permuted_hidden", {row, i}}, [&](int64_t pair) {
+      return call_.before("hidden").address({pair / batch_.top_k, i});
+    });
+  return failure;
+}
+
 std::string OrderJudge::describe_bucket(int64_t bucket) const {
   const int64_t first = buckets_.offsets[bucket];
   const int64_t last = end_of(bucket) - 1;
@@ -95,13 +135,20 @@ std::optional<Failure> OrderJudge::read_sources(int64_t bucket) {
     if (!belongs || placed_[*found]) {
       const auto expected =
           list_text(std::ssize(pairs), [&](int64_t i) { return std::to_string(pairs[i] / unit); });
-      return Failure{Check::oracle, "buckets",
-                     fmt::format("{} must hold the {}s {}; sources[{}] is {}{}", describe_bucket(bucket),
-                                 name_of(format_.source_unit), expected, row, index_text(source),
-                                 belongs ? " again" : ""),
-                     expected + ", in any order", list_text(std::ssize(pairs), [&](int64_t i) {
-                       return index_text(sources.integer({first + i}));
-                     })};
+
+      const Elements rows{"sources", {first}, std::ssize(pairs)};
+      const std::span held(sources.data<int32_t>({first}), pairs.size());
+      const auto missing = std::ranges::find_if(
+          pairs, [&](int64_t pair) { return !placed_[pair] && !contains(held, pair / unit); });
+      const Condition claim = missing != pairs.end() ? rows.include(*missing / unit) : rows.are_not(source);
+      return claiming(
+          {Check::oracle, "buckets",
+           fmt::format("{} must hold the {}s {}; sources[{}] is {}{}", describe_bucket(bucket),
+                       name_of(format_.source_unit), expected, row, index_text(source),
+                       belongs ? " again" : ""),
+           expected + ", in any order",
+           list_text(std::ssize(pairs), [&](int64_t i) { return index_text(sources.integer({first + i})); })},
+          call_, claim);
     }
     placed_[*found] = true;
     pair_in_row_[row] = *found;
@@ -111,10 +158,11 @@ std::optional<Failure> OrderJudge::read_sources(int64_t bucket) {
   for (int64_t row = end_of(bucket); row < buckets_.offsets[bucket + 1]; ++row) {
     if (is_filler(sources.integer({row}), bound)) continue;
     const std::string actual = index_text(sources.integer({row}));
-    return Failure{Check::oracle, "buckets",
-                   fmt::format("row {} only aligns {}, so sources[{}] must be {}; it is {}", row,
-                               describe_bucket(bucket), row, filler_text(bound), actual),
-                   filler_text(bound), actual};
+    return claiming({Check::oracle, "buckets",
+                     fmt::format("row {} only aligns {}, so sources[{}] must be {}; it is {}", row,
+                                 describe_bucket(bucket), row, filler_text(bound), actual),
+                     filler_text(bound), actual},
+                    call_, holds_filler({"sources", {row}}, bound));
   }
   return std::nullopt;
 }
@@ -134,16 +182,22 @@ std::optional<Failure> OrderJudge::read_positions() {
   std::vector<bool> routed(batch_.tokens * columns);
   for (int64_t bucket = 0; bucket < batch_.local_experts; ++bucket) {
     for (const int64_t pair : buckets_.pairs[bucket]) {
-      const int64_t token = pair / batch_.top_k;
-      const int64_t column = format_.positions_by == PositionsBy::slot ? pair % batch_.top_k : bucket;
+      const Elements position = position_of(pair, bucket);
+      const int64_t token = position.index[0];
+      const int64_t column = position.index[1];
       const int64_t row = positions.integer({token, column});
       const bool inside = row >= buckets_.offsets[bucket] && row < end_of(bucket);
       if (order_is_known && (!inside || pair_in_row_[row] != pair)) {
         const auto expected = std::ranges::find(pair_in_row_, pair) - pair_in_row_.begin();
-        return wrong(token, column, "the row that sources gives the pair", std::to_string(expected));
+        return claiming(wrong(token, column, "the row that sources gives the pair", std::to_string(expected)),
+                        call_, position.are(expected), {maps(pair, bucket, expected)});
       }
       if (!order_is_known && (!inside || pair_in_row_[row] != no_pair)) {
-        return wrong(token, column, "and no other pair's", "a row of " + describe_bucket(bucket));
+        const Failure failure =
+            wrong(token, column, "and no other pair's", "a row of " + describe_bucket(bucket));
+        if (inside)
+          return claiming(failure, call_, position.are_not(row), {maps(pair_in_row_[row], bucket, row)});
+        return claiming(failure, call_, position.are_within(buckets_.offsets[bucket], end_of(bucket) - 1));
       }
       pair_in_row_[row] = pair;
       routed[token * columns + column] = true;
@@ -155,8 +209,10 @@ std::optional<Failure> OrderJudge::read_positions() {
     for (int64_t column = 0; column < columns; ++column) {
       if (routed[token * columns + column] || is_filler(positions.integer({token, column}), used)) continue;
       const bool padding = token >= batch_.real_rows();
-      return wrong(token, column, padding ? "as the row is padding" : "as it stands for no routed pair",
-                   filler_text(used));
+      return claiming(
+          wrong(token, column, padding ? "as the row is padding" : "as it stands for no routed pair",
+                filler_text(used)),
+          call_, holds_filler({"positions", {token, column}}, used));
     }
   }
   return std::nullopt;
@@ -185,16 +241,17 @@ std::optional<Failure> OrderJudge::match_data(int64_t bucket) {
       const auto tokens =
           list_text(std::ssize(pairs), [&](int64_t i) { return std::to_string(pairs[i] / batch_.top_k); });
       const char* const what = rows && weights ? "rows and weights" : rows ? "rows" : "weights";
-      return Failure{
-          Check::oracle, rows ? "rows" : "weights",
-          fmt::format("{} must hold the {} of the tokens {}, once each; row {} is none of those left",
-                      describe_bucket(bucket), what, tokens, row),
-          fmt::format("the {} of the tokens {}", what, tokens),
-          rows ? list_text(batch_.hidden,
-                           [&](int64_t i) {
-                             return element_text(moved, {row, i});
-                           })
-               : element_text(moved, {row})};
+      return claiming_a_pair(
+          {Check::oracle, rows ? "rows" : "weights",
+           fmt::format("{} must hold the {} of the tokens {}, once each; row {} is none of those left",
+                       describe_bucket(bucket), what, tokens, row),
+           fmt::format("the {} of the tokens {}", what, tokens),
+           rows ? list_text(batch_.hidden,
+                            [&](int64_t i) {
+                              return element_text(moved, {row, i});
+                            })
+                : element_text(moved, {row})},
+          pairs, row);
     }
     pair_in_row_[row] = found->second;
     waiting.erase(found);
@@ -222,10 +279,13 @@ std::optional<Failure> OrderJudge::compare_data(int64_t bucket) const {
       const std::string expected = element_text(from, {token, first + i});
       const std::string actual = rows ? element_text(to, {row, i}) : element_text(to, {row});
       const std::string place = rows ? fmt::format("{}, {}", row, i) : std::to_string(row);
-      return Failure{Check::oracle, rows ? "rows" : "weights",
-                     fmt::format("row {} is token {}'s, so {}[{}] must be {}[{}, {}] = {}; it is {}", row,
-                                 token, output, place, input, token, first + i, expected, actual),
-                     expected, actual};
+      const Elements moved{output, rows ? Shape{row, i} : Shape{row}};
+      return claiming({Check::oracle, rows ? "rows" : "weights",
+                       fmt::format("row {} is token {}'s, so {}[{}] must be {}[{}, {}] = {}; it is {}", row,
+                                   token, output, place, input, token, first + i, expected, actual),
+                       expected, actual},
+                      call_, equal_bits(call_, moved, from.address({token, first + i})),
+                      {maps(pair_in_row_[row], bucket, row)});
     }
   }
   return std::nullopt;
@@ -239,10 +299,14 @@ std::optional<Failure> OrderJudge::compare_order(int64_t bucket) const {
   const auto tokens_of = [&](std::span<const int64_t> list) {
     return list_text(std::ssize(list), [&](int64_t i) { return std::to_string(list[i] / batch_.top_k); });
   };
-  return Failure{Check::oracle, "bucket_order",
-                 fmt::format("{} must be in token order; token {} comes before token {}",
-                             describe_bucket(bucket), *got / batch_.top_k, *wanted / batch_.top_k),
-                 tokens_of(pairs), tokens_of(held)};
+  const Failure failure{Check::oracle, "bucket_order",
+                        fmt::format("{} must be in token order; token {} comes before token {}",
+                                    describe_bucket(bucket), *got / batch_.top_k, *wanted / batch_.top_k),
+                        tokens_of(pairs), tokens_of(held)};
+  const int64_t row = buckets_.offsets[bucket] + (wanted - pairs.begin());
+  if (call_.has("sources") || call_.has("positions"))
+    return claiming(failure, call_, maps(*wanted, bucket, row));
+  return claiming_a_pair(failure, std::span(wanted, 1), row);
 }
 
 }  // namespace warpsift::dispatcher

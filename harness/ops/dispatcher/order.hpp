@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "generators/dispatcher/rules.hpp"
 #include "harness/run/call.hpp"
-#include "model/verdict.hpp"
+#include "model/detail.hpp"
 #include "reference/dispatcher/permute.hpp"
 
 namespace warpsift::dispatcher {
@@ -39,7 +40,15 @@ class OrderJudge {
   /// Whether `value` is the contract's filler in a map whose other values are below `bound`.
   bool is_filler(int64_t value, int64_t bound) const;
   std::string filler_text(int64_t bound) const;
+  Condition holds_filler(const Elements& elements, int64_t bound) const;
   std::string describe_bucket(int64_t bucket) const;
+  /// The element of `positions` that belongs to a pair of a bucket.
+  Elements position_of(int64_t pair, int64_t bucket) const;
+  /// That a map puts the pair in the row. The call must have a map.
+  Condition maps(int64_t pair, int64_t bucket, int64_t row) const;
+  /// The failure with the claim that a row of the moved data is one of the pairs', if an element shows that
+  /// it is not.
+  Failure claiming_a_pair(Failure failure, std::span<const int64_t> pairs, int64_t row) const;
 
   const Batch& batch_;
   const Contract& contract_;

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "harness/ops/kv/cache_figure.hpp"
 #include "harness/ops/kv/write_call.hpp"
+#include "harness/run/claims.hpp"
 #include "reference/kv/quantise.hpp"
 #include "reference/kv/write.hpp"
 
@@ -44,16 +46,19 @@ class HalfCheck {
             quantisers_.empty() ? first_difference(source_.address({token, head}), place)
                                 : first_misrounded(token, place);
         if (!difference) continue;
-        return Failure{Check::oracle, "stored",
-                       format("token {}'s {} must reach block {}, offset {}, but {} there {}", token, name_,
-                              place.block, place.offset, row_name(head), describe(place, *difference)),
-                       difference->expected, difference->actual};
+        const Failure failure{
+            Check::oracle, "stored",
+            format("token {}'s {} must reach block {}, offset {}, but {} there {}", token, name_, place.block,
+                   place.offset, row_name(head), describe(place, *difference)),
+            difference->expected, difference->actual};
+        return explained(failure, place, *difference, slots);
       }
     }
     return std::nullopt;
   }
 
-  std::optional<Failure> rest_untouched(std::span<const int64_t> tokens) const {
+  std::optional<Failure> rest_untouched(std::span<const int64_t> tokens,
+                                        std::span<const int64_t> slots) const {
     for (int64_t block = 0, slot = 0; block < pool_.blocks; ++block) {
       for (int64_t offset = 0; offset < pool_.block_size; ++offset, ++slot) {
         if (tokens[slot] != untouched) continue;
@@ -61,10 +66,12 @@ class HalfCheck {
           const Place place{block, offset, head};
           const std::optional<Difference> difference = first_difference(row(before_, place), place);
           if (!difference) continue;
-          return Failure{Check::memory, "stray_write",
-                         format("no real token goes to block {}, offset {}, but {} of its {} now {}", block,
-                                offset, row_name(head), name_, describe(place, *difference)),
-                         difference->expected, difference->actual};
+          return explained(
+              Failure{Check::memory, "stray_write",
+                      format("no real token goes to block {}, offset {}, but {} of its {} now {}", block,
+                             offset, row_name(head), name_, describe(place, *difference)),
+                      difference->expected, difference->actual},
+              place, *difference, slots);
         }
       }
     }
@@ -85,7 +92,23 @@ class HalfCheck {
     int64_t element;
     std::string expected;
     std::string actual;
+    Condition claim;
   };
+
+  Elements cached(Place place, int64_t element) const {
+    return element_at(call_, row(after_, place) + element * size_of(storage_.cache_dtype()));
+  }
+
+  Failure explained(const Failure& failure, Place place, const Difference& difference,
+                    std::span<const int64_t> slots) const {
+    const auto changed = [&](int64_t block, int64_t offset) {
+      const Place other{block, offset, place.head};
+      return !same(row(before_, other), row(after_, other));
+    };
+    return with_figure(
+        claiming(failure, call_, difference.claim),
+        cache_figure(name_, pool_, slots, place.block * pool_.block_size + place.offset, changed));
+  }
 
   static const std::byte* row(const CacheView& cache, Place place) {
     return cache.row(place.block, place.offset, place.head);
@@ -111,7 +134,9 @@ class HalfCheck {
     if (same(wanted, found)) return std::nullopt;
     const int64_t byte = std::mismatch(wanted, wanted + row_bytes_, found).first - wanted;
     const int64_t element = byte / size_of(storage_.cache_dtype());
-    return Difference{element, element_text(wanted, element), element_text(found, element)};
+    return Difference{
+        element, element_text(wanted, element), element_text(found, element),
+        equal_bits(call_, cached(place, element), wanted + element * size_of(storage_.cache_dtype()))};
   }
 
   std::optional<Difference> first_misrounded(int64_t token, Place place) {
@@ -123,11 +148,14 @@ class HalfCheck {
       const bool open = allowed.low < allowed.high;
       too_close_ |= open && std::isfinite(numbers_[i]);
       if (allowed.admits(float8.value(static_cast<uint8_t>(found[i])))) continue;
+      Condition claim = cached(place, i).are_within(allowed.low, allowed.high);
+      if (allowed.besides == Allowed::Besides::nan && !std::isnan(allowed.low))
+        claim.values.push_back({NAN, NAN});
       return Difference{i,
                         format("element {} = {}{}, for {} / {} in {}", i, allowed.low,
                                open ? format(" to {}", allowed.high) : "", numbers_[i],
                                storage_.scale(half_, place.head), name_of(storage_.cache_dtype())),
-                        element_text(found, i)};
+                        element_text(found, i), claim};
     }
     return std::nullopt;
   }
@@ -175,7 +203,7 @@ Verdict check_cache(const Storage& storage, const Pool& pool, std::span<const in
   }
   const std::vector<int64_t> tokens = tokens_by_slot(pool, slots);
   for (const HalfCheck& half : halves) {
-    if (auto failure = half.rest_untouched(tokens)) return Verdict::fail(std::move(*failure));
+    if (auto failure = half.rest_untouched(tokens, slots)) return Verdict::fail(std::move(*failure));
   }
   return std::ranges::any_of(halves, &HalfCheck::too_close) ? Verdict::too_close() : Verdict::pass();
 }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "harness/ops/kv/explain.hpp"
 #include "harness/ops/kv/planner.hpp"
+#include "harness/run/claims.hpp"
 #include "reference/kv/ledger.hpp"
 
 namespace warpsift::kv {
@@ -41,6 +43,7 @@ class Engine {
 
   Verdict play() {
     const int64_t capacity = planner_.free_blocks();
+    const int64_t capacity_call = planner_.calls();
     for (std::size_t step = 0; step < recipe_.history.size(); ++step) {
       const Intent& intent = recipe_.history[step];
       if (intent.finish) finish(*intent.finish);
@@ -50,7 +53,7 @@ class Engine {
     // Each round computes a token, so this many complete every prompt.
     for (int64_t round = 0; round <= sizes_.max_tokens; ++round) {
       const std::vector<Wish> open = finish_all();
-      if (open.empty()) return verdict_on(capacity);
+      if (open.empty()) return verdict_on(capacity, capacity_call);
       if (auto failure = run(open)) return fail_in("completing the open prompts", std::move(*failure));
       if (ledger_.tally().computed == 0 && !preempted_) break;
     }
@@ -85,8 +88,10 @@ class Engine {
     }
     if (requests.empty()) return std::nullopt;
 
-    const Plan plan = planner_.step(requests, budgets);
-    if (auto failure = ledger_.apply(plan)) return failure;
+    steps_.push_back({planner_.step(requests, budgets), planner_.calls()});
+    const Plan& plan = steps_.back().plan;
+    if (auto failure = ledger_.apply(plan))
+      return explained(std::move(*failure), planner_.last_call(), planner_.pool(), ledger_, steps_);
     for (const int64_t request : plan.preempted) progress_[request].prefill = progress_[request].known;
     for (const Row& row : plan.rows) {
       int64_t& known = progress_[row.request].known;
@@ -142,14 +147,18 @@ class Engine {
     return open;
   }
 
-  Verdict verdict_on(int64_t capacity) {
+  Verdict verdict_on(int64_t capacity, int64_t capacity_call) {
     if (const int64_t free = planner_.free_blocks(); free != capacity) {
+      const Condition whole = Elements{"free", {0}}.are(capacity);
+      Condition at_first = whole;
+      at_first.calls_back = planner_.calls() - capacity_call;
       return Verdict::fail(
-          breach(free < capacity ? "leak" : "double_free",
-                 fmt::format("every request has finished, and {} blocks are free where {} were "
-                             "at the start",
-                             free, capacity),
-                 fmt::format("{} free blocks", capacity), fmt::format("{} free blocks", free)));
+          claiming(breach(free < capacity ? "leak" : "double_free",
+                          fmt::format("every request has finished, and {} blocks are free where {} were "
+                                      "at the start",
+                                      free, capacity),
+                          fmt::format("{} free blocks", capacity), fmt::format("{} free blocks", free)),
+                   planner_.last_call(), whole, {at_first}));
     }
     // A planner that defers everything breaks no rule, but must not count as tested.
     if (computed_ == 0) return {.outcome = Outcome::declined, .reason = "the planner scheduled no token"};
@@ -180,6 +189,7 @@ class Engine {
   Planner planner_;
   Ledger ledger_;
   std::vector<Progress> progress_;
+  std::vector<PlannedStep> steps_;
   int64_t batches_ = 0;
   int64_t computed_ = 0;
   bool preempted_ = false;  // In the last batch.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/ops/kv/write_call.hpp"
+#include "harness/run/claims.hpp"
 
 namespace warpsift::kv {
 namespace {
@@ -26,16 +27,17 @@ std::vector<int64_t> list_in(const Call& call, std::string_view name) {
   return {first, std::find(first, first + tensor.size(0), unwritten)};
 }
 
-[[noreturn]] void malformed(std::string summary, std::string expected, std::string actual) {
-  throw CaseEnded{
-      Verdict::fail(breach("malformed", std::move(summary), std::move(expected), std::move(actual)))};
+[[noreturn]] void malformed(std::string summary, std::string expected, std::string actual, const Call& call,
+                            Condition holds, std::vector<Condition> given = {}) {
+  Failure failure = breach("malformed", std::move(summary), std::move(expected), std::move(actual));
+  throw CaseEnded{Verdict::fail(claiming(std::move(failure), call, std::move(holds), std::move(given)))};
 }
 
 }  // namespace
 
 Planner::Planner(Launcher& launcher, const Contract& contract, const PlannerSizes& sizes)
     : launcher_(launcher), contract_(contract), sizes_(sizes), pool_{sizes.blocks, sizes.block_size} {
-  Call& call = launcher_.new_call();
+  Call& call = new_call();
   call.integer("block_size", sizes.block_size);
   call.integer("blocks", sizes.blocks);
   call.integer("max_requests", sizes.max_requests);
@@ -47,14 +49,21 @@ Planner::Planner(Launcher& launcher, const Contract& contract, const PlannerSize
   for (const int64_t block : list_in(call, "dummy_block")) {
     if (!pool_.has_block(block)) {
       malformed(fmt::format("reset names dummy block {} in a pool of {}", block, pool_.blocks),
-                fmt::format("a block below {}, or none", pool_.blocks), std::to_string(block));
+                fmt::format("a block below {}, or none", pool_.blocks), std::to_string(block), call,
+                Elements{"dummy_block", {0}}.are_not(block));
     }
     pool_.dummy_block = block;
   }
 }
 
+Call& Planner::new_call() {
+  ++calls_;
+  call_ = &launcher_.new_call();
+  return *call_;
+}
+
 void Planner::add(int64_t request, std::span<const int64_t> tokens, int64_t prompt_length) {
-  Call& call = launcher_.new_call();
+  Call& call = new_call();
   call.integer("request", request);
   offer_list(call, "tokens", tokens);
   call.integer("prompt_length", prompt_length);
@@ -64,7 +73,7 @@ void Planner::add(int64_t request, std::span<const int64_t> tokens, int64_t prom
 Plan Planner::step(std::span<const int64_t> requests, std::span<const int64_t> budgets) {
   const int64_t table_rows = 2 * sizes_.max_requests + 8;
   const int64_t table_columns = (sizes_.max_length + sizes_.block_size - 1) / sizes_.block_size + 8;
-  Call& call = launcher_.new_call();
+  Call& call = new_call();
   offer_list(call, "requests", requests);
   offer_list(call, "budgets", budgets);
   for (const char* name : {"scheduled", "starts", "counts", "preempted"})
@@ -79,7 +88,14 @@ Plan Planner::step(std::span<const int64_t> requests, std::span<const int64_t> b
   const std::vector<int64_t> counts = list_in(call, "counts");
   if (starts.size() != scheduled.size() || counts.size() != scheduled.size()) {
     const std::string lengths = fmt::format("{}, {} and {}", scheduled.size(), starts.size(), counts.size());
-    malformed("scheduled, starts and counts have lengths " + lengths, "equal lengths", lengths);
+    const bool starts_differ = starts.size() != scheduled.size();
+    const int64_t end = std::min(std::ssize(scheduled), std::ssize(starts_differ ? starts : counts));
+    const Elements leader{"scheduled", {end}};
+    const Elements follower{starts_differ ? "starts" : "counts", {end}};
+    const bool leader_ends = end == std::ssize(scheduled);
+    malformed("scheduled, starts and counts have lengths " + lengths, "equal lengths", lengths, call,
+              unwritten(call, leader_ends ? follower : leader),
+              {unwritten(call, leader_ends ? leader : follower)});
   }
   Plan plan{.slots = list_in(call, "token_slots"),
             .table = list_in(call, "block_table"),
@@ -91,7 +107,7 @@ Plan Planner::step(std::span<const int64_t> requests, std::span<const int64_t> b
 }
 
 std::optional<Failure> Planner::write(const Storage& storage, std::span<const int64_t> slots, int64_t real) {
-  Call& call = launcher_.new_call();
+  Call& call = new_call();
   offer_data(storage, std::ssize(slots), real, Garbage::wild, contract_, call);
   offer_indices("slots", DType::int64, slots, call);
   launcher_.launch("write");
@@ -99,16 +115,18 @@ std::optional<Failure> Planner::write(const Storage& storage, std::span<const in
 }
 
 void Planner::finish(int64_t request) {
-  launcher_.new_call().integer("request", request);
+  new_call().integer("request", request);
   launcher_.launch("finish");
 }
 
 int64_t Planner::free_blocks() {
-  Call& call = launcher_.new_call();
+  Call& call = new_call();
   ask_for_list(call, "free", 1);
   launcher_.launch("free_blocks");
   const std::vector<int64_t> count = list_in(call, "free");
-  if (count.empty()) malformed("free_blocks gives no number", "one number", "none");
+  if (count.empty())
+    malformed("free_blocks gives no number", "one number", "none", call,
+              Elements{"free", {0}}.are_within(0, pool_.blocks));
   return count.front();
 }
 

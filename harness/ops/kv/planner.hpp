@@ -27,6 +27,9 @@ class Planner {
   Planner(Launcher& launcher, const Contract& contract, const PlannerSizes& sizes);
 
   const Pool& pool() const { return pool_; }
+  /// How many calls it has made, and the last of them.
+  int64_t calls() const { return calls_; }
+  const Call& last_call() const { return *call_; }
 
   void add(int64_t request, std::span<const int64_t> tokens, int64_t prompt_length);
   Plan step(std::span<const int64_t> requests, std::span<const int64_t> budgets);
@@ -37,10 +40,14 @@ class Planner {
   int64_t free_blocks();
 
  private:
+  Call& new_call();
+
   Launcher& launcher_;
   const Contract& contract_;
   PlannerSizes sizes_;
   Pool pool_;
+  Call* call_ = nullptr;
+  int64_t calls_ = 0;
 };
 
 }  // namespace warpsift::kv

@@ -5,9 +5,11 @@
 #include <cmath>
 
 #include "generators/sampler/domain.hpp"
+#include "harness/ops/sampler/explain.hpp"
 #include "harness/ops/sampler/features.hpp"
 #include "harness/ops/sampler/spec.hpp"
 #include "harness/ops/sampler/wording.hpp"
+#include "harness/run/claims.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -45,6 +47,7 @@ class Judge {
   Judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features)
       : recipe_(recipe),
         contract_(contract),
+        call_(call),
         features_(features),
         rules_(rules_of(contract, recipe)),
         has_top_k_(call.has("top_k")),
@@ -82,7 +85,7 @@ class Judge {
     if (!results_) return token(row, {});
     const Output output{form_, results_->matrix().dtype(), (*results_)(index)};
     if (const auto breach = find_breach(weights, survivors, output, scratch_)) {
-      return wrong_output(row, output, *breach);
+      return explained(wrong_output(row, output, *breach), call_, row, results_name_, output, *breach);
     }
     return tokens_ ? token(row, output.values) : std::nullopt;
   }
@@ -91,45 +94,58 @@ class Judge {
     if (rule == Padding::untouched) {
       const bool wrote_results = results_ && !is_poison(results_->matrix(), {index}, recipe_.vocab);
       if (!wrote_results && (!tokens_ || is_poison(*tokens_, {index}, 1))) return std::nullopt;
-      return Failure{Check::memory, "padding_written",
-                     fmt::format("row {} of {} is padding, as real_rows = {}, and was written", index,
-                                 wrote_results ? results_name_ : "tokens", recipe_.real_outputs()),
-                     "untouched", "written"};
+      const Elements left =
+          wrote_results ? Elements{std::string(results_name_), {index, 0}, recipe_.vocab} : token_of(index);
+      return claiming({Check::memory, "padding_written",
+                       fmt::format("row {} of {} is padding, as real_rows = {}, and was written", index,
+                                   wrote_results ? results_name_ : "tokens", recipe_.real_outputs()),
+                       "untouched", "written"},
+                      call_, unwritten(call_, left));
     }
     const int64_t token = tokens_->integer({index});
     if (rule == Padding::minus_one ? token == -1 : token >= 0 && token < recipe_.vocab) return std::nullopt;
     const std::string wanted = rule == Padding::minus_one ? "-1" : fmt::format("0 to {}", recipe_.vocab - 1);
-    return Failure{Check::oracle, "padding_token",
-                   fmt::format("row {} is padding, so its token must be {}; got {}", index, wanted, token),
-                   wanted, fmt::format("{}", token)};
+    return claiming({Check::oracle, "padding_token",
+                     fmt::format("row {} is padding, so its token must be {}; got {}", index, wanted, token),
+                     wanted, fmt::format("{}", token)},
+                    call_, rule == Padding::minus_one ? token_of(index).are(-1) : in_range(index));
   }
 
  private:
+  static Elements token_of(int64_t index) { return {"tokens", {index}}; }
+  Condition in_range(int64_t index) const { return token_of(index).are_within(0, recipe_.vocab - 1); }
+
   std::optional<Failure> token_in_range(int64_t index) const {
     const int64_t token = tokens_->integer({index});
     if (token >= 0 && token < recipe_.vocab) return std::nullopt;
-    return Failure{Check::oracle, "token_range",
-                   fmt::format("row {}: token {} is outside a vocabulary of {}", index, token, recipe_.vocab),
-                   fmt::format("0 to {}", recipe_.vocab - 1), fmt::format("{}", token)};
+    return claiming(
+        {Check::oracle, "token_range",
+         fmt::format("row {}: token {} is outside a vocabulary of {}", index, token, recipe_.vocab),
+         fmt::format("0 to {}", recipe_.vocab - 1), fmt::format("{}", token)},
+        call_, in_range(index));
   }
 
   std::optional<Failure> token(const JudgedRow& row, Floats log_probs) const {
     if (auto failure = token_in_range(row.index)) return failure;
     const auto token = static_cast<int>(tokens_->integer({row.index}));
-    if (!row.survivors.may.hold(row.weights.values()[token], token)) return drew_dropped_token(row, token);
+    if (!row.survivors.may.hold(row.weights.values()[token], token))
+      return explained(drew_dropped_token(row, token), call_, row, token);
     // A uniform of 0 falls on the first token with any mass, however little.
     const bool has_mass = row.weights.values()[token] > (rules_.probs ? 0 : -infinity);
     if (has_mass && uniforms_ && uniforms_->number({row.index}) == 0) return std::nullopt;
-    if (is_hopeless(row.weights, token)) return drew_hopeless_token(row, token);
+    if (is_hopeless(row.weights, token)) return explained(drew_hopeless_token(row, token), call_, row, token);
     // The draw and the log-probs may come from two kernels, which may round an edge differently.
     if (log_probs.empty() || log_probs[token] > -infinity || row.survivors.too_close) return std::nullopt;
-    return Failure{Check::oracle, "token_log_prob",
-                   fmt::format("row {}: drew token {}, but gave it a log-prob of -inf", row.index, token),
-                   "a finite log-prob for the token drawn", "-inf"};
+    return claiming({Check::oracle, "token_log_prob",
+                     fmt::format("row {}: drew token {}, but gave it a log-prob of -inf", row.index, token),
+                     "a finite log-prob for the token drawn", "-inf"},
+                    call_, Elements{"log_probs", {row.index, token}}.are_not(-infinity),
+                    {token_of(row.index).are(token)});
   }
 
   const Recipe& recipe_;
   const Contract& contract_;
+  const Call& call_;
   Features& features_;
   Rules rules_;
   bool has_top_k_;

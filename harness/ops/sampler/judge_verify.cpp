@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/run/claims.hpp"
 #include "reference/sampler/speculation.hpp"
 #include "reference/sampler/weights.hpp"
 
@@ -66,12 +67,27 @@ class RequestJudge {
                                         : judge_last(position, tokens[position]);
       if (!wrong) continue;
       wrong->summary = fmt::format("row {}, position {}: {}", row, position, wrong->summary);
-      return wrong;
+      return with_its_claim(std::move(*wrong), position, position == accepted);
     }
     return std::nullopt;
   }
 
  private:
+  Elements tokens_at(int64_t position, int64_t length = 1) const {
+    return {"tokens", {row_, position}, length};
+  }
+
+  /// After the tokens before it, this token must not be followed by another, or must not be the last.
+  Failure with_its_claim(Failure failure, int64_t position, bool last) const {
+    std::vector<Condition> given = as_seen(call_, tokens_at(0, position + 1));
+    if (!last) return claiming(std::move(failure), call_, tokens_at(position + 1).are(-1), std::move(given));
+    Condition another = given.back();
+    another.negated = true;
+    given.pop_back();
+    if (position < recipe_.drafts) given.push_back(tokens_at(position + 1).are(-1));
+    return claiming(std::move(failure), call_, std::move(another), std::move(given));
+  }
+
   int64_t draft_token(int64_t position) const {
     return position < recipe_.drafts ? request_->drafts[position].token : -1;
   }
@@ -94,24 +110,31 @@ class RequestJudge {
   }
 
   Wrong judge_form(const Tokens& tokens, int64_t accepted) const {
-    bool valid = accepted >= 0;
-    for (int64_t i = 0; i < std::ssize(tokens); ++i) {
-      valid = valid && (i <= accepted ? tokens[i] >= 0 && tokens[i] < recipe_.vocab : tokens[i] == -1);
-    }
+    const auto valid = [&](int64_t i) {
+      return i == 0 || i <= accepted ? tokens[i] >= 0 && tokens[i] < recipe_.vocab : tokens[i] == -1;
+    };
+    int64_t bad = 0;
+    while (bad < std::ssize(tokens) && valid(bad)) ++bad;
     const std::string actual = fmt::format("[{}]", fmt::join(tokens, ", "));
-    if (!valid) {
+    if (bad < std::ssize(tokens)) {
       const std::string expected =
           fmt::format("one or more tokens from 0 to {}, then only -1", recipe_.vocab - 1);
-      return Failure{Check::oracle, "tokens",
-                     fmt::format("row {}: must hold {}; got {}", row_, expected, actual), expected, actual};
+      const Failure failure{Check::oracle, "tokens",
+                            fmt::format("row {}: must hold {}; got {}", row_, expected, actual), expected,
+                            actual};
+      if (bad > 0 && bad > accepted)
+        return claiming(failure, call_, tokens_at(bad).are(-1), {tokens_at(bad - 1).are(-1)});
+      return claiming(failure, call_, tokens_at(bad).are_within(bad == 0 ? 0 : -1, recipe_.vocab - 1));
     }
     if (!call_.has("accepted")) return std::nullopt;
     const int64_t count = call_.after("accepted").integer({row_});
     if (count == accepted) return std::nullopt;
-    return Failure{Check::oracle, "count",
-                   fmt::format("row {}: its tokens are {}, so accepted must be {}; got {}", row_, actual,
-                               accepted, count),
-                   fmt::to_string(accepted), fmt::to_string(count)};
+    return claiming({Check::oracle, "count",
+                     fmt::format("row {}: its tokens are {}, so accepted must be {}; got {}", row_, actual,
+                                 accepted, count),
+                     fmt::to_string(accepted), fmt::to_string(count)},
+                    call_, Elements{"accepted", {row_}}.are(accepted),
+                    as_seen(call_, tokens_at(0, std::ssize(tokens))));
   }
 
   static Wrong expect(const char* rule, std::string_view what, const Tokens& allowed, int64_t token) {

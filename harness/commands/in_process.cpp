@@ -1,0 +1,60 @@
+// The supervisor never loads a target. So it writes down what it would have asked of a worker, and becomes
+// that worker: a debugger or a sanitizer that started this process follows it through the exec.
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "harness/commands/reproduce.hpp"
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/saved_runs.hpp"
+#include "harness/supervisor/target_command.hpp"
+#include "model/errors.hpp"
+#include "model/json.hpp"
+
+namespace warpsift {
+namespace {
+
+/// Opens `number` on a file in memory.
+void provide(int number, const std::string& content) {
+  const Descriptor file(memfd_create("warpsift", MFD_CLOEXEC));
+  if (pwrite(file.number(), content.data(), content.size(), 0) != std::ssize(content) ||
+      dup2(file.number(), number) < 0)
+    throw CannotRun("cannot hand the case to the worker");
+}
+
+std::size_t only_entry(const Session& session, const Task& task) {
+  const std::vector<std::size_t> entries = task.entries_in(session);
+  if (entries.empty())
+    throw CannotRun(fmt::format("no entry point for {} can run here", task.saved.value.op));
+  if (entries.size() == 1) return entries[0];
+  std::vector<std::string> names;
+  for (const std::size_t entry : entries) names.push_back(session.plan().entries[entry].name);
+  throw InputError(
+      fmt::format("--in-process runs one entry point; choose with --entry among {}", fmt::join(names, ", ")));
+}
+
+}  // namespace
+
+void replay_in_process(const Settings& settings, const Task& task) {
+  CommandLine command = worker_command(settings);
+  std::string requests;
+  {
+    const Session session(settings);
+    const std::size_t entry = only_entry(session, task);
+    if (const auto reason = outside(task.saved.value, session.plan().entries[entry].contract))
+      throw CannotRun(fmt::format("{} is outside the contract: {}", task.saved.file.string(), *reason));
+    for (const Request& request :
+         {Request{.order = Order::plan, .plan = session.plan()}, Request{.order = Order::show,
+                                                                 .entry = static_cast<int64_t>(entry),
+                                                                 .value = task.saved.value,
+                                                                 .count = usual_runs(session, entry)}}) {
+      requests += compact_text(json_of(request)) + '\n';
+    }
+    command.environment[device_variable] = session.device().kind;
+  }
+  provide(channel_descriptor, requests);
+  provide(page_descriptor, std::string(sizeof(StatusPage), '\0'));
+  become(command);
+}
+
+}  // namespace warpsift

@@ -1,0 +1,149 @@
+#include "reports/repro/repro.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "harness/commands/reproduce.hpp"
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/filing.hpp"
+#include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/saved_runs.hpp"
+#include "harness/supervisor/target_command.hpp"
+#include "model/errors.hpp"
+#include "model/files.hpp"
+#include "model/json.hpp"
+#include "reports/text.hpp"
+#include "reports/wording.hpp"
+
+namespace warpsift {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A wrong result that does not come back in all of this many runs is taken to come and go.
+constexpr int confirmations = 4;
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = fs::temp_directory_path() / "warpsift-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) throw CannotRun(fmt::format("cannot make {}", pattern));
+    path_ = fs::absolute(pattern);
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+PythonEntry python_entry(const Session& session, const std::string& entry) {
+  const TemporaryFolder folder;
+  const fs::path file = folder.path() / "entry.json";
+  const Settings& settings = session.settings();
+  CommandLine command = worker_command(settings);
+  command.arguments = {settings.python, "-m", "warpsift.standalone", settings.target, entry, file};
+  command.environment[device_variable] = session.device().kind;
+  Process process(command, {{STDOUT_FILENO, STDERR_FILENO}});
+  while (!process.status()) {
+    if (interrupted()) throw Interrupted{};
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  if (!exists(file)) throw CannotRun(fmt::format("{} cannot be called without warpsift", entry));
+  return parse_as<PythonEntry>(read_json(file), "the description of " + entry);
+}
+
+ReproFiles files_of(const Session& session, const Repro& repro) {
+  const Settings& settings = session.settings();
+  const TargetKind kind = kind_of_target(settings.target);
+  if (kind == TargetKind::bundled || kind == TargetKind::plugin)
+    return cpp_repro(repro, plugin_path(settings.target));
+  const PythonEntry entry = python_entry(session, repro.finding.entry);
+  return entry.plugin.empty() ? pytest_repro(repro, entry) : cpp_repro(repro, entry.plugin);
+}
+
+/// Runs the case until it fails, with its calls on record. Throws CannotRun unless that gives a repro.
+Repro record(Session& session, Worker& worker, std::size_t index, const Task& task) {
+  const Entry& entry = session.plan().entries[index];
+  const Case& value = task.saved.value;
+  if (const auto reason = outside(value, entry.contract))
+    throw CannotRun("it is outside the contract: " + *reason);
+
+  Repro repro{.device = session.device().kind, .workspace = entry.contract.workspace};
+  Verdict verdict;
+  const int64_t most = task.finding && task.finding->flaky() ? runs_if_flaky : usual_runs(session, index);
+  int64_t attempts = 0;
+  for (; attempts < most && verdict.ran() && !verdict.failure; ++attempts) {
+    const TemporaryFolder folder;
+    worker.begin(
+        {.order = Order::run, .entry = static_cast<int64_t>(index), .value = value, .record = folder.path()},
+        nullptr);
+    verdict = *worker.receive().verdict;
+    if (verdict.failure) repro.calls = load_calls(folder.path());
+  }
+  if (!verdict.failure)
+    throw CannotRun(verdict.ran() ? "it passes here" : "it did not run: " + verdict.reason);
+  const Failure& failure = *verdict.failure;
+  if (const auto reason = why_no_repro(failure)) throw CannotRun(*reason);
+  if (repro.calls.empty() || !repro.calls.back().plain) throw CannotRun("it does not fail in a plain launch");
+
+  bool steady = attempts == 1;
+  for (int i = 0; i < confirmations && steady && failure.check == Check::oracle; ++i) {
+    const std::optional<Failure> again = worker.run(index, value).verdict->failure;
+    steady = again && again->summary == failure.summary;
+  }
+  repro.runs = steady ? 1 : runs_if_flaky;
+
+  const bool as_reported =
+      task.finding && task.finding->entry == entry.name && failure.same_kind(task.finding->failure);
+  repro.finding = {.id = as_reported ? file_name_for(task.finding->id) : finding_id(entry, {value, failure}),
+                   .entry = entry.name,
+                   .op = value.op,
+                   .failure = failure};
+  const Report report = session.snapshot();
+  const std::string& commit = report.target_info.commit;
+  repro.found_on = subject(report) + (commit.empty() ? "" : " at " + commit);
+  return repro;
+}
+
+}  // namespace
+
+int write_repros(const Settings& settings, const Selection& selection) {
+  const auto complain = [](const std::string& text) {
+    fmt::print(stderr, "warpsift: {}\n", printable(text));
+  };
+  for (const std::string& bad : selection.bad_files) complain(bad);
+
+  Session session(settings);
+  const std::unique_ptr<Worker> worker = session.take_worker();
+  bool lacking = false;
+  for (const Task& task : selection.tasks) {
+    std::vector<std::string> reasons;
+    const std::vector<std::size_t> entries = task.entries_in(session);
+    for (const std::size_t entry : entries) {
+      try {
+        const Repro repro = record(session, *worker, entry, task);
+        const ReproFiles files = files_of(session, repro);
+        for (const auto& [name, content] : files.contents) write_file(settings.out / name, content);
+        fmt::print("{}\n", printable((settings.out / files.program).string()));
+      } catch (const CannotRun& error) {
+        reasons.push_back(fmt::format("on {}, {}", session.plan().entries[entry].name, error.what()));
+      }
+    }
+    if (reasons.size() < entries.size()) continue;
+    lacking = true;
+    if (entries.empty()) reasons.emplace_back("no entry point of its op can run here");
+    complain(fmt::format("no repro of {}: {}", task.saved.file.string(), fmt::join(reasons, "; ")));
+  }
+  return !selection.bad_files.empty() ? exit_bad_input : lacking ? exit_cannot_run : exit_clean;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,176 @@
+#include "harness/commands/selection.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/target_command.hpp"
+#include "model/errors.hpp"
+#include "model/json.hpp"
+#include "model/suggest.hpp"
+#include "reports/publish.hpp"
+#include "reports/wording.hpp"
+
+namespace warpsift {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Selector {
+ public:
+  Selector(Settings& settings, GivenFlags given) : settings_(settings), given_(given) {}
+
+  void add_path(const fs::path& path) {
+    if (fs::is_directory(path) && !exists(report_file(path))) {
+      for (SavedCase& saved : load_cases(path, selection_.bad_files))
+        selection_.tasks.push_back({std::move(saved)});
+      return;
+    }
+    const fs::path file = report_file(path);
+    const Json json = read_json(file);
+    if (!json.contains("findings")) {
+      selection_.tasks.push_back({{file, parse_case(json, file.string())}, "", finding_beside(file)});
+      return;
+    }
+    const auto report = parse_as<Report>(json, file.string());
+    adopt(report, file);
+    for (const Finding& finding : report.findings) add_finding(report, file, finding);
+  }
+
+  void add_id(const std::string& id, const fs::path& file) {
+    if (!exists(file)) {
+      throw InputError(
+          fmt::format("{}: no such file, and there is no {} to look it up in; --report names another", id,
+                      file.string()));
+    }
+    const Report report = load_report(file);
+    std::vector<std::string_view> ids;
+    std::vector<const Finding*> found;
+    for (const Finding* finding : all_findings(report)) {
+      ids.push_back(finding->id);
+      if (finding->id.starts_with(id)) found.push_back(finding);
+    }
+    if (found.empty())
+      throw InputError(fmt::format("{} has no finding \"{}\"; {}", file.string(), id,
+                                   ids.empty() ? "it has none" : suggestion(id, ids)));
+    if (found.back()->id != found.front()->id)
+      throw InputError(
+          fmt::format("{}: the ids of {} findings begin with \"{}\"", file.string(), found.size(), id));
+    adopt(report, file);
+    add_finding(report, file, *found.front());
+  }
+
+  Selection finish() {
+    const bool every_op = settings_.ops.empty();
+    for (const Task& task : selection_.tasks) {
+      if (every_op && !contains(settings_.ops, task.saved.value.op))
+        settings_.ops.push_back(task.saved.value.op);
+    }
+    // The report's run may have had further ops, whose keys these would refuse.
+    const std::vector<const Op*> ops = selected_ops(settings_.ops);
+    if (settings_.overrides.empty()) {
+      std::ranges::copy_if(overrides_, std::back_inserter(settings_.overrides),
+                           [&](const std::string& assignment) {
+                             return std::ranges::any_of(
+                                 ops, [&](const Op* op) { return has_contract_key(op->spec, assignment); });
+                           });
+    }
+    return std::move(selection_);
+  }
+
+ private:
+  /// The finding whose case this is, in the report of the folder above.
+  static std::optional<Finding> finding_beside(const fs::path& file) {
+    const fs::path folder = fs::absolute(file).parent_path();
+    if (folder.filename() != "cases") return std::nullopt;
+    try {
+      for (const Finding& finding : load_report(folder.parent_path() / "report.json").findings) {
+        if (finding.id == file.stem()) return finding;
+      }
+    } catch (const InputError&) {
+      // The case does not need its report.
+    }
+    return std::nullopt;
+  }
+
+  /// Takes from a report the flags that the user left out.
+  void adopt(const Report& report, const fs::path& file) {
+    std::error_code absent;
+    if (settings_.command == "replay" && fs::equivalent(file, settings_.out / "report.json", absent)) {
+      throw InputError(
+          fmt::format("--out: the replay's report would replace {}; choose another folder", file.string()));
+    }
+    if (!given_.seed) settings_.seed = report.seed;
+    if (given_.target && settings_.target != report.target) return;
+    // A report may come from anyone, so it must not choose code to run.
+    const TargetKind kind = kind_of_target(report.target);
+    const bool names_code =
+        kind != TargetKind::bundled && (kind != TargetKind::library || contains(report.target, '@'));
+    if (!given_.target && names_code) {
+      throw InputError(fmt::format("{}: target: \"{}\" is code on disk; name it with --target to run it",
+                                   file.string(), report.target));
+    }
+    settings_.target = report.target;
+    overrides_ = report.overrides;
+  }
+
+  void add_finding(const Report& report, const fs::path& file, const Finding& finding) {
+    const fs::path case_file = file.parent_path() / finding.case_file;
+    selection_.tasks.push_back(
+        {{case_file, load_case(case_file)}, settings_.target == report.target ? finding.entry : "", finding});
+  }
+
+  Settings& settings_;
+  GivenFlags given_;
+  std::vector<std::string> overrides_;
+  Selection selection_;
+};
+
+}  // namespace
+
+std::vector<std::size_t> Task::entries_in(const Session& session) const {
+  const std::vector<Entry>& all = session.plan().entries;
+  // Another build of the target has the finding's entry point too, and the others would only confuse.
+  const bool has_own = finding && session.settings().entries.empty() &&
+                       std::ranges::count(all, finding->entry, &Entry::name) > 0;
+  const std::string& wanted = has_own ? finding->entry : entry;
+  std::vector<std::size_t> entries;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i].op->spec.name == saved.value.op && (wanted.empty() || wanted == all[i].name))
+      entries.push_back(i);
+  }
+  return entries;
+}
+
+const Task& Selection::only(const char* flag) const {
+  const std::size_t count = tasks.size() + bad_files.size();
+  if (count > 1)
+    throw InputError(
+        fmt::format("{} takes one case, and these are {}; name a finding by its id", flag, count));
+  return tasks.front();
+}
+
+bool looks_like_id(std::string_view word) {
+  return word.size() >= 4 && word.size() <= 12 &&
+         word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+Selection select_cases(Settings& settings, GivenFlags given, const std::vector<std::string>& words,
+                       const fs::path& findings) {
+  Selector selector(settings, given);
+  for (const std::string& word : words) {
+    if (looks_like_id(word) && !fs::exists(word)) {
+      selector.add_id(word, report_file(findings));
+    } else {
+      selector.add_path(word);
+    }
+  }
+  Selection selection = selector.finish();
+  if (selection.tasks.empty())
+    throw InputError(selection.bad_files.empty() ? words[0] + ": holds no case to replay"
+                                                 : selection.bad_files[0]);
+  return selection;
+}
+
+}  // namespace warpsift

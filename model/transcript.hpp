@@ -1,0 +1,41 @@
+// The calls that a case made, as its target got them.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "model/op_spec.hpp"
+#include "model/tensor.hpp"
+
+namespace warpsift {
+
+struct RecordedArgument {
+  std::string name;
+  Role role = Role::input;
+  Layout layout;
+  bool on_host = false;
+  int64_t skipped_rows = 0;  ///< A huge tensor has contents only after this many rows.
+  std::string elements;      ///< Their bytes, row-major and without gaps; none for an output.
+
+  /// One host number.
+  bool is_scalar() const { return on_host && layout.shape.empty(); }
+  /// The size of `elements`.
+  int64_t content_bytes() const;
+  /// All but `elements`.
+  void fields(Field& field);
+};
+
+struct RecordedCall {
+  std::string verb;
+  bool plain = true;  ///< No graph, burst or used workspace had a part in it.
+  std::vector<RecordedArgument> arguments;
+
+  void fields(Field& field);
+};
+
+/// Saves a case's call of that number, counted from 0, in a folder.
+void save_call(const std::filesystem::path& folder, int64_t number, const RecordedCall& call);
+std::vector<RecordedCall> load_calls(const std::filesystem::path& folder);
+
+}  // namespace warpsift

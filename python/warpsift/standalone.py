@@ -1,0 +1,110 @@
+"""`python -m warpsift.standalone TARGET ENTRY FILE`: tells `warpsift repro` how to call an entry point.
+
+FILE gets the JSON of a PythonEntry (reports/repro/repro.hpp). A user's file is loaded by the repro, since the
+fix will go there. An adapter's code is copied into it, so that it calls nothing but the library.
+"""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from warpsift import _host, _triton, worker
+from warpsift._entry import Entry, Parameters
+from warpsift._errors import BadTarget, Unavailable
+from warpsift._excerpt import STAND_INS, Excerpt
+from warpsift.adapters import Plugin
+
+_FIXTURE = '''\
+TARGET = Path(os.environ.get("REPRO_TARGET", {path!r}))
+
+
+@pytest.fixture(scope="module")
+def entry():
+    """Loads TARGET, with a stand-in for the package that gives it its decorator."""
+    entries = {{}}
+
+    def Entry(op, kernel, name=None, workspace_bytes=None, **contract):
+        noted = types.SimpleNamespace(kernel=kernel, workspace_bytes=workspace_bytes)
+        entries[name or kernel.__name__] = noted
+
+    def target(op, **keywords):
+        return lambda kernel: Entry(op, kernel, **keywords) or kernel
+
+    stand_in = types.SimpleNamespace(Entry=Entry, target=target, BadTarget=ValueError, testing=None)
+    vars(stand_in).update({stand_ins})
+    spec = importlib.util.spec_from_file_location("repro_target", TARGET)
+    module = importlib.util.module_from_spec(spec)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", [*sys.path, str(TARGET.parent), str(Path.cwd())])
+        for name, value in (("warpsift", stand_in), ("warpsift.testing", stand_in), (spec.name, module)):
+            patch.setitem(sys.modules, name, value)
+        spec.loader.exec_module(module)
+        yield entries[{name!r}]'''
+
+
+def _set_up_cpu(excerpt: Excerpt, library: str | None) -> None:
+    """Repeats what the worker did for want of a GPU."""
+    if "triton" in sys.modules:
+        excerpt.imports.update(["import importlib", "import os"])
+        mend = excerpt.expression(_triton._mend)
+        excerpt.statements.append(
+            'if DEVICE == "cpu":\n    os.environ["TRITON_INTERPRET"] = "1"\n'
+            f'    {mend}(importlib.import_module("triton.runtime.interpreter"))'
+        )
+    if module := sys.modules.get(f"warpsift.adapters.{library}.without_gpu"):
+        excerpt.statements.append(f'if DEVICE == "cpu":\n    {excerpt.expression(module.prepare)}()')
+
+
+def _describe(entry: Entry, about: dict[str, Any]) -> dict[str, Any]:
+    excerpt = Excerpt()
+    library = about.get("name")
+    if _host.device() == "cpu":
+        _set_up_cpu(excerpt, library)
+    if library is not None:
+        access = {name: excerpt.expression(getattr(entry, name)) for name in ("kernel", "workspace_bytes")}
+    else:
+        for name in STAND_INS:
+            excerpt.stand_in(name)
+        excerpt.imports.update(f"import {name}" for name in ("importlib.util", "os", "sys", "types"))
+        stand_ins = ", ".join(f"{name}={name}" for name in STAND_INS)
+        excerpt.statements.append(_FIXTURE.format(path=about["path"], name=entry.name, stand_ins=stand_ins))
+        access = {"fixture": "entry", "kernel": "entry.kernel", "workspace_bytes": "entry.workspace_bytes"}
+
+    verbs = dict(entry.verbs)
+    if entry.workspace_bytes is not None:
+        verbs["workspace"] = Parameters(entry.workspace_bytes)
+    return {
+        **access,
+        "imports": sorted(excerpt.imports),
+        "source": "".join(f"\n\n{statement}\n" for statement in excerpt.statements),
+        "is_class": inspect.isclass(entry.kernel),
+        "arrays": entry.arrays,
+        "returns": entry.returns,
+        "verbs": {verb: {"names": p.names, "takes_rest": p.takes_rest} for verb, p in verbs.items()},
+    }
+
+
+def main(target: str, name: str, file: str) -> int:
+    """Returns the exit status."""
+    _host.assume_device(os.environ["WARPSIFT_DEVICE"])
+    worker.prepare_environment()
+    try:
+        served, about = worker.load(target)
+        if isinstance(served, Plugin):
+            description = {"plugin": str(served.path)}
+        else:
+            description = _describe(next(entry for entry in served if entry.name == name), about)
+    except (BadTarget, Unavailable) as error:
+        print(error, file=sys.stderr)
+        return 3
+    Path(file).write_text(json.dumps(description))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

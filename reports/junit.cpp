@@ -1,0 +1,93 @@
+#include "reports/junit.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reports/markup.hpp"
+#include "reports/terminal.hpp"
+#include "reports/text.hpp"
+#include "reports/wording.hpp"
+
+namespace warpsift {
+namespace {
+
+enum class Result { passed, failure, error, skipped };
+constexpr auto names(Result) { return std::array{"system-out", "failure", "error", "skipped"}; }
+
+struct Test {
+  std::string group;
+  std::string name;  ///< The same in every run, since CI services follow a test by it.
+  Result result;
+  std::string message;
+  std::string text;
+};
+
+Test test_of(const Finding& finding) {
+  const std::string status = standing(finding);
+  const std::string message = status + (status.empty() ? "" : ": ") + finding.failure.summary;
+  return {finding.entry,
+          fmt::format("{}/{} {}", name_of(finding.failure.check), finding.failure.rule, finding.id),
+          finding.blocks()                  ? Result::failure
+          : finding.status == Status::fixed ? Result::passed
+                                            : Result::skipped,
+          message, message + '\n' + lines_of(finding_facts(finding)) + figures_text(finding.failure)};
+}
+
+std::vector<Test> tests_of(const Report& report) {
+  std::vector<Test> tests;
+  for (const Finding* finding : all_findings(report)) tests.push_back(test_of(*finding));
+  for (const Fact& problem : problems(report)) {
+    const std::string first_line = problem.text.substr(0, problem.text.find('\n'));
+    tests.push_back({"warpsift", fmt::format("{}: {}", problem.label, first_line),
+                     problem.label == "no fix" ? Result::failure : Result::error, first_line, problem.text});
+  }
+  for (const int64_t shard : report.missing_shards)
+    tests.push_back({"warpsift", fmt::format("shard {}", shard), Result::skipped, "its report is missing"});
+  for (const EntryReport& entry : report.entries) {
+    const auto blocks_it = [&](const Finding& finding) {
+      return finding.entry == entry.name && finding.blocks();
+    };
+    if (std::ranges::any_of(report.findings, blocks_it)) continue;
+    const bool ran = entry.tally.cases > 0;
+    tests.push_back({entry.name, "cases", ran ? Result::passed : Result::skipped,
+                     entry.notes.empty() ? "no case ran" : entry.notes[0],
+                     counted(entry.tally.cases, "case")});
+  }
+  return tests;
+}
+
+}  // namespace
+
+std::string junit_xml(const Report& report) {
+  const std::vector<Test> tests = tests_of(report);
+  const auto counted_in = [&](Element element) {
+    const auto count = [&](Result result) {
+      return std::to_string(std::ranges::count(tests, result, &Test::result));
+    };
+    return element.set("name", fmt::format("warpsift {} {}", report.command, report.target))
+        .set("tests", std::to_string(tests.size()))
+        .set("failures", count(Result::failure))
+        .set("errors", count(Result::error))
+        .set("skipped", count(Result::skipped))
+        .set("time", fmt::format("{:.3f}", report.seconds));
+  };
+
+  const Markup markup;
+  const Element suite = counted_in(counted_in(markup.root().add("testsuites")).add("testsuite"));
+  suite.set("timestamp", report.started).set("hostname", report.host);
+  const Element properties = suite.add("properties");
+  for (const Fact& fact : run_facts(report))
+    properties.add("property").set("name", fact.label).set("value", fact.text);
+  for (const Test& test : tests) {
+    const Element result = suite.add("testcase")
+                               .set("classname", test.group)
+                               .set("name", test.name)
+                               .add(name_of(test.result).data(), test.text);
+    if (test.result != Result::passed) result.set("message", test.message);
+  }
+  suite.add("system-out", headline(report) + '\n' + lines_of(notes(report)));
+  return markup.xml();
+}
+
+}  // namespace warpsift

@@ -1,0 +1,155 @@
+#include <fmt/format.h>
+
+#include "reports/repro/cpp_support.hpp"
+#include "reports/repro/source.hpp"
+
+namespace warpsift {
+namespace {
+
+using namespace repro;
+using fmt::format;
+
+constexpr Language cpp = Language::cpp;
+
+constexpr const char* usage = R"(
+  nvcc -cudart shared {0}.cpp -o {0} -ldl && ./{0} [PLUGIN.so]
+
+It exits with 0 if the plugin is right, and with 2 if it cannot run.
+)";
+
+std::string element_type(DType dtype, bool bits) {
+  if (bits || dtype == DType::uint8) return format("uint{}_t", 8 * size_of(dtype));
+  return is_integer(dtype) ? format("{}_t", name_of(dtype)) : dtype == DType::float32 ? "float" : "double";
+}
+
+class Writer {
+ public:
+  explicit Writer(const Repro& repro) : repro_(repro), stem_("repro_" + repro.finding.id) {}
+
+  ReproFiles program(const std::string& plugin) {
+    std::string body;
+    for (std::size_t call = 0; call < repro_.calls.size(); ++call)
+      body += (call > 0 ? "\n" : "") + call_text(call);
+    body += assertion();
+
+    std::string about = story(repro_) + format(usage, stem_);
+    std::string runs =
+        repro_.runs > 1
+            ? format("  // It fails only now and then.\n  for (int i = 0; i < {}; ++i) repro::run();\n",
+                     repro_.runs)
+            : "  repro::run();\n";
+    if (checks_guards(repro_)) {
+      about += "A GPU lets a stray read pass, so also run it under `compute-sanitizer --error-exitcode 1`.\n";
+      runs +=
+          "  // Again with exact allocations, whose bounds a sanitizer knows.\n  repro::band = 0;\n  "
+          "repro::run();\n";
+    }
+    files_.program = stem_ + ".cpp";
+    files_.contents[files_.program] = format(
+        "{}{}{}\n// The case.\nvoid run() {{\n{}}}\n\n}}  // namespace repro\n\nint main(int argc, char** "
+        "argv) {{\n"
+        "  repro::load(argc > 1 ? argv[1] : {}, {});\n{}  repro::quit(0, \"passed\", {});\n}}\n",
+        commented(about, cpp), cpp_support, helpers_for(body, cpp_helpers), body, quoted(plugin, cpp),
+        quoted(repro_.finding.entry, cpp), runs, quoted(repro_.finding.failure.rule, cpp));
+    return files_;
+  }
+
+ private:
+  std::string values_text(const RecordedArgument& argument, const std::string& name) {
+    const Contents contents = contents_of(argument, true);
+    const std::string type = element_type(argument.layout.dtype, contents.bits);
+    if (contents.form == Contents::Form::list)
+      return format(".holding<{}>({{{}}})", type, listed(contents.items, argument.layout.shape, "  "));
+    if (contents.form == Contents::Form::file) {
+      const std::string file = format("{}_{}.bin", stem_, name);
+      files_.contents[file] = argument.elements;
+      return format(".holding(from_file({}, {}))", quoted(file, cpp), argument.elements.size());
+    }
+    std::vector<std::string> pairs;
+    for (std::size_t i = 0; i < contents.items.size(); ++i)
+      pairs.push_back(format("{{{}, {}}}", contents.places[i], contents.items[i]));
+    return format(".holding(sparse<{}>({}, {}, {{{}}}))", type, contents.count, contents.usual,
+                  listed(pairs, {}, "  "));
+  }
+
+  std::string declaration(const RecordedArgument& argument, const std::string& name) {
+    const Layout& layout = argument.layout;
+    const bool dense = layout == Layout::dense(layout.dtype, layout.shape);
+    return format(
+        "  const Tensor {} = Tensor({}, {}, {}, {}, {{{}}}{}){};\n", name, quoted(argument.name, cpp),
+        name_of(argument.role), argument.on_host ? "on_host" : "on_device", name_of(layout.dtype),
+        fmt::join(layout.shape, ", "),
+        dense ? ""
+              : format(", /*strides*/ {{{}}}, /*offset*/ {}", fmt::join(layout.strides, ", "), layout.offset),
+        argument.role == Role::output ? "" : values_text(argument, name));
+  }
+
+  std::string call_text(std::size_t number) {
+    const RecordedCall& call = repro_.calls[number];
+    std::string text;
+    std::vector<std::string> names;
+    for (const RecordedArgument& argument : call.arguments) {
+      const std::string& name = names.emplace_back(variable(repro_, number, argument.name));
+      const DType dtype = argument.layout.dtype;
+      text += argument.is_scalar()
+                  ? format("  const Tensor {} = scalar<{}>({}, {}, {});\n", name, element_type(dtype, false),
+                           quoted(argument.name, cpp), name_of(dtype), scalar_text(argument))
+                  : declaration(argument, name);
+    }
+    std::string tensors = format("{{{}}}", fmt::join(names, ", "));
+    if (call.verb == "run" && repro_.workspace != Workspace::none)
+      tensors =
+          format("with_workspace({}, {})", repro_.workspace == Workspace::zeroed ? "0" : "0x7E", tensors);
+    return text + format("  call({}, {});\n", quoted(call.verb, cpp), tensors);
+  }
+
+  std::string condition_text(const Condition& condition) const {
+    const Assertion assertion = assertion_of(repro_, condition);
+    std::string leading;
+    for (std::size_t i = 0; i + 1 < assertion.index.size(); ++i)
+      leading += format("{}, ", assertion.index[i]);
+    const auto match_at = [&](const std::string& last) {
+      return match_text(
+          assertion,
+          format("{}.{}({{{}{}}})", assertion.tensor, condition.bits ? "bits" : "at", leading, last), cpp);
+    };
+    const int64_t first = assertion.index.back();
+    if (condition.length == 1 && condition.fewest == 1) return match_at(fmt::to_string(first));
+    return count_text(condition,
+                      format("count({}, {}, [&](int64_t i) {{ return {}; }})", first,
+                             first + condition.length, match_at("i")),
+                      cpp);
+  }
+
+  std::string assertion() const {
+    if (checks_guards(repro_)) {
+      std::string text = "\n";
+      for (const RecordedArgument& argument : repro_.calls.back().arguments)
+        text += format("  EXPECT(guards_intact({}));\n",
+                       variable(repro_, repro_.calls.size() - 1, argument.name));
+      return text;
+    }
+    const std::optional<Claim>& claim = detail_of(repro_.finding.failure).claim;
+    if (!claim) return "";
+    std::vector<std::string> given;
+    for (const Condition& condition : claim->given) given.push_back(condition_text(condition));
+    std::string text = "\n";
+    if (!given.empty()) {
+      text += format(
+          "  const bool same_choices = {};\n  if (!same_choices) quit(0, \"passed\", \"the plugin made other "
+          "choices than the one that failed\");\n",
+          fmt::join(given, " &&\n                            "));
+    }
+    return text + format("  EXPECT({});\n", condition_text(claim->holds));
+  }
+
+  const Repro& repro_;
+  std::string stem_;
+  ReproFiles files_;
+};
+
+}  // namespace
+
+ReproFiles cpp_repro(const Repro& repro, const std::string& plugin) { return Writer(repro).program(plugin); }
+
+}  // namespace warpsift

@@ -1,0 +1,81 @@
+// The functions that a pytest repro has before its test, for each array library.
+#pragma once
+
+#include "reports/repro/source.hpp"
+
+namespace warpsift::repro {
+
+// `xp` stands for the library's name.
+inline constexpr Helper python_helpers[] = {{"sparse(", R"(
+
+def sparse(count, usual, exceptions):
+    return [exceptions.get(place, usual) for place in range(count)]
+)"},
+                                            {"from_file(", R"(
+
+def from_file(name, code):
+    return array.array(code, Path(__file__).with_name(name).read_bytes()).tolist()
+)"},
+                                            {"bits(", R"(
+
+def bits(values):
+    return values.view(getattr(xp, f"uint{8 * values.itemsize}"))
+)"},
+                                            {"store(", R"(
+
+def store(result, **outputs):
+    """Copies what a call returned into the leading rows of its outputs."""
+    if not isinstance(result, Mapping):
+        result = dict(zip(outputs, result if isinstance(result, tuple) else (result,), strict=True))
+    for name, output in outputs.items():
+        if output is not None:
+            assert result[name] is not None
+            value = xp.asarray(result[name])
+            if prod(value.shape) == prod(output.shape) == 1:
+                value = value.reshape(output.shape)
+            assert value.ndim == output.ndim and value.shape[1:] == output.shape[1:]
+            output[: len(value)] = value
+)"},
+                                            {"guards_intact(", R"(
+
+def guards_intact(values):
+    """Whether every byte around and between its elements is as it was. It wipes the elements."""
+    fill(values, 0x7F)
+    buffer = BUFFERS[id(values)]
+    return len(buffer) > 2**30 or bool((buffer == 0x7F).all())
+)"}};
+
+inline constexpr const char* python_tensors = R"(
+
+BUFFERS = {}
+
+
+def fill(values, byte):
+    values.view(getattr(xp, f"int{8 * values.itemsize}"))[...] = int.from_bytes([byte] * values.itemsize, "little")
+
+
+def tensor(dtype, shape, values=None, *, raw=False, strides=None, offset=0, device=DEVICE):
+    """A tensor between guard bytes (0x7F). `values` fill its last rows; an output starts as poison (0x7E)."""
+    strides = strides or [prod(max(n, 1) for n in shape[i + 1 :]) for i in range(len(shape))]
+    span = offset + (1 + sum((n - 1) * s for n, s in zip(shape, strides)) if all(shape) else 0)
+@ALLOCATE@
+    if len(buffer) <= 2**30:
+        buffer[:] = 0x7F
+        fill(view, 0x7E)
+    if values:
+        given = xp.asarray(values, dtype=getattr(xp, f"uint{8 * dtype.itemsize}") if raw else dtype)
+        given = given.view(dtype).reshape(-1, *shape[1:])
+        view[-len(given) :] = given
+    BUFFERS[id(view)] = buffer
+    return view
+)";
+
+inline constexpr const char* torch_allocation =
+    R"(    buffer = torch.empty(512 + span * dtype.itemsize, dtype=torch.uint8, device=device)
+    view = buffer.view(dtype).as_strided(shape, strides, 256 // dtype.itemsize + offset))";
+
+inline constexpr const char* numpy_allocation = R"(    dtype = np.dtype(dtype)
+    buffer = np.empty(512 + span * dtype.itemsize, np.uint8)
+    view = np.ndarray(shape, dtype, buffer, 256 + offset * dtype.itemsize, [s * dtype.itemsize for s in strides]))";
+
+}  // namespace warpsift::repro

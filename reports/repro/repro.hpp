@@ -1,0 +1,60 @@
+// A finding as a program that needs no warpsift: the inputs, the calls and the one broken assertion.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/report.hpp"
+#include "model/transcript.hpp"
+
+namespace warpsift {
+
+/// Why no repro can be made of a failure, if none can.
+std::optional<std::string> why_no_repro(const Failure& failure);
+
+struct Repro {
+  Finding finding;
+  std::string found_on;  ///< The target and the device, for people.
+  std::string device;    ///< "cuda" or "cpu".
+  std::vector<RecordedCall> calls;
+  Workspace workspace = Workspace::none;
+  int64_t runs = 1;  ///< More for a failure that comes and goes.
+};
+
+/// Files by name. The program comes with one for each input that is too large to be literal.
+struct ReproFiles {
+  std::string program;
+  std::map<std::string, std::string> contents;
+};
+
+/// A C++ program that loads the plugin.
+ReproFiles cpp_repro(const Repro& repro, const std::string& plugin);
+
+/// How Python code reaches an entry point, as `python -m warpsift.standalone` tells it.
+struct PythonEntry {
+  struct Parameters {
+    std::vector<std::string> names;
+    bool takes_rest = false;
+
+    void fields(Field& field);
+  };
+
+  std::string plugin;  ///< Set, and nothing else, if the entry point is a plugin's after all.
+  std::vector<std::string> imports;
+  std::string source;           ///< Defines the next three.
+  std::string fixture;          ///< What the test must ask pytest for, if anything.
+  std::string kernel;           ///< An expression for the function or the class,
+  std::string workspace_bytes;  ///< and one for the function that sizes its workspace.
+  bool is_class = false;
+  std::string arrays;
+  std::vector<std::string> returns;
+  std::map<std::string, Parameters> verbs;  ///< With "workspace" for the sizing.
+
+  void fields(Field& field);
+};
+
+ReproFiles pytest_repro(const Repro& repro, const PythonEntry& entry);
+
+}  // namespace warpsift

@@ -1,0 +1,79 @@
+// The pieces of source text that the C++ and the Python repro share.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/detail.hpp"
+#include "reports/repro/repro.hpp"
+
+namespace warpsift::repro {
+
+enum class Language { cpp, python };
+
+/// A string literal that holds exactly these bytes.
+std::string quoted(std::string_view text, Language language);
+
+/// Line comments that no text can end or extend.
+std::string commented(const std::string& text, Language language, std::string_view indent = "");
+
+/// Text that is needed only if `trigger` occurs in the calls.
+struct Helper {
+  const char* trigger;
+  const char* text;
+};
+
+/// Those of the helpers that `calls` needs.
+std::string helpers_for(const std::string& calls, std::span<const Helper> helpers);
+
+/// What the finding is, for the top of the file.
+std::string story(const Repro& repro);
+
+/// Whether the assertion is that the memory around the tensors is as it was.
+bool checks_guards(const Repro& repro);
+
+/// The variable that holds an argument of the call of that number.
+std::string variable(const Repro& repro, std::size_t call, const std::string& argument);
+
+/// The contents of an input.
+struct Contents {
+  enum class Form {
+    list,    ///< `items` are all its elements.
+    sparse,  ///< All are `usual`, but for `items` at `places`.
+    file
+  };
+
+  Form form = Form::list;
+  bool bits = false;  ///< The texts are of bits, since numbers would lose some.
+  int64_t count = 0;
+  std::string usual;
+  std::vector<std::string> items;
+  std::vector<int64_t> places;
+};
+
+/// With `narrow_as_bits`, for a language that has no 16-bit floats.
+Contents contents_of(const RecordedArgument& argument, bool narrow_as_bits);
+
+/// The value of a host number.
+std::string scalar_text(const RecordedArgument& argument);
+
+/// Items with commas between: on one line if they are few, or else a row of the tensor to a line.
+std::string listed(const std::vector<std::string>& items, const Shape& shape, std::string_view indent);
+
+/// A condition, tied to the tensor that it is about.
+struct Assertion {
+  const Condition& condition;
+  const RecordedArgument& argument;
+  std::string tensor;  ///< Its variable.
+  Shape index;
+};
+Assertion assertion_of(const Repro& repro, const Condition& condition);
+
+/// The expression of whether `value` matches.
+std::string match_text(const Assertion& assertion, const std::string& value, Language language);
+/// The expression of whether `count` elements are as many as must match.
+std::string count_text(const Condition& condition, const std::string& count, Language language);
+
+}  // namespace warpsift::repro
