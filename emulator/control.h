@@ -39,6 +39,24 @@ warpsift_emulator_fault warpsift_emulator_take_fault(const char** message);
 /** Counts the kernels' branches into `counters`, whose size is a power of two. NULL stops the counting. */
 void warpsift_emulator_count_branches(uint8_t* counters, size_t size);
 
+/** Hears of a launch: the kernel's mangled name, its block's three extents and its dynamic shared memory. */
+typedef void warpsift_emulator_launch_listener(void* context, const char* kernel, const unsigned* block,
+                                               size_t shared_bytes);
+
+/** Tells `listener` of each launch that is asked for, even one that is refused or captured. NULL stops that.
+ */
+void warpsift_emulator_watch_launches(warpsift_emulator_launch_listener* listener, void* context);
+
+/** Hears of a line of CUDA source, perhaps more than once. The path does not end in a zero. */
+typedef void warpsift_emulator_line_listener(void* context, const char* path, size_t path_size,
+                                             uint32_t line);
+
+/** Lists the lines that have code in the PTX that has been read. Inspecting a plugin reads all of its PTX. */
+void warpsift_emulator_list_lines(warpsift_emulator_line_listener* listener, void* context);
+
+/** Lists the lines that have run for the first time since the last call. */
+void warpsift_emulator_take_run_lines(warpsift_emulator_line_listener* listener, void* context);
+
 #ifdef __cplusplus
 }
 #endif

@@ -5,6 +5,8 @@
 #include <bit>
 #include <vector>
 
+#include "generators/steering.hpp"
+
 namespace warpsift {
 namespace {
 
@@ -48,16 +50,8 @@ int64_t draw_beside_power_of_two(Choices& choices, int64_t low, int64_t high) {
   return power * multiple + choices.pick({0, 1, -1, 0, 2, -2, 4, -4, 8, -8});
 }
 
-}  // namespace
-
-int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most) {
-  constexpr std::array<int64_t, 7> budgets{16, 128, 1 << 10, 1 << 13, 1 << 16, 1 << 20, 1 << 24};
-  const int64_t budget = budgets[choices.weighted({200, 320, 280, 140, 45, 13, 2})];
-  return std::max<int64_t>(1, std::min({budget, most, contract.limit("elements").max}));
-}
-
-int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
-                  int64_t high, std::span<const int64_t> real_sizes) {
+int64_t draw_allowed(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
+                     int64_t high, std::span<const int64_t> real_sizes) {
   const Limit& limit = contract.limit(name);
   low = std::clamp(low, limit.min, limit.max);
   high = std::clamp(high, low, limit.max);
@@ -84,6 +78,23 @@ int64_t draw_size(Choices& choices, const Contract& contract, std::string_view n
       size = choices.pick(real);
   }
   return snapped(limit, std::clamp(size, low, high));
+}
+
+}  // namespace
+
+int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most) {
+  constexpr std::array<int64_t, 7> budgets{16, 128, 1 << 10, 1 << 13, 1 << 16, 1 << 20, 1 << 24};
+  const int64_t budget = budgets[choices.weighted({200, 320, 280, 140, 45, 13, 2})];
+  return std::max<int64_t>(1, std::min({budget, most, contract.limit("elements").max}));
+}
+
+int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
+                  int64_t high, std::span<const int64_t> real_sizes) {
+  auto* const steering = dynamic_cast<SteeringChoices*>(&choices);
+  const int64_t size = draw_allowed(steering != nullptr ? steering->for_sizes() : choices, contract, name,
+                                    low, high, real_sizes);
+  if (steering != nullptr) steering->note_size(name, size, high);
+  return size;
 }
 
 int64_t draw_graph_height(Choices& choices, const Contract& contract, std::string_view name, int64_t high) {

@@ -38,6 +38,11 @@ void Code::continue_in(BlockId block) {
 
 Op& Code::append(const Op& op) { return current_ops().emplace_back(op); }
 
+void Code::note_line(ptx::SourceLine line) {
+  std::vector<ptx::SourceLine>& lines = blocks[current_].lines;
+  if (lines.empty() || lines.back() != line) lines.push_back(line);
+}
+
 void Code::branch(Op op, BlockId target) {
   op.flow = Flow::branch;
   append(op);

@@ -16,6 +16,7 @@ struct BasicBlock {
   std::vector<Op> ops;  ///< The last is the branch, if `taken` is set.
   BlockId taken = no_block;
   BlockId next = no_block;  ///< None after an exit.
+  std::vector<ptx::SourceLine> lines;
 };
 
 /// A register before allocation. Its Slot is twice its index.
@@ -47,6 +48,9 @@ class Code {
 
   /// Ends the block with a jump; to no_block after an exit.
   void jump(BlockId target);
+
+  /// Notes that the block has code of this line.
+  void note_line(ptx::SourceLine line);
 
   std::vector<Op>& current_ops() { return blocks[current_].ops; }
 
@@ -83,7 +87,7 @@ void mark_spin_loops(Code& code);
 /// Packs the registers into few rows, so that a block's warps stay in the cache, and rewrites the slots.
 void allocate_registers(Code& code, const std::vector<BlockId>& order, Program& program);
 
-/// Joins the blocks into one sequence of ops.
-std::vector<Op> link_blocks(const Code& code, const std::vector<BlockId>& order);
+/// Joins the blocks into the program's one sequence of ops, and gives it their flow graph.
+void link_blocks(const Code& code, const std::vector<BlockId>& order, Program& program);
 
 }  // namespace warpsift::emulator

@@ -93,14 +93,17 @@ std::vector<BlockId> order_blocks(Code& code) {
   return order;
 }
 
-std::vector<Op> link_blocks(const Code& code, const std::vector<BlockId>& order) {
-  std::vector<Op> ops;
+void link_blocks(const Code& code, const std::vector<BlockId>& order, Program& program) {
+  std::vector<Op>& ops = program.ops;
+  program.flow.resize(code.blocks.size());
   std::vector<int64_t> start(code.blocks.size());
   for (size_t i = 0; i < order.size(); ++i) {
     const BasicBlock& block = code.blocks[order[i]];
     const BlockId following = i + 1 < order.size() ? order[i + 1] : no_block;
     start[order[i]] = static_cast<int64_t>(ops.size());
     ops.insert(ops.end(), block.ops.begin(), block.ops.end());
+    FlowBlock& flow = program.flow[order[i]];
+    flow.lines = block.lines;
     BlockId next = block.next;
     if (block.taken != no_block) {
       BlockId taken = block.taken;
@@ -109,7 +112,10 @@ std::vector<Op> link_blocks(const Code& code, const std::vector<BlockId>& order)
         ops.back().guard_negated = !ops.back().guard_negated;
       }
       ops.back().immediate = taken;
+      flow.branch = static_cast<int32_t>(ops.size() - 1);
+      flow.taken = taken;
     }
+    flow.next = next;
     if (next != no_block && next != following) {
       ops.push_back(
           {.flow = Flow::jump, .site = ops.empty() ? uint16_t{0} : ops.back().site, .immediate = next});
@@ -118,7 +124,6 @@ std::vector<Op> link_blocks(const Code& code, const std::vector<BlockId>& order)
   for (Op& op : ops) {
     if (op.flow == Flow::branch || op.flow == Flow::jump) op.immediate = start[op.immediate];
   }
-  return ops;
 }
 
 }  // namespace warpsift::emulator

@@ -3,10 +3,12 @@
 #include <cxxabi.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
 
+#include "emulator/decoder/line_coverage.hpp"
 #include "emulator/decoder/translate.hpp"
 #include "emulator/machine/fault.hpp"
 #include "emulator/ptx/reader.hpp"
@@ -23,6 +25,31 @@ std::shared_ptr<const Program> Module::program(const ptx::Function& kernel) {
   std::shared_ptr<const Program>& program = programs_[&kernel];
   if (!program) program = std::make_shared<Program>(translate(*this, kernel));
   return program;
+}
+
+void Module::list_lines(const LineVisitor& visit) const {
+  std::vector<ptx::SourceLine> lines;
+  for (const auto& [name, function] : syntax_.functions)
+    std::ranges::copy(ptx::read_source_lines(function), std::back_inserter(lines));
+  visit_lines(std::move(lines), visit);
+}
+
+void Module::take_run_lines(const LineVisitor& visit) const {
+  std::vector<ptx::SourceLine> lines;
+  for (const auto& [kernel, program] : programs_) {
+    if (program) emulator::take_run_lines(*program, [&](ptx::SourceLine line) { lines.push_back(line); });
+  }
+  visit_lines(std::move(lines), visit);
+}
+
+void Module::visit_lines(std::vector<ptx::SourceLine> lines, const LineVisitor& visit) const {
+  std::ranges::sort(lines);
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
+  for (const auto [file, line] : lines) {
+    // The compiler gives line 0 to code that belongs to no one line.
+    const auto path = syntax_.files.find(file);
+    if (path != syntax_.files.end() && line > 0) visit(path->second, line);
+  }
 }
 
 uintptr_t Module::address_of(const ptx::Variable& variable) {

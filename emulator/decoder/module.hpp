@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -22,10 +23,18 @@ class Module {
   /// The decoded kernel. Throws Fault or ptx::SyntaxError.
   std::shared_ptr<const Program> program(const ptx::Function& kernel);
 
+  using LineVisitor = std::function<void(std::string_view file, uint32_t line)>;
+  /// Visits each line of CUDA source that has code here. Throws ptx::SyntaxError.
+  void list_lines(const LineVisitor& visit) const;
+  /// Visits each that has run for the first time since the last call.
+  void take_run_lines(const LineVisitor& visit) const;
+
   /// The address of a global or constant variable. Throws Fault or ptx::SyntaxError.
   uintptr_t address_of(const ptx::Variable& variable);
 
  private:
+  void visit_lines(std::vector<ptx::SourceLine> lines, const LineVisitor& visit) const;
+
   ptx::Module syntax_;
   Memory& memory_;
   std::map<const ptx::Function*, std::shared_ptr<const Program>> programs_;

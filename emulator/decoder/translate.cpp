@@ -60,7 +60,7 @@ class Translator {
     mark_speculative_loads(code_);
     mark_spin_loops(code_);
     allocate_registers(code_, order, program_);
-    program_.ops = link_blocks(code_, order);
+    link_blocks(code_, order, program_);
     return std::move(program_);
   }
 
@@ -112,6 +112,8 @@ class Translator {
   void translate_or_defer(const ptx::Instruction& instruction, Frame& frame) {
     const InstructionFamily* family = find_family(instruction.opcode);
     Op prototype{.site = site_of(instruction.origin)};
+    for (const ptx::SourceLine line : instruction.lines) code_.note_line(line);
+    code_.note_line(instruction.origin.innermost);
     BlockId skip = no_block;
     if (instruction.guard) {
       const Operand predicate{.kind = Operand::Kind::name, .name = instruction.guard->name};

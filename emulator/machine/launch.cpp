@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <numeric>
+#include <utility>
 
 #include "emulator/machine/cluster.hpp"
 
@@ -69,6 +70,7 @@ void Machine::run(const Launch& launch) {
   Grid grid{launch, *launch.program, memory, settings,
             Random(Random(settings.schedule_seed)() + launches_++)};
   ClusterOrder order(launch);
+  if (!std::exchange(launch.program->launched, true)) launch.program->went_further = true;
 
   // Few clusters run side by side, to stay in the cache. More join them while all of those only wait.
   size_t wanted = 1 + grid.random.below(2);

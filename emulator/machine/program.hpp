@@ -55,6 +55,9 @@ enum CollectiveSlot {
 enum BarrierSlot { barrier_result, barrier_id, barrier_threads, barrier_vote };
 enum BarrierMode : uint8_t { barrier_sync, barrier_arrive, barrier_count, barrier_all, barrier_any };
 
+/// The ways that a branch has ever gone.
+enum Ways : uint16_t { went_to_target = 1, went_on = 2 };
+
 /// One step of a warp. A PTX instruction becomes one op, or a few.
 struct Op {
   static constexpr int max_slots = 6;
@@ -72,7 +75,7 @@ struct Op {
   std::array<Slot, max_slots> slot{zero_slot, zero_slot, zero_slot, zero_slot, zero_slot, zero_slot};
   Slot guard = zero_slot;
   uint16_t site = 0;          ///< Index into Program::sites.
-  mutable uint16_t hint = 0;  ///< Where its last access found its allocation.
+  mutable uint16_t hint = 0;  ///< Where its last access found its allocation, or a branch's Ways.
   int64_t immediate = 0;      ///< An address offset, a branch target or an index into Program::notes.
   Handler inner = nullptr;    ///< What a handler that only sets the rounding mode goes on to run.
 };
@@ -98,6 +101,15 @@ struct Parameter {
   uint32_t bytes = 0;
 };
 
+/// A basic block as the PTX had it, even if none of its ops is left.
+struct FlowBlock {
+  std::vector<ptx::SourceLine> lines;
+  int32_t branch = -1;  ///< The op that ends it, if that is a branch.
+  int32_t taken = -1;   ///< Indices into Program::flow.
+  int32_t next = -1;
+  mutable bool reported = false;
+};
+
 /// Everything about a kernel that does not change between launches.
 struct Program {
   /// Window 0 is empty, and window 1 is the launch's dynamic shared memory.
@@ -118,6 +130,9 @@ struct Program {
   uint32_t local_bytes = 0;
   std::vector<std::string> sites;  ///< Source lines, as messages give them.
   std::vector<std::string> notes;  ///< Why an op is unsupported.
+  std::vector<FlowBlock> flow;     ///< For line coverage. The first is the entry.
+  mutable bool launched = false;
+  mutable bool went_further = false;  ///< It may have run new lines since they were last taken.
 };
 
 }  // namespace warpsift::emulator

@@ -66,6 +66,11 @@ Mask guarded_lanes(const Op& op, const Warp& warp, Mask lanes) {
 }
 
 void count_branch(const Grid& grid, const Op* op, Mask lanes, Mask taken) {
+  const int ways = (taken != 0 ? went_to_target : 0) | (taken != lanes ? went_on : 0);
+  if ((op->hint & ways) != ways) [[unlikely]] {
+    op->hint |= ways;
+    grid.program.went_further = true;
+  }
   const std::span<uint8_t> counters = grid.settings.branch_counters;
   if (counters.empty()) return;
   const auto index = static_cast<uint64_t>(op - grid.program.ops.data());

@@ -9,6 +9,11 @@ namespace {
 
 using Token = Lexer::Kind;
 
+SourceLine read_source_line(Lexer& lexer) {
+  const auto file = static_cast<uint32_t>(lexer.integer(UINT32_MAX));
+  return {file, static_cast<uint32_t>(lexer.integer(UINT32_MAX))};
+}
+
 class BodyReader {
  public:
   explicit BodyReader(Excerpt body) : lexer_(body) {}
@@ -53,15 +58,15 @@ class BodyReader {
   }
 
   Position read_position() {
-    const auto file = static_cast<uint32_t>(lexer_.integer(UINT32_MAX));
-    const auto line = static_cast<uint32_t>(lexer_.integer(UINT32_MAX));
-    return {{file, line}, lexer_.integer()};
+    const SourceLine line = read_source_line(lexer_);
+    return {line, lexer_.integer()};
   }
 
   /// `inlined_at` names an earlier .loc, which may itself be inlined.
   void read_location() {
     const Position position = read_position();
     origin_ = {position.first, position.first};
+    lines_.push_back(position.first);
     if (lexer_.accept(",")) {
       lexer_.expect("function_name");
       read_operand(lexer_);
@@ -95,6 +100,7 @@ class BodyReader {
     }
     instruction.opcode = lexer_.expect(Token::name, "an instruction");
     if (!instruction.guard && lexer_.accept(":")) return read_label(instruction.opcode);
+    instruction.lines = std::exchange(lines_, {});
     while (lexer_.kind() == Token::directive) instruction.modifiers.push_back(lexer_.next().substr(1));
     if (lexer_.peek() != ";") {
       do {
@@ -108,6 +114,7 @@ class BodyReader {
   Lexer lexer_;
   std::vector<Statement> statements_;
   Origin origin_;
+  std::vector<SourceLine> lines_;
   uint32_t used_bytes_ = UINT32_MAX;
   std::map<Position, SourceLine> outermost_;
 };
@@ -115,5 +122,15 @@ class BodyReader {
 }  // namespace
 
 std::vector<Statement> read_body(const Function& function) { return BodyReader(function.body).read(); }
+
+std::vector<SourceLine> read_source_lines(const Function& function) {
+  const std::string_view text = function.body.text;
+  std::vector<SourceLine> lines;
+  for (size_t at = text.find(".loc"); at != std::string_view::npos; at = text.find(".loc", at + 1)) {
+    Lexer lexer({text.substr(at), function.body.line});
+    if (lexer.accept(".loc")) lines.push_back(read_source_line(lexer));
+  }
+  return lines;
+}
 
 }  // namespace warpsift::ptx

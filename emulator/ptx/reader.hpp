@@ -18,6 +18,9 @@ Module read_module(std::string_view text);
 /// Reads a function's body. The statements begin with a ScopeBegin and end with its ScopeEnd.
 std::vector<Statement> read_body(const Function& function);
 
+/// The line of each .loc in a function's body. Far quicker than reading the body.
+std::vector<SourceLine> read_source_lines(const Function& function);
+
 /// Reads a variable's initial values, with nested braces flattened.
 std::vector<Operand> read_initializer(const Variable& variable);
 

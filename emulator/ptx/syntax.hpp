@@ -76,6 +76,8 @@ struct Instruction {
   uint32_t used_bytes =
       UINT32_MAX;  ///< For a load that nvcc widened, a bit for each byte that the source reads.
   Origin origin;
+  std::vector<SourceLine>
+      lines;  ///< Of each .loc since the instruction before, calls that were inlined included.
 };
 
 /// `name:`, or the jump table `name: .branchtargets targets;`

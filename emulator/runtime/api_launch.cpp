@@ -73,6 +73,11 @@ Launch shape_of(const Kernel& kernel, const cudaLaunchConfig_t& config) {
 
 void launch(Runtime& runtime, const void* function, const cudaLaunchConfig_t& config, void** arguments) {
   const Kernel kernel = runtime.registry.kernel(function);
+  if (runtime.launch_listener != nullptr) {
+    const std::array block{config.blockDim.x, config.blockDim.y, config.blockDim.z};
+    runtime.launch_listener(runtime.launch_context, kernel.entity.name.c_str(), block.data(),
+                            config.dynamicSmemBytes);
+  }
   Launch launch = shape_of(kernel, config);
   require(launch.resident_clusters > 0);
   const auto* cooperation = find_attribute(config, cudaLaunchAttributeCooperative);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "emulator/ptx/reader.hpp"
 #include "emulator/runtime/fatbin.hpp"
 #include "emulator/runtime/runtime.hpp"
 
@@ -32,6 +33,23 @@ void inspect(Registry& registry, const char* path) {
         "the emulator cannot run this plugin: it links the CUDA runtime statically, or one of another major "
         "version than " +
         std::to_string(CUDART_VERSION / 1000) + "; link it with nvcc -cudart shared");
+  }
+}
+
+void visit_lines(void (Module::*list)(const Module::LineVisitor&) const,
+                 warpsift_emulator_line_listener* listener, void* context) {
+  const Module::LineVisitor visit = [&](std::string_view path, uint32_t line) {
+    listener(context, path.data(), path.size(), line);
+  };
+  // Not through `api`: a look at the coverage must not leave an error for the target to find.
+  Runtime& runtime = Runtime::instance();
+  const std::lock_guard lock(runtime.mutex);
+  for (const Unit& unit : runtime.registry.units()) {
+    try {
+      if (unit.module) (*unit.module.*list)(visit);
+    } catch (const warpsift::ptx::SyntaxError&) {
+      // The launch of a kernel that cannot be read says so.
+    }
   }
 }
 
@@ -75,6 +93,21 @@ void warpsift_emulator_count_branches(uint8_t* counters, size_t size) {
   api([&](Runtime& runtime) {
     runtime.machine.settings.branch_counters = {counters, counters == nullptr ? 0 : std::bit_floor(size)};
   });
+}
+
+void warpsift_emulator_watch_launches(warpsift_emulator_launch_listener* listener, void* context) {
+  api([&](Runtime& runtime) {
+    runtime.launch_listener = listener;
+    runtime.launch_context = context;
+  });
+}
+
+void warpsift_emulator_list_lines(warpsift_emulator_line_listener* listener, void* context) {
+  visit_lines(&Module::list_lines, listener, context);
+}
+
+void warpsift_emulator_take_run_lines(warpsift_emulator_line_listener* listener, void* context) {
+  visit_lines(&Module::take_run_lines, listener, context);
 }
 
 }  // extern "C"

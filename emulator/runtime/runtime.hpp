@@ -28,6 +28,8 @@ struct Runtime {
   Registry registry{machine.memory};
   Streams streams;
   std::optional<Fault> fault;
+  warpsift_emulator_launch_listener* launch_listener = nullptr;
+  void* launch_context = nullptr;
 };
 
 /// The calling thread's result for cudaGetLastError.

@@ -3,9 +3,12 @@
 #include "generators/noise.hpp"
 #include "harness/commands/commands.hpp"
 #include "harness/supervisor/corpus.hpp"
+#include "harness/supervisor/edge_search.hpp"
 #include "harness/supervisor/jobs.hpp"
-#include "harness/supervisor/seed_pool.hpp"
-#include "harness/supervisor/triage.hpp"
+#include "harness/supervisor/reach_log.hpp"
+#include "harness/supervisor/screening.hpp"
+#include "harness/supervisor/staffing.hpp"
+#include "harness/supervisor/target_command.hpp"
 #include "reports/text.hpp"
 
 namespace warpsift {
@@ -13,6 +16,8 @@ namespace {
 
 /// A share so large that the fuzzer never again finds it the entry point's turn.
 constexpr int64_t retired = INT64_MAX / 2;
+/// The next larger probe must stay well clear of being taken for a hang.
+constexpr double timeouts_a_probe = 0.05;
 
 class Campaign {
  public:
@@ -20,83 +25,173 @@ class Campaign {
       : session_(settings),
         pool_(session_, corpus_of(settings)),
         triage_(session_),
+        reach_(session_),
+        edges_(session_.plan(), session_.timeout() * timeouts_a_probe),
         jobs_(
-            session_, [this] { return cases(); },
+            session_, [this] { return take_stock(); },
             [this] { return with_commas(pool_.reached()) + " features"; }),
         deadline_(Clock::now() + std::chrono::duration_cast<Clock::duration>(settings.time)) {}
 
   Report run() {
-    for (int job = 0; job < session_.jobs() && entries() > 0; ++job)
-      workers_.push_back(session_.take_worker());
-    jobs_.run(static_cast<int>(workers_.size()), [this](int job) { work(job); });
-
-    session_.record([&](Report& report) {
-      for (std::size_t entry = 0; entry < entries(); ++entry) report.entries[entry].tally += passes(entry);
+    if (entries() > 0) hire();
+    jobs_.run(static_cast<int>(fuzzers_.size() + screenings_.size()), [this](int job) {
+      const auto index = static_cast<std::size_t>(job);
+      if (index < fuzzers_.size()) return work(fuzzers_[index]);
+      screenings_[index - fuzzers_.size()].run([this] {
+        end_if_found();
+        return over();
+      });
     });
+    take_stock();
+    reach_.publish();
+    for (std::size_t entry = 0; entry < entries(); ++entry) conclude(entry);
     return session_.finish(true);
   }
 
  private:
+  /// A worker that runs libFuzzer, and what its thread keeps about it.
+  struct Fuzzer {
+    int job;
+    Diet diet;
+    std::unique_ptr<Worker> worker;
+    Clock::duration start_up{};  ///< Of its present process.
+    Seconds probing{};
+  };
+
   std::size_t entries() const { return session_.plan().entries.size(); }
   bool over() const { return ended_ || jobs_.stopping() || Clock::now() > deadline_; }
 
-  /// The cases that workers count by themselves, without a word to the supervisor.
-  Tally passes(std::size_t entry) {
-    Tally tally;
-    for (const std::unique_ptr<Worker>& worker : workers_) {
+  void hire() {
+    const Settings& settings = session_.settings();
+    std::unique_ptr<Worker> first = session_.take_worker();
+    const Resources resources{usable_cores(), first->page().gpus, session_.jobs(),
+                              is_python(settings.target)};
+    for (int gpu = 0; gpu < resources.gpus && resources.gpus > 1; ++gpu) {
+      Settings on_one = settings;
+      on_one.device = fmt::format("cuda:{}", gpu);
+      setups_.push_back({worker_command(on_one), session_.timeout(), settings.verbose});
+    }
+    for (const Post& post : staff(resources, settings, session_.plan())) {
+      std::unique_ptr<Worker> worker = std::exchange(first, nullptr);
+      if (!worker) {
+        worker = setups_.empty() ? session_.take_worker() : std::make_unique<Worker>(setups_[post.gpu]);
+        worker->follow(session_.plan());
+      }
+      fuzzers_.push_back({static_cast<int>(fuzzers_.size()), post.diet, std::move(worker)});
+    }
+    if (!setups_.empty()) {
+      session_.record([&](Report& report) {
+        report.notes.push_back(fmt::format("{} ran on {} GPUs; the first confirmed the findings",
+                                           counted(std::ssize(fuzzers_), "worker"),
+                                           std::min(setups_.size(), fuzzers_.size())));
+      });
+    }
+    if (!settings.sanitize) return;
+    for (const Sanitizer tool : all_sanitizers) screenings_.emplace_back(session_, pool_, triage_, tool);
+  }
+
+  /// Adds the cases that workers count by themselves, without a word to the supervisor.
+  void collect_passes(Report& report, std::size_t entry) {
+    for (const Fuzzer& fuzzer : fuzzers_) {
       for (const Outcome outcome : {Outcome::passed, Outcome::undecided}) {
-        tally.add(outcome, worker->page().shares[entry].outcomes[static_cast<std::size_t>(outcome)]);
+        auto& count = fuzzer.worker->page().shares[entry].outcomes[static_cast<std::size_t>(outcome)];
+        report.entries[entry].tally.add(outcome, count.exchange(0));
       }
     }
-    return tally;
   }
 
-  int64_t cases() {
-    Tally total = session_.record([](const Report& report) { return report.total(); });
-    for (std::size_t entry = 0; entry < entries(); ++entry) total += passes(entry);
-    return total.cases;
+  /// Brings the report's counts and timeline up to date, and returns the number of cases.
+  int64_t take_stock() {
+    const auto features = static_cast<int64_t>(pool_.reached());
+    return session_.record([&](Report& report) {
+      for (std::size_t entry = 0; entry < entries(); ++entry) collect_passes(report, entry);
+      const int64_t cases = report.total().cases;
+      extend_timeline(report.timeline, {session_.elapsed().count(), cases, features});
+      return cases;
+    });
   }
 
-  void work(int job) {
-    Worker& worker = *workers_[job];
+  void work(Fuzzer& fuzzer) {
+    Worker& worker = *fuzzer.worker;
     for (uint64_t life = 0; !over(); ++life) {
-      std::size_t cursor = 0;
+      std::size_t seeds_given = 0;
+      std::size_t edges_given = 0;
       const Clock::time_point before = Clock::now();
       worker.begin({.order = Order::fuzz,
-                    .fuzzer_seed = noise64(noise64(session_.settings().seed, job), life),
+                    .fuzzer_seed = noise64(noise64(session_.settings().seed, fuzzer.job), life),
                     .blind = session_.settings().blind,
-                    .seeds = pool_.take(cursor)},
+                    .seeds = pool_.take(seeds_given),
+                    .diet = fuzzer.diet,
+                    .restarted = life > 0,
+                    .edges = edges_.take(edges_given)},
                    [this] { return over(); });
-      const Clock::duration start_up = Clock::now() - before;
-
-      Reply reply = worker.receive();
-      for (; reply.news != News::done; reply = worker.receive()) {
-        if (reply.news == News::seed) {
-          pool_.offer(*reply.seed, job);
-        } else {
-          note_verdict(worker, reply, start_up);
-        }
-        if (reply.spent) break;
-        worker.answer({.seeds = pool_.take(cursor, job)});
+      fuzzer.start_up = Clock::now() - before;
+      while (hear(fuzzer)) {
+        worker.answer({.seeds = pool_.take(seeds_given, fuzzer.job), .edges = edges_.take(edges_given)});
       }
     }
     worker.stop();
   }
 
-  void note_verdict(Worker& worker, const Reply& reply, Clock::duration start_up) {
-    const std::size_t entry = worker.page().current().entry;
+  /// Deals with the worker's next reply. False if that was its process's last.
+  bool hear(Fuzzer& fuzzer) {
+    const Reply reply = fuzzer.worker->receive();
+    reach_.add(reply);
+    if (reply.news == News::seed) pool_.offer(*reply.seed, fuzzer.job);
+    if (reply.news == News::verdict) note_verdict(fuzzer, reply);
+    for (const int64_t entry : reply.caught_up) pool_.prune(entry);
+    if (reply.watching) return probe(fuzzer);
+    return reply.news != News::done && !reply.spent;
+  }
+
+  /// Gives the search for edges the time that it is owed. False if that cost the process.
+  bool probe(Fuzzer& fuzzer) {
+    searching_ = true;
+    const auto owed = [&] {
+      const Seconds fuzzed = session_.settings().time - (deadline_ - Clock::now());
+      return fuzzer.probing < fuzzed * edges_.share();
+    };
+    while (!over() && owed()) {
+      const Clock::time_point start = Clock::now();
+      const std::optional<EdgeSearch::Probe> probe = edges_.next();
+      if (!probe) break;
+      const Clock::time_point sent = Clock::now();
+      fuzzer.worker->answer({.order = Order::probe,
+                             .entry = static_cast<int64_t>(probe->entry),
+                             .choices = hex_of(probe->bytes)});
+      const Reply reply = fuzzer.worker->receive();
+      const Verdict& verdict = *reply.verdict;
+      const bool ended_well = !reply.spent && verdict.outcome != Outcome::not_runnable &&
+                              !(verdict.failure && verdict.failure->check == Check::hang);
+      edges_.conclude(*probe, ended_well ? std::optional(reply.signature) : std::nullopt,
+                      Clock::now() - sent);
+      fuzzer.probing += Clock::now() - start;
+
+      reach_.add(reply);
+      note_verdict(fuzzer, reply);
+      if (reply.spent) return false;
+    }
+    return true;
+  }
+
+  void note_verdict(Fuzzer& fuzzer, const Reply& reply) {
+    Worker& worker = *fuzzer.worker;
+    const Origin origin = worker.page().current();
+    const std::size_t entry = origin.entry;
     session_.record_reason(entry, reply);
-    const int64_t others = session_.record([&](Report& report) {
+    const int64_t cases = session_.record([&](Report& report) {
+      collect_passes(report, entry);
       report.entries[entry].tally.add(reply.verdict->outcome);
       return report.entries[entry].tally.cases;
     });
     const std::optional<Failure>& failure = reply.verdict->failure;
+    if (failure || !reply.verdict->ran()) pool_.set_aside(origin);
 
     // A lost worker is charged to the entry point that lost it, or one that keeps crashing would starve the
     // rest.
     if (reply.spent) {
       const Seconds lost =
-          start_up + (failure && failure->check == Check::hang ? session_.timeout() : Seconds{});
+          fuzzer.start_up + (failure && failure->check == Check::hang ? session_.timeout() : Seconds{});
       worker.page().shares[entry].nanoseconds +=
           std::chrono::duration_cast<std::chrono::nanoseconds>(lost).count();
     }
@@ -104,29 +199,54 @@ class Campaign {
     if (!failure) return;
 
     Sighting sighting = sighting_in(session_, worker, *failure);
-    sighting.cases = others + passes(entry).cases;
-    const bool only_one = session_.settings().fail_fast;
-    if (only_one && failure->check != Check::hang && ended_.exchange(true)) return;
+    sighting.cases = cases;
+    if (session_.settings().fail_fast && failure->check != Check::hang && ended_.exchange(true)) return;
     triage_.add(sighting);
-    if (only_one && session_.record([](const Report& report) { return !report.findings.empty(); }))
+    end_if_found();
+  }
+
+  void end_if_found() {
+    if (session_.settings().fail_fast &&
+        session_.record([](const Report& report) { return !report.findings.empty(); })) {
       ended_ = true;
+    }
   }
 
   void retire(std::size_t entry) {
-    for (const std::unique_ptr<Worker>& worker : workers_) worker->page().shares[entry].nanoseconds = retired;
-    const auto& shares = workers_[0]->page().shares;
+    for (const Fuzzer& fuzzer : fuzzers_) fuzzer.worker->page().shares[entry].nanoseconds = retired;
+    const auto& shares = fuzzers_[0].worker->page().shares;
     if (std::all_of(shares.begin(), shares.begin() + entries(),
                     [](const auto& share) { return share.nanoseconds >= retired; })) {
       ended_ = true;
     }
   }
 
+  /// Adds an entry point's edges and sanitized cases to the report.
+  void conclude(std::size_t entry) {
+    session_.record([&](Report& report) {
+      EntryReport& line = report.entries[entry];
+      line.reach->edges = edges_.edges_of(entry);
+      if (searching_ && edges_.in_first_round(entry))
+        line.untested.emplace_back("some path edges, since the time ran out before each size was bisected");
+      if (screenings_.empty()) return;
+      const auto screened = [&](const Screening& screening) { return screening.screened(entry); };
+      line.reach->sanitized = screened(*std::ranges::min_element(screenings_, {}, screened));
+      if (line.reach->sanitized == 0)
+        line.notes.emplace_back("no case ran under all of compute-sanitizer's tools");
+    });
+  }
+
   Session session_;
   SeedPool pool_;
   Triage triage_;
+  ReachLog reach_;
+  EdgeSearch edges_;
   Jobs jobs_;
   Clock::time_point deadline_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<WorkerSetup> setups_;  // By GPU, if there are several.
+  std::vector<Fuzzer> fuzzers_;
+  std::deque<Screening> screenings_;
+  std::atomic<bool> searching_{false};
   std::atomic<bool> ended_{false};
 };
 

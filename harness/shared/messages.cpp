@@ -12,6 +12,20 @@ void Seed::fields(Field& field) {
   field.optional("reached", reached);
 }
 
+void Reached::Situation::fields(Field& field) {
+  field.required("entry", entry);
+  field.required("name", noted.name);
+  field.required("bucket", noted.bucket);
+  field.optional("counted", noted.counted);
+}
+
+void Reached::fields(Field& field) {
+  field.optional("situations", situations);
+  field.optional("lines", lines);
+  field.optional("lines_run", lines_run);
+  field.optional("obstacle", obstacle);
+}
+
 void Request::fields(Field& field) {
   field.required("order", order);
   field.optional("plan", plan);
@@ -26,6 +40,10 @@ void Request::fields(Field& field) {
   field.optional("blind", blind);
   field.optional("seeds", seeds);
   field.optional("record", record);
+  field.optional("diet", diet);
+  field.optional("restarted", restarted);
+  field.optional("edges", edges);
+  field.optional("choices", choices);
 }
 
 void Reply::fields(Field& field) {
@@ -38,6 +56,10 @@ void Reply::fields(Field& field) {
   field.optional("spent", spent);
   field.optional("hopeless", hopeless);
   field.optional("seed", seed);
+  field.optional("reached", reached);
+  field.optional("signature", signature);
+  field.optional("watching", watching);
+  field.optional("caught_up", caught_up);
 }
 
 std::string hex_of(const std::vector<uint8_t>& bytes) {

@@ -3,11 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "harness/run/situation_log.hpp"
 #include "harness/shared/plan.hpp"
+#include "harness/shared/signature.hpp"
 #include "model/description.hpp"
 
 namespace warpsift {
@@ -27,9 +30,36 @@ struct Seed {
   void fields(Field& field);
 };
 
-/// `show` is for a worker without a supervisor: it runs a case `count` times, prints the verdict and ends.
-enum class Order { plan, run, batch, fuzz, go_on, show };
-constexpr auto names(Order) { return std::array{"plan", "run", "batch", "fuzz", "go_on", "show"}; }
+/// Line numbers by path.
+using SourceLines = std::map<std::string, std::vector<int64_t>>;
+
+/// What a worker's generated cases have reached since it last said so.
+struct Reached {
+  struct Situation {
+    int64_t entry = 0;
+    Noted noted;
+
+    void fields(Field& field);
+  };
+
+  std::vector<Situation> situations;
+  SourceLines lines;  ///< All that have code, the first time.
+  SourceLines lines_run;
+  std::string obstacle;  ///< Why it cannot read launch signatures.
+
+  void fields(Field& field);
+};
+
+/// Which cases a fuzzer makes.
+enum class Diet { mixed, small, large };
+constexpr auto names(Diet) { return std::array{"mixed", "small", "large"}; }
+
+/// `probe` answers a fuzzer's pulse or its last probe. `quit` ends a process in good order. `show` is for a
+/// worker without a supervisor: it runs a case `count` times, prints the verdict and ends.
+enum class Order { plan, run, batch, fuzz, go_on, probe, quit, show };
+constexpr auto names(Order) {
+  return std::array{"plan", "run", "batch", "fuzz", "go_on", "probe", "quit", "show"};
+}
 
 /// From the supervisor.
 struct Request {
@@ -44,14 +74,18 @@ struct Request {
   bool blind = false;       ///< The fuzzer draws every case afresh.
   std::vector<Seed> seeds;  ///< For the fuzzer to try before it mutates on.
   std::string record;       ///< A folder in which a run saves its calls.
+  Diet diet = Diet::mixed;
+  bool restarted = false;   ///< The fuzzer has lost a process before.
+  std::vector<Seed> edges;  ///< For it to aim at; their choices are aims.
+  std::string choices;      ///< Of a probe.
 
   void fields(Field& field);
 };
 
-enum class News { hello, verdict, seed, done };
-constexpr auto names(News) { return std::array{"hello", "verdict", "seed", "done"}; }
+enum class News { hello, verdict, seed, pulse, done };
+constexpr auto names(News) { return std::array{"hello", "verdict", "seed", "pulse", "done"}; }
 
-/// From a worker. Inside a batch or the fuzzer, it waits for `go_on` after a seed and after a failure.
+/// From a worker. Inside a batch or the fuzzer, it waits for an answer to a seed, a pulse or a failure.
 struct Reply {
   News news = News::done;
   std::optional<DeviceInfo> device;
@@ -62,6 +96,10 @@ struct Reply {
   bool spent = false;     ///< The device is unusable now, and the worker has ended.
   bool hopeless = false;  ///< No case of this entry point can run here.
   std::optional<Seed> seed;
+  std::optional<Reached> reached;
+  Signature signature;             ///< Of a probe.
+  bool watching = false;           ///< In a pulse: it reads launch signatures,
+  std::vector<int64_t> caught_up;  ///< and it has now tried all seeds of these entry points.
 
   void fields(Field& field);
 };

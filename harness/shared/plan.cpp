@@ -1,6 +1,7 @@
 #include "harness/shared/plan.hpp"
 
 #include "harness/run/cases.hpp"
+#include "harness/shared/aim.hpp"
 #include "harness/shared/byte_choices.hpp"
 #include "harness/shared/properties.hpp"
 
@@ -42,7 +43,12 @@ Case draw_case(const Plan& plan, const Entry& entry, Choices& choices) {
 Case case_at(const Plan& plan, const Origin& origin) {
   const Entry& entry = plan.entries[origin.entry];
   if (origin.index >= 0) return indexed_case(plan, entry, origin.index);
-  ByteChoices choices(origin.bytes);
+  std::span<const uint8_t> bytes = origin.bytes;
+  const Aim aim = take_aim(bytes);
+  ByteChoices choices(bytes);
+  // A seed's aim may be out of reach under this run's contract.
+  if (auto aimed = aim.budget > 0 ? draw_aimed(plan, entry, aim, choices) : std::nullopt)
+    return std::move(aimed->value);
   return draw_case(plan, entry, choices);
 }
 

@@ -33,8 +33,11 @@ struct Plan {
 struct Origin {
   std::size_t entry = 0;
   int64_t index = -1;          ///< In `check`'s sequence; -1 for a case of the fuzzer's,
-  std::vector<uint8_t> bytes;  ///< whose choices these are.
+  std::vector<uint8_t> bytes;  ///< whose aim and choices these are.
 };
+
+/// A case with a larger budget than this spends its time in the oracle, not in waiting for the device.
+inline constexpr int64_t large_budget = 1 << 13;
 
 /// Draws the size budget of a case: the first choice that every engine makes.
 int64_t draw_budget(const Plan& plan, const Entry& entry, Choices& choices);

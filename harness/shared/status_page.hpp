@@ -31,6 +31,7 @@ struct StatusPage {
   std::atomic<int> pauses;          ///< Above 0 while the target imports or compiles.
   std::atomic<bool> stop;           ///< The supervisor wants a batch or the fuzzer to end.
   std::atomic<uint64_t> noted;      ///< Cases that this process has noted.
+  std::atomic<int> gpus;            ///< That the process can see; 0 on the CPU.
 
   /// What the fuzzer has done for one entry point, through all the processes that had this page.
   struct Share {

@@ -64,6 +64,7 @@ std::string replay_command(const Session& session, const Finding& finding, uint6
   if (seed != defaults.seed && session.device().emulated()) add("--seed", std::to_string(seed));
   if (settings.timeout) add("--timeout", fmt::format("{:g}s", settings.timeout->count()));
   if (settings.exact_allocations) words.emplace_back("--exact-allocations");
+  if (sanitizer_of(finding.failure)) words.emplace_back("--sanitize");
   if (finding.flaky()) add("--repeat", std::to_string(runs_if_flaky));
   if (settings.file) words.emplace_back("--no-config");
   return shell_command(words);

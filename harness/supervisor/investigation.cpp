@@ -30,7 +30,9 @@ class Investigation {
         sighting_(sighting),
         entry_(session.plan().entries[sighting.entry]),
         comparison_(comparison),
-        evidence_{.value = sighting.value, .failure = sighting.failure, .status = sighting.status} {}
+        evidence_{.value = sighting.value, .failure = sighting.failure, .status = sighting.status} {
+    worker_.sanitize(sanitizer_of(sighting.failure));
+  }
 
   std::optional<Evidence> run(const std::function<void(const Evidence&)>& confirmed) {
     // Whatever cuts it short, what is known so far is still reported.

@@ -25,6 +25,10 @@ Retest retest(Session& session, Worker& worker, Triage& triage, const Record& re
   const auto found = std::ranges::find(entries, record.finding.entry, &Entry::name);
   if (found == entries.end() || !record.value || record.value->op != found->op->spec.name) return result;
   const auto entry = static_cast<std::size_t>(found - entries.begin());
+  // Without its tool, such a case would pass for fixed.
+  const std::optional<Sanitizer> tool = sanitizer_of(record.finding.failure);
+  if (tool && !session.settings().sanitize) return result;
+  worker.sanitize(tool);
 
   // The seed also orders the emulator's threads.
   Plan as_recorded = session.plan();
@@ -33,6 +37,7 @@ Retest retest(Session& session, Worker& worker, Triage& triage, const Record& re
   const int64_t runs = record.finding.flaky() ? runs_if_flaky : usual_runs(session, entry);
   const Verdict verdict = *run_until_failure(session, worker, entry, *record.value, runs).reply.verdict;
   worker.follow(session.plan());
+  worker.sanitize(std::nullopt);
 
   Finding& finding = result.finding;
   result.passes = verdict.ran() && !verdict.failure;

@@ -9,6 +9,18 @@ namespace {
 
 constexpr int runs_if_unrepeatable = 16;
 
+/// Under each tool in turn. They see a race whether or not it strikes, so one run is enough.
+LastRun run_sanitized(const Session& session, Worker& worker, std::size_t entry, const Case& value) {
+  LastRun last;
+  for (const Sanitizer tool : all_sanitizers) {
+    worker.sanitize(tool);
+    last = run_until_failure(session, worker, entry, value, session.settings().repeat.value_or(1));
+    if (last.reply.verdict->failure || !last.reply.verdict->ran()) break;
+  }
+  worker.sanitize(std::nullopt);
+  return last;
+}
+
 }  // namespace
 
 int64_t usual_runs(const Session& session, std::size_t entry) {
@@ -35,7 +47,10 @@ std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::siz
   const Entry& point = session.plan().entries[entry];
   if (saved.value.op != point.op->spec.name) return std::nullopt;
 
-  auto [reply, attempts] = run_until_failure(session, worker, entry, saved.value, usual_runs(session, entry));
+  auto [reply, attempts] =
+      session.settings().sanitize
+          ? run_sanitized(session, worker, entry, saved.value)
+          : run_until_failure(session, worker, entry, saved.value, usual_runs(session, entry));
   if (attempts == 0) {
     reply.verdict->reason =
         fmt::format("{} is outside the contract: {}", saved.file.filename().string(), reply.verdict->reason);

@@ -32,16 +32,6 @@ std::string host_name() {
   return name.data();
 }
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-bool is_python(const std::string& target) {
-  const TargetKind kind = kind_of_target(target);
-  return kind == TargetKind::library || kind == TargetKind::python_file;
-}
-
 /// Keeps the offers that `--op` and `--entry` name.
 void narrow(std::vector<Offer>& offers, const Settings& settings) {
   std::vector<std::string_view> names;
@@ -86,6 +76,16 @@ EntryReport entry_report(const Offer& offer, const DeviceInfo& device) {
 
 }  // namespace
 
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+bool is_python(const std::string& target) {
+  const TargetKind kind = kind_of_target(target);
+  return kind == TargetKind::library || kind == TargetKind::python_file;
+}
+
 std::vector<const Op*> selected_ops(const std::vector<std::string>& words) {
   const auto family = [](const Op& op) { return op.spec.name.substr(0, op.spec.name.find('.')); };
   std::vector<std::string_view> known;
@@ -117,6 +117,7 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
   first_worker_ = std::make_unique<Worker>(setup_);
   const Reply hello = first_worker_->start();
   report_.device = *hello.device;
+  if (settings_.sanitize) require_sanitizer(device());
   const bool on_gpu = device().kind == "cuda";
   setup_.command.environment[device_variable] = device().kind;
   setup_.timeout = settings_.timeout.value_or(on_gpu ? gpu_timeout : cpu_timeout);

@@ -11,6 +11,12 @@
 
 namespace warpsift {
 
+/// The cores that this process may run on.
+int usable_cores();
+
+/// Whether the target's workers are Python processes.
+bool is_python(const std::string& target);
+
 /// The ops that `--op` values name, each an op or a family; all ops for none. Throws InputError.
 std::vector<const Op*> selected_ops(const std::vector<std::string>& words);
 

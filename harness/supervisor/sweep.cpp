@@ -62,6 +62,7 @@ void Sweep::run_batch(Worker& worker, Batch batch, const Jobs& jobs) {
                  pointless);
     for (bool running = true; running;) {
       const Reply reply = worker.receive();
+      reach_.add(reply);
       running = reply.news == News::verdict && !reply.spent;
       // A worker that was killed between two batches has noted no case of this one.
       const int64_t index =
@@ -113,6 +114,7 @@ void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const
 }
 
 std::vector<std::vector<Sweep::Group>> Sweep::conclude() {
+  reach_.publish();
   std::vector<std::vector<Group>> groups(lanes_.size());
   for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
     Lane& lane = lanes_[entry];

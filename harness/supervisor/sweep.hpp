@@ -7,6 +7,7 @@
 
 #include "harness/supervisor/investigation.hpp"
 #include "harness/supervisor/jobs.hpp"
+#include "harness/supervisor/reach_log.hpp"
 
 namespace warpsift {
 
@@ -63,6 +64,7 @@ class Sweep {
 
   Session& session_;
   Screen screen_;
+  ReachLog reach_{session_};
   std::mutex mutex_;
   std::vector<Lane> lanes_;
   int64_t next_batch_ = 0;

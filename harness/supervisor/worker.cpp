@@ -20,6 +20,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kept_output_bytes = 4000;
+constexpr std::size_t kept_tool_output_bytes = 1 << 20;
+/// How much longer a call may take under compute-sanitizer.
+constexpr double tool_slowdown = 20;
+constexpr Seconds longest_wind_up = 20s;
 /// Imports, compilations and the harness's own work are no hang of the kernel, but they too must end some
 /// time.
 constexpr Seconds longest_silence = 1h;
@@ -51,6 +55,7 @@ struct Worker::Connection {
   std::optional<Process> process;
   bool greeted = false;
   std::string printed;  // The end of it.
+  std::size_t kept_bytes = kept_output_bytes;
 
   /// Takes in what the process has printed. False once it can print no more.
   bool read_output(bool verbose) {
@@ -59,7 +64,7 @@ struct Worker::Connection {
     if (count <= 0) return false;
     if (verbose) std::fwrite(buffer.data(), 1, count, stderr);
     printed.append(buffer.data(), count);
-    printed.erase(0, printed.size() - std::min(printed.size(), kept_output_bytes));
+    printed.erase(0, printed.size() - std::min(printed.size(), kept_bytes));
     return true;
   }
 };
@@ -80,7 +85,8 @@ Reply Worker::start() {
     auto [socket, their_socket] = socket_pair();
     auto [output, their_output] = socket_pair();
     auto connection = std::make_unique<Connection>(std::move(socket), std::move(output));
-    connection->process.emplace(setup_.command,
+    if (tool_) connection->kept_bytes = kept_tool_output_bytes;
+    connection->process.emplace(tool_ ? under_sanitizer(setup_.command, *tool_) : setup_.command,
                                 std::map<int, int>{{STDOUT_FILENO, their_output.number()},
                                                    {STDERR_FILENO, their_output.number()},
                                                    {channel_descriptor, their_socket.number()},
@@ -110,14 +116,49 @@ void Worker::follow(const Plan& plan) {
 Reply Worker::run(std::size_t entry, const Case& value, double patience) {
   begin({.order = Order::run, .entry = static_cast<int64_t>(entry), .value = value, .patience = patience},
         nullptr);
-  return receive(patience);
+  Reply reply = receive(patience);
+  // memcheck ends the context at an error, so a case that leaves the worker alive had none.
+  if (!tool_ || (tool_ == Sanitizer::memcheck && !reply.spent && !sanitizer_has_spoken())) return reply;
+  if (std::optional<Verdict> verdict = hear_sanitizer()) reply.verdict = std::move(verdict);
+  reply.spent = true;
+  return reply;
+}
+
+void Worker::sanitize(std::optional<Sanitizer> tool) {
+  if (std::exchange(tool_, tool) != tool) stop();
+}
+
+bool Worker::sanitizer_has_spoken() const {
+  if (!connection_) return false;
+  connection_->read_output(setup_.verbose);
+  return read_sanitizer_output(connection_->printed).has_value();
+}
+
+std::optional<Verdict> Worker::hear_sanitizer() {
+  if (connection_) {
+    connection_->channel.send(Request{.order = Order::quit});
+    wind_up();
+  }
+  return read_sanitizer_output(std::exchange(tool_output_, ""));
+}
+
+void Worker::wind_up() {
+  if (tool_) {
+    const Clock::time_point start = Clock::now();
+    while (!connection_->process->status() && Clock::now() - start < longest_wind_up && !interrupted()) {
+      if (!connection_->read_output(setup_.verbose)) std::this_thread::sleep_for(2ms);
+    }
+    for (int i = 0; i < 100 && connection_->read_output(setup_.verbose);) ++i;
+    tool_output_ = connection_->printed;
+  }
+  stop();
 }
 
 void Worker::begin(const Request& request, std::function<bool()> should_stop) {
   ensure_started();
   should_stop_ = std::move(should_stop);
   page_->stop = false;
-  connection_->printed.clear();
+  if (!tool_) connection_->printed.clear();
   connection_->channel.send(request);
 }
 
@@ -141,13 +182,14 @@ bool Worker::listen() {
 }
 
 Reply Worker::receive(double patience) {
+  if (tool_) patience *= tool_slowdown;
   uint64_t heartbeat = page_->heartbeat;
   Clock::time_point last_beat = Clock::now();
   Clock::time_point last_excuse = last_beat;
   Clock::time_point last_look = last_beat;
   while (true) {
     if (std::optional<Reply> reply = connection_->channel.take<Reply>()) {
-      if (reply->spent) stop();
+      if (reply->spent) wind_up();
       return std::move(*reply);
     }
     if (!listen()) return lost();
@@ -159,7 +201,8 @@ Reply Worker::receive(double patience) {
       last_beat = last_excuse = now;
     }
     if (!page_->in_target || page_->pauses > 0) last_excuse = now;
-    if (now - last_excuse > 200ms && now - last_look > 200ms) {
+    // Under a tool, the worker itself would pass for a helper.
+    if (!tool_ && now - last_excuse > 200ms && now - last_look > 200ms) {
       last_look = now;
       if (connection_->process->has_busy_helper()) last_excuse = now;
     }
@@ -175,6 +218,7 @@ Reply Worker::receive(double patience) {
 
 Reply Worker::stalled(Seconds waited) {
   stop();
+  if (tool_) return last_reply({Outcome::not_runnable, {}, "a call took too long under compute-sanitizer"});
   return last_reply(Verdict::fail({Check::hang, "no-return",
                                    fmt::format("the call had not returned after {:g} s", waited.count()),
                                    "a call that returns", "one that does not"}));
@@ -184,6 +228,8 @@ Reply Worker::lost() {
   const std::unique_ptr<Connection> gone = std::move(connection_);
   for (int i = 0; i < 10000 && !gone->process->status(); ++i) std::this_thread::sleep_for(1ms);
   for (int i = 0; i < 100 && gone->read_output(setup_.verbose);) ++i;
+  if (tool_) tool_output_ = gone->printed;
+  gone->printed.erase(0, gone->printed.size() - std::min(gone->printed.size(), kept_output_bytes));
   const int status = gone->process->status().value_or(SIGKILL);
   const std::string printed = gone->printed.substr(0, gone->printed.find_last_not_of('\n') + 1);
   const std::string story =

@@ -8,6 +8,7 @@
 #include "harness/shared/channel.hpp"
 #include "harness/shared/status_page.hpp"
 #include "harness/supervisor/process.hpp"
+#include "harness/supervisor/sanitizer.hpp"
 #include "harness/supervisor/settings.hpp"
 
 namespace warpsift {
@@ -44,6 +45,14 @@ class Worker {
   /// Lets a worker that waits for an answer go on.
   void answer(const Request& request = {});
 
+  /// Runs the processes that follow under a tool of compute-sanitizer, or under none. `run` then gives the
+  /// tool's verdict where it has one, which may cost the process.
+  void sanitize(std::optional<Sanitizer> tool);
+  /// Whether the tool has begun to print a verdict. That may lag behind the case.
+  bool sanitizer_has_spoken() const;
+  /// Ends the process in good order, and returns the tool's verdict on all that it ran.
+  std::optional<Verdict> hear_sanitizer();
+
   StatusPage& page() { return *page_; }
 
  private:
@@ -52,6 +61,8 @@ class Worker {
   void ensure_started();
   /// Waits a moment for a message or output. False once the process has hung up.
   bool listen();
+  /// Lets a tool around the process print all that it has, and then stops.
+  void wind_up();
   Reply lost();
   Reply stalled(Seconds waited);
 
@@ -60,6 +71,8 @@ class Worker {
   std::unique_ptr<StatusPage, void (*)(StatusPage*)> page_;
   std::unique_ptr<Connection> connection_;
   const Plan* plan_ = nullptr;
+  std::optional<Sanitizer> tool_;
+  std::string tool_output_;  // Of the process that has ended.
   std::function<bool()> should_stop_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/worker/launch_log.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -26,7 +27,16 @@ DeviceInfo CudaDevice::info() const {
   return {"cuda", properties.name, fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10), true};
 }
 
+bool CudaDevice::watch_launches(LaunchLog& log) {
+  trace_launches(log);
+  launches_ = &log;
+  return true;
+}
+
+void CudaDevice::trace_launches(LaunchLog& log) { trace_gpu_launches(log); }
+
 std::optional<Failure> CudaDevice::download(const Call& call, const std::function<void()>& meanwhile) {
+  if (launches_ != nullptr) launches_->close();
   const cudaError_t launched = runtime_.cudaGetLastError();
   const cudaError_t copied = memory_->download(call);
   meanwhile();

@@ -15,6 +15,7 @@ class CudaDevice : public Device {
   void* stream() const override { return stream_.get(); }
   bool has_bands() const override { return !exact_allocations_; }
   bool spent() const override { return spent_; }
+  bool watch_launches(LaunchLog& log) final;
   void upload(const Call& call, std::vector<std::byte*>& storages) override {
     memory_->upload(call, storages);
   }
@@ -24,6 +25,9 @@ class CudaDevice : public Device {
 
  protected:
   const Library& library() const { return runtime_.library; }
+
+  /// Has each launch noted in `log`.
+  virtual void trace_launches(LaunchLog& log);
 
   /// What it means that a launch, or the wait for it, gave `status`.
   virtual std::optional<Failure> explain(cudaError_t status);
@@ -35,6 +39,7 @@ class CudaDevice : public Device {
   Runtime runtime_;
   bool exact_allocations_;
   bool spent_ = false;
+  LaunchLog* launches_ = nullptr;
   Owned<cudaStream_t> stream_{nullptr, nullptr};
   Owned<cudaGraphExec_t> graph_{nullptr, nullptr};
   std::unique_ptr<DeviceMemory> memory_;

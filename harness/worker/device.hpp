@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "harness/run/call.hpp"
+#include "harness/shared/messages.hpp"
 #include "model/description.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift {
+
+class LaunchLog;
 
 /// Where a target's tensors live and its kernels run. A device that runs out of memory throws CaseEnded.
 class Device {
@@ -30,6 +33,13 @@ class Device {
   virtual void begin_case(uint64_t /*seed*/, double /*patience*/) {}
   /// Counts the kernels' branches into `counters`, on a device that can see them.
   virtual void count_branches(std::span<uint8_t> /*counters*/) {}
+  /// Notes launches in `log`, and closes it whenever a call ends. False on a device that has no launches;
+  /// throws CannotRun if it has some and cannot see them.
+  virtual bool watch_launches(LaunchLog& /*log*/) { return false; }
+  /// On a device that can see them: the lines of kernel source that have code,
+  virtual SourceLines source_lines() const { return {}; }
+  /// and those that have first run since the last call.
+  virtual SourceLines take_run_lines() { return {}; }
 
   /// Puts the call's device arguments in place and gives each storage's address, by argument.
   /// Calls with the same layouts get the same addresses.

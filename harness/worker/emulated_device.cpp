@@ -1,6 +1,7 @@
 #include "harness/worker/emulated_device.hpp"
 
 #include "generators/noise.hpp"
+#include "harness/worker/launch_log.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -16,7 +17,10 @@ constexpr double steps_per_byte = 200;
 EmulatedDevice::EmulatedDevice(const std::filesystem::path& folder)
     : CudaDevice(folder / runtime_soname(), true),
       configure_(library().get<decltype(warpsift_emulator_configure)>("warpsift_emulator_configure")),
-      take_fault_(library().get<decltype(warpsift_emulator_take_fault)>("warpsift_emulator_take_fault")) {}
+      take_fault_(library().get<decltype(warpsift_emulator_take_fault)>("warpsift_emulator_take_fault")),
+      list_lines_(library().get<decltype(warpsift_emulator_list_lines)>("warpsift_emulator_list_lines")),
+      take_run_lines_(
+          library().get<decltype(warpsift_emulator_take_run_lines)>("warpsift_emulator_take_run_lines")) {}
 
 void EmulatedDevice::inspect(const std::string& plugin) const {
   const auto inspect = library().get<decltype(warpsift_emulator_inspect)>("warpsift_emulator_inspect");
@@ -31,6 +35,24 @@ void EmulatedDevice::begin_case(uint64_t seed, double patience) {
 void EmulatedDevice::count_branches(std::span<uint8_t> counters) {
   library().get<decltype(warpsift_emulator_count_branches)>("warpsift_emulator_count_branches")(
       counters.data(), counters.size());
+}
+
+void EmulatedDevice::trace_launches(LaunchLog& log) {
+  library().get<decltype(warpsift_emulator_watch_launches)>("warpsift_emulator_watch_launches")(
+      [](void* context, const char* kernel, const unsigned* block, size_t shared_bytes) {
+        static_cast<LaunchLog*>(context)->note(kernel, {block[0], block[1], block[2]}, shared_bytes);
+      },
+      &log);
+}
+
+SourceLines EmulatedDevice::lines_from(decltype(&warpsift_emulator_list_lines) list) {
+  SourceLines lines;
+  list(
+      [](void* context, const char* path, size_t path_size, uint32_t line) {
+        (*static_cast<SourceLines*>(context))[std::string(path, path_size)].push_back(line);
+      },
+      &lines);
+  return lines;
 }
 
 void EmulatedDevice::upload(const Call& call, std::vector<std::byte*>& storages) {

@@ -18,13 +18,19 @@ class EmulatedDevice final : public CudaDevice {
   DeviceInfo info() const override { return {"cpu", "PTX emulator", "", true}; }
   void begin_case(uint64_t seed, double patience) override;
   void count_branches(std::span<uint8_t> counters) override;
+  SourceLines source_lines() const override { return lines_from(list_lines_); }
+  SourceLines take_run_lines() override { return lines_from(take_run_lines_); }
   void upload(const Call& call, std::vector<std::byte*>& storages) override;
 
  private:
+  static SourceLines lines_from(decltype(&warpsift_emulator_list_lines) list);
+  void trace_launches(LaunchLog& log) override;
   std::optional<Failure> explain(cudaError_t status) override;
 
   decltype(&warpsift_emulator_configure) configure_;
   decltype(&warpsift_emulator_take_fault) take_fault_;
+  decltype(&warpsift_emulator_list_lines) list_lines_;
+  decltype(&warpsift_emulator_take_run_lines) take_run_lines_;
   uint64_t schedule_ = 0;
   double patience_ = 1;
 };

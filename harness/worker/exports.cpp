@@ -91,6 +91,7 @@ const char* warpsift_worker_start() {
       }
       on_gpu = !obstacle;
     }
+    page->gpus = on_gpu ? count_gpus() : 0;
     return on_gpu ? "cuda" : "cpu";
   });
 }

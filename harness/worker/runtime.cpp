@@ -30,4 +30,10 @@ std::optional<std::string> why_no_gpu() {
   }
 }
 
+int count_gpus() {
+  int count = 1;
+  Library("libcuda.so.1").get<decltype(cuDeviceGetCount)>("cuDeviceGetCount")(&count);
+  return count;
+}
+
 }  // namespace warpsift

@@ -51,4 +51,7 @@ std::string runtime_soname();
 /// afterwards.
 std::optional<std::string> why_no_gpu();
 
+/// How many GPUs are visible, once `why_no_gpu` has found no reason.
+int count_gpus();
+
 }  // namespace warpsift

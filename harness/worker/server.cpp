@@ -18,7 +18,9 @@ void end_worker(int status) {
 }
 
 void Server::serve(const std::string& about) {
-  tell({.news = News::hello, .device = device_.info(), .description = target_.describe(), .about = about});
+  const DeviceInfo info = device_.info();
+  emulated_ = info.emulated();
+  tell({.news = News::hello, .device = info, .description = target_.describe(), .about = about});
   Features unheard;
   while (true) {
     Request request = next_request();
@@ -37,7 +39,11 @@ void Server::serve(const std::string& about) {
         run_fuzzer(*this, std::move(request));
       case Order::show:
         show(request);
+      case Order::quit:
+        // Exit handlers are what lets a tool around this process finish its report.
+        std::exit(0);
       case Order::go_on:
+      case Order::probe:
         break;
     }
   }
@@ -50,21 +56,24 @@ Request Server::next_request() {
   }
 }
 
-void Server::tell(const Reply& reply) {
+void Server::tell(Reply reply) {
+  reply.reached = observer_.take();
   channel_.send(reply);
   if (reply.spent) end_worker(0);
 }
 
-Request Server::ask(const Reply& reply) {
-  tell(reply);
+Request Server::ask(Reply reply) {
+  tell(std::move(reply));
   return next_request();
 }
 
-Reply Server::run(const Origin& origin, Features& features) {
+Reply Server::run(const Origin& origin, std::span<uint8_t> counters) {
   page_.note(origin);
+  Features features = observer_.begin_case(origin.entry, counters);
   const std::optional<Case> drawn = std::exchange(drawn_, std::nullopt);
   Reply reply =
       drawn ? run(origin.entry, *drawn, features, 1) : run(origin.entry, case_at(plan_, origin), features, 1);
+  observer_.end_case(features);
   reply.index = origin.index;
   return reply;
 }
@@ -103,13 +112,14 @@ void Server::show(const Request& request) {
 }
 
 void Server::run_batch(const Request& request) {
-  Features unheard;
+  // On a GPU it would slow every launch, for no more than a count in the report.
+  if (emulated_) observer_.watch_launches();
   const auto entry = static_cast<std::size_t>(request.entry);
   const int64_t end = request.first + request.count;
   int64_t index = request.first;
   for (; index < end && !page_.stop; ++index) {
     upcoming_ = index + 1 < end ? std::optional(Origin{entry, index + 1}) : std::nullopt;
-    const Reply reply = run({entry, index}, unheard);
+    const Reply reply = run({entry, index});
     if (reply.verdict->failure || reply.hopeless) {
       ask(reply);
     } else if (reply.verdict->outcome != Outcome::passed || reply.verdict->least_shift > 0) {

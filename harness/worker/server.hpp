@@ -7,6 +7,7 @@
 #include <string>
 
 #include "harness/shared/channel.hpp"
+#include "harness/worker/observer.hpp"
 #include "harness/worker/target_launcher.hpp"
 
 namespace warpsift {
@@ -23,13 +24,14 @@ class Server {
   const Plan& plan() const { return plan_; }
   Device& device() { return device_; }
   StatusPage& page() { return page_; }
+  Observer& observer() { return observer_; }
 
-  /// Notes a generated case and runs it.
-  Reply run(const Origin& origin, Features& features);
-  /// Sends a reply, and ends the process if that says the device is spent.
-  void tell(const Reply& reply);
+  /// Notes a generated case and runs it. Its features go to `counters`, if there are any.
+  Reply run(const Origin& origin, std::span<uint8_t> counters = {});
+  /// Sends a reply with what has been reached, and ends the process if it says that the device is spent.
+  void tell(Reply reply);
   /// Sends a reply and waits for the supervisor's answer.
-  Request ask(const Reply& reply);
+  Request ask(Reply reply);
 
  private:
   Request next_request();
@@ -43,6 +45,8 @@ class Server {
   Device& device_;
   StatusPage& page_;
   Channel channel_{channel_descriptor};
+  Observer observer_{device_};
+  bool emulated_ = false;
   Plan plan_;
   Call call_;
   std::optional<Origin> upcoming_;  // The next case of the batch,

@@ -1,0 +1,145 @@
+#include "harness/shared/aim.hpp"
+
+#include <algorithm>
+
+#include "generators/noise.hpp"
+#include "generators/steering.hpp"
+#include "harness/run/cases.hpp"
+#include "model/errors.hpp"
+#include "model/json.hpp"
+
+namespace warpsift {
+namespace {
+
+constexpr uint8_t aimed_mark = 1;
+constexpr uint8_t absent = UINT8_MAX;
+constexpr std::size_t most_pins = 8;
+
+/// Choices that depend only on the count of options, so that one more or less does not shift the others.
+class StyledChoices final : public Choices {
+ public:
+  explicit StyledChoices(uint8_t style) : style_(style) {}
+
+  uint64_t below(uint64_t count) override {
+    // A generator that draws until it gets something else would never end; all end on the plainest choices.
+    return style_ == 0 || ++drawn_ > 10'000 ? 0 : noise64(style_, count) % count;
+  }
+
+ private:
+  uint8_t style_;
+  int drawn_ = 0;
+};
+
+class Watcher final : public SteeringChoices {
+ public:
+  Watcher(Choices& choices, Choices& for_sizes) : choices_(choices), for_sizes_(for_sizes) {}
+
+  uint64_t below(uint64_t count) override { return choices_.below(count); }
+  Choices& for_sizes() override { return for_sizes_; }
+  void note_size(std::string_view name, int64_t size, int64_t most) override {
+    seen.sizes[std::string(name)] = size;
+    seen.most[std::string(name)] = std::max<int64_t>(1, most);
+  }
+
+  AimedCase seen;
+
+ private:
+  Choices& choices_;
+  Choices& for_sizes_;
+};
+
+std::optional<Contract> narrowed(const Entry& entry, const Aim& aim) {
+  Contract contract = entry.contract;
+  if (aim.dtype) {
+    if (*aim.dtype >= contract.dtypes.size()) return std::nullopt;
+    contract.dtypes = {entry.contract.dtypes[*aim.dtype]};
+  }
+  for (const auto& [size, value] : aim.pins) {
+    if (size >= entry.op->spec.sizes.size()) return std::nullopt;
+    const std::string name(entry.op->spec.sizes[size]);
+    Limit& limit = contract.limits[name];
+    if (value < 1 || !limit.allows(value) || contains(contract.recompiles_on, name)) return std::nullopt;
+    limit = {value, value, limit.multiple_of};
+  }
+  return contract;
+}
+
+/// A generator keeps to its budget if each size keeps to what it meant to draw.
+double estimated_elements(const AimedCase& aimed, int64_t budget) {
+  auto elements = static_cast<double>(budget);
+  for (const auto& [name, size] : aimed.sizes)
+    elements *= std::max(1.0, static_cast<double>(size) / static_cast<double>(aimed.most.at(name)));
+  return elements;
+}
+
+}  // namespace
+
+std::vector<uint8_t> aim_bytes(const Aim& aim) {
+  if (aim.budget == 0) return {0};
+  std::vector<uint8_t> bytes{aimed_mark, static_cast<uint8_t>(aim.dtype.value_or(absent)),
+                             aim.style.value_or(absent), static_cast<uint8_t>(aim.pins.size())};
+  const auto append = [&](int64_t number) {
+    for (int shift = 24; shift >= 0; shift -= 8) bytes.push_back(static_cast<uint8_t>(number >> shift));
+  };
+  append(aim.budget);
+  for (const Pin& pin : aim.pins) {
+    bytes.push_back(static_cast<uint8_t>(pin.size));
+    append(pin.value);
+  }
+  return bytes;
+}
+
+Aim take_aim(std::span<const uint8_t>& bytes) {
+  const auto take = [&](int width) {
+    int64_t number = 0;
+    for (; width > 0 && !bytes.empty(); --width, bytes = bytes.subspan(1)) number = number << 8 | bytes[0];
+    return number;
+  };
+  Aim aim;
+  if (take(1) != aimed_mark) return aim;
+  if (const int64_t dtype = take(1); dtype != absent) aim.dtype = dtype;
+  if (const int64_t style = take(1); style != absent) aim.style = style;
+  aim.pins.resize(std::min<std::size_t>(take(1), most_pins));
+  aim.budget = take(4);
+  for (Pin& pin : aim.pins) {
+    pin.size = take(1);
+    pin.value = take(4);
+  }
+  return aim;
+}
+
+std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const Aim& aim, Choices& choices) {
+  const int64_t most_elements = std::min(plan.max_elements, entry.contract.limit("elements").max);
+  const std::optional<Contract> contract = narrowed(entry, aim);
+  const bool too_large = aim.budget > most_elements ||
+                         std::ranges::any_of(aim.pins, [&](Pin pin) { return pin.value > most_elements; });
+  if (!contract || aim.budget < 1 || too_large) return std::nullopt;
+
+  StyledChoices styled(aim.style.value_or(0));
+  StyledChoices least(0);
+  Watcher watcher(aim.style ? styled : choices, aim.style ? least : choices);
+  AimedCase& aimed = watcher.seen;
+  const Op& op = *entry.op;
+  const Scope scope{*contract, aim.budget};
+  try {
+    Op::Recipe recipe = op.draw(watcher, scope);
+    aimed.value = aim.style ? Case{std::string(op.spec.name), "", std::move(recipe)}
+                            : with_drawn_steps(op, std::move(recipe), choices, scope);
+    // Writing a case validates it. A pin may be past what a recipe can hold, or at odds with another size.
+    case_json(aimed.value);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  if (estimated_elements(aimed, aim.budget) > static_cast<double>(most_elements) ||
+      outside(aimed.value, *contract) || outside(aimed.value, entry.contract)) {
+    return std::nullopt;
+  }
+  return std::move(aimed);
+}
+
+std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const Aim& aim) {
+  StyledChoices unused(0);
+  return draw_aimed(plan, entry, aim, unused);
+}
+
+}  // namespace warpsift

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/shared/messages.hpp"
+#include "harness/supervisor/settings.hpp"
+
+namespace warpsift {
+
+/// What a campaign has to work with.
+struct Resources {
+  int cores = 1;
+  int gpus = 0;
+  int usual_jobs = 1;  ///< For one GPU, or for the CPU.
+  bool python = false;
+};
+
+/// Where one worker of a campaign runs, and on what.
+struct Post {
+  int gpu = 0;
+  Diet diet = Diet::mixed;
+
+  bool operator==(const Post&) const = default;
+};
+
+/// Spreads a campaign's workers over the GPUs. The first is on the first GPU.
+///
+/// Workers only time-slice a GPU. A plugin's small cases wait for it most of their time, and run fastest in
+/// one worker; large ones spend theirs in the oracle. So one worker on each GPU takes the small cases, and
+/// any others the large ones.
+std::vector<Post> staff(const Resources& resources, const Settings& settings, const Plan& plan);
+
+}  // namespace warpsift

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+
+#include "harness/shared/signature.hpp"
+
+namespace warpsift {
+
+/// Collects the signature of a case's first call. Its controls and follow-ups have shapes of their own.
+class LaunchLog {
+ public:
+  /// Forgets the last case, and listens until `close`.
+  void open();
+  void close() { open_ = false; }
+
+  /// Any thread of the target may launch.
+  void note(const char* kernel, std::array<unsigned, 3> block, std::size_t shared_bytes);
+
+  /// After `close`.
+  const Signature& signature() const { return signature_; }
+
+ private:
+  std::atomic<bool> open_{false};
+  std::mutex mutex_;
+  Signature signature_;
+};
+
+/// Has CUPTI tell `log` of every launch in this process, whichever runtime or framework makes it. Throws
+/// CannotRun.
+void trace_gpu_launches(LaunchLog& log);
+
+}  // namespace warpsift
