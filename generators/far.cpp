@@ -1,6 +1,6 @@
 #include "generators/far.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace warpsift {
 namespace {

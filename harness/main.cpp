@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/cli/parser.hpp"
 #include "harness/supervisor/interrupt.hpp"

@@ -105,8 +105,13 @@ class Field {
   /// Treats this place as a list whose items `visit(field, item)` binds.
   template <class T, class Visit>
   void bind_each(std::vector<T>& values, const Visit& visit) {
-    values.resize(array_size(values.size()));
-    elements(values.size(), [&](Field& field, std::size_t i) { visit(field, values[i]); });
+    // It grows as items prove valid: a long list of junk must not first take the memory of as many structs.
+    const std::size_t count = array_size(values.size());
+    if (count < values.size()) values.resize(count);
+    elements(count, [&](Field& field, std::size_t i) {
+      if (i == values.size()) values.emplace_back();
+      visit(field, values[i]);
+    });
   }
 
   template <class T>

@@ -1,6 +1,7 @@
 #include "model/op_spec.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace warpsift {
 namespace {

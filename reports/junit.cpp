@@ -1,6 +1,6 @@
 #include "reports/junit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

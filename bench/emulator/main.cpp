@@ -1,6 +1,6 @@
 // Times FlashInfer's top-k sampler on the emulator, with every check on, and prints JSON lines.
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "emulator/decoder/decoding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

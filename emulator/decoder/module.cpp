@@ -1,7 +1,7 @@
 #include "emulator/decoder/module.hpp"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "emulator/decoder/translate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The special registers, such as %tid.x and %laneid.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 

@@ -1,5 +1,5 @@
 // Where a kernel speaks or stops: printf, assert, trap, and what the emulator lacks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstring>

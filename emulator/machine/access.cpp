@@ -1,6 +1,6 @@
 #include "emulator/machine/access.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

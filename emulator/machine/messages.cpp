@@ -1,6 +1,6 @@
 #include "emulator/machine/messages.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "emulator/machine/block.hpp"
 

@@ -1,5 +1,5 @@
 // The runtime calls that describe the device.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "emulator/runtime/device.hpp"
 #include "emulator/runtime/runtime.hpp"

@@ -1,6 +1,6 @@
 #include "emulator/runtime/registry.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "emulator/machine/fault.hpp"
 #include "emulator/ptx/reader.hpp"

@@ -1,6 +1,6 @@
 #include "generators/dispatcher/recipe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

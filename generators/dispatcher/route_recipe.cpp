@@ -1,6 +1,6 @@
 #include "generators/dispatcher/route_recipe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

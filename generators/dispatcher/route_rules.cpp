@@ -1,6 +1,6 @@
 #include "generators/dispatcher/route_rules.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "generators/kv/quantisation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

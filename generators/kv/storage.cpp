@@ -1,6 +1,6 @@
 #include "generators/kv/storage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

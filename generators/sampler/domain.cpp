@@ -1,6 +1,6 @@
 #include "generators/sampler/domain.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <limits>

@@ -1,6 +1,6 @@
 #include "generators/sampler/draw.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "generators/sampler/rows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 

@@ -1,5 +1,5 @@
 // Makes listed values easier to read.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "harness/cli/flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/commands/commands.hpp"
 #include "model/errors.hpp"

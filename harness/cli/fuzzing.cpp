@@ -1,5 +1,5 @@
 // The subcommands of a nightly job.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <random>

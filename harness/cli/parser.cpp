@@ -1,6 +1,6 @@
 #include "harness/cli/parser.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 

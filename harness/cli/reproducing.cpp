@@ -1,5 +1,5 @@
 // The subcommands for whoever gets a finding.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/cli/flags.hpp"
 #include "harness/commands/commands.hpp"

@@ -1,6 +1,7 @@
 #include "harness/cli/settings_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 // Compiled in, so that the program needs no further library on a GPU node.
 #define TOML_ENABLE_FORMATTERS 0

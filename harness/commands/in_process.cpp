@@ -1,6 +1,7 @@
 // The supervisor never loads a target. So it writes down what it would have asked of a worker, and becomes
 // that worker: a debugger or a sanitizer that started this process follows it through the exec.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

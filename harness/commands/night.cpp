@@ -1,5 +1,5 @@
 // A campaign among other nights: what is retested before it, and what is recorded after.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "reports/repro/repro.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cstdlib>

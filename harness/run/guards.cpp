@@ -1,6 +1,6 @@
 #include "harness/run/guards.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "harness/run/run_case.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/run/cases.hpp"
 #include "harness/run/guards.hpp"

@@ -1,6 +1,7 @@
 #include "harness/shared/signature.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <xxhash.h>
 
 #include <algorithm>

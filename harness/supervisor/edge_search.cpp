@@ -1,6 +1,6 @@
 #include "harness/supervisor/edge_search.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "harness/supervisor/history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

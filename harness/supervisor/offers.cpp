@@ -1,6 +1,6 @@
 #include "harness/supervisor/offers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "harness/supervisor/reach_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

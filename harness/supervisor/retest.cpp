@@ -1,6 +1,6 @@
 #include "harness/supervisor/retest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

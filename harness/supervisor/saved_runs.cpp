@@ -1,6 +1,6 @@
 #include "harness/supervisor/saved_runs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/run/cases.hpp"
 

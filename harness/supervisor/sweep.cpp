@@ -1,6 +1,7 @@
 #include "harness/supervisor/sweep.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

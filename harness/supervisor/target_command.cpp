@@ -1,6 +1,6 @@
 #include "harness/supervisor/target_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #include "harness/supervisor/worker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>

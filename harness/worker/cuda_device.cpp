@@ -1,6 +1,6 @@
 #include "harness/worker/cuda_device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/worker/launch_log.hpp"
 #include "model/errors.hpp"

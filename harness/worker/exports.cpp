@@ -1,7 +1,7 @@
 // The C interface of libwarpsift_worker.so.
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>

@@ -1,7 +1,7 @@
 #include "harness/worker/folded_memory.hpp"
 
 #include <cuda.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Every runtime and framework launches through the driver, so its few launch calls are all that is traced.
 #include <cuda_runtime_api.h>
 #include <cupti.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/worker/launch_log.hpp"
 #include "harness/worker/library.hpp"

@@ -1,7 +1,7 @@
 #include "harness/worker/runtime.hpp"
 
 #include <cuda.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/run/launcher.hpp"
 #include "model/errors.hpp"

@@ -1,6 +1,6 @@
 #include "harness/worker/show.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/errors.hpp"
 #include "reports/terminal.hpp"

@@ -1,6 +1,6 @@
 #include "harness/worker/target_launcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "reports/html/page.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "reports/repro/cpp_support.hpp"
 #include "reports/repro/source.hpp"

@@ -1,6 +1,6 @@
 #include "reports/repro/repro.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/detail.hpp"
 

@@ -1,5 +1,5 @@
 // dispatcher.align: its oracle against a scanning sort, its judge against broken outputs, and its recipes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Drawing, saving, expanding and shrinking dispatcher recipes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <utility>

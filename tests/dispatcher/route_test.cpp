@@ -1,5 +1,5 @@
 // dispatcher.route: its oracle against a sorting router, its judge against broken outputs, and its recipes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "tests/harness/command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <cstdlib>

@@ -1,5 +1,5 @@
 // The command line as people and scripts use it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/run/cases.hpp"
 #include "harness/supervisor/corpus.hpp"

@@ -2,7 +2,7 @@
 //
 // A reader may refuse its input with its own error. Anything else that stops it is a bug, and so is a case
 // that it accepts and that cannot be saved, read again, expanded and judged.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <map>

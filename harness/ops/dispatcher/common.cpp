@@ -1,6 +1,6 @@
 #include "harness/ops/dispatcher/common.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,5 +1,5 @@
 // The verdict on a cache after a write.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

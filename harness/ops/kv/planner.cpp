@@ -1,6 +1,6 @@
 #include "harness/ops/kv/planner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

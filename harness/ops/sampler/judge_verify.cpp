@@ -1,6 +1,7 @@
 #include "harness/ops/sampler/judge_verify.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/run/claims.hpp"
 #include "reference/sampler/speculation.hpp"

@@ -1,5 +1,5 @@
 // Whether new seeds give new tokens at all.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <functional>

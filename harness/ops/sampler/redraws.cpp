@@ -1,6 +1,7 @@
 #include "harness/ops/sampler/redraws.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "generators/noise.hpp"
 #include "generators/sampler/recipe.hpp"

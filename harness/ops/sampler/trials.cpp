@@ -1,5 +1,5 @@
 // The `trials` of sampler.sample: how often each token is drawn.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "generators/sampler/draw_follow_ups.hpp"
 #include "harness/ops/sampler/arguments.hpp"

@@ -1,5 +1,5 @@
 // The `trials` of sampler.verify: how often each draft is accepted, and each last token drawn.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "generators/sampler/draw_follow_ups.hpp"
 #include "harness/ops/sampler/follow_up.hpp"

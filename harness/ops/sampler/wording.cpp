@@ -1,6 +1,7 @@
 #include "harness/ops/sampler/wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
