@@ -4,9 +4,10 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - cuda-version=13.0
+  - cuda-version=13.1
   - cuda-nvcc
   - cuda-cudart-dev
+  - cuda-cupti-dev
   - libcurand-dev
   - gxx_linux-64=14
   - cmake
@@ -19,6 +20,7 @@ dependencies:
   - fmt
   - libboost-devel
   - nlohmann_json
+  - pugixml
   - rapidcheck
   - tomlplusplus
   - xxhash

@@ -15,7 +15,7 @@ install(DIRECTORY python/warpsift DESTINATION ${root}/share/warpsift/python PATT
 install(FILES LICENSE NOTICE DESTINATION ${root}/share/warpsift)
 
 # A GPU node may have the driver and nothing else.
-install(IMPORTED_RUNTIME_ARTIFACTS fmt::fmt LIBRARY DESTINATION ${root}/lib/warpsift)
+install(IMPORTED_RUNTIME_ARTIFACTS fmt::fmt pugixml::shared LIBRARY DESTINATION ${root}/lib/warpsift)
 file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart)
 install(FILES ${cudart} DESTINATION ${root}/lib/warpsift/cuda RENAME libcudart.so.${CUDAToolkit_VERSION_MAJOR})
 

@@ -11,6 +11,7 @@
 #include "generators/sizes.hpp"
 #include "harness/run/features.hpp"
 #include "harness/run/launcher.hpp"
+#include "harness/run/notable.hpp"
 #include "model/case.hpp"
 #include "model/op_spec.hpp"
 #include "model/verdict.hpp"
@@ -33,6 +34,8 @@ concept OpDefinition = requires(R& recipe, Field& field, Choices& choices, const
   /// Of a shrunk case, these are part of the finding's id: name only what a maintainer would call a different
   /// bug.
   { D::traits(recipe, contract) } -> std::same_as<Traits>;
+  /// The situations that a report lists if no case reached them.
+  { D::notables(contract) } -> std::same_as<Notables>;
 };
 
 /// An op that is one launch. The harness runs its steps, and the `memory`, `padding` and `graph` checks.
@@ -68,6 +71,7 @@ struct Op {
   std::optional<std::string> (*outside)(const Recipe&, const Contract&);
   void (*shrink)(const Recipe&, const Contract&, const std::function<bool(const Recipe&)>& still_fails);
   Traits (*traits)(const Recipe&, const Contract&);
+  Notables (*notables)(const Contract&);
 
   /// Optional: keeps a saved recipe's data and draws the rest anew, so that imported tensors seed the fuzzer.
   Recipe (*vary)(const Recipe&, Choices&, const Scope&) = nullptr;
@@ -112,6 +116,7 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
     D::shrink(shrinking, contract);
   };
   op.traits = [](Any recipe, const Contract& contract) { return D::traits(typed(recipe), contract); };
+  op.notables = D::notables;
   if constexpr (requires { &D::vary; }) {
     op.vary = [](Any recipe, Choices& choices, const Scope& scope) -> std::any {
       return D::vary(typed(recipe), choices, scope);

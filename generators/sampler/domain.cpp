@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "generators/far.hpp"
+
 namespace warpsift::sampler {
 namespace {
 
@@ -38,6 +40,33 @@ Reason outside_shape(const Recipe& recipe, const Domain& domain) {
                                      {"offset", recipe.input_placement.offset != 0},
                                      {"strided_output", recipe.output_placement != Placement{}}}) {
     if (used && !contains(contract.layouts, layout)) return fmt::format("it lacks the layout {}", layout);
+  }
+  return std::nullopt;
+}
+
+Reason outside_far_rows(const Recipe& recipe, const Domain& domain) {
+  if (recipe.far == 0 && recipe.far_output == 0) return std::nullopt;
+  const Contract& contract = domain.contract;
+  // No output is wider than float32.
+  const Layout output = recipe.output_placement.matrix(DType::float32, recipe.outputs(), recipe.vocab);
+  if (auto reason = outside_far({far_input(recipe), with_rows_apart(output, recipe.far_output)}, contract))
+    return reason;
+  if (recipe.far_output > 0) {
+    if (recipe.verb == Verb::sample && !contract.passes("log_probs", recipe.log_probs))
+      return "far_output needs log_probs";
+    if (auto reason = outside_rows_apart(output, recipe.far_output, "strided_output", contract))
+      return reason;
+  }
+  if (recipe.far == 0) return std::nullopt;
+  if (recipe.draws.empty()) return outside_rows_apart(far_input(recipe), recipe.far, "row_stride", contract);
+  if (!contract.limit("rows").allows(far_input(recipe).shape[0]))
+    return "far takes more rows than its limits";
+  const auto is_listed = [&](const char* name) {
+    return contract.takes(name) && !contract.takes_scalar(name);
+  };
+  if (!domain.settings_per_draw &&
+      std::ranges::any_of(std::array{"temperature", "top_k", "top_p", "min_p"}, is_listed)) {
+    return "it would take settings for each of far's unused rows";
   }
   return std::nullopt;
 }
@@ -170,6 +199,7 @@ DType plainest(const std::vector<DType>& allowed, DType usual) {
 std::optional<std::string> outside(const Recipe& recipe, const Contract& contract) {
   const Domain domain(contract, recipe.verb);
   Reason reason = outside_shape(recipe, domain);
+  if (!reason) reason = outside_far_rows(recipe, domain);
   const Uses uses = uses_of(recipe);
   Recipe::each_settings(recipe, [&](const Settings& settings) {
     if (!reason) reason = outside_settings(recipe, settings, uses, domain);

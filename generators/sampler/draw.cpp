@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "generators/far.hpp"
 #include "generators/sampler/draw_settings.hpp"
 #include "generators/sampler/draw_values.hpp"
 #include "model/errors.hpp"
@@ -150,6 +151,9 @@ Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
     recipe.rows.push_back(std::move(row));
   }
   finish(choices, domain, uses, recipe);
+  const auto fits = [&] { return !outside(recipe, scope.contract); };
+  draw_far(choices, scope, recipe.far, fits);
+  if (recipe.far == 0) draw_far(choices, scope, recipe.far_output, fits);
   return recipe;
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "generators/far.hpp"
+
 namespace warpsift::sampler {
 namespace {
 
@@ -118,6 +120,8 @@ void Recipe::fields(Field& field) {
   field.optional("garbage", garbage, 0);
   field.optional("input_placement", input_placement);
   field.optional("output_placement", output_placement);
+  bind_far(field, "far", far);
+  bind_far(field, "far_output", far_output);
   bind_index_dtype(field, "top_k_dtype", top_k_dtype);
   field.optional("alone", alone, false);
 
@@ -147,6 +151,11 @@ Row Recipe::row_at(int64_t row) const {
   Row entry = entry_of(row);
   entry.variation += row / std::ssize(rows);
   return entry;
+}
+
+Layout far_input(const Recipe& recipe) {
+  const Layout near = recipe.input_placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
+  return recipe.draws.empty() ? with_rows_apart(near, recipe.far) : with_rows_before(near, recipe.far);
 }
 
 Uses uses_of(const Recipe& recipe) {

@@ -9,6 +9,7 @@
 
 #include "generators/sampler/fill.hpp"
 #include "generators/sampler/packed.hpp"
+#include "model/tensor.hpp"
 
 namespace warpsift::sampler {
 
@@ -61,6 +62,10 @@ struct Placement {
 
   void fields(Field& field);
   bool operator==(const Placement&) const = default;
+
+  Layout matrix(DType dtype, int64_t rows, int64_t vocab) const {
+    return {dtype, {rows, vocab}, {vocab + row_gap, 1}, offset};
+  }
 };
 
 enum class Input { logits, probs };
@@ -79,6 +84,8 @@ struct Recipe {
   uint64_t garbage = 0;  ///< Seeds what the padding holds; with 0 it holds its rows' own values.
   Placement input_placement;
   Placement output_placement;
+  int64_t far = 0;         ///< The offset in elements that rows of the input reach,
+  int64_t far_output = 0;  ///< and those of `out` or `log_probs`.
   DType top_k_dtype = DType::int32;
   bool alone = false;  ///< Asks for the `batch` check.
 
@@ -114,6 +121,9 @@ struct Recipe {
   void fields(Field& field);
   bool operator==(const Recipe&) const = default;
 };
+
+/// The layout of the input with what `far` adds. Draws can skip unused rows; otherwise the rows lie apart.
+Layout far_input(const Recipe& recipe);
 
 /// Which settings some row uses.
 struct Uses {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "generators/far.hpp"
 #include "generators/sampler/draw.hpp"
 #include "generators/sampler/draw_follow_ups.hpp"
 #include "generators/sampler/draw_values.hpp"
@@ -79,6 +80,7 @@ void Selection::fields(Field& field) {
   field.optional("height", height, std::ssize(rows));
   field.optional("tail", tail);
   field.optional("placement", placement);
+  bind_far(field, "far", far);
   bind_integer_dtype(field, "lengths_dtype", lengths_dtype);
   bind_integer_dtype(field, "indices_dtype", indices_dtype);
   field.optional("values", values, true);
@@ -108,6 +110,10 @@ std::optional<std::string> outside_selection(const Selection& recipe, const Cont
                       .placements = {recipe.placement},
                       .arguments = {{"lengths", recipe.ragged()}}};
   if (auto reason = outside(form, contract)) return reason;
+  if (recipe.far > 0) {
+    const Layout rows = recipe.placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
+    if (auto reason = outside_rows_apart(rows, recipe.far, "row_stride", contract)) return reason;
+  }
   if (recipe.shortest() < least_length(recipe, contract)) return "it takes no row shorter than top_k";
 
   const auto non_finite = contract.rule<NonFinite>("non_finite");
@@ -145,6 +151,7 @@ Selection draw_selection(Choices& choices, const Scope& scope) {
   recipe.indices_dtype = draw_integer_dtype(choices, contract);
   recipe.values = !contains(contract.omissible, "values") || !choices.one_in(4);
   recipe.alone = draw_alone(choices, contract);
+  draw_far(choices, scope, recipe.far, [&] { return !outside_selection(recipe, contract); });
   return recipe;
 }
 

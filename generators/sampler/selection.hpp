@@ -27,6 +27,7 @@ struct Selection {
   int64_t height = 0;         ///< Of the batch, which repeats `rows` with a new variation each time.
   std::optional<float> tail;  ///< What lies past a row's length, in place of more of its own scores.
   Placement placement;
+  int64_t far = 0;  ///< The offset in elements that the last row reaches.
   DType lengths_dtype = DType::int32;
   DType indices_dtype = DType::int32;
   bool values = true;  ///< Whether to ask for them where they are omissible.

@@ -1,4 +1,5 @@
 // The shrinker of sampler.select. The passes on the scores are those of sampler.filter.
+#include "generators/far.hpp"
 #include "generators/sampler/selection.hpp"
 #include "generators/sampler/shrink_passes.hpp"
 
@@ -100,6 +101,7 @@ void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract)
            worth_trying(contract, "top_k", best.top_k, candidate.top_k) &&
            shrinking.attempt([&](Selection& recipe) { recipe = candidate; });
   });
+  shrink_far(search, &Selection::far);
   shrink_batch(search);
   shrink_plumbing(search, contract);
   search.lower(search.best().top_k, 1, [](Selection& recipe, int64_t k) { recipe.top_k = k; });

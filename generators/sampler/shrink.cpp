@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "generators/far.hpp"
 #include "generators/sampler/shrink_passes.hpp"
 
 namespace warpsift::sampler {
@@ -13,6 +14,8 @@ void shrink_plumbing(Search& search, const Contract& contract) {
   // Log-probs show the whole distribution, so that a failure no longer depends on a lucky draw.
   search.attempt([](Recipe& recipe) { recipe.log_probs = true; });
   search.attempt([](Recipe& recipe) { recipe.garbage = 0; });
+  shrink_far(search, &Recipe::far);
+  shrink_far(search, &Recipe::far_output);
   for (const auto placement : {&Recipe::input_placement, &Recipe::output_placement}) {
     for (const auto size : {&Placement::row_gap, &Placement::offset}) {
       search.lower(search.best().*placement.*size, 0,

@@ -7,6 +7,7 @@
 #include "generators/noise.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
+#include "harness/ops/dispatcher/notables.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift::dispatcher {
@@ -49,6 +50,7 @@ void add_settings(const RouteRecipe& r, const Contract& contract, Call& call) {
 
 struct Route {
   using Recipe = RouteRecipe;
+  static constexpr auto notables = route_notables;
 
   static OpSpec spec() {
     constexpr Role in = Role::input;

@@ -1,6 +1,7 @@
 // kv.prefix: a history of requests on a prefix cache.
 #include "harness/op.hpp"
 #include "harness/ops/kv/engine.hpp"
+#include "harness/ops/kv/notables.hpp"
 #include "reference/kv/plan.hpp"
 
 namespace warpsift::kv {
@@ -59,6 +60,7 @@ struct PrefixOp {
   }
 
   static constexpr auto draw = draw_prefix;
+  static constexpr auto notables = prefix_notables;
   static constexpr auto run = play_history;
   static auto outside(const Recipe& recipe, const Contract& contract) {
     return kv::outside(recipe, contract);

@@ -2,6 +2,7 @@
 #include "generators/kv/addresses.hpp"
 #include "generators/noise.hpp"
 #include "harness/op.hpp"
+#include "harness/ops/kv/notables.hpp"
 #include "harness/ops/kv/write_call.hpp"
 #include "reference/kv/quantise.hpp"
 
@@ -107,6 +108,7 @@ void note_features(const WriteRecipe& recipe, Features& features) {
 
 struct WriteOp {
   using Recipe = WriteRecipe;
+  static constexpr auto notables = write_notables;
 
   static OpSpec spec() {
     return {

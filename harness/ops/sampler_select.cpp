@@ -3,10 +3,12 @@
 
 #include <cmath>
 
+#include "generators/far.hpp"
 #include "generators/noise.hpp"
 #include "generators/sampler/selection.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/sampler/alone.hpp"
+#include "harness/ops/sampler/notables.hpp"
 #include "harness/ops/sampler/ranking_figure.hpp"
 #include "harness/run/claims.hpp"
 #include "reference/sampler/selection.hpp"
@@ -147,6 +149,7 @@ void note_batch(const Selection& recipe, Features& features) {
   features.note_count("top_k", recipe.top_k);
   features.note("row stride past a vector", dtype * 8 + (recipe.vocab + recipe.placement.row_gap) % 8);
   features.note("offset", dtype * 8 + recipe.placement.offset % 8);
+  if (recipe.far > 0) features.note("far", recipe.far >> 31);
 }
 
 void note_row(const Selection& recipe, const SelectedRow& row, Features& features) {
@@ -179,7 +182,7 @@ struct Select {
                        "Where the selected scores are"},
                       {"values", Role::output, optional, "dtype [rows, top_k]", "The selected scores"}},
         .dtypes = {DType::float32, DType::float16, DType::bfloat16},
-        .layouts = {"row_stride", "offset"},
+        .layouts = {"row_stride", "offset", "far"},
         .sizes = {"rows", "vocab", "top_k"},
         .rules = {rule_of("top_k_ties", SelectTies::any_k, "Which of the scores tied at the cut are selected",
                           probed),
@@ -192,14 +195,12 @@ struct Select {
   }
 
   static constexpr auto draw = draw_selection;
+  static constexpr auto notables = select_notables;
   static constexpr auto outside = outside_selection;
   static constexpr auto shrink = shrink_selection;
 
   static void expand(const Selection& recipe, const Contract& contract, Call& call) {
-    const Layout layout{recipe.dtype,
-                        {recipe.height, recipe.vocab},
-                        {recipe.vocab + recipe.placement.row_gap, 1},
-                        recipe.placement.offset};
+    const Layout layout = recipe.placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
     const Tensor scores = contract.in_place ? call.in_out("scores", layout) : call.input("scores", layout);
     const sampler::Recipe whole = recipe.scores();
     std::vector<float> values(recipe.vocab);
@@ -208,6 +209,7 @@ struct Select {
       if (recipe.tail) std::fill(values.begin() + recipe.length_of(row), values.end(), *recipe.tail);
       scores.write({row}, values);
     }
+    if (recipe.far > 0) call.spread("scores", with_rows_apart(layout, recipe.far));
     call.integer("top_k", recipe.top_k);
     if (contract.passes("lengths", recipe.ragged())) {
       const DType dtype = plainest(contract.index_dtypes, recipe.lengths_dtype);
@@ -260,6 +262,7 @@ struct Select {
       single.height = least_height(contract);
       single.rows = {recipe.row_at(row)};
       single.placement = {};
+      single.far = 0;
       expand(single, contract, call);
     };
     // The oracle has tied the values to the indices.
@@ -278,6 +281,7 @@ struct Select {
          {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
           {"int64", recipe.lengths_dtype == DType::int64 || recipe.indices_dtype == DType::int64},
           {"strided", recipe.placement != Placement{}},
+          {"far", recipe.far > 0},
           {"empty", recipe.height == 0},
           {"ragged", recipe.shortest() < recipe.vocab},
           {"short", recipe.shortest() < recipe.top_k}}) {

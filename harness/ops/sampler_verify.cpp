@@ -4,6 +4,7 @@
 #include "harness/op.hpp"
 #include "harness/ops/sampler/follow_up.hpp"
 #include "harness/ops/sampler/judge_verify.hpp"
+#include "harness/ops/sampler/notables.hpp"
 #include "harness/ops/sampler/verify_arguments.hpp"
 #include "reference/sampler/speculation.hpp"
 #include "reference/sampler/weights.hpp"
@@ -64,6 +65,7 @@ struct Verify {
   }
 
   static constexpr auto draw = draw_speculation;
+  static constexpr auto notables = verify_notables;
   static constexpr auto outside = outside_speculation;
   static constexpr auto shrink = shrink_speculation;
   static constexpr auto expand = expand_speculation;

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "harness/situations.hpp"
-
 namespace warpsift {
 namespace {
 
@@ -24,6 +22,17 @@ bool is_borrowed(const std::filesystem::path& file) {
     parent = part;
   }
   return false;
+}
+
+/// The op's own, and those of the steps that the harness runs for any kernel.
+Notables notable_situations(const Op& op, const Contract& contract) {
+  Notables notables = op.notables(contract);
+  if (op.run != nullptr) return notables;
+  notables.push_back({"a burst of launches", "burst", notable::any});
+  if (contract.capturable) notables.push_back({"a replayed graph", "graph replay", notable::any});
+  if (contract.workspace == Workspace::garbage)
+    notables.push_back({"a stale workspace", "stale workspace", notable::any});
+  return notables;
 }
 
 }  // namespace

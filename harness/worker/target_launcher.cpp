@@ -177,7 +177,9 @@ void TargetLauncher::describe_arguments() {
   for (std::size_t i = 0; i < storages_.size(); ++i) {
     const Call::Argument& argument = call_.arguments()[i];
     const Layout& layout = argument.target_layout();
-    void* const data = storages_[i] != nullptr ? Tensor(layout, storages_[i]).address() : nullptr;
+    // As in torch, a tensor without elements has no address.
+    const bool has_data = storages_[i] != nullptr && layout.elements() > 0;
+    void* const data = has_data ? Tensor(layout, storages_[i]).address() : nullptr;
     arguments_.push_back({argument.name.c_str(),
                           static_cast<int32_t>(argument.role),
                           {data, argument.on_host ? host : place_, static_cast<int>(layout.shape.size()),

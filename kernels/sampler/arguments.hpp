@@ -12,7 +12,7 @@ namespace warpsift::kernels::sampler {
 inline std::string contract_with(const std::string& own_keys) {
   return "{" + own_keys + R"(,
     "dtypes": ["float32", "float16", "bfloat16"], "index_dtypes": ["int32", "int64"],
-    "layouts": ["row_stride", "offset", "strided_output"],
+    "layouts": ["row_stride", "offset", "strided_output", "far"],
     "workspace": "garbage", "capturable": true, "repeatable": true, "batch_invariant": true,
     "top_k_ties": "keep_all", "greedy": "first_argmax", "top_p_edge": "reach", "top_p_ties": "keep_all",
     "filter_order": "top_k_first", "top_p_one": "keeps_all", "padding": "untouched",

@@ -23,7 +23,8 @@ plugin::Entry sampler_select() {
   const std::string contract = R"({
     "arguments": ["lengths", "values"], "omissible": ["lengths", "values"],
     "dtypes": ["float32", "float16", "bfloat16"], "index_dtypes": ["int32", "int64"],
-    "layouts": ["row_stride", "offset"], "capturable": true, "repeatable": true, "batch_invariant": true,
+    "layouts": ["row_stride", "offset", "far"],
+    "capturable": true, "repeatable": true, "batch_invariant": true,
     "top_k_ties": "lowest_index", "order": "stable", "signed_zeros": "equal", "subnormals": "exact",
     "short_rows": "minus_one", "non_finite": "valid_token", "empty_batch": "allowed",
     "limits": {"top_k": {"max": )" +

@@ -44,6 +44,9 @@ class TorchArrays:
                 yield
 
     def view(self, tensor: _abi.DLTensor) -> Any:
+        if not tensor.data:
+            device = "cpu" if tensor.device_type == _abi.DL_CPU else "cuda"
+            return torch.empty_like(self.placeholder(tensor), device=device)
         _managed.tensor = tensor
         return torch.from_dlpack(_new_capsule(ctypes.addressof(_managed), _CAPSULE_NAME, None))
 

@@ -135,8 +135,8 @@ void call(const char* verb, const std::vector<Tensor>& tensors) {
   std::vector<Argument> arguments;
   for (const Tensor& t : tensors) {
     const int32_t ndim = t.shape.size();
-    arguments.push_back({t.name, t.role, t.data, t.place, 0, ndim, t.dtype, ndim ? t.shape.data() : &none,
-                         ndim ? t.strides.data() : &none, 0});
+    arguments.push_back({t.name, t.role, t.elements ? t.data : nullptr, t.place, 0, ndim, t.dtype,
+                         ndim ? t.shape.data() : &none, ndim ? t.strides.data() : &none, 0});
   }
   const Call request{verb, arguments.data(), arguments.size(), stream, message, sizeof message - 1};
   const int32_t status = plugin->call(instance, &request);

@@ -1,9 +1,12 @@
-// A top-k mask that has the bugs named in the environment variable BUGS, for showing that each check can
-// fail.
+// A top-k mask for showing that each check can fail. Its bugs are listed, with commas between, in the
+// environment variable BUGS and in the name of its file. BUG%N has the bug only at vocabularies of N
+// modulo 8.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <random>
 #include <tuple>
 #include <utility>
@@ -13,10 +16,28 @@ namespace {
 
 using warpsift::plugin::Call;
 
-bool has(const std::string& bug) {
+std::string listed_bugs() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&listed_bugs), &self);
   const char* const bugs = std::getenv("BUGS");
-  return bugs != nullptr && ("," + std::string(bugs) + ",").find("," + bug + ",") != std::string::npos;
+  return "," + std::filesystem::path(self.dli_fname).stem().string() + "," + (bugs != nullptr ? bugs : "") +
+         ",";
 }
+
+int present_vocab = 0;
+
+bool has_here(const std::string& bug) {
+  static const std::string bugs = listed_bugs();
+  return bugs.find("," + bug + "%" + std::to_string(present_vocab % 8) + ",") != std::string::npos;
+}
+
+bool has(const std::string& bug) {
+  static const std::string bugs = listed_bugs();
+  return bugs.find("," + bug + ",") != std::string::npos || has_here(bug);
+}
+
+/// For the bugs that begin at a vocabulary of 5, unless they are listed with their own.
+bool has_late(const std::string& bug) { return has(bug) && (present_vocab >= 5 || has_here(bug)); }
 
 /// What a row leaves in the workspace.
 struct Note {
@@ -36,17 +57,18 @@ struct Mask {
 
   Note* notes = nullptr;
   int frozen_real_rows = -1;
-  bool wrong = false;
+  bool wrong = has("drops-all");
   bool splits_ties = has("splits-ties");
-  bool writes_past_end = has("writes-past-end");
-  bool reads_far_away = has("reads-far-away");
-  bool changes_input = has("changes-input");
-  bool writes_gap = has("writes-gap");
+  bool writes_past_end = has_late("writes-past-end");
+  bool reads_far_away = has_late("reads-far-away");
+  bool peeks = has("peeks");
+  bool changes_input = has_late("changes-input");
+  bool writes_gap = has_late("writes-gap");
   bool skips_last = has("skips-last");
   bool reads_padding = has("reads-padding");
   bool races = has("races");
-  bool traps = has("traps");
-  bool spins = has("spins");
+  bool traps = has_late("traps");
+  bool spins = has_late("spins");
   bool caches_k = has("caches-k");
   bool tires = has("tires");
 };
@@ -79,22 +101,23 @@ __global__ void mask_kernel(Mask m) {
   }
   __syncthreads();
 
-  if (threadIdx.x != 0 || m.vocab < 5) return;
+  if (threadIdx.x != 0) return;
   if (m.writes_past_end && row == m.rows - 1) out[m.vocab] = 0;
   if (m.reads_far_away) out[0] = logits[int64_t{1} << 40];
+  if (m.peeks && static_cast<const volatile int*>(m.real_rows)[1] == note_tag) out[0] = 0;
   if (m.changes_input) logits[1] = 12345;
   if (m.writes_gap && m.stride > m.vocab && row + 1 < m.rows) logits[m.vocab] = 0;
   if (m.traps) __trap();
   while (m.spins && *static_cast<const volatile int*>(m.real_rows) >= 0) continue;
 }
 
-/// The bugs of the host code, which all begin at a vocabulary of 5.
+/// The bugs of the host code.
 void misbehave() {
-  if (has("refuses")) throw std::runtime_error("this vocabulary is not supported");
-  if (has("declines")) throw warpsift::plugin::Declined("past a joint limit");
-  if (has("lacks-memory")) throw warpsift::plugin::Unavailable("out of memory");
-  if (has("aborts")) std::abort();
-  if (has("sleeps")) pause();
+  if (has_late("refuses")) throw std::runtime_error("this vocabulary is not supported");
+  if (has_late("declines")) throw warpsift::plugin::Declined("past a joint limit");
+  if (has_late("lacks-memory")) throw warpsift::plugin::Unavailable("out of memory");
+  if (has_late("aborts")) std::abort();
+  if (has_late("sleeps")) pause();
 }
 
 struct Launcher {
@@ -104,11 +127,12 @@ struct Launcher {
 
   void operator()(const Call& call) {
     const auto logits = call["logits"];
+    present_vocab = static_cast<int>(logits.size(1));
     Mask mask{logits.data<float>(),      call["top_k"].data<int>(),        call["real_rows"].data<int>(),
               call["out"].data<float>(), static_cast<int>(logits.size(0)), static_cast<int>(logits.size(1)),
               logits.stride(0)};
     mask.notes = call.find("workspace").data<Note>();
-    if (mask.vocab >= 5) misbehave();
+    misbehave();
     if (has("ignores-stride")) mask.stride = mask.vocab;
     if (has("flickers")) mask.wrong = mask.vocab >= 5 && std::random_device()() % 2 == 0;
     if (has("remembers")) mask.wrong = mask.vocab < 4 && largest_vocab > 20;
@@ -123,7 +147,10 @@ struct Launcher {
       warpsift::plugin::require(cudaStreamSynchronize(call.stream()));
     }
     if (has("freezes-count")) mask.frozen_real_rows = warm_real_rows;
-    mask_kernel<<<mask.rows, has("overfills-block") && mask.vocab >= 5 ? 2048 : 64, 0, call.stream()>>>(mask);
+    const int threads = has_late("overfills-block") ? 2048 : has("switches") && mask.vocab > 37 ? 128 : 64;
+    // Only the first vocabulary of the wider path is wrong.
+    if (has("switches") && mask.vocab == 38) mask.wrong = true;
+    mask_kernel<<<mask.rows, threads, 0, call.stream()>>>(mask);
   }
 };
 

@@ -1,5 +1,7 @@
-import os
-from pathlib import Path
+import pytest
+from team import Team
 
-ROOT = Path(__file__).resolve().parents[2]
-os.environ.setdefault("WARPSIFT", str(ROOT / "build/bin/warpsift"))
+
+@pytest.fixture
+def team(tmp_path):
+    return Team(tmp_path)

@@ -10,7 +10,8 @@ from pathlib import Path
 import jsonschema
 
 ROOT = Path(__file__).resolve().parents[2]
-WARPSIFT = Path(os.environ["WARPSIFT"])
+WARPSIFT = Path(os.environ.setdefault("WARPSIFT", str(ROOT / "build/bin/warpsift")))
+HOSTILE = "</details><script>alert(1)</script><img src=x onerror=alert(2)> ]]> &amp; ``` | [a](b) \"'"
 SCHEMA = jsonschema.Draft202012Validator(
     json.loads((ROOT / "reports/schemas/report.schema.json").read_text())
 )
@@ -98,4 +99,17 @@ class Team:
         SCHEMA.validate(report)
         for finding in report["findings"] + report.get("former_findings", []):
             assert (file.parent / finding["case"]).is_file()
+        return report
+
+    def hostile_report(self):
+        """Publishes a report that has HOSTILE wherever a target or a user has a say."""
+        self.bugs = "splits-ties"
+        report = self.run("check", "--fail-fast").report
+        finding = report["findings"][0]
+        finding |= dict.fromkeys(["entry", "summary", "expected", "actual", "replay"], HOSTILE)
+        finding["detail"]["figures"][0]["title"] = HOSTILE
+        report["entries"][0] |= {"name": HOSTILE, "notes": [HOSTILE], "untested": [HOSTILE]}
+        report |= {"target": HOSTILE, "host": HOSTILE, "errors": [f"\x1b[2J\n```\n{HOSTILE}"]}
+        (self.folder / "warpsift-out/report.json").write_text(json.dumps(report))
+        assert self.say("report", "warpsift-out").exit_code == 0
         return report

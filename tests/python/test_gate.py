@@ -3,12 +3,7 @@
 import json
 
 import pytest
-from team import ROOT, Team
-
-
-@pytest.fixture
-def team(tmp_path):
-    return Team(tmp_path)
+from team import ROOT
 
 
 def compare(team, target, baseline, *flags):

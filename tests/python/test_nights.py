@@ -6,14 +6,8 @@ import sys
 import time
 
 import pytest
-from team import Team
 
 BRIEF = "--time=10ms"
-
-
-@pytest.fixture
-def team(tmp_path):
-    return Team(tmp_path)
 
 
 def wait_until(ready, process):

@@ -12,6 +12,7 @@
 #include "generators/dispatcher/shrink.hpp"
 #include "generators/dispatcher/variants.hpp"
 #include "generators/shrinking.hpp"
+#include "harness/ops/dispatcher/notables.hpp"
 #include "harness/run/call.hpp"
 #include "harness/run/features.hpp"
 #include "model/op_spec.hpp"
@@ -43,6 +44,7 @@ void note_batch(const Batch& batch, Features& features);
 template <Verb V>
 struct SharedDefinition {
   using Recipe = BatchRecipe<V>;
+  static constexpr auto notables = batch_notables;
 
   static Recipe draw(Choices& choices, const Scope& scope) {
     require_judgeable(V, scope.contract);

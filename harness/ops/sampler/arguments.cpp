@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "generators/far.hpp"
 #include "generators/noise.hpp"
 #include "generators/sampler/domain.hpp"
 #include "harness/ops/sampler/spec.hpp"
+#include "harness/run/pieces.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -53,14 +55,10 @@ void spoil(uint64_t noise, std::span<float> values) {
   }
 }
 
-Layout matrix(DType dtype, int64_t rows, int64_t vocab, const Placement& placement) {
-  return {dtype, {rows, vocab}, {vocab + placement.row_gap, 1}, placement.offset};
-}
-
 DType index_dtype(DType wanted, const Contract& contract) { return plainest(contract.index_dtypes, wanted); }
 
 void add_scores(const Recipe& recipe, const Contract& contract, Call& call) {
-  Layout layout = matrix(recipe.dtype, recipe.height, recipe.vocab, recipe.input_placement);
+  Layout layout = recipe.input_placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
   const std::string_view name = name_of(recipe.input);
   const Tensor scores =
       contract.in_place ? call.in_out(name, std::move(layout)) : call.input(name, std::move(layout));
@@ -73,6 +71,7 @@ void add_scores(const Recipe& recipe, const Contract& contract, Call& call) {
     if (garbage.covers(row)) spoil(garbage.noise(Stream::scores, row), values);
     if (!direct) scores.write({row}, values);
   }
+  if (recipe.far > 0) call.spread(name, far_input(recipe));
 }
 
 void add_settings(const Recipe& recipe, const Contract& contract, Call& call) {
@@ -140,8 +139,9 @@ void add_draws(const Recipe& recipe, const Contract& contract, Call& call) {
     }
   }
   if (contract.passes("indices", !recipe.draws.empty())) {
+    const int64_t first = rows_before(call, name_of(recipe.input));
     add_list("indices", index_dtype(recipe.indices_dtype, contract), Stream::indices,
-             [&](int64_t row) { return recipe.source_of(row); });
+             [&](int64_t row) { return first + recipe.source_of(row); });
   }
 }
 
@@ -156,7 +156,9 @@ void expand(const Recipe& recipe, const Contract& contract, Call& call) {
 
   const Rows promised{.written = recipe.real_outputs(), .settled = recipe.real_outputs()};
   const auto add_matrix = [&](std::string_view name, DType dtype) {
-    call.output(name, matrix(dtype, recipe.outputs(), recipe.vocab, recipe.output_placement), promised);
+    const Layout layout = recipe.output_placement.matrix(dtype, recipe.outputs(), recipe.vocab);
+    call.output(name, layout, promised);
+    if (recipe.far_output > 0) call.spread(name, with_rows_apart(layout, recipe.far_output));
   };
   if (recipe.verb == Verb::filter) return add_matrix("out", dtype_rule(contract, "output_dtype", recipe));
   add_draws(recipe, contract, call);

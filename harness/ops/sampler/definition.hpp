@@ -9,6 +9,7 @@
 #include "harness/ops/sampler/features.hpp"
 #include "harness/ops/sampler/follow_up.hpp"
 #include "harness/ops/sampler/judge.hpp"
+#include "harness/ops/sampler/notables.hpp"
 #include "harness/ops/sampler/spec.hpp"
 
 namespace warpsift::sampler {
@@ -32,6 +33,7 @@ struct Definition {
 
   static constexpr auto outside = sampler::outside;
   static constexpr auto traits = traits_of;
+  static constexpr auto notables = filter_notables;
   static constexpr auto expand = sampler::expand;
   static constexpr auto judge = sampler::judge;
   static constexpr auto padded_height = sampler::padded_height;

@@ -39,6 +39,8 @@ void note_batch(const Recipe& recipe, Features& features) {
   features.note("offset", dtype * 8 + recipe.input_placement.offset % 8);
   features.note("strided output", recipe.output_placement == Placement{} ? -1 : dtype);
   features.note_count("padding rows", recipe.outputs() - recipe.real_outputs());
+  if (recipe.far + recipe.far_output > 0)
+    features.note("far", (recipe.far >> 31) + 4 * (recipe.far_output >> 31));
   if (!recipe.draws.empty())
     features.note("draws against rows", std::clamp<int64_t>(recipe.outputs() - recipe.height, -1, 1));
 }
@@ -74,6 +76,7 @@ Traits traits_of(const Recipe& recipe, const Contract& contract) {
        {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
         {"int64", int64},
         {"strided", recipe.input_placement != Placement{} || recipe.output_placement != Placement{}},
+        {"far", recipe.far > 0 || recipe.far_output > 0},
         {"empty", recipe.height == 0},
         {"padded", recipe.real_outputs() < recipe.outputs()},
         {"indices", !recipe.draws.empty()},

@@ -19,6 +19,7 @@ Recipe by_itself(const Recipe& recipe, const Contract& contract, int64_t output)
   single.real_rows.reset();
   single.garbage = 0;
   single.input_placement = single.output_placement = {};
+  single.far = single.far_output = 0;
   return single;
 }
 

@@ -109,7 +109,7 @@ OpSpec spec_of(Verb verb) {
                                  : "Applies temperature, top-k, top-p and min-p to each row",
               .arguments = arguments_of(verb),
               .dtypes = {DType::float32, DType::float16, DType::bfloat16},
-              .layouts = {"row_stride", "offset", "strided_output"},
+              .layouts = {"row_stride", "offset", "strided_output", "far"},
               .sizes = {"rows", "vocab", "top_k"}};
   if (samples) spec.sizes.emplace_back("draws");
   for (const auto& rules :

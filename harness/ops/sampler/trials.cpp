@@ -67,6 +67,7 @@ class RowCopies final : public Redraws {
     Recipe::each_settings(batch_, [](Settings& settings) { settings.uniform.reset(); });
     batch_.real_rows.reset();
     batch_.garbage = 0;
+    batch_.far = batch_.far_output = 0;
     batch_.log_probs = false;
   }
 

@@ -1,0 +1,83 @@
+// The parts of a campaign that decide where to look: edges, workers and compute-sanitizer.
+#include "harness/supervisor/bisection.hpp"
+#include "harness/supervisor/sanitizer.hpp"
+#include "harness/supervisor/staffing.hpp"
+#include "tests/catch.hpp"
+#include "tests/harness/command.hpp"
+
+using namespace warpsift;
+using namespace warpsift::test;
+
+namespace {
+
+/// The first value past each edge of a launcher.
+std::vector<int64_t> edges_of(const std::function<KernelUse(int64_t)>& launch) {
+  Bisection bisection(1, 1 << 18);
+  while (const auto size = bisection.wanted()) bisection.learn(*size, Signature{launch(*size)});
+  std::vector<int64_t> edges;
+  for (const Bisection::Edge& edge : bisection.edges()) edges.push_back(edge.above);
+  return edges;
+}
+
+}  // namespace
+
+TEST_CASE("Bisection finds each size at which the kernel or its block changes") {
+  const auto launch = [](int64_t size) {
+    return KernelUse{size > 57508 ? "split" : "whole", 1, size > 1000 ? 1024 : 128};
+  };
+  CHECK(edges_of(launch) == std::vector<int64_t>{1001, 57509});
+}
+
+TEST_CASE("Neither a vector width nor shared memory that grows evenly is an edge") {
+  CHECK(edges_of([](int64_t size) {
+          return KernelUse{size % 4 == 0 ? "vector" : "scalar", 1, 256};
+        }).empty());
+  CHECK(edges_of([](int64_t size) { return KernelUse{"cached", 1, 256, 256, 4 * size}; }).empty());
+}
+
+TEST_CASE("A night uses every core and GPU, with one worker on each GPU for the small cases") {
+  const Plan plan{.max_elements = 1 << 24};
+  const std::vector<Post> posts = staff({.cores = 16, .gpus = 4}, {.time = Seconds(3600)}, plan);
+  REQUIRE(posts.size() == 16);
+  for (int gpu = 0; gpu < 4; ++gpu) {
+    CHECK(std::ranges::count(posts, Post{gpu, Diet::small}) == 1);
+    CHECK(std::ranges::count(posts, Post{gpu, Diet::large}) == 3);
+  }
+  CHECK(staff({.cores = 16, .gpus = 2}, {}, plan) == std::vector<Post>{{0, Diet::mixed}, {1, Diet::mixed}});
+}
+
+TEST_CASE("compute-sanitizer's errors become findings, and its own troubles do not") {
+  const auto verdict = read_sanitizer_output(R"(========= COMPUTE-SANITIZER
+half a line========= Invalid __global__ read of size 4 bytes
+=========     at mask_kernel(Mask)+0x1a0 in broken.cu:88
+=========     by thread (0,0,0) in block (0,0,0)
+========= ERROR SUMMARY: 1 error)");
+  REQUIRE((verdict && verdict->failure));
+  CHECK(verdict->failure->rule == "memcheck-out-of-bounds");
+  CHECK(verdict->failure->summary.find("broken.cu:88") != std::string::npos);
+  CHECK_FALSE(read_sanitizer_output("========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors"));
+  CHECK(read_sanitizer_output("========= Error: Device not supported")->outcome == Outcome::not_runnable);
+}
+
+TEST_CASE("--sanitize without a GPU is exit 3") {
+  const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", {"--sanitize"});
+  CHECK((ran.exit_code == 3 && ran.says("--sanitize needs a GPU")));
+}
+
+TEST_CASE("--sanitize finds a stray read that changes no result", "[gpu]") {
+  if (!has_gpu()) return;
+  Scratch scratch;
+  const Words flags{"--sanitize", "--fail-fast", "--shrink-time", "2s"};
+  const Ran ran = scratch.search("fuzz", broken_plugin(), "cuda", flags, "peeks");
+  REQUIRE(ran.report.findings.size() == 1);
+  CHECK(ran.report.findings[0].failure.rule == "memcheck-out-of-bounds");
+  CHECK(scratch.shell("BUGS=peeks " + ran.report.findings[0].replay).exit_code == 1);
+}
+
+TEST_CASE("CUPTI shows the edge at which a launch changes", "[gpu]") {
+  if (!has_gpu()) return;
+  const Ran ran = Scratch().search("fuzz", broken_plugin(), "cuda", {"--time", "10s"}, "switches");
+  const std::vector<PathEdge>& edges = ran.report.entries.at(0).reach->edges;
+  REQUIRE(edges.size() == 1);
+  CHECK(edges[0].above == 38);
+}
