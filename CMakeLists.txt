@@ -57,9 +57,9 @@ endforeach()
 include(cmake/layout.cmake)
 include(cmake/install.cmake)
 
-include(cmake/precompiled.cmake)
-warpsift_precompile(warpsift_model warpsift_generators warpsift_reference warpsift_reports warpsift_interpreter
-  warpsift_emulator warpsift_ops warpsift_shared warpsift_supervisor warpsift_worker)
+include(cmake/unity.cmake)
+warpsift_unify(warpsift_model warpsift_generators warpsift_reference warpsift_reports warpsift_interpreter
+  warpsift_emulator warpsift_ops warpsift_shared warpsift_supervisor warpsift_worker warpsift)
 
 # All that a user runs, without the tests.
 add_custom_target(product)

@@ -24,11 +24,11 @@ constexpr std::array<Router, 9> routers{{{8, 2, 1, 1},
                                          {256, 8, 8, 4},
                                          {384, 8, 1, 1},
                                          {512, 10, 1, 1}}};
-constexpr std::array<int64_t, 12> real_experts{8, 16, 32, 60, 64, 72, 128, 160, 192, 256, 384, 512};
-constexpr std::array<int64_t, 5> real_top_k{2, 4, 6, 8, 10};
+constexpr std::array<int64_t, 12> router_experts{8, 16, 32, 60, 64, 72, 128, 160, 192, 256, 384, 512};
+constexpr std::array<int64_t, 5> router_top_k{2, 4, 6, 8, 10};
 
 /// The budget from which a few tokens of a real model fit.
-constexpr int64_t model_budget = 1024;
+constexpr int64_t router_budget = 1024;
 
 /// Makes the choices of one case, in a fixed order.
 class RouteDrawing {
@@ -72,12 +72,12 @@ class RouteDrawing {
 
   /// Draws experts, top_k and groups. False if the contract's limits on them do not go together.
   bool try_router(int64_t most_experts) {
-    const bool real = budget_ >= model_budget && choices_.one_in(3);
+    const bool real = budget_ >= router_budget && choices_.one_in(3);
     const Router model = real ? choices_.pick(routers) : Router{};
-    r_.experts =
-        real ? size("experts", model.experts, model.experts) : size("experts", 1, most_experts, real_experts);
+    r_.experts = real ? size("experts", model.experts, model.experts)
+                      : size("experts", 1, most_experts, router_experts);
     const int64_t most_k = std::min(choices_.one_in(8) ? max_top_k : 10, r_.experts);
-    r_.top_k = real ? size("top_k", model.top_k, model.top_k) : size("top_k", 1, most_k, real_top_k);
+    r_.top_k = real ? size("top_k", model.top_k, model.top_k) : size("top_k", 1, most_k, router_top_k);
     const std::vector<int64_t> counts = group_counts();
     if (counts.empty() || r_.top_k > r_.experts) return false;
 

@@ -10,12 +10,12 @@ namespace warpsift::dispatcher {
 namespace {
 
 using R = RouteRecipe;
-using Search = Shrinking<R>;
+using RouteSearch = Shrinking<R>;
 
 /// Rows of up to this many numbers in all are spelled out, so that experts can be dropped one by one.
 constexpr int64_t most_explicit = 128;
 
-void erase_tokens(R& r, int64_t first, int64_t count) {
+void erase_router_tokens(R& r, int64_t first, int64_t count) {
   auto& rows = r.logits.values;
   if (!rows.empty()) rows.erase(rows.begin() + first, rows.begin() + first + count);
   if (r.real_tokens) *r.real_tokens -= std::clamp<int64_t>(*r.real_tokens - first, 0, count);
@@ -46,7 +46,7 @@ void erase_groups(R& r, int64_t first, int64_t count) {
   r.top_k = std::min(r.top_k, size * r.kept_groups);
 }
 
-void drop_features(Search& search, const Contract& contract) {
+void drop_features(RouteSearch& search, const Contract& contract) {
   search.attempt([](R& r) { r.layout.row_gap = 0; });
   search.attempt([](R& r) { r.layout.offset = 0; });
   search.attempt([](R& r) { r.real_tokens.reset(); });
@@ -62,9 +62,9 @@ void drop_features(Search& search, const Contract& contract) {
   search.attempt([&](R& r) { r.index_dtype = plainest_dtype(contract.index_dtypes); });
 }
 
-void lower_sizes(Search& search) {
-  search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_tokens(r, n, r.tokens - n); });
-  search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_tokens(r, 0, r.tokens - n); });
+void lower_sizes(RouteSearch& search) {
+  search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_router_tokens(r, n, r.tokens - n); });
+  search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_router_tokens(r, 0, r.tokens - n); });
   search.lower(search.best().real_tokens.value_or(0), 0, [](R& r, int64_t n) { r.real_tokens = n; });
   search.lower(search.best().top_k, 1, [](R& r, int64_t n) { r.top_k = n; });
   search.lower(search.best().groups, 1, [](R& r, int64_t n) { erase_groups(r, n, r.groups - n); });
@@ -78,7 +78,7 @@ void lower_sizes(Search& search) {
 /// Gives the logits or the bias of a recipe that has them.
 using Part = Scores& (*)(R&);
 
-void plain_pattern(Search& search, Part part) {
+void plain_pattern(RouteSearch& search, Part part) {
   search.attempt([&](R& r) { part(r) = {}; });
   search.attempt([&](R& r) { part(r).pattern = ScorePattern::flat; });
   search.attempt([&](R& r) { part(r).shift = 0; });
@@ -96,7 +96,7 @@ void spell_out(Scores& scores, int64_t height, int64_t width, DType dtype) {
   scores = {.values = rows};
 }
 
-void round_values(Search& search, Part part) {
+void round_values(RouteSearch& search, Part part) {
   R start = search.best();
   const std::vector<std::vector<float>>& rows = part(start).values;
   for (std::size_t row = 0; row < rows.size(); ++row) {
@@ -112,10 +112,10 @@ void round_values(Search& search, Part part) {
 
 }  // namespace
 
-void shrink_route(Search& outer, const Contract& contract) {
+void shrink_route(RouteSearch& outer, const Contract& contract) {
   // A failure on an empty batch may well be another bug than the same failure with rows.
   const bool empty = outer.best().tokens == 0;
-  Search search(outer.best(), [&](const R& candidate) {
+  RouteSearch search(outer.best(), [&](const R& candidate) {
     return (empty || candidate.tokens > 0) &&
            outer.attempt([&](R& r) { r = with_fixed_settings(candidate, contract); });
   });
@@ -144,7 +144,7 @@ void shrink_route(Search& outer, const Contract& contract) {
     spell_out(r.logits, r.tokens, r.experts, r.dtype);
     if (r.bias) spell_out(*r.bias, 1, r.experts, DType::float32);
   });
-  search.drop(search.best().tokens, erase_tokens);
+  search.drop(search.best().tokens, erase_router_tokens);
   search.drop(search.best().groups, erase_groups);
   search.drop(search.best().experts / search.best().groups, erase_from_each_group);
   round_values(search, logits);

@@ -6,7 +6,7 @@
 namespace warpsift::kv {
 namespace {
 
-constexpr std::array<int64_t, 5> real_block_sizes{16, 32, 64, 128, 256};
+constexpr std::array<int64_t, 5> planner_block_sizes{16, 32, 64, 128, 256};
 
 /// A length from 1 to `most`: on a block's edge, beside it, or any.
 int64_t draw_length(Choices& choices, int64_t block_size, int64_t most) {
@@ -146,7 +146,7 @@ PrefixRecipe draw_prefix(Choices& choices, const Scope& scope) {
   const int64_t scale = std::clamp<int64_t>(scope.elements / 32, 4, 1024);
   PrefixRecipe recipe;
   recipe.block_size =
-      draw_size(choices, contract, "block_size", 1, std::min<int64_t>(scale, 256), real_block_sizes);
+      draw_size(choices, contract, "block_size", 1, std::min<int64_t>(scale, 256), planner_block_sizes);
   if (choices.one_in(3)) {
     recipe.text = Text::noise;
     recipe.seed = choices.seed();

@@ -6,7 +6,7 @@
 namespace warpsift::kv {
 namespace {
 
-using Search = Shrinking<PrefixRecipe>;
+using PrefixSearch = Shrinking<PrefixRecipe>;
 
 template <class T>
 void erase_run(std::vector<T>& items, int64_t first, int64_t count) {
@@ -60,7 +60,7 @@ void resize_blocks(PrefixRecipe& recipe, int64_t size) {
   if (recipe.period) recipe.period = std::max<int64_t>(1, move(*recipe.period));
 }
 
-void simplify_text(Search& search) {
+void simplify_text(PrefixSearch& search) {
   search.attempt([](PrefixRecipe& recipe) {
     for (Request& request : recipe.requests) request = {request.prompt};
   });
@@ -81,7 +81,7 @@ void simplify_text(Search& search) {
 }
 
 /// Thins out batches, and turns those that remain into one step a request.
-void simplify_batches(Search& search) {
+void simplify_batches(PrefixSearch& search) {
   for (std::size_t i = search.best().history.size(); i-- > 0;) {
     if (search.best().history[i].run.size() < 2) continue;
     search.drop(std::ssize(search.best().history[i].run),
@@ -108,7 +108,7 @@ void merge_into_next(PrefixRecipe& recipe, int64_t step) {
   }
 }
 
-void simplify_chunks(Search& search) {
+void simplify_chunks(PrefixSearch& search) {
   for (int64_t i = std::ssize(search.best().history); i-- > 0;) {
     const std::vector<Wish> wishes = search.best().history[i].run;
     if (wishes.size() == 1 && wishes.front().tokens &&
@@ -126,7 +126,7 @@ void simplify_chunks(Search& search) {
   }
 }
 
-void shrink_sizes(Search& search) {
+void shrink_sizes(PrefixSearch& search) {
   search.lower(search.best().block_size, 1, resize_blocks);
   // Cuts one block out of every request.
   const int64_t size = search.best().block_size;
@@ -147,7 +147,7 @@ void shrink_sizes(Search& search) {
 }
 
 /// A smaller history may fail only in a pool that shrinks with it.
-void shrink_with_pool(Search& search) {
+void shrink_with_pool(PrefixSearch& search) {
   if (!search.best().blocks) return;
   search.drop(std::ssize(search.best().requests), [](PrefixRecipe& recipe, int64_t first, int64_t count) {
     erase_requests(recipe, first, count);
@@ -162,7 +162,7 @@ void shrink_with_pool(Search& search) {
 
 }  // namespace
 
-void shrink(Search& search, const Contract& contract) {
+void shrink(PrefixSearch& search, const Contract& contract) {
   search.attempt([](PrefixRecipe& recipe) { recipe.blocks.reset(); });
   search.drop(std::ssize(search.best().requests), erase_requests);
   search.drop(std::ssize(search.best().history), [](PrefixRecipe& recipe, int64_t first, int64_t count) {

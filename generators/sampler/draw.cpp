@@ -18,7 +18,6 @@ constexpr std::array<int64_t, 15> real_vocabularies{32000,  32064,  32768,  5025
                                                     65536,  100278, 128256, 129280, 131072,
                                                     151665, 151936, 201088, 262144, 524291};
 constexpr int64_t most_drawn_rows = 4096;
-constexpr int64_t most_drawn_entries = 8;
 
 /// The height of the batch, its draws, and its padding.
 void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Recipe& recipe) {

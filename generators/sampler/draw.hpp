@@ -7,6 +7,9 @@
 
 namespace warpsift::sampler {
 
+/// A taller batch repeats its entries.
+inline constexpr int64_t most_drawn_entries = 8;
+
 /// The length of the rows: any size for a small budget, and often a real model's for a large one.
 int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain);
 

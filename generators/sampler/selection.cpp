@@ -12,7 +12,6 @@ namespace {
 
 /// Of samplers, and of the indexers of sparse attention.
 constexpr std::array<int64_t, 7> real_top_k{8, 50, 64, 256, 512, 1024, 2048};
-constexpr int64_t most_drawn_entries = 8;
 
 void draw_top_k(Choices& choices, const Contract& contract, Selection& recipe) {
   const bool short_rows = contract.rule<ShortRows>("short_rows") == ShortRows::minus_one;

@@ -6,9 +6,9 @@
 namespace warpsift::sampler {
 namespace {
 
-using Search = Shrinking<Selection>;
+using SelectionSearch = Shrinking<Selection>;
 
-void shrink_plumbing(Search& search, const Contract& contract) {
+void shrink_plumbing(SelectionSearch& search, const Contract& contract) {
   for (const auto size : {&Placement::row_gap, &Placement::offset}) {
     search.lower(search.best().placement.*size, 0,
                  [=](Selection& recipe, int64_t value) { recipe.placement.*size = value; });
@@ -20,7 +20,7 @@ void shrink_plumbing(Search& search, const Contract& contract) {
   search.attempt([&](Selection& recipe) { recipe.dtype = plainest(contract.dtypes, DType::float32); });
 }
 
-void shrink_batch(Search& search) {
+void shrink_batch(SelectionSearch& search) {
   search.lower(search.best().height, 1, [](Selection& recipe, int64_t height) {
     recipe.height = height;
     recipe.rows.resize(std::min(std::ssize(recipe.rows), height));
@@ -53,7 +53,7 @@ void cut_to_length(Selection& recipe) {
   recipe.tail.reset();
 }
 
-void shrink_lengths(Search& search) {
+void shrink_lengths(SelectionSearch& search) {
   if (search.attempt([](Selection& recipe) {
         for (RaggedRow& row : recipe.rows) row.length.reset();
         recipe.tail.reset();
@@ -83,7 +83,7 @@ void adopt(Selection& recipe, const Recipe& scores, bool keep_tails) {
   }
 }
 
-void shrink_scores(Search& search, const Contract& contract) {
+void shrink_scores(SelectionSearch& search, const Contract& contract) {
   Shrinking<Recipe> scores(search.best().scores(), [&](const Recipe& candidate) {
     return search.attempt([&](Selection& recipe) { adopt(recipe, candidate, false); }) ||
            search.attempt([&](Selection& recipe) { adopt(recipe, candidate, true); });
@@ -95,7 +95,7 @@ void shrink_scores(Search& search, const Contract& contract) {
 }  // namespace
 
 void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract) {
-  Search search(shrinking.best(), [&](const Selection& candidate) {
+  SelectionSearch search(shrinking.best(), [&](const Selection& candidate) {
     const Selection& best = shrinking.best();
     return candidate != best && worth_trying(contract, "vocab", best.vocab, candidate.vocab) &&
            worth_trying(contract, "top_k", best.top_k, candidate.top_k) &&

@@ -10,7 +10,7 @@
 namespace warpsift::sampler {
 namespace {
 
-using Search = Shrinking<Speculation>;
+using SpeculationSearch = Shrinking<Speculation>;
 using Tokens = std::vector<int64_t>;
 
 constexpr std::size_t most_requests_to_edit = 8;
@@ -25,7 +25,7 @@ void each_token(Speculation& recipe, Visit visit) {
   }
 }
 
-void shrink_batch(Search& search) {
+void shrink_batch(SpeculationSearch& search) {
   search.lower(search.best().height, 1, [](Speculation& recipe, int64_t height) {
     recipe.height = height;
     recipe.requests.resize(std::min(std::ssize(recipe.requests), height));
@@ -41,7 +41,7 @@ void shrink_batch(Search& search) {
   if (!keep_last_row(1)) keep_last_row(search.best().height);
 }
 
-void shrink_plumbing(Search& search, const Contract& contract) {
+void shrink_plumbing(SpeculationSearch& search, const Contract& contract) {
   for (const auto placement : {&Speculation::target_placement, &Speculation::draft_placement}) {
     for (const auto size : {&Placement::row_gap, &Placement::offset}) {
       search.lower(search.best().*placement.*size, 0,
@@ -65,7 +65,7 @@ void erase_drafts(Speculation& recipe, int64_t first, int64_t count) {
 
 /// `part(recipe)` is a uniform.
 template <class Part>
-void simplify_uniform(Search& search, Part part) {
+void simplify_uniform(SpeculationSearch& search, Part part) {
   Speculation start = search.best();
   const float uniform = part(start);
   if (uniform == 0.5F || search.attempt([&](Speculation& recipe) { part(recipe) = 0.5F; })) return;
@@ -74,7 +74,7 @@ void simplify_uniform(Search& search, Part part) {
   }
 }
 
-void simplify_request(Search& search, std::size_t index) {
+void simplify_request(SpeculationSearch& search, std::size_t index) {
   const auto edit = [&](auto change) {
     return search.attempt([&](Speculation& recipe) { change(recipe.requests[index]); });
   };
@@ -137,7 +137,7 @@ Tokens essence(Speculation recipe, int64_t leaders) {
   return {tokens.begin(), tokens.end()};
 }
 
-void shrink_vocabulary(Search& search) {
+void shrink_vocabulary(SpeculationSearch& search) {
   for (const int64_t leaders : {1, 2, 8, 32}) {
     const Tokens tokens = essence(search.best(), leaders);
     if (std::ssize(tokens) >= std::min(search.best().vocab, most_listed_values)) break;
@@ -167,7 +167,7 @@ void adopt(Speculation& recipe, const Recipe& distributions) {
   recipe.vocab = distributions.vocab;
 }
 
-void shrink_distributions(Search& search, const Contract& contract) {
+void shrink_distributions(SpeculationSearch& search, const Contract& contract) {
   Shrinking<Recipe> rows(search.best().distributions(), [&](const Recipe& candidate) {
     return search.attempt([&](Speculation& recipe) { adopt(recipe, candidate); });
   });
@@ -178,7 +178,7 @@ void shrink_distributions(Search& search, const Contract& contract) {
 }  // namespace
 
 void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contract) {
-  Search search(shrinking.best(), [&](Speculation candidate) {
+  SpeculationSearch search(shrinking.best(), [&](Speculation candidate) {
     const Speculation& best = shrinking.best();
     candidate.seed = best.seed;
     if (candidate == best || !worth_trying(contract, "vocab", best.vocab, candidate.vocab)) return false;

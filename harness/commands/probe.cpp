@@ -15,7 +15,7 @@ namespace {
 
 using Rules = decltype(Contract::rules);
 
-constexpr int64_t default_cases = 400;
+constexpr int64_t usual_probe_cases = 400;
 constexpr int64_t small_elements = 1 << 10;
 constexpr int64_t large_elements = 1 << 20;
 constexpr int64_t small_cases_per_large = 16;
@@ -35,7 +35,7 @@ class Probe {
         entry_(session.plan().entries[entry]),
         declared_(entry_.contract.rules) {
     cases_ = session.settings().cases.value_or(
-        std::min(default_cases, session.offer(entry).cases.value_or(default_cases)));
+        std::min(usual_probe_cases, session.offer(entry).cases.value_or(usual_probe_cases)));
     for (const RuleSpec& rule : entry_.op->spec.rules) {
       if (rule.probed) rules_.push_back(&rule);
     }

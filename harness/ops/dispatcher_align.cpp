@@ -8,7 +8,7 @@
 namespace warpsift::dispatcher {
 namespace {
 
-void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
+void add_align_inputs(const Batch& batch, const Contract& contract, Call& call) {
   const Tensor ids =
       call.input("expert_ids", matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids));
   Expansion(batch).fill_expert_ids(ids);
@@ -70,7 +70,7 @@ struct Align : SharedDefinition<Verb::align> {
   }
 
   static void expand(const Recipe& batch, const Contract& contract, Call& call) {
-    add_inputs(batch, contract, call);
+    add_align_inputs(batch, contract, call);
     const bool labelled = contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled;
     const int64_t capacity =
         batch.pairs() + (batch.alignment - 1) * (labelled ? batch.experts() : batch.local_experts);

@@ -8,7 +8,7 @@
 namespace warpsift::dispatcher {
 namespace {
 
-void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
+void add_combine_inputs(const Batch& batch, const Contract& contract, Call& call) {
   const Expansion expansion(batch);
   const MapFormat format(contract);
   const Placements& layout = batch.layout;
@@ -83,7 +83,7 @@ struct Combine : SharedDefinition<Verb::combine> {
   }
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
-    add_inputs(recipe, contract, call);
+    add_combine_inputs(recipe, contract, call);
     if (recipe.far > 0) spread_rows(recipe, contract, call);
     const bool widened = contract.rule<OutputDType>("output_dtype") == OutputDType::float32;
     const DType dtype = widened ? DType::float32 : recipe.dtype;

@@ -7,7 +7,7 @@
 namespace warpsift::dispatcher {
 namespace {
 
-void add_inputs(const Batch& batch, const Contract& contract, Call& call) {
+void add_permute_inputs(const Batch& batch, const Contract& contract, Call& call) {
   const Expansion expansion(batch);
   const Layout ids = matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids);
   expansion.fill_expert_ids(contract.in_place ? call.in_out("expert_ids", ids)
@@ -78,7 +78,7 @@ struct Permute : SharedDefinition<Verb::permute> {
   }
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
-    add_inputs(recipe, contract, call);
+    add_permute_inputs(recipe, contract, call);
     add_outputs(recipe, contract, call);
   }
 

@@ -7,8 +7,8 @@ namespace warpsift {
 namespace {
 
 /// A target whose launches depend on the values, or on chance, must not hold the search for ever.
-constexpr std::size_t most_points = 400;
-constexpr std::size_t most_edges = 12;
+constexpr std::size_t most_probed_values = 400;
+constexpr std::size_t most_edges_a_size = 12;
 
 int64_t power_below(int64_t value) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
@@ -39,7 +39,7 @@ const Signature* Bisection::at(int64_t value, int runs) {
   const auto point = points_.find(value);
   if (point != points_.end() && !point->second.signature) return nullptr;
   if (point != points_.end() && point->second.runs >= runs) return &*point->second.signature;
-  if (!wanted_ && points_.size() < most_points) wanted_ = value;
+  if (!wanted_ && points_.size() < most_probed_values) wanted_ = value;
   return nullptr;
 }
 
@@ -63,7 +63,7 @@ std::optional<int64_t> Bisection::wanted() {
 }
 
 void Bisection::split(int64_t low, int64_t high) {
-  if (wanted_ || edges_.size() == most_edges || !is_abrupt(*at(low), *at(high))) return;
+  if (wanted_ || edges_.size() == most_edges_a_size || !is_abrupt(*at(low), *at(high))) return;
   if (high == low + 1) return judge(high);
   const int64_t middle = roundest_between(low, high);
   if (at(middle) == nullptr) return;

@@ -18,10 +18,10 @@ constexpr const char* program = "compute-sanitizer";
 constexpr std::string_view prefix = "=========";
 
 /// A headline and the indented lines below it, up to any backtrace.
-using Record = std::vector<std::string>;
+using Remark = std::vector<std::string>;
 
-std::vector<Record> records_in(std::string_view output) {
-  std::vector<Record> records;
+std::vector<Remark> remarks_in(std::string_view output) {
+  std::vector<Remark> remarks;
   bool open = false;
   std::istringstream lines{std::string(output)};
   for (std::string line; std::getline(lines, line);) {
@@ -35,22 +35,22 @@ std::vector<Record> records_in(std::string_view output) {
         line.find(" Frame:") != std::string::npos) {
       open = false;
     } else if (!indented) {
-      records.push_back({line});
+      remarks.push_back({line});
       open = true;
     } else if (open) {
-      records.back().push_back(line);
+      remarks.back().push_back(line);
     }
   }
-  return records;
+  return remarks;
 }
 
-std::optional<Failure> failure_in(const Record& record) {
-  const std::string& headline = record[0];
-  std::string text = fmt::to_string(fmt::join(record, " "));
+std::optional<Failure> failure_in(const Remark& remark) {
+  const std::string& headline = remark[0];
+  std::string text = fmt::to_string(fmt::join(remark, " "));
   const auto failure = [&](Check check, Sanitizer tool, const char* rule, const char* expected) {
     return Failure{check, fmt::format("{}-{}", name_of(tool), rule),
                    fmt::format("{}: {}", name_of(tool), text), expected,
-                   fmt::to_string(fmt::join(record, "\n"))};
+                   fmt::to_string(fmt::join(remark, "\n"))};
   };
   if (headline.starts_with("Invalid __") || headline.starts_with("Out-of-range")) {
     return text.find("misaligned") != std::string::npos
@@ -101,10 +101,10 @@ CommandLine under_sanitizer(CommandLine worker, Sanitizer tool) {
 
 std::optional<Verdict> read_sanitizer_output(std::string_view output) {
   std::optional<Verdict> inability;
-  for (const Record& record : records_in(output)) {
-    if (std::optional<Failure> failure = failure_in(record)) return Verdict::fail(std::move(*failure));
-    if (!inability && is_inability(record[0]))
-      inability = {Outcome::not_runnable, {}, fmt::format("{}: {}", program, record[0])};
+  for (const Remark& remark : remarks_in(output)) {
+    if (std::optional<Failure> failure = failure_in(remark)) return Verdict::fail(std::move(*failure));
+    if (!inability && is_inability(remark[0]))
+      inability = {Outcome::not_runnable, {}, fmt::format("{}: {}", program, remark[0])};
   }
   return inability;
 }

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t batch_size = 1024;
+constexpr std::size_t seeds_a_process = 1024;
 
 bool never() { return false; }
 
@@ -35,7 +35,7 @@ void Screening::run(const std::function<bool()>& over) {
       std::this_thread::sleep_for(100ms);
       continue;
     }
-    Trial trial = try_seeds(0, std::min(backlog_.size(), batch_size), over);
+    Trial trial = try_seeds(0, std::min(backlog_.size(), seeds_a_process), over);
     if (trial.verdict && trial.verdict->failure) trial = narrow(std::move(trial));
     if (trial.verdict) report(backlog_[trial.ran - 1], *trial.verdict);
     for (std::size_t i = 0; i < trial.ran; ++i, backlog_.pop_front()) {

@@ -19,7 +19,7 @@ constexpr std::size_t dead_addresses = std::size_t{16} << 30;
 
 constexpr CUmemLocation gpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 
-CUmemAllocationProp on_gpu() {
+CUmemAllocationProp pinned_on_gpu() {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location = gpu;
@@ -54,7 +54,7 @@ struct FoldedMemory::Driver {
   }
 
   std::size_t page_bytes() const {
-    const CUmemAllocationProp properties = on_gpu();
+    const CUmemAllocationProp properties = pinned_on_gpu();
     std::size_t bytes = 0;
     require(cuMemGetAllocationGranularity(&bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM), "measure");
     return bytes;
@@ -77,7 +77,7 @@ class FoldedMemory::Mapping {
 
   void map() {
     driver_.require(driver_.cuMemAddressReserve(&reserved_, dead_addresses + bytes_, 0, 0, 0), "reserve");
-    const CUmemAllocationProp properties = on_gpu();
+    const CUmemAllocationProp properties = pinned_on_gpu();
     CUmemGenericAllocationHandle allocation = 0;
     driver_.require(driver_.cuMemCreate(&allocation, period_, &properties, 0), "allocate");
     allocation_ = allocation;

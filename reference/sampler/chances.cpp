@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "reference/sampler/floats.hpp"
 #include "reference/sampler/outputs.hpp"
 
 namespace warpsift::sampler {
@@ -11,7 +12,6 @@ namespace {
 constexpr std::size_t groups = 8;
 /// The lightest tokens, up to this share of the mass, get a bin in which a few hits already stand out.
 constexpr double rare_share = 1e-6;
-constexpr double uniform_step = 0x1p-23;
 
 /// A token that may be drawn, and what it may weigh. One that may be dropped may weigh nothing.
 struct Candidate {

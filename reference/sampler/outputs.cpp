@@ -4,13 +4,12 @@
 
 #include <cmath>
 
+#include "reference/sampler/floats.hpp"
+
 namespace warpsift::sampler {
 namespace {
 
 using Kind = Breach::Kind;
-
-constexpr double u = unit_roundoff(DType::float32);
-constexpr float smallest_normal = std::numeric_limits<float>::min();
 
 /// Inputs and outputs of some of a row's tokens, in their order. Survivors and breaches count among these.
 struct Sheet {

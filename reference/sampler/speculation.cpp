@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "reference/rounding.hpp"
+#include "reference/sampler/floats.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -14,10 +15,6 @@ using Masses = std::vector<double>;
 
 /// A kernel may take anything under this for 0.
 constexpr double underflow = 0x1p-126;
-/// The spacing of float32 uniforms, at its coarsest.
-constexpr double uniform_step = 0x1p-23;
-
-bool is_power_of_two(double value) { return value > 0 && value == std::ldexp(1.0, std::ilogb(value)); }
 
 double sum_of(const Masses& weights) { return std::accumulate(weights.begin(), weights.end(), 0.0); }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "reference/sampler/floats.hpp"
 #include "reference/sampler/ranking.hpp"
 
 namespace warpsift::sampler {
@@ -123,11 +124,6 @@ Survivors top_k(const Weights& row, const Filters& filters, Scratch& scratch) {
   if (filters.greedy() && rules.greedy == Greedy::any_argmax) ties = Ties::split_anyhow;
   const Cut cut = cut_at_count(row.values(), k, scratch);
   return between(row, cut, cut, ties, rules.top_k_ranks);
-}
-
-bool is_power_of_two(double value) {
-  int exponent = 0;
-  return std::frexp(value, &exponent) == 0.5;
 }
 
 Survivors min_p(const Weights& row, double fraction) {

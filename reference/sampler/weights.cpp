@@ -5,14 +5,13 @@
 #include <numbers>
 
 #include "reference/rounding.hpp"
+#include "reference/sampler/floats.hpp"
 
 namespace warpsift::sampler {
 namespace {
 
-constexpr double u = unit_roundoff(DType::float32);
 constexpr double division_error = 4 * u;  // The 2 ulp of a fast division, or a reciprocal and a product.
 constexpr double exp_result_error = 4 * u;
-constexpr double smallest_normal = std::numeric_limits<float>::min();
 constexpr double lowest_float = std::numeric_limits<float>::lowest();
 
 /// exp(x) for x <= 0, by its Taylor series. Unlike std::exp it vectorises, and it is exact at 0.
@@ -122,7 +121,8 @@ Interval Weights::blur(double value, Ranks ranks) const {
     blurred = {std::min(blurred.low, value - radius), std::max(blurred.high, value + radius)};
   }
   if (rules_.subnormals == Subnormals::flushed && std::abs(value) < smallest_normal) {
-    blurred = {std::min(blurred.low, -smallest_normal), std::max(blurred.high, smallest_normal)};
+    blurred = {std::min<double>(blurred.low, -smallest_normal),
+               std::max<double>(blurred.high, smallest_normal)};
   }
   return blurred;
 }

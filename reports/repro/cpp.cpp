@@ -23,9 +23,9 @@ std::string element_type(DType dtype, bool bits) {
   return is_integer(dtype) ? format("{}_t", name_of(dtype)) : dtype == DType::float32 ? "float" : "double";
 }
 
-class Writer {
+class CppWriter {
  public:
-  explicit Writer(const Repro& repro) : repro_(repro), stem_("repro_" + repro.finding.id) {}
+  explicit CppWriter(const Repro& repro) : repro_(repro), stem_("repro_" + repro.finding.id) {}
 
   ReproFiles program(const std::string& plugin) {
     std::string body;
@@ -151,6 +151,8 @@ class Writer {
 
 }  // namespace
 
-ReproFiles cpp_repro(const Repro& repro, const std::string& plugin) { return Writer(repro).program(plugin); }
+ReproFiles cpp_repro(const Repro& repro, const std::string& plugin) {
+  return CppWriter(repro).program(plugin);
+}
 
 }  // namespace warpsift

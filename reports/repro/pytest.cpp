@@ -24,9 +24,9 @@ constexpr Helper standard_imports[] = {{"array.array(", "import array\n"},
                                        {"ml_dtypes.", "import ml_dtypes\n"},
                                        {"pytest.", "import pytest\n"}};
 
-class Writer {
+class PytestWriter {
  public:
-  Writer(const Repro& repro, const PythonEntry& entry)
+  PytestWriter(const Repro& repro, const PythonEntry& entry)
       : repro_(repro), entry_(entry), torch_(entry.arrays == "torch"), stem_("test_" + repro.finding.id) {}
 
   ReproFiles program() {
@@ -229,7 +229,7 @@ class Writer {
 }  // namespace
 
 ReproFiles pytest_repro(const Repro& repro, const PythonEntry& entry) {
-  return Writer(repro, entry).program();
+  return PytestWriter(repro, entry).program();
 }
 
 }  // namespace warpsift

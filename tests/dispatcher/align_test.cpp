@@ -13,7 +13,7 @@ namespace {
 
 using Numbers = std::vector<int64_t>;
 
-Subject strict() {
+Subject strict_align() {
   return {"dispatcher.align", R"({
     "arguments": ["expert_map", "real_tokens", "sp_rank"], "index_dtypes": ["int32", "int64"],
     "layouts": ["row_stride", "offset"], "limits": {"tokens": {"min": 0}}, "sentinel_ids": "allowed",
@@ -21,7 +21,7 @@ Subject strict() {
 }
 
 std::vector<Subject> varied_aligners() {
-  return {strict(),
+  return {strict_align(),
           {"dispatcher.align", R"({"limits": {"block_size": {"values": [16, 64]}}})"},
           {"dispatcher.align", R"({"arguments": ["expert_map"], "omissible": ["expert_map"],
               "foreign_experts": "labelled", "sentinel_ids": "allowed", "sentinel_value": "experts"})"},
@@ -81,7 +81,7 @@ TEST_CASE("An aligned list drops other ranks' pairs, or labels their blocks -1")
 
 TEST_CASE("Each kind of damage to an aligned list breaks its own rule") {
   // The list is [1, 2, 0, 8] and then unused, and the blocks are [0, 1] and then unused.
-  Subject subject = strict();
+  Subject subject = strict_align();
   const std::any recipe = subject.parse(R"({"tokens": 4, "real_tokens": 2, "top_k": 2, "local_experts": 2,
       "block_size": 2, "routing": {"ids": [[1, 0], [0, -1], [0, 1], [0, 1]]}, "padding": {"ids": "stale"}})");
   const auto broken_rule = [&](std::string_view output, int64_t first, const Numbers& values) {
@@ -130,12 +130,12 @@ TEST_CASE("Drawn align cases are inside their contract, survive JSON, and pass a
 TEST_CASE("An align contract names its experts in one way, and its recipe has no rows") {
   const Subject both("dispatcher.align", R"({"arguments": ["first_expert", "expert_map"]})");
   CHECK_THROWS_AS(both.draw(0, 16), InputError);
-  CHECK_THROWS_AS(strict().parse(R"({"tokens": 1, "top_k": 1, "local_experts": 1, "hidden": 1})"),
+  CHECK_THROWS_AS(strict_align().parse(R"({"tokens": 1, "top_k": 1, "local_experts": 1, "hidden": 1})"),
                   InputError);
 }
 
 TEST_CASE("Expert maps expand to the bits that saved cases rely on") {
-  const Subject subject = strict();
+  const Subject subject = strict_align();
   Call call;
   std::string digests;
   for (const char* map : names(ExpertMap{})) {

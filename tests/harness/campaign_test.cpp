@@ -59,12 +59,12 @@ half a line========= Invalid __global__ read of size 4 bytes
   CHECK(read_sanitizer_output("========= Error: Device not supported")->outcome == Outcome::not_runnable);
 }
 
-TEST_CASE("--sanitize without a GPU is exit 3") {
+TEST_CASE("fuzz --sanitize without a GPU is exit 3") {
   const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", {"--sanitize"});
   CHECK((ran.exit_code == 3 && ran.says("--sanitize needs a GPU")));
 }
 
-TEST_CASE("--sanitize finds a stray read that changes no result", "[gpu]") {
+TEST_CASE("fuzz --sanitize finds a stray read that changes no result", "[gpu]") {
   if (!has_gpu()) return;
   Scratch scratch;
   const Words flags{"--sanitize", "--fail-fast", "--shrink-time", "2s"};

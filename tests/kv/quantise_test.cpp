@@ -65,7 +65,7 @@ struct PartsWriter {
   }
 };
 
-Verdict judged(const Subject& subject, const std::any& recipe, const PartsWriter& writer, Call& call) {
+Verdict judged_parts(const Subject& subject, const std::any& recipe, const PartsWriter& writer, Call& call) {
   call.clear();
   subject.op.expand(recipe, subject.contract, call);
   call.mirror();
@@ -78,7 +78,7 @@ Verdict judged(const Subject& subject, const std::any& recipe, const PartsWriter
 std::optional<WriteRecipe> smallest_failure(const Subject& subject, const PartsWriter& writer) {
   Call call;
   const auto fails = [&](const std::any& recipe) {
-    return judged(subject, recipe, writer, call).failure.has_value();
+    return judged_parts(subject, recipe, writer, call).failure.has_value();
   };
   for (uint64_t seed = 0; seed < 400; ++seed) {
     const std::any recipe = subject.draw(seed);
@@ -210,8 +210,8 @@ TEST_CASE("A wrong float8 element is reported with its quotient") {
   const std::any recipe = subject.parse(R"({"blocks": 1, "block_size": 1, "heads": 1, "head_size": 1,
       "cache_dtype": "float8_e4m3fn", "scales": [2], "numbers": [34], "requests": [{"tokens": 1}]})");
   Call call;
-  const Verdict verdict =
-      judged(subject, recipe, {[](const Float8& format, float, float) { return format.bits(18); }}, call);
+  const Verdict verdict = judged_parts(
+      subject, recipe, {[](const Float8& format, float, float) { return format.bits(18); }}, call);
   CHECK(verdict.failure.value().expected == "element 0 = 16, for 34 / 2 in float8_e4m3fn");
   CHECK(verdict.failure.value().actual == "element 0 = 18 (0x59)");
 }

@@ -107,7 +107,7 @@ class Team:
         report = self.run("check", "--fail-fast").report
         finding = report["findings"][0]
         finding |= dict.fromkeys(["entry", "summary", "expected", "actual", "replay"], HOSTILE)
-        finding["detail"]["figures"][0]["title"] = HOSTILE
+        finding["figures"][0]["title"] = HOSTILE
         report["entries"][0] |= {"name": HOSTILE, "notes": [HOSTILE], "untested": [HOSTILE]}
         report |= {"target": HOSTILE, "host": HOSTILE, "errors": [f"\x1b[2J\n```\n{HOSTILE}"]}
         (self.folder / "warpsift-out/report.json").write_text(json.dumps(report))

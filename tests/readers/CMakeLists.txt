@@ -10,7 +10,7 @@ file(GLOB readers CONFIGURE_DEPENDS
 add_library(covered_readers OBJECT ${readers})
 target_link_libraries(covered_readers PRIVATE warpsift_model)
 target_compile_options(covered_readers PRIVATE -fsanitize-coverage=trace-pc)
-warpsift_precompile(covered_readers)
+warpsift_unify(covered_readers)
 
 add_executable(fuzz-readers fuzz_readers.cpp coverage.cpp)
 target_link_libraries(fuzz-readers PRIVATE covered_readers warpsift_supervisor ${LIBFUZZER_LIBRARY})

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "generators/noise.hpp"
+#include "harness/run/pieces.hpp"
 #include "tests/sampler/support.hpp"
 
 namespace warpsift::sampler::test {
@@ -27,7 +28,8 @@ class SortingSampler {
     const int64_t outputs = call_.after(samples ? "tokens" : "out").size(0);
     const int64_t real = call_.has("real_rows") ? call_.before("real_rows").integer({0}) : outputs;
     for (int64_t row = 0; row < real; ++row) {
-      const int64_t source = call_.has("indices") ? call_.before("indices").integer({row}) : row;
+      const int64_t first = rows_before(call_, probs_ ? "probs" : "logits");
+      const int64_t source = call_.has("indices") ? call_.before("indices").integer({row}) - first : row;
       load(source, samples && is("settings_per", "input_row") ? source : row);
       const bool broken = std::ranges::any_of(values_, [](float value) { return !(value < INFINITY); }) ||
                           std::ranges::max(values_) == (probs_ ? 0 : -INFINITY);

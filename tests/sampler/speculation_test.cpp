@@ -7,7 +7,7 @@
 namespace warpsift::sampler::test {
 namespace {
 
-constexpr const char* op = "sampler.verify";
+constexpr const char* verify_op = "sampler.verify";
 using Tokens = std::vector<int64_t>;
 using Answers = std::set<Tokens>;
 
@@ -18,7 +18,7 @@ std::string with_uniforms(const std::string& keys = "") {
 
 /// Every answer to one request that the judge passes.
 Answers passing(const std::string& contract, int64_t vocab, int64_t drafts, const std::string& request) {
-  const Driver driver(op, contract);
+  const Driver driver(verify_op, contract);
   const std::any recipe =
       driver.recipe(R"({"vocab": )" + std::to_string(vocab) + R"(, "requests": [)" + request + "]}");
   REQUIRE(driver.outside(recipe) == "inside");
@@ -175,7 +175,7 @@ TEST_CASE("A verifier's greedy rows, early stops, given bonuses and NaN follow t
 TEST_CASE("Drawn and stepped chains are inside their contract, survive JSON, and pass a plain verifier") {
   for (uint64_t seed = 0; seed < 500; ++seed) {
     SeededChoices choices(seed);
-    const Driver driver(op, choices, {"rows", "vocab", "drafts"});
+    const Driver driver(verify_op, choices, {"rows", "vocab", "drafts"});
     const std::any drawn = driver.draw(seed, draw_elements(choices, driver.contract, 1 << 10));
     CAPTURE(seed);
     for (const std::any& recipe :
@@ -190,19 +190,19 @@ TEST_CASE("Drawn and stepped chains are inside their contract, survive JSON, and
 TEST_CASE("A wrong verifier shrinks to one draft, with or without uniforms") {
   for (const std::string& contract :
        {with_uniforms(), std::string(R"({"arguments": ["draft_probs", "seed"]})")}) {
-    const Driver driver(op, contract);
+    const Driver driver(verify_op, contract);
     const std::string repro = driver.repro(PlainVerifier{driver.contract, Flaw::ignores_draft});
     CAPTURE(repro);
     CHECK((repro.starts_with(R"({"vocab":2,)") || repro.starts_with(R"({"vocab":3,)")));
     CHECK(repro.find("\"token\"") == repro.rfind("\"token\""));
   }
-  const Driver counted(op, R"({"arguments": ["accepted"]})");
+  const Driver counted(verify_op, R"({"arguments": ["accepted"]})");
   CHECK(counted.repro(PlainVerifier{counted.contract, Flaw::miscounts}) ==
         R"({"vocab":1,"requests":[{"drafts":[{"token":0}]}]})");
 }
 
 TEST_CASE("A chain expands to the bits that it always did") {
-  const Driver driver(op, R"({"arguments": ["draft_probs", "greedy", "bonus_tokens", "accept_uniforms",
+  const Driver driver(verify_op, R"({"arguments": ["draft_probs", "greedy", "bonus_tokens", "accept_uniforms",
       "draw_uniforms", "seed", "offset", "accepted"], "index_dtypes": ["int32", "int64"]})");
   const std::any recipe =
       driver.recipe(R"({"dtype": "float16", "vocab": 19, "height": 5, "seed": 3, "offset": 8,
@@ -216,7 +216,7 @@ TEST_CASE("A chain expands to the bits that it always did") {
 }
 
 TEST_CASE("A bad chain is refused, and one outside the contract says why") {
-  const Driver driver(op, with_uniforms());
+  const Driver driver(verify_op, with_uniforms());
   const auto chain = [](const std::string& drafts) {
     return R"({"vocab": 2, "requests": [{"drafts": [)" + drafts + "]}]}";
   };

@@ -8,12 +8,12 @@
 #include "generators/sampler/domain.hpp"
 #include "harness/ops/sampler/spec.hpp"
 #include "harness/run/pieces.hpp"
+#include "reference/sampler/scan.hpp"
 
 namespace warpsift::sampler {
 namespace {
 
 constexpr float nan = std::numeric_limits<float>::quiet_NaN();
-constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr int64_t most_int32 = std::numeric_limits<int32_t>::max();
 
 /// Each argument's padding has its own stream of garbage.
