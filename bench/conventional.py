@@ -29,6 +29,7 @@ def sampler(dtype: str) -> Recipes:
     filters: list[dict[str, float]] = [
         {},
         {"temperature": 0.7},
+        {"top_k": 1},
         {"top_k": 50},
         {"top_p": 0.9},
         {"min_p": 0.1},
@@ -67,8 +68,9 @@ def dispatcher(dtype: str) -> Recipes:
 def kv(dtype: str) -> Recipes:
     cache = {"blocks": 16, "block_size": 16, "dtype": dtype, "placement": "shuffled", "values": "noise"}
     cache |= {"requests": [{"tokens": 42}, {"cached": 16, "tokens": 8}]}
-    yield "kv.write", {**cache, "heads": 8, "head_size": 128}
-    yield "kv.write", {**cache, "heads": 1, "head_size": 512, "rope_size": 64}
+    for index in ("int32", "int64"):
+        yield "kv.write", {**cache, "index_dtype": index, "heads": 8, "head_size": 128}
+        yield "kv.write", {**cache, "index_dtype": index, "heads": 1, "head_size": 512, "rope_size": 64}
     requests = [{"prompt": 48}, {"prompt": 48, "fork": 32, "branch": 1}]
     history = [{"run": [{"request": request}]} for request in (0, 1, 0, 1)]
     yield (

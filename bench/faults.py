@@ -49,6 +49,15 @@ def measure(options: argparse.Namespace, fault: str) -> tuple[dict[str, bool], l
     return always | {"Conventional": plain == "found"}, cells
 
 
+def controls_are_clean(options: argparse.Namespace) -> bool:
+    """Checks the small kernels that exist only to be patched, as they are without a patch."""
+    controls = sorted(options.build.glob("kernels/faults/control_*.so"))
+    results = [search(options, "check", "--target", file, "--device", options.device) for file in controls]
+    unclean = [result.output for result in results if result.exit_code != 0]
+    print(*unclean, f"Unpatched, {len(controls) - len(unclean)} of {len(controls)} are clean.", sep="\n")
+    return not unclean
+
+
 def print_row(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
@@ -75,7 +84,9 @@ def main() -> int:
             print_row(f"`{fault}`", fidelity[fault], *cells)
             totals.update(found)
     print_row(f"Found for every seed, of {len(faults)}", "", "", *(str(int(totals[c])) for c in columns), "")
-    return 0 if totals[columns[0]] == len(faults) else 1
+    print()
+    clean = bool(options.fault) or controls_are_clean(options)
+    return 0 if clean and totals[columns[0]] == len(faults) else 1
 
 
 if __name__ == "__main__":

@@ -28,10 +28,16 @@ function(warpsift_add_fault id)
       DEPENDS ${patch} ${originals}
       VERBATIM)
   endif()
+  configure_file(plugin.cpp.in ${copy}/plugin.cpp @ONLY)
+  if(patched MATCHES "^kernels/faults/" AND NOT TARGET control_${fault_ENTRY})
+    # A small kernel that exists only to be patched is built unpatched too, to show that it has no other bug.
+    warpsift_add_plugin(control_${fault_ENTRY} ${copy}/plugin.cpp ${originals})
+    set_target_properties(control_${fault_ENTRY} PROPERTIES EXCLUDE_FROM_ALL ON)
+    add_dependencies(faults control_${fault_ENTRY})
+  endif()
   list(REMOVE_ITEM fault_SOURCES ${patched})
   list(TRANSFORM fault_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/)
 
-  configure_file(plugin.cpp.in ${copy}/plugin.cpp @ONLY)
   warpsift_add_plugin(fault_${id} ${copy}/plugin.cpp ${fault_SOURCES} ${copies})
   target_include_directories(fault_${id} BEFORE PRIVATE ${copy})
   set_target_properties(fault_${id} PROPERTIES OUTPUT_NAME ${id} LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}/faults)
