@@ -20,7 +20,7 @@ MISTAKES = {
     "templates/dispatcher.align.py": ("local >= 0", "local > 0"),
     "templates/kv.write.py": ("slots >= 0", "slots > 0"),
     "templates/kv.prefix.py": ("self.free += self.requests", "self.requests"),
-    "examples/torch/top_p.py": ("mass_ahead >= top_p", "mass_ahead >= top_p / 2"),
+    "examples/torch/top_p.py": ("mass_ahead >= top_p", "2 * mass_ahead >= top_p"),
     "examples/triton/cache_writer.py": ("token * source_stride", "token * width"),
     "templates/sampler.filter.cu": (">= kth ?", "> kth ?"),
     "templates/sampler.sample.cu": ("best = score, token = other", "best = score"),
