@@ -63,8 +63,12 @@ float at_ordinal(DType dtype, int64_t place) {
   return place < 0 ? -size : size;
 }
 
-/// Gives `values[i]` the fill's value number `first + i`.
-void generate(const Fill& fill, DType dtype, uint64_t variation, uint32_t first, std::span<float> values) {
+/// Gives `values[i]` the fill's value number `first + i`. It is most of a large case's expansion, so it is
+/// also built for AVX-512.
+[[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "default")]] void generate(const Fill& fill, DType dtype,
+                                                                                uint64_t variation,
+                                                                                uint32_t first,
+                                                                                std::span<float> values) {
   const uint64_t key = noise64(fill.seed, variation);
   const auto count = static_cast<uint32_t>(values.size());
   const float centre = fill.value;

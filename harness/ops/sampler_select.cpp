@@ -157,7 +157,7 @@ void note_row(const Selection& recipe, const SelectedRow& row, Features& feature
   features.note("length past a vector", (length < recipe.vocab ? 8 : 0) + length % 8);
   features.note("length against k", std::clamp<int64_t>(length - recipe.top_k, -2, 2));
   features.note_count("tie at the cut", row.tied_and_left_out());
-  if (row.picks.empty()) return;
+  if (row.picks.empty() || !features.worth(length)) return;
   // Scores that share their leading bits crowd one bin of a radix select.
   const float pick = row.scores[row.picks.back()];
   features.note_count("near a pick", std::ranges::count_if(row.scores, [=](float score) {

@@ -21,6 +21,9 @@ class Features {
   /// False when notes are thrown away, so that a judge can skip costly ones.
   bool wanted() const { return !counters_.empty() || log_ != nullptr; }
 
+  /// Whether a note is worth a pass over this many elements. Only the fuzzer pays for a long one.
+  bool worth(int64_t elements) const { return !counters_.empty() || (log_ != nullptr && elements <= 128); }
+
   /// Notes a situation. Keep the buckets of one name to a few dozen.
   void note(std::string_view name, int64_t bucket = 0) {
     if (wanted()) record(name, bucket, false);

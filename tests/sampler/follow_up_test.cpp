@@ -210,6 +210,22 @@ TEST_CASE("The repeat check sees an ignored seed, an ignored offset and a seed t
   CHECK(kind_with(stream_of, true) == "repeat frozen-in-graph");
 }
 
+TEST_CASE("The repeat check sees a sampler read only the first of its rows' seeds") {
+  const Driver driver("sampler.sample", R"({"arguments": ["probs", "seeds"]})");
+  const auto kind_with = [&](int64_t seeds_read) {
+    const auto stream = [=](const Call& call) {
+      const Tensor seeds = call.before("seeds");
+      uint64_t key = 0;
+      for (int64_t row = 0; row < std::min(seeds_read, seeds.size(0)); ++row)
+        key = noise64(key, seeds.integer({row}));
+      return key;
+    };
+    return kind_of(verdict_of(driver, trials_of(uneven, 512), PlainSampler{0, stream}));
+  };
+  CHECK(kind_with(INT64_MAX) == "none");
+  CHECK(kind_with(1) == "repeat row-seeds-ignored");
+}
+
 TEST_CASE("The repeat check sees other bits from the same input, if the contract forbids them") {
   uint64_t calls = 0;
   const PlainSampler restless{0, [&](const Call&) { return ++calls; }};

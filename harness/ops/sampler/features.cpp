@@ -59,6 +59,7 @@ void note_row(const JudgedRow& row, Features& features) {
   if (survivors.exact_edge) features.note("exact edge", filters);
   if (survivors.too_close) features.note("too close", filters);
 
+  if (!features.worth(length(values))) return;
   const float cut = survivors.may.value;
   const float next = max_of(length(values), [&](int i) { return values[i] < cut ? values[i] : -infinity; });
   const int masked = count_where(length(values), [&](int i) { return values[i] == -infinity; });

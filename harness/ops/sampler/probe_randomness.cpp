@@ -37,9 +37,10 @@ std::vector<Source> sources_of(const Contract& contract) {
 /// Asks whether a few rows ever get other tokens. A sound sampler answers in its second launch or soon after.
 class Probe {
  public:
-  explicit Probe(Redraws& redraws) : redraws_(redraws) {
+  /// The rows before `first` need not change.
+  explicit Probe(Redraws& redraws, int64_t first = 0) : redraws_(redraws) {
     double log_chance = 0;
-    for (int64_t row = 0; row < redraws_.height(); ++row) log_chance += std::log(redraws_.likeliest(row));
+    for (int64_t row = first; row < redraws_.height(); ++row) log_chance += std::log(redraws_.likeliest(row));
     if (log_chance * most_probe_launches < std::log(coincidence))
       repeats_ = static_cast<int>(std::ceil(std::log(coincidence) / log_chance));
   }
@@ -103,6 +104,13 @@ std::optional<Verdict> probe_randomness(Redraws& redraws, const Contract& contra
   if (sources.empty() && !(probe.is_telling() && probe.launches_vary({}))) return Verdict::pass();
   if (!probe.is_telling()) return std::nullopt;
   if (auto failure = check_sources(probe, sources, contract)) return Verdict::fail(std::move(*failure));
+
+  if (!contract.takes("seeds") || contract.takes("uniforms")) return std::nullopt;
+  Probe later_rows(redraws, 1);
+  if (later_rows.is_telling() && !later_rows.launches_vary({.seed = true, .but_first_row = true})) {
+    return Verdict::fail(
+        later_rows.stuck("row-seeds-ignored", "launches, each with new `seeds` for all rows but the first,"));
+  }
   return std::nullopt;
 }
 

@@ -43,6 +43,7 @@ const Call& Redraws::prepare(Fresh fresh) {
   if (fresh.offset) offset_ = (offset_ + offset_step) % (int64_t{1} << 52);
   Call& call = launcher_.new_call();
   fill(call, seed_, offset_);
+  if (fresh.but_first_row) call.before("seeds").set_integer({0}, static_cast<int64_t>(first_seed_));
   return call;
 }
 

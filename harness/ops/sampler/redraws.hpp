@@ -14,6 +14,7 @@ namespace warpsift::sampler {
 struct Fresh {
   bool seed = false;
   bool offset = false;
+  bool but_first_row = false;  ///< Of the `seeds`, the first stays.
 };
 
 /// A batch of copies of a few rows, each of which ends in a random outcome.
