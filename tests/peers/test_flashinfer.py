@@ -75,6 +75,9 @@ def test_the_newest_release_is_clean_on_small_cases(run):
     [
         ("top-p-of-one-drops-tokens", "top_p_renorm_probs.deterministic", False),
         ("top-k-renorm-refuses-a-vocabulary", "top_k_renorm_probs.scalar", True),
+        ("chain-without-residual", "chain_speculative_sampling.scalar", False),
+        ("chain-rejects-an-equal-draft", "chain_speculative_sampling.scalar", False),
+        ("later-seeds-are-ignored", "min_p_sampling_from_probs.per_row", True),
         ("top-k-of-another-row", "top_k_sampling_from_probs.per_row", True),
         ("min-p-of-another-row", "min_p_sampling_from_probs.per_row", True),
     ],

@@ -11,8 +11,8 @@ def missing(*modules: str) -> str | None:
     for module in modules:
         try:
             importlib.import_module(module)
-        except ImportError as error:
-            return f"cannot import {module}: {error}"
+        except Exception as error:
+            return f"cannot import {module}: {error!r}"
     return None
 
 
