@@ -4,7 +4,10 @@ endif()
 
 # The readers are built again with coverage, and the linker takes these copies before those in the libraries.
 file(GLOB readers CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/model/*.cpp
+  ${PROJECT_SOURCE_DIR}/model/case.cpp
+  ${PROJECT_SOURCE_DIR}/model/field.cpp
+  ${PROJECT_SOURCE_DIR}/model/json.cpp
+  ${PROJECT_SOURCE_DIR}/model/tensor_file.cpp
   ${PROJECT_SOURCE_DIR}/generators/*/*recipe.cpp
   ${PROJECT_SOURCE_DIR}/emulator/ptx/*.cpp)
 add_library(covered_readers OBJECT ${readers})
@@ -14,7 +17,7 @@ warpsift_unify(covered_readers)
 
 add_executable(fuzz-readers fuzz_readers.cpp coverage.cpp)
 target_link_libraries(fuzz-readers PRIVATE covered_readers warpsift_supervisor ${LIBFUZZER_LIBRARY})
-target_link_options(fuzz-readers PRIVATE LINKER:--wrap=__sanitizer_cov_trace_pc)
+target_link_options(fuzz-readers PRIVATE LINKER:--wrap=__sanitizer_cov_trace_pc LINKER:--allow-multiple-definition)
 add_dependencies(fuzz-readers product)
 
 add_library(ptx_seeds OBJECT ${PROJECT_SOURCE_DIR}/templates/kv.write.cu ../emulator/plugins/minimal.cu)
