@@ -1,7 +1,11 @@
-"""Runs clang-tidy on the C++ and CUDA sources in the build's compilation database, or on the files named."""
+"""Runs clang-tidy on the project's C++ and CUDA sources, or on the files named.
+
+Those that include FlashInfer's headers are left out, since clang cannot read them.
+"""
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -41,14 +45,27 @@ def passes(source: Path, command: str) -> bool:
     return result.returncode == 0
 
 
+def all_units(commands: dict[Path, str]) -> list[Path]:
+    """The build's units of several files, and every source that is in none."""
+    units = [file for file in commands if file.parent.name == "Unity"]
+    united = {Path(name) for unit in units for name in re.findall(r'#include "(.*)"', unit.read_text())}
+    listing = ["git", "ls-files", "*.cpp", "*.cu", ":!*flashinfer*"]
+    tracked = [ROOT / name for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()]
+    return units + [source for source in tracked if source not in united]
+
+
 def main() -> int:
     database = json.loads((ROOT / "build/compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in database}
-    sources = [Path(name).resolve() for name in sys.argv[1:]]
-    sources = sources or [source for source in commands if not source.is_relative_to(ROOT / "build")]
+    sources = [Path(name).resolve() for name in sys.argv[1:]] or all_units(commands)
+    # What this build leaves out, such as the templates, takes the flags of a file of its language.
+    stand_ins = {".cpp": ROOT / "harness/worker/main.cpp", ".cu": ROOT / "kernels/kv/write.cu"}
+    for source in sources:
+        if source not in commands:
+            commands[source] = commands[stand_ins[source.suffix]]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda source: passes(source, commands[source]), sources))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if all(results) else 1
 
 

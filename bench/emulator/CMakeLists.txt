@@ -5,6 +5,7 @@ endif()
 # FlashInfer's samplers as a plugin, with the flags of its own build. The emulator needs only their PTX.
 set(WARPSIFT_GPU_ARCHITECTURES "")
 warpsift_add_plugin(bench-emulator-kernels flashinfer_samplers.cu)
+set_target_properties(bench-emulator-kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_compile_options(bench-emulator-kernels PRIVATE -use_fast_math -DNDEBUG --expt-relaxed-constexpr -w)
 foreach(folder include cccl/cub cccl/libcudacxx/include cccl/thrust)
   target_include_directories(bench-emulator-kernels PRIVATE ${WARPSIFT_FLASHINFER_DATA}/${folder})
@@ -12,5 +13,4 @@ endforeach()
 
 add_executable(bench-emulator main.cpp)
 target_link_libraries(bench-emulator PRIVATE warpsift_emulator fmt::fmt ${CMAKE_DL_LIBS})
-target_compile_definitions(bench-emulator PRIVATE KERNELS="$<TARGET_FILE:bench-emulator-kernels>")
 add_dependencies(bench-emulator bench-emulator-kernels)

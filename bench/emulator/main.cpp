@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <filesystem>
 #include <random>
 #include <span>
 #include <stdexcept>
@@ -63,12 +64,12 @@ class Row {
   float cut_ = 0;
 };
 
-void run() {
+void run(const char* kernels) {
   Row first(64);
   const double before_loading = cpu_seconds();
-  void* plugin = dlopen(KERNELS, RTLD_NOW);
+  void* plugin = dlopen(kernels, RTLD_NOW);
   if (plugin == nullptr) throw std::runtime_error(dlerror());
-  if (const char* reason = warpsift_emulator_inspect(KERNELS)) throw std::runtime_error(reason);
+  if (const char* reason = warpsift_emulator_inspect(kernels)) throw std::runtime_error(reason);
   const auto sampler = reinterpret_cast<decltype(&sample_top_k)>(dlsym(plugin, "sample_top_k"));
   first.sample(sampler, 0);
   fmt::print("{{\"measure\": \"first_launch\", \"cpu_seconds\": {:.3f}}}\n", cpu_seconds() - before_loading);
@@ -87,9 +88,9 @@ void run() {
 
 }  // namespace
 
-int main() {
+int main(int /*argc*/, char** argv) {
   try {
-    run();
+    run((std::filesystem::path(argv[0]).parent_path() / "bench-emulator-kernels.so").c_str());
   } catch (const std::exception& error) {
     fmt::print(stderr, "bench-emulator: {}\n", error.what());
     return 1;

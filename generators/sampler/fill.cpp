@@ -65,7 +65,10 @@ float at_ordinal(DType dtype, int64_t place) {
 
 /// Gives `values[i]` the fill's value number `first + i`. It is most of a large case's expansion, so it is
 /// also built for AVX-512.
-[[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "default")]] void generate(const Fill& fill, DType dtype,
+#if defined(__x86_64__) && !defined(__clang__)
+[[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "default")]]
+#endif
+void generate(const Fill& fill, DType dtype,
                                                                                 uint64_t variation,
                                                                                 uint32_t first,
                                                                                 std::span<float> values) {

@@ -23,7 +23,7 @@ std::string name_of_run(const Run& run) {
 History::History(const std::filesystem::path& corpus, std::vector<std::string>& bad_files)
     : folder_(corpus / "findings") {
   for (Record& record : load_records(folder_, bad_files)) records_.emplace(record.finding.id, record);
-  for (std::filesystem::path file : files_in(folder_, ".json")) {
+  for (const std::filesystem::path& file : files_in(folder_, ".json")) {
     if (exists(std::filesystem::path(file).replace_extension(".record"))) continue;
     try {
       unreported_.push_back({file, load_case(file)});

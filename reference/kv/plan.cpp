@@ -120,14 +120,14 @@ std::optional<Failure> check_slots(const Plan& plan, const Pool& pool) {
       const int64_t read_from =
           plan.table_row(index)[position / pool.block_size] * pool.block_size + position % pool.block_size;
       if (slot == read_from || discarded(slot)) continue;
+      const int64_t block_read = read_from / pool.block_size;
       return with_claim(
           breach("slot",
                  format("request {} writes position {} to slot {}, but its block table reads it from slot {}",
                         row.request, position, slot, read_from),
                  format("slot {}", read_from), format("slot {}", slot)),
           {entry("token_slots", token - 1).are_not(slot),
-           {entry("block_table", index * plan.table_width + position / pool.block_size)
-                .are(read_from / pool.block_size)}});
+           {entry("block_table", index * plan.table_width + position / pool.block_size).are(block_read)}});
     }
   }
   for (; token < std::ssize(plan.slots); ++token) {

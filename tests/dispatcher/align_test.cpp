@@ -114,13 +114,13 @@ TEST_CASE("Drawn align cases are inside their contract, survive JSON, and pass a
       const std::any recipe = subject.draw(seed, budget);
       const std::string text = subject.text(recipe);
       INFO(text);
-      REQUIRE(subject.op.outside(recipe, subject.contract).value_or("") == "");
+      REQUIRE(subject.op.outside(recipe, subject.contract).value_or("inside") == "inside");
       REQUIRE(batch_in(subject.parse(text)) == batch_in(recipe));
       seen.merge(subject.op.traits(recipe, subject.contract));
       if (batch_in(recipe).pairs() == 65536) seen.insert("65536 ids");
       if (budget > 1024) continue;
       align_on_host(subject, recipe, call);
-      REQUIRE(subject.judge(recipe, call).failure.value_or(Failure{}).summary == "");
+      REQUIRE(subject.judge(recipe, call).failure.value_or(Failure{.summary = "none"}).summary == "none");
     }
   }
   CHECK(seen == Traits{"65536 ids", "aligned", "empty", "expert_map", "expert_parallel", "int64", "offset",

@@ -37,7 +37,7 @@ TEST_CASE("Drawn dispatcher recipes are valid, inside their contract, and surviv
       const std::any recipe = subject.draw(seed, int64_t{16} << (seed % 21));
       const std::string text = subject.text(recipe);
       INFO(text);
-      REQUIRE(subject.op.outside(recipe, subject.contract).value_or("") == "");
+      REQUIRE(subject.op.outside(recipe, subject.contract).value_or("inside") == "inside");
       REQUIRE(batch_of(subject.parse(text)) == batch_of(recipe));
     }
   }

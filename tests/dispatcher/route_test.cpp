@@ -228,12 +228,12 @@ TEST_CASE("Drawn route cases are inside their contract, survive JSON, and pass a
       const std::string text = subject.text(drawn);
       INFO(text);
       const std::any recipe = subject.parse(text);
-      REQUIRE(subject.op.outside(recipe, subject.contract).value_or("") == "");
+      REQUIRE(subject.op.outside(recipe, subject.contract).value_or("inside") == "inside");
       route_on_host(subject, drawn, call);
       const uint64_t digest = call.digest();
       route_on_host(subject, recipe, call);
       REQUIRE(call.digest() == digest);
-      REQUIRE(subject.judge(recipe, call).failure.value_or(Failure{}).summary == "");
+      REQUIRE(subject.judge(recipe, call).failure.value_or(Failure{.summary = "none"}).summary == "none");
       seen.merge(subject.op.traits(recipe, subject.contract));
     }
   }

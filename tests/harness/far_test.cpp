@@ -40,7 +40,7 @@ TEST_CASE("Every op with the layout far reaches 2^31 and 2^32 in small calls, an
     for (uint64_t seed = 0; seed < 600; ++seed) {
       SeededChoices choices(seed);
       const Op::Recipe recipe = op.draw(choices, {wide, 256});
-      REQUIRE(op.outside(recipe, wide).value_or("") == "");
+      REQUIRE(op.outside(recipe, wide).value_or("inside") == "inside");
       call.clear();
       op.expand(recipe, wide, call);
       const bool far = !far_note(call).empty();

@@ -83,7 +83,7 @@ std::optional<WriteRecipe> smallest_failure(const Subject& subject, const PartsW
   for (uint64_t seed = 0; seed < 400; ++seed) {
     const std::any recipe = subject.draw(seed);
     INFO(subject.text(recipe));
-    REQUIRE(subject.op.outside(recipe, subject.contract).value_or("") == "");
+    REQUIRE(subject.op.outside(recipe, subject.contract).value_or("inside") == "inside");
     if (fails(recipe)) return std::any_cast<WriteRecipe>(subject.shrink(recipe, fails));
   }
   return std::nullopt;

@@ -17,7 +17,7 @@ void check_draws(const Subject& subject) {
     const std::any recipe = subject.op.draw(choices, {subject.contract, int64_t{16} << (seed % 21)});
     const std::string text = subject.text(recipe);
     INFO(text);
-    REQUIRE(subject.op.outside(recipe, subject.contract).value_or("") == "");
+    REQUIRE(subject.op.outside(recipe, subject.contract).value_or("inside") == "inside");
     REQUIRE(subject.text(subject.parse(text)) == text);
   }
 }

@@ -140,7 +140,8 @@ std::optional<Failure> OrderJudge::read_sources(int64_t bucket) {
       const std::span held(sources.data<int32_t>({first}), pairs.size());
       const auto missing = std::ranges::find_if(
           pairs, [&](int64_t pair) { return !placed_[pair] && !contains(held, pair / unit); });
-      const Condition claim = missing != pairs.end() ? rows.include(*missing / unit) : rows.are_not(source);
+      const int64_t lacking = missing != pairs.end() ? *missing / unit : -1;
+      const Condition claim = lacking >= 0 ? rows.include(lacking) : rows.are_not(source);
       return claiming(
           {Check::oracle, "buckets",
            fmt::format("{} must hold the {}s {}; sources[{}] is {}{}", describe_bucket(bucket),

@@ -129,15 +129,7 @@ void add_draws(const Recipe& recipe, const Contract& contract, Call& call) {
       uniforms.set_number({row}, garbage.over(uniform, Stream::uniforms, row));
     }
   }
-  for (const auto& [name, value] :
-       {std::pair{"seed", static_cast<int64_t>(recipe.seed)}, {"offset", recipe.offset}}) {
-    if (!contract.takes(name)) continue;
-    if (contract.takes_scalar(name)) {
-      call.integer(name, value);
-    } else {
-      call.input(name, Layout::dense(DType::int64, {1})).set_integer({0}, value);
-    }
-  }
+  add_stream(recipe.seed, recipe.offset, contract, call);
   if (contract.passes("indices", !recipe.draws.empty())) {
     const int64_t first = rows_before(call, name_of(recipe.input));
     add_list("indices", index_dtype(recipe.indices_dtype, contract), Stream::indices,
@@ -146,6 +138,17 @@ void add_draws(const Recipe& recipe, const Contract& contract, Call& call) {
 }
 
 }  // namespace
+
+void add_stream(uint64_t seed, int64_t offset, const Contract& contract, Call& call) {
+  for (const auto& [name, value] : {std::pair{"seed", static_cast<int64_t>(seed)}, {"offset", offset}}) {
+    if (!contract.takes(name)) continue;
+    if (contract.takes_scalar(name)) {
+      call.integer(name, value);
+    } else {
+      call.input(name, Layout::dense(DType::int64, {1})).set_integer({0}, value);
+    }
+  }
+}
 
 void expand(const Recipe& recipe, const Contract& contract, Call& call) {
   add_scores(recipe, contract, call);

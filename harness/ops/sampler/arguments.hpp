@@ -9,6 +9,9 @@
 
 namespace warpsift::sampler {
 
+/// Adds `seed` and `offset`, as far as the contract has them.
+void add_stream(uint64_t seed, int64_t offset, const Contract& contract, Call& call);
+
 /// Declares and fills the arguments.
 void expand(const Recipe& recipe, const Contract& contract, Call& call);
 

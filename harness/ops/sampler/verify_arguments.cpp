@@ -1,6 +1,7 @@
 #include "harness/ops/sampler/verify_arguments.hpp"
 
 #include <cstring>
+#include "harness/ops/sampler/arguments.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -69,15 +70,7 @@ void expand_speculation(const Speculation& recipe, const Contract& contract, Cal
               [](const Request& request, int64_t i) { return request.drafts[i].proposal(); });
   }
   add_lists(recipe, contract, call);
-  for (const auto& [name, value] :
-       {std::pair{"seed", static_cast<int64_t>(recipe.seed)}, {"offset", recipe.offset}}) {
-    if (!contract.takes(name)) continue;
-    if (contract.takes_scalar(name)) {
-      call.integer(name, value);
-    } else {
-      call.input(name, Layout::dense(DType::int64, {1})).set_integer({0}, value);
-    }
-  }
+  add_stream(recipe.seed, recipe.offset, contract, call);
   const DType index = plainest(contract.index_dtypes, recipe.tokens_dtype);
   call.output("tokens", Layout::dense(index, {recipe.height, recipe.drafts + 1}));
   if (contract.takes("accepted")) call.output("accepted", Layout::dense(index, {recipe.height}));
