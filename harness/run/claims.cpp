@@ -61,7 +61,14 @@ std::string values_text(const Condition& condition, DType dtype) {
 std::string count_text(const Condition& condition, DType dtype) {
   const int64_t fewest = condition.fewest;
   const int64_t most = condition.most;
+  if (condition.negated && fewest == condition.length) {
+    Condition opposite = condition;
+    opposite.negated = false;
+    opposite.fewest = opposite.most = 0;
+    return count_text(opposite, dtype);
+  }
   const std::string count = fewest == condition.length ? "all"
+                            : most == 0 ? "none"
                             : fewest == most           ? fmt::to_string(most)
                             : fewest == 0              ? fmt::format("at most {}", most)
                             : most == condition.length ? fmt::format("at least {}", fewest)
