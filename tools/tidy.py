@@ -48,7 +48,7 @@ def passes(source: Path, command: str) -> bool:
 def all_units(commands: dict[Path, str]) -> list[Path]:
     """The build's units of several files, and every source that is in none."""
     units = [file for file in commands if file.parent.name == "Unity"]
-    united = {Path(name) for unit in units for name in re.findall(r'#include "(.*)"', unit.read_text())}
+    united = {ROOT / name for unit in units for name in re.findall(r'#include "(.*)"', unit.read_text())}
     listing = ["git", "ls-files", "*.cpp", "*.cu", ":!*flashinfer*"]
     tracked = [ROOT / name for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()]
     return units + [source for source in tracked if source not in united]

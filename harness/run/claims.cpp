@@ -68,7 +68,7 @@ std::string count_text(const Condition& condition, DType dtype) {
     return count_text(opposite, dtype);
   }
   const std::string count = fewest == condition.length ? "all"
-                            : most == 0 ? "none"
+                            : most == 0                ? "none"
                             : fewest == most           ? fmt::to_string(most)
                             : fewest == 0              ? fmt::format("at most {}", most)
                             : most == condition.length ? fmt::format("at least {}", fewest)
