@@ -12,9 +12,9 @@ import warpsift
 from warpsift.testing import FindingsError, check
 
 NEWEST = side_by_side("flashinfer-python-0.7.8")
-QUICK_IN_NEWEST = "top_k_sampling,min_p,top_p_renorm,top_k_renorm,chain,append"
+QUICK_IN_NEWEST = "top_k_sampling,min_p,top_p_renorm,top_k_renorm,top_k_mask,chain,append"
 # The other two functions take as long to compile as all of these, and share the ragged top-k's kernels.
-QUICK = f"{QUICK_IN_NEWEST},softmax,sampling,top_p_sampling,top_k_top_p,top_k_mask,top_k_ragged"
+QUICK = f"{QUICK_IN_NEWEST},softmax,sampling,top_p_sampling,top_k_top_p,top_k_ragged"
 INDEX_DEFECTS = [
     f"headers.{setting}_sampling_from_probs.{variant}"
     for setting in ("top_k", "min_p")
@@ -42,8 +42,11 @@ def test_the_entry_points_run_and_only_the_known_defects_are_found(run):
     assert report["target_info"]["version"] == "0.6.18"
     assert len(report["entries"]) == 38
     assert all(entry["cases"] > 30 for entry in report["entries"])
-    assert {finding["entry"] for finding in report["findings"]} == set(INDEX_DEFECTS)
-    assert all("indices" in finding["traits"] for finding in report["findings"])
+    seeds = [finding for finding in report["findings"] if finding["rule"] == "row-seeds-ignored"]
+    others = [finding for finding in report["findings"] if finding not in seeds]
+    assert seeds and all(finding["entry"].endswith(".per_row") for finding in seeds)
+    assert {finding["entry"] for finding in others} == set(INDEX_DEFECTS)
+    assert all("indices" in finding["traits"] for finding in others)
 
 
 @pytest.mark.usefixtures("all_kernels")
@@ -54,7 +57,7 @@ def test_every_selection_is_clean(run, where):
 
 
 def test_tied_maxima_are_found_only_if_the_caller_relies_on_the_first(run, tmp_path):
-    target = "flashinfer:top_k_top_p_sampling_from_probs.joint.per_row"
+    target = "flashinfer:top_k_top_p_sampling_from_probs.joint.scalar"
     assert run(target, cases=100)["findings"] == []
     (finding,) = run(target, cases=100, flags=["--fail-fast"], contract={"greedy": "first_argmax"})[
         "findings"
@@ -75,6 +78,7 @@ def test_the_newest_release_is_clean_on_small_cases(run):
     [
         ("top-p-of-one-drops-tokens", "top_p_renorm_probs.deterministic", False),
         ("top-k-renorm-refuses-a-vocabulary", "top_k_renorm_probs.scalar", True),
+        ("top-k-mask-refuses-a-vocabulary", "top_k_mask_logits.scalar", True),
         ("chain-without-residual", "chain_speculative_sampling.scalar", False),
         ("chain-rejects-an-equal-draft", "chain_speculative_sampling.scalar", False),
         ("later-seeds-are-ignored", "min_p_sampling_from_probs.per_row", True),
