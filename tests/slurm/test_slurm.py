@@ -111,8 +111,8 @@ def test_two_nights_with_a_requeued_shard_and_a_lost_one(cluster):
     output("scontrol", "requeue", f"{job}_1")
     wait_until(lambda: findings_in(night / "shard-2"))
     (night / "shard-1/report.json").unlink()
-    # Slurm would hold a requeued job for two minutes.
-    output("scontrol", "update", f"JobId={job}_1", "StartTime=now")
+    # Slurm would hold a requeued job for two minutes. In the second of the requeue, its node refuses it.
+    output("scontrol", "update", f"JobId={job}_1", "StartTime=now+5")
     stop(2)
     wait_until(lambda: findings_in(night / "shard-1"))
     assert "Restarts=1" in output("scontrol", "show", "job", f"{job}_1")
@@ -121,7 +121,9 @@ def test_two_nights_with_a_requeued_shard_and_a_lost_one(cluster):
     report = morning(night)
     assert [shard["index"] for shard in report["shards"]] == [1, 2]
     assert report["missing_shards"] == [3]
-    assert len(report["errors"]) == 1
+    # A shard may be stopped while it still retests the open finding.
+    errors = [error for error in report["errors"] if not error.endswith("no case ran")]
+    assert errors == ["missing: no report of shard 3 of 3"]
     found = findings_in(night)
     assert set(before) <= set(found)
     assert set(found.values()) == {"new"}
