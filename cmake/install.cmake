@@ -6,7 +6,11 @@ if(SKBUILD)
   set(root ${SKBUILD_DATA_DIR})
 endif()
 
-set_target_properties(warpsift PROPERTIES INSTALL_RPATH $ORIGIN/../lib/warpsift)
+# The build tree takes this path too. CMake would pad its own with empty entries, which mean the working folder.
+set_target_properties(warpsift PROPERTIES
+  INSTALL_RPATH $ORIGIN/../lib/warpsift
+  INSTALL_RPATH_USE_LINK_PATH ON
+  BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS warpsift DESTINATION ${root}/bin)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/ DESTINATION ${root}/lib USE_SOURCE_PERMISSIONS)
 install(DIRECTORY include/warpsift ${PROJECT_BINARY_DIR}/include/dlpack DESTINATION ${root}/include)

@@ -155,7 +155,7 @@ TEST_CASE("Bad usage is exit 2 and says what to type") {
     const Ran ran = scratch.shell(warpsift_command(words));
     CHECK((ran.exit_code == 2 && ran.says(message)));
   };
-  refused({}, "Subcommands");
+  refused({}, "Gate a change");
   refused({"check", "--op", "sampler.fitler"}, R"(did you mean "sampler.filter"?)");
   refused({"check", "--target", "fault:greedy-tye"}, R"(did you mean "fault:greedy-tie"?)");
   refused({"check", "--target", "absent.so"}, "absent.so: no such file");
@@ -178,6 +178,12 @@ TEST_CASE("Without a GPU auto says that it took the CPU and cuda is exit 3") {
   const Ran demanded = hidden({"check", "--device", "cuda"});
   CHECK(demanded.exit_code == 3);
   CHECK(demanded.says("--device cpu"));
+}
+
+TEST_CASE("No library is loaded from the working folder") {
+  Scratch scratch;
+  write_file(scratch / "libm.so.6", "not a library");
+  CHECK(scratch.search("check", "builtin", "cpu", {"--cases", "1"}).exit_code == 0);
 }
 
 TEST_CASE("A file that is no plugin is exit 3") {
