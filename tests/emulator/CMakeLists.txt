@@ -13,6 +13,8 @@ add_unfit_plugin(emulator_static_runtime Static --no-compress -gencode=arch=comp
 add_unfit_plugin(emulator_compressed Shared -Xfatbin=-compress-all -gencode=arch=compute_80,code=compute_80)
 add_unfit_plugin(emulator_without_ptx Shared -gencode=arch=compute_80,code=sm_90)
 
+# conda's flags name a folder with NVIDIA's runtime, and the emulator must come before it.
+string(PREPEND CMAKE_EXE_LINKER_FLAGS "-Wl,-rpath,\"${WARPSIFT_LIB_DIR}/emulator\" ")
 warpsift_add_tests(emulator_tests warpsift_emulator warpsift_ptx ${CMAKE_DL_LIBS})
 target_sources(emulator_tests PRIVATE support.cpp)
 target_compile_options(emulator_tests PRIVATE -fwrapv)
