@@ -47,8 +47,8 @@ def installed(tmp_path_factory):
     copy_of_checkout(checkout)
 
     def build(*words):
-        # With relative paths, ccache has these builds' objects from the project's own.
-        run(*words, cwd=checkout, TMPDIR=str(scratch), CCACHE_BASEDIR=str(scratch))
+        # With relative paths and one compiler, ccache has these builds' objects from the project's own.
+        run(*words, cwd=checkout, TMPDIR=str(scratch), CCACHE_BASEDIR=str(scratch), CC="cc", CXX="c++")
 
     build("cmake", "--preset", "default", "-D", "BUILD_TESTING=OFF")
     build("cmake", "--build", "build", "--parallel", os.cpu_count())
