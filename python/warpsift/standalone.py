@@ -49,13 +49,16 @@ def entry():
 
 def _set_up_cpu(excerpt: Excerpt, library: str | None) -> None:
     """Repeats what the worker did for want of a GPU."""
+    excerpt.imports.add("import os")
+    excerpt.statements.append('if DEVICE == "cpu":\n    os.environ["CUDA_VISIBLE_DEVICES"] = ""')
     if "triton" in sys.modules:
-        excerpt.imports.update(["import importlib", "import os"])
-        mend = excerpt.expression(_triton._mend)
-        excerpt.statements.append(
-            'if DEVICE == "cpu":\n    os.environ["TRITON_INTERPRET"] = "1"\n'
-            f'    {mend}(importlib.import_module("triton.runtime.interpreter"))'
-        )
+        excerpt.imports.add("import importlib")
+        lines = [
+            'os.environ["TRITON_INTERPRET"] = "1"',
+            'interpreter = importlib.import_module("triton.runtime.interpreter")',
+            *(f"{excerpt.expression(fix)}(interpreter)" for fix in (_triton._mend, _triton._round_as_a_gpu)),
+        ]
+        excerpt.statements.append("\n    ".join(['if DEVICE == "cpu":', *lines]))
     if module := sys.modules.get(f"warpsift.adapters.{library}.without_gpu"):
         excerpt.statements.append(f'if DEVICE == "cpu":\n    {excerpt.expression(module.prepare)}()')
 
