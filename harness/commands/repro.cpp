@@ -1,5 +1,6 @@
 #include "reports/repro/repro.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -53,12 +54,15 @@ PythonEntry python_entry(const Session& session, const std::string& entry) {
   CommandLine command = worker_command(settings);
   command.arguments = {settings.python, "-m", "warpsift.standalone", settings.target, entry, file};
   command.environment[device_variable] = session.device().kind;
-  Process process(command, {{STDOUT_FILENO, STDERR_FILENO}});
+  const fs::path log = folder.path() / "log";
+  const Descriptor output(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  Process process(command, {{STDOUT_FILENO, output.number()}, {STDERR_FILENO, output.number()}});
   while (!process.status()) {
     if (interrupted()) throw Interrupted{};
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  if (!exists(file)) throw CannotRun(fmt::format("{} cannot be called without warpsift", entry));
+  if (!exists(file))
+    throw CannotRun(fmt::format("{} cannot be called without warpsift:\n{}", entry, read_file(log)));
   return parse_as<PythonEntry>(read_json(file), "the description of " + entry);
 }
 

@@ -26,7 +26,8 @@ MEGATRON = ("megatron-core", "megatron/core")
     ids=["survivor count", "inherited block"],
 )
 def test_a_repro_breaks_its_assertion_until_the_library_is_fixed(target, case, package, fix, tmp_path):
-    command("repro", FINDINGS / f"{case}.json", f"--target={target}", f"--out={tmp_path}")
+    exported = command("repro", FINDINGS / f"{case}.json", f"--target={target}", f"--out={tmp_path}")
+    assert exported.stderr == ""
     (file,) = tmp_path.glob("**/test_*.py")
     assert "import warpsift" not in file.read_text()
 
