@@ -67,6 +67,13 @@ def _round_as_a_gpu(interpreter: Any) -> None:
     interpreter._convert_float = to_nearest
 
 
+def correct_interpreter() -> None:
+    """All that changes what the interpreter computes. A repro gets a copy of this function."""
+    interpreter = importlib.import_module("triton.runtime.interpreter")
+    _mend(interpreter)
+    _round_as_a_gpu(interpreter)
+
+
 def _hasten(interpreter: Any) -> None:
     """The interpreter patches all of triton.language again at each call of a device function, tl.sum too.
 
@@ -96,10 +103,8 @@ class _Loader(importlib.machinery.SourceFileLoader):
             if function := getattr(sys.modules.get(owner), name, None):
                 setattr(sys.modules[owner], name, compiling()(function))
         if os.environ.get("TRITON_INTERPRET") == "1":
-            interpreter = importlib.import_module("triton.runtime.interpreter")
-            _mend(interpreter)
-            _round_as_a_gpu(interpreter)
-            _hasten(interpreter)
+            correct_interpreter()
+            _hasten(importlib.import_module("triton.runtime.interpreter"))
 
 
 class _Finder(importlib.abc.MetaPathFinder):

@@ -49,18 +49,16 @@ def entry():
 
 def _set_up_cpu(excerpt: Excerpt, library: str | None) -> None:
     """Repeats what the worker did for want of a GPU."""
-    excerpt.imports.add("import os")
-    excerpt.statements.append('if DEVICE == "cpu":\n    os.environ["CUDA_VISIBLE_DEVICES"] = ""')
-    if "triton" in sys.modules:
-        excerpt.imports.add("import importlib")
-        lines = [
-            'os.environ["TRITON_INTERPRET"] = "1"',
-            'interpreter = importlib.import_module("triton.runtime.interpreter")',
-            *(f"{excerpt.expression(fix)}(interpreter)" for fix in (_triton._mend, _triton._round_as_a_gpu)),
-        ]
+
+    def on_cpu(*lines: str) -> None:
         excerpt.statements.append("\n    ".join(['if DEVICE == "cpu":', *lines]))
+
+    excerpt.imports.add("import os")
+    on_cpu('os.environ["CUDA_VISIBLE_DEVICES"] = ""')
+    if "triton" in sys.modules:
+        on_cpu('os.environ["TRITON_INTERPRET"] = "1"', f"{excerpt.expression(_triton.correct_interpreter)}()")
     if module := sys.modules.get(f"warpsift.adapters.{library}.without_gpu"):
-        excerpt.statements.append(f'if DEVICE == "cpu":\n    {excerpt.expression(module.prepare)}()')
+        on_cpu(f"{excerpt.expression(module.prepare)}()")
 
 
 def _describe(entry: Entry, about: dict[str, Any]) -> dict[str, Any]:
