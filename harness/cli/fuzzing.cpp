@@ -29,6 +29,8 @@ void declare_fuzz(const AddSubcommand& add) {
   Settings& settings = command.settings();
   add_search_flags(command);
   command.duration("--time", settings.time, "How long, such as 90s, 20m or 8h (default 60s)");
+  command.number("--max-cases", settings.max_cases, 1, INT64_MAX,
+                 "Stop sooner once this many cases have run");
   command.toggle("--no-feedback", settings.blind, "Draw every case afresh, to measure what guidance adds");
   command.toggle("--sanitize", settings.sanitize, "Also run cases with new coverage under compute-sanitizer");
   add_corpus_flag(command, "Where seeds and open findings are kept and resumed (default OUT/corpus)");

@@ -100,12 +100,16 @@ class Campaign {
     }
   }
 
+  int64_t count_cases(Report& report) {
+    for (std::size_t entry = 0; entry < entries(); ++entry) collect_passes(report, entry);
+    return report.total().cases;
+  }
+
   /// Brings the report's counts and timeline up to date, and returns the number of cases.
   int64_t take_stock() {
     const auto features = static_cast<int64_t>(pool_.reached());
     return session_.record([&](Report& report) {
-      for (std::size_t entry = 0; entry < entries(); ++entry) collect_passes(report, entry);
-      const int64_t cases = report.total().cases;
+      const int64_t cases = count_cases(report);
       extend_timeline(report.timeline, {session_.elapsed().count(), cases, features});
       return cases;
     });
@@ -140,6 +144,7 @@ class Campaign {
     if (reply.news == News::seed) pool_.offer(*reply.seed, fuzzer.job);
     if (reply.news == News::verdict) note_verdict(fuzzer, reply);
     for (const int64_t entry : reply.caught_up) pool_.prune(entry);
+    end_if_enough();
     if (reply.watching) return probe(fuzzer);
     return reply.news != News::done && !reply.spent;
   }
@@ -210,6 +215,12 @@ class Campaign {
         session_.record([](const Report& report) { return !report.findings.empty(); })) {
       ended_ = true;
     }
+  }
+
+  void end_if_enough() {
+    const std::optional<int64_t>& most = session_.settings().max_cases;
+    if (most && session_.record([this](Report& report) { return count_cases(report); }) >= *most)
+      ended_ = true;
   }
 
   void retire(std::size_t entry) {

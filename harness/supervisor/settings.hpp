@@ -31,6 +31,7 @@ struct Settings {
 
   uint64_t seed = 0;
   std::optional<int64_t> cases;
+  std::optional<int64_t> max_cases;
   int64_t min_elements = 1;
   std::optional<int64_t> max_elements;
   std::optional<int> jobs;

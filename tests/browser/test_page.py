@@ -3,7 +3,7 @@
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
-from team import HOSTILE, Team
+from team import HOSTILE, Team, up_to
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_each_family_of_failure_is_pictured_with_its_wrong_cells(browser, tmp_pa
 
 def test_a_campaign_shows_coverage_over_time_and_what_was_not_tested(browser, tmp_path):
     team = Team(tmp_path)
-    team.run("fuzz", "--time=1s")
+    team.run("fuzz", *up_to(3000))
     open_report(browser, team)
     assert shown(browser, "h1")[0].text == "No findings"
     assert shown(browser, "svg .line")[0].rect["width"] > 500

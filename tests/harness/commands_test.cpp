@@ -53,8 +53,20 @@ TEST_CASE("check goes on after crashes and ends early only when they abound") {
   CHECK(many.says("stopped after"));
 }
 
+TEST_CASE("fuzz ends at --max-cases or --time, whichever comes first") {
+  const auto fuzz = [](const std::string& cases, const std::string& time) {
+    const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", {"--max-cases", cases, "--time", time});
+    REQUIRE(ran.exit_code == 0);
+    CHECK(!ran.report.interrupted);
+    return ran.report.total().cases;
+  };
+  CHECK(fuzz("500", "1d") >= 500);
+  CHECK(fuzz("1000000000", "200ms") < 1'000'000'000);
+}
+
 TEST_CASE("fuzz goes on after crashes") {
-  const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", {"--time", "3s", "--jobs", "1"}, "aborts");
+  const Words flags{"--max-cases", "60", "--time", "4m", "--seed", "1", "--jobs", "1"};
+  const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", flags, "aborts");
   REQUIRE(ran.report.findings.size() == 1);
   CHECK(ran.report.findings[0].count > 1);
   CHECK(ran.report.total().cases > ran.report.total().failed);
@@ -67,7 +79,7 @@ TEST_CASE("fuzz keeps seeds and findings apart, and neither turns check red") {
     words.insert(words.end(), target.begin(), target.end());
     return scratch.warpsift(words, "splits-ties");
   };
-  const Ran night = run({"fuzz", "--time", "1s"});
+  const Ran night = run({"fuzz", "--max-cases", "500", "--time", "4m", "--seed", "1"});
   REQUIRE(night.report.findings.size() == 1);
   CHECK(exists(scratch / "nightly/findings" / (night.report.findings[0].id + ".json")));
 
@@ -163,6 +175,7 @@ TEST_CASE("Bad usage is exit 2 and says what to type") {
   refused({"check", "--contract", "greedi=first_argmax"}, R"(did you mean "greedy"?)");
   refused({"check", "--device", "gpu"}, "is not auto, cuda, cuda:N or cpu");
   refused({"fuzz", "--time", "soon"}, "--time");
+  refused({"fuzz", "--max-cases", "0"}, "--max-cases");
   refused({"replay", "absent.json"}, "absent.json: No such file");
   refused({"new", "sampler"}, "is a family");
 }

@@ -17,6 +17,11 @@ SCHEMA = jsonschema.Draft202012Validator(
 )
 
 
+def up_to(cases):
+    """Flags that end fuzz after the same work on a slow machine as on a fast one."""
+    return [f"--max-cases={cases}", "--time=4m"]
+
+
 @dataclass
 class Ran:
     exit_code: int

@@ -9,6 +9,7 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
+from team import up_to
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "reports/schemas/report.schema.json").read_text())
 
@@ -68,7 +69,7 @@ def test_an_imported_tie_is_replayed_shrunk_and_varied_by_the_fuzzer(tmp_path):
     (shrunk,) = (tmp_path / "warpsift-out/shrink/cases").iterdir()
     assert json.loads(shrunk.read_text())["recipe"]["vocab"] == 2
 
-    words = ["fuzz", "--op", "sampler.sample", "--corpus", "corpus", "--time", "3s", "--seed", "1"]
+    words = ["fuzz", "--op", "sampler.sample", "--corpus", "corpus", "--seed", "1", *up_to(1500)]
     assert warpsift(tmp_path, *words).returncode == 0
     seeds = [json.loads(file.read_text()) for file in (tmp_path / "corpus/seeds/builtin").rglob("*.json")]
     assert any(seed["recipe"]["vocab"] == 2000 for seed in seeds)

@@ -2,12 +2,12 @@
 
 import json
 
-from team import ROOT
+from team import ROOT, up_to
 
 
 def test_the_edge_at_which_a_launch_changes_is_listed_and_its_bug_found(team):
     team.bugs = "switches"
-    ran = team.run("fuzz", "--time=3s", "--seed=1")
+    ran = team.run("fuzz", *up_to(3000), "--seed=1")
     (edge,) = ran.report["entries"][0]["reach"]["edges"]
     assert (edge["size"], edge["below"], edge["above"]) == ("vocab", 37, 38)
     assert edge["change"] == "mask_kernel goes from 64 to 128 threads a block"
@@ -40,11 +40,11 @@ def test_a_night_resumes_from_its_seeds_and_prunes_only_its_own_that_add_nothing
     def seeds():
         return set(team.folder.glob("cases/seeds/**/*.json"))
 
-    first = team.run("fuzz", "--time=1s", "--seed=1", "--max-elements=64")
+    first = team.run("fuzz", *up_to(3000), "--seed=1", "--max-elements=64")
     before = seeds()
     by_hand = next(iter(before)).with_name("mine.json")
     by_hand.write_text(next(iter(before)).read_text())
-    second = team.run("fuzz", "--time=1s", "--seed=2", "--max-elements=64")
+    second = team.run("fuzz", *up_to(3000), "--seed=2", "--max-elements=64")
     assert before - seeds()
     assert before & seeds()
     assert by_hand.exists()
