@@ -68,7 +68,7 @@ def test_a_finding_is_new_known_not_retested_fixed_and_back_again(team):
     assert not first.report["errors"]
     assert night("refuses") == ["known"]
     assert night("lacks-memory") == ["not_retested"]
-    assert night("", "--contract=top_k_ties=any_k") == ["not_retested"]
+    assert night("", "--contract=repeatable=false") == ["not_retested"]
 
     (record,) = (team.folder / "cases/findings").glob("*.record")
     on_the_cpu = record.read_text()
