@@ -59,7 +59,7 @@ class Campaign {
   };
 
   std::size_t entries() const { return session_.plan().entries.size(); }
-  bool over() const { return ended_ || jobs_.stopping() || Clock::now() > deadline_; }
+  bool over() const { return ended_ || found_ || jobs_.stopping() || Clock::now() > deadline_; }
 
   void hire() {
     const Settings& settings = session_.settings();
@@ -205,7 +205,7 @@ class Campaign {
 
     Sighting sighting = sighting_in(session_, worker, *failure);
     sighting.cases = cases;
-    if (session_.settings().fail_fast && failure->check != Check::hang && ended_.exchange(true)) return;
+    if (session_.settings().fail_fast && failure->check != Check::hang && found_.exchange(true)) return;
     triage_.add(sighting);
     end_if_found();
   }
@@ -213,7 +213,7 @@ class Campaign {
   void end_if_found() {
     if (session_.settings().fail_fast &&
         session_.record([](const Report& report) { return !report.findings.empty(); })) {
-      ended_ = true;
+      found_ = true;
     }
   }
 
@@ -259,6 +259,7 @@ class Campaign {
   std::deque<Screening> screenings_;
   std::atomic<bool> searching_{false};
   std::atomic<bool> ended_{false};
+  std::atomic<bool> found_{false};  // `--fail-fast` has its failure, so later ones are dropped.
 };
 
 }  // namespace

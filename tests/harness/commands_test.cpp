@@ -64,6 +64,15 @@ TEST_CASE("fuzz ends at --max-cases or --time, whichever comes first") {
   CHECK(fuzz("1000000000", "200ms") < 1'000'000'000);
 }
 
+TEST_CASE("fuzz --fail-fast reports a failure that comes in after --max-cases is reached") {
+  // Which worker is heard first is a race, so it takes many runs to meet that order.
+  for (int seed = 1; seed <= 40; ++seed) {
+    const Words flags{"--fail-fast", "--max-cases", "1", "--jobs", "4", "--seed", std::to_string(seed)};
+    const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", flags, "refuses");
+    REQUIRE(ran.exit_code == (ran.report.total().failed > 0 ? 1 : 0));
+  }
+}
+
 TEST_CASE("fuzz goes on after crashes") {
   const Words flags{"--max-cases", "60", "--time", "4m", "--seed", "1", "--jobs", "1"};
   const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", flags, "aborts");
