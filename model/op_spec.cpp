@@ -33,6 +33,20 @@ void bind_dtypes(Field& field, std::string_view key, std::vector<DType>& values,
 
 }  // namespace
 
+RuleSpec RuleSpec::ranked(Ranking ranking) const {
+  RuleSpec rule = *this;
+  rule.rankings.push_back(std::move(ranking));
+  return rule;
+}
+
+RuleSpec RuleSpec::weakest(std::string_view value) const {
+  RuleSpec rule = *this;
+  for (const std::string_view other : values) {
+    if (other != value) rule.rankings.push_back({{other, value}});
+  }
+  return rule;
+}
+
 Contract default_contract(const OpSpec& op) {
   Contract contract = op.defaults;
   for (const RuleSpec& rule : op.rules) contract.rules.emplace(rule.name, rule.fallback);

@@ -21,6 +21,15 @@ struct ArgumentSpec {
   bool may_be_scalar = false;
 };
 
+/// Values of a rule, from the one that is tested most to the one that is tested least. Each promises all that
+/// the next one does, and admits all of its inputs.
+struct Ranking {
+  std::vector<std::string_view> values;
+  /// If not empty, the ranking holds only while this other rule has one of `other_values`.
+  std::string_view other_rule = "";
+  std::vector<std::string_view> other_values = {};
+};
+
 /// A point on which correct kernels differ, and which a contract therefore settles.
 struct RuleSpec {
   std::string_view name;
@@ -30,6 +39,16 @@ struct RuleSpec {
   bool probed;  ///< `warpsift probe` finds it out by trying each value.
   /// An optional output without which cases can rule some values out, but not tell the others apart.
   std::string_view shown_by = "";
+  /// Two values that share no ranking are alternatives: neither covers the other.
+  std::vector<Ranking> rankings = {};
+
+  /// The same rule with one more ranking.
+  RuleSpec ranked(Ranking ranking) const;
+  /// The same rule with all its values ranked in their order, or in the reverse order.
+  RuleSpec strongest_first() const { return ranked({values}); }
+  RuleSpec strongest_last() const { return ranked({{values.rbegin(), values.rend()}}); }
+  /// The same rule with each other value ranked above `value`.
+  RuleSpec weakest(std::string_view value) const;
 };
 
 /// The rule whose values are those of `E`.
@@ -47,8 +66,12 @@ struct OpSpec {
   std::vector<DType> dtypes;
   std::vector<std::string_view> layouts;
   std::vector<std::string_view> sizes;
+  std::string_view height;  ///< The size that counts the rows of a batch. No other can be 0.
   std::vector<RuleSpec> rules;
   Contract defaults;  ///< For what a target leaves unsaid. Rules take their fallbacks.
+  /// Optional: writes out what some keys of a contract imply for others, so that two can be compared by key.
+  /// It gets a contract whose `arguments` include all that are not optional.
+  void (*spell_out)(Contract&) = nullptr;
 };
 
 /// The op's defaults, with every rule present.

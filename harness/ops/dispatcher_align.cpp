@@ -54,17 +54,22 @@ struct Align : SharedDefinition<Verb::align> {
     spec.dtypes = {DType::float32};
     spec.layouts = {"row_stride", "offset"};
     spec.sizes = {"tokens", "top_k", "local_experts", "ep_size", "block_size"};
+    spec.height = "tokens";
     spec.rules = {
         rule_of("foreign_experts", ForeignExperts::dropped,
                 "Whether other ranks' experts get blocks, marked -1"),
         rule_of("filler", ListFiller::pairs, "What a gap holds", probed),
-        rule_of("bucket_order", BucketOrder::any, "The order of a bucket's pairs", probed),
-        rule_of("unused_rows", Unused::unspecified, "Whether the filler follows the used rows", probed),
-        rule_of("unused_blocks", Unused::unspecified, "Whether -1 follows the used blocks", probed),
+        rule_of("bucket_order", BucketOrder::any, "The order of a bucket's pairs", probed).strongest_first(),
+        rule_of("unused_rows", Unused::unspecified, "Whether the filler follows the used rows", probed)
+            .strongest_first(),
+        rule_of("unused_blocks", Unused::unspecified, "Whether -1 follows the used blocks", probed)
+            .strongest_first(),
         rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold an id that routes nowhere",
-                probed),
+                probed)
+            .strongest_first(),
         rule_of("sentinel_value", SentinelValue::minus_one, "The id that routes nowhere"),
-        rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")};
+        rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")
+            .strongest_first()};
     spec.defaults.limits["tokens"].min = 1;
     return spec;
   }

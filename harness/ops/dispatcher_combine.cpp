@@ -74,10 +74,12 @@ struct Combine : SharedDefinition<Verb::combine> {
         {"sp_rank", in, true, "number", "The sequence-parallel rank"},
         {"combined", Role::output, false, "float [tokens, hidden]", "Each token's weighted sum"}};
     spec.rules.push_back(
-        rule_of("padding_rows", PaddingRows::unspecified, "What the padding rows of `combined` hold", true));
+        rule_of("padding_rows", PaddingRows::unspecified, "What the padding rows of `combined` hold", true)
+            .weakest("unspecified"));
     spec.rules.push_back(rule_of("output_dtype", OutputDType::input, "The dtype of `combined`"));
     spec.rules.push_back(
-        rule_of("accumulator", Accumulator::float32, "The dtype of products and partial sums", true));
+        rule_of("accumulator", Accumulator::float32, "The dtype of products and partial sums", true)
+            .strongest_first());
     spec.defaults.arguments = {"positions", "weights"};
     return spec;
   }

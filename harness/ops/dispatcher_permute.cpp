@@ -70,9 +70,11 @@ struct Permute : SharedDefinition<Verb::permute> {
         {"positions", out, true, "int32 [tokens, top_k]", "The permuted row of each pair"},
         {"permuted_hidden", out, true, "float [capacity, hidden]", "The rows, by bucket"},
         {"permuted_weights", out, true, "float32 [capacity]", "The weights, by bucket"}};
-    spec.rules.push_back(rule_of("bucket_order", BucketOrder::any, "The order of a bucket's rows", true));
     spec.rules.push_back(
-        rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold the id -1", true));
+        rule_of("bucket_order", BucketOrder::any, "The order of a bucket's rows", true).strongest_first());
+    spec.rules.push_back(
+        rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold the id -1", true)
+            .strongest_first());
     spec.defaults.arguments = {"hidden", "offsets", "sources", "permuted_hidden"};
     return spec;
   }

@@ -73,23 +73,31 @@ struct Route {
     spec.dtypes = {DType::float32, DType::float16, DType::bfloat16};
     spec.layouts = {"row_stride", "offset"};
     spec.sizes = {"tokens", "experts", "top_k", "groups"};
+    spec.height = "tokens";
     spec.rules = {
         rule_of("scoring", Scoring::softmax, "The scores, without the argument `sigmoid`"),
         rule_of("renormalizes", Renormalizes::never, "When it does so, without the argument `renormalize`"),
         rule_of("group_score", GroupScore::by_bias, "How many of its highest keys add up to a group's score",
                 probed),
-        rule_of("ties", ExpertTies::any, "Which of the experts with one logit and bias come first", probed),
-        rule_of("slot_order", SlotOrder::any, "The order of a token's experts", probed),
-        rule_of("ranks", RanksBy::scores, "What the choice compares when there is no bias"),
-        rule_of("working_dtype", Accumulator::float32, "The dtype in which scores are held", probed),
-        rule_of("score_error", ScoreError::absolute, "Whether a small score keeps its digits", probed),
+        rule_of("ties", ExpertTies::any, "Which of the experts with one logit and bias come first", probed)
+            .strongest_first(),
+        rule_of("slot_order", SlotOrder::any, "The order of a token's experts", probed).strongest_first(),
+        rule_of("ranks", RanksBy::scores, "What the choice compares when there is no bias").strongest_first(),
+        rule_of("working_dtype", Accumulator::float32, "The dtype in which scores are held", probed)
+            .strongest_first(),
+        rule_of("score_error", ScoreError::absolute, "Whether a small score keeps its digits", probed)
+            .strongest_first(),
         rule_of("underflow_weights", UndefinedWeights::finite,
-                "Renormalised weights whose scores all underflow", probed),
-        rule_of("non_finite", NonFiniteLogits::never, "Which logits occur that are not finite"),
-        rule_of("nan_weights", UndefinedWeights::unspecified, "The weights of a row with NaN or +inf",
-                probed),
-        rule_of("padding_rows", RoutedPadding::masked, "What the padding rows of the outputs hold", probed),
-        rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities")};
+                "Renormalised weights whose scores all underflow", probed)
+            .strongest_first(),
+        rule_of("non_finite", NonFiniteLogits::never, "Which logits occur that are not finite")
+            .strongest_first(),
+        rule_of("nan_weights", UndefinedWeights::unspecified, "The weights of a row with NaN or +inf", probed)
+            .strongest_first(),
+        rule_of("padding_rows", RoutedPadding::masked, "What the padding rows of the outputs hold", probed)
+            .strongest_first(),
+        rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities")
+            .strongest_first()};
     spec.defaults.limits["tokens"].min = 1;
     return spec;
   }

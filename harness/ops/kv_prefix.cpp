@@ -52,10 +52,12 @@ struct PrefixOp {
         .arguments = prefix_arguments(),
         .dtypes = {DType::float32, DType::float16, DType::bfloat16},
         .sizes = {"block_size", "blocks", "requests", "prompt_length", "heads", "head_size"},
-        .rules = {rule_of("writer", WriterRule::harness, "Who stores the tokens of a step"),
-                  rule_of("table_padding", TablePadding::unspecified,
-                          "What unused columns and padding rows of the block table hold", true),
-                  rule_of("finish", FinishRule::any_time, "When a request may be finished")},
+        .rules =
+            {rule_of("writer", WriterRule::harness, "Who stores the tokens of a step").strongest_first(),
+             rule_of("table_padding", TablePadding::unspecified,
+                     "What unused columns and padding rows of the block table hold", true)
+                 .strongest_first(),
+             rule_of("finish", FinishRule::any_time, "When a request may be finished").strongest_first()},
     };
   }
 

@@ -48,13 +48,44 @@ std::vector<ArgumentSpec> write_arguments() {
   };
 }
 
+/// The forms in which a contract gets the addresses. Listing one array of a form asks for all of them.
+struct AddressForms {
+  bool split;
+  bool paged;
+  bool slots;
+
+  explicit AddressForms(const Contract& contract)
+      : split(contract.takes("block_ids") || contract.takes("block_offsets")),
+        paged(contract.takes("batch_indices") || contract.takes("positions") || contract.takes("page_ids") ||
+              contract.takes("page_indptr")),
+        slots(contract.takes("slots") || (!split && !paged)) {}
+};
+
+void spell_out_forms(Contract& contract) {
+  const AddressForms forms(contract);
+  const bool mla = takes_mla(contract);
+  const bool joint = contract.takes(mla ? "mla_cache" : "kv_cache");
+  const auto set = [&](bool passed, std::initializer_list<const char*> names) {
+    for (const char* const name : names) {
+      std::erase(contract.arguments, name);
+      if (passed) contract.arguments.emplace_back(name);
+    }
+  };
+  set(!mla, {"key", "value"});
+  set(!mla && !joint, {"key_cache", "value_cache"});
+  set(mla, {"latent", "rope"});
+  set(mla && !joint, {"latent_cache", "rope_cache"});
+  set(takes_two_scales(contract), {"key_scale", "value_scale"});
+  set(forms.slots, {"slots"});
+  set(forms.split, {"block_ids", "block_offsets"});
+  set(forms.paged, {"batch_indices", "positions", "page_ids", "page_indptr"});
+  if (admits(contract, "nhd")) contract.layouts.emplace_back("nhd");
+}
+
 void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& call) {
   const Addresses addresses = addresses_of(recipe, recipe.blocks_before());
-  const bool split = contract.takes("block_ids") || contract.takes("block_offsets");
-  const bool paged = contract.takes("batch_indices") || contract.takes("positions") ||
-                     contract.takes("page_ids") || contract.takes("page_indptr");
-  if (contract.takes("slots") || (!split && !paged))
-    offer_indices("slots", recipe.index_dtype, addresses.slots, call);
+  const auto [split, paged, slots] = AddressForms(contract);
+  if (slots) offer_indices("slots", recipe.index_dtype, addresses.slots, call);
   if (split) {
     offer_indices("block_ids", recipe.index_dtype, addresses.block_ids, call);
     offer_indices("block_offsets", recipe.position_dtype, addresses.block_offsets, call);
@@ -119,18 +150,26 @@ struct WriteOp {
         .layouts = {"nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride",
                     "head_stride", "offset", "unaligned", "far"},
         .sizes = {"tokens", "heads", "head_size", "rope_size", "block_size", "blocks"},
-        .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out",
-                          true),
+        .height = "tokens",
+        .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out", true)
+                      .strongest_first(),
                   rule_of("short_addresses", ShortAddressRule::never,
-                          "Whether there may be fewer addresses than keys", true),
-                  rule_of("values", ValueRule::normal, "What real tokens may hold", true),
-                  rule_of("cache_dtype", CacheDTypeRule::source, "What the cache holds"),
-                  rule_of("scales", ScaleRule::one, "How many numbers a scale may have"),
-                  rule_of("quotient", Quotient::approximate, "How a number is divided by its scale"),
-                  rule_of("overflow", Overflow::saturate, "What a quotient too large for float8 becomes")},
+                          "Whether there may be fewer addresses than keys", true)
+                      .strongest_first(),
+                  rule_of("values", ValueRule::normal, "What real tokens may hold", true).strongest_first(),
+                  rule_of("cache_dtype", CacheDTypeRule::source, "What the cache holds")
+                      .ranked({{"any", "source"}})
+                      .ranked({{"any", "float8", "float8_e4m3fn"}})
+                      .ranked({{"any", "float8", "float8_e5m2"}}),
+                  rule_of("scales", ScaleRule::one, "How many numbers a scale may have").strongest_first(),
+                  rule_of("quotient", Quotient::approximate, "How a number is divided by its scale")
+                      .strongest_first(),
+                  rule_of("overflow", Overflow::saturate, "What a quotient too large for float8 becomes")
+                      .strongest_first()},
         .defaults = {.arguments = {"key_cache", "value_cache", "slots"},
                      .layouts = {"nhd"},
                      .limits = {{"tokens", {.min = 1}}}},
+        .spell_out = spell_out_forms,
     };
   }
 

@@ -8,6 +8,7 @@
 #include "harness/ops/sampler/alone.hpp"
 #include "harness/ops/sampler/judge_select.hpp"
 #include "harness/ops/sampler/notables.hpp"
+#include "harness/ops/sampler/spec.hpp"
 #include "reference/sampler/selection.hpp"
 
 namespace warpsift::sampler {
@@ -32,14 +33,23 @@ struct Select {
         .dtypes = {DType::float32, DType::float16, DType::bfloat16},
         .layouts = {"row_stride", "offset", "far"},
         .sizes = {"rows", "vocab", "top_k"},
-        .rules = {rule_of("top_k_ties", SelectTies::any_k, "Which of the scores tied at the cut are selected",
-                          probed),
-                  rule_of("order", SelectOrder::unspecified, "How the selected scores are listed", probed),
-                  rule_of("signed_zeros", SignedZeros::either, "Whether +0 and -0 tie", probed),
-                  rule_of("subnormals", Subnormals::flushed, "Whether subnormal scores may be taken for 0"),
-                  rule_of("short_rows", ShortRows::never, "Whether a row may have fewer than k scores"),
-                  rule_of("non_finite", NonFinite::masks, "Which scores occur that are not finite"),
-                  rule_of("empty_batch", Permission::never, "Whether rows may be 0")}};
+        .height = "rows",
+        .rules =
+            {rule_of("top_k_ties", SelectTies::any_k, "Which of the scores tied at the cut are selected",
+                     probed)
+                 .weakest("any_k"),
+             rule_of("order", SelectOrder::unspecified, "How the selected scores are listed", probed)
+                 .weakest("unspecified")
+                 .ranked({{"stable", "descending"}}),
+             rule_of("signed_zeros", SignedZeros::either, "Whether +0 and -0 tie", probed).strongest_first(),
+             rule_of("subnormals", Subnormals::flushed, "Whether subnormal scores may be taken for 0")
+                 .strongest_first(),
+             rule_of("short_rows", ShortRows::never, "Whether a row may have fewer than k scores")
+                 .strongest_last(),
+             rule_of("non_finite", NonFinite::masks, "Which scores occur that are not finite")
+                 .strongest_last(),
+             rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last()},
+        .spell_out = spell_out_rows};
   }
 
   static constexpr auto draw = draw_selection;

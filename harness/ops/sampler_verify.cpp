@@ -5,6 +5,7 @@
 #include "harness/ops/sampler/follow_up.hpp"
 #include "harness/ops/sampler/judge_verify.hpp"
 #include "harness/ops/sampler/notables.hpp"
+#include "harness/ops/sampler/spec.hpp"
 #include "harness/ops/sampler/verify_arguments.hpp"
 #include "reference/sampler/speculation.hpp"
 #include "reference/sampler/weights.hpp"
@@ -33,22 +34,27 @@ std::vector<ArgumentSpec> arguments() {
 
 std::vector<RuleSpec> rules() {
   constexpr bool probed = true;
-  RuleSpec greedy = rule_of("greedy", Greedy::any_argmax, "Which maximum a greedy row takes", probed);
+  RuleSpec greedy = rule_of("greedy", Greedy::any_argmax, "Which maximum a greedy row takes", probed)
+                        .ranked({{"first_argmax", "any_argmax"}});
   std::erase(greedy.values, name_of(Greedy::tie_rule));
-  RuleSpec non_finite = rule_of("non_finite", NonFinite::never, "Whether rows without a distribution occur");
+  RuleSpec non_finite =
+      rule_of("non_finite", NonFinite::never, "Whether rows without a distribution occur").strongest_last();
   std::erase(non_finite.values, name_of(NonFinite::masks));
   return {
-      rule_of("accept_edge", Edge::either, "Whether p must reach u q or exceed it", probed),
-      rule_of("draw_edge", Edge::either, "Whether the running sum must reach its goal or exceed it", probed),
+      rule_of("accept_edge", Edge::either, "Whether p must reach u q or exceed it", probed).weakest("either"),
+      rule_of("draw_edge", Edge::either, "Whether the running sum must reach its goal or exceed it", probed)
+          .weakest("either"),
       rule_of("empty_residual", EmptyResidual::valid_token, "What replaces a draft if nothing is left",
-              probed),
+              probed)
+          .strongest_first(),
       greedy,
-      rule_of("early_stop", EarlyStop::never, "What a draft token of -1 leads to"),
-      rule_of("uniforms", UniformRange::below_one, "Which ends of 0..1 the uniforms take"),
-      rule_of("randomness", Randomness::independent, "Whether the target's own uniforms are independent"),
+      rule_of("early_stop", EarlyStop::never, "What a draft token of -1 leads to").weakest("never"),
+      rule_of("uniforms", UniformRange::below_one, "Which ends of 0..1 the uniforms take").weakest("open"),
+      rule_of("randomness", Randomness::independent, "Whether the target's own uniforms are independent")
+          .strongest_first(),
       non_finite,
-      rule_of("empty_batch", Permission::never, "Whether rows may be 0"),
-      rule_of("summation", Summation::tiled, "How many additions a term passes through")};
+      rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last(),
+      rule_of("summation", Summation::tiled, "How many additions a term passes through").strongest_first()};
 }
 
 struct Verify {
@@ -61,7 +67,9 @@ struct Verify {
             .dtypes = {DType::float32, DType::float16, DType::bfloat16},
             .layouts = {"row_stride", "offset"},
             .sizes = {"rows", "vocab", "drafts"},
-            .rules = rules()};
+            .height = "rows",
+            .rules = rules(),
+            .spell_out = spell_out_rows};
   }
 
   static constexpr auto draw = draw_speculation;

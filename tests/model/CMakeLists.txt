@@ -1,1 +1,1 @@
-warpsift_add_tests(model_tests warpsift_generators)
+warpsift_add_tests(model_tests warpsift_ops)

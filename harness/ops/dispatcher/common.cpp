@@ -15,12 +15,16 @@ OpSpec shared_spec(Filler default_filler) {
   spec.dtypes = {DType::float32, DType::float16, DType::bfloat16};
   spec.layouts = {"row_stride", "offset"};
   spec.sizes = {"tokens", "hidden", "top_k", "local_experts", "ep_size", "alignment"};
+  spec.height = "tokens";
   spec.rules = {
-      rule_of("filler", default_filler, "What the maps hold for a gap, or for a pair that is not routed"),
+      rule_of("filler", default_filler, "What the maps hold for a gap, or for a pair that is not routed")
+          .weakest("none"),
       rule_of("source_unit", SourceUnit::token, "What `sources` names"),
       rule_of("positions_by", PositionsBy::slot, "What the columns of `positions` stand for"),
-      rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range"),
-      rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities")};
+      rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")
+          .strongest_first(),
+      rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities")
+          .strongest_first()};
   spec.defaults.limits["tokens"].min = 1;
   return spec;
 }

@@ -40,24 +40,36 @@ std::vector<ArgumentSpec> arguments_of(Verb verb) {
 
 std::vector<RuleSpec> rules_on_survivors(Verb verb) {
   std::vector<RuleSpec> rules{
-      rule_of("top_k_ties", TopKTies::unspecified, "Which of the values tied at the top-k cut stay", probed),
-      rule_of("greedy", Greedy::tie_rule, "What a row with k = 1 or T = 0 keeps", probed),
-      rule_of("top_p_edge", TopPEdge::either, "Whether the kept mass must reach p or exceed it", probed),
-      rule_of("top_p_ties", TopPTies::unspecified, "Which of the values tied at the top-p cut stay", probed),
+      rule_of("top_k_ties", TopKTies::unspecified, "Which of the values tied at the top-k cut stay", probed)
+          .weakest("unspecified")
+          .ranked({{"lowest_index", "any_k"}}),
+      rule_of("greedy", Greedy::tie_rule, "What a row with k = 1 or T = 0 keeps", probed)
+          .ranked({{"first_argmax", "any_argmax"}})
+          .ranked({{"first_argmax", "tie_rule"}, "top_k_ties", {"lowest_index", "any_k", "unspecified"}})
+          .ranked({{"any_argmax", "tie_rule"}, "top_k_ties", {"any_k", "unspecified"}}),
+      rule_of("top_p_edge", TopPEdge::either, "Whether the kept mass must reach p or exceed it", probed)
+          .weakest("either"),
+      rule_of("top_p_ties", TopPTies::unspecified, "Which of the values tied at the top-p cut stay", probed)
+          .weakest("unspecified")
+          .ranked({{"lowest_index", "any_order"}}),
       rule_of("filter_order", FilterOrder::top_k_first, "Whose survivors top-p measures mass among", probed),
-      rule_of("top_p_mass", TopPMass::either, "Whether p is a fraction of the sum of probs"),
-      rule_of("top_p_one", TopPOne::rounded, "Whether p = 1 may lose a tail to rounding", probed),
-      rule_of("signed_zeros", SignedZeros::equal, "Whether +0 and -0 tie", probed)};
+      rule_of("top_p_mass", TopPMass::either, "Whether p is a fraction of the sum of probs")
+          .weakest("either"),
+      rule_of("top_p_one", TopPOne::rounded, "Whether p = 1 may lose a tail to rounding", probed)
+          .strongest_first(),
+      rule_of("signed_zeros", SignedZeros::equal, "Whether +0 and -0 tie", probed).strongest_first()};
   // A drawn token shows that it was kept, and not what else was.
   for (RuleSpec& rule : rules) rule.shown_by = verb == Verb::sample ? "log_probs" : "";
   return rules;
 }
 
 std::vector<RuleSpec> rules_on_outputs(Verb verb) {
-  RuleSpec padding =
-      rule_of("padding", Padding::unspecified, "What padding rows of the outputs hold", probed);
+  RuleSpec padding = rule_of("padding", Padding::unspecified, "What padding rows of the outputs hold", probed)
+                         .weakest("unspecified");
   if (verb == Verb::sample) {
-    return {padding, rule_of("randomness", Randomness::independent, "Whether draws are independent")};
+    return {
+        padding,
+        rule_of("randomness", Randomness::independent, "Whether draws are independent").strongest_first()};
   }
   padding.values = {name_of(Padding::untouched), name_of(Padding::unspecified)};
   return {rule_of("output", FilterOutput::masked, "What out holds"),
@@ -67,16 +79,16 @@ std::vector<RuleSpec> rules_on_outputs(Verb verb) {
 
 std::vector<RuleSpec> rules_on_inputs(Verb verb) {
   std::vector<RuleSpec> rules{
-      rule_of("top_k_off", TopKOff::vocab, "The top_k of a row that does not use it"),
-      rule_of("top_k_range", TopKRange::up_to_vocab, "How large k gets"),
+      rule_of("top_k_off", TopKOff::vocab, "The top_k of a row that does not use it").weakest("never"),
+      rule_of("top_k_range", TopKRange::up_to_vocab, "How large k gets").strongest_last(),
       rule_of("top_p_off", TopPOff::one, "The top_p of a row that does not use it"),
-      rule_of("zero_top_p", ZeroTopP::never, "Whether p = 0 occurs as a filter"),
-      rule_of("zero_temperature", ZeroTemperature::never, "Whether T = 0 occurs"),
-      rule_of("top_k_with_top_p", Permission::allowed, "Whether one row may use both"),
-      rule_of("logit_range", LogitRange::full, "How large finite logits get"),
-      rule_of("probs_sum", ProbsSum::one, "What a row of probs sums to"),
-      rule_of("empty_batch", Permission::never, "Whether rows may be 0"),
-      rule_of("non_finite", NonFinite::masks, "Which values occur that are not finite")};
+      rule_of("zero_top_p", ZeroTopP::never, "Whether p = 0 occurs as a filter").strongest_last(),
+      rule_of("zero_temperature", ZeroTemperature::never, "Whether T = 0 occurs").strongest_last(),
+      rule_of("top_k_with_top_p", Permission::allowed, "Whether one row may use both").strongest_last(),
+      rule_of("logit_range", LogitRange::full, "How large finite logits get").strongest_first(),
+      rule_of("probs_sum", ProbsSum::one, "What a row of probs sums to").strongest_last(),
+      rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last(),
+      rule_of("non_finite", NonFinite::masks, "Which values occur that are not finite").strongest_last()};
   if (verb == Verb::filter) {
     std::erase(rules.back().values, name_of(NonFinite::valid_token));
   } else {
@@ -87,20 +99,38 @@ std::vector<RuleSpec> rules_on_inputs(Verb verb) {
 }
 
 std::vector<RuleSpec> rules_on_arithmetic() {
-  return {{"working_dtype", {"float32", "input"}, "float32", "The dtype of values between steps", !probed},
-          {"accumulator",
-           {"float64", "float32", "input"},
-           "float32",
-           "The dtype in which mass is added up",
-           !probed},
-          rule_of("summation", Summation::tiled, "How many additions a term passes through"),
-          rule_of("exp_error", ExpError::unshifted, "How accurately a logit is weighed"),
-          rule_of("top_k_ranks", Ranks::scaled, "What top-k compares"),
-          rule_of("top_p_ranks", Ranks::probability, "What top-p compares"),
-          rule_of("subnormals", Subnormals::flushed, "Whether subnormal inputs may be taken for 0")};
+  return {
+      RuleSpec{"working_dtype", {"float32", "input"}, "float32", "The dtype of values between steps", !probed}
+          .strongest_first(),
+      RuleSpec{"accumulator",
+               {"float64", "float32", "input"},
+               "float32",
+               "The dtype in which mass is added up",
+               !probed}
+          .strongest_first(),
+      rule_of("summation", Summation::tiled, "How many additions a term passes through").strongest_first(),
+      rule_of("exp_error", ExpError::unshifted, "How accurately a logit is weighed").strongest_first(),
+      rule_of("top_k_ranks", Ranks::scaled, "What top-k compares").strongest_first(),
+      rule_of("top_p_ranks", Ranks::probability, "What top-p compares").strongest_first(),
+      rule_of("subnormals", Subnormals::flushed, "Whether subnormal inputs may be taken for 0")
+          .strongest_first()};
+}
+
+void spell_out_filters(Contract& contract) {
+  if (contract.takes("probs")) std::erase(contract.arguments, "logits");
+  spell_out_rows(contract);
 }
 
 }  // namespace
+
+void spell_out_rows(Contract& contract) {
+  if (contract.rule<Permission>("empty_batch") == Permission::never) {
+    Limit& rows = contract.limits["rows"];
+    rows.min = std::max<int64_t>(rows.min, 1);
+  }
+  if (contract.rules.contains("randomness") && !draws_independently(contract))
+    contract.rules["randomness"] = name_of(Randomness::unspecified);
+}
 
 OpSpec spec_of(Verb verb) {
   const bool samples = verb == Verb::sample;
@@ -110,7 +140,9 @@ OpSpec spec_of(Verb verb) {
               .arguments = arguments_of(verb),
               .dtypes = {DType::float32, DType::float16, DType::bfloat16},
               .layouts = {"row_stride", "offset", "strided_output", "far"},
-              .sizes = {"rows", "vocab", "top_k"}};
+              .sizes = {"rows", "vocab", "top_k"},
+              .height = "rows",
+              .spell_out = spell_out_filters};
   if (samples) spec.sizes.emplace_back("draws");
   for (const auto& rules :
        {rules_on_survivors(verb), rules_on_outputs(verb), rules_on_inputs(verb), rules_on_arithmetic()}) {

@@ -1,0 +1,16 @@
+// Compares two contracts of one op.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/op_spec.hpp"
+
+namespace warpsift {
+
+/// A phrase for each way in which `after` admits fewer inputs or promises less than `before`. The list is
+/// empty if `after` is equal, wider or stricter. Each phrase reads after "the contract lost", as "vocab over
+/// 256" does.
+std::vector<std::string> lost_coverage(const OpSpec& op, const Contract& before, const Contract& after);
+
+}  // namespace warpsift
