@@ -1,5 +1,7 @@
 #include "generators/sizes.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -55,9 +57,8 @@ int64_t draw_allowed(Choices& choices, const Contract& contract, std::string_vie
   const Limit& limit = contract.limit(name);
   low = std::clamp(low, limit.min, limit.max);
   high = std::clamp(high, low, limit.max);
-  if (!limit.values.empty()) return draw_listed(choices, limit.values, low, high);
-  if (contains(contract.recompiles_on, name))
-    return draw_listed(choices, palette(limit, real_sizes), low, high);
+  if (const std::vector<int64_t> listed = listed_sizes(contract, name, real_sizes); !listed.empty())
+    return draw_listed(choices, listed, low, high);
 
   const std::vector<int64_t> real = within(real_sizes, low, high);
   int64_t size = 0;
@@ -81,6 +82,28 @@ int64_t draw_allowed(Choices& choices, const Contract& contract, std::string_vie
 }
 
 }  // namespace
+
+std::optional<std::string> size_outside(const Contract& contract,
+                                        const std::vector<std::pair<std::string_view, int64_t>>& sizes) {
+  for (const auto& [name, size] : sizes) {
+    const Limit& limit = contract.limit(name);
+    if (name == "elements" ? size > limit.max : !limit.allows(size))
+      return fmt::format("{} = {} is outside its limits", name, size);
+  }
+  return std::nullopt;
+}
+
+int64_t least_size(const Limit& limit) {
+  const std::vector<int64_t> listed = within(limit.values, 1, limit.max);
+  return listed.empty() ? snapped(limit, 1) : std::ranges::min(listed);
+}
+
+std::vector<int64_t> listed_sizes(const Contract& contract, std::string_view name,
+                                  std::span<const int64_t> real_sizes) {
+  const Limit& limit = contract.limit(name);
+  const bool few = limit.values.empty() && contains(contract.recompiles_on, name);
+  return few ? palette(limit, real_sizes) : limit.values;
+}
 
 int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most) {
   constexpr std::array<int64_t, 7> budgets{16, 128, 1 << 10, 1 << 13, 1 << 16, 1 << 20, 1 << 24};
@@ -110,6 +133,10 @@ int64_t draw_real_count(Choices& choices, int64_t height) {
                                      std::max<int64_t>(0, height - 1)};
   const int kind = choices.weighted({2, 1, 1, 2, 4});
   return kind < 4 ? edges[kind] : choices.between(0, height);
+}
+
+bool draw_alone(Choices& choices, const Contract& contract) {
+  return contract.batch_invariant && choices.one_in(24);
 }
 
 }  // namespace warpsift

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "generators/choices.hpp"
 #include "model/contract.hpp"
@@ -16,6 +20,19 @@ struct Scope {
   /// are rare, so a generator that gets one should use much of it, on real models' shapes.
   int64_t elements;
 };
+
+/// Names the first of the sizes that its limit excludes. The size "elements" is that of a case's largest
+/// tensor, without the unused rows of a far one.
+std::optional<std::string> size_outside(const Contract& contract,
+                                        const std::vector<std::pair<std::string_view, int64_t>>& sizes);
+
+/// The least positive size that a limit allows, if it allows one.
+int64_t least_size(const Limit& limit);
+
+/// The only values that are drawn for a size: those that its limit lists, or a few if it makes the target
+/// recompile. Empty if any value may be drawn.
+std::vector<int64_t> listed_sizes(const Contract& contract, std::string_view name,
+                                  std::span<const int64_t> real_sizes = {});
 
 /// Draws the budget of one case: mostly tiny, sometimes up to `most` and the contract's limit on "elements".
 int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most);
@@ -34,5 +51,8 @@ int64_t draw_graph_height(Choices& choices, const Contract& contract, std::strin
 
 /// How many rows of a padded batch are real: all, none, one, all but one, or any number.
 int64_t draw_real_count(Choices& choices, int64_t height);
+
+/// Whether a case asks for the `batch` check.
+bool draw_alone(Choices& choices, const Contract& contract);
 
 }  // namespace warpsift

@@ -69,6 +69,8 @@ struct Op {
   RecipeBinder bind;
   Recipe (*draw)(Choices&, const Scope&);
   std::optional<std::string> (*outside)(const Recipe&, const Contract&);
+  /// The part of `outside` that is cheap enough to ask of every drawn recipe. It covers all limits.
+  std::optional<std::string> (*outside_form)(const Recipe&, const Contract&);
   void (*shrink)(const Recipe&, const Contract&, const std::function<bool(const Recipe&)>& still_fails);
   Traits (*traits)(const Recipe&, const Contract&);
   Notables (*notables)(const Contract&);
@@ -111,6 +113,12 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
   };
   op.draw = [](Choices& choices, const Scope& scope) -> std::any { return D::draw(choices, scope); };
   op.outside = [](Any recipe, const Contract& contract) { return D::outside(typed(recipe), contract); };
+  op.outside_form = op.outside;
+  if constexpr (requires { &D::outside_form; }) {
+    op.outside_form = [](Any recipe, const Contract& contract) {
+      return D::outside_form(typed(recipe), contract);
+    };
+  }
   op.shrink = [](Any recipe, const Contract& contract, const std::function<bool(Any)>& still_fails) {
     Shrinking<R> shrinking(typed(recipe), [&](const R& candidate) { return still_fails(candidate); });
     D::shrink(shrinking, contract);

@@ -38,7 +38,7 @@ struct Contract {
   std::vector<DType> dtypes{DType::float32};
   std::vector<DType> index_dtypes{DType::int32};
   std::vector<std::string> layouts;
-  std::map<std::string, Limit> limits;     ///< By size name; "elements" bounds a whole case.
+  std::map<std::string, Limit> limits;     ///< By size name; "elements" bounds each tensor of a case.
   std::vector<std::string> recompiles_on;  ///< Sizes of which each new value costs a compilation.
   Workspace workspace = Workspace::none;
   bool in_place = false;         ///< It may change its main input.

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 namespace warpsift {
 namespace {
 
@@ -29,6 +31,24 @@ void bind_dtypes(Field& field, std::string_view key, std::vector<DType>& values,
   field.setting(key, values);
   field.check(!values.empty(), key, "must not be empty");
   for (const DType dtype : values) field.check_choice(key, name_of(dtype), names);
+}
+
+void refuse_unchecked(const Field& field, const OpSpec& op, const Contract& contract) {
+  const Limit& elements = contract.limit("elements");
+  field.check(elements.min <= 1 && elements.multiple_of == 1 && elements.values.empty(), "limits",
+              "elements takes only a max; limit the op's own sizes to say more");
+  for (const auto& [key, declared] : {std::pair{"arguments", !contract.arguments.empty()},
+                                      {"index_dtypes", contract.index_dtypes.size() > 1},
+                                      {"in_place", contract.in_place},
+                                      {"workspace", contract.workspace != Workspace::none},
+                                      {"capturable", contract.capturable},
+                                      {"repeatable", contract.repeatable},
+                                      {"batch_invariant", contract.batch_invariant}}) {
+    const auto unchecked = std::ranges::find(op.unchecked, key, &UncheckedKey::key);
+    if (!declared || unchecked == op.unchecked.end()) continue;
+    if (unchecked->applies == nullptr || unchecked->applies(contract))
+      field.fail(key, fmt::format("cannot be checked on {}, because {}", op.name, unchecked->cause));
+  }
 }
 
 }  // namespace
@@ -83,6 +103,7 @@ void bind_contract(Field& field, const OpSpec& op, Contract& contract) {
       field.setting(rule.name, value);
       field.check_choice(rule.name, value, rule.values);
     }
+    refuse_unchecked(field, op, contract);
   });
 }
 

@@ -58,6 +58,14 @@ RuleSpec rule_of(std::string_view name, E fallback, std::string_view meaning, bo
   return {name, {values.begin(), values.end()}, name_of(fallback), meaning, probed};
 }
 
+/// A general key of a contract that an op cannot check. Any value but its default is refused.
+struct UncheckedKey {
+  std::string_view key;
+  std::string_view cause;
+  /// If set, the key is refused only in the contracts of which this holds.
+  bool (*applies)(const Contract&) = nullptr;
+};
+
 /// Everything that a contract for an op may say.
 struct OpSpec {
   std::string_view name;
@@ -69,6 +77,7 @@ struct OpSpec {
   std::string_view height;  ///< The size that counts the rows of a batch. No other can be 0.
   std::vector<RuleSpec> rules;
   Contract defaults;  ///< For what a target leaves unsaid. Rules take their fallbacks.
+  std::vector<UncheckedKey> unchecked = {};
   /// Optional: writes out what some keys of a contract imply for others, so that two can be compared by key.
   /// It gets a contract whose `arguments` include all that are not optional.
   void (*spell_out)(Contract&) = nullptr;

@@ -189,6 +189,7 @@ class Drawing {
 Batch draw_batch(Verb verb, Choices& choices, const Scope& scope) {
   Batch batch = Drawing(verb, choices, scope).draw();
   draw_far(choices, scope, batch.far, [&] { return !why_outside(batch, scope.contract); });
+  batch.alone = verb == Verb::combine && draw_alone(choices, scope.contract);
   return batch;
 }
 

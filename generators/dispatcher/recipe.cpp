@@ -138,6 +138,7 @@ void Batch::fields(Field& field) {
   field.optional("padding", padding);
   field.optional("layout", layout);
   if (verb == Verb::combine) bind_far(field, "far", far);
+  if (verb == Verb::combine) field.optional("alone", alone);
 
   check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);

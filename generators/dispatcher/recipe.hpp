@@ -144,7 +144,8 @@ struct Batch {
   uint64_t shuffle = 0;  ///< For combine, the seed of the order within each bucket; 0 is token order.
   Padding padding;
   Placements layout;
-  int64_t far = 0;  ///< For combine, the offset in elements that rows of `expert_output` reach.
+  int64_t far = 0;     ///< For combine, the offset in elements that rows of `expert_output` reach.
+  bool alone = false;  ///< For combine, asks for the `batch` check.
 
   int64_t pairs() const { return tokens * top_k; }
   int64_t experts() const { return ep_size * local_experts; }

@@ -26,6 +26,7 @@ constexpr std::array<Router, 9> routers{{{8, 2, 1, 1},
                                          {512, 10, 1, 1}}};
 constexpr std::array<int64_t, 12> router_experts{8, 16, 32, 60, 64, 72, 128, 160, 192, 256, 384, 512};
 constexpr std::array<int64_t, 5> router_top_k{2, 4, 6, 8, 10};
+constexpr std::array<int64_t, 2> router_groups{2, 8};
 
 /// The budget from which a few tokens of a real model fit.
 constexpr int64_t router_budget = 1024;
@@ -52,6 +53,7 @@ class RouteDrawing {
       r_.layout.row_gap = choices_.pick(amounts);
     if (contains(contract_.layouts, "offset") && choices_.one_in(8))
       r_.layout.offset = choices_.pick(amounts);
+    r_.alone = draw_alone(choices_, contract_);
     return with_fixed_settings(r_, contract_);
   }
 
@@ -64,8 +66,10 @@ class RouteDrawing {
   std::vector<int64_t> group_counts() const {
     std::vector<int64_t> counts;
     const int64_t most = contract_.takes("groups") ? std::clamp<int64_t>(r_.experts / 2, 1, max_groups) : 1;
+    const std::vector<int64_t> listed = listed_sizes(contract_, "groups", router_groups);
     for (int64_t count = 1; count <= most; ++count) {
-      if (r_.experts % count == 0 && contract_.limit("groups").allows(count)) counts.push_back(count);
+      const bool allowed = listed.empty() ? contract_.limit("groups").allows(count) : contains(listed, count);
+      if (r_.experts % count == 0 && allowed) counts.push_back(count);
     }
     return counts;
   }

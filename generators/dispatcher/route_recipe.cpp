@@ -124,6 +124,7 @@ void RouteRecipe::fields(Field& field) {
   field.optional("bias", bias);
   field.optional("padding", padding);
   field.optional("layout", layout);
+  field.optional("alone", alone);
 
   check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);

@@ -71,7 +71,8 @@ struct RouteRecipe {
   Scores logits;
   std::optional<Scores> bias;  ///< One finite row.
   GarbageValues padding = GarbageValues::zero;
-  Placement layout;  ///< Of the logits.
+  Placement layout;    ///< Of the logits.
+  bool alone = false;  ///< Asks for the `batch` check.
 
   int64_t real_rows() const { return real_tokens.value_or(tokens); }
   void fields(Field& field);

@@ -8,6 +8,7 @@
 
 #include "generators/dispatcher/rules.hpp"
 #include "generators/dispatcher/variants.hpp"
+#include "generators/sizes.hpp"
 
 namespace warpsift::dispatcher {
 namespace {
@@ -40,10 +41,13 @@ RouteRecipe with_fixed_settings(RouteRecipe recipe, const Contract& contract) {
 }
 
 std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& contract) {
-  const std::pair<const char*, int64_t> sizes[] = {
-      {"tokens", r.tokens}, {"experts", r.experts}, {"top_k", r.top_k}, {"groups", r.groups}};
-  for (const auto& [name, size] : sizes) {
-    if (!contract.limit(name).allows(size)) return fmt::format("{} = {} is outside its limits", name, size);
+  const int64_t elements = std::max(r.tokens, contract.takes("bias") ? 1 : int64_t{0}) * r.experts;
+  if (auto reason = size_outside(contract, {{"tokens", r.tokens},
+                                            {"experts", r.experts},
+                                            {"top_k", r.top_k},
+                                            {"groups", r.groups},
+                                            {"elements", elements}})) {
+    return reason;
   }
   if (!contains(contract.dtypes, r.dtype)) return fmt::format("it takes no {} logits", name_of(r.dtype));
   if (!contains(contract.index_dtypes, r.index_dtype)) {

@@ -47,6 +47,7 @@ void erase_groups(R& r, int64_t first, int64_t count) {
 }
 
 void drop_features(RouteSearch& search, const Contract& contract) {
+  search.attempt([](R& r) { r.alone = false; });
   search.attempt([](R& r) { r.layout.row_gap = 0; });
   search.attempt([](R& r) { r.layout.offset = 0; });
   search.attempt([](R& r) { r.real_tokens.reset(); });

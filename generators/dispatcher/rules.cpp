@@ -9,6 +9,24 @@
 #include "generators/far.hpp"
 
 namespace warpsift::dispatcher {
+namespace {
+
+/// The elements of the largest tensor that a call has under this contract.
+int64_t largest_tensor(const Batch& batch, const Contract& contract) {
+  const auto of = [&](std::string_view argument, int64_t elements) {
+    return contract.takes(argument) ? elements : 0;
+  };
+  if (batch.verb == Verb::align)
+    return std::max(list_capacity(batch, contract), of("expert_map", batch.experts()));
+  const int64_t permuted = batch.capacity() * batch.hidden;
+  return std::max({batch.pairs(), batch.verb == Verb::combine ? permuted : of("permuted_hidden", permuted),
+                   of("hidden", batch.tokens * batch.hidden), of("sources", batch.capacity()),
+                   of("permuted_weights", batch.capacity()),
+                   of("positions", batch.tokens * MapFormat(contract).position_columns(batch)),
+                   of("counts", batch.local_experts), of("offsets", batch.local_experts + 1)});
+}
+
+}  // namespace
 
 MapFormat::MapFormat(const Contract& contract)
     : filler(contract.rule<Filler>("filler")),
@@ -34,6 +52,11 @@ Freedom::Freedom(Verb verb, const Contract& contract) {
   offset = contains(contract.layouts, "offset");
 }
 
+int64_t list_capacity(const Batch& batch, const Contract& contract) {
+  const bool labelled = contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled;
+  return batch.pairs() + (batch.alignment - 1) * (labelled ? batch.experts() : batch.local_experts);
+}
+
 bool gathers_by_position(const Contract& contract) {
   return std::ranges::none_of(std::array{"sources", "permuted_weights", "used_rows", "offsets"},
                               [&](const char* argument) { return contract.takes(argument); });
@@ -41,14 +64,14 @@ bool gathers_by_position(const Contract& contract) {
 
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract) {
   const Freedom free(batch.verb, contract);
-  const std::pair<const char*, int64_t> sizes[] = {{"tokens", batch.tokens},
-                                                   {"hidden", batch.hidden},
-                                                   {"top_k", batch.top_k},
-                                                   {"ep_size", batch.ep_size},
-                                                   {batch.alignment_name(), batch.alignment},
-                                                   {"local_experts", batch.local_experts}};
-  for (const auto& [name, size] : sizes) {
-    if (!contract.limit(name).allows(size)) return fmt::format("{} = {} is outside its limits", name, size);
+  if (auto reason = size_outside(contract, {{"tokens", batch.tokens},
+                                            {"hidden", batch.hidden},
+                                            {"top_k", batch.top_k},
+                                            {"ep_size", batch.ep_size},
+                                            {batch.alignment_name(), batch.alignment},
+                                            {"local_experts", batch.local_experts},
+                                            {"elements", largest_tensor(batch, contract)}})) {
+    return reason;
   }
   if (free.rows && !contains(contract.dtypes, batch.dtype)) {
     return fmt::format("it takes no {} rows", name_of(batch.dtype));

@@ -86,6 +86,9 @@ struct Freedom {
   Freedom(Verb verb, const Contract& contract);
 };
 
+/// The length of the `sorted_pairs` of an align.
+int64_t list_capacity(const Batch& batch, const Contract& contract);
+
 /// Whether only `positions` names the rows of `expert_output`, so that unused ones may come first.
 bool gathers_by_position(const Contract& contract);
 

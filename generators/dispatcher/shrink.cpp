@@ -84,6 +84,7 @@ void simplify(Search& search, const std::function<void(Batch&)>& edit) {
 }
 
 void drop_features(Search& search, const Contract& contract) {
+  simplify(search, [](Batch& b) { b.alone = false; });
   simplify(search, [](Batch& b) { b.layout = {}; });
   simplify(search, [](Batch& b) { b.alignment = 1; });
   simplify(search, [](Batch& b) { b.expert_map = ExpertMap::linear; });

@@ -1,5 +1,6 @@
 #include "generators/dispatcher/variants.hpp"
 
+#include "generators/dispatcher/patterns.hpp"
 #include "generators/noise.hpp"
 
 namespace warpsift::dispatcher {
@@ -45,6 +46,27 @@ std::optional<Batch> quiet_batch(Batch batch) {
   if (!has_padding || batch.padding == Padding{}) return std::nullopt;
   batch.padding = {};
   return batch;
+}
+
+Batch copies_of_token(const Batch& batch, int64_t token, int64_t height) {
+  const std::vector<int64_t> experts = chosen_experts(batch);
+  const auto ids = std::span(experts).subspan(token * batch.top_k, batch.top_k);
+  std::vector<float> weights(batch.top_k);
+  token_weights(batch, token, weights);
+
+  Batch copies = batch;
+  copies.tokens = height;
+  copies.real_tokens.reset();
+  copies.sp_rank = 0;
+  copies.routing = {.ids = std::vector(height, std::vector(ids.begin(), ids.end()))};
+  copies.weights = {.values = std::vector(height, weights)};
+  copies.rows = {.values = std::vector(height * batch.rows_per_token(), std::vector<float>(batch.hidden))};
+  for (int64_t row = 0; row < std::ssize(copies.rows.values); ++row)
+    row_values(batch, token * batch.rows_per_token() + row % batch.rows_per_token(), copies.rows.values[row]);
+  copies.shuffle = 0;
+  copies.layout = {};
+  copies.far = 0;
+  return copies;
 }
 
 DType plainest_dtype(const std::vector<DType>& allowed) {

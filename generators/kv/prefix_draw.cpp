@@ -39,7 +39,7 @@ void draw_edits(Choices& choices, const PrefixRecipe& recipe, Request& request) 
 
 int64_t draw_prompt(Choices& choices, const Contract& contract, int64_t block_size, int64_t most) {
   const int64_t length = draw_length(choices, block_size, most);
-  return contract.limit("prompt_length").allows(length)
+  return contract.limit("prompt_length").allows(length) && !contains(contract.recompiles_on, "prompt_length")
              ? length
              : draw_size(choices, contract, "prompt_length", 1, most);
 }
@@ -130,6 +130,12 @@ class HistoryDraw {
 /// Half of the pools are so small that requests evict and preempt each other.
 void draw_pool(Choices& choices, const Contract& contract, PrefixRecipe& recipe) {
   const Limit& limit = contract.limit("blocks");
+  if (contains(contract.recompiles_on, "blocks")) {
+    const int64_t least = choices.one_in(2) ? recipe.fewest_blocks() : recipe.ample_blocks();
+    recipe.blocks =
+        std::max(draw_size(choices, contract, "blocks", least, 16 * least), recipe.fewest_blocks());
+    return;
+  }
   if (!choices.one_in(2) && limit.allows(recipe.pool_blocks(contract))) return;
   const int64_t step = limit.multiple_of;
   const int64_t fewest = (recipe.fewest_blocks() + step - 1) / step * step;

@@ -112,7 +112,9 @@ std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& c
   for (const Request& request : recipe.requests) {
     if (auto why = size_outside(contract, {{"prompt_length", request.prompt}})) return why;
   }
+  int64_t elements = recipe.pool_blocks(contract) * recipe.block_size;
   if (contract.rule<WriterRule>("writer") == WriterRule::own) {
+    elements *= recipe.heads * recipe.head_size * (contract.takes("kv_cache") ? 2 : 1);
     if (!contains(contract.dtypes, recipe.dtype))
       return fmt::format("it has dtype {}", name_of(recipe.dtype));
     if (auto why = size_outside(contract, {{"heads", recipe.heads}, {"head_size", recipe.head_size}}))
@@ -120,7 +122,8 @@ std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& c
   }
   return size_outside(contract, {{"block_size", recipe.block_size},
                                  {"blocks", recipe.pool_blocks(contract)},
-                                 {"requests", std::ssize(recipe.requests)}});
+                                 {"requests", std::ssize(recipe.requests)},
+                                 {"elements", elements}});
 }
 
 Traits traits(const PrefixRecipe& recipe, const Contract& contract) {

@@ -138,12 +138,4 @@ bool admits(const Contract& contract, std::string_view layout) {
   return contains(contract.layouts, layout) || (layout == "nhd" && !contains(contract.layouts, "hnd"));
 }
 
-std::optional<std::string> size_outside(const Contract& contract,
-                                        std::initializer_list<std::pair<std::string_view, int64_t>> sizes) {
-  for (const auto& [name, size] : sizes) {
-    if (!contract.limit(name).allows(size)) return fmt::format("{} = {} is outside its limit", name, size);
-  }
-  return std::nullopt;
-}
-
 }  // namespace warpsift::kv

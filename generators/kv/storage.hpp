@@ -94,8 +94,4 @@ bool takes_mla(const Contract& contract);
 /// Whether a contract admits the named layout.
 bool admits(const Contract& contract, std::string_view layout);
 
-/// Names the first of the sizes that its limit in the contract excludes.
-std::optional<std::string> size_outside(const Contract& contract,
-                                        std::initializer_list<std::pair<std::string_view, int64_t>> sizes);
-
 }  // namespace warpsift::kv

@@ -175,6 +175,7 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   storage.seed = choices.seed();
   if (!contains(contract.recompiles_on, "blocks"))
     draw_far(choices, scope, recipe.far, [&] { return !outside(recipe, contract); });
+  recipe.alone = draw_alone(choices, contract);
   return recipe;
 }
 

@@ -22,6 +22,16 @@ std::optional<std::string> outside_far(const Storage& whole, const Contract& con
   return warpsift::outside_far({whole.cache_layout(Half::key), whole.cache_layout(Half::value)}, contract);
 }
 
+int64_t largest_tensor(const WriteRecipe& recipe, const Contract& contract) {
+  const Storage& storage = recipe.storage;
+  const int64_t key = storage.heads * storage.width(Half::key);
+  const int64_t value = storage.heads * storage.width(Half::value);
+  const bool joint = contract.takes(storage.is_mla() ? "mla_cache" : "kv_cache");
+  const int64_t cache = storage.blocks * storage.block_size * (joint ? key + value : std::max(key, value));
+  // The last is the length of `page_indptr`, in which the dummy block counts as one more request.
+  return std::max({cache, recipe.tokens() * std::max(key, value), std::ssize(recipe.requests) + 2});
+}
+
 }  // namespace
 
 void Append::fields(Field& field) {
@@ -44,6 +54,7 @@ void WriteRecipe::fields(Field& field) {
   bind_index_dtype(field, "position_dtype", position_dtype, index_dtype);
   bind_index_dtype(field, "page_dtype", page_dtype, index_dtype);
   bind_index_dtype(field, "indptr_dtype", indptr_dtype, index_dtype);
+  field.optional("alone", alone);
 
   field.check(!requests.empty() && requests.size() <= 4096, "requests", "must hold 1 to 4096 requests");
   if (storage.blocks < blocks_needed()) {
@@ -134,7 +145,8 @@ std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& co
                                  {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()},
                                  {"head_size", storage.head_size},
                                  {"block_size", storage.block_size},
-                                 {"blocks", storage.blocks + recipe.blocks_before()}});
+                                 {"blocks", storage.blocks + recipe.blocks_before()},
+                                 {"elements", largest_tensor(recipe, contract)}});
 }
 
 Traits traits(const WriteRecipe& recipe, const Contract& contract) {

@@ -58,6 +58,7 @@ struct WriteRecipe {
   DType position_dtype = DType::int32;  ///< Of `block_offsets` and `positions`.
   DType page_dtype = DType::int32;      ///< Of `page_ids`.
   DType indptr_dtype = DType::int32;    ///< Of `page_indptr` and `last_page_lengths`.
+  bool alone = false;                   ///< Asks for the `batch` check.
 
   void fields(Field& field);
 

@@ -121,6 +121,7 @@ void shrink_batch(Search& search) {
 }  // namespace
 
 void shrink(Search& search, const Contract& contract) {
+  search.attempt([](WriteRecipe& recipe) { recipe.alone = false; });
   shrink_far(search, &WriteRecipe::far);
   simplify_kinds(search, contract);
   shrink_batch(search);

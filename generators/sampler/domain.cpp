@@ -26,14 +26,11 @@ Reason outside_shape(const Recipe& recipe, const Domain& domain) {
 
   if (recipe.height == 0 && !domain.empty_batch) return "it takes no empty batch";
   const int64_t elements = std::max(recipe.height, recipe.outputs()) * recipe.vocab;
-  for (const auto& [name, size] : {std::pair{"vocab", recipe.vocab}, {"rows", recipe.height}}) {
-    if (!contract.limit(name).allows(size)) return fmt::format("{} = {} is outside its limits", name, size);
-  }
-  if (elements > contract.limit("elements").max) return fmt::format("{} elements are too many", elements);
+  if (auto reason =
+          size_outside(contract, {{"vocab", recipe.vocab}, {"rows", recipe.height}, {"elements", elements}}))
+    return reason;
   if (!recipe.draws.empty() && !contract.takes("indices")) return "it takes no indices";
-  if (!recipe.draws.empty() && !contract.limit("draws").allows(recipe.outputs())) {
-    return fmt::format("draws = {} is outside its limits", recipe.outputs());
-  }
+  if (auto reason = size_outside(contract, {{"draws", recipe.outputs()}})) return reason;
   if (recipe.real_rows && !contract.takes("real_rows")) return "it takes no real_rows";
 
   for (const auto& [layout, used] : {std::pair{"row_stride", recipe.input_placement.row_gap != 0},
@@ -179,11 +176,7 @@ Domain::Domain(const Contract& contract, Verb verb)
       probs_sum(contract.rule<ProbsSum>("probs_sum")),
       empty_batch(contract.rule<Permission>("empty_batch") == Permission::allowed) {}
 
-int64_t Domain::least_top_k() const {
-  const Limit& limit = contract.limit("top_k");
-  if (!limit.values.empty()) return std::max<int64_t>(1, std::ranges::min(limit.values));
-  return (std::max<int64_t>(1, limit.min) + limit.multiple_of - 1) / limit.multiple_of * limit.multiple_of;
-}
+int64_t Domain::least_top_k() const { return std::max<int64_t>(1, least_size(contract.limit("top_k"))); }
 
 int64_t Domain::most_top_k(int64_t vocab) const {
   const int64_t most = top_k_range == TopKRange::any           ? std::numeric_limits<int32_t>::max()
@@ -196,7 +189,7 @@ DType plainest(const std::vector<DType>& allowed, DType usual) {
   return contains(allowed, usual) ? usual : allowed.front();
 }
 
-std::optional<std::string> outside(const Recipe& recipe, const Contract& contract) {
+std::optional<std::string> outside_form(const Recipe& recipe, const Contract& contract) {
   const Domain domain(contract, recipe.verb);
   Reason reason = outside_shape(recipe, domain);
   if (!reason) reason = outside_far_rows(recipe, domain);
@@ -209,7 +202,12 @@ std::optional<std::string> outside(const Recipe& recipe, const Contract& contrac
   if (!domain.settings_per_draw && std::ranges::any_of(recipe.draws, has_own_settings)) {
     return "it takes settings per input row";
   }
-  return outside_values(recipe, domain);
+  return std::nullopt;
+}
+
+std::optional<std::string> outside(const Recipe& recipe, const Contract& contract) {
+  if (auto reason = outside_form(recipe, contract)) return reason;
+  return outside_values(recipe, Domain(contract, recipe.verb));
 }
 
 }  // namespace warpsift::sampler

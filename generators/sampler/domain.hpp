@@ -68,5 +68,7 @@ DType plainest(const std::vector<DType>& allowed, DType usual);
 
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside(const Recipe& recipe, const Contract& contract);
+/// The same without a look at the rows' values.
+std::optional<std::string> outside_form(const Recipe& recipe, const Contract& contract);
 
 }  // namespace warpsift::sampler

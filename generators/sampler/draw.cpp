@@ -25,9 +25,14 @@ void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Reci
   const int64_t high = std::clamp<int64_t>(scope.elements / recipe.vocab, 1, most_drawn_rows);
   const bool padded = contract.takes("real_rows") && choices.one_in(3);
   const bool indexed = contract.takes("indices") && choices.one_in(3);
+  // Without indices each row is one draw, so a new count of rows is a new count of draws.
+  std::optional<Contract> few_rows;
+  if (!indexed && contains(contract.recompiles_on, "draws"))
+    few_rows.emplace(contract).recompiles_on.emplace_back("rows");
+  const Contract& heights = few_rows ? *few_rows : contract;
   const auto draw_height = [&](std::string_view name, bool of_graph) {
-    if (of_graph) return draw_graph_height(choices, contract, name, high);
-    return draw_size(choices, contract, name, scope.elements >= 1 << 20 ? (high + 7) / 8 : 1, high);
+    if (of_graph) return draw_graph_height(choices, heights, name, high);
+    return draw_size(choices, heights, name, scope.elements >= 1 << 20 ? (high + 7) / 8 : 1, high);
   };
 
   recipe.height = draw_height("rows", padded && !indexed);
@@ -151,7 +156,9 @@ Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
   }
   finish(choices, domain, uses, recipe);
   const auto fits = [&] { return !outside(recipe, scope.contract); };
-  draw_far(choices, scope, recipe.far, fits);
+  // With indices, a far input has unused rows, whose count would cost a compilation.
+  if (recipe.draws.empty() || !contains(scope.contract.recompiles_on, "rows"))
+    draw_far(choices, scope, recipe.far, fits);
   if (recipe.far == 0) draw_far(choices, scope, recipe.far_output, fits);
   return recipe;
 }

@@ -65,11 +65,12 @@ Extent extent_of(const Speculation& recipe) {
 }
 
 int64_t height_of_copies(const Extent& extent, const Contract& contract, int64_t wanted, int64_t least) {
-  if (contains(contract.recompiles_on, extent.name)) return extent.height;
+  if (contains(contract.recompiles_on, extent.name) || contains(contract.recompiles_on, "draws"))
+    return extent.height;
   int64_t height =
       std::min({wanted, most_trials_at_once, most_elements_at_once / extent.row_storage,
                 contract.limit("elements").max / extent.row_elements, contract.limit("draws").max});
-  while (height >= least && !contract.limit(extent.name).allows(height)) --height;
+  while (height >= least && size_outside(contract, {{extent.name, height}, {"draws", height}})) --height;
   return height >= least ? height : extent.height;
 }
 
@@ -93,10 +94,6 @@ bool draws_independently(const Contract& contract) {
   // Equal rows of such a batch get equal tokens, as do equal calls of such an entry point.
   return !contract.batch_invariant &&
          (!contract.repeatable || contract.takes("seed") || contract.takes("offset"));
-}
-
-bool draw_alone(Choices& choices, const Contract& contract) {
-  return contract.batch_invariant && choices.one_in(24);
 }
 
 Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope) {

@@ -40,9 +40,6 @@ bool has_own_coins(const Contract& contract);
 /// Whether the contract implies that the rows of a call draw independently, and that a call can draw afresh.
 bool draws_independently(const Contract& contract);
 
-/// Whether a case asks for the `batch` check.
-bool draw_alone(Choices& choices, const Contract& contract);
-
 /// Gives a few recipes `trials`, `alone` or an aimed seed, and uniforms to those that can have them.
 Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope);
 

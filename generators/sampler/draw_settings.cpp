@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "generators/sampler/draw_values.hpp"
+#include "generators/sizes.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -54,8 +55,9 @@ float draw_min_p(Choices& choices) {
 int64_t allowed_top_k(int64_t wanted, const Domain& domain, int64_t vocab) {
   const Limit& limit = domain.contract.limit("top_k");
   wanted = std::min(wanted, domain.most_top_k(vocab));
-  int64_t k = limit.values.empty() ? wanted / limit.multiple_of * limit.multiple_of : 0;
-  for (const int64_t value : limit.values) k = value <= wanted ? std::max(k, value) : k;
+  const std::vector<int64_t> listed = listed_sizes(domain.contract, "top_k");
+  int64_t k = listed.empty() ? wanted / limit.multiple_of * limit.multiple_of : 0;
+  for (const int64_t value : listed) k = value <= wanted ? std::max(k, value) : k;
   return std::max(k, domain.least_top_k());
 }
 

@@ -81,11 +81,7 @@ std::optional<std::string> outside(const CallForm& form, const Contract& contrac
     return "it takes no int64";
   }
   if (form.height == 0 && !takes_empty_batch(contract)) return "it takes no empty batch";
-  for (const auto& [name, size] : form.sizes) {
-    if (!contract.limit(name).allows(size)) return fmt::format("{} = {} is outside its limits", name, size);
-  }
-  if (form.elements > contract.limit("elements").max)
-    return fmt::format("{} elements are too many", form.elements);
+  if (auto reason = size_outside(contract, form.sizes)) return reason;
   for (const Placement& placement : form.placements) {
     for (const auto& [layout, size] :
          {std::pair{"row_stride", placement.row_gap}, {"offset", placement.offset}}) {

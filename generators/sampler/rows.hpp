@@ -33,7 +33,6 @@ int64_t draw_batch_height(Choices& choices, const Scope& scope, int64_t row_elem
 struct CallForm {
   DType dtype;
   int64_t height;
-  int64_t elements;  ///< Of its largest tensor.
   std::vector<std::pair<std::string_view, int64_t>> sizes;
   std::vector<DType> index_dtypes;
   std::vector<Placement> placements;

@@ -100,11 +100,13 @@ int64_t least_length(const Selection& recipe, const Contract& contract) {
   return contract.rule<ShortRows>("short_rows") == ShortRows::never ? recipe.top_k : 0;
 }
 
-std::optional<std::string> outside_selection(const Selection& recipe, const Contract& contract) {
+std::optional<std::string> outside_selection_form(const Selection& recipe, const Contract& contract) {
   const CallForm form{.dtype = recipe.dtype,
                       .height = recipe.height,
-                      .elements = recipe.height * recipe.vocab,
-                      .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"top_k", recipe.top_k}},
+                      .sizes = {{"rows", recipe.height},
+                                {"vocab", recipe.vocab},
+                                {"top_k", recipe.top_k},
+                                {"elements", recipe.height * std::max(recipe.vocab, recipe.top_k)}},
                       .index_dtypes = {recipe.lengths_dtype, recipe.indices_dtype},
                       .placements = {recipe.placement},
                       .arguments = {{"lengths", recipe.ragged()}}};
@@ -114,7 +116,11 @@ std::optional<std::string> outside_selection(const Selection& recipe, const Cont
     if (auto reason = outside_rows_apart(rows, recipe.far, "row_stride", contract)) return reason;
   }
   if (recipe.shortest() < least_length(recipe, contract)) return "it takes no row shorter than top_k";
+  return std::nullopt;
+}
 
+std::optional<std::string> outside_selection(const Selection& recipe, const Contract& contract) {
+  if (auto reason = outside_selection_form(recipe, contract)) return reason;
   const auto non_finite = contract.rule<NonFinite>("non_finite");
   if (non_finite >= NonFinite::tolerated) return std::nullopt;
   const Recipe scores = recipe.scores();

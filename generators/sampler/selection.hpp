@@ -52,6 +52,8 @@ int64_t least_length(const Selection& recipe, const Contract& contract);
 
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside_selection(const Selection& recipe, const Contract& contract);
+/// The same without a look at the scores.
+std::optional<std::string> outside_selection_form(const Selection& recipe, const Contract& contract);
 
 /// A recipe inside the scope's contract.
 Selection draw_selection(Choices& choices, const Scope& scope);

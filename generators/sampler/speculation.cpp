@@ -78,6 +78,7 @@ void Speculation::fields(Field& field) {
   field.optional("seed", seed, 0);
   field.optional("offset", offset, 0);
   field.optional("trials", trials, 0);
+  field.optional("alone", alone, false);
 
   field.check_range("trials", trials, 0, most_trials);
   field.check_range("vocab", vocab, 1, most_vocab);
@@ -123,16 +124,22 @@ float allowed_uniform(double wish, const Contract& contract) {
   return static_cast<float>(std::min(wish, range == UniformRange::above_zero ? 1 : 1 - step));
 }
 
-std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract) {
+std::optional<std::string> outside_speculation_form(const Speculation& recipe, const Contract& contract) {
   const CallForm form{
       .dtype = recipe.dtype,
       .height = recipe.height,
-      .elements = recipe.height * (recipe.drafts + 1) * recipe.vocab,
-      .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"drafts", recipe.drafts}},
+      .sizes = {{"rows", recipe.height},
+                {"vocab", recipe.vocab},
+                {"drafts", recipe.drafts},
+                {"elements", recipe.height * (recipe.drafts + 1) * recipe.vocab}},
       .index_dtypes = {recipe.draft_tokens_dtype, recipe.tokens_dtype},
       .placements = {recipe.target_placement, recipe.draft_placement},
       .arguments = {{"draft_probs", recipe.has_draft_probs()}, {"greedy", recipe.has_greedy()}}};
-  if (auto reason = outside(form, contract)) return reason;
+  return outside(form, contract);
+}
+
+std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract) {
+  if (auto reason = outside_speculation_form(recipe, contract)) return reason;
   if (recipe.stops_early() && contract.rule<EarlyStop>("early_stop") == EarlyStop::never) {
     return "it takes no draft token of -1";
   }

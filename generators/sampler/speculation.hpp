@@ -61,6 +61,7 @@ struct Speculation {
   uint64_t seed = 0;
   int64_t offset = 0;
   int64_t trials = 0;  ///< Further rows, for the `repeat` and `distribution` checks.
+  bool alone = false;  ///< Asks for the `batch` check.
 
   const Request& request_at(int64_t row) const { return requests[row % std::ssize(requests)]; }
   bool has_draft_probs() const;
@@ -95,6 +96,8 @@ float allowed_uniform(double wish, const Contract& contract);
 
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract);
+/// The same without a look at the requests.
+std::optional<std::string> outside_speculation_form(const Speculation& recipe, const Contract& contract);
 
 /// A recipe inside the scope's contract.
 Speculation draw_speculation(Choices& choices, const Scope& scope);

@@ -184,6 +184,7 @@ Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_unifo
   if (contract.takes("seed")) recipe.seed = choices.seed();
   if (contract.takes("offset") && choices.one_in(2)) recipe.offset = 4 * choices.spread(1, int64_t{1} << 40);
   aim_seed(choices, contract, recipe.seed, recipe.offset);
+  recipe.alone = draw_alone(choices, contract);
   return recipe;
 }
 

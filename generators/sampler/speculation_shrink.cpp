@@ -190,6 +190,7 @@ void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contr
     }
     return false;
   });
+  search.attempt([](Speculation& recipe) { recipe.alone = false; });
   shrink_trials(search);
   shrink_batch(search);
   shrink_plumbing(search, contract);

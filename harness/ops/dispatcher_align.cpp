@@ -9,8 +9,8 @@ namespace warpsift::dispatcher {
 namespace {
 
 void add_align_inputs(const Batch& batch, const Contract& contract, Call& call) {
-  const Tensor ids =
-      call.input("expert_ids", matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids));
+  const Layout layout = matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids);
+  const Tensor ids = call.main_input("expert_ids", layout, contract);
   Expansion(batch).fill_expert_ids(ids);
   if (contract.rule<SentinelValue>("sentinel_value") == SentinelValue::experts) {
     for (int64_t token = 0; token < batch.tokens; ++token) {
@@ -71,20 +71,23 @@ struct Align : SharedDefinition<Verb::align> {
         rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")
             .strongest_first()};
     spec.defaults.limits["tokens"].min = 1;
+    spec.unchecked = {{"batch_invariant", "a pair's place in its bucket depends on the other tokens"}};
     return spec;
   }
 
   static void expand(const Recipe& batch, const Contract& contract, Call& call) {
     add_align_inputs(batch, contract, call);
-    const bool labelled = contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled;
-    const int64_t capacity =
-        batch.pairs() + (batch.alignment - 1) * (labelled ? batch.experts() : batch.local_experts);
+    const int64_t capacity = list_capacity(batch, contract);
     const int64_t blocks = (capacity + batch.alignment - 1) / batch.alignment;
     // Only the judge knows which entries are promised, and it checks each of them.
     constexpr Rows judged{0, 0};
     call.output("sorted_pairs", Layout::dense(DType::int32, {capacity}), judged);
     call.output("block_experts", Layout::dense(DType::int32, {blocks}), judged);
     call.output("used_rows", Layout::dense(DType::int32, {1}));
+    if (contract.repeatable) {
+      call.settle("sorted_pairs",
+                  [&call](const Shape& index) { return index[0] < call.after("used_rows").integer(); });
+    }
   }
 
   static constexpr auto judge = judge_align;

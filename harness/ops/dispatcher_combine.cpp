@@ -4,6 +4,7 @@
 #include "harness/op.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
+#include "harness/run/alone.hpp"
 
 namespace warpsift::dispatcher {
 namespace {
@@ -12,7 +13,7 @@ void add_combine_inputs(const Batch& batch, const Contract& contract, Call& call
   const Expansion expansion(batch);
   const MapFormat format(contract);
   const Placements& layout = batch.layout;
-  expansion.fill_expert_output(call.input("expert_output", expert_output_layout(batch)));
+  expansion.fill_expert_output(call.main_input("expert_output", expert_output_layout(batch), contract));
   call.integer("tokens", batch.tokens);
   if (contract.takes("positions")) {
     const Layout positions =
@@ -94,6 +95,21 @@ struct Combine : SharedDefinition<Verb::combine> {
   }
 
   static constexpr auto judge = judge_combine;
+
+  static Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (!recipe.alone || !contract.batch_invariant) return Verdict::pass();
+    const int64_t height = least_size(contract.limit("tokens"));
+    return check_rows_alone({.real_rows = recipe.real_rows(),
+                             .has_result = [](int64_t) { return true; },
+                             .expand = [&](Call& call) { expand(recipe, contract, call); },
+                             .expand_alone =
+                                 [&](int64_t token, Call& call) {
+                                   expand(Recipe(copies_of_token(recipe, token, height)), contract, call);
+                                 },
+                             .results = rows_of({"combined"})},
+                            launcher, features);
+  }
 };
 
 }  // namespace

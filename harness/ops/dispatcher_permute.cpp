@@ -1,5 +1,6 @@
 // dispatcher.permute: mask a padded batch, and bucket its rows by local expert.
 #include "generators/dispatcher/expand.hpp"
+#include "generators/dispatcher/patterns.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
@@ -10,8 +11,7 @@ namespace {
 void add_permute_inputs(const Batch& batch, const Contract& contract, Call& call) {
   const Expansion expansion(batch);
   const Layout ids = matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids);
-  expansion.fill_expert_ids(contract.in_place ? call.in_out("expert_ids", ids)
-                                              : call.input("expert_ids", ids));
+  expansion.fill_expert_ids(call.main_input("expert_ids", ids, contract));
   call.integer("experts", batch.experts());
   call.integer("local_experts", batch.local_experts);
   if (contract.passes("first_expert", batch.ep_size > 1)) call.integer("first_expert", batch.first_expert());
@@ -45,6 +45,38 @@ void add_outputs(const Batch& batch, const Contract& contract, Call& call) {
   add("permuted_weights", Layout::dense(DType::float32, {batch.capacity()}), judged);
 }
 
+/// Has the `repeat` check compare the order within buckets, which the oracle leaves open: the permuted rows
+/// that hold a pair, and the positions of routed pairs.
+void settle_order(const Batch& batch, const Contract& contract, Call& call) {
+  const MapFormat format(contract);
+  const int64_t columns = format.position_columns(batch);
+  const std::vector<int64_t> experts = chosen_experts(batch);
+  std::vector<int64_t> counts(batch.local_experts);
+  std::vector<bool> routed(batch.tokens * columns);
+  for (int64_t pair = 0; pair < batch.real_rows() * batch.top_k; ++pair) {
+    const int64_t local = experts[pair] - batch.first_expert();
+    if (local < 0 || local >= batch.local_experts) continue;
+    ++counts[local];
+    routed[format.positions_by == PositionsBy::slot ? pair : pair / batch.top_k * columns + local] = true;
+  }
+  std::vector<bool> holds_pair;
+  for (const int64_t count : counts) {
+    holds_pair.resize(holds_pair.size() + count, true);
+    holds_pair.resize((std::ssize(holds_pair) + batch.alignment - 1) / batch.alignment * batch.alignment);
+  }
+  holds_pair.resize(batch.capacity());
+
+  for (const char* const name : {"sources", "permuted_hidden", "permuted_weights"}) {
+    if (call.has(name))
+      call.settle(name, [holds_pair](const Shape& index) -> bool { return holds_pair[index[0]]; });
+  }
+  if (call.has("positions")) {
+    call.settle("positions", [routed, columns](const Shape& index) -> bool {
+      return routed[index[0] * columns + index[1]];
+    });
+  }
+}
+
 struct Permute : SharedDefinition<Verb::permute> {
   static OpSpec spec() {
     constexpr Role in = Role::input;
@@ -76,12 +108,15 @@ struct Permute : SharedDefinition<Verb::permute> {
         rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold the id -1", true)
             .strongest_first());
     spec.defaults.arguments = {"hidden", "offsets", "sources", "permuted_hidden"};
+    spec.unchecked = {{"batch_invariant", "a pair's place in its bucket depends on the other tokens"}};
     return spec;
   }
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     add_permute_inputs(recipe, contract, call);
     add_outputs(recipe, contract, call);
+    if (contract.repeatable && contract.rule<BucketOrder>("bucket_order") == BucketOrder::any)
+      settle_order(recipe, contract, call);
   }
 
   static constexpr auto judge = judge_permute;

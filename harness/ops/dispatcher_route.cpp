@@ -1,4 +1,6 @@
 // dispatcher.route: turn a router's logits into each token's experts and weights.
+#include <cmath>
+
 #include "generators/dispatcher/expand.hpp"
 #include "generators/dispatcher/patterns.hpp"
 #include "generators/dispatcher/route_draw.hpp"
@@ -8,6 +10,7 @@
 #include "harness/op.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
 #include "harness/ops/dispatcher/notables.hpp"
+#include "harness/run/alone.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift::dispatcher {
@@ -20,7 +23,8 @@ void require_whole_groups(const Contract& contract) {
 
 void add_tensors(const RouteRecipe& r, const Contract& contract, Call& call) {
   std::vector<float> row(r.experts);
-  const Tensor logits = call.input("logits", matrix_layout(r.dtype, r.tokens, r.experts, r.layout));
+  const Tensor logits =
+      call.main_input("logits", matrix_layout(r.dtype, r.tokens, r.experts, r.layout), contract);
   for (int64_t token = 0; token < r.tokens; ++token) {
     r.logits.fill(token, row);
     if (token >= r.real_rows()) spoil_values(r.padding, row);
@@ -121,6 +125,35 @@ struct Route {
     const Rows real{r.real_rows(), r.real_rows()};
     call.output("expert_ids", Layout::dense(r.index_dtype, {r.tokens, r.top_k}), real);
     call.output("weights", Layout::dense(DType::float32, {r.tokens, r.top_k}), real);
+  }
+
+  static Verdict follow_up(const Recipe& r, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (!r.alone || !contract.batch_invariant) return Verdict::pass();
+    const auto logits_of = [&](int64_t token) {
+      std::vector<float> row(r.experts);
+      r.logits.fill(token, row);
+      return row;
+    };
+    const auto has_scores = [&](int64_t token) {
+      const std::vector<float> row = logits_of(token);
+      return std::ranges::all_of(row, [](float logit) { return logit < INFINITY; }) &&
+             std::ranges::max(row) > -INFINITY;
+    };
+    const auto expand_alone = [&](int64_t token, Call& call) {
+      Recipe single = r;
+      single.tokens = least_size(contract.limit("tokens"));
+      single.logits = {.values = std::vector(single.tokens, logits_of(token))};
+      single.real_tokens.reset();
+      single.layout = {};
+      expand(single, contract, call);
+    };
+    return check_rows_alone({.real_rows = r.real_rows(),
+                             .has_result = has_scores,
+                             .expand = [&](Call& call) { expand(r, contract, call); },
+                             .expand_alone = expand_alone,
+                             .results = rows_of({"expert_ids", "weights"})},
+                            launcher, features);
   }
 
   static std::optional<int64_t> padded_height(const Recipe& r, const Contract& contract) {

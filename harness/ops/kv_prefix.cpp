@@ -42,6 +42,13 @@ std::vector<ArgumentSpec> prefix_arguments() {
   };
 }
 
+/// Whether the contract lists an argument of `write`, although that verb would never be called.
+bool has_unused_writer(const Contract& contract) {
+  return contract.rule<WriterRule>("writer") != WriterRule::own &&
+         std::ranges::any_of(std::array{"key", "value", "slots", "key_cache", "value_cache", "kv_cache"},
+                             [&](const char* argument) { return contract.takes(argument); });
+}
+
 struct PrefixOp {
   using Recipe = PrefixRecipe;
 
@@ -58,6 +65,15 @@ struct PrefixOp {
                      "What unused columns and padding rows of the block table hold", true)
                  .strongest_first(),
              rule_of("finish", FinishRule::any_time, "When a request may be finished").strongest_first()},
+        .unchecked = {{"arguments",
+                       "some belong to the verb write, which is called only if the rule writer is own",
+                       has_unused_writer},
+                      {"index_dtypes", "all its indices are int64"},
+                      {"in_place", "a planner's inputs are read-only"},
+                      {"workspace", "no verb of a planner gets one"},
+                      {"capturable", "a planner runs on the host"},
+                      {"repeatable", "any choice of blocks passes, and no history is played twice"},
+                      {"batch_invariant", "the requests of a batch share one pool"}},
     };
   }
 

@@ -4,6 +4,7 @@
 #include "harness/op.hpp"
 #include "harness/ops/kv/notables.hpp"
 #include "harness/ops/kv/write_call.hpp"
+#include "harness/run/alone.hpp"
 #include "reference/kv/quantise.hpp"
 
 namespace warpsift::kv {
@@ -109,6 +110,38 @@ void spread_caches(const Storage& whole, Call& call) {
   }
 }
 
+/// The smallest batch that the contract allows, with contiguous sources and the same cache.
+WriteRecipe smallest_batch(WriteRecipe recipe, const Contract& contract) {
+  recipe.requests = {{.tokens = least_size(contract.limit("tokens"))}};
+  recipe.padding = Padding::none;
+  recipe.real.reset();
+  recipe.holes.clear();
+  recipe.storage.key = recipe.storage.value = {};
+  return recipe;
+}
+
+/// The rows of both halves of the cache at one slot.
+std::vector<Stretch> slot_contents(const Storage& storage, const Call& call, int64_t slot) {
+  std::vector<Stretch> rows;
+  for (const Half half : {Half::key, Half::value}) {
+    const std::string_view name = cache_name(storage, call, half);
+    const CacheView cache(storage, call.after(name), half);
+    for (int64_t head = 0; head < storage.heads; ++head)
+      rows.push_back(
+          {name, cache.row(slot / storage.block_size, slot % storage.block_size, head), storage.width(half)});
+  }
+  return rows;
+}
+
+/// Has the `repeat` check compare a float8 cache, whose bits the oracle does not fix, but for its dummy
+/// block.
+void settle_caches(const WriteRecipe& recipe, Call& call) {
+  const std::optional<int64_t> dummy_block = addresses_of(recipe).dummy_block;
+  for (const Half half : {Half::key, Half::value})
+    call.settle(cache_name(recipe.storage, call, half),
+                [=](const Shape& index) { return index[0] != dummy_block; });
+}
+
 void note_features(const WriteRecipe& recipe, Features& features) {
   const Storage& storage = recipe.storage;
   for (const std::string_view layout : storage.layouts()) features.note(layout, size_of(storage.dtype));
@@ -187,6 +220,7 @@ struct WriteOp {
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     offer_data(recipe.storage, recipe.tokens(), recipe.real_tokens(), recipe.garbage, contract, call);
     if (recipe.far > 0) spread_caches(recipe.whole_storage(), call);
+    if (contract.repeatable && recipe.storage.quantisation.cache_dtype) settle_caches(recipe, call);
     offer_addresses(recipe, contract, call);
     if (contract.passes("real_tokens", recipe.padding == Padding::count)) {
       // Where the addresses mark the padding, the count must not give it away.
@@ -206,6 +240,27 @@ struct WriteOp {
     const Pool pool{recipe.storage.blocks, recipe.storage.block_size, addresses.dummy_block};
     return check_cache(recipe.storage, pool, std::span(addresses.slots).first(recipe.real_tokens()), contract,
                        call);
+  }
+
+  static Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (!recipe.alone || !contract.batch_invariant || recipe.tokens() == 0) return Verdict::pass();
+    const Storage& storage = recipe.storage;
+    const Addresses addresses = addresses_of(recipe);
+    const Pool pool{storage.blocks, storage.block_size, addresses.dummy_block};
+    const Recipe single = smallest_batch(recipe, contract);
+    const int64_t slot_alone = addresses_of(single).slots[0];
+    return check_rows_alone({.real_rows = recipe.real_tokens(),
+                             .carried = {source_name(storage, Half::key), source_name(storage, Half::value)},
+                             .has_result = [&](int64_t token) { return pool.keeps(addresses.slots[token]); },
+                             .expand = [&](Call& call) { expand(recipe, contract, call); },
+                             .expand_alone = [&](int64_t, Call& call) { expand(single, contract, call); },
+                             .results =
+                                 [&](const Call& call, int64_t token, bool alone) {
+                                   return slot_contents(storage, call,
+                                                        alone ? slot_alone : addresses.slots[token]);
+                                 }},
+                            launcher, features);
   }
 
   static std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract) {

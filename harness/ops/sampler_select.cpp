@@ -5,10 +5,10 @@
 #include "generators/noise.hpp"
 #include "generators/sampler/selection.hpp"
 #include "harness/op.hpp"
-#include "harness/ops/sampler/alone.hpp"
 #include "harness/ops/sampler/judge_select.hpp"
 #include "harness/ops/sampler/notables.hpp"
 #include "harness/ops/sampler/spec.hpp"
+#include "harness/run/alone.hpp"
 #include "reference/sampler/selection.hpp"
 
 namespace warpsift::sampler {
@@ -55,11 +55,12 @@ struct Select {
   static constexpr auto draw = draw_selection;
   static constexpr auto notables = select_notables;
   static constexpr auto outside = outside_selection;
+  static constexpr auto outside_form = outside_selection_form;
   static constexpr auto shrink = shrink_selection;
 
   static void expand(const Selection& recipe, const Contract& contract, Call& call) {
     const Layout layout = recipe.placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
-    const Tensor scores = contract.in_place ? call.in_out("scores", layout) : call.input("scores", layout);
+    const Tensor scores = call.main_input("scores", layout, contract);
     const sampler::Recipe whole = recipe.scores();
     std::vector<float> values(recipe.vocab);
     for (int64_t row = 0; row < recipe.height; ++row) {
@@ -88,7 +89,6 @@ struct Select {
   static Verdict follow_up(const Selection& recipe, const Contract& contract, Launcher& launcher,
                            Features& features) {
     if (!recipe.alone || !contract.batch_invariant) return Verdict::pass();
-    features.note("row alone");
     const auto is_ranked = [&](int64_t row) {
       const std::vector<float> scores = values_of(recipe.scores(), recipe.row_at(row).scores);
       return std::none_of(scores.begin(), scores.begin() + recipe.length_of(row),
@@ -96,20 +96,19 @@ struct Select {
     };
     const auto expand_alone = [&](int64_t row, Call& call) {
       Selection single = recipe;
-      single.height = least_height(contract);
+      single.height = least_size(contract.limit("rows"));
       single.rows = {recipe.row_at(row)};
       single.placement = {};
       single.far = 0;
       expand(single, contract, call);
     };
     // The oracle has tied the values to the indices.
-    return check_rows_alone({recipe.height,
-                             {},
-                             {"indices"},
-                             is_ranked,
-                             [&](Call& call) { expand(recipe, contract, call); },
-                             expand_alone},
-                            launcher);
+    return check_rows_alone({.real_rows = recipe.height,
+                             .has_result = is_ranked,
+                             .expand = [&](Call& call) { expand(recipe, contract, call); },
+                             .expand_alone = expand_alone,
+                             .results = rows_of({"indices"})},
+                            launcher, features);
   }
 
   static Traits traits(const Selection& recipe, const Contract& contract) {

@@ -7,6 +7,7 @@
 #include "harness/ops/sampler/notables.hpp"
 #include "harness/ops/sampler/spec.hpp"
 #include "harness/ops/sampler/verify_arguments.hpp"
+#include "harness/run/alone.hpp"
 #include "reference/sampler/speculation.hpp"
 #include "reference/sampler/weights.hpp"
 
@@ -57,6 +58,43 @@ std::vector<RuleSpec> rules() {
       rule_of("summation", Summation::tiled, "How many additions a term passes through").strongest_first()};
 }
 
+bool has_distributions(const Speculation& recipe) {
+  bool all = true;
+  Speculation::each_row(
+      recipe, [&](const Row& row) { all = all && has_distribution(values_of(recipe.frame(), row), true); });
+  return all;
+}
+
+/// The smallest contiguous batch that the contract allows, filled with one request.
+Speculation request_alone(Speculation recipe, const Contract& contract, int64_t row) {
+  recipe.requests = {Request(recipe.request_at(row))};
+  recipe.height = least_size(contract.limit("rows"));
+  recipe.target_placement = recipe.draft_placement = {};
+  return recipe;
+}
+
+bool leaves_all_to_chance(const Contract& contract) {
+  return !contract.takes("greedy") && !(contract.takes("accept_uniforms") && contract.takes("draw_uniforms"));
+}
+
+/// A row is compared if it is greedy or has both its uniforms. A seed may give each place other numbers.
+BatchOfRows batch_of_requests(const Speculation& recipe, const Contract& contract) {
+  const bool has_uniforms = contract.passes("accept_uniforms", recipe.uniforms) &&
+                            contract.passes("draw_uniforms", recipe.uniforms);
+  return {.real_rows = recipe.height,
+          .has_result =
+              [&, has_uniforms](int64_t row) {
+                return (has_uniforms || recipe.request_at(row).greedy) &&
+                       has_distributions(request_alone(recipe, contract, row));
+              },
+          .expand = [&](Call& call) { expand_speculation(recipe, contract, call); },
+          .expand_alone =
+              [&](int64_t row, Call& call) {
+                expand_speculation(request_alone(recipe, contract, row), contract, call);
+              },
+          .results = rows_of({"tokens", "accepted"})};
+}
+
 struct Verify {
   using Recipe = Speculation;
 
@@ -69,28 +107,34 @@ struct Verify {
             .sizes = {"rows", "vocab", "drafts"},
             .height = "rows",
             .rules = rules(),
+            .unchecked = {{"batch_invariant",
+                           "its tokens are left to chance without the argument greedy, or both "
+                           "accept_uniforms and draw_uniforms",
+                           leaves_all_to_chance}},
             .spell_out = spell_out_rows};
   }
 
   static constexpr auto draw = draw_speculation;
   static constexpr auto notables = verify_notables;
   static constexpr auto outside = outside_speculation;
+  static constexpr auto outside_form = outside_speculation_form;
   static constexpr auto shrink = shrink_speculation;
   static constexpr auto expand = expand_speculation;
   static constexpr auto judge = judge_verify;
 
   static Verdict follow_up(const Speculation& recipe, const Contract& contract, Launcher& launcher,
                            Features& features) {
+    if (recipe.alone && contract.batch_invariant) {
+      if (Verdict verdict = check_rows_alone(batch_of_requests(recipe, contract), launcher, features);
+          verdict.failure)
+        return verdict;
+    }
     if (recipe.trials == 0) return Verdict::pass();
     features.note("trials");
     return check_trials(recipe, contract, launcher);
   }
 
   static Traits traits(const Speculation& recipe, const Contract& contract) {
-    bool broken = false;
-    Speculation::each_row(recipe, [&](const Row& row) {
-      broken = broken || !has_distribution(values_of(recipe.frame(), row), true);
-    });
     Traits traits;
     for (const auto& [trait, present] :
          {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
@@ -99,7 +143,7 @@ struct Verify {
           {"empty", recipe.height == 0},
           {"greedy", recipe.has_greedy()},
           {"early_stop", recipe.stops_early()},
-          {"no_distribution", broken}}) {
+          {"no_distribution", !has_distributions(recipe)}}) {
       if (present) traits.emplace(trait);
     }
     return traits;

@@ -27,6 +27,7 @@ void Call::clear() {
   arguments_.clear();
   device_.bytes = 0;
   host_.bytes = 0;
+  output_fill_ = poison;
 }
 
 Tensor Call::add(Argument argument) {
@@ -58,10 +59,26 @@ Tensor Call::in_out(std::string_view name, Layout layout, Rows rows) {
   return add({std::string(name), Role::in_out, std::move(layout), rows});
 }
 
+Tensor Call::main_input(std::string_view name, Layout layout, const Contract& contract) {
+  return contract.in_place ? in_out(name, std::move(layout)) : input(name, std::move(layout));
+}
+
 void Call::output(std::string_view name, Layout layout, Rows rows) {
   Argument argument{std::string(name), Role::output, std::move(layout), rows};
   if (argument.layout.storage_bytes() >= device_fill_bytes) argument.fill = poison;
   add(std::move(argument));
+}
+
+void Call::refill_outputs(std::byte fill) {
+  output_fill_ = fill;
+  for (Argument& argument : arguments_) {
+    if (argument.role != Role::output) continue;
+    if (argument.fill) {
+      argument.fill = fill;
+    } else {
+      std::fill_n(image(argument).before.data() + argument.start, argument.bytes, fill);
+    }
+  }
 }
 
 void Call::spread(std::string_view name, Layout far) {
@@ -70,6 +87,12 @@ void Call::spread(std::string_view name, Layout far) {
   if (argument.fill) std::fill_n(device_.before.data() + argument.start, argument.bytes, *argument.fill);
   argument.fill.reset();
   argument.far = std::move(far);
+}
+
+void Call::settle(std::string_view name, std::function<bool(const Shape&)> is_settled) {
+  auto& argument = const_cast<Argument&>(find(name));
+  argument.rows.settled = Rows::all;
+  argument.is_settled = std::move(is_settled);
 }
 
 void Call::workspace(int64_t bytes, std::byte fill) {

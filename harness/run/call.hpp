@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -16,6 +17,9 @@ namespace warpsift {
 
 /// Fills outputs before a call. It reads as a huge number or a NaN in every dtype.
 inline constexpr std::byte poison{0x7E};
+/// Takes the place of poison in a second launch, which tells an unwritten element from a result with its
+/// bits.
+inline constexpr std::byte second_poison{0x7D};
 /// Fills guard bands and the gaps of inputs. It is not poison, so a result copied from there is not taken for
 /// unwritten.
 inline constexpr std::byte guard{0x7F};
@@ -46,7 +50,8 @@ class Call {
     bool scratch = false;   ///< Its content after the call is of no interest.
     std::size_t start = 0;  ///< Of its storage, in its image.
     std::size_t bytes = 0;
-    std::optional<Layout> far;  ///< See `spread`.
+    std::optional<Layout> far;                           ///< See `spread`.
+    std::function<bool(const Shape& index)> is_settled;  ///< See `settle`.
 
     /// The layout that the target is given.
     const Layout& target_layout() const { return far ? *far : layout; }
@@ -66,13 +71,24 @@ class Call {
   Tensor input(std::string_view name, Layout layout);
   /// A device tensor that the target may change; the judge decides how. Fill every element.
   Tensor in_out(std::string_view name, Layout layout, Rows rows = {0, 0});
+  /// An `input`, which the target may overwrite if its contract has `in_place`.
+  Tensor main_input(std::string_view name, Layout layout, const Contract& contract);
   /// A device tensor that the target fills. It starts as poison.
   void output(std::string_view name, Layout layout, Rows rows = {});
+
+  /// Fills all outputs with another byte than poison.
+  void refill_outputs(std::byte fill);
+  /// The byte that outputs hold before the call.
+  std::byte output_fill() const { return output_fill_; }
 
   /// Gives the target a huge tensor with the layout `far`, whose last rows are those of the device argument
   /// `name`. Only its outermost strides and its height may differ. The rest of it is never filled or fetched:
   /// `before`, `after` and the guards still see the small layout.
   void spread(std::string_view name, Layout far);
+
+  /// Says which elements of an argument a repeatable target must give again, where they are not leading rows.
+  /// `is_settled` is asked after the call, and only about elements that differ.
+  void settle(std::string_view name, std::function<bool(const Shape& index)> is_settled);
 
   /// The target's scratch tensor.
   void workspace(int64_t bytes, std::byte fill);
@@ -114,6 +130,7 @@ class Call {
   Image device_;
   Image host_;
   std::deque<Argument> arguments_;
+  std::byte output_fill_ = poison;
 };
 
 }  // namespace warpsift

@@ -1,7 +1,11 @@
 #include "harness/run/cases.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "generators/noise.hpp"
+#include "model/errors.hpp"
 #include "model/json.hpp"
 
 namespace warpsift {
@@ -20,6 +24,21 @@ bool captures(const Case& value) {
 int64_t draw_burst(Choices& choices, int64_t elements) {
   const int64_t longest = choices.one_in(8) ? 512 : 8;
   return choices.spread(2, std::clamp<int64_t>((1 << 17) / elements, 2, longest));
+}
+
+/// Why a drawn recipe cannot be run, if it cannot.
+std::optional<std::string> misfit(const Op& op, Op::Recipe& recipe, const Contract& contract) {
+  // Only a limit that forces a size up can take a recipe past what the op allows, and validation is slow.
+  const auto forces_up = [](const auto& named) {
+    return least_size(named.second) != 1 || !named.second.values.empty();
+  };
+  try {
+    if (std::ranges::any_of(contract.limits, forces_up))
+      Field::write([&](Field& field) { op.bind(field, recipe); });
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return op.outside_form(recipe, contract);
 }
 
 }  // namespace
@@ -45,6 +64,25 @@ Case parse_case(const Json& json, std::string_view source) {
 }
 
 Case load_case(const std::filesystem::path& file) { return parse_case(read_json(file), file.string()); }
+
+Op::Recipe draw_within_limits(const Op& op, Choices& choices, const Scope& scope) {
+  Op::Recipe recipe = op.draw(choices, scope);
+  std::optional<std::string> reason = misfit(op, recipe, scope.contract);
+  if (!reason) return recipe;
+
+  // A generator draws one size at a time, so it can miss limits that depend on each other. Further tries come
+  // from a seed, because spent choices repeat themselves. Every fourth halves the budget, in rounds.
+  constexpr int most_tries = 1 << 14;
+  SeededChoices seeded(choices.seed());
+  for (int tries = 0; tries < most_tries; ++tries) {
+    recipe = op.draw(seeded, {scope.contract, std::max<int64_t>(1, scope.elements >> (tries / 4 % 16))});
+    reason = misfit(op, recipe, scope.contract);
+    if (!reason) return recipe;
+  }
+  throw InputError(
+      fmt::format("the contract of {}: limits: no case obeys them all; in the last one tried, {}",
+                  op.spec.name, *reason));
+}
 
 Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Scope& scope) {
   const Contract& contract = scope.contract;

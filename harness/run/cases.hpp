@@ -20,6 +20,9 @@ std::string case_text(const Case& value);
 Case parse_case(const Json& json, std::string_view source);
 Case load_case(const std::filesystem::path& file);
 
+/// Draws a recipe that obeys all limits of the contract at once. Throws an InputError if it finds none.
+Op::Recipe draw_within_limits(const Op& op, Choices& choices, const Scope& scope);
+
 /// Gives a recipe its steps: mostly one launch, sometimes a graph that is replayed with changing data and
 /// counts, a repeat, a stale workspace or a burst.
 Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Scope& scope);

@@ -21,12 +21,16 @@ std::optional<Snapshot::Difference> Snapshot::first_difference(const Call& call)
     const Call::Argument& argument = call.arguments()[i];
     const std::byte* const then = storages_[i].data();
     const std::byte* const now = call.image(argument).after.data() + argument.start;
+    const auto width = static_cast<std::size_t>(size_of(argument.layout.dtype));
     for_each_run(argument.layout, argument.rows.settled, [&](std::size_t offset, std::size_t bytes) {
       if (difference || std::memcmp(then + offset, now + offset, bytes) == 0) return;
-      const std::size_t at = std::mismatch(then + offset, then + offset + bytes, now + offset).first - then;
-      difference = {element_name(argument.name, argument.layout, at),
-                    element_text(argument.layout.dtype, then, at),
-                    element_text(argument.layout.dtype, now, at)};
+      for (std::size_t at = offset; at < offset + bytes && !difference; at += width) {
+        if (std::memcmp(then + at, now + at, width) == 0) continue;
+        if (argument.is_settled && !argument.is_settled(element_index(argument.layout, at))) continue;
+        difference = {element_name(argument.name, argument.layout, at),
+                      element_text(argument.layout.dtype, then, at),
+                      element_text(argument.layout.dtype, now, at)};
+      }
     });
   }
   return difference;

@@ -35,8 +35,9 @@ Case draw_case(const Plan& plan, const Entry& entry, Choices& choices) {
   const Scope scope{entry.contract, draw_budget(plan, entry, choices)};
   // Chosen with or without samples, so that a fuzzing seed keeps its meaning when some are added.
   const bool varied = choices.one_in(8) && !entry.samples.empty();
-  Op::Recipe recipe =
-      varied ? op.vary(choices.pick(entry.samples).recipe, choices, scope) : op.draw(choices, scope);
+  Op::Recipe recipe;
+  if (varied) recipe = op.vary(choices.pick(entry.samples).recipe, choices, scope);
+  if (!varied || op.outside_form(recipe, entry.contract)) recipe = draw_within_limits(op, choices, scope);
   return with_drawn_steps(op, std::move(recipe), choices, scope);
 }
 

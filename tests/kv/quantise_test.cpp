@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "generators/kv/write_recipe.hpp"
+#include "harness/run/run_case.hpp"
 #include "model/errors.hpp"
 #include "tests/catch.hpp"
 #include "tests/kv/support.hpp"
@@ -128,6 +129,53 @@ TEST_CASE("The float8 oracle leaves a choice only within the bound of a tie") {
   CHECK(saturating.allowed(-infinity).admits(-57344));
   CHECK_FALSE(saturating.allowed(infinity).admits(NAN));
   CHECK_FALSE(saturating.allowed(NAN).admits(57344));
+}
+
+/// A writer that drops the sign of a zero in some calls. The oracle allows either sign.
+class SignDroppingWriter final : public Launcher {
+ public:
+  std::function<bool(const Call&)> drops = [](const Call&) { return false; };
+
+  Call& new_call() override {
+    call_.clear();
+    return call_;
+  }
+  void launch(const char* /*verb*/) override {
+    call_.mirror();
+    const auto convert = [dropping = drops(call_)](const Float8& format, float number, float scale) {
+      const uint8_t bits = divided(format, number, scale);
+      return dropping && bits == 0x80 ? uint8_t{0} : bits;
+    };
+    PartsWriter{convert}(call_);
+  }
+  void capture() override { FAIL("no case has a graph"); }
+  void replay() override { FAIL("no case has a graph"); }
+
+ private:
+  Call call_;
+};
+
+TEST_CASE("The batch and repeat checks compare the bits of a float8 cache") {
+  SignDroppingWriter writer;
+  const auto first_broken_rule = [&](const std::string& arguments, const std::string& promise) {
+    const Subject subject = float8_subject(arguments + ", \"" + promise + "\": true");
+    Features features;
+    for (uint64_t seed = 0; seed < 500; ++seed) {
+      const Case twice{"kv.write", "", subject.draw(seed), std::vector<Step>(2)};
+      if (const Verdict verdict = run_case(twice, subject.contract, writer, features); verdict.failure)
+        return verdict.failure->rule;
+    }
+    return std::string("none");
+  };
+  for (const char* arguments : {two_scales, R"(["mla_cache", "scale"])"}) {
+    writer.drops = [](const Call&) { return true; };
+    CHECK(first_broken_rule(arguments, "batch_invariant") == "none");
+    CHECK(first_broken_rule(arguments, "repeatable") == "none");
+    writer.drops = [](const Call& call) { return call.before("slots").size(0) > 1; };
+    CHECK(first_broken_rule(arguments, "batch_invariant") == "row-alone");
+    writer.drops = [calls = 0](const Call&) mutable { return ++calls % 2 == 0; };
+    CHECK(first_broken_rule(arguments, "repeatable") == "same-input");
+  }
 }
 
 TEST_CASE("Correct float8 and MLA writers pass in every form") {

@@ -80,7 +80,7 @@ TEST_CASE("A write that uses what the contract lacks is outside it") {
     return subject.op.outside(subject.parse(base + fields + "}"), subject.contract).value_or("");
   };
   CHECK(why(R"("heads": 1, "key": {"offset": 4}, "padding": "dummy_block")").empty());
-  CHECK(why(R"("heads": 2)") == "heads = 2 is outside its limit");
+  CHECK(why(R"("heads": 2)") == "heads = 2 is outside its limits");
   CHECK(why(R"("heads": 1, "key": {"offset": 1})") == "it has the layout unaligned");
   CHECK(why(R"("heads": 1, "padding": "sentinel")") == "it has the padding sentinel");
   CHECK(why(R"("heads": 1, "position_dtype": "int64")") == "it has int64 indices");

@@ -323,6 +323,24 @@ TEST_CASE("The distribution check sees a verifier reuse its uniform, or accept t
   CHECK(first_kind(driver, SeededVerifier{.coin_power = 2}, 1000) == "distribution acceptance_rate");
 }
 
+TEST_CASE("The batch check sees a greedy verifier whose ties depend on the batch's height") {
+  const Driver driver("sampler.verify", R"({"arguments": ["greedy"], "batch_invariant": true})");
+  const std::any recipe = driver.recipe(R"({"vocab": 4, "height": 2, "alone": true, "requests":
+      [{"greedy": true, "drafts": [{"token": 1}]}]})");
+  // All tokens are tied, so the draft may be replaced with the first or the last.
+  const auto verifier = [](int64_t last_from_height) {
+    return [=](const Call& call) {
+      const Tensor tokens = call.after("tokens");
+      for (int64_t row = 0; row < tokens.size(0); ++row) {
+        tokens.set_integer({row, 0}, tokens.size(0) >= last_from_height ? 3 : 0);
+        tokens.set_integer({row, 1}, -1);
+      }
+    };
+  };
+  CHECK(kind_of(verdict_of(driver, recipe, verifier(1))) == "none");
+  CHECK(kind_of(verdict_of(driver, recipe, verifier(2))) == "batch row-alone");
+}
+
 /// The first word of Philox4x32-10 at counter 0.
 uint32_t philox(uint64_t seed) {
   std::array<uint32_t, 2> key{static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)};

@@ -34,7 +34,8 @@ void offer_data(const Storage& storage, int64_t tokens, int64_t real, Garbage ga
                 const Contract& contract, Call& call) {
   constexpr std::array halves{Half::key, Half::value};
   for (const Half half : halves) {
-    const Tensor source = call.input(source_name(storage, half), storage.source_layout(half, tokens));
+    const Tensor source =
+        call.main_input(source_name(storage, half), storage.source_layout(half, tokens), contract);
     fill_source(storage, half, real, garbage, source);
   }
   if (contract.takes(joint_name(storage))) {

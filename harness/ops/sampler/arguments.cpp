@@ -60,8 +60,7 @@ DType index_dtype(DType wanted, const Contract& contract) { return plainest(cont
 void add_scores(const Recipe& recipe, const Contract& contract, Call& call) {
   Layout layout = recipe.input_placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
   const std::string_view name = name_of(recipe.input);
-  const Tensor scores =
-      contract.in_place ? call.in_out(name, std::move(layout)) : call.input(name, std::move(layout));
+  const Tensor scores = call.main_input(name, std::move(layout), contract);
   const Garbage garbage = garbage_of(recipe, false);
   const bool direct = recipe.dtype == DType::float32;
   std::vector<float> unrounded(direct ? 0 : recipe.vocab);

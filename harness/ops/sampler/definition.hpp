@@ -18,7 +18,16 @@ template <Verb verb>
 struct Definition {
   using Recipe = sampler::Recipe;
 
-  static OpSpec spec() { return spec_of(verb); }
+  static OpSpec spec() {
+    OpSpec spec = spec_of(verb);
+    if (verb == Verb::sample) {
+      spec.unchecked = {
+          {"batch_invariant",
+           "its tokens are left to chance without the argument seeds or uniforms, and it has no log_probs",
+           leaves_outputs_to_chance}};
+    }
+    return spec;
+  }
   static Recipe draw(Choices& choices, const Scope& scope) {
     return with_follow_ups(draw_recipe(choices, scope, verb), choices, scope);
   }
@@ -32,6 +41,7 @@ struct Definition {
   }
 
   static constexpr auto outside = sampler::outside;
+  static constexpr auto outside_form = sampler::outside_form;
   static constexpr auto traits = traits_of;
   static constexpr auto notables = filter_notables;
   static constexpr auto expand = sampler::expand;

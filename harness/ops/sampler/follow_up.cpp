@@ -1,8 +1,8 @@
 #include "harness/ops/sampler/follow_up.hpp"
 
 #include "generators/sampler/draw_follow_ups.hpp"
-#include "harness/ops/sampler/alone.hpp"
 #include "harness/ops/sampler/arguments.hpp"
+#include "harness/run/alone.hpp"
 #include "reference/sampler/weights.hpp"
 
 namespace warpsift::sampler {
@@ -13,9 +13,16 @@ Recipe by_itself(const Recipe& recipe, const Contract& contract, int64_t output)
   Row row = recipe.row_at(recipe.source_of(output));
   row.settings = recipe.settings_of(output);
   Recipe single = recipe;
-  single.height = least_height(contract);
-  single.rows.assign(single.height, row);
+  single.height = least_size(contract.limit("rows"));
   single.draws.clear();
+  if (const Limit& draws = contract.limit("draws"); !draws.allows(single.height)) {
+    if (recipe.draws.empty()) {
+      single.height = recipe.height;
+    } else {
+      single.draws.resize(least_size(draws));
+    }
+  }
+  single.rows.assign(single.height, row);
   single.real_rows.reset();
   single.garbage = 0;
   single.input_placement = single.output_placement = {};
@@ -23,29 +30,37 @@ Recipe by_itself(const Recipe& recipe, const Contract& contract, int64_t output)
   return single;
 }
 
-Batch batch_of(const Recipe& recipe, const Contract& contract) {
-  Batch batch{.real_rows = recipe.real_outputs(),
-              .coins = {"seeds", "uniforms"},
-              .outputs = {"out", "log_probs"},
-              .has_result =
-                  [&](int64_t row) {
-                    const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));
-                    return has_distribution(values, recipe.input == Input::probs);
-                  },
-              .expand = [&](Call& call) { expand(recipe, contract, call); },
-              .expand_alone = [&](int64_t row,
-                                  Call& call) { expand(by_itself(recipe, contract, row), contract, call); }};
-  // Under one seed for the batch, a row's place may decide its random numbers.
-  if (has_own_coins(contract)) batch.outputs.emplace_back("tokens");
-  return batch;
+/// Whether a row's token follows from that row's own arguments. Under one seed for the batch, the row's place
+/// may decide its random numbers.
+bool tokens_follow_rows(const Contract& contract) {
+  return has_own_coins(contract) ||
+         (contract.repeatable && !contract.takes("seed") && !contract.takes("offset"));
+}
+
+BatchOfRows batch_of(const Recipe& recipe, const Contract& contract) {
+  return {.real_rows = recipe.real_outputs(),
+          .carried = {"seeds", "uniforms"},
+          .has_result =
+              [&](int64_t row) {
+                const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));
+                return has_distribution(values, recipe.input == Input::probs);
+              },
+          .expand = [&](Call& call) { expand(recipe, contract, call); },
+          .expand_alone = [&](int64_t row,
+                              Call& call) { expand(by_itself(recipe, contract, row), contract, call); },
+          .results = tokens_follow_rows(contract) ? rows_of({"out", "log_probs", "tokens"})
+                                                  : rows_of({"out", "log_probs"})};
 }
 
 }  // namespace
 
+bool leaves_outputs_to_chance(const Contract& contract) {
+  return !tokens_follow_rows(contract) && !contract.takes("log_probs");
+}
+
 Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher, Features& features) {
   if (recipe.alone && contract.batch_invariant) {
-    features.note("row alone");
-    if (Verdict verdict = check_rows_alone(batch_of(recipe, contract), launcher); verdict.failure)
+    if (Verdict verdict = check_rows_alone(batch_of(recipe, contract), launcher, features); verdict.failure)
       return verdict;
   }
   if (recipe.trials == 0) return Verdict::pass();

@@ -7,6 +7,9 @@
 
 namespace warpsift::sampler {
 
+/// Whether a `sampler.sample` has no output that the `batch` check could compare.
+bool leaves_outputs_to_chance(const Contract& contract);
+
 struct Speculation;
 
 /// The `repeat` check on seeds and the `distribution` check, as far as the contract allows them.

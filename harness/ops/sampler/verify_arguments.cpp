@@ -15,7 +15,7 @@ void add_probs(const Speculation& recipe, const Contract& contract, Call& call, 
                       {recipe.height, positions, recipe.vocab},
                       {positions * stride, stride, 1},
                       placement.offset};
-  const Tensor probs = contract.in_place ? call.in_out(name, layout) : call.input(name, layout);
+  const Tensor probs = call.main_input(name, layout, contract);
   const int64_t entries = std::ssize(recipe.requests);
   Recipe frame = recipe.frame();
   std::vector<float> values(recipe.vocab);
