@@ -28,11 +28,12 @@ Failure stray_write(std::string place) {
           fmt::format("a write {}", place)};
 }
 
-std::optional<Failure> changed_gap(const Call::Argument& argument, const std::byte* after) {
+std::optional<Failure> changed_gap(const Call& call, const Call::Argument& argument, const std::byte* after) {
+  const std::byte filler = argument.role == Role::output ? call.output_fill() : guard;
   std::optional<std::size_t> touched;
   std::size_t gap = 0;
   for_each_run(argument.layout, Rows::all, [&](std::size_t offset, std::size_t bytes) {
-    if (!touched) touched = first_touched(after, gap, offset, argument.role == Role::output ? poison : guard);
+    if (!touched) touched = first_touched(after, gap, offset, filler);
     gap = offset + bytes;
   });
   if (!touched) return std::nullopt;
@@ -55,6 +56,32 @@ std::optional<Failure> changed_input(const Call& call, const Call::Argument& arg
   if (argument.layout.shape.empty()) return failure;
   const std::size_t start = offset - offset % size_of(argument.layout.dtype);
   return claiming(failure, call, equal_bits(call, element_at(call, after + start), before + start));
+}
+
+/// Whether some word of `bytes` bytes consists of poison. Every case pays for this, so it goes through blocks
+/// of a fixed length, which the compiler vectorises.
+template <class Word>
+bool holds_poison_word(const std::byte* first, std::size_t bytes) {
+  constexpr std::size_t block = 256;
+  constexpr auto poisoned = static_cast<Word>(std::to_integer<uint64_t>(poison) * 0x0101010101010101);
+  const auto matches = [=](std::size_t at) {
+    Word word = 0;
+    std::memcpy(&word, first + at, sizeof word);
+    return static_cast<Word>(word == poisoned);
+  };
+  Word found = 0;
+  std::size_t at = 0;
+  for (; at + block <= bytes; at += block) {
+    for (std::size_t i = 0; i < block; i += sizeof(Word)) found |= matches(at + i);
+  }
+  for (; at < bytes; at += sizeof(Word)) found |= matches(at);
+  return found != 0;
+}
+
+/// False only if none of these elements, each `width` bytes wide, is poison.
+bool may_hold_poison(const std::byte* first, std::size_t bytes, std::size_t width) {
+  if (width == 1) return true;
+  return width == 2 ? holds_poison_word<uint16_t>(first, bytes) : holds_poison_word<uint32_t>(first, bytes);
 }
 
 }  // namespace
@@ -85,7 +112,7 @@ std::optional<Failure> changed_bystander(const Call& call) {
     const Call::Image& image = call.image(argument);
     const std::byte* const after = image.after.data() + argument.start;
     std::optional<Failure> failure;
-    if (argument.layout.has_gaps()) failure = changed_gap(argument, after);
+    if (argument.layout.has_gaps()) failure = changed_gap(call, argument, after);
     if (!failure && argument.role == Role::input) {
       failure = changed_input(call, argument, image.before.data() + argument.start, after);
     }
@@ -94,28 +121,49 @@ std::optional<Failure> changed_bystander(const Call& call) {
   return std::nullopt;
 }
 
-std::optional<Failure> surviving_poison(const Call& call) {
-  for (const Call::Argument& argument : call.arguments()) {
+std::vector<PoisonedRun> surviving_poison(const Call& call) {
+  std::vector<PoisonedRun> runs;
+  for (std::size_t index = 0; index < call.arguments().size(); ++index) {
+    const Call::Argument& argument = call.arguments()[index];
     if (argument.role != Role::output) continue;
     const std::byte* const after = call.image(argument).after.data() + argument.start;
     const auto width = static_cast<std::size_t>(size_of(argument.layout.dtype));
-    std::optional<std::size_t> unwritten;
     for_each_run(argument.layout, argument.rows.written, [&](std::size_t offset, std::size_t bytes) {
-      for (std::size_t at = offset; at < offset + bytes && !unwritten; at += width) {
-        if (after[at] == poison && !first_touched(after, at, at + width, poison)) unwritten = at;
+      if (!may_hold_poison(after + offset, bytes, width)) return;
+      for (std::size_t at = offset; at < offset + bytes; at += width) {
+        if (after[at] != poison || first_touched(after, at, at + width, poison)) continue;
+        if (runs.empty() || runs.back().argument != index || runs.back().end != at)
+          runs.push_back({index, at, at});
+        runs.back().end += width;
       }
     });
-    if (unwritten) {
-      Condition written = warpsift::unwritten(call, element_at(call, after + *unwritten));
-      written.negated = true;
-      return claiming(
-          {Check::memory, "unwritten",
-           fmt::format("{} was never written", element_name(argument.name, argument.layout, *unwritten)),
-           "a result", "the poison that it held before the call"},
-          call, written);
+  }
+  return runs;
+}
+
+std::optional<PoisonedRun> surviving_again(const Call& call, const std::vector<PoisonedRun>& runs) {
+  for (const PoisonedRun& run : runs) {
+    const Call::Argument& argument = call.arguments()[run.argument];
+    const std::byte* const after = call.image(argument).after.data() + argument.start;
+    const auto width = static_cast<std::size_t>(size_of(argument.layout.dtype));
+    for (std::size_t at = run.begin; at < run.end; at += width) {
+      if (!first_touched(after, at, at + width, call.output_fill()))
+        return PoisonedRun{run.argument, at, at + width};
     }
   }
   return std::nullopt;
+}
+
+Failure never_written(const Call& call, const PoisonedRun& run) {
+  const Call::Argument& argument = call.arguments()[run.argument];
+  const std::byte* const after = call.image(argument).after.data() + argument.start;
+  Condition written = unwritten(call, element_at(call, after + run.begin));
+  written.negated = true;
+  return claiming(
+      {Check::memory, "unwritten",
+       fmt::format("{} was never written", element_name(argument.name, argument.layout, run.begin)),
+       "a result", "the poison that it held before the call"},
+      call, written);
 }
 
 }  // namespace warpsift

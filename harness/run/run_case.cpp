@@ -86,19 +86,41 @@ class KernelRun {
     op_.expand(recipe, contract_, *call_);
   }
 
-  Verdict judge(const Op::Recipe& recipe) {
+  /// Has `run` execute the recipe, and judges what it left.
+  Verdict judged(const Op::Recipe& recipe, const std::function<void()>& run) {
+    expand(recipe);
+    run();
     Verdict verdict = op_.judge(recipe, contract_, *call_, features_);
-    if (verdict.failure) {
-      if (auto unwritten = surviving_poison(*call_)) verdict.failure = std::move(unwritten);
-      verdict.failure->summary += far_note(*call_);
+    if (const std::vector<PoisonedRun> poisoned = surviving_poison(*call_); !poisoned.empty()) {
+      if (verdict.failure) {
+        verdict.failure = never_written(*call_, poisoned.front());
+      } else if (auto failure = confirmed_unwritten(recipe, run, poisoned)) {
+        verdict = Verdict::fail(std::move(*failure));
+      }
     }
+    if (verdict.failure) verdict.failure->summary += far_note(*call_);
     return verdict;
   }
 
-  Verdict launch(const Op::Recipe& recipe) {
+  /// A right result may have the bits of poison. Only an element that also keeps another fill is unwritten.
+  std::optional<Failure> confirmed_unwritten(const Op::Recipe& recipe, const std::function<void()>& run,
+                                             const std::vector<PoisonedRun>& poisoned) {
     expand(recipe);
-    launcher_.launch("run");
-    return judge(recipe);
+    call_->refill_outputs(second_poison);
+    run();
+    const std::optional<PoisonedRun> element = surviving_again(*call_, poisoned);
+    if (!element) return std::nullopt;
+    // The finding shows the usual poison, as its repro will.
+    const Call::Argument& argument = call_->arguments()[element->argument];
+    std::byte* const after = call_->image(argument).after.data() + argument.start;
+    for (const PoisonedRun& each : poisoned) {
+      if (each.argument == element->argument) std::fill(after + each.begin, after + each.end, poison);
+    }
+    return never_written(*call_, *element);
+  }
+
+  Verdict launch(const Op::Recipe& recipe) {
+    return judged(recipe, [&] { launcher_.launch("run"); });
   }
 
   Verdict launch_with_control(const Op::Recipe& recipe) {
@@ -113,9 +135,7 @@ class KernelRun {
 
   Verdict against_plain_launch(const Op::Recipe& recipe, const std::function<void()>& run,
                                const Variation& variation) {
-    expand(recipe);
-    run();
-    Verdict verdict = judge(recipe);
+    Verdict verdict = judged(recipe, run);
     if (!verdict.failure && !contract_.repeatable) return verdict;
     if (verdict.failure)
       return compare(
