@@ -26,6 +26,7 @@ Ledger::Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding 
       texts_(std::move(texts)),
       live_lengths_(texts_.size()),
       readers_(texts_.size()),
+      doubts_(texts_.size()),
       entries_(pool.slots()) {
   for (const auto& text : texts_) {
     auto& lengths = common_prefix_.emplace_back();
@@ -38,20 +39,24 @@ void Ledger::add(int64_t request) { live_lengths_[request] = std::ssize(texts_[r
 void Ledger::finish(int64_t request) {
   live_lengths_[request] = 0;
   readers_[request] = {};
+  doubts_[request].clear();
 }
 
 std::optional<Failure> Ledger::apply(const Plan& plan) {
   if (auto failure = check_plan(plan, pool_, live_lengths_, table_padding_)) return failure;
   ++step_;
   tally_ = {};
-  for (const int64_t request : plan.preempted) readers_[request] = {};
+  for (const int64_t request : plan.preempted) {
+    readers_[request] = {};
+    doubts_[request].clear();
+  }
 
   const std::vector<Reader> earlier = readers_;
   for (int64_t index = 0; index < std::ssize(plan.rows); ++index) {
     const Row& row = plan.rows[index];
     const auto blocks = plan.table_row(index).first((row.end() + pool_.block_size - 1) / pool_.block_size);
     tally_.hits += std::max<int64_t>(0, row.start - cached(row.request));
-    readers_[row.request] = {{blocks.begin(), blocks.end()}, row.end()};
+    readers_[row.request] = {{blocks.begin(), blocks.end()}, row.end(), step_};
   }
 
   for (const Row& row : plan.rows) {
@@ -64,7 +69,9 @@ std::optional<Failure> Ledger::apply(const Plan& plan) {
       }
     }
   }
+  if (auto failure = lost_without_copy()) return failure;
   for (const Row& row : plan.rows) {
+    if (auto failure = settle_doubts(row.request)) return failure;
     if (auto failure = read_back(row.request)) return failure;
   }
   return std::nullopt;
@@ -86,6 +93,42 @@ bool Ledger::serves(const Entry& entry, int64_t request, int64_t position) const
   return entry.position == position && common_prefix_[entry.request][request] > position;
 }
 
+/// Whether another block than the doubted one holds KV that the request could have moved onto.
+bool Ledger::has_copy(int64_t request, const Doubt& doubt) const {
+  for (int64_t slot = doubt.slot % pool_.block_size; slot < pool_.slots(); slot += pool_.block_size) {
+    if (slot != doubt.slot && entries_[slot] && serves(*entries_[slot], request, doubt.position)) return true;
+  }
+  return false;
+}
+
+/// A write of this step over KV that has no copy is a failure at once, since its reader has nowhere to move.
+std::optional<Failure> Ledger::lost_without_copy() {
+  for (int64_t request = 0; request < requests(); ++request) {
+    for (const Doubt& doubt : doubts_[request]) {
+      if (doubt.step != step_ || has_copy(request, doubt)) continue;
+      clash_ = {Clash::Kind::overwrite, doubt.slot, request, doubt.position};
+      return doubt.failure;
+    }
+  }
+  return std::nullopt;
+}
+
+/// The request has a new block table, which must not have a doubted slot.
+std::optional<Failure> Ledger::settle_doubts(int64_t request) {
+  for (Doubt& doubt : std::exchange(doubts_[request], {})) {
+    // A request that stores the position anew may have been given the freed block again.
+    const Entry& entry = *entries_[doubt.slot];
+    if (!reads(readers_[request], doubt.slot, doubt.position) ||
+        (entry.request == request && entry.step == step_))
+      continue;
+    clash_ = {Clash::Kind::misread, doubt.slot, request, doubt.position};
+    doubt.failure.summary =
+        format("request {} has not moved, yet in an earlier step {}", request, doubt.failure.summary);
+    return std::move(doubt.failure);
+  }
+  return std::nullopt;
+}
+
 std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std::vector<Reader>& earlier) {
   const std::optional<Entry> old = std::exchange(entries_[slot], entry);
   if (!old) return std::nullopt;
@@ -97,23 +140,29 @@ std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std
                   "one token in a slot", both);
   }
 
-  // Every read has passed `read_back`, so a slot is read at its entry's position or not at all.
+  // Every read has passed `read_back`, so a slot that is in no doubt is read at its entry's position or not
+  // at all.
   for (int64_t other = 0; other < std::ssize(readers_); ++other) {
     if (other == entry.request || !reads(earlier[other], slot, old->position) ||
         !reads(readers_[other], slot, old->position)) {
       continue;
     }
+    if (std::ranges::count(doubts_[other], slot, &Doubt::slot) > 0) continue;
     const bool inherited = contains(earlier[entry.request].blocks, slot / pool_.block_size);
     const auto [rule, how] =
         !serves(*old, entry.request, entry.position) ? std::pair{"live_block_reused", "their tokens differ"}
         : inherited ? std::pair{"inherited_block_rewritten", "it inherited that block from an earlier step"}
                     : std::pair{"matched_block_rewritten", "it has just matched that block"};
-    clash_ = {Clash::Kind::overwrite, slot, other, old->position};
-    return breach(rule,
-                  format("request {} writes position {} to {}, which request {} is reading; {}",
-                         entry.request, entry.position, place(pool_, slot), other, how),
-                  format("{} keeps {}", place(pool_, slot), kv_of(old->request, old->position)),
-                  format("overwritten with {}", kv_of(entry.request, entry.position)));
+    Failure failure = breach(rule,
+                             format("request {} writes position {} to {}, which request {} is reading; {}",
+                                    entry.request, entry.position, place(pool_, slot), other, how),
+                             format("{} keeps {}", place(pool_, slot), kv_of(old->request, old->position)),
+                             format("overwritten with {}", kv_of(entry.request, entry.position)));
+    if (readers_[other].step == step_) {
+      clash_ = {Clash::Kind::overwrite, slot, other, old->position};
+      return failure;
+    }
+    doubts_[other].push_back({slot, old->position, step_, std::move(failure)});
   }
   ++tally_.evicted;
   return std::nullopt;

@@ -16,6 +16,9 @@ namespace warpsift::kv {
 /// the slot was written for position p of a request with the same first p + 1 tokens. Recomputed KV equals
 /// cached KV only up to rounding, so a slot that another request is reading must not be written even with the
 /// same tokens.
+///
+/// Between two plans, a planner may move a request onto equal KV elsewhere and free its blocks. So a write
+/// over KV that has such a copy only raises a doubt, which the next block table of its reader settles.
 class Ledger {
  public:
   /// Counts of the tokens of the last plan.
@@ -47,6 +50,8 @@ class Ledger {
 
   /// How many positions of a request are in the cache.
   int64_t cached(int64_t request) const { return readers_[request].positions; }
+  /// Whether a slot in the request's last block table was overwritten, so that it must have moved.
+  bool in_doubt(int64_t request) const { return !doubts_[request].empty(); }
   const Tally& tally() const { return tally_; }
   int64_t requests() const { return std::ssize(readers_); }
   /// Where a request reads a position from, if that is in the cache.
@@ -65,11 +70,23 @@ class Ledger {
   struct Reader {
     std::vector<int64_t> blocks;
     int64_t positions = 0;
+    int64_t step = 0;  ///< Of the plan that gave this view.
+  };
+
+  /// A write that is a failure unless the reader had moved away.
+  struct Doubt {
+    int64_t slot;
+    int64_t position;
+    int64_t step;
+    Failure failure;
   };
 
   int64_t slot_of(const Reader& reader, int64_t position) const;
   bool reads(const Reader& reader, int64_t slot, int64_t position) const;
   bool serves(const Entry& entry, int64_t request, int64_t position) const;
+  bool has_copy(int64_t request, const Doubt& doubt) const;
+  std::optional<Failure> lost_without_copy();
+  std::optional<Failure> settle_doubts(int64_t request);
   std::optional<Failure> write(int64_t slot, const Entry& entry, const std::vector<Reader>& earlier);
   std::optional<Failure> read_back(int64_t request);
 
@@ -79,6 +96,7 @@ class Ledger {
   std::vector<std::vector<int64_t>> common_prefix_;  // In tokens, for each pair of requests.
   std::vector<int64_t> live_lengths_;
   std::vector<Reader> readers_;
+  std::vector<std::vector<Doubt>> doubts_;     // By request.
   std::vector<std::optional<Entry>> entries_;  // By slot.
   int64_t step_ = 0;
   Tally tally_;

@@ -79,11 +79,35 @@ TEST_CASE("The ledger judges what follows a request that has cached two blocks")
   }
 }
 
+TEST_CASE("A request may move onto equal blocks between its steps, and its next table must show that") {
+  Ledger ledger(pool, {{1, 2, 3}, {1, 2, 3}, {9, 9, 9}}, TablePadding::in_range);
+  for (const int64_t request : {0, 1, 2}) ledger.add(request);
+  REQUIRE(!ledger.apply(one_row({0, 0, 2}, {0}, {0, 1})));
+  REQUIRE(!ledger.apply(one_row({1, 0, 2}, {1}, {2, 3})));
+  REQUIRE(!ledger.apply(one_row({2, 0, 2}, {1}, {2, 3})));
+  REQUIRE(ledger.in_doubt(1));
+
+  SECTION("it has moved") {
+    CHECK(rule_in(ledger.apply(one_row({1, 2, 1}, {0, 2}, {4}))) == "passed");
+    CHECK(!ledger.in_doubt(1));
+  }
+  SECTION("it has not moved") {
+    CHECK(rule_in(ledger.apply(one_row({1, 2, 1}, {1, 2}, {4}))) == "live_block_reused");
+  }
+  SECTION("it has moved onto a block that holds other KV") {
+    CHECK(rule_in(ledger.apply(one_row({1, 2, 1}, {3, 2}, {4}))) == "read_back");
+  }
+  SECTION("the last copy is overwritten") {
+    CHECK(rule_in(ledger.apply(one_row({2, 2, 1}, {1, 0}, {0}))) == "live_block_reused");
+  }
+}
+
 /// The definition, played out: each slot stores the whole prefix that it stands for, and who wrote it.
 struct BruteForce {
   std::vector<List> texts;
   std::map<int64_t, List> prefix_in;
-  std::map<int64_t, List> slots_of;  // By request, one a position.
+  std::map<int64_t, List> slots_of;               // By request, one a position.
+  std::map<int64_t, std::set<int64_t>> to_leave;  // By request, the positions whose slot was overwritten.
 
   bool allows(const Plan& plan) {
     const std::map<int64_t, List> earlier = slots_of;
@@ -102,12 +126,24 @@ struct BruteForce {
     }
     for (const auto& [request, slots] : slots_of) {
       const List before = earlier.contains(request) ? earlier.at(request) : List{};
+      const bool scheduled = std::ranges::count(plan.rows, request, &Row::request) > 0;
       for (int64_t at = 0; at < std::ssize(slots); ++at) {
-        if (prefix_in[slots[at]] != List(texts[request].begin(), texts[request].begin() + at + 1))
+        const List prefix(texts[request].begin(), texts[request].begin() + at + 1);
+        const bool written = writer_of.contains(slots[at]);
+        if (!scheduled) {
+          const auto is_copy = [&](const auto& held) {
+            return held.first != slots[at] && held.second == prefix;
+          };
+          if (written && to_leave[request].insert(at).second && std::ranges::none_of(prefix_in, is_copy))
+            return false;
+          continue;
+        }
+        if (prefix_in[slots[at]] != prefix) return false;
+        const bool stays = at < std::ssize(before) && before[at] == slots[at];
+        if (stays && (written ? writer_of[slots[at]] != request : to_leave[request].contains(at)))
           return false;
-        const bool was_reading = at < std::ssize(before) && before[at] == slots[at];
-        if (was_reading && writer_of.contains(slots[at]) && writer_of[slots[at]] != request) return false;
       }
+      if (scheduled) to_leave.erase(request);
     }
     return true;
   }

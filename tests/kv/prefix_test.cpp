@@ -177,14 +177,57 @@ TEST_CASE("Correct planners pass, however they schedule") {
   }
 }
 
-TEST_CASE("A planner that schedules nothing is declined, and one that leaves a prompt open is undecided") {
+TEST_CASE("A planner that serves one request at a time, or only in some steps, has not stalled") {
   FakePlanner planner;
-  planner.bend_asks = [](std::vector<Ask>& asks) { asks.clear(); };
-  CHECK(outcomes({"kv.prefix", "{}"}, planner, 10) == std::set<std::string>{"declined"});
-  planner.bend_asks = [&](std::vector<Ask>& asks) {
-    std::erase_if(asks, [&](const Ask& ask) { return planner.mid_prompt(ask.request); });
+  int64_t steps = 0;
+  SECTION("one at a time") {
+    planner.bend_asks = [&](std::vector<Ask>& asks) {
+      std::erase_if(asks, [&](const Ask& ask) { return ask.request != planner.texts.begin()->first; });
+    };
+  }
+  SECTION("in every fourth step") {
+    planner.bend_asks = [&](std::vector<Ask>& asks) { asks.resize(++steps % 4 == 0 ? asks.size() : 0); };
+  }
+  const Subject subject("kv.prefix", "{}");
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    const Verdict verdict = played(subject, subject.draw(seed), planner);
+    CHECK(!verdict.failure);
+    CHECK(verdict.reason.find("stopped scheduling") == std::string::npos);
+  }
+}
+
+TEST_CASE("A planner that stops scheduling while it has room is declined in most cases") {
+  FakePlanner planner;
+  const auto ignore = [&](std::function<bool(int64_t request, int64_t computed)> ignores) {
+    planner.bend_asks = [&planner, ignores](std::vector<Ask>& asks) {
+      std::erase_if(
+          asks, [&](const Ask& ask) { return ignores(ask.request, planner.manager->computed(ask.request)); });
+    };
   };
-  CHECK(outcomes({"kv.prefix", R"({"finish": "after_prompt"})"}, planner, 20).contains("undecided"));
+  SECTION("it schedules nothing") {
+    ignore([](int64_t, int64_t) { return true; });
+  }
+  SECTION("it serves only the first request") {
+    ignore([](int64_t request, int64_t) { return request > 0; });
+  }
+  SECTION("it serves each request once") {
+    ignore([](int64_t, int64_t computed) { return computed > 0; });
+  }
+  SECTION("it never decodes") {
+    ignore([&](int64_t request, int64_t computed) { return computed >= planner.prompts[request]; });
+  }
+  for (const char* const contract : {"{}", R"({"finish": "after_prompt"})"}) {
+    const Subject subject("kv.prefix", contract);
+    int stalled = 0;
+    for (uint64_t seed = 0; seed < 200; ++seed) {
+      const Verdict verdict = played(subject, subject.draw(seed), planner);
+      CHECK(!verdict.failure);
+      stalled +=
+          verdict.outcome == Outcome::declined &&
+          verdict.reason == "the planner stopped scheduling while requests waited and blocks were free";
+    }
+    CHECK(stalled > 120);
+  }
 }
 
 TEST_CASE("Broken planners are found, and shrink to what breaks them") {

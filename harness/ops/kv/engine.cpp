@@ -14,6 +14,13 @@ namespace {
 
 using Texts = std::vector<std::vector<int64_t>>;
 
+/// A planner has stalled when it advances nothing in this many steps in a row, although it has room.
+constexpr int patience = 8;
+constexpr const char* stall_reason =
+    "the planner stopped scheduling while requests waited and blocks were free";
+
+Verdict declined(const char* reason) { return {.outcome = Outcome::declined, .reason = reason}; }
+
 Texts texts_of(const PrefixRecipe& recipe) {
   Texts texts;
   for (const Request& request : recipe.requests) texts.push_back(recipe.tokens_of(request));
@@ -46,19 +53,25 @@ class Engine {
     const int64_t capacity_call = planner_.calls();
     for (std::size_t step = 0; step < recipe_.history.size(); ++step) {
       const Intent& intent = recipe_.history[step];
-      if (intent.finish) finish(*intent.finish);
-      if (auto failure = run(intent.run)) return fail_in(fmt::format("step {}", step), std::move(*failure));
+      if (auto failure = intent.finish ? question_and_finish(*intent.finish) : run(intent.run))
+        return fail_in(fmt::format("step {}", step), std::move(*failure));
     }
 
-    // Each round computes a token, so this many complete every prompt.
-    for (int64_t round = 0; round <= sizes_.max_tokens; ++round) {
-      const std::vector<Wish> open = finish_all();
+    // Each round computes a token or ends a request, so this many end them all.
+    for (int64_t round = 0; round <= sizes_.max_tokens + sizes_.max_requests; ++round) {
+      const std::vector<int64_t> open = finish_settled();
       if (open.empty()) return verdict_on(capacity, capacity_call);
-      if (auto failure = run(open)) return fail_in("completing the open prompts", std::move(*failure));
-      if (ledger_.tally().computed == 0 && !preempted_) break;
+      const bool had_stalled = stalled_;
+      if (auto failure = insist_on(open)) return fail_in("after the last step", std::move(*failure));
+      if (advanced_ || stalled_ != had_stalled || (preempted_ && !stalled_)) continue;
+      // Nothing moves, so one request makes room for the others.
+      const auto victim =
+          std::find_if(open.rbegin(), open.rend(), [&](int64_t each) { return may_finish(each); });
+      if (victim == open.rend()) break;
+      finish(*victim);
     }
     // The planner will neither complete a prompt nor drop it, so its capacity cannot be checked.
-    return Verdict::too_close();
+    return stalled_ ? declined(stall_reason) : Verdict::too_close();
   }
 
  private:
@@ -66,8 +79,9 @@ class Engine {
 
   struct Progress {
     Stage stage = Stage::waiting;
-    int64_t prefill = 0;  ///< Its prompt; after a preemption, with the tokens that it had generated.
-    int64_t known = 0;    ///< Its prompt and the tokens that it has generated.
+    int64_t prefill = 0;    ///< Its prompt; after a preemption, with the tokens that it had generated.
+    int64_t known = 0;      ///< Its prompt and the tokens that it has generated.
+    bool deferred = false;  ///< It has got fewer tokens than it was last asked for, and none since.
   };
 
   static Verdict fail_in(std::string_view when, Failure failure) {
@@ -88,20 +102,76 @@ class Engine {
     }
     if (requests.empty()) return std::nullopt;
 
+    std::vector<int64_t> cached_before(progress_.size());
+    for (int64_t request = 0; request < sizes_.max_requests; ++request)
+      cached_before[request] = ledger_.cached(request);
     steps_.push_back({planner_.step(requests, budgets), planner_.calls()});
     const Plan& plan = steps_.back().plan;
     if (auto failure = ledger_.apply(plan))
       return explained(std::move(*failure), planner_.last_call(), planner_.pool(), ledger_, steps_);
     for (const int64_t request : plan.preempted) progress_[request].prefill = progress_[request].known;
+    advanced_ = false;
     for (const Row& row : plan.rows) {
       int64_t& known = progress_[row.request].known;
       if (row.end() >= known) known = row.end() + 1;
+      if (row.end() <= cached_before[row.request]) continue;
+      progress_[row.request].deferred = false;
+      advanced_ = true;
     }
-    preempted_ = !plan.preempted.empty();
+    for (std::size_t i = 0; i < requests.size(); ++i)
+      progress_[requests[i]].deferred = ledger_.cached(requests[i]) < cached_before[requests[i]] + budgets[i];
+    preempted_ =
+        std::ranges::any_of(plan.preempted, [&](int64_t request) { return cached_before[request] > 0; });
     computed_ += ledger_.tally().computed;
     ++batches_;
     if (features_.wanted()) note(plan, std::ssize(requests));
     return write(plan);
+  }
+
+  /// Whether a live request needs a further step, to show that it has moved off a slot that was overwritten
+  /// or that the planner still schedules.
+  bool has_open_question(int64_t request) const {
+    return ledger_.in_doubt(request) || (progress_[request].deferred && !stalled_ && has_room());
+  }
+
+  /// Asks for steps of these live requests until some request advances, or the planner has stalled. So it
+  /// takes at most one token from each text, which has a spare one for each `finish` and one for the end.
+  std::optional<Failure> insist_on(std::vector<int64_t> requests) {
+    for (int idle = 0; idle < patience; ++idle) {
+      std::vector<Wish> wishes;
+      // A prompt that may not be left open is asked for whole.
+      for (const int64_t request : requests)
+        wishes.push_back({request, ends_any_time() ? std::optional<int64_t>(1) : std::nullopt});
+      if (auto failure = run(wishes)) return failure;
+      if (advanced_ || stalled_ || !has_room()) return std::nullopt;
+      // A planner may admit nothing new while it serves others.
+      for (int64_t other = 0; other < sizes_.max_requests; ++other) {
+        if (progress_[other].stage == Stage::live && !contains(requests, other)) requests.push_back(other);
+      }
+    }
+    stalled_ = true;
+    return std::nullopt;
+  }
+
+  /// Whether any allocator has room, in whatever order it serves: the pool holds each live request whole and
+  /// in blocks of its own, beside a dummy block.
+  bool has_room() const {
+    int64_t blocks = 1;
+    for (const Progress& progress : progress_) {
+      if (progress.stage == Stage::live)
+        blocks += (progress.known + sizes_.block_size - 1) / sizes_.block_size;
+    }
+    return blocks <= sizes_.blocks;
+  }
+
+  bool ends_any_time() const { return contract_.rule<FinishRule>("finish") == FinishRule::any_time; }
+
+  bool may_finish(int64_t request) const {
+    return progress_[request].stage == Stage::live && (ends_any_time() || !is_mid_prompt(request));
+  }
+
+  bool is_mid_prompt(int64_t request) const {
+    return ledger_.cached(request) > 0 && ledger_.cached(request) < progress_[request].prefill;
   }
 
   void add(int64_t request) {
@@ -125,24 +195,33 @@ class Engine {
     return planner_.write(storage, plan.slots, ledger_.tally().computed);
   }
 
-  /// Ends a live request, unless the contract forbids that now.
-  void finish(int64_t request) {
-    Progress& progress = progress_[request];
-    if (progress.stage != Stage::live) return;
-    const bool mid_prompt = ledger_.cached(request) > 0 && ledger_.cached(request) < progress.prefill;
-    if (mid_prompt && contract_.rule<FinishRule>("finish") == FinishRule::after_prompt) return;
-    features_.note("finish", mid_prompt ? 1 : 0);
-    planner_.finish(request);
-    ledger_.finish(request);
-    progress.stage = Stage::finished;
+  /// Plays a `finish` of the history, which is the last chance to ask about that request.
+  std::optional<Failure> question_and_finish(int64_t request) {
+    if (may_finish(request) && has_open_question(request)) {
+      if (auto failure = insist_on({request})) return failure;
+    }
+    if (may_finish(request)) finish(request);
+    return std::nullopt;
   }
 
-  /// Ends the requests that it may, and returns a wish to complete each of the others.
-  std::vector<Wish> finish_all() {
-    std::vector<Wish> open;
-    for (int64_t request = 0; request < std::ssize(progress_); ++request) {
-      finish(request);
-      if (progress_[request].stage == Stage::live) open.push_back({request});
+  void finish(int64_t request) {
+    features_.note("finish", is_mid_prompt(request) ? 1 : 0);
+    unsettled_ = unsettled_ || ledger_.in_doubt(request);
+    planner_.finish(request);
+    ledger_.finish(request);
+    progress_[request].stage = Stage::finished;
+  }
+
+  /// Ends the requests that may end and leave no question open, and returns the live ones.
+  std::vector<int64_t> finish_settled() {
+    // Those that have all that they asked for go first, and make room for the others.
+    for (int64_t request = 0; request < sizes_.max_requests; ++request) {
+      if (may_finish(request) && !progress_[request].deferred && !ledger_.in_doubt(request)) finish(request);
+    }
+    std::vector<int64_t> open;
+    for (int64_t request = 0; request < sizes_.max_requests; ++request) {
+      if (may_finish(request) && !has_open_question(request)) finish(request);
+      if (progress_[request].stage == Stage::live) open.push_back(request);
     }
     return open;
   }
@@ -160,9 +239,10 @@ class Engine {
                           fmt::format("{} free blocks", capacity), fmt::format("{} free blocks", free)),
                    planner_.last_call(), whole, {at_first}));
     }
-    // A planner that defers everything breaks no rule, but must not count as tested.
-    if (computed_ == 0) return {.outcome = Outcome::declined, .reason = "the planner scheduled no token"};
-    return Verdict::pass();
+    // A planner that defers for ever breaks no rule, but must not count as tested.
+    if (stalled_) return declined(stall_reason);
+    if (computed_ == 0) return declined("the planner scheduled no token");
+    return unsettled_ ? Verdict::too_close() : Verdict::pass();
   }
 
   void note(const Plan& plan, int64_t asked) {
@@ -192,7 +272,10 @@ class Engine {
   std::vector<PlannedStep> steps_;
   int64_t batches_ = 0;
   int64_t computed_ = 0;
-  bool preempted_ = false;  // In the last batch.
+  bool advanced_ = false;   // In the last batch, some request got past what it had cached.
+  bool preempted_ = false;  // In the last batch, some request lost its blocks.
+  bool stalled_ = false;
+  bool unsettled_ = false;  // A request has ended without showing whether it had moved.
 };
 
 }  // namespace
