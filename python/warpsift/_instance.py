@@ -11,12 +11,15 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from warpsift import _abi
+from warpsift._conversion import first_replacement, representable
 from warpsift._entry import Entry, Parameters
 from warpsift._errors import Unavailable
 
 
 class Arrays(Protocol):
     """An array library."""
+
+    library: Any
 
     def on_stream(self, stream: int) -> AbstractContextManager[None]:
         """Surrounds one call."""
@@ -31,7 +34,10 @@ class Arrays(Protocol):
         """An array, a list or a number as an array."""
 
     def copy(self, destination: Any, source: Any) -> None:
-        """Copies between arrays of one shape, converting the dtype."""
+        """Copies between arrays of one shape, casting the dtype."""
+
+    def may_inspect(self, array: Any) -> bool:
+        """Whether the host may wait for the array's values in the middle of a call."""
 
 
 @functools.cache
@@ -57,14 +63,15 @@ class Instance:
             state = entry.kernel()
             self._functions = {verb: getattr(state, verb) for verb in entry.verbs}
 
-    def call(self, call: _abi.Call) -> None:
+    def call(self, call: _abi.Call) -> str:
+        """Returns a remark for the finding, should the result prove wrong. It is mostly empty."""
         verb = call.verb.decode()
         arguments = {argument.name.decode(): argument for argument in call.arguments[: call.argument_count]}
         if verb == "workspace" and self._entry.workspace_bytes is not None:
             sizer = self._entry.workspace_bytes
             size = sizer(**_keywords(Parameters(sizer), arguments, self._arrays.placeholder, stream=0))
             ctypes.c_int64.from_address(arguments["bytes"].tensor.data).value = int(size)
-            return
+            return ""
         if verb not in self._functions:
             raise Unavailable(f"{self._entry.name} has no method for the verb {verb}")
         stream = call.stream or 0
@@ -74,9 +81,11 @@ class Instance:
             wanted = [
                 n for n, argument in arguments.items() if argument.role == _abi.OUTPUT and n not in keywords
             ]
-            if wanted:
-                for name, value in self._returned(result, wanted).items():
-                    self._store(name, self._arrays.view(arguments[name].tensor), self._arrays.array(value))
+            remarks = [
+                self._store(name, self._arrays.view(arguments[name].tensor), self._arrays.array(value))
+                for name, value in (self._returned(result, wanted) if wanted else {}).items()
+            ]
+        return "; ".join(filter(None, remarks))
 
     def _returned(self, result: Any, wanted: list[str]) -> dict[str, Any]:
         """Pairs the outputs that the function did not name with what it returned."""
@@ -90,15 +99,23 @@ class Instance:
             raise ValueError(f"it neither returned {', '.join(missing)} nor took a parameter of that name")
         return {name: result[name] for name in wanted}
 
-    def _store(self, name: str, output: Any, value: Any) -> None:
-        """Fills an output, or its leading rows: the harness knows how many must be written."""
+    def _store(self, name: str, output: Any, value: Any) -> str:
+        """Fills an output, or its leading rows: the harness knows how many must be written.
+
+        Returns a remark if the output's dtype cannot hold one of the values.
+        """
         shape, given = tuple(output.shape), tuple(value.shape)
         if math.prod(shape) == math.prod(given) == 1:
-            self._arrays.copy(output, value.reshape(shape))
+            value = value.reshape(shape)
         elif len(given) == len(shape) and given[1:] == shape[1:] and given[0] <= shape[0]:
-            self._arrays.copy(output[: given[0]], value)
+            output = output[: given[0]]
         else:
             raise ValueError(f"{name} must have shape {list(shape)}, but what it returned has {list(given)}")
+        prepared, replaced = representable(self._arrays.library, value, output.dtype)
+        self._arrays.copy(output, prepared)
+        if replaced is None or not self._arrays.may_inspect(value):
+            return ""
+        return first_replacement(name, value, output, replaced)
 
 
 def _keywords(

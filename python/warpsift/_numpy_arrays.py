@@ -47,6 +47,8 @@ def _call_driver(function: str, *arguments: int) -> None:
 class NumpyArrays:
     """The `Arrays` of NumPy."""
 
+    library: Any = np
+
     def __init__(self) -> None:
         self._stream = 0
         self._copies: list[tuple[int, Any]] = []
@@ -81,7 +83,18 @@ class NumpyArrays:
         return np.broadcast_to(np.zeros((), _dtype(tensor.dtype_name())), tensor.shape[: tensor.ndim])
 
     def array(self, value: Any) -> Any:
-        return np.asarray(value)
+        array = np.asarray(value)
+        if array.dtype == object:
+            array = np.asarray(array.tolist())
+        if array.dtype == object:
+            return array.astype(np.float64)
+        # A cast would parse strings and count the ticks of dates.
+        if array.dtype.kind in "SUTMm" or array.dtype.names:
+            raise TypeError(f"it must return numbers, but returned values of dtype {array.dtype}")
+        return array
 
     def copy(self, destination: Any, source: Any) -> None:
         np.copyto(destination, source, casting="unsafe")
+
+    def may_inspect(self, array: Any) -> bool:
+        return True

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import os
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from warpsift import _abi, _host
+from warpsift._conversion import is_integer
+from warpsift._errors import Declined
 
 _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
@@ -25,9 +28,12 @@ ctypes.pythonapi.Py_IncRef(ctypes.py_object(_managed))
 class TorchArrays:
     """The `Arrays` of torch."""
 
+    library: Any = torch
+
     def __init__(self) -> None:
         self._on_gpu = _host.device() == "cuda"
-        self._graph_pool = torch.cuda.MemPool() if self._on_gpu else None
+        caches_memory = os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING") != "1"
+        self._graph_pool = torch.cuda.MemPool() if self._on_gpu and caches_memory else None
 
     @contextlib.contextmanager
     def on_stream(self, stream: int) -> Iterator[None]:
@@ -38,6 +44,9 @@ class TorchArrays:
             if not torch.cuda.is_current_stream_capturing():
                 yield
                 return
+            if self._graph_pool is None:
+                # Every temporary would call cudaMalloc, which a capture forbids.
+                raise Declined("torch cannot be captured in a graph while its caching allocator is off")
             # torch does not know of this capture. Left in its common pool, the temporaries that every replay
             # writes would be handed to other tensors.
             with torch.cuda.use_mem_pool(self._graph_pool):
@@ -55,7 +64,15 @@ class TorchArrays:
         return torch.empty_strided(shape, strides, dtype=getattr(torch, tensor.dtype_name()), device="meta")
 
     def array(self, value: Any) -> Any:
-        return torch.as_tensor(value)
+        tensor = torch.as_tensor(value).detach()
+        if tensor.is_floating_point() and not hasattr(value, "dtype"):
+            # torch has rounded Python's floats to float32, which can turn a fraction into an integer.
+            return torch.as_tensor(value, dtype=torch.float64)
+        return tensor
 
     def copy(self, destination: Any, source: Any) -> None:
-        destination.copy_(source.detach())
+        destination.copy_(source)
+
+    def may_inspect(self, array: Any) -> bool:
+        # Most kernels return int64 indices, and a wait in each call would put a sync into every burst.
+        return not array.is_cuda or not (is_integer(array.dtype) or torch.cuda.is_current_stream_capturing())
