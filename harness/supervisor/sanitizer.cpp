@@ -58,17 +58,21 @@ std::optional<Failure> failure_in(const Remark& remark) {
                : failure(Check::memory, Sanitizer::memcheck, "out-of-bounds",
                          "accesses inside their tensors");
   }
-  // A warning is about threads of one warp, or writes of one value.
-  if (headline.starts_with("Error: Race reported") || headline.starts_with("ERROR: Race reported")) {
-    text.erase(0, text.find("Race"));
+  // A race between the threads of one warp is only a warning, but since Volta they do not run in lockstep.
+  if (const std::size_t race = headline.find("Race reported"); race != std::string::npos) {
+    text.erase(0, race);
     return failure(Check::race, Sanitizer::racecheck, "shared-memory", "a barrier between the accesses");
   }
+  // A block reaches into the shared memory of another in its cluster, which may not be running.
+  if (headline.starts_with("Potential invalid __shared__"))
+    return failure(Check::race, Sanitizer::racecheck, "shared-memory", "a cluster barrier around the access");
   if (headline.starts_with("Barrier error"))
     return failure(Check::race, Sanitizer::synccheck, "divergent-barrier", "all threads at one barrier");
   return std::nullopt;
 }
 
 bool is_inability(const std::string& headline) {
+  if (headline.starts_with("Warning") || headline.starts_with("WARNING")) return false;
   return std::ranges::any_of(std::array{"Internal Sanitizer", "not supported", "Failed to initialize"},
                              [&](const char* words) { return headline.find(words) != std::string::npos; });
 }
@@ -91,11 +95,13 @@ void require_sanitizer(const DeviceInfo& device) {
 
 CommandLine under_sanitizer(CommandLine worker, Sanitizer tool) {
   // Launchers probe the runtime with calls that may fail, and a slow import comes before the first call.
-  worker.arguments.insert(
-      worker.arguments.begin(),
-      {program, "--tool", std::string(name_of(tool)), "--report-api-errors", "no", "--print-level", "error",
-       "--print-limit", "4", "--show-backtrace", "device", "--launch-timeout", "0"});
+  worker.arguments.insert(worker.arguments.begin(),
+                          {program, "--tool", std::string(name_of(tool)), "--report-api-errors", "no",
+                           "--print-level", tool == Sanitizer::racecheck ? "warn" : "error", "--print-limit",
+                           "4", "--show-backtrace", "device", "--launch-timeout", "0"});
   worker.environment[exact_allocations_variable] = "1";
+  // torch carves its tensors out of large blocks, inside which memcheck sees no bounds.
+  worker.environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
   return worker;
 }
 

@@ -59,6 +59,24 @@ half a line========= Invalid __global__ read of size 4 bytes
   CHECK(read_sanitizer_output("========= Error: Device not supported")->outcome == Outcome::not_runnable);
 }
 
+TEST_CASE("racecheck's warning of a race within a warp is a finding, and its other warnings are not") {
+  const auto verdict = read_sanitizer_output(R"(========= Warning: Maximum number of hazards reached.
+========= Warning: Race reported between Write access at exchange()+0xf0 in warp.cu:40
+=========     and Read access at exchange()+0x280 in warp.cu:46 [4 hazards])");
+  REQUIRE((verdict && verdict->failure));
+  CHECK(verdict->failure->rule == "racecheck-shared-memory");
+  CHECK(verdict->failure->summary.starts_with("racecheck: Race reported between Write access"));
+  CHECK_FALSE(read_sanitizer_output("========= Warning: This option is not supported, and is ignored"));
+
+  const Words words = under_sanitizer({{"worker"}}, Sanitizer::racecheck).arguments;
+  CHECK(*std::next(std::ranges::find(words, "--print-level")) == "warn");
+}
+
+TEST_CASE("Under compute-sanitizer torch's caching allocator is off") {
+  for (const Sanitizer tool : all_sanitizers)
+    CHECK(under_sanitizer({{"worker"}}, tool).environment.at("PYTORCH_NO_CUDA_MEMORY_CACHING") == "1");
+}
+
 TEST_CASE("fuzz --sanitize without a GPU is exit 3") {
   const Ran ran = Scratch().search("fuzz", broken_plugin(), "cpu", {"--sanitize"});
   CHECK((ran.exit_code == 3 && ran.says("--sanitize needs a GPU")));
