@@ -23,6 +23,9 @@ typedef enum {
 /** Says why the emulator cannot run a plugin that was just loaded, and the remedy; NULL if it can. */
 const char* warpsift_emulator_inspect(const char* plugin_path);
 
+/** Names the architecture that the emulator presents, such as "sm_90". Load the plugin first. */
+const char* warpsift_emulator_architecture(void);
+
 /** Seeds the schedule of the launches that follow, and allows each this many warp instructions. */
 void warpsift_emulator_configure(uint64_t schedule_seed, uint64_t step_budget);
 

@@ -15,6 +15,7 @@ void DeviceInfo::fields(Field& field) {
   field.required("name", name);
   field.optional("driver", driver);
   field.required("graphs", graphs);
+  field.optional("architecture", architecture);
 }
 
 }  // namespace warpsift

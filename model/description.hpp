@@ -26,6 +26,8 @@ struct DeviceInfo {
   std::string name;  ///< Such as "NVIDIA H100 80GB HBM3" or "PTX emulator".
   std::string driver;
   bool graphs = false;  ///< It can capture and replay CUDA graphs.
+  /// Such as "sm_90", or "sm_90 with code compiled for sm_80". Empty for host memory.
+  std::string architecture;
 
   bool emulated() const { return kind == "cpu" && graphs; }
   void fields(Field& field);

@@ -3,6 +3,7 @@ if(NOT WARPSIFT_FLASHINFER_DATA)
 endif()
 
 # FlashInfer's samplers as a plugin, with the flags of its own build. The emulator needs only their PTX.
+set(WARPSIFT_PTX_ARCHITECTURE 90)
 set(WARPSIFT_GPU_ARCHITECTURES "")
 warpsift_add_plugin(bench-emulator-kernels flashinfer_samplers.cu)
 set_target_properties(bench-emulator-kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

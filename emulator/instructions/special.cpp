@@ -10,8 +10,6 @@
 namespace warpsift::emulator {
 namespace {
 
-constexpr uint32_t multiprocessors = 132;
-
 /// A register that has one value for the whole warp.
 template <class F>
 constexpr Handler per_warp(F /*value*/) {
@@ -71,7 +69,9 @@ Table make_table() {
       {"%cluster_ctarank", per_warp([](const Warp& warp) { return warp.block->rank; })},
       {"%cluster_nctarank",
        per_warp([](const Warp& warp) { return static_cast<uint32_t>(warp.grid->launch.cluster.volume()); })},
-      {"%smid", per_warp([](const Warp& warp) { return warp.block->position.x % multiprocessors; })},
+      {"%smid",
+       per_warp([](const Warp& warp) { return warp.block->position.x % warp.grid->launch.multiprocessors; })},
+      {"%nsmid", per_warp([](const Warp& warp) { return warp.grid->launch.multiprocessors; })},
       {"%dynamic_smem_size",
        per_warp([](const Warp& warp) { return warp.grid->launch.dynamic_shared_bytes; })},
       {"%total_smem_size", per_warp([](const Warp& warp) {
@@ -93,7 +93,6 @@ Table make_table() {
 std::optional<uint64_t> fixed_value(std::string_view name) {
   if (name == "WARP_SZ") return warp_size;
   if (name == "%nwarpid") return 64;
-  if (name == "%nsmid") return multiprocessors;
   if (name == "%gridid") return 1;
   return std::nullopt;
 }

@@ -39,6 +39,7 @@ struct Launch {
   Dim3 block;
   Dim3 cluster;  ///< In blocks. It divides the grid.
   uint32_t dynamic_shared_bytes = 0;
+  uint32_t multiprocessors = 1;
   uint32_t resident_clusters = 1;  ///< How many the device holds at once.
   uintptr_t grid_barrier = 0;      ///< What a cooperative launch gives grid.sync().
   std::vector<std::byte> arguments;

@@ -14,7 +14,8 @@ struct ErrorText {
 #define ERROR_TEXT(code, description) \
   { code, #code, description }
 
-/// The errors that the emulator gives, and those that launchers commonly return themselves.
+/// The errors that the emulator gives, and those that launchers commonly return themselves. The worker
+/// recognises a fault of the machine by its description, so those have the real runtime's words.
 constexpr ErrorText error_texts[] = {
     ERROR_TEXT(cudaSuccess, "no error"),
     ERROR_TEXT(cudaErrorInvalidValue, "invalid argument"),
@@ -49,6 +50,41 @@ constexpr ErrorText error_texts[] = {
     ERROR_TEXT(cudaErrorStreamCaptureImplicit, "the legacy stream would depend on a capturing stream"),
     ERROR_TEXT(cudaErrorCapturedEvent, "the event was recorded in a capturing stream"),
     ERROR_TEXT(cudaErrorInvalidClusterSize, "invalid cluster size"),
+    ERROR_TEXT(cudaErrorAssert, "device-side assert triggered"),
+    ERROR_TEXT(cudaErrorIllegalInstruction, "an illegal instruction was encountered"),
+    ERROR_TEXT(cudaErrorTensorMemoryLeak, "tensor memory not completely freed"),
+    ERROR_TEXT(cudaErrorInitializationError, "initialization error"),
+    ERROR_TEXT(cudaErrorStubLibrary, "CUDA driver is a stub library"),
+    ERROR_TEXT(cudaErrorInsufficientDriver, "CUDA driver version is insufficient for CUDA runtime version"),
+    ERROR_TEXT(cudaErrorCallRequiresNewerDriver, "API call is not supported in the installed CUDA driver"),
+    ERROR_TEXT(cudaErrorDevicesUnavailable, "CUDA-capable device(s) is/are busy or unavailable"),
+    ERROR_TEXT(cudaErrorNoDevice, "no CUDA-capable device is detected"),
+    ERROR_TEXT(cudaErrorDeviceNotLicensed, "device doesn't have valid Grid license"),
+    ERROR_TEXT(cudaErrorNoKernelImageForDevice, "no kernel image is available for execution on the device"),
+    ERROR_TEXT(cudaErrorECCUncorrectable, "uncorrectable ECC error encountered"),
+    ERROR_TEXT(cudaErrorNvlinkUncorrectable, "uncorrectable NVLink error detected during the execution"),
+    ERROR_TEXT(cudaErrorInvalidKernelImage, "device kernel image is invalid"),
+    ERROR_TEXT(cudaErrorJitCompilerNotFound, "PTX JIT compiler library not found"),
+    ERROR_TEXT(cudaErrorUnsupportedPtxVersion,
+               "the provided PTX was compiled with an unsupported toolchain."),
+    ERROR_TEXT(cudaErrorJitCompilationDisabled, "PTX JIT compilation was disabled"),
+    ERROR_TEXT(cudaErrorContained, "Invalid access of peer GPU memory over nvlink or a hardware error"),
+    ERROR_TEXT(cudaErrorSystemNotReady, "system not yet initialized"),
+    ERROR_TEXT(cudaErrorSystemDriverMismatch,
+               "system has unsupported display driver / cuda driver combination"),
+    ERROR_TEXT(cudaErrorCompatNotSupportedOnDevice,
+               "forward compatibility was attempted on non supported HW"),
+    ERROR_TEXT(cudaErrorMpsConnectionFailed,
+               "MPS client failed to connect to the MPS control daemon or the MPS server"),
+    ERROR_TEXT(cudaErrorMpsRpcFailure,
+               "the remote procedural call between the MPS server and the MPS client failed"),
+    ERROR_TEXT(cudaErrorMpsServerNotReady, "MPS server is not ready to accept new MPS client requests"),
+    ERROR_TEXT(cudaErrorMpsMaxClientsReached,
+               "the hardware resources required to create MPS client have been exhausted"),
+    ERROR_TEXT(cudaErrorMpsMaxConnectionsReached,
+               "the hardware resources required to support device connections have been exhausted"),
+    ERROR_TEXT(cudaErrorMpsClientTerminated, "the MPS client has been terminated by the server"),
+    ERROR_TEXT(cudaErrorExternalDevice, "an async error has occured in external entity outside of CUDA"),
     ERROR_TEXT(cudaErrorUnknown, "unknown error"),
 };
 

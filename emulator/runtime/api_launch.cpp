@@ -17,13 +17,15 @@ std::vector<cudaLaunchConfig_t>& pending_configurations() {
 int occupancy(const Kernel& kernel, uint64_t threads, size_t dynamic_shared_bytes) {
   const bool fits = threads <= static_cast<uint64_t>(kernel.max_threads()) &&
                     dynamic_shared_bytes <= static_cast<size_t>(kernel.max_dynamic_shared_bytes());
-  return fits ? h100::occupancy(threads, kernel.program->static_shared_bytes + dynamic_shared_bytes) : 0;
+  return fits ? kernel.gpu.occupancy(threads, kernel.program->static_shared_bytes + dynamic_shared_bytes) : 0;
 }
 
 void check_limits(Dim3 grid, Dim3 block) {
-  const bool grid_fits = grid.x <= INT32_MAX && grid.y <= h100::grid_height && grid.z <= h100::grid_height;
-  const bool block_fits = block.x <= h100::threads_per_block && block.y <= h100::threads_per_block &&
-                          block.z <= h100::block_depth && block.volume() <= h100::threads_per_block;
+  const bool grid_fits =
+      grid.x <= INT32_MAX && grid.y <= every_gpu::grid_height && grid.z <= every_gpu::grid_height;
+  const bool block_fits = block.x <= every_gpu::threads_per_block &&
+                          block.y <= every_gpu::threads_per_block && block.z <= every_gpu::block_depth &&
+                          block.volume() <= every_gpu::threads_per_block;
   require(grid_fits && block_fits && grid.volume() > 0 && block.volume() > 0, cudaErrorInvalidConfiguration);
 }
 
@@ -65,7 +67,8 @@ Launch shape_of(const Kernel& kernel, const cudaLaunchConfig_t& config) {
   require(cluster_blocks > 0 && cluster_blocks <= static_cast<uint64_t>(kernel.max_cluster_blocks()) &&
               launch.clusters().volume() * cluster_blocks == launch.grid.volume(),
           cudaErrorInvalidClusterSize);
-  launch.resident_clusters = h100::multiprocessors *
+  launch.multiprocessors = kernel.gpu.multiprocessors;
+  launch.resident_clusters = kernel.gpu.multiprocessors *
                              occupancy(kernel, launch.block.volume(), config.dynamicSmemBytes) /
                              cluster_blocks;
   return launch;
@@ -158,9 +161,9 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
         .sharedSizeBytes = kernel.program->static_shared_bytes,
         .localSizeBytes = kernel.program->local_bytes,
         .maxThreadsPerBlock = kernel.max_threads(),
-        .numRegs = h100::registers_per_multiprocessor / h100::threads_per_multiprocessor,
+        .numRegs = every_gpu::registers_per_multiprocessor / kernel.gpu.threads_per_multiprocessor,
         .ptxVersion = static_cast<int>(kernel.architecture()),
-        .binaryVersion = h100::architecture,
+        .binaryVersion = static_cast<int>(kernel.gpu.architecture),
         .maxDynamicSharedSizeBytes = kernel.max_dynamic_shared_bytes(),
         .preferredShmemCarveout = cudaSharedmemCarveoutDefault,
     };
@@ -171,7 +174,8 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
   return api([&](Runtime& runtime) {
     const Kernel kernel = runtime.registry.kernel(function);
     if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
-      require(value >= 0 && value + kernel.program->static_shared_bytes <= h100::shared_per_block_opt_in);
+      require(value >= 0 && value <= kernel.gpu.shared_per_block_opt_in() -
+                                         static_cast<int>(kernel.program->static_shared_bytes));
       kernel.entity.max_dynamic_shared_bytes = value;
     } else if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) {
       kernel.entity.large_clusters = value != 0;
@@ -207,7 +211,7 @@ cudaError_t cudaOccupancyMaxPotentialClusterSize(int* blocks, const void* functi
   return api([&](Runtime& runtime) {
     const Kernel kernel = runtime.registry.kernel(function);
     // Older PTX has no cluster instructions, so a launcher must not be led to count on them.
-    output(blocks) = kernel.architecture() >= h100::architecture ? kernel.max_cluster_blocks() : 1;
+    output(blocks) = Gpu::of(kernel.architecture()).has_clusters() ? kernel.max_cluster_blocks() : 1;
   });
 }
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "emulator/device_code.hpp"
 #include "emulator/ptx/reader.hpp"
 #include "emulator/runtime/fatbin.hpp"
 #include "emulator/runtime/runtime.hpp"
@@ -68,6 +69,15 @@ const char* warpsift_emulator_inspect(const char* plugin_path) {
     }
   });
   return reason.empty() ? nullptr : reason.c_str();
+}
+
+const char* warpsift_emulator_architecture() {
+  thread_local std::string name;
+  api([](Runtime& runtime) {
+    const Architecture architecture = runtime.registry.architecture();
+    name = warpsift::device_code::architecture_name(architecture.gpu, architecture.oldest_code);
+  });
+  return name.c_str();
 }
 
 void warpsift_emulator_configure(uint64_t schedule_seed, uint64_t step_budget) {

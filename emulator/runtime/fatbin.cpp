@@ -1,100 +1,56 @@
 #include "emulator/runtime/fatbin.hpp"
 
-#include <elf.h>
-#include <fatbinary_section.h>
+#include <fmt/format.h>
 
-#include <cstdint>
-#include <cstring>
-#include <fstream>
-
+#include "emulator/device_code.hpp"
 #include "emulator/machine/fault.hpp"
 #include "emulator/runtime/device.hpp"
 
 namespace warpsift::emulator {
-namespace {
 
-struct ContainerHeader {
-  uint32_t magic;
-  uint16_t version;
-  uint16_t header_bytes;
-  uint64_t bytes;
-};
+Architecture architecture_of_loaded_code() {
+  uint32_t newest_common = newest_architecture;
+  uint32_t needed = 0;
+  std::vector<std::vector<device_code::Image>> units;
+  for (const device_code::LoadedUnit& unit : device_code::loaded_units()) {
+    std::vector<device_code::Image> images = device_code::images_of(unit.wrapper);
+    std::erase_if(images, [](const device_code::Image& image) {
+      return !image.is_ptx || image.architecture > newest_architecture || !has_kernels(image);
+    });
+    if (images.empty()) continue;
+    const auto [oldest, newest] = std::ranges::minmax(images, {}, &device_code::Image::architecture);
+    newest_common = std::min(newest_common, newest.architecture);
+    needed = std::max(needed, oldest.architecture);
+    units.push_back(std::move(images));
+  }
 
-struct EntryHeader {
-  uint16_t kind;
-  uint16_t version;
-  uint32_t header_bytes;
-  uint64_t bytes;
-  uint32_t compressed_bytes;  // Zero if it is stored as it is.
-  uint32_t options_offset;
-  uint32_t code_version;
-  uint32_t architecture;
-};
-
-constexpr uint32_t container_magic = 0xba55ed50;
-constexpr uint16_t ptx_entry = 1;
-
-template <class T>
-T read_at(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
+  const uint32_t gpu = std::max(newest_common, needed);
+  uint32_t oldest_code = gpu;
+  for (const std::vector<device_code::Image>& images : units) {
+    if (const auto chosen = device_code::newest_for(gpu, true, images))
+      oldest_code = std::min(oldest_code, chosen->architecture);
+  }
+  return {gpu, oldest_code};
 }
 
-template <class T>
-T read_at(std::istream& file, uint64_t offset) {
-  T value{};
-  file.seekg(static_cast<std::streamoff>(offset)).read(reinterpret_cast<char*>(&value), sizeof value);
-  return value;
-}
-
-}  // namespace
-
-std::string_view ptx_of(const void* wrapper) {
-  const auto& outer = *static_cast<const __fatBinC_Wrapper_t*>(wrapper);
-  if (outer.magic != FATBINC_MAGIC || outer.version != FATBINC_VERSION) {
+std::string_view ptx_of(const void* wrapper, uint32_t gpu) {
+  if (!device_code::is_whole_program(wrapper))
     unsupported("its device code was linked from several units; build it without -rdc");
-  }
-  const auto* start = reinterpret_cast<const char*>(outer.data);
-  const auto container = read_at<ContainerHeader>(start);
-  if (container.magic != container_magic)
-    unsupported("its device code is in an unknown format; run it on a GPU");
-
-  EntryHeader best{};
-  const char* text = nullptr;
-  const char* const end = start + container.header_bytes + container.bytes;
-  for (const char* at = start + container.header_bytes; at + sizeof(EntryHeader) <= end;) {
-    const auto entry = read_at<EntryHeader>(at);
-    if (entry.header_bytes < sizeof entry) break;
-    if (entry.kind == ptx_entry && entry.architecture <= h100::architecture &&
-        entry.architecture > best.architecture) {
-      best = entry;
-      text = at + entry.header_bytes;
-    }
-    at += entry.header_bytes + entry.bytes;
-  }
-  if (text == nullptr) {
+  const std::vector<device_code::Image> images = device_code::images_of(wrapper);
+  if (images.empty()) unsupported("its device code is in an unknown format; run it on a GPU");
+  const std::optional<device_code::Image> ptx = device_code::newest_for(gpu, true, images);
+  if (!ptx) {
     unsupported(
-        "it embeds no PTX for compute_90 or older; compile it with -gencode=arch=compute_80,code=compute_80");
+        fmt::format("it embeds no PTX for compute_{0} or older; compile it with "
+                    "-gencode=arch=compute_{0},code=compute_{0}",
+                    gpu));
   }
-  if (best.compressed_bytes != 0) unsupported("its PTX is compressed; compile it with nvcc --no-compress");
-  return {text, strnlen(text, best.bytes)};
+  if (ptx->compressed) unsupported("its PTX is compressed; compile it with nvcc --no-compress");
+  return ptx->bytes.substr(0, ptx->bytes.find('\0'));
 }
 
 bool has_device_code(const char* path) {
-  std::ifstream file(path, std::ios::binary);
-  const auto header = read_at<Elf64_Ehdr>(file, 0);
-  const auto section = [&](uint64_t index) {
-    return read_at<Elf64_Shdr>(file, header.e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  const uint64_t names = section(header.e_shstrndx).sh_offset;
-  for (uint64_t index = 0; index < header.e_shnum && file; ++index) {
-    std::string name;
-    const uint64_t offset = names + section(index).sh_name;
-    std::getline(file.seekg(static_cast<std::streamoff>(offset)), name, '\0');
-    if (name == FATBIN_DATA_SECTION_NAME) return true;
-  }
-  return false;
+  return device_code::find_section(path, FATBIN_DATA_SECTION_NAME).has_value();
 }
 
 }  // namespace warpsift::emulator

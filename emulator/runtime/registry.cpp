@@ -4,23 +4,20 @@
 
 #include "emulator/machine/fault.hpp"
 #include "emulator/ptx/reader.hpp"
-#include "emulator/runtime/device.hpp"
 #include "emulator/runtime/error.hpp"
-#include "emulator/runtime/fatbin.hpp"
 
 namespace warpsift::emulator {
 
 int Kernel::max_threads() const {
   const uint64_t bound = entity.function->max_threads;
-  return bound == 0 || bound > h100::threads_per_block ? h100::threads_per_block : static_cast<int>(bound);
+  return bound == 0 || bound > every_gpu::threads_per_block ? every_gpu::threads_per_block
+                                                            : static_cast<int>(bound);
 }
 
-int Kernel::max_cluster_blocks() const {
-  return entity.large_clusters ? h100::cluster_blocks : h100::portable_cluster_blocks;
-}
+int Kernel::max_cluster_blocks() const { return gpu.cluster_blocks(entity.large_clusters); }
 
 int Kernel::max_dynamic_shared_bytes() const {
-  return entity.max_dynamic_shared_bytes.value_or(h100::shared_per_block -
+  return entity.max_dynamic_shared_bytes.value_or(every_gpu::shared_per_block -
                                                   static_cast<int>(program->static_shared_bytes));
 }
 
@@ -46,7 +43,7 @@ Kernel Registry::kernel(const void* host_address) {
     require(function != module.syntax().functions.end(), cudaErrorInvalidDeviceFunction);
     entity.function = &function->second;
   }
-  return {entity, module.program(*entity.function)};
+  return {entity, module.program(*entity.function), gpu()};
 }
 
 Region Registry::variable(const void* host_address) {
@@ -58,11 +55,24 @@ Region Registry::variable(const void* host_address) {
   return {module.address_of(variable->second), variable->second.bytes, Region::variable};
 }
 
+Architecture Registry::architecture() {
+  // Registration would tell too little: a plugin's static initialisers may ask before its kernels register.
+  if (!architecture_) architecture_ = architecture_of_loaded_code();
+  return *architecture_;
+}
+
 Module& Registry::module_of(Unit& unit) {
   try {
-    if (!unit.module)
-      unit.module = std::make_unique<Module>(
-          unit.wrapper == nullptr ? std::string_view(unit.text) : ptx_of(unit.wrapper), memory_);
+    if (unit.module) return *unit.module;
+    const uint32_t presented = architecture().gpu;
+    auto module = std::make_unique<Module>(
+        unit.wrapper == nullptr ? std::string_view(unit.text) : ptx_of(unit.wrapper, presented), memory_);
+    if (module->syntax().architecture > presented) {
+      unsupported(fmt::format(
+          "it loads PTX for sm_{} on an emulated sm_{}; compile all its kernels for one architecture",
+          module->syntax().architecture, presented));
+    }
+    unit.module = std::move(module);
     return *unit.module;
   } catch (const Fault& fault) {
     unsupported(fmt::format("the emulator cannot run this plugin: {}", fault.what()));

@@ -5,6 +5,8 @@
 #include <unordered_map>
 
 #include "emulator/decoder/module.hpp"
+#include "emulator/runtime/device.hpp"
+#include "emulator/runtime/fatbin.hpp"
 
 namespace warpsift::emulator {
 
@@ -30,6 +32,7 @@ struct Entity {
 struct Kernel {
   Entity& entity;
   std::shared_ptr<const Program> program;
+  Gpu gpu;
 
   uint32_t architecture() const { return entity.unit->module->syntax().architecture; }
   int max_threads() const;
@@ -55,10 +58,15 @@ class Registry {
   /// Reads the unit's PTX if that has not happened yet. Throws an `unsupported` Fault with the remedy.
   Module& module_of(Unit& unit);
 
+  /// The first call chooses it from the device code in the process, and it never changes afterwards.
+  Architecture architecture();
+  Gpu gpu() { return Gpu::of(architecture().gpu); }
+
   std::list<Unit>& units() { return units_; }
 
  private:
   Memory& memory_;
+  std::optional<Architecture> architecture_;
   std::list<Unit> units_;
   std::unordered_map<const void*, Entity> entities_;
 };

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <thread>
 
+#include "harness/shared/cuda_errors.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "model/errors.hpp"
 
@@ -247,6 +248,7 @@ Reply Worker::lost() {
   if (signalled || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) {
     return last_reply({Outcome::not_runnable, {}, story + "; the machine may be out of memory"});
   }
+  if (gave_up_on_machine(status, printed)) return last_reply({Outcome::not_runnable, {}, story});
   if (!page_->in_target) throw CannotRun("between two calls of the target, " + story);
   return last_reply(Verdict::fail({Check::crash, "process-died",
                                    fmt::format("the worker {} inside the call", ending(status)),

@@ -1,14 +1,30 @@
 #include "harness/worker/cuda_device.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
+#include "emulator/device_code.hpp"
 #include "harness/worker/launch_log.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
+namespace {
+
+/// The fat binaries of the loaded plugin. A Python target has none: its framework chooses the code.
+std::vector<device_code::LoadedUnit> plugin_units() {
+  std::vector<device_code::LoadedUnit> units = device_code::loaded_units();
+  std::erase_if(units, [](const device_code::LoadedUnit& unit) {
+    const std::unique_ptr<void, int (*)(void*)> library(dlopen(unit.library.c_str(), RTLD_LAZY | RTLD_NOLOAD),
+                                                        dlclose);
+    return !library || dlsym(library.get(), "warpsift_target_v1") == nullptr;
+  });
+  return units;
+}
+
+}  // namespace
 
 CudaDevice::CudaDevice(const std::string& runtime_path, bool exact_allocations)
-    : runtime_{Library(runtime_path)}, exact_allocations_(exact_allocations) {
+    : runtime_{Library(runtime_path), *this}, exact_allocations_(exact_allocations) {
   cudaStream_t stream = nullptr;
   // A blocking stream, so that a launcher which uses the default stream is still ordered with the copies.
   cudaError_t status = runtime_.cudaSetDevice(0);
@@ -24,7 +40,9 @@ DeviceInfo CudaDevice::info() const {
   int driver = 0;
   runtime_.require(runtime_.cudaGetDeviceProperties(&properties, 0));
   runtime_.require(runtime_.cudaDriverGetVersion(&driver));
-  return {"cuda", properties.name, fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10), true};
+  const auto gpu = static_cast<uint32_t>(10 * properties.major + properties.minor);
+  return {"cuda", properties.name, fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10), true,
+          device_code::architecture_name(gpu, device_code::oldest_code_on(gpu, plugin_units()))};
 }
 
 bool CudaDevice::watch_launches(LaunchLog& log) {
@@ -49,40 +67,24 @@ std::optional<Failure> CudaDevice::explain(cudaError_t status) {
   if (status == cudaSuccess) return std::nullopt;
   runtime_.cudaGetLastError();
   const std::string text = runtime_.cudaGetErrorString(status);
-  const auto fatal = [&](Check check, const char* rule) {
-    spent_ = true;
-    return Failure{check, rule, fmt::format("the kernel faulted: {}", text), "a kernel that ends", text};
+  const CudaError* const error = cuda_error(status);
+  end_case_if_machine_fault(error, "the launch failed: " + text, *this);
+  if (error == nullptr)
+    return Failure{Check::error, "refused", "the launch failed: " + text, "a launch", text};
+
+  const auto fault = [&](Check check, const char* rule) {
+    return Failure{check, rule, "the kernel faulted: " + text, "a kernel that ends", text};
   };
   switch (status) {
     case cudaErrorIllegalAddress:
     case cudaErrorInvalidAddressSpace:
-      return fatal(Check::memory, "out-of-bounds");
+      return fault(Check::memory, "out-of-bounds");
     case cudaErrorMisalignedAddress:
-      return fatal(Check::memory, "misaligned");
+      return fault(Check::memory, "misaligned");
     case cudaErrorLaunchTimeout:
-      return fatal(Check::hang, "no-return");
-    case cudaErrorAssert:
-    case cudaErrorLaunchFailure:
-    case cudaErrorIllegalInstruction:
-    case cudaErrorHardwareStackError:
-    case cudaErrorInvalidPc:
-      return fatal(Check::crash, "device-trap");
-    case cudaErrorMemoryAllocation:
-      runtime_.require(status);
-      return std::nullopt;
-    case cudaErrorNoKernelImageForDevice:
-    case cudaErrorUnsupportedPtxVersion:
-    case cudaErrorInsufficientDriver:
-      throw CannotRun(fmt::format("{}; build the target for this GPU and driver", text));
-    case cudaErrorECCUncorrectable:
-    case cudaErrorNvlinkUncorrectable:
-    case cudaErrorDevicesUnavailable:
-    case cudaErrorNoDevice:
-    case cudaErrorUnknown:
-      spent_ = true;
-      throw CannotRun(fmt::format("the GPU was lost: {}", text));
+      return fault(Check::hang, "no-return");
     default:
-      return Failure{Check::error, "refused", fmt::format("the launch failed: {}", text), "a launch", text};
+      return fault(Check::crash, "device-trap");
   }
 }
 

@@ -14,7 +14,6 @@ class CudaDevice : public Device {
   DeviceInfo info() const override;
   void* stream() const override { return stream_.get(); }
   bool has_bands() const override { return !exact_allocations_; }
-  bool spent() const override { return spent_; }
   bool watch_launches(LaunchLog& log) final;
   void upload(const Call& call, std::vector<std::byte*>& storages) override {
     memory_->upload(call, storages);
@@ -38,7 +37,6 @@ class CudaDevice : public Device {
 
   Runtime runtime_;
   bool exact_allocations_;
-  bool spent_ = false;
   LaunchLog* launches_ = nullptr;
   Owned<cudaStream_t> stream_{nullptr, nullptr};
   Owned<cudaGraphExec_t> graph_{nullptr, nullptr};

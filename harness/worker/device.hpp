@@ -27,7 +27,8 @@ class Device {
   /// it.
   virtual bool has_bands() const { return true; }
   /// Whether a fault has left it unusable for the rest of this process.
-  virtual bool spent() const { return false; }
+  bool spent() const { return spent_; }
+  void mark_spent() { spent_ = true; }
 
   /// Starts a case. The emulator takes its schedule from `seed`, and scales its step budget by `patience`.
   virtual void begin_case(uint64_t /*seed*/, double /*patience*/) {}
@@ -51,6 +52,9 @@ class Device {
   /// Records what `enqueue` puts on the stream as the graph. Returns the failure if it cannot be captured.
   virtual std::optional<Failure> capture(const std::function<void()>& enqueue) = 0;
   virtual void replay() = 0;
+
+ private:
+  bool spent_ = false;
 };
 
 /// Plain host memory, for a Python target without a GPU.

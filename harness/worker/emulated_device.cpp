@@ -27,6 +27,12 @@ void EmulatedDevice::inspect(const std::string& plugin) const {
   if (const char* reason = inspect(plugin.c_str())) throw CannotRun(reason);
 }
 
+DeviceInfo EmulatedDevice::info() const {
+  const auto architecture =
+      library().get<decltype(warpsift_emulator_architecture)>("warpsift_emulator_architecture");
+  return {"cpu", "PTX emulator", "", true, architecture()};
+}
+
 void EmulatedDevice::begin_case(uint64_t seed, double patience) {
   schedule_ = seed;
   patience_ = patience;

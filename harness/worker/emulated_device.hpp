@@ -15,7 +15,7 @@ class EmulatedDevice final : public CudaDevice {
   /// Throws CannotRun, with the remedy, if the plugin that was just loaded cannot run here.
   void inspect(const std::string& plugin) const;
 
-  DeviceInfo info() const override { return {"cpu", "PTX emulator", "", true}; }
+  DeviceInfo info() const override;
   void begin_case(uint64_t seed, double patience) override;
   void count_branches(std::span<uint8_t> counters) override;
   SourceLines source_lines() const override { return lines_from(list_lines_); }

@@ -11,8 +11,24 @@ namespace warpsift {
 void Runtime::require(cudaError_t status) const {
   if (status == cudaSuccess) return;
   cudaGetLastError();
-  if (status == cudaErrorMemoryAllocation) throw CaseEnded{{Outcome::not_runnable, {}, "out of GPU memory"}};
-  throw CannotRun(fmt::format("the CUDA runtime failed: {}", cudaGetErrorString(status)));
+  const std::string report = fmt::format("the CUDA runtime failed: {}", cudaGetErrorString(status));
+  end_case_if_machine_fault(cuda_error(status), report, device);
+  throw CannotRun(report);
+}
+
+void end_case_if_machine_fault(const CudaError* error, const std::string& report, Device& device) {
+  if (error == nullptr) return;
+  if (error->sticky()) device.mark_spent();
+  switch (error->cause) {
+    case ErrorCause::memory:
+      throw CaseEnded{{Outcome::not_runnable, {}, report}};
+    case ErrorCause::setup:
+      throw CannotRun("the target's build, the driver and the GPU do not go together: " + report);
+    case ErrorCause::gpu_lost:
+      throw CannotRun("the GPU was lost: " + report);
+    case ErrorCause::kernel:
+      break;
+  }
 }
 
 std::string runtime_soname() { return fmt::format("libcudart.so.{}", CUDART_VERSION / 1000); }

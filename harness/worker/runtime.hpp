@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "harness/shared/cuda_errors.hpp"
+#include "harness/worker/device.hpp"
 #include "harness/worker/library.hpp"
 
 namespace warpsift {
@@ -13,6 +15,7 @@ namespace warpsift {
 /// stand-in.
 struct Runtime {
   Library library;
+  Device& device;
 
 #define WARPSIFT_QUOTE(name) #name
 #define WARPSIFT_IMPORT(name) decltype(&::name) name = library.get<decltype(::name)>(WARPSIFT_QUOTE(name))
@@ -39,10 +42,14 @@ struct Runtime {
 #undef WARPSIFT_IMPORT
 #undef WARPSIFT_QUOTE
 
-  /// For the harness's own calls: out of memory ends the case as not runnable, and any other error is
-  /// CannotRun.
+  /// For the harness's own calls. It throws as `end_case_if_machine_fault` does, and CannotRun for any other
+  /// error.
   void require(cudaError_t status) const;
 };
+
+/// Marks the device as spent if the error is sticky. If the machine is at fault, it then throws with
+/// `report`: CaseEnded for a lack of memory, and otherwise CannotRun. `error` may be null.
+void end_case_if_machine_fault(const CudaError* error, const std::string& report, Device& device);
 
 /// The file name of the CUDA runtime, which the stand-in shares.
 std::string runtime_soname();

@@ -95,6 +95,7 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
     if (!record.empty()) recorder.emplace(*launcher, record, plan_.entries[entry].op->run != nullptr);
     reply.verdict = run_case(value, plan_.entries[entry].contract,
                              recorder ? *recorder : static_cast<Launcher&>(*launcher), features);
+    launcher->add_remark(*reply.verdict);
   } catch (const CannotRun& error) {
     reply.verdict = {Outcome::not_runnable, {}, error.what()};
     reply.hopeless = true;

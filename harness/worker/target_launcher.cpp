@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/run/guards.hpp"
+#include "harness/worker/runtime.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -61,6 +62,10 @@ TargetLauncher::TargetLauncher(const warpsift_target& target, const Entry& entry
   if (!instance_) throw CannotRun(message_.data());
 }
 
+void TargetLauncher::add_remark(Verdict& verdict) const {
+  if (verdict.failure && !remark_.empty()) verdict.failure->summary += fmt::format(" ({})", remark_);
+}
+
 Call& TargetLauncher::new_call() {
   call_.clear();
   return call_;
@@ -112,6 +117,8 @@ void TargetLauncher::capture() {
   const InTarget in_target(page_);
   int32_t status = WARPSIFT_OK;
   std::optional<Failure> failure = device_.capture([&] { status = invoke("run"); });
+  // A call that the machine cut short leaves a broken capture, which is no fault of the kernel.
+  require_runnable(status);
   if (status == WARPSIFT_ERROR) {
     failure = {Check::graph, "capture",
                fmt::format("the call cannot be captured in a graph: {}", last_line(message_.data())),
@@ -191,7 +198,9 @@ int32_t TargetLauncher::invoke(const char* verb) {
   message_[0] = '\0';
   const warpsift_call call{
       verb, arguments_.data(), arguments_.size(), device_.stream(), message_.data(), message_.size() - 1};
-  return target_.call(instance_.get(), &call);
+  const int32_t status = target_.call(instance_.get(), &call);
+  remark_ = status == WARPSIFT_OK ? message_.data() : "";
+  return status;
 }
 
 void TargetLauncher::conclude(int32_t status, bool on_device) {
@@ -206,11 +215,19 @@ void TargetLauncher::conclude(int32_t status, bool on_device) {
   if (failure) fail(std::move(*failure));
 }
 
+void TargetLauncher::require_runnable(int32_t status) const {
+  if (status == WARPSIFT_OK || status == WARPSIFT_DECLINED) return;
+  const std::string message = message_.data();
+  const bool on_device = device_.stream() != nullptr && call_.device_image().bytes > 0;
+  end_case_if_machine_fault(cuda_error_in(message, on_device), message, device_);
+  if (status == WARPSIFT_UNAVAILABLE) throw CaseEnded{{Outcome::not_runnable, {}, message}};
+}
+
 void TargetLauncher::require_ok(int32_t status) const {
   if (status == WARPSIFT_OK) return;
+  require_runnable(status);
   const std::string message = message_.data();
   if (status == WARPSIFT_DECLINED) throw CaseEnded{{Outcome::declined, {}, message}};
-  if (status == WARPSIFT_UNAVAILABLE) throw CaseEnded{{Outcome::not_runnable, {}, message}};
   fail({Check::error, "refused", fmt::format("a valid input was refused: {}", last_line(message)), "a result",
         message});
 }

@@ -27,6 +27,9 @@ class TargetLauncher final : public Launcher {
   void capture() override;
   void replay() override;
 
+  /// Adds to a failure the message that the target left with its last call, if that call succeeded.
+  void add_remark(Verdict& verdict) const;
+
  private:
   int64_t workspace_bytes();
   void add_workspace();
@@ -36,6 +39,8 @@ class TargetLauncher final : public Launcher {
   int32_t invoke(const char* verb);
   /// Ends the case unless the device, the call's status and the guards are all in order.
   void conclude(int32_t status, bool on_device);
+  /// Ends the case as not runnable if the call failed by a fault of the machine.
+  void require_runnable(int32_t status) const;
   void require_ok(int32_t status) const;
 
   const warpsift_target& target_;
@@ -49,6 +54,7 @@ class TargetLauncher final : public Launcher {
   std::vector<std::byte*> storages_;
   std::vector<warpsift_argument> arguments_;
   std::array<char, 8192> message_{};
+  std::string remark_;
 };
 
 }  // namespace warpsift

@@ -21,7 +21,8 @@ struct Unavailable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Throws unless a CUDA call succeeded. Any exception but the two above is an `error` finding.
+/// Throws unless a CUDA call succeeded. Any exception but the two above is an `error` finding, unless its
+/// message reports a fault of the machine, such as a driver that is too old.
 inline void require(cudaError_t status) {
   if (status == cudaErrorMemoryAllocation) throw Unavailable(cudaGetErrorString(status));
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));

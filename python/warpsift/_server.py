@@ -12,9 +12,10 @@ from typing import Any
 
 from warpsift import _abi
 from warpsift._entry import Entry
-from warpsift._errors import Declined, Unavailable, is_out_of_memory
+from warpsift._errors import Declined, Unavailable
 from warpsift._host import compiling
 from warpsift._instance import Instance
+from warpsift._machine_faults import causes_of, machine_fault_in
 
 
 class Server:
@@ -48,22 +49,26 @@ class Server:
     def _call(self, handle: int, pointer: ctypes._Pointer[_abi.Call]) -> int:
         call = pointer.contents
         try:
-            self._instances[handle].call(call)
+            remark = self._instances[handle].call(call)
         except BaseException as error:
-            _say(_explained(error, call.message_size), call.message, call.message_size)
-            return _status(error)
+            status, text = _outcome(error, call.message_size)
+            _say(text, call.message, call.message_size)
+            return status
+        if remark:
+            _say(remark, call.message, call.message_size)
         return _abi.OK
 
     def _destroy(self, handle: int) -> None:
         del self._instances[handle]
 
 
-def _status(error: BaseException) -> int:
-    if isinstance(error, Declined):
-        return _abi.DECLINED
-    if isinstance(error, Unavailable | ImportError) or is_out_of_memory(error):
-        return _abi.UNAVAILABLE
-    return _abi.ERROR
+def _outcome(error: BaseException, room: int) -> tuple[int, str]:
+    """The status and message of a call that raised. The worker library finds CUDA's errors in the text."""
+    if isinstance(error, Declined | Unavailable):
+        return (_abi.DECLINED if isinstance(error, Declined) else _abi.UNAVAILABLE), str(error)
+    if fault := machine_fault_in(error):
+        return _abi.UNAVAILABLE, f"{fault}: {_explained(error, room - len(fault) - 2)}"
+    return _abi.ERROR, _explained(error, room)
 
 
 def _explained(error: BaseException, room: int) -> str:
@@ -74,6 +79,9 @@ def _explained(error: BaseException, room: int) -> str:
     if "\n" in headline:
         # The last line becomes the finding's summary.
         headline += "\n" + " ".join(headline.split())[:200]
+    for cause in causes_of(error)[1:4]:
+        summary = " ".join("".join(traceback.format_exception_only(cause)).split())
+        headline = f"Caused by {summary[:300]}\n{headline}"
     here = Path(__file__).parent
     stack = [
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent != here

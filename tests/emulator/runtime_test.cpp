@@ -219,7 +219,7 @@ TEST_CASE("Inspection gives the remedy for each kind of plugin that cannot run",
   };
   CHECK(reason_for("emulator_static_runtime").mentions("-cudart shared"));
   CHECK(reason_for("emulator_compressed").mentions("--no-compress"));
-  CHECK(reason_for("emulator_without_ptx").mentions("code=compute_80"));
+  CHECK(reason_for("emulator_without_ptx").mentions("code=compute_90"));
 
   plugin_symbol("add");
   CHECK(warpsift_emulator_inspect(plugin_path("emulator_kernels").c_str()) == nullptr);

@@ -26,9 +26,9 @@ INDEX_DEFECTS = [
 def run(tmp_path):
     """Checks without saved cases, and returns the report, with or without findings."""
 
-    def run(target, cases=40, flags=(), device="cpu", **keywords):
+    def run(target, cases=40, flags=(), device="cpu", elements=2000, **keywords):
         (tmp_path / "empty").mkdir(exist_ok=True)
-        flags = [f"--corpus={tmp_path / 'empty'}", "--max-elements=2000", *flags]
+        flags = [f"--corpus={tmp_path / 'empty'}", f"--max-elements={elements}", *flags]
         try:
             return check(target, cases=cases, device=device, out=tmp_path / "out", flags=flags, **keywords)
         except FindingsError as error:
@@ -71,6 +71,19 @@ def test_tied_maxima_are_found_only_if_the_caller_relies_on_the_first(run, tmp_p
 def test_the_newest_release_is_clean_on_small_cases(run):
     report = run(f"flashinfer:{QUICK_IN_NEWEST}@{NEWEST}")
     assert (report["target_info"]["version"], report["findings"]) == ("0.7.8", [])
+
+
+def test_the_emulator_runs_the_samplers_that_need_sm_90(run):
+    # From 8,192 tokens on, a cluster of thread blocks samples each row.
+    flags = ["--entry=headers.top_k_sampling_from_probs.scalar"]
+    target = f"flashinfer:{QUICK_IN_NEWEST}@{NEWEST}"
+    report = run(target, cases=5, flags=flags, elements=30000, contract={"limits.vocab.min": 9000})
+    assert (report["device_info"]["architecture"], report["findings"]) == ("sm_90", [])
+
+    (source,) = (source for source in report["sources"] if source["path"].endswith("/sampling.cuh"))
+    before_kernel = Path(source["path"]).read_text().partition("void TopKSamplingFromProbKernel(")[0]
+    start = before_kernel.count("\n") + 1
+    assert any(start <= line < start + 10 for line in source["never_run"]), "the one-block kernel ran"
 
 
 @pytest.mark.parametrize(

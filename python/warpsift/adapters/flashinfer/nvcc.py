@@ -19,7 +19,8 @@ SOURCES = Path(__file__).parent / "cuda"
 
 # FlashInfer's JIT builds with fast math and without assertions. The rest is what any plugin needs.
 _FLAGS = ("-std=c++17", "-use_fast_math", "-DNDEBUG", "-w", "-lineinfo", "--no-compress", "-Xcompiler=-fPIC")
-_PTX_ONLY = "-gencode=arch=compute_80,code=compute_80"
+# The emulator presents the architecture of this PTX, so the launchers take the same paths as on an H100.
+_PTX_ONLY = "-gencode=arch=compute_90,code=compute_90"
 
 
 class Builder:
