@@ -128,4 +128,14 @@ std::vector<std::string> lost_coverage(const OpSpec& op, const Contract& before,
   return lost;
 }
 
+Contract held_to(Contract ours, const Contract& theirs) {
+  ours.rules = theirs.rules;
+  ours.in_place &= theirs.in_place;
+  ours.repeatable = theirs.repeatable;
+  ours.batch_invariant = theirs.batch_invariant;
+  if (ours.workspace != Workspace::none && theirs.workspace != Workspace::none)
+    ours.workspace = theirs.workspace;
+  return ours;
+}
+
 }  // namespace warpsift

@@ -13,4 +13,8 @@ namespace warpsift {
 /// 256" does.
 std::vector<std::string> lost_coverage(const OpSpec& op, const Contract& before, const Contract& after);
 
+/// The contract `ours` with the rules and promises of `theirs`. It keeps the arguments and the inputs that it
+/// takes, so the same entry point can still be called.
+Contract held_to(Contract ours, const Contract& theirs);
+
 }  // namespace warpsift

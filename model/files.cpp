@@ -73,4 +73,17 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view ending) 
   return files;
 }
 
+std::filesystem::path repository_root(std::filesystem::path folder) {
+  std::error_code unreadable;
+  for (; !folder.empty(); folder = folder.parent_path()) {
+    if (exists(folder / ".git", unreadable)) return folder;
+    if (folder == folder.root_path()) break;
+  }
+  return {};
+}
+
+bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
 }  // namespace warpsift

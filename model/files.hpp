@@ -21,6 +21,13 @@ void write_file(const std::filesystem::path& file, std::string_view content);
 /// Removes from under `folder` what `write_file` had begun in a process that was killed over an hour ago.
 void remove_stale_drafts(const std::filesystem::path& folder);
 
+/// The nearest folder that is `folder` or lies above it and is the root of a git repository; empty if there
+/// is none. `folder` must be absolute or empty.
+std::filesystem::path repository_root(std::filesystem::path folder);
+
+/// Whether a path is `folder` or lies below it, going by their names alone. Nothing lies in an empty path.
+bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder);
+
 /// What a folder holds whose name ends in `ending` and is not hidden, in order. One that is not there holds
 /// nothing.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder, std::string_view ending);

@@ -55,6 +55,8 @@ void join_entry(EntryReport& ours, const EntryReport& theirs) {
     ours.least_shift = theirs.least_shift;
   if (ours.reach && theirs.reach) join_reach(*ours.reach, *theirs.reach);
   if (!ours.reach) ours.reach = theirs.reach;
+  if (theirs.outcomes && (!ours.outcomes || theirs.outcomes->cases > ours.outcomes->cases))
+    ours.outcomes = theirs.outcomes;
 }
 
 /// At the moments of the longest run: the cases of all, and the features of the best.
@@ -96,6 +98,9 @@ Report joined(std::span<const Report* const> reports) {
     report.started = std::min(report.started, run->started);
     report.seconds = std::max(report.seconds, run->seconds);
     report.interrupted |= run->interrupted;
+    report.allow_skip &= run->allow_skip;
+    report.fail_fast |= run->fail_fast;
+    intersect(report.deselected, run->deselected);
     report.shards.insert(report.shards.end(), run->shards.begin(), run->shards.end());
     join_by(report.entries, run->entries, &EntryReport::name, join_entry);
     join_by(report.sources, run->sources, &SourceCoverage::path,

@@ -3,12 +3,36 @@
 #include <algorithm>
 #include <tuple>
 
-#include "model/errors.hpp"
+#include "model/json.hpp"
+#include "model/run_verdict.hpp"
 
 namespace warpsift {
 namespace {
 
 constexpr int64_t report_schema = 1;
+
+Json tested_json(const Report& report) {
+  const Tally total = report.total();
+  return {{"device", report.device.name},
+          {"attempted", report.attempted()},
+          {"judged", total.cases},
+          {"undecided", total.undecided},
+          {"unreached", report.unreached()}};
+}
+
+/// Scripts read `errors` for every reason behind exit 3, so the key also lists why the run is incomplete.
+void bind_errors(Field& field, std::vector<std::string>& errors, const RunVerdict& verdict) {
+  std::vector<std::string> incomplete;
+  for (const Reason& reason : verdict.reasons) {
+    if (reason.cause == Cause::incomplete && !reason.waived) incomplete.push_back(reason.text);
+  }
+  std::vector<std::string> all = errors;
+  all.insert(all.end(), incomplete.begin(), incomplete.end());
+  field.required("errors", all);
+  if (!field.reading()) return;
+  std::erase_if(all, [&](const std::string& error) { return contains(incomplete, error); });
+  errors = std::move(all);
+}
 
 }  // namespace
 
@@ -30,6 +54,10 @@ void Finding::fields(Field& field) {
   field.optional("status", status, Status::none);
   field.optional("since", since);
   field.optional("accepted", accepted);
+  field.optional("relative_replay", relative_replay);
+  field.optional("rise", rise);
+  field.optional("obstacle", obstacle);
+  field.optional("passes_with", passes_with);
   bool stale = flagged();
   field.optional("flagged", stale);
 }
@@ -52,6 +80,8 @@ Tally& Tally::operator+=(const Tally& other) {
   failed += other.failed;
   declined += other.declined;
   not_runnable += other.not_runnable;
+  outside += other.outside;
+  timeouts += other.timeouts;
   return *this;
 }
 
@@ -61,6 +91,22 @@ void Tally::fields(Field& field) {
   field.required("failed", failed);
   field.required("declined", declined);
   field.required("not_runnable", not_runnable);
+  field.optional("outside", outside);
+  field.optional("timeouts", timeouts);
+}
+
+void Outcomes::add(Outcome outcome, const std::string& rule) {
+  if (outcome != Outcome::passed && outcome != Outcome::undecided) not_passed.push_back(cases);
+  if (outcome == Outcome::failed) failed[rule].push_back(cases);
+  ++cases;
+}
+
+std::set<int64_t> Outcomes::failures(const std::string& rule, int64_t first) const {
+  const auto found = failed.find(rule);
+  if (found == failed.end()) return {};
+  std::set<int64_t> indices(found->second.begin(), found->second.end());
+  indices.erase(indices.lower_bound(first), indices.end());
+  return indices;
 }
 
 void Outcomes::fields(Field& field) {
@@ -68,17 +114,29 @@ void Outcomes::fields(Field& field) {
   field.required("cases", cases);
   field.check_range("cases", cases, 0, most_outcomes);
   field.required("not_passed", not_passed);
+  field.optional("failed", failed);
+  field.optional("seed", seed);
+  field.optional("min_elements", min_elements);
+  field.optional("max_elements", max_elements);
+  field.check_range("max_elements", max_elements, 0, most_elements);
+  field.check_range("min_elements", min_elements, max_elements > 0 ? 1 : 0, max_elements);
 }
 
 void EntryReport::fields(Field& field) {
   field.required("name", name);
   field.required("op", op);
   tally.fields(field);
+  field.optional("planned", planned);
+  int64_t stopped_before = not_run();
+  field.optional("not_run", stopped_before);
   field.required("notes", notes);
   field.required("untested", untested);
   field.optional("least_shift", least_shift);
   field.optional("reach", reach);
   field.optional("outcomes", outcomes);
+  Json declared = contract ? *contract : Json();
+  field.optional("contract", declared);
+  if (field.reading() && !declared.empty()) contract = std::make_shared<const Json>(std::move(declared));
 }
 
 void Baseline::fields(Field& field) {
@@ -88,6 +146,8 @@ void Baseline::fields(Field& field) {
   field.required("broken", broken);
   field.required("fixed", fixed);
   field.required("still_failing", still_failing);
+  field.optional("lost", lost);
+  field.optional("allow_narrowing", allow_narrowing);
 }
 
 void Shard::fields(Field& field) {
@@ -110,7 +170,22 @@ Tally Report::total() const {
   return total;
 }
 
-bool Report::lacks_expected_fix() const { return baseline && baseline->expect_fix && baseline->fixed == 0; }
+int64_t Report::attempted() const {
+  int64_t count = 0;
+  for (const EntryReport& entry : entries)
+    count += entry.tally.ended() + entry.not_run() - entry.tally.outside;
+  return count;
+}
+
+std::vector<std::string> Report::unreached() const {
+  std::vector<std::string> situations;
+  for (const EntryReport& entry : entries) {
+    if (!entry.reach) continue;
+    for (const std::string& situation : entry.reach->unreached)
+      situations.push_back(entry.name + ": " + situation);
+  }
+  return situations;
+}
 
 void Report::sort_findings() {
   const auto key = [](const Finding& finding) {
@@ -120,17 +195,19 @@ void Report::sort_findings() {
   std::ranges::sort(former_findings, {}, key);
 }
 
-int Report::exit_code() const {
-  if (std::ranges::any_of(findings, &Finding::blocks)) return exit_findings;
-  if (!bad_files.empty()) return exit_bad_input;
-  if (!errors.empty()) return exit_cannot_run;
-  return lacks_expected_fix() ? exit_findings : exit_clean;
-}
-
 void Report::fields(Field& field) {
   int64_t schema = report_schema;
   field.required("schema", schema);
   field.check(schema == report_schema, "schema", "is not one that this warpsift reads");
+  // These two keys are worked out from the others.
+  std::optional<RunVerdict> verdict;
+  Json tested;
+  if (!field.reading()) {
+    verdict = verdict_of(*this);
+    tested = tested_json(*this);
+  }
+  field.optional("verdict", verdict);
+  field.optional("tested", tested);
   field.required("version", version);
   field.required("command", command);
   field.required("target", target);
@@ -143,6 +220,9 @@ void Report::fields(Field& field) {
   field.required("started", started);
   field.required("seconds", seconds);
   field.required("interrupted", interrupted);
+  field.optional("allow_skip", allow_skip);
+  field.optional("fail_fast", fail_fast);
+  field.optional("night", night);
   int64_t cases = total().cases;
   field.required("cases", cases);
   field.required("findings", findings);
@@ -151,11 +231,14 @@ void Report::fields(Field& field) {
   field.optional("shards", shards);
   field.optional("missing_shards", missing_shards);
   field.required("entries", entries);
+  field.optional("deselected", deselected);
   field.optional("sources", sources);
   field.optional("timeline", timeline);
   field.required("notes", notes);
   field.required("bad_files", bad_files);
-  field.required("errors", errors);
+  bind_errors(field, errors, verdict.value_or(RunVerdict{}));
+  // Version 1 did not store `--allow-skip`, and listed every skip that it refused as an error.
+  if (!verdict) allow_skip = true;
 }
 
 }  // namespace warpsift

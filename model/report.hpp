@@ -1,7 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,7 +23,7 @@ enum class Status {
   back_again,     ///< An earlier night saw it fixed.
   none,           ///< There was nothing to compare with.
   known,          ///< It was open already.
-  still_failing,  ///< Its case fails on the baseline too.
+  still_failing,  ///< Its case fails on the baseline too, with the same check and rule.
   fixed,          ///< Its case failed on the baseline or before, and passes here.
   not_retested    ///< It is open, and this run could not tell whether it still fails.
 };
@@ -43,8 +47,12 @@ struct Finding {
   std::string case_file;            ///< Relative to the report.
   std::string replay;               ///< A shell command.
   Status status = Status::none;
-  std::string since;     ///< When a night first found it: UTC, ISO 8601.
-  std::string accepted;  ///< The reason given to `accept`, if it was accepted.
+  std::string since;            ///< When a night first found it: UTC, ISO 8601.
+  std::string accepted;         ///< The reason given to `accept`, if it was accepted.
+  std::string relative_replay;  ///< The replay command with relative paths, if it has absolute ones.
+  std::string rise;  ///< How much more often it fails than when it was accepted, which voids the acceptance.
+  std::string obstacle;                  ///< Why it was not retested.
+  std::vector<std::string> passes_with;  ///< Contract settings, as KEY=VALUE, that each make its case pass.
 
   bool flaky() const { return reproduced < attempts; }
   /// Whether it makes the run red.
@@ -60,8 +68,12 @@ struct Tally {
   int64_t undecided = 0;  ///< Passed, with a result too close to an edge to tell.
   int64_t failed = 0;
   int64_t declined = 0;      ///< Turned down by the target, or saved cases outside its contract.
-  int64_t not_runnable = 0;  ///< The machine lacked something.
+  int64_t not_runnable = 0;  ///< The machine lacked something, also when they were tried again.
+  int64_t outside = 0;       ///< Those of the declined cases that were saved ones outside the contract.
+  int64_t timeouts = 0;      ///< Time-outs that did not come again, and that no slow case explains.
 
+  /// All cases that have an outcome.
+  int64_t ended() const { return cases + declined + not_runnable; }
   void add(Outcome outcome, int64_t count = 1);
   Tally& operator+=(const Tally& other);
   void fields(Field& field);
@@ -69,12 +81,23 @@ struct Tally {
 
 inline constexpr int64_t most_outcomes = 10000;
 
-/// Which of the generated cases of `check` passed.
+inline constexpr int64_t most_elements = int64_t{1} << 28;
+
+/// How the first generated cases of `check` ended on one entry point. An accepted finding keeps this, so that
+/// a later run can tell whether more cases fail.
 struct Outcomes {
   std::string digest;  ///< Equal only between runs of the same cases on the same device.
   int64_t cases = 0;   ///< The first so many are covered.
   std::vector<int64_t> not_passed;
+  std::map<std::string, std::vector<int64_t>> failed;  ///< The cases that broke each rule.
+  uint64_t seed = 0;
+  int64_t min_elements = 0;  ///< The range of the size budget. Both are 0 in a file of version 1.
+  int64_t max_elements = 0;
 
+  /// Covers one more case. `rule` is the one that it broke, if it failed.
+  void add(Outcome outcome, const std::string& rule);
+  /// Those of the first `first` cases that broke the rule.
+  std::set<int64_t> failures(const std::string& rule, int64_t first) const;
   void fields(Field& field);
 };
 
@@ -86,9 +109,13 @@ struct EntryReport {
   std::vector<std::string> untested;  ///< What the contract or the device ruled out.
   double least_shift =
       0;  ///< The least of its cases' `Verdict::least_shift`; 0 if none tested a distribution.
-  std::optional<Reach> reach;        ///< From the commands that generate cases.
-  std::optional<Outcomes> outcomes;  ///< From `check`, if a case failed.
+  std::optional<Reach> reach;            ///< From the commands that generate cases.
+  std::optional<Outcomes> outcomes;      ///< From `check` and `fuzz`, if it has a finding.
+  int64_t planned = 0;                   ///< The saved and generated cases that `check` meant to run.
+  std::shared_ptr<const Json> contract;  ///< As it was tested. Null in a report of version 1.
 
+  /// The planned cases that have no outcome, because the run stopped early.
+  int64_t not_run() const { return std::max<int64_t>(planned - tally.ended(), 0); }
   void fields(Field& field);
 };
 
@@ -101,6 +128,8 @@ struct Baseline {
   int64_t broken = 0;
   int64_t fixed = 0;
   int64_t still_failing = 0;
+  std::vector<std::string> lost;  ///< What the baseline has tested and the target has not, a sentence each.
+  bool allow_narrowing = false;
 
   void fields(Field& field);
 };
@@ -122,7 +151,8 @@ struct Shard {
   void fields(Field& field);
 };
 
-/// The result of one command. reports/schemas/report.schema.json publishes its JSON.
+/// The result of one command. reports/schemas/report.schema.json publishes its JSON, and
+/// model/run_verdict.hpp says whether it is green.
 struct Report {
   std::string version;  ///< Of warpsift.
   std::string command;
@@ -135,7 +165,11 @@ struct Report {
   std::string started;  ///< UTC, ISO 8601.
   double seconds = 0;
   bool interrupted = false;
+  bool allow_skip = false;
+  bool fail_fast = false;
+  std::string night;  ///< The name that `fuzz --night` gave it.
   std::vector<EntryReport> entries;
+  std::vector<std::string> deselected;   ///< The target's entry points that `--op` and `--entry` left out.
   std::vector<Finding> findings;         ///< What fails here, whether or not it blocks.
   std::vector<Finding> former_findings;  ///< What failed elsewhere or before: fixed, or not retested.
   std::optional<Baseline> baseline;
@@ -145,16 +179,16 @@ struct Report {
   std::vector<CoveragePoint> timeline;  ///< Of a campaign; at most 256 points.
   std::vector<std::string> notes;
   std::vector<std::string> bad_files;  ///< Saved cases that could not be read, each with the cause.
-  std::vector<std::string> errors;     ///< What could not run.
+  std::vector<std::string> errors;     ///< What broke down. In JSON, all other reasons for exit 3 follow.
 
   Tally total() const;
-  /// `--expect-fix` was given, and no case fails on the baseline and passes here.
-  bool lacks_expected_fix() const;
+  /// The cases that the run is measured against: all that it planned or drew, but for saved ones that lie
+  /// outside a contract.
+  int64_t attempted() const;
+  /// The situations that a contract allows and no case reached, each after its entry point's name.
+  std::vector<std::string> unreached() const;
   /// Puts both lists of findings in the order of `Status`, with accepted ones last.
   void sort_findings();
-  /// 1 if a finding blocks, or else 2 with bad files, or else 3 if something could not run, or else 1 if an
-  /// expected fix is lacking, or else 0.
-  int exit_code() const;
   void fields(Field& field);
 };
 

@@ -23,7 +23,7 @@ struct Test {
   std::string text;
 };
 
-Test test_of(const Finding& finding) {
+Test test_of(const Report& report, const Finding& finding) {
   const std::string status = standing(finding);
   const std::string message = status + (status.empty() ? "" : ": ") + finding.failure.summary;
   return {finding.entry,
@@ -31,16 +31,22 @@ Test test_of(const Finding& finding) {
           finding.blocks()                  ? Result::failure
           : finding.status == Status::fixed ? Result::passed
                                             : Result::skipped,
-          message, message + '\n' + lines_of(finding_facts(finding)) + figures_text(finding.failure)};
+          message,
+          message + '\n' + lines_of(finding_facts(report, {&finding})) + figures_text(finding.failure)};
 }
 
 std::vector<Test> tests_of(const Report& report) {
   std::vector<Test> tests;
-  for (const Finding* finding : all_findings(report)) tests.push_back(test_of(*finding));
-  for (const Fact& problem : problems(report)) {
-    const std::string first_line = problem.text.substr(0, problem.text.find('\n'));
-    tests.push_back({"warpsift", fmt::format("{}: {}", problem.label, first_line),
-                     problem.label == "no fix" ? Result::failure : Result::error, first_line, problem.text});
+  for (const Finding* finding : all_findings(report)) tests.push_back(test_of(report, *finding));
+  for (const Reason& reason : verdict_of(report).reasons) {
+    if (reason.cause == Cause::finding) continue;
+    const std::string first_line = reason.text.substr(0, reason.text.find('\n'));
+    const bool red = reason.cause == Cause::lost_coverage || reason.cause == Cause::no_fix;
+    tests.push_back({"warpsift", fmt::format("{}: {}", label_of(reason.cause), first_line),
+                     reason.waived ? Result::skipped
+                     : red         ? Result::failure
+                                   : Result::error,
+                     first_line, reason.text});
   }
   for (const int64_t shard : report.missing_shards)
     tests.push_back({"warpsift", fmt::format("shard {}", shard), Result::skipped, "its report is missing"});
@@ -77,8 +83,9 @@ std::string junit_xml(const Report& report) {
   const Element suite = counted_in(counted_in(markup.root().add("testsuites")).add("testsuite"));
   suite.set("timestamp", report.started).set("hostname", report.host);
   const Element properties = suite.add("properties");
-  for (const Fact& fact : run_facts(report))
-    properties.add("property").set("name", fact.label).set("value", fact.text);
+  for (const Facts& facts : {extent(report), run_facts(report)}) {
+    for (const Fact& fact : facts) properties.add("property").set("name", fact.label).set("value", fact.text);
+  }
   for (const Test& test : tests) {
     const Element result = suite.add("testcase")
                                .set("classname", test.group)
@@ -86,7 +93,7 @@ std::string junit_xml(const Report& report) {
                                .add(name_of(test.result).data(), test.text);
     if (test.result != Result::passed) result.set("message", test.message);
   }
-  suite.add("system-out", headline(report) + '\n' + lines_of(notes(report)));
+  suite.add("system-out", headline(report) + '\n' + lines_of(extent(report)) + lines_of(notes(report)));
   return markup.xml();
 }
 

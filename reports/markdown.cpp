@@ -56,28 +56,30 @@ std::string folded(std::string_view title, const std::string& body) {
   return format("<details><summary>{}</summary>\n\n{}</details>\n\n", title, body);
 }
 
-std::string overview(const std::vector<const Finding*>& findings) {
-  const bool compared = std::ranges::any_of(findings, [](const Finding* f) { return !standing(*f).empty(); });
+std::string overview(const std::vector<Item>& findings) {
+  const bool compared =
+      std::ranges::any_of(findings, [](const Item& item) { return !standing(*item.finding).empty(); });
   std::string text = format("| Finding |{} Entry point | Check | Cases |\n|---|{}---|---|--:|\n",
                             compared ? " Status |" : "", compared ? "---|" : "");
   for (std::size_t i = 0; i < std::min(findings.size(), most_listed); ++i) {
-    const Finding& finding = *findings[i];
+    const Finding& finding = *findings[i].finding;
     std::string status = standing(finding);
     if (!status.empty() && (finding.blocks() || finding.flagged())) status = "**" + status + "**";
     text += format("| {} |{} {} | {} | {} |\n", code_cell(finding.id), compared ? " " + status + " |" : "",
-                   code_cell(finding.entry),
+                   code_cell(entries_of(findings[i])),
                    code_cell(format("{}/{}", name_of(finding.failure.check), finding.failure.rule)),
-                   finding.status < Status::fixed ? with_commas(finding.count) : "");
+                   finding.status < Status::fixed ? with_commas(findings[i].count()) : "");
   }
   return text + '\n';
 }
 
-std::string section(const Finding& finding) {
+std::string section(const Report& report, const Item& item) {
+  const Finding& finding = *item.finding;
   const std::string status = standing(finding);
-  const std::string title = format("#### {} {}{}\n\n", code(finding.id), code(kind(finding)),
+  const std::string title = format("#### {} {}{}\n\n", code(finding.id), code(kind(item)),
                                    status.empty() ? "" : " (" + status + ")");
   // A long traceback must not push the replay command out.
-  Facts facts = finding_facts(finding);
+  Facts facts = finding_facts(report, item, true);
   for (Fact& fact : facts) fact.text = clipped(fact.text, longest_block / 5);
   const std::string body = block(format("{}\n\n{}{}", clipped(finding.failure.summary, longest_block / 5),
                                         lines_of(facts), figures_text(finding.failure)));
@@ -94,7 +96,7 @@ std::string markdown_summary(const Report& report) {
     cut = true;
   };
 
-  const int exit_code = report.exit_code();
+  const int exit_code = verdict_of(report).exit_code();
   append(format("### {} warpsift: {}\n\n",
                 exit_code == exit_clean      ? "✅"
                 : exit_code == exit_findings ? "❌"
@@ -102,13 +104,14 @@ std::string markdown_summary(const Report& report) {
                 headline(report)));
   append(format("{} of {}: {} in {:.1f} s, seed {}.\n\n", code(report.command), code(subject(report)),
                 counted(report.total().cases, "case"), report.seconds, report.seed));
-  for (const Facts& facts : {comparisons(report), problems(report)}) {
+  for (const Facts& facts : {extent(report), comparisons(report), problems(report)}) {
     if (!facts.empty()) append(block(lines_of(facts)));
   }
 
-  const std::vector<const Finding*> findings = all_findings(report);
+  const std::vector<Item> findings = all_items(report);
   if (!findings.empty()) append(overview(findings));
-  for (std::size_t i = 0; i < std::min(findings.size(), most_listed); ++i) append(section(*findings[i]));
+  for (std::size_t i = 0; i < std::min(findings.size(), most_listed); ++i)
+    append(section(report, findings[i]));
 
   append(folded("Entry points", block(table(entry_cells(report), 1) + '\n' + lines_of(notes(report)))));
   if (const Facts facts = untested(report); !facts.empty())

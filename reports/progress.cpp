@@ -23,8 +23,9 @@ ProgressLine::~ProgressLine() {
 void ProgressLine::show(const Progress& progress) {
   const auto rate = static_cast<int64_t>(static_cast<double>(progress.cases) / progress.seconds);
   const std::string line =
-      fmt::format("{:.0f} s: {} ({}/s), {}{}{}", progress.seconds, counted(progress.cases, "case"),
-                  with_commas(rate), counted(static_cast<int64_t>(progress.findings), "finding"),
+      fmt::format("{:.0f} s: {} ({}/s), {} failing, {}{}{}", progress.seconds,
+                  counted(progress.cases, "case"), with_commas(rate), with_commas(progress.failed),
+                  counted(static_cast<int64_t>(progress.findings), "finding"),
                   progress.status.empty() ? "" : ", ", progress.status);
   if (on_terminal_) {
     fmt::print(stderr, "{}{}", wipe_line, line);

@@ -8,6 +8,7 @@ namespace warpsift {
 struct Progress {
   double seconds;
   int64_t cases;
+  int64_t failed;
   std::size_t findings;
   std::string status;
 };

@@ -5,8 +5,10 @@
 
 #include <cstdlib>
 
+#include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
+#include "model/run_verdict.hpp"
 #include "reports/html/page.hpp"
 #include "reports/junit.hpp"
 #include "reports/markdown.hpp"
@@ -34,7 +36,29 @@ void write_formats(const Report& report, const fs::path& out) {
   for (const Format& format : formats) write_file(out / format.file, format.render(report));
 }
 
+std::optional<Report> report_in(const fs::path& out) {
+  try {
+    return load_report(out / "report.json");
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
+
+std::string command_of_report(const fs::path& out) {
+  const std::optional<Report> report = report_in(out);
+  return report ? report->command : "";
+}
+
+void withdraw_report(const fs::path& out) {
+  // A folder that cannot be changed is reported when the run writes to it.
+  std::error_code ignored;
+  for (const Format& format : formats) fs::remove(out / format.file, ignored);
+  const std::optional<Report> report = report_in(out);
+  if (report && verdict_of(*report).exit_code() == exit_clean)
+    fs::rename(out / "report.json", out / "report.json.previous", ignored);
+}
 
 int publish(Report report, const fs::path& out) {
   // Jobs file findings in any order.
@@ -46,7 +70,7 @@ int publish(Report report, const fs::path& out) {
   write_file(out / "report.json", text);
   // From the stored text, in which bytes that are no UTF-8 have been replaced.
   write_formats(parse_as<Report>(Json::parse(text), "report.json"), out);
-  return report.exit_code();
+  return verdict_of(report).exit_code();
 }
 
 fs::path report_file(const fs::path& place) {

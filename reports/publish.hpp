@@ -9,6 +9,14 @@ namespace warpsift {
 /// Prints the summary and writes the report's files into `out`. Returns the exit code.
 int publish(Report report, const std::filesystem::path& out);
 
+/// Takes from `out` what would pass for the result of a run that has yet to end. It removes the formats that
+/// `report` can write again, and renames a green report.json. A red one stays, since its findings are still
+/// needed.
+void withdraw_report(const std::filesystem::path& out);
+
+/// The subcommand that wrote the report in `out`; empty if none there can be read.
+std::string command_of_report(const std::filesystem::path& out);
+
 /// The report that a user names by its file or its folder.
 std::filesystem::path report_file(const std::filesystem::path& place);
 /// Throws InputError.

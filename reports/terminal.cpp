@@ -16,10 +16,13 @@ namespace {
 
 /// Labelled values, whose further lines stay clear of the labels.
 std::string labelled(const Facts& facts) {
+  std::size_t width = std::size("expected");
+  for (const Fact& fact : facts) width = std::max(width, fact.label.size() + 1);
   std::string text;
   for (const Fact& fact : facts) {
-    text += fmt::format("  {:<9} {}\n", fact.label,
-                        boost::replace_all_copy(printable(fact.text), "\n", "\n            "));
+    text +=
+        fmt::format("  {:<{}} {}\n", fact.label, width,
+                    boost::replace_all_copy(printable(fact.text), "\n", '\n' + std::string(width + 3, ' ')));
   }
   return text;
 }
@@ -36,7 +39,7 @@ std::string heading(const Report& report) {
   if (const std::string from = origin(report.target_info); !from.empty())
     text += "loaded from " + from + '\n';
   for (const Fact& fact : comparisons(report)) text += fmt::format("{} {}\n", fact.label, fact.text);
-  return printable(text);
+  return printable(text) + labelled(extent(report));
 }
 
 std::string figure_text(const Figure& figure) {
@@ -75,7 +78,8 @@ std::string terminal_summary(const Report& report, const std::filesystem::path& 
   const bool with_figures = report.command == "replay" || report.command == "shrink";
 
   std::string text = fmt::format("{}\n{}\n", heading(report), printable_table(entry_cells(report)));
-  for (const Finding* finding : all_findings(report)) {
+  for (const Item& item : all_items(report)) {
+    const Finding* const finding = item.finding;
     const bool former = finding->status >= Status::fixed;
     const Hue hue = finding->blocks()                  ? Hue::red
                     : finding->status == Status::fixed ? Hue::green
@@ -83,18 +87,18 @@ std::string terminal_summary(const Report& report, const std::filesystem::path& 
     const std::string status = standing(*finding);
     text += fmt::format(
         "{} {}{}{}\n  {}\n{}{}\n", styled(hue, printable((former ? "FORMER " : "FINDING ") + finding->id)),
-        printable(kind(*finding)), former ? "" : ", " + counted(finding->count, "case"),
+        printable(kind(item)), former ? "" : ", " + counted(item.count(), "case"),
         status.empty() ? "" : " (" + status + ")", printable(finding->failure.summary),
-        labelled(finding_facts(*finding)), with_figures ? figures_text(finding->failure) : "");
+        labelled(finding_facts(report, item)), with_figures ? figures_text(finding->failure) : "");
   }
   const std::string remarks = labelled(notes(report)) + labelled(problems(report));
   if (!remarks.empty()) text += remarks + '\n';
 
-  return text +
-         fmt::format("{} in {}, {:.1f} s. Report: {}\n",
-                     styled(report.exit_code() == exit_clean ? Hue::green : Hue::red, headline(report)),
-                     counted(report.total().cases, "case"), report.seconds,
-                     printable((out / "report.json").string()));
+  return text + fmt::format("{} in {}, {:.1f} s. Report: {}\n",
+                            styled(verdict_of(report).exit_code() == exit_clean ? Hue::green : Hue::red,
+                                   headline(report)),
+                            counted(report.total().cases, "case"), report.seconds,
+                            printable((out / "report.json").string()));
 }
 
 }  // namespace warpsift

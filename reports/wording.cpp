@@ -22,8 +22,10 @@ std::string joined(const Items& items, std::string_view between = ", ") {
 /// Such as "1 new, 2 known".
 std::string standings(const std::vector<Finding>& findings) {
   std::vector<std::string> all;
-  for (const Finding& finding : findings)
+  for (const Item& item : items_of(findings)) {
+    const Finding& finding = *item.finding;
     all.push_back(finding.accepted.empty() || finding.flagged() ? standing(finding) : "accepted");
+  }
   std::vector<std::string> parts;
   for (const std::string& each : all) {
     const std::string part = format("{} {}", std::ranges::count(all, each), each);
@@ -37,7 +39,51 @@ std::string versioned(const std::string& target, const TargetInfo& info) {
 }
 
 std::string device_text(const DeviceInfo& device) {
-  return format("{} ({}{}{})", device.kind, device.name, device.driver.empty() ? "" : ", ", device.driver);
+  std::vector<std::string> parts{device.name, device.architecture, device.driver};
+  std::erase(parts, "");
+  return format("{} ({})", device.kind, joined(parts));
+}
+
+/// Such as "97.5 %". Only none is "0 %", and only all is "100 %".
+std::string share(int64_t part, int64_t whole) {
+  if (part <= 0 || part >= whole) return part <= 0 ? "0 %" : "100 %";
+  return format("{:.1f} %",
+                std::clamp(100.0 * static_cast<double>(part) / static_cast<double>(whole), 0.1, 99.9));
+}
+
+/// The devices of a run, or of its shards.
+std::string devices_text(const Report& report) {
+  std::vector<std::string> devices{device_text(report.device)};
+  for (const Shard& shard : report.shards) {
+    if (!contains(devices, device_text(shard.device))) devices.push_back(device_text(shard.device));
+  }
+  return joined(devices, " and ");
+}
+
+/// What became of the cases that were not judged, such as "3 declined, 40 never run".
+std::string unjudged_text(const Report& report) {
+  const Tally total = report.total();
+  const int64_t never_run = report.attempted() - (total.ended() - total.outside);
+  std::vector<std::string> parts;
+  for (const auto& [count, what] :
+       {std::pair(total.declined - total.outside, "declined"), std::pair(total.not_runnable, "not runnable"),
+        std::pair(never_run, "never run")}) {
+    if (count > 0) parts.push_back(format("{} {}", with_commas(count), what));
+  }
+  return joined(parts);
+}
+
+std::string unreached_text(const Report& report) {
+  constexpr std::size_t most_named = 3;
+  if (std::ranges::none_of(report.entries, [](const EntryReport& entry) { return entry.reach.has_value(); }))
+    return "";
+  std::vector<std::string> situations = report.unreached();
+  const std::size_t count = situations.size();
+  if (count == 0) return "none; the cases met every situation that the contracts allow";
+  situations.resize(std::min(count, most_named));
+  if (count > most_named) situations.push_back(format("and {} more", count - most_named));
+  return format("{} never reached ({})", counted(static_cast<int64_t>(count), "situation"),
+                joined(situations, "; "));
 }
 
 /// The `repro` command takes the words of `replay`.
@@ -62,17 +108,17 @@ std::string lines_of(const Facts& facts) {
 }
 
 std::string headline(const Report& report) {
-  const int code = report.exit_code();
-  const bool blocked = std::ranges::any_of(report.findings, &Finding::blocks);
-  std::string text =
-      report.findings.empty() ? "no findings" : counted(std::ssize(report.findings), "finding");
+  const std::vector<Item> items = items_of(report.findings);
+  std::string text = items.empty() ? "no findings" : counted(std::ssize(items), "finding");
   if (const std::string parts = standings(report.findings); !parts.empty()) text += format(" ({})", parts);
   if (!report.former_findings.empty()) text += "; " + standings(report.former_findings);
 
-  if (blocked) return text;
-  if (code == exit_findings) return "No fix shown: " + text;
-  if (code != exit_clean) return "Incomplete: " + text;
-  return report.findings.empty() ? text.replace(0, 1, "N") : "Nothing blocks: " + text;
+  const RunVerdict verdict = verdict_of(report);
+  const Reason* const reason = verdict.decisive();
+  if (reason == nullptr) return items.empty() ? text.replace(0, 1, "N") : "Nothing blocks: " + text;
+  if (reason->cause == Cause::finding) return text;
+  if (reason->cause == Cause::lost_coverage) return "Coverage lost: " + text;
+  return (reason->cause == Cause::no_fix ? "No fix shown: " : "Incomplete: ") + text;
 }
 
 std::string subject(const Report& report) {
@@ -84,6 +130,23 @@ std::string origin(const TargetInfo& info) {
   if (info.path.empty()) return "";
   return format("{}{}{}{}", info.path, info.commit.empty() ? "" : " at ", info.commit,
                 info.dirty.value_or(false) ? ", with uncommitted changes" : "");
+}
+
+Facts extent(const Report& report) {
+  const Tally total = report.total();
+  const std::string unjudged = unjudged_text(report);
+  Facts facts;
+  add(facts, "device", devices_text(report));
+  add(facts, "judged",
+      format("{} of {} ({}), of which {} undecided{}{}", with_commas(total.cases),
+             counted(report.attempted(), "case"), share(total.cases, report.attempted()),
+             share(total.undecided, total.cases), unjudged.empty() ? "" : "; ", unjudged));
+  add(facts, "unreached", unreached_text(report));
+  for (const std::string& note : report.notes) add(facts, "note", note);
+  for (const Reason& reason : verdict_of(report).reasons) {
+    if (reason.waived) add(facts, "allowed", reason.text);
+  }
+  return facts;
 }
 
 Facts comparisons(const Report& report) {
@@ -110,7 +173,6 @@ Facts run_facts(const Report& report) {
   add(facts, "target", versioned(report.target, report.target_info));
   add(facts, "loaded from", origin(report.target_info));
   add(facts, "contract", joined(report.overrides, " "));
-  add(facts, "device", device_text(report.device));
   add(facts, "host", report.host);
   add(facts, "seed", std::to_string(report.seed));
   add(facts, "started", report.started);
@@ -119,53 +181,78 @@ Facts run_facts(const Report& report) {
   return facts;
 }
 
-std::vector<const Finding*> all_findings(const Report& report) {
-  std::vector<const Finding*> all;
-  for (const Finding& finding : report.findings) all.push_back(&finding);
-  for (const Finding& finding : report.former_findings) all.push_back(&finding);
-  return all;
-}
-
 std::string standing(const Finding& finding) {
   if (finding.flagged()) return "accepted but fixed";
   std::string text(finding.status == Status::none ? "" : name_of(finding.status));
   std::ranges::replace(text, '_', ' ');
+  if (!finding.rise.empty()) text += text.empty() ? "fails more often" : ", fails more often";
   if (!finding.accepted.empty()) text += text.empty() ? "accepted" : ", accepted";
   return text;
 }
 
-std::string kind(const Finding& finding) {
-  return format("{}: {}/{}", finding.entry, name_of(finding.failure.check), finding.failure.rule);
+std::string entries_of(const Item& item) {
+  std::string entries = item.finding->entry;
+  for (const Finding* other : item.others) entries += ", " + other->entry;
+  return entries;
 }
 
-Facts finding_facts(const Finding& finding) {
+std::string kind(const Item& item) {
+  return format("{}: {}/{}", entries_of(item), name_of(item.finding->failure.check),
+                item.finding->failure.rule);
+}
+
+Facts finding_facts(const Report& report, const Item& item, bool relative) {
+  const Finding& finding = *item.finding;
   Facts facts;
   add(facts, "expected", finding.failure.expected);
   add(facts, "actual", finding.failure.actual);
-  add(facts, "needs", joined(finding.traits));
+  // A replay runs a case as it is, and shrinks nothing.
+  const bool unshrunk = !finding.minimised && report.command != "replay";
+  add(facts, unshrunk ? "has" : "needs", joined(finding.traits));
+  if (unshrunk) {
+    add(facts, "not shrunk",
+        "its case may be far larger than the bug needs, and its id may change; `warpsift shrink` goes on "
+        "from it");
+  }
   if (finding.flaky())
     add(facts, "flaky", format("failed in {} of {} further runs", finding.reproduced, finding.attempts));
+  if (!finding.passes_with.empty())
+    add(facts, "contract", format("its case passes with --contract {}", joined(finding.passes_with, " or ")));
   add(facts, "since", finding.since);
   add(facts, "accepted", finding.accepted);
+  if (!finding.rise.empty()) add(facts, "rise", finding.rise + ", so it is no longer accepted");
   if (finding.flagged()) add(facts, "flagged", "its case passes now, so it need no longer be accepted");
-  add(facts, "replay", finding.replay);
+  add(facts, "obstacle", finding.obstacle);
+  for (const Finding* other : item.others)
+    add(facts, "also on", format("{}, as {}: {}", other->entry, other->id, other->failure.summary));
+  const std::string& replay =
+      relative && !finding.relative_replay.empty() ? finding.relative_replay : finding.replay;
+  add(facts, "replay", replay);
   if (finding.status < Status::fixed && !why_no_repro(finding.failure))
-    add(facts, "repro", repro_command(finding.replay));
+    add(facts, "repro", repro_command(replay));
   return facts;
+}
+
+std::string label_of(Cause cause) {
+  std::string label(name_of(cause));
+  std::ranges::replace(label, '_', ' ');
+  return label;
 }
 
 Facts problems(const Report& report) {
   Facts facts;
-  for (const std::string& file : report.bad_files) add(facts, "bad file", file);
-  for (const std::string& error : report.errors) add(facts, "error", error);
-  if (report.lacks_expected_fix())
-    add(facts, "no fix", "--expect-fix was given, and no case fails on the baseline and passes here");
+  bool narrows = false;
+  for (const Reason& reason : verdict_of(report).reasons) {
+    if (reason.cause == Cause::finding || reason.waived) continue;
+    add(facts, label_of(reason.cause), reason.text);
+    narrows |= reason.cause == Cause::lost_coverage;
+  }
+  if (narrows) add(facts, "hint", "--allow-narrowing accepts coverage that is given up on purpose");
   return facts;
 }
 
 Facts notes(const Report& report) {
   Facts facts;
-  for (const std::string& note : report.notes) add(facts, "note", note);
   for (const EntryReport& entry : report.entries) {
     for (const std::string& note : entry.notes) add(facts, "note", entry.name + ": " + note);
     if (entry.least_shift > 0) {

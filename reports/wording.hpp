@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
+#include "model/run_verdict.hpp"
+#include "reports/items.hpp"
 
 namespace warpsift {
 
@@ -28,22 +29,28 @@ std::string headline(const Report& report);
 std::string subject(const Report& report);
 /// Where a target was loaded from, and its commit; empty if it did not say.
 std::string origin(const TargetInfo& info);
+/// What opens every format: the share of cases that was judged and where, what no case reached, the notes on
+/// the whole run, and what a flag has waived.
+Facts extent(const Report& report);
 /// The baseline and the shards, as far as the run had them.
 Facts comparisons(const Report& report);
 /// What was tested, where, and how.
 Facts run_facts(const Report& report);
 
-/// The findings, and then the former ones. Those that need attention come first.
-std::vector<const Finding*> all_findings(const Report& report);
 /// Such as "new", "still failing" or "known, accepted"; empty if there was nothing to compare with.
 std::string standing(const Finding& finding);
+/// The item's entry points, such as "fast, slow".
+std::string entries_of(const Item& item);
 /// Such as "sampler.sample: oracle/greedy".
-std::string kind(const Finding& finding);
-/// What follows a finding's summary.
-Facts finding_facts(const Finding& finding);
+std::string kind(const Item& item);
+/// What follows the summary of an item's first finding. `relative` picks the commands with relative paths.
+Facts finding_facts(const Report& report, const Item& item, bool relative = false);
 
-/// What kept the run from being whole, or from passing without a finding.
+/// Such as "lost coverage" or "bad file".
+std::string label_of(Cause cause);
+/// The reasons why the run is not green, other than its findings.
 Facts problems(const Report& report);
+/// The notes on entry points.
 Facts notes(const Report& report);
 /// For each entry point, what its contract or the device ruled out, and what no case reached.
 Facts untested(const Report& report);

@@ -8,5 +8,5 @@
 set -euo pipefail
 
 # With exec, the signal before the time limit reaches warpsift, which then writes its report.
-exec "${WARPSIFT:-warpsift}" fuzz --shard "$SLURM_ARRAY_TASK_ID/$2" --corpus "$1/corpus" \
-  --out "$1/nights/$SLURM_ARRAY_JOB_ID/shard-$SLURM_ARRAY_TASK_ID" "${@:3}"
+exec "${WARPSIFT:-warpsift}" fuzz --shard "$SLURM_ARRAY_TASK_ID/$2" --night "$SLURM_ARRAY_JOB_ID" \
+  --corpus "$1/corpus" --out "$1/nights/$SLURM_ARRAY_JOB_ID/shard-$SLURM_ARRAY_TASK_ID" "${@:3}"

@@ -4,11 +4,10 @@
 
 #include "harness/commands/commands.hpp"
 #include "model/errors.hpp"
+#include "reports/publish.hpp"
 
 namespace warpsift {
 namespace {
-
-constexpr int64_t most_elements = int64_t{1} << 28;
 
 std::string checked_device(const std::string& device) {
   const bool numbered = device.starts_with("cuda:") && device.size() > 5 && device.size() < 9 &&
@@ -44,7 +43,8 @@ void add_run_flags(Subcommand& command) {
   command.duration("--timeout", settings.timeout,
                    "A call that takes longer hangs (default 10s on a GPU, 30s on the CPU)");
   add_out_flag(command, "The folder for the report and its cases (default warpsift-out)");
-  command.toggle("--allow-skip", settings.allow_skip, "Accept entry points that cannot run here");
+  command.toggle("--allow-skip", settings.allow_skip,
+                 "Accept entry points and cases that cannot run here or are declined");
   command.toggle("--exact-allocations", settings.exact_allocations,
                  "Allocate each tensor apart, for compute-sanitizer");
 }
@@ -89,6 +89,7 @@ void make_out_folder(const Settings& settings) {
 
 int report_on(const Settings& settings, const std::function<Report()>& run) {
   make_out_folder(settings);
+  withdraw_report(settings.out);
   return conclude(run(), settings.out);
 }
 

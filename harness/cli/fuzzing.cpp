@@ -1,12 +1,15 @@
 // The subcommands of a nightly job.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <random>
 
 #include "harness/cli/flags.hpp"
 #include "harness/commands/commands.hpp"
 #include "model/errors.hpp"
+#include "model/files.hpp"
+#include "reports/publish.hpp"
 
 namespace warpsift {
 namespace {
@@ -37,6 +40,9 @@ void declare_fuzz(const AddSubcommand& add) {
   command.parsed(
       "--shard", "I/N", [&](const std::string& text) { set_shard(settings, text); },
       "Run as shard I, from 1 to N, of a night that `merge` joins");
+  command.text("--night", "NAME", settings.night,
+               "A name that the shards of one night share, for `merge` to check");
+  command.clears([&] { withdraw_report(folder_of_night(settings)); });
   command.runs([&] {
     if (!command.given("--seed")) settings.seed = std::random_device()();
     make_out_folder(settings);
@@ -53,6 +59,15 @@ void declare_merge(const AddSubcommand& add) {
   add_out_flag(command, "The folder for the joined report (default warpsift-out)");
   add_corpus_flag(command,
                   "The corpus that keeps the history and takes the shards' own (default OUT/corpus)");
+  command.clears([&] {
+    // A shard's report there is an input, which `merge` refuses to replace.
+    const auto holds_out = [&](const std::string& folder) {
+      return is_inside(std::filesystem::weakly_canonical(settings.out),
+                       std::filesystem::weakly_canonical(folder));
+    };
+    if (command_of_report(settings.out) != "fuzz" || std::ranges::none_of(folders, holds_out))
+      withdraw_report(settings.out);
+  });
   command.runs([&] {
     make_out_folder(settings);
     return merge(settings, {folders.begin(), folders.end()});

@@ -2,6 +2,7 @@
 #include "harness/cli/flags.hpp"
 #include "harness/commands/commands.hpp"
 #include "model/errors.hpp"
+#include "reports/publish.hpp"
 
 namespace warpsift {
 namespace {
@@ -17,9 +18,12 @@ void declare_check(const AddSubcommand& add) {
   add_corpus_flag(command, "The saved cases (default: the bundled ones)");
   command.text("--verdicts", "FILE", settings.verdicts, "Write a line for each generated case");
   command.text("--baseline", "TARGET", settings.baseline,
-               "Fail only for cases that this other target passes");
+               "Excuse the failures that this other target has too");
   command.toggle("--expect-fix", settings.expect_fix,
                  "Also demand a case that fails on the baseline and passes here");
+  command.toggle("--allow-narrowing", settings.allow_narrowing,
+                 "Accept that the change is tested less than the baseline");
+  command.clears([&] { withdraw_report(settings.out); });
   command.runs([&] { return report_on(settings, [&] { return check(settings); }); });
 }
 
@@ -28,12 +32,14 @@ void declare_accept(const AddSubcommand& add) {
                             "  warpsift accept 3f9c01d2ab47 --reason 'Ties at k = 1; see the tracker'");
   auto& id = command.variable<std::string>();
   auto& reason = command.variable<std::string>();
-  command.argument("ID", id, "A finding's id");
+  auto& report = command.variable<std::optional<std::filesystem::path>>();
+  command.argument("ID", id, "A finding's id, or its start");
+  command.text("--report", "PATH", report, "Where the id is looked up (default OUT/report.json)");
   command.text("--reason", "TEXT", reason, "Why it is accepted; required");
   add_out_flag(command, "The folder of the report that has it (default warpsift-out)");
   add_corpus_flag(command, "Keep it in this corpus's accepted/ (default: in warpsift-accepted)");
   command.runs([&] {
-    accept(command.settings(), id, reason);
+    accept(command.settings(), report.value_or(command.settings().out / "report.json"), id, reason);
     return exit_clean;
   });
 }

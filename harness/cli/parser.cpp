@@ -6,14 +6,14 @@
 
 #include "harness/cli/settings_file.hpp"
 #include "harness/cli/subcommand.hpp"
+#include "harness/supervisor/target_command.hpp"
 #include "model/errors.hpp"
+#include "model/files.hpp"
 #include "model/names.hpp"
 #include "model/suggest.hpp"
 
 namespace warpsift {
 namespace {
-
-constexpr const char* usual_settings_file = "warpsift.toml";
 
 /// Throws unless the setting's table is a subcommand, and its key a flag of that or, without a table, of any.
 void require_known(CLI::App& app, const FileSetting& setting) {
@@ -34,16 +34,101 @@ void require_known(CLI::App& app, const FileSetting& setting) {
     throw InputError(fmt::format("{}: unknown key; {}", setting.place, suggestion(setting.key, keys)));
 }
 
-void read_settings(CLI::App& app, Subcommand& chosen) {
-  Settings& settings = chosen.settings();
-  if (chosen.given("--no-config")) return;
-  if (!settings.file && std::filesystem::exists(usual_settings_file)) settings.file = usual_settings_file;
-  if (!settings.file) return;
-  settings.overrides_from_file = settings.overrides.empty();
-  for (const FileSetting& setting : read_settings_file(*settings.file)) {
-    require_known(app, setting);
-    if (setting.table.empty() || setting.table == settings.command) chosen.take(setting);
+/// The subcommands with their flags, and the settings that a command line and a settings file give them.
+class Parser {
+ public:
+  explicit Parser(const char* program) : settings_{.program = program} {
+    app_.set_version_flag("--version", "warpsift " WARPSIFT_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Examples:\n  warpsift check --target mine.py:mask\n  warpsift fuzz --target flashinfer --time 8h\n\n"
+        "Exit 0: clean. 1: findings or lost coverage. 2: bad usage or input. 3: incomplete, or could not "
+        "run.");
+    const auto add = [&](const char* name, const char* summary, const char* examples) -> Subcommand& {
+      CLI::App& added = *app_.add_subcommand(name, summary);
+      added.footer(fmt::format("Examples:\n{}", examples));
+      return subcommands_.try_emplace(name, added, settings_).first->second;
+    };
+    for (const auto declare : {declare_gating, declare_fuzzing, declare_reproducing, declare_attaching})
+      declare(add);
+    for (auto& [name, command] : subcommands_) {
+      command.text("--config", "FILE", settings_.file,
+                   "Read settings from this file (default warpsift.toml)");
+      command.toggle("--no-config", command.variable<bool>(), "Read no settings file");
+      for (const char* flag : {"--config", "--no-config"})
+        app_.get_subcommand(name)->get_option(flag)->configurable(false);
+    }
   }
+
+  CLI::App& app() { return app_; }
+  Settings& settings() { return settings_; }
+
+  /// The subcommand that the parsed command line names, if any.
+  Subcommand* chosen() {
+    if (app_.get_subcommands().empty()) return nullptr;
+    settings_.command = app_.get_subcommands()[0]->get_name();
+    return &subcommands_.at(settings_.command);
+  }
+
+  /// After an error in the command line, takes the flags that are sound.
+  void take_sound_flags() {
+    for (CLI::Option* option : app_.get_subcommands()[0]->get_options()) {
+      try {
+        if (option->count() > 0 && !option->get_callback_run()) option->run_callback();
+      } catch (const CLI::ParseError&) {
+        // The user has been told of the first error.
+      }
+    }
+  }
+
+  /// Takes all that it can from the settings file, and returns the first complaint about it.
+  std::optional<std::string> read_settings() {
+    const bool named = settings_.file.has_value();
+    const std::optional<std::filesystem::path> project = find_project();
+    settings_.project = project.value_or("");
+    if (chosen()->given("--no-config") || (!named && !project)) return std::nullopt;
+    if (!named) settings_.file = *project / usual_settings_file;
+    settings_.overrides_from_file = settings_.overrides.empty();
+
+    std::optional<std::string> complaint;
+    const auto attempt = [&](const auto& step) {
+      try {
+        step();
+      } catch (const InputError& error) {
+        if (!complaint) complaint = error.what();
+      }
+    };
+    std::vector<FileSetting> keys;
+    attempt([&] { keys = read_settings_file(*settings_.file); });
+    for (FileSetting& setting : keys) {
+      attempt([&] {
+        require_known(app_, setting);
+        if (!named) rebase_paths(setting, settings_.project);
+        if (setting.table.empty() || setting.table == settings_.command) chosen()->take(setting);
+      });
+    }
+    return complaint;
+  }
+
+ private:
+  CLI::App app_{"Finds inputs on which an LLM-inference kernel gives a wrong answer.", "warpsift"};
+  Settings settings_;
+  std::map<std::string, Subcommand> subcommands_;
+};
+
+/// What the command line means under the baseline's copy of the settings file; null if it has none.
+std::shared_ptr<const Settings> settings_of_baseline(const Settings& settings, int argc, char** argv) {
+  const std::optional<Trees> trees = settings.file ? trees_of(settings) : std::nullopt;
+  if (!trees) return nullptr;
+  const std::filesystem::path ours = std::filesystem::weakly_canonical(*settings.file);
+  const std::filesystem::path theirs = trees->other / ours.lexically_relative(trees->own);
+  if (!is_inside(ours, trees->own) || !exists(theirs)) return nullptr;
+  Parser parser(argv[0]);
+  parser.app().parse(argc, argv);
+  parser.settings().file = theirs;
+  // An error there must not stop the change that mends it.
+  parser.read_settings();
+  return std::make_shared<const Settings>(parser.settings());
 }
 
 }  // namespace
@@ -125,43 +210,33 @@ void Subcommand::add_duration(const char* flag, const std::function<void(const d
 }
 
 int run_command_line(int argc, char** argv) {
-  CLI::App app{"Finds inputs on which an LLM-inference kernel gives a wrong answer.", "warpsift"};
-  app.set_version_flag("--version", "warpsift " WARPSIFT_VERSION);
-  app.require_subcommand(0, 1);
-  app.footer(
-      "Examples:\n  warpsift check --target mine.py:mask\n  warpsift fuzz --target flashinfer --time 8h\n\n"
-      "Exit 0: clean. 1: findings. 2: bad usage or input. 3: could not run.");
-
-  Settings settings{.program = argv[0]};
-  std::map<std::string, Subcommand> subcommands;
-  const auto add = [&](const char* name, const char* summary, const char* examples) -> Subcommand& {
-    CLI::App& added = *app.add_subcommand(name, summary);
-    added.footer(fmt::format("Examples:\n{}", examples));
-    return subcommands.try_emplace(name, added, settings).first->second;
-  };
-  for (const auto declare : {declare_gating, declare_fuzzing, declare_reproducing, declare_attaching})
-    declare(add);
-  for (auto& [name, command] : subcommands) {
-    command.text("--config", "FILE", settings.file, "Read settings from this file (default warpsift.toml)");
-    command.toggle("--no-config", command.variable<bool>(), "Read no settings file");
-    for (const char* flag : {"--config", "--no-config"})
-      app.get_subcommand(name)->get_option(flag)->configurable(false);
-  }
-
+  Parser parser(argv[0]);
   try {
-    app.parse(argc, argv);
+    parser.app().parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? exit_clean : exit_bad_input;
-  }
-  if (app.get_subcommands().empty()) {
-    fmt::print(stderr, "{}", app.help());
+    if (parser.app().exit(error) == 0) return exit_clean;
+    if (parser.chosen() == nullptr) return exit_bad_input;
+    parser.take_sound_flags();
+    parser.read_settings();
+    parser.chosen()->clear();
     return exit_bad_input;
   }
-  settings.command = app.get_subcommands()[0]->get_name();
-  read_settings(app, subcommands.at(settings.command));
+  const Subcommand* const command = parser.chosen();
+  if (command == nullptr) {
+    fmt::print(stderr, "{}", parser.app().help());
+    return exit_bad_input;
+  }
+  const std::optional<std::string> complaint = parser.read_settings();
+  command->clear();
+  if (complaint) throw InputError(*complaint);
+
+  Settings& settings = parser.settings();
   if (settings.max_elements && *settings.max_elements < settings.min_elements)
     throw InputError("--max-elements is less than --min-elements");
-  return subcommands.at(settings.command).run();
+  settings.of_baseline = settings_of_baseline(settings, argc, argv);
+  // A change cannot give itself leave to narrow.
+  if (settings.of_baseline) settings.allow_narrowing &= settings.of_baseline->allow_narrowing;
+  return command->run();
 }
 
 }  // namespace warpsift

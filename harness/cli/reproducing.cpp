@@ -23,6 +23,13 @@ void default_to_subfolder(Subcommand& command) {
   if (!command.typed("--out")) command.settings().out /= command.settings().command;
 }
 
+/// Withdraws the last report of the same subcommand. One of another subcommand may be this run's input.
+void withdraw_own_report(Subcommand& command) {
+  const Settings& settings = command.settings();
+  const std::filesystem::path out = command.typed("--out") ? settings.out : settings.out / settings.command;
+  if (command_of_report(out) == settings.command) withdraw_report(out);
+}
+
 /// Declares the words that name cases. The result reads them, once the flags are known.
 std::function<Selection()> add_cases_argument(Subcommand& command) {
   auto& words = command.variable<std::vector<std::string>>();
@@ -69,6 +76,7 @@ void declare_replay(const AddSubcommand& add) {
                  "Exit 1 for the same finding, 0 for a pass and 125 for anything else");
   command.toggle("--in-process", in_process,
                  "Run the target in this very process, for a debugger or a sanitizer");
+  command.clears([&] { withdraw_own_report(command); });
   command.runs([&, select] {
     if (in_process && (bisecting || settings.sanitize))
       throw InputError("--in-process has no supervisor, which --bisect and --sanitize need");
@@ -87,6 +95,7 @@ void declare_shrink(const AddSubcommand& add) {
   command.argument("CASE", file, "A case file");
   add_rerun_flags(command);
   add_shrink_time_flag(command);
+  command.clears([&] { withdraw_own_report(command); });
   command.runs([&] {
     default_to_subfolder(command);
     return report_on(settings, [&] { return shrink(settings, file); });

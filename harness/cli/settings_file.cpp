@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 // Compiled in, so that the program needs no further library on a GPU node.
 #define TOML_ENABLE_FORMATTERS 0
@@ -9,11 +11,16 @@
 
 #include <algorithm>
 
+#include "harness/supervisor/target_command.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 
 namespace warpsift {
 namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 4> path_keys{"corpus", "out", "report", "verdicts"};
 
 std::string word_of(const toml::node& node, const std::string& place) {
   if (const auto* text = node.as_string()) return text->get();
@@ -62,7 +69,37 @@ void add_table(std::vector<FileSetting>& settings, const std::string& file, cons
   }
 }
 
+/// Outside a repository, a settings file in a folder such as /tmp may be anyone's, and it names code to run.
+bool is_private(const fs::path& folder) {
+  struct stat status {};
+  return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & S_IWOTH) == 0;
+}
+
 }  // namespace
+
+std::optional<fs::path> find_project() {
+  const fs::path root = repository_root(fs::current_path());
+  fs::path relative;
+  for (fs::path folder = fs::current_path();; folder = folder.parent_path(), relative /= "..") {
+    if (root.empty() && !relative.empty() && !is_private(folder)) return std::nullopt;
+    if (exists(folder / usual_settings_file)) return relative;
+    if (folder == root || !folder.has_relative_path()) return std::nullopt;
+  }
+}
+
+void rebase_paths(FileSetting& setting, const fs::path& project) {
+  if (project.empty()) return;
+  const auto rebased = [&](const fs::path& path) {
+    return path.native().starts_with("~/") ? path : project / path;
+  };
+  for (std::string& value : setting.values) {
+    if (setting.key == "target" || setting.key == "baseline") {
+      value = with_changed_path(value, rebased);
+    } else if (contains(path_keys, setting.key) || (setting.key == "python" && contains(value, '/'))) {
+      value = rebased(value);
+    }
+  }
+}
 
 std::vector<FileSetting> read_settings_file(const std::filesystem::path& file) {
   std::vector<FileSetting> settings;

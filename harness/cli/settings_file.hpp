@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,15 @@ struct FileSetting {
   std::vector<std::string> values;
   std::string place;  ///< The file, line and key, to open a complaint.
 };
+
+inline constexpr const char* usual_settings_file = "warpsift.toml";
+
+/// The nearest folder that holds warpsift.toml, from the working folder up to the root of its repository. It
+/// is a relative path, which is empty for the working folder itself.
+std::optional<std::filesystem::path> find_project();
+
+/// Makes the paths in a setting, which are relative to `project`, relative to the working folder.
+void rebase_paths(FileSetting& setting, const std::filesystem::path& project);
 
 /// The keys of a settings file, those of tables first. `[contract]` is read as a list of KEY=VALUE. Throws
 /// InputError.

@@ -35,6 +35,10 @@ class Subcommand {
   void runs(std::function<int()> body) { body_ = std::move(body); }
   int run() const { return body_(); }
 
+  /// How it takes away the output of an earlier run. That comes first, even if its flags have an error.
+  void clears(std::function<void()> clearing) { clearing_ = std::move(clearing); }
+  void clear() const { clearing_(); }
+
   /// Whether the user set the flag, on the command line or in the settings file.
   bool given(const char* flag) const;
   /// Whether it was on the command line.
@@ -84,6 +88,7 @@ class Subcommand {
   CLI::App& app_;
   Settings& settings_;
   std::function<int()> body_;
+  std::function<void()> clearing_ = [] {};
   std::vector<std::string> from_file_;
   std::vector<std::shared_ptr<void>> variables_;
 };

@@ -11,17 +11,24 @@
 
 namespace warpsift {
 
+class Session;
+class Triage;
+
 /// The regression cases, then cases that RapidCheck generates.
 Report check(Settings settings);
 
-/// Records a finding of the latest report as one that blocks nothing.
-void accept(const Settings& settings, const std::string& id, const std::string& reason);
+/// Records a finding of a report as one that blocks nothing. `id` may be the start of its id.
+void accept(const Settings& settings, const std::filesystem::path& report, const std::string& id,
+            const std::string& reason);
 
-/// A libFuzzer campaign.
-Report fuzz(const Settings& settings);
+/// Runs a libFuzzer campaign, whose results go in the session's report.
+void fuzz(Session& session, Triage& triage);
 
 /// Retests what earlier nights found, runs a campaign and publishes its report. Returns the exit code.
 int night(Settings settings);
+
+/// Where that report goes: in `--out`, or in a folder below it if another shard has taken that.
+std::filesystem::path folder_of_night(const Settings& settings);
 
 /// Joins the reports and corpora of a night's shards, and publishes the report. Returns the exit code.
 int merge(const Settings& settings, const std::vector<std::filesystem::path>& folders);

@@ -2,6 +2,7 @@
 
 #include "harness/commands/commands.hpp"
 #include "model/errors.hpp"
+#include "model/run_verdict.hpp"
 #include "reports/publish.hpp"
 #include "reports/text.hpp"
 
@@ -15,7 +16,7 @@ int conclude(const Report& report, const std::filesystem::path& out,
     return exit_code;
   } catch (const CannotRun& error) {
     fmt::print(stderr, "warpsift: {}\n", printable(error.what()));
-    return report.exit_code() == exit_findings ? exit_findings : exit_cannot_run;
+    return verdict_of(report).exit_code() == exit_findings ? exit_findings : exit_cannot_run;
   }
 }
 

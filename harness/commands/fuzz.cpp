@@ -21,19 +21,20 @@ constexpr double timeouts_a_probe = 0.05;
 
 class Campaign {
  public:
-  explicit Campaign(const Settings& settings)
-      : session_(settings),
-        pool_(session_, corpus_of(settings)),
-        triage_(session_),
+  Campaign(Session& session, Triage& triage)
+      : session_(session),
+        pool_(session_, corpus_of(session.settings())),
+        triage_(triage),
         reach_(session_),
         edges_(session_.plan(), session_.timeout() * timeouts_a_probe),
-        jobs_(
-            session_, [this] { return take_stock(); },
-            [this] { return with_commas(pool_.reached()) + " features"; }),
-        deadline_(Clock::now() + std::chrono::duration_cast<Clock::duration>(settings.time)) {}
+        jobs_(session_, [this] {
+          take_stock();
+          return with_commas(pool_.reached()) + " features";
+        }) {}
 
-  Report run() {
+  void run() {
     if (entries() > 0) hire();
+    deadline_ = deadline_in(session_.settings().time);
     jobs_.run(static_cast<int>(fuzzers_.size() + screenings_.size()), [this](int job) {
       const auto index = static_cast<std::size_t>(job);
       if (index < fuzzers_.size()) return work(fuzzers_[index]);
@@ -45,7 +46,6 @@ class Campaign {
     take_stock();
     reach_.publish();
     for (std::size_t entry = 0; entry < entries(); ++entry) conclude(entry);
-    return session_.finish(true);
   }
 
  private:
@@ -64,12 +64,12 @@ class Campaign {
   void hire() {
     const Settings& settings = session_.settings();
     std::unique_ptr<Worker> first = session_.take_worker();
-    const Resources resources{usable_cores(), first->page().gpus, session_.jobs(),
-                              is_python(settings.target)};
+    first->ensure_started();
+    const Resources resources{usable_cores(), session_.gpus(), session_.jobs(), is_python(settings.target)};
     for (int gpu = 0; gpu < resources.gpus && resources.gpus > 1; ++gpu) {
       Settings on_one = settings;
       on_one.device = fmt::format("cuda:{}", gpu);
-      setups_.push_back({worker_command(on_one), session_.timeout(), settings.verbose});
+      setups_.emplace_back(session_.worker_setup()).command = worker_command(on_one);
     }
     for (const Post& post : staff(resources, settings, session_.plan())) {
       std::unique_ptr<Worker> worker = std::exchange(first, nullptr);
@@ -105,13 +105,11 @@ class Campaign {
     return report.total().cases;
   }
 
-  /// Brings the report's counts and timeline up to date, and returns the number of cases.
-  int64_t take_stock() {
+  /// Brings the report's counts and timeline up to date.
+  void take_stock() {
     const auto features = static_cast<int64_t>(pool_.reached());
-    return session_.record([&](Report& report) {
-      const int64_t cases = count_cases(report);
-      extend_timeline(report.timeline, {session_.elapsed().count(), cases, features});
-      return cases;
+    session_.record([&](Report& report) {
+      extend_timeline(report.timeline, {session_.elapsed().count(), count_cases(report), features});
     });
   }
 
@@ -179,10 +177,12 @@ class Campaign {
     return true;
   }
 
-  void note_verdict(Fuzzer& fuzzer, const Reply& reply) {
+  void note_verdict(Fuzzer& fuzzer, const Reply& first_reply) {
     Worker& worker = *fuzzer.worker;
     const Origin origin = worker.page().current();
     const std::size_t entry = origin.entry;
+    const Reply reply = session_.retried(
+        entry, [&] { return case_at(session_.plan(), origin); }, first_reply);
     session_.record_reason(entry, reply);
     const int64_t cases = session_.record([&](Report& report) {
       collect_passes(report, entry);
@@ -194,7 +194,7 @@ class Campaign {
 
     // A lost worker is charged to the entry point that lost it, or one that keeps crashing would starve the
     // rest.
-    if (reply.spent) {
+    if (first_reply.spent) {
       const Seconds lost =
           fuzzer.start_up + (failure && failure->check == Check::hang ? session_.timeout() : Seconds{});
       worker.page().shares[entry].nanoseconds +=
@@ -211,10 +211,7 @@ class Campaign {
   }
 
   void end_if_found() {
-    if (session_.settings().fail_fast &&
-        session_.record([](const Report& report) { return !report.findings.empty(); })) {
-      found_ = true;
-    }
+    if (session_.settings().fail_fast && triage_.has_found()) found_ = true;
   }
 
   void end_if_enough() {
@@ -247,9 +244,9 @@ class Campaign {
     });
   }
 
-  Session session_;
+  Session& session_;
   SeedPool pool_;
-  Triage triage_;
+  Triage& triage_;
   ReachLog reach_;
   EdgeSearch edges_;
   Jobs jobs_;
@@ -264,6 +261,6 @@ class Campaign {
 
 }  // namespace
 
-Report fuzz(const Settings& settings) { return Campaign(settings).run(); }
+void fuzz(Session& session, Triage& triage) { Campaign(session, triage).run(); }
 
 }  // namespace warpsift

@@ -53,7 +53,7 @@ void print_op(const OpSpec& op) {
 
 void print_target(const Settings& settings) {
   Session session(settings);
-  const Report report = session.finish(false);
+  const Report report = session.snapshot();
   for (std::size_t index = 0; index < report.entries.size(); ++index) {
     const Offer& offer = session.offer(index);
     const OpSpec& op = offer.entry.op->spec;

@@ -5,21 +5,18 @@
 
 #include "harness/commands/commands.hpp"
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/history.hpp"
-#include "harness/supervisor/retest.hpp"
+#include "harness/supervisor/accepted.hpp"
+#include "harness/supervisor/one_night.hpp"
+#include "harness/supervisor/replay_command.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/joining.hpp"
 #include "model/json.hpp"
-#include "reports/text.hpp"
 
 namespace warpsift {
 namespace {
 
 namespace fs = std::filesystem;
-
-int64_t shard_count(const Run& run) { return run.report.shards.empty() ? 0 : run.report.shards[0].count; }
-int64_t shard_index(const Run& run) { return run.report.shards.empty() ? 0 : run.report.shards[0].index; }
 
 /// What lies under the folders that the user named.
 struct Gathered {
@@ -32,7 +29,7 @@ struct Gathered {
     if (!visited_.insert(fs::canonical(folder)).second) return;
     if (exists(folder / "report.json")) read_run(folder);
     for (const fs::path& item : files_in(folder, "")) {
-      if (!is_directory(item) || is_symlink(item)) continue;
+      if (!is_directory(item)) continue;
       if (item.filename() == "corpus") {
         corpora.insert(item);
       } else {
@@ -69,23 +66,6 @@ struct Gathered {
   std::set<fs::path> visited_;
 };
 
-void require_one_night(const std::vector<Run>& runs, const fs::path& out) {
-  for (const Run& run : runs) {
-    const std::string file = run.folder / "report.json";
-    const std::string first = runs[0].folder / "report.json";
-    if (fs::equivalent(run.folder, out))
-      throw InputError(fmt::format("--out: the merged report would replace {}; choose another folder", file));
-    if (run.report.target != runs[0].report.target) {
-      throw InputError(fmt::format(R"({}: target: is "{}", and "{}" in {})", file, run.report.target,
-                                   runs[0].report.target, first));
-    }
-    if (shard_count(run) != shard_count(runs[0])) {
-      throw InputError(fmt::format("{}: shards: is one of {}, and {} one of {}", file, shard_count(run),
-                                   first, shard_count(runs[0])));
-    }
-  }
-}
-
 Gathered gather(const std::vector<fs::path>& folders, const fs::path& out) {
   Gathered gathered;
   for (const fs::path& folder : folders) {
@@ -101,7 +81,11 @@ Gathered gather(const std::vector<fs::path>& folders, const fs::path& out) {
                                                  : folders[0].string() + ": holds no report of `fuzz`");
   }
   std::ranges::stable_sort(gathered.runs, {}, shard_index);
-  require_one_night(gathered.runs, out);
+  for (const Run& run : gathered.runs) {
+    if (!fs::equivalent(run.folder, out)) continue;
+    throw InputError(fmt::format("--out: the merged report would replace {}; choose another folder",
+                                 (run.folder / "report.json").string()));
+  }
   return gathered;
 }
 
@@ -117,10 +101,7 @@ void join_corpus(const fs::path& from, const fs::path& corpus, std::vector<std::
 void bring_along(Finding& finding, const Case& value, const char* folder, const Settings& settings) {
   finding.case_file = fmt::format("{}/{}.json", folder, finding.id);
   write_file(settings.out / finding.case_file, case_text(value));
-  const std::size_t flags = finding.replay.find(" --", finding.replay.find(finding.id + ".json"));
-  if (flags == std::string::npos) return;
-  finding.replay.replace(0, flags,
-                         shell_command({settings.program, "replay", settings.out / finding.case_file}));
+  move_replay(finding, settings);
 }
 
 void join_findings(Report& report, const std::vector<Run>& runs, const Settings& settings) {
@@ -128,7 +109,9 @@ void join_findings(Report& report, const std::vector<Run>& runs, const Settings&
     for (Finding finding : run.report.findings) {
       if (Finding* const known = find_finding(report.findings, finding.id)) {
         known->count += finding.count;
+        if (known->rise.empty()) known->rise = finding.rise;
         if (known->accepted.empty()) known->accepted = finding.accepted;
+        if (!known->rise.empty()) known->accepted.clear();
         continue;
       }
       bring_along(finding, load_case(run.folder / finding.case_file), "cases", settings);
@@ -140,6 +123,7 @@ void join_findings(Report& report, const std::vector<Run>& runs, const Settings&
       if (find_finding(report.findings, finding.id) != nullptr && !finding.flagged()) continue;
       if (Finding* const known = find_finding(report.former_findings, finding.id)) {
         known->status = std::min(known->status, finding.status);
+        if (known->status == Status::fixed) known->obstacle.clear();
         continue;
       }
       bring_along(finding, load_case(run.folder / finding.case_file), "former", settings);
@@ -153,7 +137,7 @@ void add_unmentioned(Report& report, const History& history, const Settings& set
   for (const auto& [id, record] : history.records()) {
     const bool mentioned = find_finding(report.findings, id) || find_finding(report.former_findings, id);
     if (mentioned || !record.value || record.devices.empty() || record.target != report.target) continue;
-    report.former_findings.push_back(not_retested(record).finding);
+    report.former_findings.push_back(not_retested(record, "no shard had it in its corpus").finding);
     bring_along(report.former_findings.back(), *record.value, "former", settings);
   }
 }
@@ -163,8 +147,10 @@ void add_unmentioned(Report& report, const History& history, const Settings& set
 int merge(const Settings& settings, const std::vector<fs::path>& folders) {
   Gathered gathered = gather(folders, settings.out);
   const fs::path corpus = corpus_of(settings);
+  require_one_night(gathered.runs, corpus);
   for (const fs::path& from : gathered.corpora) join_corpus(from, corpus, gathered.bad_files);
   const History history(corpus, gathered.bad_files);
+  const Accepted accepted(settings, gathered.bad_files);
 
   std::vector<const Report*> reports;
   for (const Run& run : gathered.runs) reports.push_back(&run.report);
@@ -175,8 +161,12 @@ int merge(const Settings& settings, const std::vector<fs::path>& folders) {
   report.bad_files.insert(report.bad_files.end(), gathered.bad_files.begin(), gathered.bad_files.end());
   join_findings(report, gathered.runs, settings);
   add_unmentioned(report, history, settings);
+  accepted.mark_untested(report);
   history.label(report, gathered.runs);
-  return conclude(report, settings.out, [&] { history.save(report, gathered.runs); });
+  return conclude(report, settings.out, [&] {
+    history.save(report, gathered.runs);
+    if (report.missing_shards.empty()) mark_merged(gathered.runs, corpus);
+  });
 }
 
 }  // namespace warpsift

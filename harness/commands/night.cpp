@@ -8,6 +8,7 @@
 #include "harness/supervisor/history.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/jobs.hpp"
+#include "harness/supervisor/sample.hpp"
 #include "harness/supervisor/saved_runs.hpp"
 #include "model/files.hpp"
 
@@ -16,90 +17,98 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* claim_link = ".claimed";
+
+std::string shard_name(const Settings& settings) { return fmt::format("shard-{}", settings.shard_index); }
+
 /// Gives a shard a seed and a folder of its own. Of those that share `--out`, the first takes the folder.
 void place_shard(Settings& settings) {
-  const std::string index = std::to_string(settings.shard_index);
   settings.seed += settings.shard_index - 1;
   std::error_code taken;
-  fs::create_symlink("shard-" + index, settings.out / ".claimed", taken);
-  if (taken && fs::read_symlink(settings.out / ".claimed", taken) != "shard-" + index)
-    settings.out /= "shard-" + index;
+  fs::create_symlink(shard_name(settings), settings.out / claim_link, taken);
+  settings.out = taken && !fs::is_symlink(settings.out / claim_link) ? settings.out / shard_name(settings)
+                                                                     : folder_of_night(settings);
 }
 
 /// Files what an unreported case shows, after a run that was killed or beside one that is under way.
-void adopt(Session& session, Worker& worker, Triage& triage, const SavedCase& saved) {
+void adopt(Session& session, Triage& triage, const SavedCase& saved) {
   const bool unshrunk = saved.file.filename().string().starts_with(unshrunk_prefix);
   bool failed_here = false;
   for (std::size_t entry = 0; entry < session.plan().entries.size(); ++entry) {
-    const std::optional<SavedFailure> failed = run_saved(session, worker, entry, saved);
-    if (!failed) continue;
+    if (saved.value.op != session.plan().entries[entry].op->spec.name) continue;
+    LastRun last;
+    session.with_spare_worker(
+        [&](Worker& worker) { last = run_as_usual(session, worker, entry, saved.value); });
+    if (!last.reply.verdict->failure) continue;
     failed_here = true;
+    const Sighting sighting = sighting_of(session, entry, saved.value, *last.reply.verdict->failure);
     if (unshrunk) {
-      triage.add(failed->sighting);
+      triage.add_extra(sighting);
     } else {
-      file_finding(session, failed->sighting,
-                   {saved.value, failed->sighting.failure, failed->attempts, 1, true}, 1);
+      triage.add_minimised(sighting, last.attempts);
     }
   }
   if (unshrunk && failed_here && !interrupted()) fs::remove(saved.file);
 }
 
-/// Runs the cases of earlier findings. The report holds those that are still open or have just been fixed.
-Report retest_earlier(const Settings& settings, const History& history, Accepted& accepted) {
-  Session session(settings);
-  Triage triage(session);
+/// Runs the cases of earlier findings, and lists those that are still open or have just been fixed.
+void retest_earlier(Session& session, Triage& triage, const History& history, Accepted& accepted) {
+  if (history.records().empty() && history.unreported().empty() && accepted.empty()) return;
+  Jobs jobs(session, [] { return "earlier findings"; });
   std::vector<Retest> retests;
-  Jobs jobs(
-      session, [] { return 0; }, [] { return "earlier findings"; });
+  for (const auto& [id, record] : history.records()) {
+    if (record.value) retests.push_back(not_retested(record, "the run ended first"));
+  }
   jobs.run(1, [&](int) {
-    const std::unique_ptr<Worker> worker = session.take_worker();
-    for (const auto& [id, record] : history.records()) {
-      if (!record.value) continue;
-      retests.push_back(jobs.stopping() ? not_retested(record) : retest(session, *worker, triage, record));
-    }
-    accepted.retest(session, *worker, triage);
-    for (const SavedCase& saved : history.unreported()) {
-      if (!jobs.stopping()) adopt(session, *worker, triage, saved);
-    }
+    session.with_spare_worker([&](Worker& worker) {
+      accepted.retest(session, worker, triage);
+      for (Retest& each : retests) {
+        if (!jobs.stopping()) each = retest(session, worker, each.record);
+      }
+    });
   });
 
-  Report report = session.snapshot();
   for (const Retest& each : retests) {
     // A corpus may also serve targets with other entry points.
-    const bool ours = each.record.target == settings.target ||
-                      std::ranges::count(report.entries, each.finding.entry, &EntryReport::name) > 0;
-    if (each.fails() || (ours && !each.record.devices.empty())) list_retested(report, each, settings.out);
+    const auto is_its = [&](const Offer& offer) { return offer.entry.name == each.finding.entry; };
+    const bool ours =
+        each.record.target == session.settings().target || std::ranges::any_of(session.offers(), is_its);
+    if (each.fails() || (ours && !each.record.devices.empty())) list_retested(session, triage, each);
   }
-  return report;
-}
-
-void add_earlier(Report& report, const Report& earlier) {
-  for (const Finding& finding : earlier.findings) {
-    if (find_finding(report.findings, finding.id) == nullptr) report.findings.push_back(finding);
-  }
-  for (const Finding& finding : earlier.former_findings) {
-    if (find_finding(report.findings, finding.id) == nullptr) report.former_findings.push_back(finding);
-  }
-  for (const std::string& error : earlier.errors) {
-    if (!contains(report.errors, error)) report.errors.push_back(error);
-  }
+  jobs.run(1, [&](int) {
+    for (const Retest& each : accepted.retests()) triage_other_failure(session, triage, each);
+    for (const Retest& each : retests) triage_other_failure(session, triage, each);
+    for (const SavedCase& saved : history.unreported()) {
+      if (!jobs.stopping()) adopt(session, triage, saved);
+    }
+  });
 }
 
 Report search(const Settings& settings, const History& history, Accepted& accepted) {
-  if (history.records().empty() && history.unreported().empty() && accepted.empty()) return fuzz(settings);
-  Report earlier = retest_earlier(settings, history, accepted);
+  Session session(settings);
+  Triage triage(session);
+  retest_earlier(session, triage, history, accepted);
   try {
-    if (interrupted()) return earlier;
-    Report report = fuzz(settings);
-    add_earlier(report, earlier);
-    return report;
+    if (!interrupted()) fuzz(session, triage);
   } catch (const Interrupted&) {
-    earlier.interrupted = true;
-    return earlier;
+    // The report says so.
   }
+  sample_failing_entries(session);
+  accepted.check_for_rises(session);
+  Report report = session.snapshot();
+  settle_retested(report);
+  accepted.mark_untested(report);
+  return report;
 }
 
 }  // namespace
+
+fs::path folder_of_night(const Settings& settings) {
+  std::error_code unclaimed;
+  const fs::path owner = fs::read_symlink(settings.out / claim_link, unclaimed);
+  const bool others = settings.shard_count > 0 && !unclaimed && owner != shard_name(settings);
+  return others ? settings.out / shard_name(settings) : settings.out;
+}
 
 int night(Settings settings) {
   std::vector<std::string> bad_files;
@@ -118,7 +127,6 @@ int night(Settings settings) {
   for (const std::string& file : bad_files) {
     if (!contains(report.bad_files, file)) report.bad_files.push_back(file);
   }
-  accepted.apply(report, settings.out);
   history.label(report, runs);
   // The history is told only of what a report has shown, and of a shard's only by `merge`.
   return conclude(report, settings.out, [&] {

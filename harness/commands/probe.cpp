@@ -234,7 +234,7 @@ int probe(const Settings& settings) {
     all_fit &= Probe(session, *worker, entry).run();
     std::fflush(stdout);
   }
-  const std::vector<EntryReport> entries = session.finish(false).entries;
+  const std::vector<EntryReport> entries = session.snapshot().entries;
   for (std::size_t entry = runnable; entry < entries.size(); ++entry) {
     fmt::print("\n{}: not runnable here: {}\n", printable(entries[entry].name),
                printable(entries[entry].notes[0]));

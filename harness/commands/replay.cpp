@@ -6,6 +6,7 @@
 #include "harness/supervisor/saved_runs.hpp"
 #include "harness/supervisor/triage.hpp"
 #include "model/errors.hpp"
+#include "model/run_verdict.hpp"
 
 namespace warpsift {
 namespace {
@@ -15,9 +16,7 @@ Report run_tasks(const Settings& settings, const Selection& selection,
                  const std::function<void(Session&, const SavedFailure&)>& on_failure) {
   Session session(settings);
   session.record([&](Report& report) { report.bad_files = selection.bad_files; });
-  Jobs jobs(
-      session, [&] { return session.record([](const Report& report) { return report.total().cases; }); },
-      [] { return ""; });
+  Jobs jobs(session, [] { return ""; });
   jobs.run(1, [&](int) {
     const std::unique_ptr<Worker> worker = session.take_worker();
     for (const Task& task : selection.tasks) {
@@ -27,7 +26,7 @@ Report run_tasks(const Settings& settings, const Selection& selection,
       }
     }
   });
-  return session.finish(false);
+  return session.snapshot();
 }
 
 }  // namespace
@@ -35,7 +34,7 @@ Report run_tasks(const Settings& settings, const Selection& selection,
 Report replay(const Settings& settings, const Selection& selection) {
   return run_tasks(settings, selection, [](Session& session, const SavedFailure& failed) {
     file_finding(session, failed.sighting,
-                 {failed.sighting.value, failed.sighting.failure, failed.attempts, 1}, 1);
+                 {failed.sighting.value, failed.sighting.failure, failed.attempts, 1});
   });
 }
 
@@ -55,7 +54,8 @@ int bisect_status(const Task& task, const Report& report) {
     return name.size() != finding.id.size() || !looks_like_id(name) || name == finding.id;
   };
   if (std::ranges::any_of(report.findings, is_same)) return exit_findings;
-  return report.findings.empty() && report.exit_code() == exit_clean ? exit_clean : exit_skip_commit;
+  return report.findings.empty() && verdict_of(report).exit_code() == exit_clean ? exit_clean
+                                                                                 : exit_skip_commit;
 }
 
 }  // namespace warpsift

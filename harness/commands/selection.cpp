@@ -45,20 +45,10 @@ class Selector {
                       file.string()));
     }
     const Report report = load_report(file);
-    std::vector<std::string_view> ids;
-    std::vector<const Finding*> found;
-    for (const Finding* finding : all_findings(report)) {
-      ids.push_back(finding->id);
-      if (finding->id.starts_with(id)) found.push_back(finding);
-    }
-    if (found.empty())
-      throw InputError(fmt::format("{} has no finding \"{}\"; {}", file.string(), id,
-                                   ids.empty() ? "it has none" : suggestion(id, ids)));
-    if (found.back()->id != found.front()->id)
-      throw InputError(
-          fmt::format("{}: the ids of {} findings begin with \"{}\"", file.string(), found.size(), id));
+    const std::vector<const Finding*> findings = all_findings(report);
+    const Finding& finding = *findings[index_of_id(findings, id, file)];
     adopt(report, file);
-    add_finding(report, file, *found.front());
+    add_finding(report, file, finding);
   }
 
   Selection finish() {
@@ -154,6 +144,26 @@ const Task& Selection::only(const char* flag) const {
 bool looks_like_id(std::string_view word) {
   return word.size() >= 4 && word.size() <= 12 &&
          word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::size_t index_of_id(const std::vector<const Finding*>& findings, const std::string& start,
+                        const fs::path& report) {
+  std::vector<std::string_view> ids;
+  std::set<std::string_view> found;
+  for (const Finding* finding : findings) {
+    ids.push_back(finding->id);
+    if (finding->id == start || (looks_like_id(start) && finding->id.starts_with(start)))
+      found.insert(finding->id);
+  }
+  if (found.empty()) {
+    throw InputError(fmt::format("{} has no finding \"{}\"; {}", report.string(), start,
+                                 ids.empty() ? "it has none" : suggestion(start, ids)));
+  }
+  if (found.size() > 1) {
+    throw InputError(
+        fmt::format("{}: the ids of {} findings begin with \"{}\"", report.string(), found.size(), start));
+  }
+  return std::ranges::find(ids, *found.begin()) - ids.begin();
 }
 
 Selection select_cases(Settings& settings, GivenFlags given, const std::vector<std::string>& words,

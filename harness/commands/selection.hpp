@@ -39,6 +39,11 @@ struct GivenFlags {
 Selection select_cases(Settings& settings, GivenFlags given, const std::vector<std::string>& words,
                        const std::filesystem::path& findings);
 
+/// The place of the first finding whose id is `start` or begins with it. Throws an InputError that names
+/// `report` unless exactly one id does.
+std::size_t index_of_id(const std::vector<const Finding*>& findings, const std::string& start,
+                        const std::filesystem::path& report);
+
 /// Whether a word could be the id of a finding, or its start.
 bool looks_like_id(std::string_view word);
 

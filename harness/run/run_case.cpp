@@ -63,12 +63,12 @@ class KernelRun {
     return difference ? unrepeated(*difference) : verdict;
   }
 
-  /// The op's own further checks. The case has run even if the target turns their launches down.
+  /// The op's own further checks. The target may decline their launches, whose sizes are not the case's.
   Verdict follow_up(const Op::Recipe& recipe) {
     try {
       return op_.follow_up(recipe, contract_, launcher_, features_);
     } catch (CaseEnded& ended) {
-      return ended.verdict.ran() ? std::move(ended.verdict) : Verdict::pass();
+      return ended.verdict.outcome == Outcome::declined ? Verdict::pass() : std::move(ended.verdict);
     }
   }
 
@@ -206,7 +206,7 @@ Verdict run_steps(const Case& value, const Contract& contract, Launcher& launche
     }
     if (op.follow_up == nullptr) return result;
     Verdict further = run.follow_up(recipe_at(value, value.steps.front(), contract));
-    if (further.failure) return further;
+    if (further.failure || !further.ran()) return further;
     result.least_shift = further.least_shift;
     return result;
   } catch (CaseEnded& ended) {

@@ -60,6 +60,7 @@ void Reply::fields(Field& field) {
   field.optional("signature", signature);
   field.optional("watching", watching);
   field.optional("caught_up", caught_up);
+  field.optional("text", text);
 }
 
 std::string hex_of(const std::vector<uint8_t>& bytes) {

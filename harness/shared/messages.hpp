@@ -20,6 +20,8 @@ inline constexpr int channel_descriptor = 198;
 inline constexpr int page_descriptor = 199;
 inline constexpr const char* device_variable = "WARPSIFT_DEVICE";
 inline constexpr const char* exact_allocations_variable = "WARPSIFT_EXACT_ALLOCATIONS";
+inline constexpr const char* own_tree_variable = "WARPSIFT_OWN_TREE";
+inline constexpr const char* other_tree_variable = "WARPSIFT_OTHER_TREE";
 
 /// An input of the fuzzer that reached something new.
 struct Seed {
@@ -82,8 +84,11 @@ struct Request {
   void fields(Field& field);
 };
 
-enum class News { hello, verdict, seed, pulse, done };
-constexpr auto names(News) { return std::array{"hello", "verdict", "seed", "pulse", "done"}; }
+/// A `note` for the report, or word that code came from the `wrong_tree`, may come at any time.
+enum class News { hello, verdict, seed, pulse, done, note, wrong_tree };
+constexpr auto names(News) {
+  return std::array{"hello", "verdict", "seed", "pulse", "done", "note", "wrong_tree"};
+}
 
 /// From a worker. Inside a batch or the fuzzer, it waits for an answer to a seed, a pulse or a failure.
 struct Reply {
@@ -100,6 +105,7 @@ struct Reply {
   Signature signature;             ///< Of a probe.
   bool watching = false;           ///< In a pulse: it reads launch signatures,
   std::vector<int64_t> caught_up;  ///< and it has now tried all seeds of these entry points.
+  std::string text;                ///< The note, or the file from the wrong tree.
 
   void fields(Field& field);
 };

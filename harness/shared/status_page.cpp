@@ -30,6 +30,7 @@ void StatusPage::note(const Origin& origin) {
   Slot& slot = slots[noted % remembered_cases];
   slot.entry = origin.entry;
   slot.index = origin.index;
+  slot.failed = false;
   slot.size = origin.bytes.size();
   std::ranges::copy(origin.bytes, slot.bytes.begin());
   ++noted;
@@ -37,11 +38,11 @@ void StatusPage::note(const Origin& origin) {
 
 Origin StatusPage::current() const { return origin_in(slots[(noted - 1) % remembered_cases]); }
 
-std::vector<Origin> StatusPage::earlier() const {
+std::vector<Origin> StatusPage::earlier(std::size_t window) const {
   const std::size_t entry = current().entry;
   std::vector<Origin> origins;
-  for (uint64_t i = noted - std::min<uint64_t>(noted, remembered_cases); i + 1 < noted; ++i) {
-    if (const Slot& slot = slots[i % remembered_cases]; slot.entry == entry)
+  for (uint64_t i = noted - std::min<uint64_t>({noted, window, remembered_cases}); i + 1 < noted; ++i) {
+    if (const Slot& slot = slots[i % remembered_cases]; slot.entry == entry && !slot.failed)
       origins.push_back(origin_in(slot));
   }
   return origins;

@@ -13,7 +13,7 @@ namespace warpsift {
 struct StatusPage {
   static constexpr std::size_t most_entries = 255;
   static constexpr std::size_t most_choice_bytes = 1024;
-  static constexpr std::size_t remembered_cases = 64;
+  static constexpr std::size_t remembered_cases = 4096;
 
   /// Maps the page behind a file descriptor.
   static StatusPage* map(int descriptor);
@@ -21,10 +21,12 @@ struct StatusPage {
 
   /// Worker: notes a generated case before it runs.
   void note(const Origin& origin);
+  /// Worker: marks that case as one that failed.
+  void note_failure() { slots[(noted - 1) % remembered_cases].failed = true; }
   /// Supervisor, while the worker waits or after it died: the case last noted,
   Origin current() const;
-  /// and those of the same entry point before it, oldest first.
-  std::vector<Origin> earlier() const;
+  /// and those of the same entry point among the last `window` that did not fail, oldest first.
+  std::vector<Origin> earlier(std::size_t window) const;
 
   std::atomic<uint64_t> heartbeat;  ///< Moves whenever the target is called.
   std::atomic<bool> in_target;      ///< The target's code is running or being waited for.
@@ -43,6 +45,7 @@ struct StatusPage {
   struct Slot {
     std::size_t entry;
     int64_t index;
+    bool failed;
     std::size_t size;
     std::array<uint8_t, most_choice_bytes> bytes;
   };

@@ -7,44 +7,38 @@
 
 namespace warpsift {
 
-/// Where `accept` keeps findings: in the corpus if one is named, or else in the working folder.
+/// Where `accept` keeps findings: in the corpus if one is named, or else in the project's folder.
 std::filesystem::path accepted_folder(const Settings& settings);
-
-/// A hash of the first `cases` generated cases of an entry point, and of all else that decides how a steady
-/// target fares on them.
-std::string sweep_digest(const Session& session, std::size_t entry, int64_t cases);
 
 /// The findings that a team has accepted.
 ///
 /// One is covered by its id, and only while its own case does not pass. An id cannot tell two bugs with the
-/// same rule and traits apart, so a finding accepted from a `check` also remembers which cases passed then.
+/// same rule and traits apart, so an accepted finding also remembers how a sample of cases ended.
 class Accepted {
  public:
-  /// Reads those of the working folder and of the corpus.
+  /// Reads those of the project's folder and of the corpus.
   Accepted(const Settings& settings, std::vector<std::string>& bad_files);
 
   bool empty() const { return records_.empty(); }
 
-  /// Runs the cases of those that belong to the session's entry points.
+  /// Runs the cases of those that belong to the session's entry points, lists them in the report and tells
+  /// triage which of them stand.
   void retest(Session& session, Worker& worker, Triage& triage, Comparison* comparison = nullptr);
-
-  /// The ids of those whose case does not pass.
-  std::set<std::string> standing() const;
+  const std::vector<Retest>& retests() const { return retests_; }
 
   /// The indices of an entry point's generated cases that passed when its findings were accepted.
   std::set<int64_t> passed_then(const Session& session, std::size_t entry) const;
 
-  /// Marks the findings that are covered, and lists the accepted ones that the run did not meet.
-  void apply(Report& report, const std::filesystem::path& out) const;
+  /// Call it when the search is over. It withdraws the acceptance of findings whose rule is now broken by
+  /// clearly more cases.
+  void check_for_rises(Session& session) const;
+
+  /// Marks the accepted ones among the findings that could not be retested.
+  void mark_untested(Report& report) const;
 
  private:
-  struct Tried {
-    Retest retest;
-    Status against_baseline = Status::none;
-  };
-
   std::vector<Record> records_;
-  std::vector<Tried> tried_;
+  std::vector<Retest> retests_;
 };
 
 }  // namespace warpsift

@@ -1,18 +1,24 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <mutex>
 #include <optional>
 
 #include "harness/supervisor/investigation.hpp"
+#include "harness/supervisor/rates.hpp"
 
 namespace warpsift {
 
-/// A target and its baseline. It tells what a case that fails on one side does on the other: it is
-/// `still_failing` if it fails there too, in whatever way. Otherwise a failure of the target is `broken`, and
-/// one of the baseline is `fixed`, or `not_retested` if the target does not take the case.
+/// A target and its baseline. It tells what a case that fails on one side does on the other.
 ///
-/// `side` is the session in which the case failed, and `entry` counts in its plan. Any thread may ask.
+/// A failure of the target is `still_failing` if the baseline fails the same case with the same check and
+/// rule, and `broken` otherwise. A failure of the baseline is `fixed` if the target passes the case under the
+/// baseline's rules and promises, `not_retested` if the target does not take it, and `still_failing`
+/// otherwise.
+///
+/// `side` is the session in which the case failed, and `entry` counts in its plan. Any thread may ask. The
+/// baseline must have run its own cases before the target asks anything.
 class Comparison {
  public:
   /// Pairs entry points by name, and then those that are left as the only ones of their op.
@@ -20,25 +26,52 @@ class Comparison {
 
   /// The other side's entry point, if it has one.
   std::optional<std::size_t> partner(const Session& side, std::size_t entry) const;
+  /// Whether the baseline's partner of a target's entry point has passed any case. If not, it excuses
+  /// nothing.
+  bool is_vouched_for(std::size_t entry) const;
 
-  /// By one run of a failure that an engine met.
+  /// The status of a failure that an engine met, by one run on the other side.
   Status screen(const Session& side, const Sighting& sighting);
-  /// By `runs` runs of a candidate for shrinking.
-  Status status_of(const Session& side, std::size_t entry, const Case& value, int64_t runs, double patience);
-  /// By enough runs that a failure which comes and goes on the other side would show.
-  Status verdict(const Session& side, std::size_t entry, const Evidence& evidence);
+  /// The same for a candidate of the shrinker, which is not counted.
+  Status status_of(const Session& side, std::size_t entry, const Case& value, const Failure& failure,
+                   double patience);
+  /// The status of a confirmed failure. If it comes and goes on either side, the rates decide, and for that
+  /// the case runs on `worker`, which is the side's own, as often as on the other side.
+  Status verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence);
+
+  /// Tries on the baseline a case that the target declined or could not run.
+  void screen_skip(std::size_t entry, const Case& value, const Verdict& verdict);
+  /// Why an entry point of the target declined, or could not run, a case that the baseline ran.
+  const std::map<Outcome, std::string>& skips(std::size_t entry) const { return skips_[entry]; }
 
  private:
+  /// The failures with one check and rule that a side's own cases have shown, and the other side has not.
+  struct Unshared {
+    int64_t count = 0;
+    int64_t lost_workers = 0;  ///< Those of them on which the other side crashed or hung.
+    bool unsteady = false;     ///< One of them passed when it was run again.
+  };
   struct Side {
     Session& session;
+    Plan plan;  ///< For the cases that come from the other side.
     std::vector<std::optional<std::size_t>> partners;
-    std::vector<std::vector<Failure>> kinds_seen;  ///< By entry point.
+    std::vector<std::map<std::pair<Check, std::string>, Unshared>> unshared;  ///< By entry point.
     std::unique_ptr<Worker> worker;
+
+    Reply run(std::size_t entry, const Case& value, double patience = 1);
+    Unshared& unshared_like(std::size_t entry, const Failure& failure);
+    Rate unshared_rate(std::size_t entry, const Failure& failure);
   };
 
-  std::size_t index_of(const Session& side) const { return &side == &sides_[0].session ? 0 : 1; }
+  bool is_target(const Session& side) const { return &side == &sides_[0].session; }
+  Side& own(const Session& side) { return sides_[is_target(side) ? 0 : 1]; }
+  Side& other(const Session& side) { return sides_[is_target(side) ? 1 : 0]; }
+  /// The other side's verdict on a case. It is declined if that side cannot speak for the entry point.
+  Reply run_on_other(const Session& side, std::size_t entry, const Case& value, double patience = 1);
+  Status status_given(const Session& side, const Failure& failure, const Verdict& there) const;
 
   std::array<Side, 2> sides_;  // The target comes first.
+  std::vector<std::map<Outcome, std::string>> skips_;
   std::mutex mutex_;
 };
 

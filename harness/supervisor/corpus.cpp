@@ -1,7 +1,10 @@
 #include "harness/supervisor/corpus.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "harness/run/cases.hpp"
 #include "harness/supervisor/installation.hpp"
@@ -15,11 +18,22 @@ std::vector<SavedCase> load_cases(const fs::path& folder, std::vector<std::strin
                                   const std::vector<std::string>& excluded) {
   std::vector<fs::path> files;
   std::error_code missing;
-  for (auto item = fs::recursive_directory_iterator(folder, missing); item != fs::end(item); ++item) {
+  // Links are followed, so a folder may be met twice, or inside itself.
+  std::set<fs::path> visited{fs::canonical(folder, missing)};
+  for (const std::string& name : excluded) visited.insert(fs::canonical(folder / name, missing));
+  for (auto item =
+           fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink, missing);
+       item != fs::end(item); ++item) {
     const std::string name = item->path().filename();
     // Hidden files are editors' and archivers' leavings.
     if (name.starts_with('.') || (item.depth() == 0 && contains(excluded, name))) {
       item.disable_recursion_pending();
+    } else if (item->is_symlink() && !item->exists(missing)) {
+      bad_files.push_back(fmt::format("{}: is a link to {}, which is not there", item->path().string(),
+                                      fs::read_symlink(item->path()).string()));
+      item.disable_recursion_pending();
+    } else if (item->is_directory(missing)) {
+      if (!visited.insert(fs::canonical(item->path(), missing)).second) item.disable_recursion_pending();
     } else if (name.ends_with(".json") && name != "report.json") {
       files.push_back(item->path());
     }

@@ -18,7 +18,7 @@ struct SavedCase {
 };
 
 /// Every case under `folder`, by path, but none from the subfolders `excluded`. A file that cannot be read is
-/// added to `bad_files` with the cause. A folder that is not there holds none.
+/// added to `bad_files` with the cause. Links to folders are followed. A folder that is not there holds none.
 std::vector<SavedCase> load_cases(const std::filesystem::path& folder, std::vector<std::string>& bad_files,
                                   const std::vector<std::string>& excluded = {});
 

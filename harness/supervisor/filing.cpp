@@ -7,10 +7,9 @@
 #include <algorithm>
 
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/saved_runs.hpp"
+#include "harness/supervisor/replay_command.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
-#include "reports/text.hpp"
 
 namespace warpsift {
 namespace {
@@ -46,41 +45,20 @@ std::string finding_id(const Entry& entry, const Evidence& evidence) {
                                 fmt::join(traits_of(evidence.value, entry.contract), "\n")));
 }
 
-std::string replay_command(const Session& session, const Finding& finding, uint64_t seed) {
-  const Settings& settings = session.settings();
-  const Settings defaults;
-  std::vector<std::string> words{settings.program, "replay", settings.out / finding.case_file, "--target",
-                                 settings.target};
-  const auto add = [&](const char* flag, const std::string& value) {
-    words.insert(words.end(), {flag, value});
-  };
-  if (finding.entry != finding.op) add("--entry", finding.entry);
-  // A replay selects one op, and refuses a key that this op lacks.
-  const OpSpec& op = find_op(finding.op)->spec;
-  for (const std::string& assignment : settings.overrides) {
-    if (has_contract_key(op, assignment)) add("--contract", assignment);
-  }
-  if (settings.device != defaults.device) add("--device", settings.device);
-  if (settings.python != defaults.python) add("--python", settings.python);
-  if (seed != defaults.seed && session.device().emulated()) add("--seed", std::to_string(seed));
-  if (settings.timeout) add("--timeout", fmt::format("{:g}s", settings.timeout->count()));
-  if (settings.exact_allocations) words.emplace_back("--exact-allocations");
-  if (sanitizer_of(finding.failure)) words.emplace_back("--sanitize");
-  if (finding.flaky()) add("--repeat", std::to_string(runs_if_flaky));
-  if (settings.file) words.emplace_back("--no-config");
-  return shell_command(words);
+Finding* find_finding(std::vector<Finding>& findings, const std::string& id) {
+  const auto found = std::ranges::find(findings, id, &Finding::id);
+  return found != findings.end() ? &*found : nullptr;
 }
 
-bool count_towards(Session& session, const std::string& id, int64_t count) {
+bool count_towards(Session& session, const std::string& id) {
   return session.record([&](Report& report) {
-    const auto found = std::ranges::find(report.findings, id, &Finding::id);
-    if (found != report.findings.end()) found->count += count;
-    return found != report.findings.end();
+    Finding* const finding = find_finding(report.findings, id);
+    if (finding != nullptr) ++finding->count;
+    return finding != nullptr;
   });
 }
 
-std::string file_finding(Session& session, const Sighting& sighting, const Evidence& evidence, int64_t count,
-                         bool apart) {
+std::string file_finding(Session& session, const Sighting& sighting, const Evidence& evidence, bool apart) {
   const Entry& entry = session.plan().entries[sighting.entry];
   const Traits traits = traits_of(evidence.value, entry.contract);
   Finding finding{.id = finding_id(entry, evidence),
@@ -88,23 +66,24 @@ std::string file_finding(Session& session, const Sighting& sighting, const Evide
                   .op = evidence.value.op,
                   .failure = evidence.failure,
                   .traits = {traits.begin(), traits.end()},
-                  .count = count,
+                  .count = 1,
                   .attempts = evidence.attempts,
                   .reproduced = evidence.reproduced,
                   .minimised = evidence.minimised,
                   .first_seconds = sighting.seconds,
                   .first_cases = sighting.cases};
   finding.status = evidence.status;
+  finding.passes_with = evidence.passes_with;
   // The findings of one entry point are filed by one thread at a time, so no other can take the id meanwhile.
-  const bool taken = session.record([&](const Report& report) {
-    const auto found = std::ranges::find(report.findings, finding.id, &Finding::id);
-    return found != report.findings.end() && found->status != finding.status;
+  const bool taken = session.record([&](Report& report) {
+    const Finding* const found = find_finding(report.findings, finding.id);
+    return found != nullptr && found->status != finding.status;
   });
   if (apart || taken) finding.id = short_hash(fmt::format("{}\n{}", finding.id, name_of(finding.status)));
-  if (count_towards(session, finding.id, count)) return finding.id;
+  if (count_towards(session, finding.id)) return finding.id;
 
   finding.case_file = fmt::format("cases/{}.json", finding.id);
-  finding.replay = replay_command(session, finding, session.settings().seed);
+  set_replay(finding, session, session.settings().seed);
   // Under the lock, so that no checkpoint names a case that is not there yet.
   session.record([&](Report& report) {
     report.findings.push_back(finding);

@@ -5,20 +5,17 @@
 #include <algorithm>
 
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/retest.hpp"
+#include "harness/supervisor/filing.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 
 namespace warpsift {
-namespace {
 
 std::string name_of_run(const Run& run) {
   const Report& report = run.report;
   return fmt::format("{} on {} with seed {} for {} s", report.started, report.host, report.seed,
                      report.seconds);
 }
-
-}  // namespace
 
 History::History(const std::filesystem::path& corpus, std::vector<std::string>& bad_files)
     : folder_(corpus / "findings") {
@@ -73,7 +70,9 @@ void History::save(Report report, std::span<const Run> runs) const {
       std::vector<std::string> devices = record.devices;
       if (!contains(devices, run->report.device.kind)) devices.push_back(run->report.device.kind);
       const Finding& labelled = *find_finding(report.findings, finding.id);
+      const std::string architecture = record.architecture;
       record = record_of(run->report, finding, run->folder);
+      if (record.architecture.empty()) record.architecture = architecture;
       record.devices = devices;
       record.run = name_of_run(*run);
       record.finding.status = labelled.status;

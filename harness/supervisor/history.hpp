@@ -14,6 +14,9 @@ struct Run {
   std::filesystem::path folder;
 };
 
+/// A line that tells a run from every other.
+std::string name_of_run(const Run& run);
+
 /// What earlier nights found: the records in a corpus's findings/.
 ///
 /// A run saves a finding's case there at once. The record is written only when a whole night's report has

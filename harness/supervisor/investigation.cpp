@@ -21,6 +21,10 @@ constexpr int64_t runs_to_rate = 20;
 /// The failures that a smaller case would show, on average, in the runs that it gets if it fails as often.
 constexpr int64_t expected_failures = 4;
 constexpr int rapidcheck_offers = 40;
+/// The cases before a failure that are tried with it, if it does not come again alone.
+constexpr std::size_t recent_cases = 64;
+/// A case that takes this share of a time-out when it is run again may well have timed out on a busy machine.
+constexpr double slow_share = 0.25;
 
 class Investigation {
  public:
@@ -34,44 +38,59 @@ class Investigation {
     worker_.sanitize(sanitizer_of(sighting.failure));
   }
 
-  std::optional<Evidence> run(const std::function<void(const Evidence&)>& confirmed) {
+  std::variant<Evidence, Dismissal> run(const std::function<bool(const Evidence&)>& should_shrink) {
     // Whatever cuts it short, what is known so far is still reported.
     try {
       const bool came_again = confirm();
+      if (is_dismissed()) return alone_;
       evidence_.status = status_of(evidence_);
-      if (came_again) {
-        confirmed(evidence_);
-        shrink();
-      }
+      if (came_again && should_shrink(evidence_)) shrink();
     } catch (const Interrupted&) {
       // The report says so.
     } catch (const CannotRun& error) {
       if (evidence_.reproduced == 0) throw;
       session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });
     }
-    const bool gave_no_result =
-        evidence_.failure.check == Check::crash || evidence_.failure.check == Check::error;
-    if (evidence_.reproduced == 0 && (is_hang() || (gave_no_result && unrunnable_))) return std::nullopt;
+    if (is_dismissed()) return alone_;
     return evidence_;
   }
 
-  std::optional<Case> run_quickly(Clock::time_point deadline) {
+  std::optional<Case> run_quickly(Clock::time_point deadline,
+                                  const std::function<bool(const Case&)>& small_enough) {
     Failure latest = evidence_.failure;
+    std::optional<Case> early;
     CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
       if (Clock::now() > deadline || interrupted()) throw OutOfTime{};
-      return still_fails(candidate, 1, latest);
+      if (!still_fails(candidate, 1, latest)) return false;
+      if (!small_enough || !small_enough(candidate)) return true;
+      early = candidate;
+      throw OutOfTime{};
     });
-    return search(shrinker, false) ? std::optional(shrinker.best()) : std::nullopt;
+    return search(shrinker, false) ? std::optional(shrinker.best()) : early;
+  }
+
+  bool run_again() {
+    for (int64_t i = 0; i < runs_to_trust && !costly_; ++i) {
+      const std::optional<Failure> seen = attempt(sighting_.value, 1);
+      if (!seen || !seen->same_kind(sighting_.failure)) return false;
+    }
+    return true;
   }
 
  private:
   struct OutOfTime {};
 
+  bool is_dismissed() const {
+    const bool gave_no_result =
+        evidence_.failure.check == Check::crash || evidence_.failure.check == Check::error;
+    return evidence_.reproduced == 0 &&
+           (is_hang() || (gave_no_result && alone_.outcome == Outcome::not_runnable));
+  }
+
   Status status_of(const Evidence& evidence) const {
-    if (comparison_ != nullptr) return comparison_->verdict(session_, sighting_.entry, evidence);
+    if (comparison_ != nullptr) return comparison_->verdict(session_, worker_, sighting_.entry, evidence);
     // That a case once passed says nothing of a failure that comes and goes.
-    const bool steady = evidence.reproduced == evidence.attempts && evidence.value.after.empty();
-    return steady ? sighting_.status : Status::none;
+    return !evidence.flaky() && evidence.value.after.empty() ? sighting_.status : Status::none;
   }
 
   /// Whether a candidate fails as `latest` did, which its failure then replaces.
@@ -81,8 +100,10 @@ class Investigation {
       std::optional<Failure> seen = attempt(candidate, patience);
       if (!seen) continue;
       if (!seen->same_kind(latest)) return false;
-      if (comparison_ != nullptr &&
-          comparison_->status_of(session_, sighting_.entry, candidate, tries, patience) != evidence_.status)
+      // One run on the other side says little of a failure that comes and goes, so only the winner is
+      // compared.
+      if (comparison_ != nullptr && !evidence_.flaky() &&
+          comparison_->status_of(session_, sighting_.entry, candidate, *seen, patience) != evidence_.status)
         return false;
       latest = std::move(*seen);
       return true;
@@ -96,8 +117,10 @@ class Investigation {
     if (interrupted()) throw Interrupted{};
     // A case with a history is about the state of a process, so it always gets a new one.
     if (!value.after.empty()) worker_.stop();
+    worker_.ensure_started();
+    const Clock::time_point start = Clock::now();
     Reply reply = worker_.run(sighting_.entry, value, patience);
-    unrunnable_ = reply.verdict->outcome == Outcome::not_runnable;
+    latest_run_ = {reply.verdict->outcome, Clock::now() - start > session_.timeout() * slow_share};
     costly_ = reply.spent || is_hang() || !value.after.empty();
     return std::move(reply.verdict->failure);
   }
@@ -123,19 +146,23 @@ class Investigation {
 
   bool confirm() {
     evidence_ = measure(sighting_.value, sighting_.failure);
-    const bool after_itself = !first_run_failed_ && evidence_.reproduced == runs_to_rate - 1;
-    if (after_itself || (evidence_.reproduced == 0 && !sighting_.earlier.empty())) {
-      Case with_history = sighting_.value;
-      if (after_itself) {
-        with_history.after = {sighting_.value};
-      } else {
-        for (const Origin& origin : sighting_.earlier)
-          with_history.after.push_back(case_at(session_.plan(), origin));
-      }
-      if (Evidence found = measure(with_history, sighting_.failure); found.reproduced > 0)
-        evidence_ = std::move(found);
+    alone_ = latest_run_;
+    if (!first_run_failed_ && evidence_.reproduced == runs_to_rate - 1) try_after({sighting_.value});
+    for (const std::vector<Origin>* history : {&sighting_.earlier, &sighting_.long_history}) {
+      if (evidence_.reproduced > 0 || history->empty()) continue;
+      std::vector<Case> cases;
+      for (const Origin& origin : *history) cases.push_back(case_at(session_.plan(), origin));
+      try_after(std::move(cases));
     }
     return evidence_.reproduced > 0;
+  }
+
+  /// Takes the case with this history as the evidence, if it breaks the sighting's rule.
+  void try_after(std::vector<Case> history) {
+    Case value = sighting_.value;
+    value.after = std::move(history);
+    Evidence found = measure(value, sighting_.failure);
+    if (found.reproduced > 0 && found.failure.rule == evidence_.failure.rule) evidence_ = std::move(found);
   }
 
   void shrink() {
@@ -176,7 +203,7 @@ class Investigation {
   }
 
   int64_t tries_needed() const {
-    if (evidence_.reproduced == evidence_.attempts) return 1;
+    if (!evidence_.flaky()) return 1;
     return std::min(runs_to_rate, expected_failures * evidence_.attempts / evidence_.reproduced);
   }
 
@@ -186,33 +213,52 @@ class Investigation {
   const Entry& entry_;
   Comparison* comparison_;
   Evidence evidence_;
-  bool costly_ = false;      // The last attempt cost a worker or a time-out.
-  bool unrunnable_ = false;  // The machine lacked something for it.
+  bool costly_ = false;  // The last attempt cost a worker or a time-out.
+  Dismissal latest_run_;
+  Dismissal alone_;  // How the sighting's case ended in a fresh process.
   bool first_run_failed_ = false;
 };
 
 }  // namespace
 
-Sighting sighting_in(Session& session, Worker& worker, Failure failure) {
-  const Origin origin = worker.page().current();
-  Sighting sighting{origin.entry, case_at(session.plan(), origin), std::move(failure)};
-  sighting.traits = traits_of(sighting.value, session.plan().entries[origin.entry].contract);
-  sighting.index = origin.index;
-  sighting.earlier = worker.page().earlier();
+Sighting sighting_of(const Session& session, std::size_t entry, Case value, Failure failure) {
+  Sighting sighting{entry, std::move(value), std::move(failure)};
+  sighting.traits = traits_of(sighting.value, session.plan().entries[entry].contract);
   sighting.seconds = session.elapsed().count();
-  sighting.cases = origin.index + 1;
   return sighting;
 }
 
-std::optional<Evidence> investigate(Session& session, Worker& worker, const Sighting& sighting,
-                                    Comparison* comparison,
-                                    const std::function<void(const Evidence&)>& confirmed) {
-  return Investigation(session, worker, sighting, comparison).run(confirmed);
+Sighting sighting_in(const Session& session, Worker& worker, Failure failure) {
+  const Origin origin = worker.page().current();
+  Sighting sighting = sighting_of(session, origin.entry, case_at(session.plan(), origin), std::move(failure));
+  sighting.index = origin.index;
+  sighting.cases = origin.index + 1;
+  sighting.earlier = worker.page().earlier(recent_cases);
+  if (sighting.failure.check != Check::hang) return sighting;
+
+  // The process also ran saved cases and other entry points, so its own cases are repeated to make up for
+  // those.
+  std::vector<Origin> all = worker.page().earlier(StatusPage::remembered_cases);
+  if (all.empty()) all.push_back(origin);
+  for (uint64_t i = 0; i + 1 < std::min<uint64_t>(worker.heartbeats(), StatusPage::remembered_cases); ++i)
+    sighting.long_history.push_back(all[i % all.size()]);
+  return sighting;
+}
+
+std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const Sighting& sighting,
+                                              Comparison* comparison,
+                                              const std::function<bool(const Evidence&)>& should_shrink) {
+  return Investigation(session, worker, sighting, comparison).run(should_shrink);
 }
 
 std::optional<Case> shrink_quickly(Session& session, Worker& worker, const Sighting& sighting,
-                                   Comparison* comparison, Clock::time_point deadline) {
-  return Investigation(session, worker, sighting, comparison).run_quickly(deadline);
+                                   Comparison* comparison, Clock::time_point deadline,
+                                   const std::function<bool(const Case&)>& small_enough) {
+  return Investigation(session, worker, sighting, comparison).run_quickly(deadline, small_enough);
+}
+
+bool fails_steadily(Session& session, Worker& worker, const Sighting& sighting) {
+  return Investigation(session, worker, sighting, nullptr).run_again();
 }
 
 }  // namespace warpsift

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "harness/supervisor/session.hpp"
@@ -21,10 +22,15 @@ struct Sighting {
   double seconds = 0;            ///< Into the run.
   int64_t cases = 0;             ///< Of this entry point, this one included.
   Status status = Status::none;  ///< As far as one run tells.
+  /// For a hang, earlier cases that make at least as many calls as the process had made.
+  std::vector<Origin> long_history;
 };
 
+/// A failure of an entry point on a case.
+Sighting sighting_of(const Session& session, std::size_t entry, Case value, Failure failure);
+
 /// The failure that a worker has just reported, or died of, on the generated case that it last noted.
-Sighting sighting_in(Session& session, Worker& worker, Failure failure);
+Sighting sighting_in(const Session& session, Worker& worker, Failure failure);
 
 /// A failure after it was run again and shrunk.
 struct Evidence {
@@ -34,19 +40,35 @@ struct Evidence {
   int64_t reproduced = 0;
   bool minimised = false;
   Status status = Status::none;
+  std::vector<std::string> passes_with;
+
+  bool flaky() const { return reproduced < attempts; }
 };
 
-/// Confirms a sighting in a fresh process, tells `confirmed`, and shrinks it within the settings' time. With
-/// a `comparison`, every smaller case has the status of the confirmed one.
-///
-/// A wrong result that will not come again is still evidence. A hang that will not was a slow machine, and is
-/// none. Nor is a crash or an error whose case the machine then cannot run at all.
-std::optional<Evidence> investigate(Session& session, Worker& worker, const Sighting& sighting,
-                                    Comparison* comparison,
-                                    const std::function<void(const Evidence&)>& confirmed);
+/// A sighting that proved to be no failure of the kernel.
+struct Dismissal {
+  /// How the case ended when it was run again; none if an interrupt came first.
+  std::optional<Outcome> outcome;
+  bool slow = false;  ///< It took a good part of a time-out again, which explains why it timed out.
+};
 
-/// Shrinks a sighting in the process that the worker has, and confirms nothing. Gives up at `deadline`.
+/// Confirms a sighting in a fresh process, and shrinks it within the settings' time if `should_shrink` agrees
+/// when it sees the confirmed evidence. With a `comparison`, the smaller case has the status of the confirmed
+/// one.
+///
+/// A wrong result that will not come again is still evidence. A hang that will not, even after the calls that
+/// came before it, is dismissed. So is a crash or an error whose case the machine then cannot run at all.
+std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const Sighting& sighting,
+                                              Comparison* comparison,
+                                              const std::function<bool(const Evidence&)>& should_shrink);
+
+/// Shrinks a sighting in the process that the worker has, and confirms nothing. It gives up at `deadline`,
+/// and stops early at a case that is `small_enough`, if that is given.
 std::optional<Case> shrink_quickly(Session& session, Worker& worker, const Sighting& sighting,
-                                   Comparison* comparison, Clock::time_point deadline);
+                                   Comparison* comparison, Clock::time_point deadline,
+                                   const std::function<bool(const Case&)>& small_enough = nullptr);
+
+/// Whether a sighting's case fails in the same way each time that it is run again.
+bool fails_steadily(Session& session, Worker& worker, const Sighting& sighting);
 
 }  // namespace warpsift

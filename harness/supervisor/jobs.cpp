@@ -13,6 +13,9 @@ void Jobs::run(int count, const std::function<void(int)>& job) {
       job(number);
     } catch (const Interrupted&) {
       // The report says so.
+    } catch (const WrongTree&) {
+      broken_ = true;
+      throw;
     } catch (const std::exception& error) {
       if (!broken_.exchange(true))
         session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });
@@ -25,11 +28,13 @@ void Jobs::run(int count, const std::function<void(int)>& job) {
   ProgressLine progress;
   for (const std::future<void>& thread : threads) {
     while (thread.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) {
-      const std::size_t findings =
-          session_.record([](const Report& report) { return report.findings.size(); });
-      progress.show({session_.elapsed().count(), cases_so_far_(), findings, status_()});
+      const auto [recorded, findings] = session_.record(
+          [](const Report& report) { return std::pair(report.total(), report.findings.size()); });
+      const Tally tally = cases_so_far_ ? cases_so_far_() : recorded;
+      progress.show({session_.elapsed().count(), tally.ended(), tally.failed, findings, status_()});
     }
   }
+  for (std::future<void>& thread : threads) thread.get();
 }
 
 bool Jobs::stopping() const { return broken_ || interrupted(); }

@@ -10,12 +10,13 @@ namespace warpsift {
 /// Threads that each drive a worker, while the calling thread shows their progress.
 class Jobs {
  public:
-  /// `cases_so_far` is asked from the calling thread, and `status` gives the end of the progress line.
-  Jobs(Session& session, std::function<int64_t()> cases_so_far, std::function<std::string()> status)
+  /// `status` gives the end of the progress line. `cases_so_far` counts the cases, if the report's own count
+  /// lags behind. The calling thread asks both.
+  Jobs(Session& session, std::function<std::string()> status, std::function<Tally()> cases_so_far = nullptr)
       : session_(session), cases_so_far_(std::move(cases_so_far)), status_(std::move(status)) {}
 
   /// Runs `job` on `count` threads and waits for them. What a job throws stops the others, and goes in the
-  /// report.
+  /// report. Only WrongTree is thrown on.
   void run(int count, const std::function<void(int)>& job);
 
   /// Whether jobs should end now.
@@ -23,7 +24,7 @@ class Jobs {
 
  private:
   Session& session_;
-  std::function<int64_t()> cases_so_far_;
+  std::function<Tally()> cases_so_far_;
   std::function<std::string()> status_;
   std::atomic<bool> broken_{false};
 };

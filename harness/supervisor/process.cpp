@@ -93,27 +93,40 @@ std::optional<int> Process::status() {
   return status_;
 }
 
-bool Process::has_busy_helper() const {
+std::vector<std::string> Process::busy_helpers() const {
   // Build tools put each job in a process group of its own, so follow parents, not the group.
   std::map<pid_t, pid_t> parents;
-  std::vector<pid_t> busy;
+  std::map<pid_t, std::string> busy;
   std::error_code error;
   for (const auto& folder : std::filesystem::directory_iterator("/proc", error)) {
     std::string line;
     if (!std::getline(std::ifstream(folder.path() / "stat"), line) || line.rfind(") ") == std::string::npos)
       continue;
     const pid_t id = std::stoi(line);
+    const std::size_t name_start = line.find('(') + 1;
+    const std::size_t name_end = line.rfind(") ");
     char state = 0;
-    std::istringstream(line.substr(line.rfind(") ") + 2)) >> state >> parents[id];
-    if (state == 'R' || state == 'D') busy.push_back(id);
+    std::istringstream(line.substr(name_end + 2)) >> state >> parents[id];
+    if (state == 'R' || state == 'D') busy[id] = line.substr(name_start, name_end - name_start);
   }
-  for (pid_t id : busy) {
-    for (std::size_t depth = 0; id > 1 && depth < parents.size(); ++depth) {
-      id = parents[id];
-      if (id == id_) return true;
-    }
+  std::vector<std::string> helpers;
+  for (const auto& [id, name] : busy) {
+    pid_t ancestor = parents[id];
+    for (std::size_t depth = 0; ancestor > 1 && ancestor != id_ && depth < parents.size(); ++depth)
+      ancestor = parents[ancestor];
+    if (ancestor == id_) helpers.push_back(name);
   }
-  return false;
+  return helpers;
+}
+
+std::set<std::filesystem::path> Process::loaded_libraries() const {
+  std::set<std::filesystem::path> files;
+  std::ifstream maps(fmt::format("/proc/{}/maps", id_));
+  for (std::string line; std::getline(maps, line);) {
+    const std::size_t path = line.find('/');
+    if (path != std::string::npos && line.find("xp ") < path) files.emplace(line.substr(path));
+  }
+  return files;
 }
 
 }  // namespace warpsift

@@ -2,8 +2,10 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -47,8 +49,10 @@ class Process {
 
   /// The status as `waitpid` gives it, once the child has ended.
   std::optional<int> status();
-  /// Whether a process that the child started, such as a compiler, is at work.
-  bool has_busy_helper() const;
+  /// The names of the processes that are at work and that the child started, directly or through others.
+  std::vector<std::string> busy_helpers() const;
+  /// The files whose code the child has mapped.
+  std::set<std::filesystem::path> loaded_libraries() const;
 
  private:
   pid_t id_ = 0;

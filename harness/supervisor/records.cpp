@@ -1,6 +1,9 @@
 #include "harness/supervisor/records.hpp"
 
+#include <algorithm>
+
 #include "harness/run/cases.hpp"
+#include "harness/supervisor/offers.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
@@ -8,6 +11,19 @@
 namespace warpsift {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+std::optional<Contract> contract_from(const Json& json, const Finding& finding) {
+  const Op* const op = find_op(finding.op);
+  if (json.empty() || op == nullptr) return std::nullopt;
+  Contract contract = default_contract(op->spec);
+  Field::read(json, "the contract of finding " + finding.id,
+              [&](Field& field) { bind_contract(field, op->spec, contract); });
+  return contract;
+}
+
+}  // namespace
 
 void Record::fields(Field& field) {
   int64_t format = 1;
@@ -18,15 +34,25 @@ void Record::fields(Field& field) {
   field.optional("overrides", overrides);
   field.required("seed", seed);
   field.required("devices", devices);
+  field.optional("architecture", architecture);
   field.optional("run", run);
   field.optional("outcomes", outcomes);
+  Json declared = contract ? contract_json(find_op(finding.op)->spec, *contract) : Json();
+  field.optional("contract", declared);
+  if (field.reading()) contract = contract_from(declared, finding);
 }
 
 Record record_of(const Report& report, const Finding& finding, const fs::path& folder) {
   Record record{finding, report.target, report.overrides, report.seed, {report.device.kind}};
+  if (report.device.kind == "cuda") record.architecture = report.device.architecture;
   record.value = load_case(folder / finding.case_file);
   record.finding.case_file = finding.id + ".json";
   record.finding.failure.detail.reset();
+  record.finding.rise.clear();
+  const auto entry = std::ranges::find(report.entries, finding.entry, &EntryReport::name);
+  if (entry == report.entries.end()) return record;
+  record.outcomes = entry->outcomes;
+  if (entry->contract) record.contract = contract_from(*entry->contract, finding);
   return record;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/case.hpp"
+#include "model/contract.hpp"
 #include "model/report.hpp"
 
 namespace warpsift {
@@ -17,8 +18,11 @@ struct Record {
   std::vector<std::string> overrides;
   uint64_t seed = 0;
   std::vector<std::string> devices;  ///< The kinds of device on which it is open.
+  std::string architecture;          ///< Of the last GPU on which it failed.
   std::string run;                   ///< In a history, the run that gave it its status.
-  std::optional<Outcomes> outcomes;  ///< If accepted from a `check`, how that ended on its entry point.
+  std::optional<Outcomes>
+      outcomes;  ///< How a sample of cases ended on its entry point, in the run that saw it.
+  std::optional<Contract> contract;  ///< Of its entry point in that run. None in a record of version 1.
   std::optional<Case> value;         ///< None if the case was taken away.
 
   void fields(Field& field);

@@ -19,9 +19,12 @@ struct LastRun {
   int64_t attempts = 0;  ///< None if the case is outside the contract, which counts as declined.
 };
 
-/// Runs a case of the entry point's op up to `runs` times.
-LastRun run_until_failure(const Session& session, Worker& worker, std::size_t entry, const Case& value,
-                          int64_t runs, double patience = 1);
+/// Runs a case of the entry point's op up to `runs` times, under the plan that the worker follows.
+LastRun run_until_failure(Worker& worker, std::size_t entry, const Case& value, int64_t runs,
+                          double patience = 1);
+
+/// Gives a saved case its usual runs, and tries once more if the machine could not run it.
+LastRun run_as_usual(const Session& session, Worker& worker, std::size_t entry, const Case& value);
 
 /// A saved case that failed, and on which of its runs.
 struct SavedFailure {
@@ -29,8 +32,11 @@ struct SavedFailure {
   int64_t attempts;
 };
 
-/// Gives a saved case its usual runs on an entry point of its op, and counts it in the report.
+/// Called for a case inside the contract that the target declined or could not run.
+using OnSkip = std::function<void(std::size_t entry, const Case& value, const Verdict& verdict)>;
+
+/// Runs a saved case as usual if the entry point is of its op, and counts it in the report.
 std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::size_t entry,
-                                      const SavedCase& saved);
+                                      const SavedCase& saved, const OnSkip& on_skip = nullptr);
 
 }  // namespace warpsift

@@ -2,8 +2,6 @@
 
 #include <thread>
 
-#include "harness/run/cases.hpp"
-
 namespace warpsift {
 namespace {
 
@@ -79,13 +77,9 @@ void Screening::report(const Seed& seed, const Verdict& verdict) {
     return report.entries[entry].tally.cases;
   });
   if (!verdict.failure) return;
-  const Case value = case_of(seed);
-  triage_.add({.entry = entry,
-               .value = value,
-               .failure = *verdict.failure,
-               .traits = traits_of(value, session_.plan().entries[entry].contract),
-               .seconds = session_.elapsed().count(),
-               .cases = cases});
+  Sighting sighting = sighting_of(session_, entry, case_of(seed), *verdict.failure);
+  sighting.cases = cases;
+  triage_.add(sighting);
 }
 
 }  // namespace warpsift

@@ -25,7 +25,9 @@ constexpr Seconds cpu_timeout{30};
 /// Workers only time-slice a GPU. A plugin's small cases run fastest with it to themselves, while a Python
 /// target leaves it idle most of the time.
 constexpr int python_jobs_per_gpu = 4;
-constexpr std::size_t most_reasons = 4;
+constexpr int most_reasons = 4;
+constexpr int64_t default_cases = 1000;
+constexpr int most_retries = 2;
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -33,8 +35,8 @@ std::string host_name() {
   return name.data();
 }
 
-/// Keeps the offers that `--op` and `--entry` name.
-void narrow(std::vector<Offer>& offers, const Settings& settings) {
+/// Keeps the offers that `--op` and `--entry` name, and returns the names of the others.
+std::vector<std::string> narrow(std::vector<Offer>& offers, const Settings& settings) {
   std::vector<std::string_view> names;
   for (const Offer& offer : offers) names.push_back(offer.entry.name);
   for (const std::string& name : settings.entries) {
@@ -45,14 +47,18 @@ void narrow(std::vector<Offer>& offers, const Settings& settings) {
   }
   const std::string offered = fmt::to_string(fmt::join(names, ", "));
   const std::vector<const Op*> ops = selected_ops(settings.ops);
-  std::erase_if(offers, [&](const Offer& offer) {
-    return !contains(ops, offer.entry.op) ||
-           (!settings.entries.empty() && !contains(settings.entries, offer.entry.name));
-  });
+  std::vector<std::string> deselected;
+  for (const Offer& offer : offers) {
+    const std::string& name = offer.entry.name;
+    if (!contains(ops, offer.entry.op) || (!settings.entries.empty() && !contains(settings.entries, name)))
+      deselected.push_back(name);
+  }
+  std::erase_if(offers, [&](const Offer& offer) { return contains(deselected, offer.entry.name); });
   if (offers.empty()) {
     throw CannotRun(fmt::format("{} has no entry point for {}; it has {}", settings.target,
                                 fmt::join(settings.ops, ", "), offered));
   }
+  return deselected;
 }
 
 bool is_for_other_ops(const std::string& assignment, const std::vector<Offer>& offers) {
@@ -64,6 +70,7 @@ bool is_for_other_ops(const std::string& assignment, const std::vector<Offer>& o
 EntryReport entry_report(const Offer& offer, const DeviceInfo& device) {
   const Entry& entry = offer.entry;
   EntryReport report{entry.name, std::string(entry.op->spec.name)};
+  report.contract = std::make_shared<const Json>(contract_json(entry.op->spec, entry.contract));
   report.untested = untested(entry.op->spec, entry.contract);
   if (entry.op->run == nullptr && !(entry.contract.capturable && device.graphs)) {
     report.untested.emplace_back("CUDA graph capture and replay");
@@ -110,14 +117,21 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
              .overrides = settings_.overrides,
              .host = host_name(),
              .seed = settings_.seed,
-             .started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
+             .started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
+             .allow_skip = settings_.allow_skip,
+             .fail_fast = settings_.fail_fast,
+             .night = settings_.night};
   if (settings_.file) report_.notes.push_back("settings were read from " + settings_.file->string());
   selected_ops(settings_.ops);  // A mistyped op should not have to wait for a slow import.
 
-  setup_ = {.command = worker_command(settings_), .verbose = settings_.verbose};
+  setup_ = {.command = worker_command(settings_),
+            .verbose = settings_.verbose,
+            .trees = trees_of(settings_),
+            .take_note = [this](const std::string& text) { note(text); }};
   first_worker_ = std::make_unique<Worker>(setup_);
   const Reply hello = first_worker_->start();
   report_.device = *hello.device;
+  gpus_ = first_worker_->page().gpus;
   if (settings_.sanitize) require_sanitizer(device());
   const bool on_gpu = device().kind == "cuda";
   setup_.command.environment[device_variable] = device().kind;
@@ -135,7 +149,7 @@ void Session::select(Description description) {
   report_.target_info = description.info;
   report_.notes.insert(report_.notes.end(), description.notes.begin(), description.notes.end());
   offers_ = std::move(description.offers);
-  narrow(offers_, settings_);
+  report_.deselected = narrow(offers_, settings_);
   for (const std::string& assignment : settings_.overrides) {
     if (!settings_.overrides_from_file || !is_for_other_ops(assignment, offers_))
       override_contracts(offers_, assignment);
@@ -147,10 +161,16 @@ void Session::select(Description description) {
     if (offer.unavailable.empty()) {
       plan_.entries.push_back(offer.entry);
       plan_.entries.back().contract.capturable &= device().graphs;
+      // Limits that no case obeys are bad input, and a worker would only die of them.
+      case_at(plan_, {plan_.entries.size() - 1, 0});
     } else {
       entry.notes.push_back(offer.unavailable);
     }
   }
+}
+
+int64_t Session::cases_for(std::size_t entry) const {
+  return settings_.cases.value_or(offers_[entry].cases.value_or(default_cases));
 }
 
 int Session::jobs() const {
@@ -171,6 +191,37 @@ std::unique_ptr<Worker> Session::take_worker() {
   return worker;
 }
 
+void Session::with_spare_worker(const std::function<void(Worker&)>& job) {
+  std::unique_ptr<Worker> worker = record([&](Report&) { return std::move(spare_worker_); });
+  if (!worker) worker = take_worker();
+  job(*worker);
+  worker->sanitize(std::nullopt);
+  record([&](Report&) { spare_worker_.swap(worker); });
+}
+
+Reply Session::retried(std::size_t entry, const std::function<Case()>& value, Reply reply) {
+  for (int tries = 0; tries < most_retries; ++tries) {
+    if (reply.verdict->outcome != Outcome::not_runnable || reply.hopeless) break;
+    with_spare_worker([&](Worker& worker) { reply = worker.run(entry, value()); });
+    // Losing a third worker to one case would cost more than it could tell.
+    if (reply.spent) break;
+  }
+  return reply;
+}
+
+void Session::note(const std::string& text) {
+  record([&](Report& report) {
+    if (!contains(report.notes, text)) report.notes.push_back(text);
+  });
+}
+
+void Session::note(std::size_t entry, const std::string& text) {
+  record([&](Report& report) {
+    std::vector<std::string>& notes = report.entries[entry].notes;
+    if (!contains(notes, text)) notes.push_back(text);
+  });
+}
+
 void Session::record_reason(std::size_t entry, const Reply& reply) {
   if (const double shift = reply.verdict->least_shift; shift > 0) {
     record([&](Report& report) {
@@ -187,7 +238,11 @@ void Session::record_reason(std::size_t entry, const Reply& reply) {
                                          : declined     ? "declined"
                                                         : "not runnable",
                                          reply.verdict->reason);
-    if (!contains(list, text) && (reply.hopeless || list.size() < most_reasons)) list.push_back(text);
+    const auto alike = [&](const std::string& other) {
+      return other.starts_with(text.substr(0, text.find(':')));
+    };
+    if (!contains(list, text) && (reply.hopeless || std::ranges::count_if(list, alike) < most_reasons))
+      list.push_back(text);
   });
 }
 
@@ -207,24 +262,6 @@ Report Session::snapshot() {
     report.shards = {{settings_.shard_index, settings_.shard_count, report.target_info, report.device,
                       report.host, report.seed, report.seconds, report.total().cases, report.interrupted}};
   }
-  return report;
-}
-
-Report Session::finish(bool each_must_run) {
-  Report report = snapshot();
-  const bool cut_short = report.interrupted || (settings_.fail_fast && !report.findings.empty());
-  for (const EntryReport& entry : report.entries) {
-    const bool explained = std::ranges::any_of(
-        report.errors, [&](const std::string& error) { return error.starts_with(entry.name + ": "); });
-    if (entry.tally.cases > 0 || explained || cut_short || !each_must_run || settings_.allow_skip) continue;
-    report.errors.push_back(fmt::format("{}: no case ran{}{} (--allow-skip accepts that)", entry.name,
-                                        entry.notes.empty() ? "" : ": ",
-                                        entry.notes.empty() ? "" : entry.notes[0]));
-  }
-  if (report.total().cases == 0 && report.errors.empty()) report.errors.emplace_back("no case ran");
-  // Only a campaign may end at any time; a gate that was cut short has not passed.
-  if (report.interrupted && settings_.command != "fuzz")
-    report.errors.emplace_back("interrupted before the end");
   return report;
 }
 

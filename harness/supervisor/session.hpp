@@ -28,12 +28,21 @@ class Session {
 
   const Settings& settings() const { return settings_; }
   const DeviceInfo& device() const { return report_.device; }
-  /// The selected entry points that can run here. Change it only before the first `take_worker`.
+  /// The selected entry points that can run here. A worker that is running does not see a change.
   Plan& plan() { return plan_; }
   const Plan& plan() const { return plan_; }
   /// What the target said of `plan().entries[entry]`.
   const Offer& offer(std::size_t entry) const { return offers_[entry]; }
+  /// The same for all selected entry points. Those that cannot run here come after the plan's.
+  const std::vector<Offer>& offers() const { return offers_; }
+  /// The names of the entry points that `--op` and `--entry` left out.
+  const std::vector<std::string>& deselected() const { return report_.deselected; }
+  /// The number of cases that `check` generates for an entry point.
+  int64_t cases_for(std::size_t entry) const;
   int jobs() const;
+  /// The GPUs that a worker can see.
+  int gpus() const { return gpus_; }
+  const WorkerSetup& worker_setup() const { return setup_; }
   Seconds elapsed() const { return Clock::now() - started_; }
   Seconds timeout() const { return setup_.timeout; }
   /// What replacing a worker costs, from 1 for the cheapest; the same in every run.
@@ -41,6 +50,12 @@ class Session {
 
   /// A worker that follows the plan and has run nothing. Any thread may ask.
   std::unique_ptr<Worker> take_worker();
+  /// Lends `job` a worker that may have run cases already, since a Python target is slow to start.
+  void with_spare_worker(const std::function<void(Worker&)>& job);
+
+  /// Runs again, on a spare worker, a case that the machine could not run. Any other reply is returned as it
+  /// is.
+  Reply retried(std::size_t entry, const std::function<Case()>& value, Reply reply);
 
   /// Changes the report, from any thread. `report.entries` begins with the plan's entry points.
   template <class Edit>
@@ -48,6 +63,10 @@ class Session {
     const std::scoped_lock lock(mutex_);
     return edit(report_);
   }
+  /// Adds a note on the whole run, unless the report has it.
+  void note(const std::string& text);
+  /// The same for one entry point.
+  void note(std::size_t entry, const std::string& text);
   /// Notes why a case was declined or could not run, once for each of the first few reasons, and the
   /// least shift that it would have seen.
   void record_reason(std::size_t entry, const Reply& reply);
@@ -57,9 +76,6 @@ class Session {
 
   /// The report as it stands.
   Report snapshot();
-  /// The same, with what is missing from it as errors. With `each_must_run`, an entry point that ran no case
-  /// is an error in it.
-  Report finish(bool each_must_run);
 
  private:
   void select(Description description);
@@ -72,7 +88,9 @@ class Session {
   std::mutex mutex_;
   std::mutex checkpoint_mutex_;
   Report report_;
+  int gpus_ = 0;
   std::unique_ptr<Worker> first_worker_;
+  std::unique_ptr<Worker> spare_worker_;
 };
 
 }  // namespace warpsift

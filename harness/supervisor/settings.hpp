@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,11 +13,17 @@ namespace warpsift {
 using Seconds = std::chrono::duration<double>;
 using Clock = std::chrono::steady_clock;
 
+/// The moment at which `time` from now will be up.
+inline Clock::time_point deadline_in(Seconds time) {
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(time);
+}
+
 /// What the user asked for. An empty optional takes a default that depends on the device or the command.
 struct Settings {
   std::string program;  ///< As the user called it; replay commands begin with it.
   std::string command;
   std::optional<std::filesystem::path> file;  ///< The settings file, if one was read.
+  std::filesystem::path project;  ///< The folder above this one that holds warpsift.toml, if there is one.
 
   std::string target = "builtin";
   std::vector<std::string> ops;
@@ -42,8 +49,13 @@ struct Settings {
   bool fail_fast = false;
   bool blind = false;
 
-  std::optional<std::string> baseline;
+  std::optional<std::string>
+      baseline;  ///< In the baseline's own settings, the target that it is compared with.
+  /// What the same command line means under the baseline's own copy of the settings file, if it has one.
+  std::shared_ptr<const Settings> of_baseline;
   bool expect_fix = false;
+  bool allow_narrowing = false;
+  std::string night;
   int64_t shard_index = 0;  ///< From 1; both are 0 without `--shard`.
   int64_t shard_count = 0;
 

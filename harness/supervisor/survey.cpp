@@ -17,52 +17,85 @@ std::vector<int64_t> zero_for_none(const std::vector<std::optional<int64_t>>& ca
 }  // namespace
 
 Survey::Survey(Session& session, const std::vector<std::optional<int64_t>>& cases,
-               const Sweep::Screen& screen)
+               const std::vector<SavedCase>& saved, const Screens& screens)
     : session_(session),
       cases_(cases),
-      screen_(screen),
-      sweep_(session, zero_for_none(cases), screen),
-      failures_(cases.size()) {}
+      saved_(saved),
+      screens_(screens),
+      sweep_(session, zero_for_none(cases), screens),
+      failures_(cases.size()) {
+  session_.record([&](Report& report) {
+    for (std::size_t entry = 0; entry < cases.size(); ++entry) {
+      if (!cases[entry]) continue;
+      EntryReport& line = report.entries[entry];
+      line.planned = *cases[entry] +
+                     std::ranges::count(saved, line.op, [](const SavedCase& each) { return each.value.op; });
+      planned_ += line.planned;
+    }
+  });
+}
 
-void Survey::run(const std::vector<SavedCase>& saved) {
-  std::atomic<std::size_t> next_entry = 0;
-  Jobs jobs(
-      session_, [&] { return sweep_.cases_done(); },
-      [&] { return "of " + with_commas(sweep_.cases_wanted()); });
-  jobs.run(static_cast<int>(std::clamp<int64_t>(sweep_.batches(), 1, session_.jobs())), [&](int) {
-    const std::unique_ptr<Worker> worker = session_.take_worker();
-    for (std::size_t entry = next_entry++; entry < cases_.size(); entry = next_entry++) {
-      if (!cases_[entry]) continue;
-      for (const SavedCase& each : saved) {
-        if (jobs.stopping()) return;
-        if (std::optional<SavedFailure> failed = run_saved(session_, *worker, entry, each)) {
-          failed->sighting.status = screen_(failed->sighting);
-          failures_[entry].push_back({failed->sighting, {-1}});
-        }
+void Survey::run_saved_cases(Worker& worker, const Jobs& jobs) {
+  for (std::size_t entry = next_saved_entry_++; entry < cases_.size(); entry = next_saved_entry_++) {
+    if (!cases_[entry]) continue;
+    for (const SavedCase& each : saved_) {
+      if (jobs.stopping()) return;
+      if (std::optional<SavedFailure> failed = run_saved(session_, worker, entry, each, screens_.skip)) {
+        failed->sighting.status = screens_.failure(failed->sighting);
+        failures_[entry].push_back(std::move(failed->sighting));
       }
     }
+  }
+}
+
+void Survey::run() {
+  const auto cases_so_far = [&] {
+    Tally tally = sweep_.uncounted();
+    return tally += session_.record([](const Report& report) { return report.total(); });
+  };
+  Jobs jobs(
+      session_, [&] { return "of " + with_commas(planned_); }, cases_so_far);
+  jobs.run(static_cast<int>(std::clamp<int64_t>(sweep_.batches_left(), 1, session_.jobs())), [&](int) {
+    const std::unique_ptr<Worker> worker = session_.take_worker();
+    run_saved_cases(*worker, jobs);
     sweep_.work(*worker, jobs);
   });
 
-  const std::vector<std::vector<Sweep::Group>> groups = sweep_.conclude();
-  for (std::size_t entry = 0; entry < groups.size(); ++entry)
-    failures_[entry].insert(failures_[entry].end(), groups[entry].begin(), groups[entry].end());
+  std::vector<std::vector<Sighting>> failures = sweep_.end_round();
+  for (std::size_t entry = 0; entry < failures.size(); ++entry)
+    std::ranges::move(failures[entry], std::back_inserter(failures_[entry]));
+}
+
+bool Survey::has_failure(Status status) const {
+  return std::ranges::any_of(failures_, [&](const std::vector<Sighting>& failures) {
+    return std::ranges::count(failures, status, &Sighting::status) > 0;
+  });
 }
 
 void Survey::triage(Triage& triage, const std::vector<Status>& statuses) {
   // Each entry point's failures are taken in order, so that the findings do not depend on the number of jobs.
   std::atomic<std::size_t> next_entry = 0;
-  Jobs jobs(
-      session_, [&] { return sweep_.cases_done(); }, [] { return "shrinking"; });
-  jobs.run(session_.jobs(), [&](int) {
+  Jobs(session_, [] { return "shrinking"; }).run(session_.jobs(), [&](int) {
     for (std::size_t entry = next_entry++; entry < failures_.size(); entry = next_entry++) {
+      std::vector<Sighting> failures = std::exchange(failures_[entry], {});
       for (const Status status : statuses) {
-        for (const Sweep::Group& group : failures_[entry]) {
-          if (group.first.status == status) triage.add(group.first, std::ssize(group.indices));
+        for (Sighting& sighting : failures) {
+          if (sighting.status != status) continue;
+          if (sighting.value.op.empty()) sighting.value = case_at(session_.plan(), {entry, sighting.index});
+          const std::optional<Outcome> outcome = triage.add(sighting);
+          if (sighting.index >= 0) sweep_.correct(entry, sighting.index, outcome);
         }
       }
     }
   });
+}
+
+bool Survey::resume(const std::function<bool(const Report&, std::size_t entry)>& wanted) {
+  const Report report = session_.snapshot();
+  bool any = false;
+  for (std::size_t entry = 0; entry < cases_.size() && !report.interrupted; ++entry)
+    any |= wanted(report, entry) && sweep_.resume(entry);
+  return any;
 }
 
 }  // namespace warpsift

@@ -9,23 +9,38 @@ namespace warpsift {
 /// The cases of `check` on one target: the saved ones, and then the generated ones.
 class Survey {
  public:
-  /// `cases` says how many to generate, by entry point. One with none at all is left out.
-  Survey(Session& session, const std::vector<std::optional<int64_t>>& cases, const Sweep::Screen& screen);
+  /// `cases` says how many to generate, by entry point. One with none at all is left out. `saved` must
+  /// outlive the survey.
+  Survey(Session& session, const std::vector<std::optional<int64_t>>& cases,
+         const std::vector<SavedCase>& saved, const Screens& screens);
 
-  /// Runs them all, and counts them in the report.
-  void run(const std::vector<SavedCase>& saved);
+  /// Runs a round of cases, and counts them in the report.
+  void run();
 
-  /// Then turns into findings the failures that were screened as one of `statuses`, in that order.
+  /// Whether a failure that has not been triaged was screened as `status`.
+  bool has_failure(Status status) const;
+
+  /// Turns into findings the failures so far that were screened as one of `statuses`, in that order, and
+  /// forgets the others.
   void triage(Triage& triage, const std::vector<Status>& statuses);
+
+  /// Prepares another round for the entry points that were stopped early and that `wanted` picks. False if
+  /// there are none.
+  bool resume(const std::function<bool(const Report&, std::size_t entry)>& wanted);
 
   const Sweep& sweep() const { return sweep_; }
 
  private:
+  void run_saved_cases(Worker& worker, const Jobs& jobs);
+
   Session& session_;
   std::vector<std::optional<int64_t>> cases_;
-  Sweep::Screen screen_;
+  const std::vector<SavedCase>& saved_;
+  Screens screens_;
   Sweep sweep_;
-  std::vector<std::vector<Sweep::Group>> failures_;  // By entry point.
+  std::atomic<std::size_t> next_saved_entry_{0};
+  std::vector<std::vector<Sighting>> failures_;  // By entry point.
+  int64_t planned_ = 0;
 };
 
 }  // namespace warpsift

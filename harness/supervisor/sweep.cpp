@@ -1,43 +1,56 @@
 #include "harness/supervisor/sweep.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+
+#include "harness/supervisor/sample.hpp"
 
 namespace warpsift {
 namespace {
 
 constexpr int64_t batch_size = 25;
 
-/// An entry point ends early once its setbacks add up to this. It has failed by then, and a gate must stay
-/// quick.
-constexpr int most_setbacks = 100;
-constexpr int hang_setback = 20;
+/// What the setbacks of the first round may add up to, and how much more each further round allows.
+constexpr int64_t first_allowance = 100;
+constexpr int64_t allowance_growth = 4;
+constexpr int64_t hang_setback = 20;
+/// An entry point that has spent this long on time-outs gets no further round, and leaves the run incomplete.
+constexpr Seconds most_time_hung{600};
+
+/// The failures of a round that are kept whole, for each entry point. The others keep what a count needs.
+constexpr std::size_t most_whole_sightings = 5000;
 
 }  // namespace
 
-Sweep::Sweep(Session& session, const std::vector<int64_t>& cases, Screen screen)
-    : session_(session), screen_(std::move(screen)) {
-  for (const int64_t count : cases) lanes_.push_back({std::vector<std::optional<Outcome>>(count), count});
+Sweep::Sweep(Session& session, const std::vector<int64_t>& cases, Screens screens)
+    : session_(session), screens_(std::move(screens)) {
+  for (const int64_t count : cases) {
+    lanes_.push_back({.outcomes = std::vector<std::optional<Outcome>>(count),
+                      .limit = count,
+                      .allowance = first_allowance});
+  }
 }
 
-int64_t Sweep::cases_wanted() const {
-  int64_t total = 0;
-  for (const Lane& lane : lanes_) total += std::ssize(lane.outcomes);
-  return total;
+int64_t Sweep::batches_left() const {
+  int64_t cases = 0;
+  for (const Lane& lane : lanes_) cases += lane.limit - lane.counted;
+  return (cases + batch_size - 1) / batch_size;
 }
 
-int64_t Sweep::batches() const { return (cases_wanted() + batch_size - 1) / batch_size; }
+Tally Sweep::uncounted() {
+  const std::scoped_lock lock(mutex_);
+  return uncounted_;
+}
 
 std::optional<Sweep::Batch> Sweep::next_batch() {
   const std::scoped_lock lock(mutex_);
-  for (int64_t misses = 0; misses < std::ssize(lanes_); ++misses) {
-    const int64_t number = next_batch_++;
-    const auto entry = static_cast<std::size_t>(number % std::ssize(lanes_));
-    const int64_t first = number / std::ssize(lanes_) * batch_size;
-    if (first < lanes_[entry].limit)
-      return Batch{entry, first, std::min(first + batch_size, lanes_[entry].limit)};
+  for (std::size_t misses = 0; misses < lanes_.size(); ++misses) {
+    const std::size_t entry = turn_++ % lanes_.size();
+    Lane& lane = lanes_[entry];
+    if (lane.next >= lane.limit) continue;
+    const int64_t first = std::exchange(lane.next, lane.next + batch_size);
+    return Batch{entry, first, std::min(lane.next, lane.limit)};
   }
   return std::nullopt;
 }
@@ -78,92 +91,126 @@ void Sweep::run_batch(Worker& worker, Batch batch, const Jobs& jobs) {
 }
 
 void Sweep::note_passes(std::size_t entry, int64_t first, int64_t end) {
+  const std::scoped_lock lock(mutex_);
   std::fill(lanes_[entry].outcomes.begin() + first, lanes_[entry].outcomes.begin() + end, Outcome::passed);
-  done_ += end - first;
+  uncounted_.add(Outcome::passed, end - first);
 }
 
-void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& reply) {
-  const std::optional<Failure>& failure = reply.verdict->failure;
+void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& first_reply) {
+  const auto value = [&] { return case_at(session_.plan(), {entry, index}); };
+  const Reply reply = session_.retried(entry, value, first_reply);
+  const Verdict& verdict = *reply.verdict;
   std::optional<Sighting> sighting;
-  if (failure) sighting = sighting_in(session_, worker, *failure);
-  if (sighting && screen_) sighting->status = screen_(*sighting);
+  if (verdict.failure) {
+    // The worker waits at a failure, but has gone on from a case that it could not run.
+    sighting = first_reply.verdict->failure ? sighting_in(session_, worker, *verdict.failure)
+                                            : sighting_of(session_, entry, value(), *verdict.failure);
+    sighting->index = index;
+    sighting->cases = index + 1;
+    sighting->status = screens_.failure(*sighting);
+  }
+  if (!verdict.ran() && screens_.skip) screens_.skip(entry, value(), verdict);
   session_.record_reason(entry, reply);
 
   const std::scoped_lock lock(mutex_);
   Lane& lane = lanes_[entry];
-  lane.outcomes[index] = reply.verdict->outcome;
-  ++done_;
-  if (sighting) {
-    Group& group = lane.groups[fmt::format("{} {} {} {}", name_of(sighting->status), name_of(failure->check),
-                                           failure->rule, fmt::join(sighting->traits, " "))];
-    if (group.indices.empty() || index < group.first.index) group.first = std::move(*sighting);
-    group.indices.push_back(index);
-  }
-
-  const bool hung = failure && failure->check == Check::hang;
-  if (failure && !hung && session_.settings().fail_fast) {
-    for (Lane& each : lanes_) each.limit = std::min(each.limit, index + 1);
-  }
-  if (reply.hopeless || reply.spent || hung) {
-    lane.setbacks[index] = reply.hopeless ? most_setbacks : hung ? hang_setback : session_.restart_cost();
-    int total = 0;
-    for (const auto& [at, cost] : lane.setbacks) {
-      total += cost;
-      if (total >= most_setbacks) lane.limit = std::min(lane.limit, at + 1);
-    }
+  lane.outcomes[index] = verdict.outcome;
+  uncounted_.add(verdict.outcome);
+  if (sighting) note_failure(lane, std::move(*sighting));
+  lane.hopeless |= reply.hopeless;
+  if (reply.hopeless) {
+    note_setback(lane, index, lane.allowance);
+  } else if (verdict.failure && verdict.failure->check == Check::hang) {
+    note_setback(lane, index, hang_setback);
+  } else if (reply.spent) {
+    note_setback(lane, index, session_.restart_cost());
   }
 }
 
-std::vector<std::vector<Sweep::Group>> Sweep::conclude() {
+void Sweep::note_failure(Lane& lane, Sighting sighting) {
+  const int64_t index = sighting.index;
+  if (sighting.failure.check != Check::hang && session_.settings().fail_fast) {
+    for (Lane& each : lanes_) each.limit = std::clamp(index + 1, each.counted, each.limit);
+  }
+  if (lane.sightings.size() >= most_whole_sightings) {
+    sighting.value = {};
+    sighting.earlier = std::vector<Origin>();
+    sighting.failure.detail.reset();
+  }
+  lane.broken_rules[index] = {sighting.failure.check, sighting.failure.rule};
+  lane.sightings[index] = std::move(sighting);
+}
+
+void Sweep::note_setback(Lane& lane, int64_t index, int64_t cost) {
+  lane.setbacks[index] = cost;
+  int64_t total = 0;
+  for (const auto& [at, each] : lane.setbacks) {
+    total += each;
+    if (total >= lane.allowance) lane.limit = std::min(lane.limit, at + 1);
+  }
+}
+
+std::vector<std::vector<Sighting>> Sweep::end_round() {
   reach_.publish();
-  std::vector<std::vector<Group>> groups(lanes_.size());
+  uncounted_ = {};
+  std::vector<std::vector<Sighting>> failures(lanes_.size());
   for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
     Lane& lane = lanes_[entry];
+    // Which cases beyond the limit have run depends on the timing of the jobs.
+    std::fill(lane.outcomes.begin() + lane.limit, lane.outcomes.end(), std::nullopt);
+    lane.broken_rules.erase(lane.broken_rules.lower_bound(lane.limit), lane.broken_rules.end());
     session_.record([&](Report& report) {
-      EntryReport& line = report.entries[entry];
-      for (int64_t index = 0; index < lane.limit; ++index) {
-        if (lane.outcomes[index]) line.tally.add(*lane.outcomes[index]);
+      for (; lane.counted < lane.limit; ++lane.counted) {
+        if (const std::optional<Outcome> outcome = lane.outcomes[lane.counted])
+          report.entries[entry].tally.add(*outcome);
       }
     });
-    for (auto& [key, group] : lane.groups) {
-      std::erase_if(group.indices, [&](int64_t index) { return index >= lane.limit; });
-      if (!group.indices.empty()) groups[entry].push_back(group);
+    for (auto& [index, sighting] : std::exchange(lane.sightings, {})) {
+      if (index < lane.limit) failures[entry].push_back(std::move(sighting));
     }
-    std::ranges::sort(groups[entry], {}, [](const Group& group) { return group.first.index; });
+    lane.setbacks.clear();
+    lane.next = lane.limit;
   }
-  return groups;
+  return failures;
+}
+
+bool Sweep::resume(std::size_t entry) {
+  Lane& lane = lanes_[entry];
+  const auto hangs =
+      std::ranges::count(lane.broken_rules, Check::hang, [](const auto& each) { return each.second.first; });
+  if (lane.limit == std::ssize(lane.outcomes) || lane.hopeless ||
+      session_.timeout() * hangs >= most_time_hung)
+    return false;
+  lane.limit = std::ssize(lane.outcomes);
+  lane.allowance *= allowance_growth;
+  return true;
+}
+
+void Sweep::correct(std::size_t entry, int64_t index, std::optional<Outcome> outcome) {
+  lanes_[entry].outcomes[index] = outcome;
 }
 
 Outcomes Sweep::outcomes(std::size_t entry) const {
   const Lane& lane = lanes_[entry];
-  Outcomes outcomes{.cases = std::min(lane.limit, most_outcomes)};
-  for (int64_t index = 0; index < outcomes.cases; ++index) {
-    if (lane.outcomes[index] != Outcome::passed && lane.outcomes[index] != Outcome::undecided)
-      outcomes.not_passed.push_back(index);
+  Outcomes outcomes;
+  for (int64_t index = 0; index < std::min(lane.limit, most_outcomes) && lane.outcomes[index]; ++index) {
+    const Outcome outcome = *lane.outcomes[index];
+    outcomes.add(outcome, outcome == Outcome::failed ? lane.broken_rules.at(index).second : "");
   }
+  identify_cases(outcomes, session_, session_.plan(), entry);
   return outcomes;
-}
-
-std::string Sweep::shortfall(std::size_t entry) const {
-  const Lane& lane = lanes_[entry];
-  if (lane.limit == std::ssize(lane.outcomes) || session_.settings().fail_fast) return "";
-  return fmt::format("stopped after {} of {} cases", lane.limit, lane.outcomes.size());
 }
 
 std::string Sweep::verdict_lines() const {
   std::string lines;
   for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
     const Lane& lane = lanes_[entry];
-    std::map<int64_t, const Failure*> failures;
-    for (const auto& [key, group] : lane.groups) {
-      for (const int64_t index : group.indices) failures[index] = &group.first.failure;
-    }
     for (int64_t index = 0; index < lane.limit; ++index) {
       if (!lane.outcomes[index]) continue;
-      const Failure* failure = failures.contains(index) ? failures[index] : nullptr;
+      const auto* broken = lane.outcomes[index] == Outcome::failed ? &lane.broken_rules.at(index) : nullptr;
       lines += fmt::format("{}\t{}\t{}\t{}\t{}\n", session_.plan().entries[entry].name, index,
-                           name_of(*lane.outcomes[index]), failure ? name_of(failure->check) : "-",
-                           failure ? failure->rule : "-");
+                           name_of(*lane.outcomes[index]), broken ? name_of(broken->first) : "-",
+                           broken ? broken->second : "-");
     }
   }
   return lines;

@@ -5,44 +5,48 @@
 #include <optional>
 #include <vector>
 
-#include "harness/supervisor/investigation.hpp"
 #include "harness/supervisor/jobs.hpp"
 #include "harness/supervisor/reach_log.hpp"
+#include "harness/supervisor/saved_runs.hpp"
 
 namespace warpsift {
 
+/// What a gate does with a case that did not pass, as each job meets it.
+struct Screens {
+  std::function<Status(const Sighting&)> failure;  ///< Gives a failure its status.
+  OnSkip skip;
+};
+
 /// The generated cases of `check`, handed out in fixed batches. What it ends up with does not depend on how
 /// many workers share them, or on which finishes first.
+///
+/// The cases run in rounds. An entry point's round ends early when it has lost many workers, because it has
+/// probably failed by then. If its failures turn out to be excused, another round takes up the rest.
 class Sweep {
  public:
-  /// Failures of one kind and status, and with the same traits.
-  struct Group {
-    Sighting first;
-    std::vector<int64_t> indices;
-  };
-
-  /// Gives a failure its status, as each job meets it.
-  using Screen = std::function<Status(const Sighting&)>;
-
   /// `cases` says how many to run, by entry point.
-  Sweep(Session& session, const std::vector<int64_t>& cases, Screen screen = nullptr);
+  Sweep(Session& session, const std::vector<int64_t>& cases, Screens screens);
 
-  /// Runs batches on a worker until none is left. Each job calls it.
+  /// Runs batches on a worker until the round has none left. Each job calls it.
   void work(Worker& worker, const Jobs& jobs);
 
-  int64_t cases_wanted() const;
-  int64_t cases_done() const { return done_; }
-  int64_t batches() const;
+  int64_t batches_left() const;
+  /// The cases of this round so far, which the report does not count yet. Any thread may ask.
+  Tally uncounted();
 
-  /// When all jobs have ended: adds the counts to the report, and returns each entry point's groups, earliest
-  /// first.
-  std::vector<std::vector<Group>> conclude();
-  /// After that: a line for each case, with its entry point, index, outcome, check and rule.
+  /// Call it when all jobs have ended. It adds the round's counts to the report, and returns each entry
+  /// point's failures in the order of their cases. A sighting whose case has no op must get it from its
+  /// index.
+  std::vector<std::vector<Sighting>> end_round();
+  /// Begins another round for an entry point. False if it has no cases left or cannot usefully run them.
+  bool resume(std::size_t entry);
+  /// Replaces the outcome of a case whose failure was dismissed.
+  void correct(std::size_t entry, int64_t index, std::optional<Outcome> outcome);
+
+  /// A line for each case, with its entry point, index, outcome, check and rule.
   std::string verdict_lines() const;
-  /// Likewise: which of an entry point's cases passed, without the digest.
+  /// How an entry point's first cases ended.
   Outcomes outcomes(std::size_t entry) const;
-  /// Likewise: how far an entry point got, if its setbacks ended it early.
-  std::string shortfall(std::size_t entry) const;
 
  private:
   struct Batch {
@@ -52,23 +56,30 @@ class Sweep {
   };
   struct Lane {
     std::vector<std::optional<Outcome>> outcomes;
-    int64_t limit = 0;                ///< Cases from here on are not run, and do not count if they were.
-    std::map<int64_t, int> setbacks;  ///< By index, what a lost worker or a hang cost.
-    std::map<std::string, Group> groups;
+    int64_t limit = 0;      ///< In this round, cases from here on are not run, and do not count if they were.
+    int64_t counted = 0;    ///< The report counts the cases before this one.
+    int64_t next = 0;       ///< The first case of the next batch.
+    int64_t allowance = 0;  ///< The round ends when its setbacks add up to this.
+    std::map<int64_t, int64_t> setbacks;    ///< By index, what a lost worker or a hang cost.
+    std::map<int64_t, Sighting> sightings;  ///< Of this round.
+    std::map<int64_t, std::pair<Check, std::string>> broken_rules;  ///< Of all rounds.
+    bool hopeless = false;
   };
 
   std::optional<Batch> next_batch();
   void run_batch(Worker& worker, Batch batch, const Jobs& jobs);
   void note_passes(std::size_t entry, int64_t first, int64_t end);
-  void note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& reply);
+  void note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& first_reply);
+  void note_failure(Lane& lane, Sighting sighting);
+  static void note_setback(Lane& lane, int64_t index, int64_t cost);
 
   Session& session_;
-  Screen screen_;
+  Screens screens_;
   ReachLog reach_{session_};
   std::mutex mutex_;
   std::vector<Lane> lanes_;
-  int64_t next_batch_ = 0;
-  std::atomic<int64_t> done_{0};
+  std::size_t turn_ = 0;
+  Tally uncounted_;
 };
 
 }  // namespace warpsift

@@ -38,15 +38,43 @@ std::string visible_device(const std::string& ordinal) {
   return std::string(rest.substr(0, rest.find(',')));
 }
 
-}  // namespace
-
-TargetKind kind_of_target(std::string_view target) {
+std::optional<TargetKind> form_of(std::string_view target) {
   if (target == "builtin" || target.starts_with(fault_prefix)) return TargetKind::bundled;
   if (contains(adapted_libraries(), target.substr(0, target.find_first_of(":@")))) return TargetKind::library;
   if (target.ends_with(".so")) return TargetKind::plugin;
   if (target.ends_with(".py") || target.find(".py:") != std::string_view::npos)
     return TargetKind::python_file;
-  unknown_target(target);
+  return std::nullopt;
+}
+
+}  // namespace
+
+TargetKind kind_of_target(std::string_view target) {
+  const std::optional<TargetKind> kind = form_of(target);
+  if (!kind) unknown_target(target);
+  return *kind;
+}
+
+std::optional<PathInTarget> path_in_target(std::string_view target) {
+  const std::optional<TargetKind> kind = form_of(target);
+  if (!kind || kind == TargetKind::bundled) return std::nullopt;
+  if (kind == TargetKind::library) {
+    const std::size_t at = target.find('@');
+    if (at == std::string_view::npos || at + 1 == target.size()) return std::nullopt;
+    return PathInTarget{at + 1, target.size() - at - 1};
+  }
+  const bool whole = kind == TargetKind::plugin || target.ends_with(".py");
+  return PathInTarget{0, whole ? target.size() : target.rfind(".py:") + 3};
+}
+
+std::string with_changed_path(std::string target, const std::function<fs::path(const fs::path&)>& change) {
+  if (const std::optional<PathInTarget> part = path_in_target(target))
+    target.replace(part->start, part->length, change(target.substr(part->start, part->length)));
+  return target;
+}
+
+std::optional<Trees> trees_of(const Settings& settings) {
+  return settings.baseline ? trees_of(settings.target, *settings.baseline) : std::nullopt;
 }
 
 fs::path plugin_path(const std::string& target) {
@@ -72,7 +100,13 @@ CommandLine worker_command(const Settings& settings) {
                                               (python_path ? fmt::format(":{}", python_path) : "")},
                            {"PYTHONUNBUFFERED", "1"},
                            {"WARPSIFT_PREFIX", install_prefix()},
+                           {"WARPSIFT_PROJECT", fs::weakly_canonical(settings.project / ".")},
                            {"WARPSIFT_WORKER_LIBRARY", lib_folder() / "libwarpsift_worker.so"}};
+  }
+
+  if (const std::optional<Trees> trees = trees_of(settings)) {
+    command.environment[own_tree_variable] = trees->own;
+    command.environment[other_tree_variable] = trees->other;
   }
 
   const std::size_t colon = settings.device.find(':');

@@ -1,140 +1,101 @@
 #include "harness/supervisor/triage.hpp"
 
-#include <algorithm>
-
 #include "harness/run/cases.hpp"
+#include "harness/supervisor/contract_hints.hpp"
 
 namespace warpsift {
-namespace {
 
-/// Past this many investigations of one rule on one entry point, further failures join its first finding.
-constexpr std::size_t most_investigations = 8;
-/// The second looks at one rule, and their share of the time to shrink a finding.
-constexpr std::size_t most_looks = 12;
-constexpr double looking_share = 0.3;
-
-/// Whether a shrunk case may show the bug of another. It may have kept any trait that it does not need, but
-/// the other is unlikely to have kept more than one.
-bool alike(const Traits& shrunk, const Traits& other) {
-  return std::ranges::includes(shrunk, other) ||
-         (shrunk.size() + 1 == other.size() && std::ranges::includes(other, shrunk));
+Attribution& Triage::attribution(std::size_t entry, const std::string& rule, Status status) {
+  return entries_[entry].rules.try_emplace({rule, status}, session_, comparison_, status).first->second;
 }
 
-}  // namespace
-
-void Triage::add(const Sighting& sighting, int64_t count) {
-  PerEntry& entry = entries_[sighting.entry];
-  const std::scoped_lock lock(entry.mutex);
-  const auto found = std::ranges::find_if(entry.kinds, [&](const Kind& kind) {
-    return kind.failure.same_kind(sighting.failure) && kind.status == sighting.status;
-  });
-  Kind& kind =
-      found != entry.kinds.end() ? *found : entry.kinds.emplace_back(Kind{sighting.failure, sighting.status});
-
-  const auto first_with = [&](Traits Known::*traits) -> const Known* {
-    for (const Known& known : kind.known) {
-      if (!known.id.empty() && (traits == nullptr || std::ranges::includes(sighting.traits, known.*traits)))
-        return &known;
-    }
-    return nullptr;
-  };
-  const bool enough = kind.known.size() >= most_investigations;
-  const Known* cause = first_with(&Known::traits);
-  if (cause == nullptr && (cause = first_with(&Known::needed)) != nullptr && !enough) {
-    if (const std::optional<Sighting> other = second_look(kind, *cause, sighting))
-      return examine(kind, *other, count);
-  }
-  if (cause == nullptr && enough) cause = first_with(nullptr);
-
-  if (cause != nullptr) {
-    count_towards(session_, cause->id, count);
-  } else if (enough) {
-    dismiss(sighting, count);
-  } else {
-    examine(kind, sighting, count);
-  }
+void Triage::know(std::size_t entry, Finding& finding) {
+  if (accepted_.contains(finding.id)) finding.accepted = accepted_.at(finding.id);
+  attribution(entry, finding.failure.rule, finding.status)
+      .learn(finding, {finding.traits.begin(), finding.traits.end()}, false);
 }
 
-// Some traits, such as a tie, show only once a case is small. So a large one may owe its failure to a trait
-// that the known finding lacks, and only shrinking tells.
-std::optional<Sighting> Triage::second_look(Kind& kind, const Known& known, const Sighting& sighting) {
-  const auto time_left =
-      std::chrono::duration_cast<Clock::duration>(session_.settings().shrink_time * looking_share) -
-      kind.looking;
-  if (sighting.failure.check != Check::oracle || !known.minimised || time_left.count() <= 0 ||
-      kind.looked_at.size() >= most_looks || !kind.looked_at.insert(sighting.traits).second) {
-    return std::nullopt;
-  }
-  const Clock::time_point start = Clock::now();
-  std::unique_ptr<Worker> worker = borrow_worker();
-  const std::optional<Case> small =
-      shrink_quickly(session_, *worker, sighting, comparison_, start + time_left);
-  give_back(std::move(worker));
-  kind.looking += Clock::now() - start;
-  if (!small) return std::nullopt;
-
-  Sighting other = sighting;
-  other.value = *small;
-  other.traits = traits_of(*small, session_.plan().entries[sighting.entry].contract);
-  other.index = -1;
-  const auto explains = [&](const Known& each) {
-    return !each.id.empty() && std::ranges::includes(other.traits, each.needed) &&
-           alike(other.traits, each.traits);
-  };
-  return std::ranges::any_of(kind.known, explains) ? std::nullopt : std::optional(other);
+void Triage::add_minimised(const Sighting& sighting, int64_t attempts) {
+  const std::scoped_lock lock(entries_[sighting.entry].mutex);
+  file(attribution(sighting.entry, sighting.failure.rule, sighting.status), sighting,
+       {sighting.value, sighting.failure, attempts, 1, true}, false);
 }
 
-void Triage::examine(Kind& kind, const Sighting& sighting, int64_t count) {
+std::optional<Outcome> Triage::add(const Sighting& sighting, bool counted) {
+  const std::scoped_lock lock(entries_[sighting.entry].mutex);
+  Attribution& known = attribution(sighting.entry, sighting.failure.rule, sighting.status);
+  std::optional<Dismissal> dismissal;
+  known.attribute(
+      sighting, [&](const std::string& id) { count_towards(session_, id); },
+      [&](const Sighting& unexplained) { dismissal = examine(known, unexplained); });
+  if (!dismissal) {
+    if (counted) found_ = true;
+    return Outcome::failed;
+  }
+  if (counted) dismiss(sighting, *dismissal);
+  return dismissal->outcome;
+}
+
+std::optional<Dismissal> Triage::examine(Attribution& attribution, const Sighting& sighting) {
+  const Entry& entry = session_.plan().entries[sighting.entry];
   std::optional<Evidence> confirmed;
   std::optional<std::filesystem::path> unshrunk;
-  std::unique_ptr<Worker> worker = borrow_worker();
-  const std::optional<Evidence> evidence =
-      investigate(session_, *worker, sighting, comparison_, [&](const Evidence& whole) {
-        confirmed = whole;
-        unshrunk = save_unshrunk(session_, whole);
-      });
-  give_back(std::move(worker));
-  if (!evidence) {
-    kind.known.emplace_back();
-    return dismiss(sighting, count);
-  }
+  std::variant<Evidence, Dismissal> result;
+  session_.with_spare_worker([&](Worker& worker) {
+    result = investigate(session_, worker, sighting, comparison_, [&](const Evidence& whole) {
+      if (attribution.explains_unsteady(sighting, whole)) return false;
+      confirmed = whole;
+      unshrunk = save_unshrunk(session_, whole);
+      return true;
+    });
+    Evidence* const evidence = std::get_if<Evidence>(&result);
+    if (evidence != nullptr && evidence->minimised && evidence->status < Status::fixed)
+      evidence->passes_with = passing_settings(session_, worker, sighting, *evidence);
+  });
+  if (const Dismissal* const dismissal = std::get_if<Dismissal>(&result)) return *dismissal;
 
+  const Evidence& evidence = std::get<Evidence>(result);
   // Only the case as it was generated is known to have passed beside the accepted bug.
-  const Entry& entry = session_.plan().entries[sighting.entry];
   const bool apart =
-      confirmed && evidence->status == Status::first_seen && accepted_.contains(finding_id(entry, *evidence));
-  Known known{.traits = traits_of(evidence->value, entry.contract), .minimised = evidence->minimised};
-  known.id = file_finding(session_, sighting, apart ? *confirmed : *evidence, count, apart);
+      confirmed && evidence.status == Status::first_seen && accepted_.contains(finding_id(entry, evidence));
+  if (const std::optional<std::string> id = attribution.join_unshrunk(sighting, evidence)) {
+    count_towards(session_, *id);
+  } else {
+    file(attribution, sighting, apart ? *confirmed : evidence, apart);
+    if (apart) attribution.widen_latest(traits_of(evidence.value, entry.contract));
+  }
   std::error_code gone;
   if (unshrunk) std::filesystem::remove(*unshrunk, gone);
-
-  // Shrinking may bring in a trait, and the failures to come need not have that one.
-  std::ranges::set_intersection(known.traits, sighting.traits,
-                                std::inserter(known.needed, known.needed.end()));
-  kind.known.push_back(std::move(known));
+  return std::nullopt;
 }
 
-void Triage::dismiss(const Sighting& sighting, int64_t count) {
-  const std::string note =
-      sighting.failure.check == Check::hang
-          ? "a case timed out and did not hang when it was run again; consider a longer --timeout"
-          : "a case gave no result and then could not be run again; the machine may be short of memory";
-  session_.record([&](Report& report) {
-    EntryReport& line = report.entries[sighting.entry];
-    line.tally.add(Outcome::failed, -count);
-    line.tally.add(Outcome::not_runnable, count);
-    if (!contains(line.notes, note)) line.notes.push_back(note);
+void Triage::file(Attribution& attribution, const Sighting& sighting, const Evidence& evidence, bool apart) {
+  const std::string id = file_finding(session_, sighting, evidence, apart);
+  Finding finding = session_.record([&](Report& report) {
+    Finding& filed = *find_finding(report.findings, id);
+    // A case that passed when the finding was accepted, or that passes on the baseline, shows another bug.
+    if (accepted_.contains(id) && filed.status != Status::first_seen) filed.accepted = accepted_.at(id);
+    return filed;
   });
+  // The report may have had this id already, from a case that behaves differently.
+  finding.attempts = evidence.attempts;
+  finding.reproduced = evidence.reproduced;
+  attribution.learn(finding, sighting.traits, !evidence.value.after.empty());
 }
 
-std::unique_ptr<Worker> Triage::borrow_worker() {
-  const std::scoped_lock lock(idle_mutex_);
-  return idle_ ? std::move(idle_) : session_.take_worker();
-}
-
-void Triage::give_back(std::unique_ptr<Worker> worker) {
-  const std::scoped_lock lock(idle_mutex_);
-  idle_ = std::move(worker);
+void Triage::dismiss(const Sighting& sighting, const Dismissal& dismissal) {
+  const bool timed_out = sighting.failure.check == Check::hang;
+  session_.record([&](Report& report) {
+    Tally& tally = report.entries[sighting.entry].tally;
+    tally.add(Outcome::failed, -1);
+    if (dismissal.outcome) tally.add(*dismissal.outcome);
+    if (timed_out && dismissal.outcome && !dismissal.slow) ++tally.timeouts;
+  });
+  session_.note(sighting.entry,
+                timed_out
+                    ? "a case timed out and did not hang when it was run again; consider a longer --timeout"
+                    : "not runnable: a case gave no result and then could not be run again; the machine may "
+                      "be short of memory");
 }
 
 }  // namespace warpsift

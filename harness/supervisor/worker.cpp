@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -30,6 +31,19 @@ constexpr Seconds longest_wind_up = 20s;
 constexpr Seconds longest_silence = 1h;
 /// How long the case in hand may still take after an interrupt.
 constexpr Seconds grace = 1s;
+/// How often the process's children are looked at while a call lasts.
+constexpr Seconds between_looks = 100ms;
+/// A busy child that is no known compiler may be a build script, or the very thing that hangs.
+constexpr double speed_beside_helper = 0.25;
+
+/// Whether a process of this name is part of a C++ or CUDA build. The kernel cuts names to 15 characters.
+bool is_compiler(std::string_view name) {
+  constexpr std::array programs{"as", "cc1",    "cc1plus", "cicc",   "collect2", "cudafe++", "fatbinary",
+                                "ld", "ld.bfd", "ld.gold", "ld.lld", "lto1",     "nvcc",     "nvlink"};
+  constexpr std::array families{"clang", "ptxas", "x86_64-", "aarch64-"};
+  return contains(programs, name) ||
+         std::ranges::any_of(families, [&](const char* start) { return name.starts_with(start); });
+}
 
 Descriptor new_page_file() {
   Descriptor file(memfd_create("warpsift-status", MFD_CLOEXEC));
@@ -82,6 +96,7 @@ Reply Worker::start() {
   page_->in_target = false;
   page_->pauses = 0;
   page_->noted = 0;
+  page_->heartbeat = 0;
   {
     auto [socket, their_socket] = socket_pair();
     auto [output, their_output] = socket_pair();
@@ -182,14 +197,37 @@ bool Worker::listen() {
   return !connection_->process->status();
 }
 
+std::optional<Reply> Worker::take_reply() {
+  std::optional<Reply> reply;
+  while ((reply = connection_->channel.take<Reply>()) && reply->news == News::note)
+    setup_.take_note(reply->text);
+  if (!reply || !setup_.trees) return reply;
+  if (reply->news == News::wrong_tree) setup_.trees->refuse(reply->text);
+  if (reply->news == News::hello || reply->news == News::done) {
+    for (const std::filesystem::path& file : connection_->process->loaded_libraries()) {
+      if (setup_.trees->is_foreign_library(file)) setup_.trees->refuse(file);
+    }
+  }
+  return reply;
+}
+
+double Worker::clock_speed() const {
+  // Under a tool, the worker itself would pass for a helper.
+  if (tool_) return 1;
+  const std::vector<std::string> helpers = connection_->process->busy_helpers();
+  if (std::ranges::any_of(helpers, is_compiler)) return 0;
+  return helpers.empty() ? 1 : speed_beside_helper;
+}
+
 Reply Worker::receive(double patience) {
   if (tool_) patience *= tool_slowdown;
   uint64_t heartbeat = page_->heartbeat;
   Clock::time_point last_beat = Clock::now();
-  Clock::time_point last_excuse = last_beat;
   Clock::time_point last_look = last_beat;
+  Seconds waited{};  // For the present call, up to the last look.
+  double speed = 1;
   while (true) {
-    if (std::optional<Reply> reply = connection_->channel.take<Reply>()) {
+    if (std::optional<Reply> reply = take_reply()) {
       if (reply->spent) wind_up();
       return std::move(*reply);
     }
@@ -197,18 +235,21 @@ Reply Worker::receive(double patience) {
     if (interrupted() || (should_stop_ && should_stop_())) page_->stop = true;
 
     const Clock::time_point now = Clock::now();
-    if (const uint64_t beat = page_->heartbeat; beat != heartbeat) {
-      heartbeat = beat;
-      last_beat = last_excuse = now;
-    }
-    if (!page_->in_target || page_->pauses > 0) last_excuse = now;
-    // Under a tool, the worker itself would pass for a helper.
-    if (!tool_ && now - last_excuse > 200ms && now - last_look > 200ms) {
+    const uint64_t beat = page_->heartbeat;
+    if (beat != heartbeat) last_beat = now;
+    if (std::exchange(heartbeat, beat) != beat || !page_->in_target || page_->pauses > 0) {
+      waited = {};
       last_look = now;
-      if (connection_->process->has_busy_helper()) last_excuse = now;
+      speed = 1;
+    } else if (now - last_look > between_looks) {
+      speed = clock_speed();
+      // A build has gaps between its compilers, which must not add up to a time-out.
+      waited = speed == 0 ? Seconds{} : waited + Seconds(now - last_look) * speed;
+      last_look = now;
     }
 
-    if (now - last_excuse > setup_.timeout * patience) return stalled(setup_.timeout * patience);
+    if (waited + (now - last_look) * speed > setup_.timeout * patience)
+      return stalled(setup_.timeout * patience);
     if (interrupted() && now - last_beat > grace) {
       stop();
       throw Interrupted{};
@@ -253,6 +294,11 @@ Reply Worker::lost() {
   return last_reply(Verdict::fail({Check::crash, "process-died",
                                    fmt::format("the worker {} inside the call", ending(status)),
                                    "a call that returns", story}));
+}
+
+Plan with_contract(Plan plan, std::size_t entry, Contract contract) {
+  plan.entries[entry].contract = std::move(contract);
+  return plan;
 }
 
 }  // namespace warpsift

@@ -10,6 +10,7 @@
 #include "harness/supervisor/process.hpp"
 #include "harness/supervisor/sanitizer.hpp"
 #include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/trees.hpp"
 
 namespace warpsift {
 
@@ -18,6 +19,8 @@ struct WorkerSetup {
   CommandLine command;
   Seconds timeout{10};   ///< For one call of the target.
   bool verbose = false;  ///< Pass on what workers print.
+  std::optional<Trees> trees;
+  std::function<void(const std::string&)> take_note;  ///< Gets a worker's notes for the report.
 };
 
 /// A worker process, replaced whenever it is lost. A crash or a hang comes back as an ordinary verdict.
@@ -29,18 +32,21 @@ class Worker {
 
   /// Starts a process and returns its hello. Throws InputError or CannotRun with the process's own complaint.
   Reply start();
+  /// Starts a process unless one is running.
+  void ensure_started();
   /// Ends the process; the next request starts a fresh one.
   void stop();
 
   /// Gives this process and its successors a plan, which must outlive them.
   void follow(const Plan& plan);
+  const Plan& plan() const { return *plan_; }
 
   /// Runs one case. `patience` scales the time and the steps that it may take.
   Reply run(std::size_t entry, const Case& value, double patience = 1);
 
   /// Begins a batch or the fuzzer. `should_stop` is asked while waiting, and makes the worker finish early.
   void begin(const Request& request, std::function<bool()> should_stop);
-  /// The next reply. One that is `spent` is the process's last. Throws Interrupted.
+  /// The next reply. One that is `spent` is the process's last. Throws Interrupted or WrongTree.
   Reply receive(double patience = 1);
   /// Lets a worker that waits for an answer go on.
   void answer(const Request& request = {});
@@ -54,11 +60,16 @@ class Worker {
   std::optional<Verdict> hear_sanitizer();
 
   StatusPage& page() { return *page_; }
+  /// At least twice as many as the calls of the target that the latest process has made.
+  uint64_t heartbeats() const { return page_->heartbeat; }
 
  private:
   struct Connection;
 
-  void ensure_started();
+  /// The next reply that has come, after dealing with any notes before it.
+  std::optional<Reply> take_reply();
+  /// How fast the clock that detects a hang runs, given what the process's children are doing.
+  double clock_speed() const;
   /// Waits a moment for a message or output. False once the process has hung up.
   bool listen();
   /// Lets a tool around the process print all that it has, and then stops.
@@ -75,5 +86,23 @@ class Worker {
   std::string tool_output_;  // Of the process that has ended.
   std::function<bool()> should_stop_;
 };
+
+/// Makes a worker follow a variation of its plan for as long as this object lives.
+class TemporaryPlan {
+ public:
+  TemporaryPlan(Worker& worker, Plan plan) : worker_(worker), usual_(worker.plan()), plan_(std::move(plan)) {
+    worker_.follow(plan_);
+  }
+  TemporaryPlan(const TemporaryPlan&) = delete;
+  ~TemporaryPlan() { worker_.follow(usual_); }
+
+ private:
+  Worker& worker_;
+  const Plan& usual_;
+  Plan plan_;
+};
+
+/// The plan with another contract for one entry point.
+Plan with_contract(Plan plan, std::size_t entry, Contract contract);
 
 }  // namespace warpsift

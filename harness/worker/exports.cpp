@@ -124,3 +124,12 @@ int warpsift_worker_serve_plugin(const char* path, const char* about) {
 void warpsift_worker_pause(int paused) {
   if (page != nullptr) page->pauses += paused != 0 ? 1 : -1;
 }
+
+void warpsift_worker_note(const char* text) {
+  Channel(channel_descriptor).send(Reply{.news = News::note, .text = text});
+}
+
+void warpsift_worker_wrong_tree(const char* file) {
+  Channel(channel_descriptor).send(Reply{.news = News::wrong_tree, .text = file});
+  end_worker(exit_cannot_run);
+}

@@ -74,6 +74,7 @@ Reply Server::run(const Origin& origin, std::span<uint8_t> counters) {
   Reply reply =
       drawn ? run(origin.entry, *drawn, features, 1) : run(origin.entry, case_at(plan_, origin), features, 1);
   observer_.end_case(features);
+  if (reply.verdict->failure) page_.note_failure();
   reply.index = origin.index;
   return reply;
 }

@@ -32,6 +32,16 @@ int warpsift_worker_serve_plugin(const char* path, const char* about);
 /** Stops (1) or restarts (0) the clock that detects a hang, around an import or a compilation. Calls nest. */
 void warpsift_worker_pause(int paused);
 
+/** Adds a note to the report. It may be called at any time, also inside a call of the target. */
+void warpsift_worker_note(const char* text);
+
+/**
+ * Ends the run with exit status 3, because `file` was about to be loaded from the other side of a comparison.
+ * Under `--baseline`, WARPSIFT_OWN_TREE and WARPSIFT_OTHER_TREE name the two sides' folders. It does not
+ * return.
+ */
+void warpsift_worker_wrong_tree(const char* file);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -45,24 +45,29 @@ Element add_section(Element body, const char* id, const char* title) {
   return section;
 }
 
-void add_finding(Element parent, const Finding& finding, bool open) {
+void add_finding(Element parent, const Report& report, const Item& item, bool may_open) {
+  const Finding& finding = *item.finding;
   const char* const tone = finding.blocks()                                        ? "red"
                            : finding.status == Status::fixed && !finding.flagged() ? "green"
                                                                                    : "amber";
   const Element card =
       parent.add("details").styled(format("finding {}", tone)).set("id", "finding-" + finding.id);
-  if (open) card.set("open", "");
+  if (may_open && (finding.blocks() || finding.flagged())) card.set("open", "");
   const Element title = card.add("summary");
   if (const std::string status = standing(finding); !status.empty())
     title.add("span", status).styled("status");
-  title.add("span", kind(finding)).styled("kind");
+  title.add("span", kind(item)).styled("kind");
   title.add("span").add("a", finding.id).styled("id").set("href", "#finding-" + finding.id);
-  if (finding.status < Status::fixed) title.add("span", counted(finding.count, "case")).styled("dim");
+  for (const Finding* other : item.others) {
+    const std::string anchor = "finding-" + other->id;
+    title.add("span").add("a", other->id).styled("id").set("id", anchor).set("href", "#" + anchor);
+  }
+  if (finding.status < Status::fixed) title.add("span", counted(item.count(), "case")).styled("dim");
 
   card.add("p", finding.failure.summary).styled("says");
   const Element figures = card.add("div").styled("figures");
   for (const Figure& figure : detail_of(finding.failure).figures) draw_figure(figures, figure);
-  add_facts(card, finding_facts(finding));
+  add_facts(card, finding_facts(report, item));
 }
 
 void add_reach(Element parent, const std::string& entry, const Reach& reach) {
@@ -123,21 +128,20 @@ std::string html_page(const Report& report) {
   const Markup markup;
   markup.root().add("title", format("{} · {} · warpsift", headline(report), report.target));
   const Element body = markup.root().add("body");
-  const int exit_code = report.exit_code();
+  const int exit_code = verdict_of(report).exit_code();
   body.add("h1", headline(report))
       .styled(exit_code == exit_clean      ? "green"
               : exit_code == exit_findings ? "red"
                                            : "amber");
   body.add("p", format("warpsift {}: {}, {} in {:.1f} s", report.command, subject(report),
                        counted(report.total().cases, "case"), report.seconds));
-  for (const Facts& facts : {comparisons(report), problems(report)}) {
+  for (const Facts& facts : {extent(report), comparisons(report), problems(report)}) {
     if (!facts.empty()) add_facts(body, facts);
   }
 
-  const std::vector<const Finding*> findings = all_findings(report);
+  const std::vector<Item> findings = all_items(report);
   const Element list = body.add("section").set("id", "findings");
-  for (std::size_t i = 0; i < findings.size(); ++i)
-    add_finding(list, *findings[i], i < most_open && (findings[i]->blocks() || findings[i]->flagged()));
+  for (std::size_t i = 0; i < findings.size(); ++i) add_finding(list, report, findings[i], i < most_open);
 
   add_coverage(add_section(body, "coverage", "Coverage"), report);
   if (const Facts facts = untested(report); !facts.empty())

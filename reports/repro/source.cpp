@@ -114,7 +114,7 @@ std::string helpers_for(const std::string& calls, std::span<const Helper> helper
 
 std::string story(const Repro& repro) {
   const Failure& failure = repro.finding.failure;
-  return format("{}\n{}\n\n{}Found by warpsift as {}, in {}.\n", kind(repro.finding), failure.summary,
+  return format("{}\n{}\n\n{}Found by warpsift as {}, in {}.\n", kind({&repro.finding}), failure.summary,
                 lines_of({{"Expected", failure.expected}, {"Actual", failure.actual}}), repro.finding.id,
                 repro.found_on);
 }

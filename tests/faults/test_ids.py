@@ -1,4 +1,4 @@
-"""Each planted fault keeps the finding id that version 1 gave it. `./dev faults` builds them and runs this."""
+"""Each planted fault keeps the finding id that version 1 gave it. `./dev faults` runs this."""
 
 import json
 

@@ -157,7 +157,7 @@ TEST_CASE("Time spent in a compiler is no hang") {
 
 TEST_CASE("Declined cases and a lack of memory are counted and never blamed on the kernel") {
   Scratch scratch;
-  const Ran declined = scratch.search("check", broken_plugin(), "cpu", {"--cases", "100"}, "declines");
+  const Ran declined = scratch.search("check", broken_plugin(), "cpu", {"--cases", "100"}, "declines%5");
   CHECK(declined.exit_code == 0);
   CHECK(declined.report.total().declined > 0);
   CHECK(declined.report.total().declined + declined.report.total().cases == 100);

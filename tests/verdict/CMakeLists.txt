@@ -1,0 +1,2 @@
+find_package(rapidcheck REQUIRED)
+warpsift_add_tests(verdict_tests warpsift_supervisor rapidcheck)
