@@ -6,6 +6,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
+from warpsift import _search_path
 from warpsift._entry import Entry, distinct, entries_of
 from warpsift._errors import BadTarget
 
@@ -14,10 +15,9 @@ def load(path: Path, name: str | None) -> list[Entry]:
     """Imports the file, and returns the entry points of the function or entry `name`, or all of them."""
     if not path.is_file():
         raise BadTarget(f"{path}: no such file")
-    # As for a script, its neighbours can be imported. Unlike a script's, they never hide a library:
-    # a target for flashinfer may well be called flashinfer.py.
-    sys.path.append(str(path.resolve().parent))
-    spec = importlib.util.spec_from_file_location("__warpsift_target__", path.resolve())
+    file = path.resolve()
+    _search_path.complete(file)
+    spec = importlib.util.spec_from_file_location("__warpsift_target__", file)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

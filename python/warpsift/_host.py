@@ -46,6 +46,23 @@ def device() -> str:
     return _device
 
 
+def cache_folder() -> Path:
+    """Where warpsift keeps what it has compiled."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warpsift"
+
+
+def note(text: str) -> None:
+    """Adds a note to the report, at any time."""
+    if _library is not None:
+        _library.warpsift_worker_note(text.encode())
+
+
+def wrong_tree(file: Path) -> None:
+    """Ends the run, because a file of the other side of the comparison was about to be loaded."""
+    assert _library is not None
+    _library.warpsift_worker_wrong_tree(bytes(file))
+
+
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
     """Stops the clock that detects a hang, around a compilation or an import. Also a decorator; it nests."""

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from warpsift import _git, adapters
+from warpsift import _git, _host, _search_path, adapters
 from warpsift._entry import Entry, distinct, entries_of
 from warpsift._errors import BadTarget, Unavailable
 from warpsift.adapters import Installation, Library, Plugin
@@ -31,9 +31,11 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
     if (at and not checkout) or (colon and not all(entry.split(","))):
         raise BadTarget(f"{target}: expected LIBRARY[:ENTRY][@CHECKOUT]")
 
+    root = Path(checkout).expanduser().resolve() if at else None
+    _search_path.complete()
     adapter = importlib.import_module(f"{adapters.__name__}.{name}")
     library: Library = adapter.LIBRARY
-    found = _find(library, Path(checkout).expanduser().resolve() if at else None, entry or None)
+    found = _find(library, root, entry or None)
     attached = adapter.attach(found)
     if not isinstance(attached, Plugin):
         entries = {e.name: e for e in distinct(e for value in attached for e in entries_of(value))}
@@ -48,8 +50,7 @@ def _find(library: Library, checkout: Path | None, entry: str | None) -> Install
     else:
         path, version = _in_checkout(library, checkout), None
     key = hashlib.sha256(os.fsencode(f"{path} {version}")).hexdigest()[:16]
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warpsift"
-    cache = caches / f"{library.distribution}-{key}"
+    cache = _host.cache_folder() / f"{library.distribution}-{key}"
     if checkout is not None:
         # Many JIT caches are keyed by version alone, and would serve the release's kernels for a checkout's.
         for variable in (*_CACHE_VARIABLES, *library.cache_variables):

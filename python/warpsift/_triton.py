@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from warpsift._host import compiling, device
+from warpsift._host import compiling, device, note
 
 # What compiles a kernel, and what compiles its launcher with the C compiler.
 _COMPILERS = (("triton", "compile"), ("triton.compiler", "compile"), ("triton.runtime.build", "_build"))
@@ -103,6 +103,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
             if function := getattr(sys.modules.get(owner), name, None):
                 setattr(sys.modules[owner], name, compiling()(function))
         if os.environ.get("TRITON_INTERPRET") == "1":
+            note("Triton kernels ran in Triton's interpreter: races and GPU tile sizes went untested.")
             correct_interpreter()
             _hasten(importlib.import_module("triton.runtime.interpreter"))
 
@@ -125,10 +126,3 @@ def prepare() -> None:
     if device() == "cpu":
         os.environ["TRITON_INTERPRET"] = "1"
     sys.meta_path.insert(0, _Finder())
-
-
-def notes() -> list[str]:
-    """What the report must say, once the target is imported."""
-    if os.environ.get("TRITON_INTERPRET") != "1" or "triton" not in sys.modules:
-        return []
-    return ["Triton kernels ran in Triton's interpreter: races and GPU tile sizes went untested."]

@@ -10,7 +10,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from warpsift import _files, _git, _host, _libraries, _triton
+from warpsift import _files, _git, _host, _libraries, _search_path, _triton
 from warpsift._entry import Entry
 from warpsift._errors import BadTarget, Unavailable
 from warpsift._instance import arrays_named
@@ -22,10 +22,7 @@ _BAD_USAGE, _COULD_NOT_RUN = 2, 3
 
 def prepare_environment() -> None:
     """Call once the device is settled, and before a target is loaded."""
-    # `-m` puts the working directory first, where a checkout would pass for the installed release. It stays
-    # last, for the modules of the user's project.
-    if sys.path[0] == str(Path.cwd()):
-        sys.path.append(sys.path.pop(0))
+    _search_path.leave_working_folder()
     # The supervisor runs a worker for each core.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     if _host.device() == "cpu":
@@ -38,15 +35,16 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
     served: list[Entry] | Plugin
     if match := re.fullmatch(r"(.*\.py)(?::([^/]*))?", target, re.DOTALL):
         path = Path(match[1])
+        about: dict[str, Any] = {"path": str(path.resolve())}
         served = _files.load(path, match[2])
-        about: dict[str, Any] = {"path": str(path.resolve()), **_git.provenance(path.resolve())}
+        about.update(_git.provenance(Path(about["path"])))
     else:
         served, about = _libraries.load(target)
     if not isinstance(served, Plugin):
         for entry in served:
             if not entry.unavailable:
                 arrays_named(entry.arrays)
-    return served, {**about, "notes": about.get("notes", []) + _triton.notes()}
+    return served, about
 
 
 def main(arguments: list[str]) -> int:
