@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import jsonschema
 
 ROOT = Path(__file__).resolve().parents[2]
 WARPSIFT = Path(os.environ.setdefault("WARPSIFT", str(ROOT / "build/bin/warpsift")))
+# The default interpreter of a Python target is then the one that runs the tests.
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 HOSTILE = "</details><script>alert(1)</script><img src=x onerror=alert(2)> ]]> &amp; ``` | [a](b) \"'"
 SCHEMA = jsonschema.Draft202012Validator(
     json.loads((ROOT / "reports/schemas/report.schema.json").read_text())
@@ -71,7 +74,7 @@ class Team:
             words[0] if shell else [WARPSIFT, *map(str, words)],
             shell=shell,
             cwd=self.folder,
-            env={**os.environ, "BUGS": self.bugs},
+            env={**os.environ, "BUGS": self.bugs, "PATH": PATH},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

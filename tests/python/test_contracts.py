@@ -146,5 +146,5 @@ def route_without_a_case(logits, top_k):
 
 def test_limits_that_no_case_obeys_are_not_green(team):
     ran = check(team, route_without_a_case)
-    assert ran.exit_code in (2, 3), ran.output
+    assert ran.exit_code == 2, ran.output
     assert "no case obeys them all" in ran.output

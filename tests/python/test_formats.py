@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -69,3 +70,109 @@ def test_every_commands_help_has_examples(team):
     assert len(commands) == 12
     for command in commands:
         assert f"warpsift {command}" in team.say(command, "--help").output.split("Examples:")[1]
+
+
+def formats(team):
+    return [
+        (team.folder / "warpsift-out" / name).read_text()
+        for name in ("summary.md", "junit.xml", "report.html")
+    ]
+
+
+def test_every_format_opens_with_what_was_tested(team):
+    team.bugs = "declines%5"
+    ran = team.run("check", "--cases=40", "--max-elements=8")
+    tested = ran.report["tested"]
+    assert 0 < tested["judged"] < tested["attempted"] == 40
+    assert tested["unreached"]
+    summary, xml, page = formats(team)
+    openings = [ran.output.split("entry point")[0], summary.split("<details>")[0], xml.split("<testcase")[0]]
+    for opening in [*openings, page.split("<body>")[1].split("<section")[0]]:
+        assert "PTX emulator, sm_" in opening
+        assert f"{tested['judged']} of 40 cases" in opening
+        assert "undecided" in opening
+        assert all(situation in opening for situation in tested["unreached"][:3])
+
+
+@pytest.mark.parametrize(
+    "mistake", ["--target=absent.so", "--no-such-flag", "--jobs=0", "--config=absent.toml"]
+)
+@pytest.mark.parametrize("command", [["check", "--cases=5"], ["fuzz", "--max-cases=5"]])
+def test_a_run_that_fails_to_start_leaves_no_green_report(team, command, mistake):
+    assert team.run(*command, out="results").exit_code == 0
+    assert team.say(*command, mistake, "--out=results").exit_code == 2
+    assert not {file.name for file in (team.folder / "results").iterdir()} & {
+        "summary.md",
+        "junit.xml",
+        "report.html",
+        "report.json",
+    }
+
+
+def test_a_run_that_fails_to_start_keeps_the_findings_of_the_last(team):
+    team.bugs = "refuses"
+    finding = team.run("check", "--cases=20").findings[0]
+    assert team.say("check", "--target=absent.so").exit_code == 2
+    assert team.say("replay", finding["id"], "--target=kernel.so").exit_code == 1
+
+
+TWO_ENTRIES = """
+import warpsift
+
+def mask(logits, top_k):
+    raise ValueError("broken")
+
+fast, slow = (warpsift.Entry("sampler.filter", mask, name=name, arrays="numpy") for name in ("fast", "slow"))
+"""
+
+
+def test_one_bug_on_two_entry_points_is_one_item(team):
+    (team.folder / "mine.py").write_text(TWO_ENTRIES)
+    ran = team.run("check", "--target=mine.py", "--python", sys.executable, "--cases=5")
+    summary, _, page = formats(team)
+    assert len(ran.findings) == 2
+    assert (ran.output.count("FINDING"), summary.count("####"), page.count('class="finding')) == (1, 1, 1)
+    for text in (ran.output, summary, page):
+        assert all(finding["id"] in text for finding in ran.findings)
+
+
+def test_a_finding_that_was_not_shrunk_says_so_and_stands_once(team):
+    team.bugs = "drops-all"
+    assert "not shrunk" not in team.run("check", "--cases=30").output
+    ran = team.run("check", "--shrink-time=1ms", "--min-elements=2000", "--cases=30")
+    assert [finding["minimised"] for finding in ran.findings] == [False]
+    assert all("not shrunk" in text for text in (ran.output, *formats(team)))
+
+
+def test_commands_in_the_summary_have_relative_paths_and_work(team):
+    team.bugs = "refuses"
+    team.run("check", "--cases=20", "--target", team.folder / "kernel.so", out=team.folder / "warpsift-out")
+    (command,) = (line[8:] for line in formats(team)[0].splitlines() if line.startswith("replay: "))
+    assert not any(word.startswith("/") for word in command.split())
+    assert team.shell(command) == 1
+
+
+LATE_TRITON = """
+import warpsift
+
+@warpsift.target("sampler.filter", arrays="numpy")
+def mask(logits):
+    import triton
+    return logits
+"""
+INTERPRETER = """
+class ASTTransformer: ...
+class GridExecutor:
+    def __call__(self): ...
+_patch_lang = _patch_lang_tensor = _convert_float = None
+"""
+
+
+def test_the_report_says_that_triton_was_interpreted_even_if_a_call_imported_it(team):
+    (team.folder / "triton/runtime").mkdir(parents=True)
+    (team.folder / "triton/__init__.py").touch()
+    (team.folder / "triton/runtime/interpreter.py").write_text(INTERPRETER)
+    (team.folder / "mine.py").write_text(LATE_TRITON)
+    ran = team.run("check", "--target=mine.py", "--python", sys.executable, "--cases=3")
+    assert ran.exit_code == 0
+    assert "Triton's interpreter" in ran.output.split("entry point")[0]

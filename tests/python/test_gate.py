@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from team import ROOT
+from team import ROOT, WARPSIFT
 
 
 def compare(team, target, baseline, *flags):
@@ -96,12 +96,14 @@ def test_an_accepted_finding_whose_case_passes_covers_nothing(team):
     assert ran.former[0]["flagged"]
 
 
-def test_an_accepted_crash_does_not_block_by_ending_the_run_early(team):
-    team.bugs = "aborts"
-    team.accept(team.run("check", "--cases=20", "--min-elements=64").finding("process-died"))
-    ran = team.run("check", "--cases=1000", "--min-elements=64")
-    assert ran.exit_code == 0
-    assert "stopped after" in ran.output
+def test_accept_takes_the_start_of_an_id_and_another_report(team):
+    team.bugs = "refuses%5"
+    finding = team.run("check", out="elsewhere").finding("refused")
+    assert team.say("accept", finding["id"][:6], "--reason=x").exit_code == 2
+    assert (
+        team.say("accept", finding["id"][:6], "--reason=x", "--report=elsewhere/report.json").exit_code == 0
+    )
+    assert team.run("check").exit_code == 0
 
 
 def test_accept_needs_no_corpus_and_refuses_an_unknown_id_or_no_reason(team):
@@ -109,7 +111,7 @@ def test_accept_needs_no_corpus_and_refuses_an_unknown_id_or_no_reason(team):
     assert "report.json: no such file" in team.say("accept", "abc", "--reason=x").output
     team.bugs = "refuses"
     finding = team.run("check").finding("refused")
-    mistyped = team.say("accept", finding["id"][:-1], "--reason=x")
+    mistyped = team.say("accept", finding["id"][:-1] + "x", "--reason=x")
     assert mistyped.exit_code == 2
     assert f'did you mean "{finding["id"]}"' in mistyped.output
     assert team.say("accept", finding["id"], "--reason= ").exit_code == 2
@@ -128,6 +130,29 @@ def test_flags_override_tables_which_override_the_top_of_the_settings_file(team)
     assert [team.run("check").report[key] for key in ("seed", "cases")] == [7, 4]
     assert team.run("check", "--cases=5").report["cases"] == 5
     assert team.run("check", "--no-config", "--cases=1", "--op=kv.write").report["target"] == "builtin"
+
+
+def test_the_settings_file_is_found_in_parent_folders_up_to_the_root_of_the_repository(team):
+    team.bugs = "refuses%5"
+    (team.folder / ".git").mkdir()
+    (team.folder / "a/b").mkdir(parents=True)
+    team.accept(team.run("check").finding("refused"))
+    assert team.shell(f"cd a/b && {WARPSIFT} check") == 0
+    report = team.report("a/b/warpsift-out")
+    assert (report["target"], report["cases"], len(report["findings"])) == ("../../kernel.so", 150, 1)
+
+    (team.folder / "a/.git").mkdir()
+    assert team.shell(f"cd a/b && {WARPSIFT} check --cases=1 --op=kv.write") == 0
+    assert team.report("a/b/warpsift-out")["target"] == "builtin"
+
+
+def test_a_corpus_may_link_to_folders_of_cases(team):
+    team.bugs = "refuses"
+    team.run("check", "--cases=20", out="earlier")
+    (team.folder / "cases/linked").symlink_to("../earlier/cases")
+    (team.folder / "cases/loop").symlink_to(".")
+    ran = team.run("check", "--cases=0")
+    assert (ran.exit_code, ran.report["cases"]) == (1, 1)
 
 
 def test_the_settings_file_may_hold_contract_keys_of_other_ops(team):

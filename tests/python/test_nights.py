@@ -74,6 +74,9 @@ def test_a_finding_is_new_known_not_retested_fixed_and_back_again(team):
     on_the_cpu = record.read_text()
     record.write_text(json.dumps({**json.loads(on_the_cpu), "devices": ["cuda"]}))
     assert night("") == ["not_retested"]
+    elsewhere = team.run("fuzz", "--max-cases=5")
+    assert elsewhere.exit_code == 3
+    assert "was not retested: it failed on cuda, and this run is on cpu" in elsewhere.output
     record.write_text(on_the_cpu)
 
     assert night("") == ["fixed"]
@@ -106,6 +109,36 @@ def test_merge_names_missing_shards_and_may_be_run_again_when_they_come(team):
     assert team.say("merge", "next", "--out=next").exit_code == 2
     assert team.run("merge", "cases").exit_code == 2
     assert team.run("fuzz", "--shard=0/2").exit_code == 2
+
+
+def test_merge_refuses_a_shard_from_another_night(team):
+    def shard(index, *flags):
+        team.run("fuzz", "--max-cases=5", f"--shard={index}/2", *flags, out=f"night/{index}")
+
+    def refusal():
+        ran = team.run("merge", "night")
+        assert ran.exit_code == 2
+        assert "another night" in ran.output
+        assert not (team.folder / "warpsift-out/summary.md").exists()
+        return ran.output
+
+    shard(1)
+    shard(2)
+    assert team.run("merge", "night").exit_code == 0
+    assert team.run("merge", "night").exit_code == 0
+    shard(1)
+    assert "night/2/report.json: it was part of a whole night" in refusal()
+
+    shard(2)
+    file = team.folder / "night/2/report.json"
+    file.write_text(json.dumps({**json.loads(file.read_text()), "started": "2020-01-01T00:00:00Z"}))
+    assert "night/2/report.json: started:" in refusal()
+
+    shard(1, "--night=monday")
+    shard(2, "--night=tuesday")
+    assert "night:" in refusal()
+    shard(1, "--night=tuesday")
+    assert team.run("merge", "night").exit_code == 0
 
 
 def test_merge_joins_the_shards_own_corpora(team):
