@@ -77,8 +77,10 @@ void sample_failing_entries(Session& session) {
   Jobs(session, [] { return "measuring how often the findings fail"; }).run(1, [&](int) {
     session.with_spare_worker([](Worker& worker) { worker.ensure_started(); });
     for (const std::size_t entry : failing) {
+      const int64_t cases =
+          std::min(session.cases_for(entry), session.settings().max_cases.value_or(INT64_MAX));
       const Outcomes outcomes =
-          run_sample(session, drawing, entry, session.cases_for(entry), deadline_in(time / failing.size()));
+          run_sample(session, drawing, entry, cases, deadline_in(time / failing.size()));
       session.record([&](Report& current) { current.entries[entry].outcomes = outcomes; });
     }
   });

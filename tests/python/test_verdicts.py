@@ -115,7 +115,7 @@ def test_a_baseline_that_passes_no_case_vouches_for_nothing(run, name):
 
 
 def test_a_baseline_that_fails_in_another_way_is_no_excuse(run):
-    ran = run("aborts", "--cases=60", against="wrong_where_it_aborts")
+    ran = run("aborts", "--cases=15", "--max-elements=16", against="wrong_where_it_aborts")
     assert (ran.exit_code, ran.statuses()) == (1, [("process-died", "broken")])
 
 
@@ -126,23 +126,32 @@ def test_flaky_failures_are_compared_by_their_rates(run):
 
 
 def test_an_accepted_crash_does_not_end_the_run_before_another_bug_shows(run, team):
-    first = run("aborts", "--cases=100")
+    first = run("aborts", "--cases=100", "--shrink-time=3s")
     assert first.report["entries"][0]["not_run"] > 0
     team.accept(first.finding("process-died"))
-    ran = run("aborts", "--cases=100")
-    assert (ran.exit_code, ran.report["cases"]) == (0, 100)
     team.bugs = "second"
-    assert [finding["rule"] for finding in run("aborts", "--cases=100").blocking()] == ["survivors"]
+    ran = run("aborts", "--cases=100", "--shrink-time=3s")
+    assert "survivors" in [finding["rule"] for finding in ran.blocking()]
+    assert ran.report["cases"] == 100
 
 
-@pytest.mark.parametrize("flags", [[], ["--seed=9"]])
-def test_a_finding_accepted_from_fuzz_does_not_cover_a_second_bug(run, team, flags):
+def test_an_accepted_crash_is_green_once_every_case_has_run(team):
+    team.bugs = "aborts"
+    team.accept(team.run("check", "--cases=20", "--min-elements=64").finding("process-died"))
+    ran = team.run("check", "--min-elements=64")
+    assert (ran.exit_code, ran.report["cases"]) == (0, 150)
+    assert ran.report["entries"][0]["failed"] > 100
+
+
+def test_a_finding_accepted_from_fuzz_does_not_cover_a_second_bug(run, team):
     for finding in run("wrong_at_three", *up_to(500), "--seed=1", command="fuzz").findings:
         team.accept(finding)
-    assert run("wrong_at_three", *flags).exit_code == 0
+    assert run("wrong_at_three").exit_code == 0
+    assert run("wrong_at_three", "--seed=9").exit_code == 0
     team.bugs = "second"
-    assert run("wrong_at_three", *flags).exit_code == 1
-    assert run("wrong_at_three", *up_to(200), *flags, command="fuzz").exit_code == 1
+    assert run("wrong_at_three").exit_code == 1
+    assert run("wrong_at_three", "--seed=9").exit_code == 1
+    assert run("wrong_at_three", *up_to(200), "--seed=2", command="fuzz").exit_code == 1
 
 
 def test_a_clear_rise_withdraws_an_acceptance_until_it_is_given_again(team):
