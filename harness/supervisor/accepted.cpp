@@ -73,7 +73,7 @@ void check_rule(Session& session, std::size_t entry, const std::string& rule,
   if (reference == nullptr) {
     return session.note(entry,
                         fmt::format("the accepted finding {} does not record how often it failed; accept it "
-                                    "again, so that a rise can be seen",
+                                    "again from a run of check, so that a rise can be seen",
                                     records[0]->finding.id));
   }
   const std::string rise =

@@ -65,8 +65,11 @@ void sample_failing_entries(Session& session) {
   std::vector<std::size_t> failing;
   const Report report = session.snapshot();
   for (std::size_t entry = 0; entry < session.plan().entries.size(); ++entry) {
-    if (std::ranges::count(report.findings, report.entries[entry].name, &Finding::entry) > 0)
-      failing.push_back(entry);
+    // A sample ends at its first hang, so it could not measure one.
+    const auto has_rate = [&](const Finding& finding) {
+      return finding.entry == report.entries[entry].name && finding.failure.check != Check::hang;
+    };
+    if (std::ranges::any_of(report.findings, has_rate)) failing.push_back(entry);
   }
   if (failing.empty()) return;
 

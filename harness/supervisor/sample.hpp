@@ -18,7 +18,8 @@ void identify_cases(Outcomes& outcomes, const Session& session, const Plan& plan
 Outcomes run_sample(Session& session, Plan drawing, std::size_t entry, int64_t cases,
                     Clock::time_point deadline);
 
-/// Gives each entry point that has a finding the outcomes of a sample, for `accept` to keep.
+/// Gives each entry point that has a finding other than a hang the outcomes of a sample, for `accept` to
+/// keep.
 void sample_failing_entries(Session& session);
 
 }  // namespace warpsift
