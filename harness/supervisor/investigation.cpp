@@ -147,6 +147,8 @@ class Investigation {
   bool confirm() {
     evidence_ = measure(sighting_.value, sighting_.failure);
     alone_ = latest_run_;
+    // A case that is slow on its own needs no earlier calls to explain its time-out.
+    if (is_hang() && evidence_.reproduced == 0 && alone_.slow) return false;
     if (!first_run_failed_ && evidence_.reproduced == runs_to_rate - 1) try_after({sighting_.value});
     for (const std::vector<Origin>* history : {&sighting_.earlier, &sighting_.long_history}) {
       if (evidence_.reproduced > 0 || history->empty()) continue;

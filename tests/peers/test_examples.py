@@ -84,6 +84,8 @@ def run(target, folder):
         "--jobs=1",
         "--fail-fast",
         "--shrink-time=1s",
+        # One call of 5,000 programs takes Triton's interpreter half a minute.
+        "--timeout=10m",
         "--max-elements=20000",
         f"--corpus={folder / 'none'}",
     ]
