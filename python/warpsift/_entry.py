@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from warpsift._errors import BadTarget
@@ -49,6 +49,7 @@ class Entry:
             look only at their shapes and dtypes.
         cases: The default number of cases for `check`, if the kernel is slow.
         unavailable: Why it cannot run here.
+        left_out: For each feature that the contract leaves untested, the reason. The report prints them.
         contract: The contract's keys.
     """
 
@@ -63,6 +64,7 @@ class Entry:
         workspace_bytes: Callable[..., int] | None = None,
         cases: int | None = None,
         unavailable: str | None = None,
+        left_out: Mapping[str, str] | None = None,
         **contract: Any,
     ) -> None:
         self.op = op
@@ -73,6 +75,7 @@ class Entry:
         self.workspace_bytes = workspace_bytes
         self.cases = cases
         self.unavailable = unavailable
+        self.left_out = dict(left_out or {})
         if not re.fullmatch(r"[A-Za-z0-9_.-]+", self.name):
             raise BadTarget(f"{kernel!r} needs a name=... of letters, digits, '_', '-' and '.'")
         if arrays not in ("torch", "numpy"):

@@ -17,6 +17,7 @@ from warpsift import _git, _host, _search_path, adapters
 from warpsift._entry import Entry, distinct, entries_of
 from warpsift._errors import BadTarget, Unavailable
 from warpsift.adapters import Installation, Library, Plugin
+from warpsift.adapters._imports import NEEDS_GPU
 
 _CACHE_VARIABLES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
 
@@ -39,9 +40,19 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
     attached = adapter.attach(found)
     if not isinstance(attached, Plugin):
         entries = {e.name: e for e in distinct(e for value in attached for e in entries_of(value))}
-        attached = [entries[chosen] for chosen in found.select(entries)]
+        attached = _without_unnamed_gpu_entries([entries[chosen] for chosen in found.select(entries)], found)
     _require_one_copy(library, found)
     return attached, {"name": name, **_about(library, found)}
+
+
+def _without_unnamed_gpu_entries(entries: list[Entry], found: Installation) -> list[Entry]:
+    """A run on the CPU tests what can run there, and its report names the rest."""
+    named = (found.entry or "").split(",")
+    left_out = [entry.name for entry in entries if entry.unavailable == NEEDS_GPU and entry.name not in named]
+    if len(left_out) in (0, len(entries)):
+        return entries
+    found.notes.append(f"These entry points need a GPU and were not tested: {', '.join(left_out)}.")
+    return [entry for entry in entries if entry.name not in left_out]
 
 
 def _find(library: Library, checkout: Path | None, entry: str | None) -> Installation:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import importlib
 import importlib.util
 
+NEEDS_GPU = "it needs a GPU"
+"""The `unavailable` of an entry point that a run on the CPU leaves out, unless it was asked for by name."""
+
 
 def missing(*modules: str) -> str | None:
     """Imports the modules. Returns None, or why one of them is not to be had."""
