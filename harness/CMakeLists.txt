@@ -16,7 +16,7 @@ add_library(warpsift_shared STATIC ${sources})
 target_link_libraries(warpsift_shared PUBLIC warpsift_ops PRIVATE rapidcheck)
 
 # The supervisor links no CUDA and never loads a target. It mostly waits, so it is built for compile time.
-file(GLOB sources CONFIGURE_DEPENDS supervisor/*.cpp commands/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS supervisor/*.cpp probe/*.cpp commands/*.cpp)
 add_library(warpsift_supervisor STATIC ${sources})
 target_link_libraries(warpsift_supervisor PUBLIC warpsift_shared warpsift_reports Threads::Threads)
 target_compile_definitions(warpsift_supervisor PUBLIC WARPSIFT_VERSION="${PROJECT_VERSION}")

@@ -10,15 +10,6 @@ namespace {
 
 using Phrases = std::vector<std::string>;
 
-Contract spelled_out(const OpSpec& op, Contract contract) {
-  std::erase(contract.arguments, "workspace");
-  for (const ArgumentSpec& argument : op.arguments) {
-    if (!argument.optional) contract.arguments.emplace_back(argument.name);
-  }
-  if (op.spell_out != nullptr) op.spell_out(contract);
-  return contract;
-}
-
 Phrases dtype_names(const std::vector<DType>& dtypes) {
   Phrases names;
   for (const DType dtype : dtypes) names.emplace_back(name_of(dtype));
@@ -100,7 +91,17 @@ void compare_promises(const Contract& before, const Contract& after, Phrases& lo
   }
 }
 
-/// Whether the rule's value `now` tests all that its value in `before` did.
+}  // namespace
+
+Contract spelled_out(const OpSpec& op, Contract contract) {
+  std::erase(contract.arguments, "workspace");
+  for (const ArgumentSpec& argument : op.arguments) {
+    if (!argument.optional) contract.arguments.emplace_back(argument.name);
+  }
+  if (op.spell_out != nullptr) op.spell_out(contract);
+  return contract;
+}
+
 bool covers(const RuleSpec& rule, std::string_view now, const Contract& before) {
   const std::string_view then = before.rule_text(rule.name);
   return now == then || std::ranges::any_of(rule.rankings, [&](const Ranking& ranking) {
@@ -110,8 +111,6 @@ bool covers(const RuleSpec& rule, std::string_view now, const Contract& before) 
            return holds && std::find(stronger, ranking.values.end(), then) != ranking.values.end();
          });
 }
-
-}  // namespace
 
 std::vector<std::string> lost_coverage(const OpSpec& op, const Contract& before, const Contract& after) {
   const Contract then = spelled_out(op, before);

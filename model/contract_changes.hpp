@@ -8,6 +8,12 @@
 
 namespace warpsift {
 
+/// The contract with all that its keys imply written out, and with the arguments that are not optional.
+Contract spelled_out(const OpSpec& op, Contract contract);
+
+/// Whether the rule's value `now` tests all that its value in `before` does.
+bool covers(const RuleSpec& rule, std::string_view now, const Contract& before);
+
 /// A phrase for each way in which `after` admits fewer inputs or promises less than `before`. The list is
 /// empty if `after` is equal, wider or stricter. Each phrase reads after "the contract lost", as "vocab over
 /// 256" does.

@@ -51,6 +51,8 @@ void join_entry(EntryReport& ours, const EntryReport& theirs) {
   ours.tally += theirs.tally;
   unite(ours.notes, theirs.notes);
   intersect(ours.untested, theirs.untested);
+  join_by(ours.left_out, theirs.left_out, &LeftOut::untested, [](LeftOut&, const LeftOut&) {});
+  std::erase_if(ours.left_out, [&](const LeftOut& one) { return !contains(ours.untested, one.untested); });
   if (ours.least_shift == 0 || (theirs.least_shift > 0 && theirs.least_shift < ours.least_shift))
     ours.least_shift = theirs.least_shift;
   if (ours.reach && theirs.reach) join_reach(*ours.reach, *theirs.reach);

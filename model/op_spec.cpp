@@ -1,7 +1,6 @@
 #include "model/op_spec.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -105,41 +104,6 @@ void bind_contract(Field& field, const OpSpec& op, Contract& contract) {
     }
     refuse_unchecked(field, op, contract);
   });
-}
-
-std::vector<std::string> untested(const OpSpec& op, const Contract& contract) {
-  std::vector<std::string> phrases;
-  const auto add = [&](std::string_view what, const Names& names) {
-    if (!names.empty()) phrases.push_back(fmt::format("{}: {}", what, fmt::join(names, ", ")));
-  };
-  add("arguments", argument_names(op, [&](const ArgumentSpec& argument) {
-        return argument.optional && !contract.takes(argument.name);
-      }));
-
-  Names dtypes;
-  for (const DType dtype : op.dtypes) {
-    if (!contains(contract.dtypes, dtype)) dtypes.push_back(name_of(dtype));
-  }
-  add("dtypes", dtypes);
-
-  Names layouts = op.layouts;
-  std::erase_if(layouts, [&](std::string_view layout) { return contains(contract.layouts, layout); });
-  add("layouts", layouts);
-
-  for (const auto& [size, limit] : contract.limits) {
-    if (!limit.values.empty()) {
-      phrases.push_back(fmt::format("{} other than {}", size, fmt::join(limit.values, ", ")));
-      continue;
-    }
-    if (limit.min > 1) phrases.push_back(fmt::format("{} under {}", size, limit.min));
-    if (limit.max != Limit::none) phrases.push_back(fmt::format("{} over {}", size, limit.max));
-    if (limit.multiple_of > 1)
-      phrases.push_back(fmt::format("{} not a multiple of {}", size, limit.multiple_of));
-  }
-  for (const std::string& size : contract.recompiles_on) {
-    phrases.push_back(fmt::format("most values of {}, since each one recompiles", size));
-  }
-  return phrases;
 }
 
 }  // namespace warpsift

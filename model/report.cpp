@@ -122,6 +122,12 @@ void Outcomes::fields(Field& field) {
   field.check_range("min_elements", min_elements, max_elements > 0 ? 1 : 0, max_elements);
 }
 
+void LeftOut::fields(Field& field) {
+  field.required("key", key);
+  field.required("untested", untested);
+  field.required("reason", reason);
+}
+
 void EntryReport::fields(Field& field) {
   field.required("name", name);
   field.required("op", op);
@@ -131,6 +137,7 @@ void EntryReport::fields(Field& field) {
   field.optional("not_run", stopped_before);
   field.required("notes", notes);
   field.required("untested", untested);
+  field.optional("left_out", left_out);
   field.optional("least_shift", least_shift);
   field.optional("reach", reach);
   field.optional("outcomes", outcomes);

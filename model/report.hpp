@@ -101,6 +101,16 @@ struct Outcomes {
   void fields(Field& field);
 };
 
+/// A target's reason for one thing that its entry point leaves untested.
+struct LeftOut {
+  std::string key;       ///< As the target gave it, such as "far".
+  std::string untested;  ///< The item of `EntryReport::untested` that it explains.
+  std::string reason;
+
+  bool operator==(const LeftOut&) const = default;
+  void fields(Field& field);
+};
+
 struct EntryReport {
   std::string name;
   std::string op;
@@ -113,6 +123,7 @@ struct EntryReport {
   std::optional<Outcomes> outcomes;      ///< From `check` and `fuzz`, if it has a finding.
   int64_t planned = 0;                   ///< The saved and generated cases that `check` meant to run.
   std::shared_ptr<const Json> contract;  ///< As it was tested. Null in a report of version 1.
+  std::vector<LeftOut> left_out;
 
   /// The planned cases that have no outcome, because the run stopped early.
   int64_t not_run() const { return std::max<int64_t>(planned - tally.ended(), 0); }

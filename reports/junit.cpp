@@ -93,7 +93,8 @@ std::string junit_xml(const Report& report) {
                                .add(name_of(test.result).data(), test.text);
     if (test.result != Result::passed) result.set("message", test.message);
   }
-  suite.add("system-out", headline(report) + '\n' + lines_of(extent(report)) + lines_of(notes(report)));
+  suite.add("system-out", headline(report) + '\n' + lines_of(extent(report)) + lines_of(notes(report)) +
+                              lines_of(left_out(report)));
   return markup.xml();
 }
 

@@ -51,6 +51,18 @@ std::string block(const std::string& text) {
   return format("{0}text\n{1}\n{0}\n\n", fence_for(safe, 3), safe);
 }
 
+/// As many blocks as it takes to clip no fact but one that is too long by itself.
+std::vector<std::string> blocks_of(const Facts& facts) {
+  std::vector<std::string> parts;
+  for (const Fact& fact : facts) {
+    const std::string line = printable(lines_of({fact}));
+    if (parts.empty() || parts.back().size() + line.size() > longest_block) parts.emplace_back();
+    parts.back() += line;
+  }
+  std::ranges::transform(parts, parts.begin(), block);
+  return parts;
+}
+
 /// `title` must be safe as HTML.
 std::string folded(std::string_view title, const std::string& body) {
   return format("<details><summary>{}</summary>\n\n{}</details>\n\n", title, body);
@@ -118,6 +130,9 @@ std::string markdown_summary(const Report& report) {
     append(folded("Not tested", block(lines_of(facts))));
   if (!report.shards.empty()) append(folded("Shards", block(table(shard_cells(report), 4))));
   append(folded("Run", block(lines_of(run_facts(report)))));
+  // These come last, since a large target's reasons may not all fit.
+  for (const std::string& reasons : blocks_of(left_out(report)))
+    append(folded("Left out on purpose", reasons));
   return cut || findings.size() > most_listed ? text + "This summary is cut short; `report.html` has all.\n"
                                               : text;
 }

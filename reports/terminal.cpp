@@ -78,6 +78,7 @@ std::string terminal_summary(const Report& report, const std::filesystem::path& 
   const bool with_figures = report.command == "replay" || report.command == "shrink";
 
   std::string text = fmt::format("{}\n{}\n", heading(report), printable_table(entry_cells(report)));
+  if (const Facts facts = left_out(report); !facts.empty() && !with_figures) text += labelled(facts) + '\n';
   for (const Item& item : all_items(report)) {
     const Finding* const finding = item.finding;
     const bool former = finding->status >= Status::fixed;

@@ -269,11 +269,32 @@ Facts untested(const Report& report) {
   for (const EntryReport& entry : report.entries) {
     std::vector<std::string> lines;
     if (entry.tally.cases == 0) lines.emplace_back("No case ran.");
-    if (!entry.untested.empty()) lines.push_back("Ruled out: " + joined(entry.untested, "; "));
+    std::vector<std::string> unexplained = entry.untested;
+    for (const LeftOut& one : entry.left_out) std::erase(unexplained, one.untested);
+    if (!unexplained.empty()) lines.push_back("Ruled out: " + joined(unexplained, "; "));
     if (entry.reach && !entry.reach->unreached.empty())
       lines.push_back("Not reached: " + joined(entry.reach->unreached, "; "));
     add(facts, entry.name, joined(lines, "\n"));
   }
+  return facts;
+}
+
+Facts left_out(const Report& report) {
+  std::vector<std::string> sentences;
+  std::map<std::string, std::vector<std::string>> entries;
+  for (const EntryReport& entry : report.entries) {
+    std::map<std::string, std::vector<std::string>> items;
+    for (const LeftOut& one : entry.left_out) items[one.reason].push_back(one.untested);
+    for (const LeftOut& one : entry.left_out) {
+      const std::string sentence = format("{}, because {}", joined(items[one.reason], "; "), one.reason);
+      std::vector<std::string>& names = entries[sentence];
+      if (names.empty()) sentences.push_back(sentence);
+      if (!contains(names, entry.name)) names.push_back(entry.name);
+    }
+  }
+  Facts facts;
+  for (const std::string& sentence : sentences)
+    add(facts, "left out", format("{} ({})", sentence, joined(entries[sentence])));
   return facts;
 }
 

@@ -52,8 +52,11 @@ std::string label_of(Cause cause);
 Facts problems(const Report& report);
 /// The notes on entry points.
 Facts notes(const Report& report);
-/// For each entry point, what its contract or the device ruled out, and what no case reached.
+/// For each entry point, what its contract or the device ruled out, and what no case reached. Whatever has a
+/// reason is in `left_out` instead.
 Facts untested(const Report& report);
+/// Each reason that the target gives, with what it leaves untested and the entry points that share it.
+Facts left_out(const Report& report);
 
 Cells entry_cells(const Report& report);
 Cells shard_cells(const Report& report);

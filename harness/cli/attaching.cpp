@@ -7,12 +7,20 @@ namespace warpsift {
 namespace {
 
 void declare_probe(const AddSubcommand& add) {
-  Subcommand& command =
-      add("probe", "Find out which contract a kernel follows", "  warpsift probe --target mine.py:mask");
-  add_run_flags(command);
+  Subcommand& command = add(
+      "probe", "Find the widest and strictest contract that a kernel keeps",
+      "  warpsift probe --target mine.py:mask\n  warpsift probe --target mine.py --unexplained --cases 0");
+  auto& request = command.variable<ProbeRequest>();
+  add_run_flags(command, "A folder for probe.json (default: none is written)");
   add_size_flags(command);
   add_cases_flag(command, "Small cases for each candidate (default 400)");
-  command.runs([&] { return probe(command.settings()); });
+  command.toggle("--unexplained", request.unexplained,
+                 "Only list and try what is neither declared nor given a reason in left_out");
+  command.runs([&] {
+    request.saves = command.given("--out");
+    if (request.saves) make_out_folder(command.settings());
+    return probe(command.settings(), request);
+  });
 }
 
 void declare_import(const AddSubcommand& add) {

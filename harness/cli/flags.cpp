@@ -33,7 +33,7 @@ void add_target_flags(Subcommand& command) {
   command.toggle("--verbose", settings.verbose, "Show what the target prints");
 }
 
-void add_run_flags(Subcommand& command) {
+void add_run_flags(Subcommand& command, const char* out_help) {
   Settings& settings = command.settings();
   add_target_flags(command);
   command.seed("--seed", settings.seed,
@@ -42,7 +42,7 @@ void add_run_flags(Subcommand& command) {
                  "Workers (default: one a core, but on a GPU 1, or 4 for Python)");
   command.duration("--timeout", settings.timeout,
                    "A call that takes longer hangs (default 10s on a GPU, 30s on the CPU)");
-  add_out_flag(command, "The folder for the report and its cases (default warpsift-out)");
+  add_out_flag(command, out_help);
   command.toggle("--allow-skip", settings.allow_skip,
                  "Accept entry points and cases that cannot run here or are declined");
   command.toggle("--exact-allocations", settings.exact_allocations,

@@ -9,7 +9,8 @@ namespace warpsift {
 /// The flags that choose a target, its entry points and a device.
 void add_target_flags(Subcommand& command);
 /// Those, and what every command that runs cases takes.
-void add_run_flags(Subcommand& command);
+void add_run_flags(Subcommand& command,
+                   const char* out_help = "The folder for the report and its cases (default warpsift-out)");
 /// Those, and what `check` and `fuzz` both take.
 void add_search_flags(Subcommand& command);
 

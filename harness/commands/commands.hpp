@@ -37,8 +37,14 @@ int merge(const Settings& settings, const std::vector<std::filesystem::path>& fo
 int conclude(const Report& report, const std::filesystem::path& out,
              const std::function<void()>& afterwards = nullptr);
 
-/// Prints the rules that each entry point is seen to follow. Returns the exit code.
-int probe(const Settings& settings);
+/// What `probe` is asked for, beyond the settings.
+struct ProbeRequest {
+  bool unexplained = false;  ///< Try only what is neither declared nor given a reason.
+  bool saves = false;        ///< Write probe.json.
+};
+
+/// Prints the widest and strictest contract that each entry point is seen to keep. Returns the exit code.
+int probe(const Settings& settings, const ProbeRequest& request);
 
 /// Prints the ops, or with `describe_target` the target's entry points and contracts.
 void list(const Settings& settings, bool describe_target);

@@ -45,12 +45,17 @@ void Offer::fields(Field& field) {
   if (guarded) unguarded = outputs_besides(*guarded, entry);
   field.optional("cases", cases);
   if (cases) field.check_range("cases", *cases, 1, 100'000'000);
+  field.optional("keywords", keywords);
+  field.optional("left_out", left_out);
+  for (const auto& [key, reason] : left_out)
+    field.check(!reason.empty(), "left_out", fmt::format("the reason for {} must not be empty", key));
 }
 
 void Description::fields(Field& field) {
   info.fields(field);
   field.optional("notes", notes);
   field.required("entries", offers);
+  field.optional("withheld", withheld);
   field.check(!offers.empty() && offers.size() <= StatusPage::most_entries, "entries",
               "must hold 1 to 255 entry points");
   std::set<std::string> names;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,9 +12,12 @@ namespace warpsift {
 /// An entry point as its target describes it.
 struct Offer {
   Entry entry;
-  std::string unavailable;             ///< Why it cannot run here, if it cannot.
-  std::vector<std::string> unguarded;  ///< Outputs that the target allocates itself.
-  std::optional<int64_t> cases;        ///< For `check`, if the usual number would take too long.
+  std::string unavailable;                      ///< Why it cannot run here, if it cannot.
+  std::vector<std::string> unguarded;           ///< Outputs that the target allocates itself.
+  std::optional<int64_t> cases;                 ///< For `check`, if the usual number would take too long.
+  std::map<std::string, std::string> left_out;  ///< The reason for each thing that it leaves untested.
+  std::vector<std::string>
+      keywords;  ///< Those of a Python decorator that are no part of the contract, as source.
 
   void fields(Field& field);
 };
@@ -23,6 +27,7 @@ struct Description {
   TargetInfo info;
   std::vector<std::string> notes;
   std::vector<Offer> offers;
+  std::vector<Offer> withheld;  ///< Entry points for another device. They are no part of a run.
 
   void fields(Field& field);
 };

@@ -10,6 +10,7 @@
 
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/untested.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
@@ -71,14 +72,7 @@ EntryReport entry_report(const Offer& offer, const DeviceInfo& device) {
   const Entry& entry = offer.entry;
   EntryReport report{entry.name, std::string(entry.op->spec.name)};
   report.contract = std::make_shared<const Json>(contract_json(entry.op->spec, entry.contract));
-  report.untested = untested(entry.op->spec, entry.contract);
-  if (entry.op->run == nullptr && !(entry.contract.capturable && device.graphs)) {
-    report.untested.emplace_back("CUDA graph capture and replay");
-  }
-  if (!offer.unguarded.empty()) {
-    report.untested.push_back(
-        fmt::format("writes around {}, which the target allocates itself", fmt::join(offer.unguarded, ", ")));
-  }
+  list_untested(offer, device, report);
   return report;
 }
 
@@ -149,6 +143,7 @@ void Session::select(Description description) {
   report_.target_info = description.info;
   report_.notes.insert(report_.notes.end(), description.notes.begin(), description.notes.end());
   offers_ = std::move(description.offers);
+  withheld_ = std::move(description.withheld);
   report_.deselected = narrow(offers_, settings_);
   for (const std::string& assignment : settings_.overrides) {
     if (!settings_.overrides_from_file || !is_for_other_ops(assignment, offers_))

@@ -35,6 +35,8 @@ class Session {
   const Offer& offer(std::size_t entry) const { return offers_[entry]; }
   /// The same for all selected entry points. Those that cannot run here come after the plan's.
   const std::vector<Offer>& offers() const { return offers_; }
+  /// The entry points that the target describes but keeps out of a run on this device, selected or not.
+  const std::vector<Offer>& withheld() const { return withheld_; }
   /// The names of the entry points that `--op` and `--entry` left out.
   const std::vector<std::string>& deselected() const { return report_.deselected; }
   /// The number of cases that `check` generates for an entry point.
@@ -84,6 +86,7 @@ class Session {
   Clock::time_point started_ = Clock::now();
   WorkerSetup setup_;
   std::vector<Offer> offers_;
+  std::vector<Offer> withheld_;
   Plan plan_;
   std::mutex mutex_;
   std::mutex checkpoint_mutex_;

@@ -21,6 +21,8 @@ struct Entry {
   std::function<void(const Call&)> run;
   /// The bytes of scratch that a call needs, from its shapes alone. Asked if the contract has a "workspace".
   size_t (*workspace_bytes)(const Call&) = nullptr;
+  /// A JSON object with the reason for each thing that the contract leaves untested.
+  const char* left_out = "{}";
 };
 
 namespace detail {
@@ -29,7 +31,7 @@ inline std::string describe(const std::vector<Entry>& entries) {
   std::string list;
   for (const Entry& entry : entries) {
     list += std::string(list.empty() ? "" : ",") + R"({"name":")" + entry.name + R"(","op":")" + entry.op +
-            R"(","contract":)" + entry.contract + "}";
+            R"(","contract":)" + entry.contract + R"(,"left_out":)" + entry.left_out + "}";
   }
   return R"({"entries":[)" + list + "]}";
 }

@@ -75,7 +75,7 @@ class Entry:
         self.workspace_bytes = workspace_bytes
         self.cases = cases
         self.unavailable = unavailable
-        self.left_out = dict(left_out or {})
+        self.left_out = _reasons(self.name, {} if left_out is None else left_out)
         if not re.fullmatch(r"[A-Za-z0-9_.-]+", self.name):
             raise BadTarget(f"{kernel!r} needs a name=... of letters, digits, '_', '-' and '.'")
         if arrays not in ("torch", "numpy"):
@@ -106,13 +106,42 @@ class Entry:
             raise BadTarget(f"{self.name}: a workspace needs workspace_bytes=..., a function that sizes it")
         return contract
 
+    def _keywords(self) -> list[str]:
+        """The decorator's keywords outside the contract, as source. `probe` repeats them in its declaration."""
+        given = {
+            "name": self.name != getattr(self.kernel, "__name__", "") and self.name,
+            "arrays": self.arrays != "torch" and self.arrays,
+            "returns": self.returns,
+            "cases": self.cases,
+        }
+        keywords = [f"{key}={json.dumps(value, default=str)}" for key, value in given.items() if value]
+        if self.workspace_bytes is not None:
+            name = getattr(self.workspace_bytes, "__name__", "")
+            keywords.append(f"workspace_bytes={name if name.isidentifier() else '...'}")
+        return keywords
+
     def description(self) -> dict[str, Any]:
         """Its part of the target's description."""
-        optional: dict[str, Any] = {"unavailable": self.unavailable, "cases": self.cases}
+        optional: dict[str, Any] = {
+            "unavailable": self.unavailable,
+            "cases": self.cases,
+            "left_out": self.left_out,
+            "keywords": self._keywords(),
+        }
         present = {key: value for key, value in optional.items() if value}
         if "run" in self.verbs:
             present["guarded"] = self.verbs["run"].names
         return {"name": self.name, "op": self.op, "contract": self.contract, **present}
+
+
+def _reasons(name: str, left_out: object) -> dict[str, str]:
+    if isinstance(left_out, Mapping) and all(
+        isinstance(text, str) and text.strip() for pair in left_out.items() for text in pair
+    ):
+        return dict(left_out)
+    raise BadTarget(
+        f'{name}: left_out must give a reason for each key, as in {{"far": "it copies its input"}}'
+    )
 
 
 def _verbs(kernel: Callable[..., Any]) -> dict[str, Parameters]:

@@ -38,11 +38,14 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
     library: Library = adapter.LIBRARY
     found = _find(library, root, entry or None)
     attached = adapter.attach(found)
+    withheld: list[dict[str, Any]] = []
     if not isinstance(attached, Plugin):
         entries = {e.name: e for e in distinct(e for value in attached for e in entries_of(value))}
-        attached = _without_unnamed_gpu_entries([entries[chosen] for chosen in found.select(entries)], found)
+        selected = [entries[chosen] for chosen in found.select(entries)]
+        attached = _without_unnamed_gpu_entries(selected, found)
+        withheld = [entry.description() for entry in selected if entry not in attached]
     _require_one_copy(library, found)
-    return attached, {"name": name, **_about(library, found)}
+    return attached, {"name": name, "withheld": withheld, **_about(library, found)}
 
 
 def _without_unnamed_gpu_entries(entries: list[Entry], found: Installation) -> list[Entry]:

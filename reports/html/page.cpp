@@ -146,6 +146,8 @@ std::string html_page(const Report& report) {
   add_coverage(add_section(body, "coverage", "Coverage"), report);
   if (const Facts facts = untested(report); !facts.empty())
     add_facts(add_section(body, "untested", "Not tested"), facts).styled("prose");
+  if (const Facts facts = left_out(report); !facts.empty())
+    add_facts(add_section(body, "left-out", "Left out on purpose"), facts).styled("prose");
   if (!report.shards.empty()) add_table(add_section(body, "shards", "Shards"), shard_cells(report), 4);
   const Element run = add_section(body, "run", "Run");
   Facts facts = run_facts(report);

@@ -1,0 +1,19 @@
+// A contract as a user writes it.
+#pragma once
+
+#include <string>
+
+#include "harness/probe/portrait.hpp"
+#include "harness/supervisor/offers.hpp"
+
+namespace warpsift::probing {
+
+/// The keys of the contract that was found, less those at their default. A rule on outputs stays even then,
+/// if another of its values failed.
+Json declaration_of(const Offer& offer, const Portrait& portrait);
+
+/// The same as a decorator, and as the JSON that a plugin gives.
+std::string python_declaration(const Offer& offer, const Json& declaration);
+std::string plugin_declaration(const Json& declaration);
+
+}  // namespace warpsift::probing

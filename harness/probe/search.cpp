@@ -1,0 +1,219 @@
+#include "harness/probe/search.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "harness/probe/limits.hpp"
+#include "harness/supervisor/offers.hpp"
+#include "model/contract_changes.hpp"
+#include "model/json.hpp"
+
+namespace warpsift::probing {
+namespace {
+
+/// Each round rules out at least one change.
+constexpr int most_rounds = 16;
+constexpr int most_limit_rounds = 4;
+/// How many workers the lenient contracts may cost.
+constexpr int most_losses = 3;
+/// The cases from which a defect's rate is told, and how many must end each way for a pattern to count.
+constexpr int64_t rated_cases = 48;
+constexpr std::size_t least_cases_for_pattern = 8;
+
+class Search {
+ public:
+  Search(Trials& trials, const Contract& declared, Effort effort)
+      : trials_(trials), op_(trials.op()), declared_(declared), effort_(std::move(effort)) {}
+
+  Portrait run() {
+    const Trial first = whole_trial(declared_, 0);
+    if (first.standing == Standing::untried) return {.obstacle = first.summary};
+    declines_ = first.declined > 0;
+    if (!first.holds()) first_failure_ = first;
+    portrait_.contract = first.holds() ? rounds(declared_) : repaired(declared_, first);
+
+    if (portrait_.contract) {
+      portrait_.attempts = climb_.attempts();
+      portrait_.rules = climb_.rules();
+      name_defect();
+    } else {
+      portrait_.defect = first_failure_.summary;
+      describe_defect();
+    }
+    return portrait_;
+  }
+
+  /// Whether it has found a defect that only large cases show.
+  bool fails_only_when_large() const { return !portrait_.contract && nearest_failure_.large; }
+
+ private:
+  Trial whole_trial(const Contract& contract, int64_t series) {
+    Trial trial = climb_.recall(contract);
+    if (!trial.culprit) trial = {};
+    if (trial.is_damning()) return trial;
+    trials_.extend(trial, contract, trials_.draw(contract, Scale::small, effort_.cases, series),
+                   Until::wrong_result);
+    if (trial.is_damning() || trial.passed.empty()) return trial;
+    const bool held = trial.holds();
+    trials_.extend(trial, contract, trials_.draw(contract, Scale::large, effort_.large_cases(), series),
+                   Until::wrong_result);
+    trial.large = held && !trial.holds();
+    return trial;
+  }
+
+  /// The first lenient contract that fits. If the target refuses some sizes, it gets limits for them.
+  std::optional<Contract> lenient_fit() {
+    const int losses = trials_.losses();
+    bool first = true;
+    for (Contract contract : lenient_contracts(op_, declared_)) {
+      if (trials_.losses() - losses >= most_losses) break;
+      Trial trial = whole_trial(contract, 0);
+      for (int round = 0; round < most_limit_rounds && trial.standing == Standing::refused; ++round) {
+        const std::optional<Contract> limited = with_separating_limits(op_, contract, trial);
+        if (!limited) break;
+        contract = *limited;
+        trial = whole_trial(contract, 0);
+      }
+      if (trial.holds()) {
+        declines_ = trial.declined > 0;
+        return contract;
+      }
+      // The failure that took most cases to find is that of the contract that comes nearest to fitting.
+      if (std::exchange(first, false) || trial.passed.size() > nearest_failure_.passed.size()) {
+        nearest_failure_ = trial;
+        nearest_ = contract;
+      }
+      if (trial.is_damning()) climb_.remember(*trial.culprit);
+    }
+    return std::nullopt;
+  }
+
+  /// Remembers why the contract failed, and finds what is left of the declaration beside that.
+  std::optional<Contract> nearest_fit(const Contract& failed, const Trial& trial) {
+    if (trial.check == Check::race && trial.culprit) return std::nullopt;
+    if (!lenient_) lenient_ = lenient_fit();
+    if (!lenient_) return std::nullopt;
+    if (trial.culprit) climb_.remember(trials_.shrunk(failed, trial));
+    if (climb_.recall(*lenient_).culprit && !(lenient_ = lenient_fit())) return std::nullopt;
+    return climb_.restored(*lenient_);
+  }
+
+  /// Goes on from a contract that is no wider than the declared one, and has failed.
+  std::optional<Contract> repaired(Contract contract, Trial trial) {
+    while (!trial.holds()) {
+      const std::optional<Contract> next = nearest_fit(contract, trial);
+      if (!next || !is_new(*next)) return std::nullopt;
+      contract = *next;
+      trial = whole_trial(contract, 0);
+    }
+    return rounds(contract);
+  }
+
+  /// Climbs from a contract that fits, until the result passes as a whole.
+  std::optional<Contract> rounds(const Contract& start) {
+    while (true) {
+      const Contract top = climb_.climbed(start, declines_);
+      const Trial trial = whole_trial(top, 1);
+      if (trial.holds()) return top;
+      if (trial.culprit) climb_.remember(trials_.shrunk(top, trial));
+      if (const Trial again = climb_.recall(start); again.culprit) {
+        if (!first_failure_.culprit) first_failure_ = again;
+        return repaired(start, again);
+      }
+      if (is_new(top)) continue;
+      portrait_.remarks.push_back(
+          "No wider or stricter contract passed as a whole, and the failure did not "
+          "come back on its own: " +
+          trial.summary);
+      unsteady_ = true;
+      return start;
+    }
+  }
+
+  /// False for a contract that has failed before, which means that its failure comes and goes.
+  bool is_new(const Contract& contract) {
+    if (seen_.empty()) seen_.insert(compact_text(contract_json(op_.spec, declared_)));
+    return std::ssize(seen_) < most_rounds &&
+           seen_.insert(compact_text(contract_json(op_.spec, contract))).second;
+  }
+
+  /// A kernel may follow other conventions than it declares, and may refuse inputs. A wrong result on a
+  /// declared input is a defect, as is a broken general promise or a wrong distribution.
+  void name_defect() {
+    for (Attempt& attempt : portrait_.attempts) {
+      const Change& change = attempt.change;
+      const bool kept = has_already(op_.spec, *portrait_.contract, change);
+      attempt.adopted = kept && attempt.standing == Standing::holds;
+      if (kept || !has_already(op_.spec, declared_, change) || !portrait_.defect.empty()) continue;
+      if (attempt.standing != Standing::wrong && attempt.standing != Standing::crashed) continue;
+      const bool by_chance = attempt.check == Check::distribution || attempt.check == Check::repeat;
+      const bool narrowed = change.rule != nullptr && attempt.on_inputs && !change.rule->probed &&
+                            covers(*change.rule, declared_.rule_text(change.key), *portrait_.contract);
+      const bool general = change.rule == nullptr && change.key != "in_place" && change.key != "workspace";
+      if (general || narrowed || by_chance) portrait_.defect = attempt.summary;
+    }
+    if (unsteady_) {
+      portrait_.rules.clear();
+      std::erase_if(portrait_.attempts, [](const Attempt& a) { return a.standing == Standing::holds; });
+    }
+  }
+
+  /// Says how common the failure is under the contract that comes nearest, and whether sizes decide it.
+  void describe_defect() {
+    if (!nearest_ || nearest_failure_.large || !nearest_failure_.is_damning()) return;
+    if (nearest_failure_.summary != portrait_.defect)
+      portrait_.remarks.push_back("On the plainest inputs, under the weakest rules: " +
+                                  nearest_failure_.summary);
+    if (nearest_failure_.standing == Standing::crashed) return;
+    const Trial trial =
+        trials_.run(*nearest_, trials_.draw(*nearest_, Scale::small, std::min(rated_cases, effort_.cases)),
+                    Until::the_end);
+    if (trial.failed.empty()) return;
+    portrait_.remarks.push_back(fmt::format("{} of {} plain cases fail under the weakest rules.",
+                                            trial.failed.size(), trial.failed.size() + trial.passed.size()));
+    if (std::min(trial.passed.size(), trial.failed.size()) < least_cases_for_pattern) return;
+    if (const std::optional<Contract> limited = with_separating_limits(op_, *nearest_, trial)) {
+      portrait_.remarks.push_back(fmt::format(
+          "They are the ones with {}.", fmt::join(lost_coverage(op_.spec, *nearest_, *limited), " or ")));
+    }
+  }
+
+  Trials& trials_;
+  const Op& op_;
+  const Contract& declared_;
+  Effort effort_;
+  Climb climb_{trials_, effort_, declared_};
+  Portrait portrait_;
+  bool declines_ = false;
+  bool unsteady_ = false;
+  std::optional<Contract> lenient_;
+  std::set<std::string> seen_;
+  Trial first_failure_;              // Under the declared contract.
+  std::optional<Contract> nearest_;  // Of the lenient contracts that failed,
+  Trial nearest_failure_;            // and how it failed.
+};
+
+}  // namespace
+
+Portrait search_contract(Trials& trials, const Contract& declared, Effort effort) {
+  Search search(trials, declared, effort);
+  Portrait portrait = search.run();
+  if (!search.fails_only_when_large()) return portrait;
+  effort.large = false;
+  Portrait small = Search(trials, declared, std::move(effort)).run();
+  if (!small.contract) return portrait;
+  small.defect = portrait.defect;
+  small.remarks.emplace_back("Large cases fail under every contract. All that follows is about small ones.");
+  return small;
+}
+
+Portrait search_undeclared(Trials& trials, const Contract& declared, const Effort& effort) {
+  Climb climb(trials, effort, declared);
+  Portrait portrait{.contract = climb.climbed(declared, true)};
+  portrait.attempts = climb.attempts();
+  return portrait;
+}
+
+}  // namespace warpsift::probing

@@ -1,0 +1,90 @@
+// Runs one entry point under contracts that it never declared.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/supervisor/worker.hpp"
+
+namespace warpsift::probing {
+
+/// What cases have shown of a contract.
+enum class Standing {
+  holds,
+  unproven,  ///< They passed, but would probably have passed if it did not hold.
+  refused,   ///< The target raised, returned an error or declined, and gave no wrong result.
+  wrong,
+  crashed,  ///< A call hung, or cost the process or the device.
+  untried
+};
+constexpr auto names(Standing) {
+  return std::array{"holds", "unproven", "refused", "wrong", "crashed", "untried"};
+}
+
+using Cases = std::vector<Case>;
+
+/// How some cases ended under one contract.
+struct Trial {
+  Standing standing = Standing::untried;
+  std::string summary = "no case has it";  ///< Why it does not hold, on one line.
+  std::optional<Case> culprit;             ///< The case that the summary is about, if one failed.
+  Check check = Check::oracle;             ///< The check that it failed.
+  bool large = false;                      ///< It is a large case, and no small one failed.
+  Cases passed;
+  Cases undecided;  ///< These are among the passed ones too.
+  Cases failed;
+  int64_t declined = 0;
+  std::string why_declined;
+
+  bool holds() const { return standing == Standing::holds; }
+  /// Whether the target misbehaved, which no further case can make worse.
+  bool is_damning() const { return standing == Standing::wrong || standing == Standing::crashed; }
+};
+
+/// Small cases find most failures cheaply. Kernels switch algorithms with size, so large ones are needed too.
+enum class Scale { small, large };
+
+/// Up to which failure a trial goes on. A crash always ends it.
+enum class Until { any_failure, wrong_result, the_end };
+
+class Trials {
+ public:
+  /// `worker` follows `plan` again once this object is gone.
+  Trials(Worker& worker, const Plan& plan, std::size_t entry);
+  Trials(const Trials&) = delete;
+  ~Trials();
+
+  const Op& op() const { return *whole_.entries[entry_].op; }
+
+  /// Up to `count` generated cases, of those that are `wanted`. Another `series` gives other cases.
+  Cases draw(const Contract& contract, Scale scale, int64_t count, int64_t series = 0,
+             const std::function<bool(const Case&)>& wanted = nullptr) const;
+
+  /// Runs more cases of a trial, unless it has ended.
+  void extend(Trial& trial, const Contract& contract, const Cases& cases, Until until);
+  Trial run(const Contract& contract, const Cases& cases, Until until);
+
+  /// A case that fails as the trial's culprit does, and has less that is irrelevant to the failure.
+  Case shrunk(const Contract& contract, const Trial& trial);
+
+  /// The workers that calls have cost so far. One that hung counts twice, for the time that it took.
+  int losses() const { return losses_; }
+
+ private:
+  void follow(const Contract& contract);
+  Reply run_one(const Case& value);
+  /// Replaces the worker if a failure has left it unable to pass a case that it passed before.
+  void recover();
+
+  Worker& worker_;
+  const Plan& whole_;
+  std::size_t entry_;
+  Plan plan_;
+  std::optional<std::pair<Contract, Case>> control_;
+  int losses_ = 0;
+};
+
+}  // namespace warpsift::probing

@@ -1,0 +1,46 @@
+// What a contract leaves out of its op. Reports list these things, and `probe` tries them.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/op.hpp"
+
+namespace warpsift {
+
+/// One thing that an op can test and a contract leaves out.
+struct Omission {
+  enum class Kind {
+    argument,   ///< An optional argument that the entry point lacks.
+    dtype,      ///< Of the data or of the indices.
+    size,       ///< What a limit excludes.
+    recompile,  ///< Most values of a size in `recompiles_on`.
+    inputs,     ///< An empty batch, or what one of the op's rules keeps away.
+    layout,
+    allowance,  ///< What the contract forgives: a changed input, or the need for a zeroed workspace.
+    promise     ///< Repeatability, batch invariance or capture.
+  };
+
+  Kind kind;
+  std::string key;     ///< The key under which a target's `left_out` gives the reason.
+  std::string phrase;  ///< Such as "the layout far".
+  /// Edits a contract so that it has the thing. Empty where only a change to the target can do that.
+  std::function<void(Contract&)> include = nullptr;
+  /// False if having it would add no test for this entry point, such as int64 where no argument is an index.
+  bool applies = true;
+
+  /// Whether a report lists it as untested even without a reason.
+  bool is_listed() const { return applies && kind != Kind::allowance; }
+  /// Whether a complete declaration gives a reason for it.
+  bool needs_reason() const { return is_listed() && include != nullptr; }
+};
+
+/// All that the contract leaves out, in the order of `Omission::Kind`. Which rules keep inputs away is found
+/// by drawing a fixed set of small cases, so an op need not say.
+std::vector<Omission> omissions(const Op& op, const Contract& contract);
+
+/// Why the op refuses the contract or can draw no case under it, if that is so.
+std::optional<std::string> contract_flaw(const Op& op, const Contract& contract);
+
+}  // namespace warpsift
