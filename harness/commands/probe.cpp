@@ -21,7 +21,8 @@ probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_
   probing::Effort effort{.cases = session.settings().cases.value_or(
                              std::min(usual_probe_cases, offer.cases.value_or(usual_probe_cases))),
                          .graphs = session.device().graphs,
-                         .quick = unexplained};
+                         .quick = unexplained,
+                         .unguarded = offer.unguarded};
   if (effort.cases == 0) return {};
   probing::Trials trials(worker, session.plan(), entry);
   // The plan's contract is the declared one, less a capture that the device cannot do.

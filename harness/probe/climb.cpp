@@ -138,9 +138,15 @@ Climb::Picker Climb::any_cases(int64_t count) const {
   };
 }
 
-Contract Climb::restored(Contract lenient) {
+Contract Climb::restored(Contract lenient, bool declines) {
+  declines_ = declines;
   contract_ = std::move(lenient);
-  for (const Change& change : changes_back(trials_.op(), contract_, declared_)) adopt(change, nullptr);
+  for (const Change& change : changes_back(trials_.op(), contract_, declared_)) {
+    // A target that declines a whole dtype leaves no failed case to remember.
+    const Picker picker = beyond(contract_);
+    const bool is_dtype = value_named<DType>(change.key) && !picker(change.applied_to(contract_)).empty();
+    adopt(change, is_dtype ? picker : nullptr);
+  }
   return contract_;
 }
 
@@ -287,20 +293,23 @@ bool Climb::tighten(const RuleSpec& rule) {
 }
 
 void Climb::include_all(bool promises) {
-  std::vector<Omission> waiting = omissions(trials_.op(), contract_);
-  std::erase_if(waiting, [&](const Omission& omission) {
-    return !omission.include || !omission.applies || effort_.skipped_keys.contains(omission.key) ||
-           (omission.kind == Kind::promise) != promises;
-  });
+  const Op& op = trials_.op();
+  std::set<std::string> settled = effort_.skipped_keys;
   // A thing that no case had may occur once another is admitted, as far needs a stride.
-  for (std::size_t before = 0; before != waiting.size();) {
-    before = waiting.size();
-    for (const Omission& omission : waiting) include(omission);
-    std::erase_if(waiting, [&](const Omission& omission) {
-      return std::ranges::any_of(attempts_, [&](const Attempt& attempt) {
-        return attempt.change.key == omission.key && attempt.standing != Standing::untried;
-      });
-    });
+  for (bool widened = true; widened;) {
+    const Contract before = contract_;
+    std::set<std::string> tried;
+    for (const Omission& omission : omissions(op, before, effort_.unguarded)) {
+      if (!omission.include || !omission.applies || settled.contains(omission.key)) continue;
+      if ((omission.kind == Kind::promise) != promises) continue;
+      include(omission);
+      tried.insert(omission.key);
+    }
+    for (const Attempt& attempt : attempts_) {
+      if (tried.contains(attempt.change.key) && attempt.standing != Standing::untried)
+        settled.insert(attempt.change.key);
+    }
+    widened = !lost_coverage(op.spec, contract_, before).empty();
   }
 }
 

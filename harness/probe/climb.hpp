@@ -16,6 +16,7 @@ struct Effort {
   bool graphs = false;  ///< The device can capture.
   bool quick = false;   ///< It only asks what holds, not how the rest fails.
   std::set<std::string> skipped_keys;
+  std::vector<std::string> unguarded;  ///< The outputs that the target allocates itself.
 
   int64_t large_cases() const { return large ? std::max<int64_t>(cases / 16, 4) : 0; }
 };
@@ -34,7 +35,7 @@ class Climb {
   Trial recall(const Contract& contract);
 
   /// Takes each change back to the declaration that the remembered cases allow.
-  Contract restored(Contract lenient);
+  Contract restored(Contract lenient, bool declines);
   /// Takes each change that holds on cases of its own. `declines` says that the target declines some cases
   /// under `start` already.
   Contract climbed(Contract start, bool declines);

@@ -91,7 +91,7 @@ Gaps gaps_of(const Offer& offer, const Portrait& portrait) {
   const auto add = [&](std::vector<std::string>& keys, const std::string& key) {
     if (!offer.left_out.contains(key) && !contains(keys, key)) keys.push_back(key);
   };
-  for (const Omission& omission : omissions(*offer.entry.op, offer.entry.contract)) {
+  for (const Omission& omission : omissions(*offer.entry.op, offer.entry.contract, offer.unguarded)) {
     if (omission.needs_reason()) add(gaps.unexplained, omission.key);
   }
   for (const Attempt& attempt : portrait.attempts) {

@@ -21,6 +21,10 @@ const std::vector<Subject>& subjects() {
   static const std::vector<Subject> all{
       {"top_k_ties", {"top_k", "zero_temperature=greedy"}},
       {"top_k_off", {"top_k"}},
+      {"top_k_range", {"top_k"}},
+      {"top_k_with_top_p", {"top_k"}},
+      {"top_k_with_top_p", {"top_p"}},
+      {"zero_temperature", {"temperature"}},
       {"top_k_ranks", {"top_k", "zero_temperature=greedy"}},
       {"greedy", {"top_k", "zero_temperature=greedy", "greedy"}},
       {"signed_zeros", {"top_k", "top_p", "zero_temperature=greedy"}},
@@ -101,12 +105,18 @@ std::set<std::string> rules_on_inputs(const Op& op, Contract contract) {
   for (const RuleSpec& rule : op.spec.rules)
     take(with_rule(contract, rule, weakest_values(rule, contract)[0]));
   survey();
-  // Inputs can replace each other, as probabilities replace logits, so there is a survey after each one.
-  for (const ArgumentSpec& argument : op.spec.arguments) {
-    if (!argument.optional || argument.role == Role::output || contract.takes(argument.name)) continue;
-    Contract next = contract;
-    next.arguments.emplace_back(argument.name);
-    if (take(next)) survey();
+  // Inputs can rule each other out, as probabilities do a temperature, so they are added in both orders.
+  const Contract weakest = contract;
+  std::vector<ArgumentSpec> arguments = op.spec.arguments;
+  for (int order = 0; order < 2; ++order) {
+    for (const ArgumentSpec& argument : arguments) {
+      if (!argument.optional || argument.role == Role::output || contract.takes(argument.name)) continue;
+      Contract next = contract;
+      next.arguments.emplace_back(argument.name);
+      if (take(next)) survey();
+    }
+    contract = weakest;
+    std::ranges::reverse(arguments);
   }
   return rules;
 }

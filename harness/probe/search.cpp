@@ -45,8 +45,8 @@ class Search {
     return portrait_;
   }
 
-  /// Whether it has found a defect that only large cases show.
-  bool fails_only_when_large() const { return !portrait_.contract && nearest_failure_.large; }
+  /// Whether nothing fits, although some contract passed all its small cases.
+  bool fails_only_when_large() const { return !portrait_.contract && failed_when_large_; }
 
  private:
   Trial whole_trial(const Contract& contract, int64_t series) {
@@ -59,7 +59,7 @@ class Search {
     const bool held = trial.holds();
     trials_.extend(trial, contract, trials_.draw(contract, Scale::large, effort_.large_cases(), series),
                    Until::wrong_result);
-    trial.large = held && !trial.holds();
+    failed_when_large_ |= held && !trial.holds();
     return trial;
   }
 
@@ -97,7 +97,7 @@ class Search {
     if (!lenient_) return std::nullopt;
     if (trial.culprit) climb_.remember(trials_.shrunk(failed, trial));
     if (climb_.recall(*lenient_).culprit && !(lenient_ = lenient_fit())) return std::nullopt;
-    return climb_.restored(*lenient_);
+    return climb_.restored(*lenient_, declines_);
   }
 
   /// Goes on from a contract that is no wider than the declared one, and has failed.
@@ -162,7 +162,7 @@ class Search {
 
   /// Says how common the failure is under the contract that comes nearest, and whether sizes decide it.
   void describe_defect() {
-    if (!nearest_ || nearest_failure_.large || !nearest_failure_.is_damning()) return;
+    if (!nearest_ || !nearest_failure_.is_damning()) return;
     if (nearest_failure_.summary != portrait_.defect)
       portrait_.remarks.push_back("On the plainest inputs, under the weakest rules: " +
                                   nearest_failure_.summary);
@@ -188,6 +188,7 @@ class Search {
   Portrait portrait_;
   bool declines_ = false;
   bool unsteady_ = false;
+  bool failed_when_large_ = false;
   std::optional<Contract> lenient_;
   std::set<std::string> seen_;
   Trial first_failure_;              // Under the declared contract.

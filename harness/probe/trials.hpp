@@ -32,7 +32,6 @@ struct Trial {
   std::string summary = "no case has it";  ///< Why it does not hold, on one line.
   std::optional<Case> culprit;             ///< The case that the summary is about, if one failed.
   Check check = Check::oracle;             ///< The check that it failed.
-  bool large = false;                      ///< It is a large case, and no small one failed.
   Cases passed;
   Cases undecided;  ///< These are among the passed ones too.
   Cases failed;

@@ -16,6 +16,7 @@ namespace warpsift {
 namespace {
 
 using Omissions = std::vector<Omission>;
+using Unguarded = std::vector<std::string>;
 using OmissionKind = Omission::Kind;
 
 /// Enough to meet a kind of input that one case in fifty has.
@@ -34,14 +35,24 @@ void add_arguments(const OpSpec& op, const Contract& contract, Omissions& all) {
   }
 }
 
-void add_dtypes(const OpSpec& op, const Contract& contract, Omissions& all) {
+/// Whether the kernel gets a tensor from warpsift that `is_wanted`.
+template <class Wanted>
+bool gets_tensor(const OpSpec& op, const Contract& contract, const Unguarded& unguarded,
+                 const Wanted& is_wanted) {
+  return std::ranges::any_of(op.arguments, [&](const ArgumentSpec& argument) {
+    return contract.takes(argument.name) && !contract.takes_scalar(argument.name) &&
+           !contains(unguarded, argument.name) && is_wanted(argument);
+  });
+}
+
+void add_dtypes(const OpSpec& op, const Contract& contract, const Unguarded& unguarded, Omissions& all) {
   for (const DType dtype : op.dtypes) {
     if (contains(contract.dtypes, dtype)) continue;
     const std::string name(name_of(dtype));
     all.push_back({OmissionKind::dtype, name, name, [dtype](Contract& c) { c.dtypes.push_back(dtype); }});
   }
-  const bool has_indices = std::ranges::any_of(op.arguments, [&](const ArgumentSpec& argument) {
-    return argument.type.starts_with("index") && contract.takes(argument.name);
+  const bool has_indices = gets_tensor(op, contract, unguarded, [](const ArgumentSpec& argument) {
+    return argument.type.starts_with("index");
   });
   for (const DType dtype : {DType::int32, DType::int64}) {
     if (contains(contract.index_dtypes, dtype)) continue;
@@ -115,7 +126,10 @@ void add_rules(const OpSpec& op, const Contract& contract, Omissions& all) {
   }
 }
 
-void add_layouts(const OpSpec& op, const Contract& contract, Omissions& all) {
+void add_layouts(const OpSpec& op, const Contract& contract, const Unguarded& unguarded, Omissions& all) {
+  const bool fills_rows = gets_tensor(op, contract, unguarded, [](const ArgumentSpec& argument) {
+    return argument.role == Role::output && contains(argument.type, ',');
+  });
   for (const std::string_view layout : op.layouts) {
     if (contains(contract.layouts, layout)) continue;
     // A layout that the contract only implies must be written out, or the new one might replace it.
@@ -126,7 +140,8 @@ void add_layouts(const OpSpec& op, const Contract& contract, Omissions& all) {
         if (!contains(c.layouts, each)) c.layouts.push_back(each);
       }
     };
-    all.push_back({OmissionKind::layout, std::string(layout), fmt::format("the layout {}", layout), include});
+    all.push_back({OmissionKind::layout, std::string(layout), fmt::format("the layout {}", layout), include,
+                   fills_rows || layout != "strided_output"});
   }
 }
 
@@ -195,15 +210,15 @@ std::optional<std::string> contract_flaw(const Op& op, const Contract& contract)
   return std::nullopt;
 }
 
-Omissions omissions(const Op& op, const Contract& contract) {
+Omissions omissions(const Op& op, const Contract& contract, const Unguarded& unguarded) {
   const Contract full = spelled_out(op.spec, contract);
   Omissions all;
   add_arguments(op.spec, full, all);
-  add_dtypes(op.spec, full, all);
+  add_dtypes(op.spec, full, unguarded, all);
   add_sizes(contract, all);
   add_empty_batch(op.spec, full, all);
   add_rules(op.spec, contract, all);
-  add_layouts(op.spec, full, all);
+  add_layouts(op.spec, full, unguarded, all);
   add_promises(contract, all);
 
   std::vector<Omission*> asked;

@@ -37,8 +37,10 @@ struct Omission {
 };
 
 /// All that the contract leaves out, in the order of `Omission::Kind`. Which rules keep inputs away is found
-/// by drawing a fixed set of small cases, so an op need not say.
-std::vector<Omission> omissions(const Op& op, const Contract& contract);
+/// by drawing a fixed set of small cases, so an op need not say. `unguarded` names the outputs that the
+/// target allocates itself: warpsift copies those into place, so their dtype and layout test nothing.
+std::vector<Omission> omissions(const Op& op, const Contract& contract,
+                                const std::vector<std::string>& unguarded = {});
 
 /// Why the op refuses the contract or can draw no case under it, if that is so.
 std::optional<std::string> contract_flaw(const Op& op, const Contract& contract);

@@ -29,7 +29,7 @@ bool is_declared_in_full(const Entry& entry, const std::string& key) {
 
 void list_untested(const Offer& offer, const DeviceInfo& device, EntryReport& report) {
   const Entry& entry = offer.entry;
-  const std::vector<Omission> all = omissions(*entry.op, entry.contract);
+  const std::vector<Omission> all = omissions(*entry.op, entry.contract, offer.unguarded);
   std::vector<std::string> arguments;
   for (const Omission& omission : all) {
     const bool is_argument = omission.kind == Omission::Kind::argument;

@@ -85,6 +85,18 @@ def takes_halves_in_fours(logits, top_k):
     return keep_ties(logits, top_k)
 
 
+@target()
+def declines_all_but_halves(logits, top_k):
+    if logits.dtype != np.float16:
+        raise warpsift.Declined("only float16")
+    return keep_ties(logits, top_k)
+
+
+@target()
+def fills_its_output(logits, top_k, out):
+    out[:] = keep_ties(logits, top_k)
+
+
 @target(limits={"rows": {"max": 2}})
 def takes_eight_rows(logits, top_k):
     assert len(logits) <= 8
@@ -148,7 +160,7 @@ def routes_by_sigmoid(logits, top_k):
 COMPLETE = {
     "dtypes": ["float32", "float16"],
     "index_dtypes": ["int32", "int64"],
-    "layouts": ["row_stride", "offset", "strided_output"],
+    "layouts": ["row_stride", "offset"],
     "empty_batch": "allowed",
     "non_finite": "tolerated",
     "top_k_range": "any",
