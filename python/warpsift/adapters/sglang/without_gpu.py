@@ -1,0 +1,36 @@
+"""All that the adapter changes so that SGLang's Triton and torch code runs on the CPU."""
+
+from __future__ import annotations
+
+import os
+from types import SimpleNamespace
+
+import torch
+from torch import Tensor
+
+
+class _Host(str):
+    """A device that passes a test of its type, and on which torch allocates host memory."""
+
+    type = "cuda"
+
+
+class _ClaimsCuda(Tensor):  # type: ignore[misc]
+    is_cuda = True
+    device = _Host("cpu")
+
+
+def prepare() -> str:
+    """Call before anything imports SGLang. Returns a note for the report."""
+    # Inductor cannot compile a function that launches an interpreted Triton kernel.
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"
+    # Some grids have a program for each multiprocessor, and the interpreter runs them one by one.
+    torch.cuda.get_device_properties = lambda device=None: SimpleNamespace(
+        multi_processor_count=3, max_threads_per_multi_processor=2048
+    )
+    return "SGLang ran without torch.compile, on tensors that claim to be on a GPU of 3 multiprocessors."
+
+
+def as_cuda(tensor: Tensor) -> Tensor:
+    """The same memory, for a wrapper that tests the device before it launches a Triton kernel."""
+    return tensor if tensor.is_cuda else tensor.as_subclass(_ClaimsCuda)
