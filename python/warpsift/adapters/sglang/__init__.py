@@ -18,9 +18,19 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of SGLang that the selected entry points call: each takes seconds."""
-    from warpsift.adapters.sglang import jit, without_gpu
+    from warpsift.adapters.sglang import (
+        filters,
+        jit,
+        radix_cache,
+        sampler,
+        selection,
+        speculation,
+        without_gpu,
+        writers,
+    )
 
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
     jit.keep_off_the_hang_clock()
-    yield from ()
+    for family in (sampler, filters, selection, speculation, writers, radix_cache):
+        yield from family.entries(library)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from types import SimpleNamespace
+from typing import Any
 
 import torch
 from torch import Tensor
+
+import warpsift
 
 
 class _Host(str):
@@ -28,9 +32,27 @@ def prepare() -> str:
     torch.cuda.get_device_properties = lambda device=None: SimpleNamespace(
         multi_processor_count=3, max_threads_per_multi_processor=2048
     )
+    # The chain verifier keeps scratch memory for each stream, and makes none during a capture.
+    torch._C._cuda_getCurrentRawStream = lambda index: 0
+    torch.cuda.is_current_stream_capturing = lambda: False
+    from sglang.srt.platforms import current_platform
+
+    # The MLA writer falls back on torch where the platform has no Triton.
+    current_platform.capabilities = dataclasses.replace(current_platform.capabilities, supports_triton=True)
     return "SGLang ran without torch.compile, on tensors that claim to be on a GPU of 3 multiprocessors."
 
 
 def as_cuda(tensor: Tensor) -> Tensor:
     """The same memory, for a wrapper that tests the device before it launches a Triton kernel."""
     return tensor if tensor.is_cuda else tensor.as_subclass(_ClaimsCuda)
+
+
+def launch_on_the_host(module: Any, name: str) -> None:
+    """Makes a wrapper that the module imported take its Triton branch, though its tensors are on the CPU."""
+    wrapper = getattr(module, name)
+
+    def launch(*tensors: Tensor) -> Tensor:
+        return wrapper(*map(as_cuda, tensors))
+
+    if warpsift.device() == "cpu":
+        setattr(module, name, launch)

@@ -17,9 +17,9 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of vLLM that the selected entry points call: each takes seconds."""
-    from warpsift.adapters.vllm import kv, moe, sampler, without_gpu
+    from warpsift.adapters.vllm import kv, moe, sampler, selection, without_gpu
 
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
-    for family in (sampler, moe, kv):
+    for family in (sampler, selection, moe, kv):
         yield from family.entries(library)

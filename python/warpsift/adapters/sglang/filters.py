@@ -1,0 +1,87 @@
+"""The Triton softmax and renormalisation kernels, which SGLang uses on AMD GPUs in place of FlashInfer's."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from typing import Any
+
+from torch import Tensor
+
+from warpsift import Entry
+from warpsift.adapters import Installation
+from warpsift.adapters._imports import has_module, missing
+from warpsift.adapters.sglang.contracts import for_triton
+from warpsift.adapters.sglang.without_gpu import as_cuda
+
+_PACKAGE = "sglang.kernels.ops.sampling"
+_RENORM = f"{_PACKAGE}.renorm_triton"
+
+
+def _softmax_module() -> str:
+    renamed = f"{_PACKAGE}.softmax_triton"
+    return renamed if has_module(renamed) else f"{_PACKAGE}.temperature_softmax"
+
+
+def _softmax(logits: Tensor, temperature: Tensor) -> Tensor:
+    module = importlib.import_module(_softmax_module())
+    return module.temperature_softmax(as_cuda(logits), as_cuda(temperature[:, None]))
+
+
+def _top_k(probs: Tensor, top_k: Tensor) -> Tensor:
+    return importlib.import_module(_RENORM).top_k_renorm_probs_triton(as_cuda(probs), top_k)
+
+
+def _top_p(probs: Tensor, top_p: Tensor) -> Tensor:
+    return importlib.import_module(_RENORM).top_p_renorm_probs_triton(as_cuda(probs), top_p)
+
+
+def entries(library: Installation) -> Iterator[Entry]:
+    """Each gives float32 probabilities."""
+    if not library.wants("filter."):
+        return
+    shared: dict[str, Any] = {
+        "output": "probabilities",
+        "output_dtype": "float32",
+        "layouts": ["row_stride", "offset"],
+        "capturable": True,
+        "repeatable": True,
+        "non_finite": "tolerated",
+        "empty_batch": "allowed",
+    }
+    small = {"rows": 3, "elements": 20_000}
+    in_torch = "the wrapper leaves 16-bit logits to torch.softmax"
+    softmax = {
+        **shared,
+        "left_out": {
+            "float16": in_torch,
+            "bfloat16": in_torch,
+            "far": "the wrapper leaves short rows to torch, which reads the whole tensor",
+            "batch_invariant": "the batch's height decides how a row is split, and so how its sum rounds",
+        },
+    }
+    yield Entry(
+        "sampler.filter",
+        _softmax,
+        name="filter.softmax",
+        unavailable=missing(_softmax_module()),
+        **for_triton(softmax, small),
+    )
+    renorm = {
+        **shared,
+        "unavailable": missing(_RENORM),
+        "dtypes": ["float32", "float16", "bfloat16"],
+        "batch_invariant": True,
+        "left_out": {"far": "the wrapper copies the whole tensor"},
+    }
+    top_k = {
+        **renorm,
+        "index_dtypes": ["int32", "int64"],
+        "recompiles_on": ["vocab"],
+        "top_k_ties": "keep_all",
+        "top_k_range": "any",
+        "probs_sum": "any",
+    }
+    yield Entry("sampler.filter", _top_k, name="filter.top_k", **for_triton(top_k, small))
+    top_p = {**renorm, "top_p_ties": "keep_all", "top_p_ranks": "input", "top_p_one": "keeps_all"}
+    yield Entry("sampler.filter", _top_p, name="filter.top_p", **for_triton(top_p, small, cases=40))
