@@ -18,9 +18,9 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of SGLang that the selected entry points call: each takes seconds."""
-    from warpsift.adapters.sglang import jit, without_gpu
+    from warpsift.adapters.sglang import jit, moe, without_gpu
 
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
     jit.keep_off_the_hang_clock()
-    yield from ()
+    yield from moe.entries(library)

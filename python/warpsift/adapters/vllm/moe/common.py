@@ -1,0 +1,57 @@
+"""What the MoE entry points share: how they reach vLLM's functions, and the parts of their contracts."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import warpsift
+from warpsift.adapters._imports import missing
+from warpsift.adapters.vllm import extension
+
+PACKAGE = "vllm.model_executor.layers.fused_moe"
+FLOATS = ["float32", "float16", "bfloat16"]
+INDICES = ["int32", "int64"]
+NO_EMPTY_BATCH = {"empty_batch": "the engine returns before the experts of a rank without tokens"}
+ATOMIC_ORDER = {
+    "repeatable": "atomic adds decide the order within a bucket",
+    "bucket_order": "atomic adds decide the order within a bucket",
+}
+_SLOW = "triton's interpreter is too slow for larger cases"
+
+
+def function(module: str, name: str) -> Any:
+    """A function or a class of a module in vLLM's MoE package."""
+    return getattr(importlib.import_module(f"{PACKAGE}.{module}"), name)
+
+
+def takes(module: str, name: str, parameter: str) -> bool:
+    """Whether this release's function has the parameter. False if its module cannot be imported."""
+    if missing(f"{PACKAGE}.{module}"):
+        return False
+    return parameter in inspect.signature(function(module, name)).parameters
+
+
+def missing_op(op: str, module: str) -> str | None:
+    """Returns None, or why a compiled op cannot be called through the wrapper in `module`."""
+    return extension.missing_op(f"_moe_C::{op}") or missing(f"{PACKAGE}.{module}")
+
+
+def graphs(left_out: Mapping[str, str]) -> dict[str, Any]:
+    """The keywords of an entry point that the engine captures in CUDA graphs."""
+    if warpsift.device() == "cuda":
+        return {"capturable": True, "left_out": left_out}
+    return {"left_out": {**left_out, "capturable": "only a run on a GPU can capture torch's operations"}}
+
+
+def triton_kernel(
+    *recompiles_on: str, limits: Mapping[str, Mapping[str, int]], left_out: Mapping[str, str]
+) -> dict[str, Any]:
+    """The keywords of a Triton kernel. A GPU pays for each new shape, and the interpreter for each pair."""
+    if warpsift.device() == "cuda":
+        return {"recompiles_on": list(recompiles_on), "limits": limits, **graphs(left_out)}
+    most = {"tokens": 12, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 16}
+    small = {size: {**limits.get(size, {}), "max": limit} for size, limit in most.items()}
+    return {"cases": 100, "limits": small, **graphs({**dict.fromkeys(most, _SLOW), **left_out})}
