@@ -21,6 +21,7 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
     from warpsift.adapters.sglang import (
         filters,
         jit,
+        moe,
         radix_cache,
         sampler,
         selection,
@@ -32,5 +33,5 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
     jit.keep_off_the_hang_clock()
-    for family in (sampler, filters, selection, speculation, writers, radix_cache):
+    for family in (sampler, filters, selection, speculation, moe, writers, radix_cache):
         yield from family.entries(library)
