@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from types import SimpleNamespace
 from typing import Any
@@ -35,10 +34,12 @@ def prepare() -> str:
     # The chain verifier keeps scratch memory for each stream, and makes none during a capture.
     torch._C._cuda_getCurrentRawStream = lambda index: 0
     torch.cuda.is_current_stream_capturing = lambda: False
+    import msgspec
     from sglang.srt.platforms import current_platform
 
     # The MLA writer falls back on torch where the platform has no Triton.
-    current_platform.capabilities = dataclasses.replace(current_platform.capabilities, supports_triton=True)
+    capabilities = current_platform.capabilities
+    current_platform.capabilities = msgspec.structs.replace(capabilities, supports_triton=True)
     return "SGLang ran without torch.compile, on tensors that claim to be on a GPU of 3 multiprocessors."
 
 
