@@ -12,12 +12,13 @@ namespace {
 constexpr uint64_t placement_stream = 4;
 constexpr uint64_t garbage_stream = 5;
 
-/// The blocks that the case uses, in the order in which they are handed out.
+/// The blocks of the requests and the dummy block, in the order in which they are handed out.
 std::vector<int64_t> placed_blocks(const WriteRecipe& recipe) {
   std::vector<int64_t> blocks(recipe.storage.blocks);
   std::iota(blocks.begin(), blocks.end(), 0);
   if (recipe.placement == Placement::descending) std::ranges::reverse(blocks);
-  const int64_t needed = recipe.blocks_needed();
+  if (recipe.reserved) std::erase(blocks, *recipe.reserved / recipe.storage.block_size);
+  const int64_t needed = recipe.blocks_needed() - (recipe.reserved ? 1 : 0);
   if (recipe.placement == Placement::shuffled) {
     const uint64_t key = noise64(recipe.storage.seed, placement_stream);
     for (int64_t i = 0; i < needed; ++i)
@@ -47,14 +48,12 @@ void append_request(Addresses& addresses, const Append& request, int64_t block_s
   addresses.last_page_lengths.push_back(length == 0 ? 0 : (length - 1) % block_size + 1);
 }
 
-/// Aims a token at the dummy block if there is one, and else gives it the sentinel.
-void leave_out(Addresses& addresses, int64_t token, int64_t block_size) {
-  const bool dummy = addresses.dummy_block.has_value();
-  addresses.slots[token] = dummy ? *addresses.dummy_block * block_size : -1;
-  addresses.block_ids[token] = addresses.dummy_block.value_or(-1);
-  addresses.batch_indices[token] = dummy ? std::ssize(addresses.last_page_lengths) - 1 : -1;
-  addresses.block_offsets[token] = 0;
-  addresses.positions[token] = 0;
+/// Aims a token at the slot `sink`, which belongs to the last request, or without one gives it the sentinel.
+void leave_out(Addresses& addresses, int64_t token, std::optional<int64_t> sink, int64_t block_size) {
+  addresses.slots[token] = sink.value_or(-1);
+  addresses.block_ids[token] = sink ? *sink / block_size : -1;
+  addresses.batch_indices[token] = sink ? std::ssize(addresses.last_page_lengths) - 1 : -1;
+  addresses.block_offsets[token] = addresses.positions[token] = sink.value_or(0) % block_size;
 }
 
 void scramble(Addresses& addresses, int64_t token, uint64_t noise) {
@@ -75,14 +74,21 @@ Addresses addresses_of(const WriteRecipe& recipe, int64_t first_block) {
   for (int64_t& block : addresses.page_ids) block += first_block;
   for (std::vector<int64_t>* array : per_token(addresses)) array->reserve(tokens);
   for (const Append& request : recipe.requests) append_request(addresses, request, block_size);
+  if (recipe.reserved) addresses.reserved_slot = first_block * block_size + *recipe.reserved;
+
+  std::optional<int64_t> sink;
   if (recipe.padding == Padding::dummy_block) {
     addresses.dummy_block = addresses.page_ids.back();
-    append_request(addresses, {.cached = 1, .tokens = 0}, block_size);
+    sink = *addresses.dummy_block * block_size;
+  } else if (recipe.padding == Padding::reserved_slot && addresses.reserved_slot) {
+    sink = addresses.reserved_slot;
+    addresses.page_ids.push_back(*sink / block_size);
   }
+  if (sink) append_request(addresses, {.cached = *sink % block_size + 1, .tokens = 0}, block_size);
 
   if (recipe.redirects()) {
-    for (const int64_t hole : recipe.holes) leave_out(addresses, hole, block_size);
-    for (int64_t token = real; token < tokens; ++token) leave_out(addresses, token, block_size);
+    for (const int64_t hole : recipe.holes) leave_out(addresses, hole, sink, block_size);
+    for (int64_t token = real; token < tokens; ++token) leave_out(addresses, token, sink, block_size);
   } else if (recipe.padding == Padding::short_addresses) {
     for (std::vector<int64_t>* array : per_token(addresses)) array->resize(real);
   } else if (recipe.garbage == Garbage::wild) {

@@ -23,6 +23,7 @@ struct Addresses {
   std::vector<int64_t> last_page_lengths;
 
   std::optional<int64_t> dummy_block;
+  std::optional<int64_t> reserved_slot;
 };
 
 /// Expands a valid recipe's addresses, with its blocks numbered from `first_block`. Saved cases depend on the

@@ -1,6 +1,7 @@
 // Draws cases of kv.prefix.
 #include <algorithm>
 
+#include "generators/kv/identities.hpp"
 #include "generators/kv/prefix_recipe.hpp"
 
 namespace warpsift::kv {
@@ -48,6 +49,8 @@ int64_t draw_prompt(Choices& choices, const Contract& contract, int64_t block_si
 void draw_requests(Choices& choices, const Contract& contract, int64_t count, int64_t most_prompt,
                    PrefixRecipe& recipe) {
   recipe.requests = {{draw_prompt(choices, contract, recipe.block_size, most_prompt)}};
+  IdentityDraw identities(choices, contract, recipe);
+  identities.begin(recipe.requests.front());
   for (int64_t index = 1; index < count; ++index) {
     Request request = choices.pick(recipe.requests);
     if (choices.one_in(2)) request.prompt = draw_prompt(choices, contract, recipe.block_size, most_prompt);
@@ -57,6 +60,7 @@ void draw_requests(Choices& choices, const Contract& contract, int64_t count, in
       request.fork = kind == 1 ? draw_length(choices, recipe.block_size, request.prompt) : 0;
     }
     if (kind == 3) draw_edits(choices, recipe, request);
+    identities.vary(request);
     recipe.requests.push_back(std::move(request));
   }
 }

@@ -13,6 +13,27 @@ namespace {
 constexpr int64_t most_requests = 64;
 constexpr int64_t most_intents = 1024;
 constexpr int64_t most_prompt = 1 << 15;
+constexpr int64_t most_label = 1 << 20;
+
+std::optional<std::string> outside_identity(const Request& request, const Contract& contract) {
+  if (request.lora != 0 && !contract.takes("lora")) return "it has a LoRA adapter";
+  if (request.lora_name && !contract.takes("lora_name")) return "it names a LoRA adapter";
+  if (request.salt != 0 && !contract.takes("salt")) return "it has a cache salt";
+  if (!request.images.empty() && !contract.takes("images")) return "it has images";
+  return std::nullopt;
+}
+
+void add_identity_traits(const PrefixRecipe& recipe, Traits& traits) {
+  for (const Request& request : recipe.requests) {
+    if (request.lora != 0) traits.emplace("lora");
+    if (request.salt != 0) traits.emplace("salt");
+    if (!recipe.images_of(request).empty()) traits.emplace("image");
+    for (const Request& other : recipe.requests) {
+      if (request.lora != other.lora && request.name_of_lora() == other.name_of_lora())
+        traits.emplace("shared_lora_name");
+    }
+  }
+}
 
 }  // namespace
 
@@ -23,12 +44,28 @@ void Edit::fields(Field& field) {
   field.check_range("add", add, -vocabulary, vocabulary);
 }
 
+void Image::fields(Field& field) {
+  field.required("id", id);
+  field.required("at", at);
+  field.check_range("id", id, 1, most_label);
+  field.check_range("at", at, 0, most_prompt);
+}
+
 void Request::fields(Field& field) {
   field.required("prompt", prompt);
   field.optional("branch", branch);
   field.optional("fork", fork);
   field.optional("edits", edits);
+  field.optional("lora", lora);
+  field.optional("lora_name", lora_name);
+  field.optional("salt", salt);
+  field.optional("images", images);
   field.check_range("prompt", prompt, 1, most_prompt);
+  field.check_range("lora", lora, 0, most_label);
+  if (lora_name) field.check_range("lora_name", *lora_name, 1, most_label);
+  field.check(!lora_name || lora != 0, "lora_name", "needs a \"lora\"");
+  field.check_range("salt", salt, 0, most_label);
+  field.check(images.size() <= 64, "images", "may hold at most 64");
   field.check_range("branch", branch, 0, most_requests);
   field.check_range("fork", fork, 0, most_prompt + most_intents);
 }
@@ -54,6 +91,7 @@ void PrefixRecipe::fields(Field& field) {
   field.optional("text", text);
   field.optional("seed", seed);
   field.optional("period", period);
+  field.optional("image_length", image_length, 1);
   field.required("requests", requests);
   field.required("history", history);
   bind_cache_dtype(field, dtype);
@@ -63,6 +101,7 @@ void PrefixRecipe::fields(Field& field) {
   field.check_range("block_size", block_size, 1, 1 << 12);
   field.check_range("heads", heads, 1, 1 << 10);
   field.check_range("head_size", head_size, 1, 1 << 12);
+  field.check_range("image_length", image_length, 1, most_prompt);
   if (period) field.check_range("period", *period, 1, most_prompt);
   field.check(!requests.empty() && requests.size() <= most_requests, "requests",
               "must hold 1 to 64 requests");
@@ -94,6 +133,15 @@ std::vector<int64_t> PrefixRecipe::tokens_of(const Request& request) const {
   return tokens;
 }
 
+std::vector<Image> PrefixRecipe::images_of(const Request& request) const {
+  std::vector<Image> images;
+  for (const Image& image : request.images) {
+    const bool overlaps = !images.empty() && image.at < images.back().at + image_length;
+    if (!overlaps && image.at + image_length <= request.prompt) images.push_back(image);
+  }
+  return images;
+}
+
 int64_t PrefixRecipe::fewest_blocks() const {
   return std::ranges::max(requests, {}, &Request::prompt).prompt / block_size + 2;
 }
@@ -108,8 +156,13 @@ int64_t PrefixRecipe::pool_blocks(const Contract& contract) const {
   return blocks.value_or(std::max(ample_blocks(), contract.limit("blocks").min));
 }
 
+bool takes_lora_names(const Contract& contract) {
+  return contract.takes("lora") && contract.takes("lora_name");
+}
+
 std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& contract) {
   for (const Request& request : recipe.requests) {
+    if (auto why = outside_identity(request, contract)) return why;
     if (auto why = size_outside(contract, {{"prompt_length", request.prompt}})) return why;
   }
   int64_t elements = recipe.pool_blocks(contract) * recipe.block_size;
@@ -138,6 +191,7 @@ Traits traits(const PrefixRecipe& recipe, const Contract& contract) {
   // Each of those is one of many ways to put a small pool under pressure, and would split one bug into
   // several.
   if (recipe.pool_blocks(contract) < recipe.ample_blocks()) traits = {"small_pool"};
+  add_identity_traits(recipe, traits);
   if (contract.rule<WriterRule>("writer") == WriterRule::own && recipe.dtype != contract.dtypes.front()) {
     traits.emplace(name_of(recipe.dtype));
   }

@@ -35,6 +35,14 @@ struct Edit {
   void fields(Field& field);
 };
 
+/// An image in a prompt. It covers the recipe's `image_length` positions.
+struct Image {
+  int64_t id = 1;
+  int64_t at = 0;
+
+  void fields(Field& field);
+};
+
 /// A prompt and what it generates. Requests have equal tokens but for their branches and edits.
 struct Request {
   int64_t prompt = 1;  ///< Its length.
@@ -42,7 +50,14 @@ struct Request {
   int64_t fork = 0;
   std::vector<Edit> edits;
 
+  // Its identity beyond its tokens. A 0 is none.
+  int64_t lora = 0;
+  std::optional<int64_t> lora_name;  ///< By default the same number as `lora`.
+  int64_t salt = 0;
+  std::vector<Image> images;
+
   void fields(Field& field);
+  int64_t name_of_lora() const { return lora_name.value_or(lora); }
 };
 
 /// A wish that a request advance. Its first one also adds the request.
@@ -68,6 +83,7 @@ struct PrefixRecipe {
   Text text = Text::counting;
   uint64_t seed = 0;
   std::optional<int64_t> period;  ///< The text repeats after this many tokens.
+  int64_t image_length = 1;
   std::vector<Request> requests{Request{}};
   std::vector<Intent> history;
 
@@ -80,6 +96,9 @@ struct PrefixRecipe {
 
   /// A request's prompt, then a token for each step. Saved cases depend on the result: it never changes.
   std::vector<int64_t> tokens_of(const Request& request) const;
+  /// A request's images, without those that begin before the end of the last or pass the end of the prompt.
+  /// So any list of images is valid.
+  std::vector<Image> images_of(const Request& request) const;
   int64_t length_of(const Request& request) const { return request.prompt + std::ssize(history) + 1; }
   /// The pool that holds the longest prompt, one more token and a dummy block.
   int64_t fewest_blocks() const;
@@ -88,6 +107,9 @@ struct PrefixRecipe {
   /// The size of the pool under a contract.
   int64_t pool_blocks(const Contract& contract) const;
 };
+
+/// Whether a contract's target is told of LoRA adapters, and of their names too.
+bool takes_lora_names(const Contract& contract);
 
 PrefixRecipe draw_prefix(Choices& choices, const Scope& scope);
 /// Why a valid recipe is outside the contract, if it is.

@@ -1,6 +1,7 @@
 // Shrinks cases of kv.prefix.
 #include <algorithm>
 
+#include "generators/kv/identities.hpp"
 #include "generators/kv/prefix_recipe.hpp"
 
 namespace warpsift::kv {
@@ -44,6 +45,7 @@ void move_positions(PrefixRecipe& recipe, Move move) {
     request.prompt = std::max<int64_t>(1, move(request.prompt));
     request.fork = move(request.fork);
     for (Edit& edit : request.edits) edit.at = move(edit.at);
+    for (Image& image : request.images) image.at = move(image.at);
   }
 }
 
@@ -57,12 +59,16 @@ void resize_blocks(PrefixRecipe& recipe, int64_t size) {
     return position / old_size * size + moved;
   };
   move_positions(recipe, move);
+  recipe.image_length = std::max<int64_t>(1, move(recipe.image_length));
   if (recipe.period) recipe.period = std::max<int64_t>(1, move(*recipe.period));
 }
 
 void simplify_text(PrefixSearch& search) {
   search.attempt([](PrefixRecipe& recipe) {
-    for (Request& request : recipe.requests) request = {request.prompt};
+    for (Request& request : recipe.requests) {
+      request.branch = request.fork = 0;
+      request.edits.clear();
+    }
   });
   search.attempt([](PrefixRecipe& recipe) {
     recipe.text = Text::counting;
@@ -168,6 +174,7 @@ void shrink(PrefixSearch& search, const Contract& contract) {
   search.drop(std::ssize(search.best().history), [](PrefixRecipe& recipe, int64_t first, int64_t count) {
     erase_run(recipe.history, first, count);
   });
+  shrink_identities(search);
   simplify_text(search);
   simplify_batches(search);
   simplify_chunks(search);

@@ -80,17 +80,19 @@ std::vector<std::optional<DType>> cache_dtypes(const Contract& contract, DType s
   }
 }
 
-Quantisation draw_quantisation(Choices& choices, const Contract& contract, DType source, int64_t heads) {
+std::optional<DType> draw_cache_dtype(Choices& choices, const Contract& contract, DType source) {
   const std::vector<std::optional<DType>> dtypes = cache_dtypes(contract, source);
-  Quantisation quantisation{dtypes.size() == 1 ? dtypes.front() : choices.pick(dtypes)};
-  if (!quantisation.cache_dtype || !takes_scales(contract) || choices.weighted({1, 5}) == 0)
-    return quantisation;
+  return dtypes.size() == 1 ? dtypes.front() : choices.pick(dtypes);
+}
+
+void draw_cache_scales(Choices& choices, const Contract& contract, int64_t heads,
+                       Quantisation& quantisation) {
+  if (!quantisation.cache_dtype || !takes_scales(contract) || choices.weighted({1, 5}) == 0) return;
 
   const int64_t count = takes_head_scales(contract) && choices.one_in(2) ? heads : 1;
   quantisation.scales = draw_scales(choices, count);
   if (!contract.takes("scale") && choices.weighted({1, 3}) == 1)
     quantisation.value_scales = draw_scales(choices, count);
-  return quantisation;
 }
 
 std::optional<std::string> outside(const Quantisation& quantisation, DType source, const Contract& contract) {

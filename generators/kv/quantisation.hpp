@@ -42,8 +42,9 @@ bool takes_two_scales(const Contract& contract);
 /// The values of `Quantisation::cache_dtype` that a contract admits for a source's dtype, the plainest first.
 std::vector<std::optional<DType>> cache_dtypes(const Contract& contract, DType source);
 
-/// Makes no choice under a contract that has no float8 cache.
-Quantisation draw_quantisation(Choices& choices, const Contract& contract, DType source, int64_t heads);
+/// These make no choice under a contract that has no float8 cache.
+std::optional<DType> draw_cache_dtype(Choices& choices, const Contract& contract, DType source);
+void draw_cache_scales(Choices& choices, const Contract& contract, int64_t heads, Quantisation& quantisation);
 
 /// Why a valid quantisation is outside the contract, if it is.
 std::optional<std::string> outside(const Quantisation& quantisation, DType source, const Contract& contract);

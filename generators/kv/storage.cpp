@@ -15,6 +15,22 @@ Layout mla_cache_layout(const Storage& storage, int64_t width) {
           storage.cache.offset};
 }
 
+Layout packed_cache_layout(const Storage& storage, Half half) {
+  const int64_t pack = storage.pack_size();
+  Shape shape{storage.blocks, storage.heads, storage.head_size, storage.block_size};
+  if (half == Half::key) {
+    shape = {storage.blocks, storage.heads, storage.head_size / pack, storage.block_size, pack};
+  } else if (storage.packing == Packing::both) {
+    shape = {storage.blocks, storage.heads, storage.block_size / pack, storage.head_size, pack};
+  }
+  Layout layout = Layout::dense(storage.cache_dtype(), shape);
+  layout.strides[1] += storage.cache.head_gap;
+  const int64_t block = storage.heads * layout.strides[1] + storage.cache.gap;
+  layout.strides[0] = storage.interleaved ? 2 * block : block;
+  layout.offset = storage.cache.offset + (storage.interleaved && half == Half::value ? block : 0);
+  return layout;
+}
+
 bool is_aligned(const Spacing& spacing, DType dtype) {
   return (spacing.offset | spacing.gap | spacing.head_gap) * size_of(dtype) % 16 == 0;
 }
@@ -46,6 +62,8 @@ void Storage::fields(Field& field) {
   field.required("heads", heads);
   field.required("head_size", head_size);
   field.optional("rope_size", rope_size);
+  field.optional("packing", packing);
+  field.optional("pack", pack);
   field.optional("order", order);
   field.optional("interleaved", interleaved);
   field.optional("cache", cache);
@@ -64,6 +82,11 @@ void Storage::fields(Field& field) {
   field.check(!is_mla() || heads == 1, "heads", "must be 1 with a \"rope_size\"");
   field.check(!is_mla() || key.head_gap + value.head_gap == 0, "rope_size",
               "allows no \"head_gap\" in \"key\" or \"value\"");
+  if (pack) field.check_range("pack", *pack, 1, 1 << 12);
+  field.check(is_packed() || !pack, "pack", "needs a \"packing\"");
+  field.check(!is_packed() || !is_mla(), "packing", "must be left out with a \"rope_size\"");
+  field.check(head_size % head_step() == 0, "head_size", "must be a whole number of packs");
+  field.check(block_size % block_step() == 0, "block_size", "must be a whole number of packs");
   field.check(std::ssize(numbers) <= most_numbers, "numbers", "must hold at most 4096");
   field.check(quantisation.cache_dtype || numbers.empty(), "numbers", "need a \"cache_dtype\"");
   field.check(quantisation.cache_dtype || values != Values::float8_edges, "values",
@@ -79,6 +102,11 @@ void Storage::set_cache_dtype(std::optional<DType> float8) {
   quantisation = {};
   numbers.clear();
   if (values == Values::float8_edges) values = Values::noise;
+}
+
+void Storage::fit_packs() {
+  head_size = (head_size + head_step() - 1) / head_step() * head_step();
+  block_size = (block_size + block_step() - 1) / block_step() * block_step();
 }
 
 Layout Storage::source_layout(Half half, int64_t tokens) const {
@@ -101,6 +129,7 @@ Layout Storage::joint_cache_layout() const {
 }
 
 Layout Storage::cache_layout(Half half) const {
+  if (is_packed()) return packed_cache_layout(*this, half);
   // Arguments cannot alias, so each half of an interleaved cache gets its own storage, with gaps for the
   // other.
   Layout layout = joint_cache_layout();
@@ -124,7 +153,8 @@ std::vector<std::string_view> Storage::layouts() const {
   if (key.gap + value.gap > 0) used.emplace_back("token_stride");
   if (key.head_gap + value.head_gap > 0) used.emplace_back("head_stride");
   if (cache.offset + key.offset + value.offset > 0) used.emplace_back("offset");
-  if (!is_aligned(cache, cache_dtype()) || !is_aligned(key, dtype) || !is_aligned(value, dtype))
+  const bool odd_pack = pack_size() * size_of(cache_dtype()) != 16;
+  if (odd_pack || !is_aligned(cache, cache_dtype()) || !is_aligned(key, dtype) || !is_aligned(value, dtype))
     used.emplace_back("unaligned");
   return used;
 }
@@ -132,6 +162,13 @@ std::vector<std::string_view> Storage::layouts() const {
 bool takes_mla(const Contract& contract) {
   return std::ranges::any_of(std::array{"latent", "rope", "latent_cache", "rope_cache", "mla_cache"},
                              [&](const char* argument) { return contract.takes(argument); });
+}
+
+Packing packing_of(const Contract& contract) {
+  if (takes_mla(contract)) return Packing::none;
+  if (contract.takes("packed_value_cache")) return Packing::both;
+  const bool packed = contract.takes("packed_key_cache") || contract.takes("transposed_value_cache");
+  return packed ? Packing::keys : Packing::none;
 }
 
 bool admits(const Contract& contract, std::string_view layout) {

@@ -18,6 +18,14 @@ namespace warpsift::kv {
 enum class Order { nhd, hnd };
 constexpr auto names(Order) { return std::array{"nhd", "hnd"}; }
 
+/// Which halves of a cache are five-dimensional: cut into packs of a few adjacent elements.
+enum class Packing {
+  none,
+  keys,  ///< Keys are packed along the head, and values are transposed.
+  both,  ///< Values are also packed, along the block.
+};
+constexpr auto names(Packing) { return std::array{"none", "keys", "both"}; }
+
 /// What keys and values hold.
 enum class Values {
   counting,      ///< Keys count from 1 to 251 and again, values are their negatives, and the cache holds 0.5.
@@ -35,7 +43,7 @@ constexpr auto names(Half) { return std::array{"key", "value"}; }
 struct Spacing {
   int64_t offset = 0;    ///< Before the first element.
   int64_t gap = 0;       ///< After each token of a source, or each block of a cache.
-  int64_t head_gap = 0;  ///< After each head's row.
+  int64_t head_gap = 0;  ///< After each head's row, or in a packed cache after all its rows of a block.
 
   void fields(Field& field);
   bool operator==(const Spacing&) const = default;
@@ -61,11 +69,20 @@ struct Storage {
   uint64_t seed = 0;
   std::vector<float> numbers;  ///< If not empty, each half repeats these in place of the pattern.
   Quantisation quantisation;
+  Packing packing = Packing::none;
+  std::optional<int64_t> pack;  ///< The elements in a pack, unless they fill 16 bytes.
 
   /// Lists its keys among those of the recipe that holds it.
   void fields(Field& field);
 
   bool is_mla() const { return rope_size > 0; }
+  bool is_packed() const { return packing != Packing::none; }
+  int64_t pack_size() const { return pack.value_or(16 / size_of(cache_dtype())); }
+  /// What the head size and the block size must be multiples of.
+  int64_t head_step() const { return is_packed() ? pack_size() : 1; }
+  int64_t block_step() const { return packing == Packing::both ? pack_size() : 1; }
+  /// Rounds those two sizes up to whole packs.
+  void fit_packs();
   /// The length of one head's row.
   int64_t width(Half half) const { return half == Half::value && is_mla() ? rope_size : head_size; }
   DType cache_dtype() const { return quantisation.cache_dtype.value_or(dtype); }
@@ -77,7 +94,9 @@ struct Storage {
 
   /// [tokens, heads, head_size], or under MLA [tokens, width]. In both, a row begins at {token, head}.
   Layout source_layout(Half half, int64_t tokens) const;
-  /// [blocks, block_size, heads, head_size], or under MLA [blocks, block_size, width].
+  /// [blocks, block_size, heads, head_size], or under MLA [blocks, block_size, width]. Packed keys are
+  /// [blocks, heads, head_size / pack, block_size, pack]. Their values are [blocks, heads, head_size,
+  /// block_size], or packed [blocks, heads, block_size / pack, head_size, pack].
   Layout cache_layout(Half half) const;
   /// [blocks, 2, block_size, heads, head_size], or under MLA [blocks, block_size, head_size + rope_size].
   Layout joint_cache_layout() const;
@@ -90,6 +109,9 @@ void bind_cache_dtype(Field& field, DType& dtype);
 
 /// Whether a contract lists an argument of MLA, and so gets no other cases.
 bool takes_mla(const Contract& contract);
+
+/// The packing of all cases of a contract.
+Packing packing_of(const Contract& contract);
 
 /// Whether a contract admits the named layout.
 bool admits(const Contract& contract, std::string_view layout);

@@ -69,18 +69,6 @@ void fill_row(DType dtype, int64_t width, std::byte* row, int64_t first, Bits bi
 
 }  // namespace
 
-CacheView::CacheView(const Storage& storage, const Tensor& cache, Half half) {
-  const Shape& strides = cache.layout().strides;
-  const bool joint = strides.size() == 5;
-  const int64_t bytes = size_of(cache.dtype());
-  data = joint ? cache.address({0, static_cast<int64_t>(half)}) : cache.address();
-  // The rotary part ends a row, whether or not the latent shares it.
-  if (storage.is_mla() && half == Half::value) data += (cache.size(2) - storage.rope_size) * bytes;
-  block_bytes = strides[0] * bytes;
-  slot_bytes = strides[joint ? 2 : 1] * bytes;
-  head_bytes = strides[joint ? 3 : 2] * bytes;
-}
-
 void fill_source(const Storage& storage, Half half, int64_t real, Garbage garbage, const Tensor& source) {
   const Format format = format_of(storage.dtype);
   const uint64_t key = noise64(storage.seed, source_stream + static_cast<uint64_t>(half));
@@ -104,6 +92,8 @@ void fill_source(const Storage& storage, Half half, int64_t real, Garbage garbag
       };
       if (padding && garbage == Garbage::zeros) {
         std::memset(row, 0, width * size_of(storage.dtype));
+      } else if (padding && garbage == Garbage::nan) {
+        fill([=](uint32_t) { return format.sign - 1; });
       } else if (!wild && !storage.numbers.empty()) {
         fill(listed);
       } else if (wild || storage.values == Values::any_bits) {
@@ -132,8 +122,9 @@ void fill_cache(const Storage& storage, Half half, const CacheView& cache) {
   for (int64_t block = 0; block < storage.blocks; ++block) {
     for (int64_t offset = 0; offset < storage.block_size; ++offset) {
       for (int64_t head = 0; head < storage.heads; ++head, first += width) {
-        fill_row(dtype, width, cache.row(block, offset, head), first,
-                 [=](uint32_t index) { return normal_bits(format, key, index); });
+        cache.write({block, offset, head}, [&](std::byte* row) {
+          fill_row(dtype, width, row, first, [=](uint32_t index) { return normal_bits(format, key, index); });
+        });
       }
     }
   }

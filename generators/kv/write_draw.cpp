@@ -1,5 +1,6 @@
 // Draws cases of kv.write.
 #include <algorithm>
+#include <numeric>
 
 #include "generators/far.hpp"
 #include "generators/kv/write_recipe.hpp"
@@ -26,6 +27,23 @@ int64_t slot_elements(const Storage& storage) {
   return storage.heads * storage.head_size + storage.rope_size;
 }
 
+/// Draws a size that is a multiple of `step`, if its limit allows one.
+int64_t draw_multiple(Choices& choices, const Contract& contract, const std::string& name, int64_t step,
+                      int64_t most, std::span<const int64_t> real_sizes) {
+  if (step == 1) return draw_size(choices, contract, name, 1, most, real_sizes);
+  Limit limit = contract.limit(name);
+  limit.multiple_of = std::lcm(limit.multiple_of, step);
+  std::erase_if(limit.values, [&](int64_t size) { return size % step != 0; });
+  const Contract narrowed{.limits = {{name, limit}}, .recompiles_on = contract.recompiles_on};
+  return std::max(step, draw_size(choices, narrowed, name, step, std::max(most, 2 * step), real_sizes));
+}
+
+void draw_packing(Choices& choices, const Contract& contract, Storage& storage) {
+  storage.packing = packing_of(contract);
+  if (!storage.is_packed() || !admits(contract, "unaligned") || !choices.one_in(4)) return;
+  storage.pack = choices.pick({1, 2, 3, 4, 8, 16, 32});
+}
+
 void draw_sizes(Choices& choices, const Scope& scope, Storage& storage) {
   const Contract& contract = scope.contract;
   const int64_t widest = share(scope.elements, 4, 1040);
@@ -33,13 +51,15 @@ void draw_sizes(Choices& choices, const Scope& scope, Storage& storage) {
     storage.head_size = draw_size(choices, contract, "head_size", 1, widest, real_latent_sizes);
     storage.rope_size = draw_size(choices, contract, "rope_size", 1, widest, real_rope_sizes);
   } else {
-    storage.head_size = draw_size(choices, contract, "head_size", 1, widest, real_head_sizes);
+    storage.head_size =
+        draw_multiple(choices, contract, "head_size", storage.head_step(), widest, real_head_sizes);
     storage.heads = draw_size(choices, contract, "heads", 1,
                               share(scope.elements, 4 * storage.head_size, 136), real_heads);
   }
   // Even when the contract's smallest row spends the whole budget, there must be several slots to tell apart.
   const int64_t most = std::max<int64_t>(4, share(scope.elements, 4 * slot_elements(storage), 520));
-  storage.block_size = draw_size(choices, contract, "block_size", 1, most, real_block_sizes);
+  storage.block_size =
+      draw_multiple(choices, contract, "block_size", storage.block_step(), most, real_block_sizes);
 }
 
 /// Mostly none; else a few vectors, a few elements, or `natural`.
@@ -75,11 +95,18 @@ void draw_layout(Choices& choices, const Contract& contract, Storage& storage) {
 
 Padding draw_padding(Choices& choices, const Contract& contract) {
   std::vector<Padding> options{Padding::none};
-  for (const Padding padding :
-       {Padding::sentinel, Padding::dummy_block, Padding::count, Padding::short_addresses}) {
+  for (const Padding padding : {Padding::sentinel, Padding::dummy_block, Padding::count,
+                                Padding::short_addresses, Padding::reserved_slot}) {
     if (admits(contract, padding)) options.push_back(padding);
   }
   return choices.pick(options);
+}
+
+/// Sets slot 0 aside, or none. The slot is moved once the size of the cache is known.
+void draw_reservation(Choices& choices, const Contract& contract, WriteRecipe& recipe) {
+  if (!admits(contract, Padding::reserved_slot)) return;
+  if (recipe.padding == Padding::reserved_slot || reserves_slot_zero(contract) || choices.one_in(2))
+    recipe.reserved = 0;
 }
 
 int64_t draw_tokens(Choices& choices, const Contract& contract, bool padded, int64_t most) {
@@ -116,7 +143,8 @@ void draw_batch(Choices& choices, const Scope& scope, WriteRecipe& recipe) {
   Storage& storage = recipe.storage;
   const Limit& limit = contract.limit("blocks");
   const int64_t slots = std::max<int64_t>(8, share(scope.elements, slot_elements(storage), 1 << 16));
-  const int64_t room = std::min(std::max<int64_t>(4, slots / storage.block_size), most_blocks(limit));
+  const int64_t unreserved = std::max<int64_t>(1, most_blocks(limit) - (recipe.reserved ? 1 : 0));
+  const int64_t room = std::min(std::max<int64_t>(4, slots / storage.block_size), unreserved);
   if (room < 2 && recipe.padding == Padding::dummy_block) recipe.padding = Padding::none;
 
   const int64_t most_tokens = std::min(slots, std::max<int64_t>(1, room - 1) * storage.block_size);
@@ -144,6 +172,7 @@ void draw_real_tokens(Choices& choices, const Contract& contract, WriteRecipe& r
     recipe.real = tokens;
   }
   recipe.garbage = choices.pick({Garbage::zeros, Garbage::stale, Garbage::wild, Garbage::wild});
+  if (recipe.padding == Padding::reserved_slot && choices.one_in(3)) recipe.garbage = Garbage::nan;
   if (recipe.redirects() && tokens > 0 && choices.one_in(3)) {
     recipe.holes.resize(choices.between(1, 3));
     for (int64_t& hole : recipe.holes) hole = choices.between(0, tokens - 1);
@@ -160,12 +189,17 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   recipe.index_dtype = choices.pick(contract.index_dtypes);
   for (const auto which : std::span(each_index_dtype).subspan(1))
     recipe.*which = choices.one_in(3) ? choices.pick(contract.index_dtypes) : recipe.index_dtype;
+  storage.quantisation.cache_dtype = draw_cache_dtype(choices, contract, storage.dtype);
+  draw_packing(choices, contract, storage);
   draw_sizes(choices, scope, storage);
-  storage.quantisation = draw_quantisation(choices, contract, storage.dtype, storage.heads);
+  draw_cache_scales(choices, contract, storage.heads, storage.quantisation);
   draw_layout(choices, contract, storage);
 
   recipe.padding = draw_padding(choices, contract);
+  draw_reservation(choices, contract, recipe);
   draw_batch(choices, scope, recipe);
+  if (recipe.reserved && !reserves_slot_zero(contract) && choices.one_in(2))
+    recipe.reserved = choices.between(0, storage.blocks * storage.block_size - 1);
   if (recipe.padding != Padding::none) draw_real_tokens(choices, contract, recipe);
   recipe.placement = static_cast<Placement>(choices.weighted({1, 1, 4}));
 

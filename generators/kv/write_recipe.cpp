@@ -22,11 +22,21 @@ std::optional<std::string> outside_far(const Storage& whole, const Contract& con
   return warpsift::outside_far({whole.cache_layout(Half::key), whole.cache_layout(Half::value)}, contract);
 }
 
+std::optional<std::string> outside_reserved(const WriteRecipe& recipe, const Contract& contract) {
+  if (recipe.reserved && !admits(contract, Padding::reserved_slot)) return "it has a reserved slot";
+  if (!reserves_slot_zero(contract)) return std::nullopt;
+  if (recipe.reserved != 0) return "it does not reserve slot 0";
+  // Slot 0 of a far cache is in the part that is never fetched.
+  if (recipe.far > 0 && recipe.padding == Padding::reserved_slot)
+    return "its reserved slot is far from slot 0";
+  return std::nullopt;
+}
+
 int64_t largest_tensor(const WriteRecipe& recipe, const Contract& contract) {
   const Storage& storage = recipe.storage;
   const int64_t key = storage.heads * storage.width(Half::key);
   const int64_t value = storage.heads * storage.width(Half::value);
-  const bool joint = contract.takes(storage.is_mla() ? "mla_cache" : "kv_cache");
+  const bool joint = !storage.is_packed() && contract.takes(storage.is_mla() ? "mla_cache" : "kv_cache");
   const int64_t cache = storage.blocks * storage.block_size * (joint ? key + value : std::max(key, value));
   // The last is the length of `page_indptr`, in which the dummy block counts as one more request.
   return std::max({cache, recipe.tokens() * std::max(key, value), std::ssize(recipe.requests) + 2});
@@ -49,6 +59,7 @@ void WriteRecipe::fields(Field& field) {
   field.optional("padding", padding);
   field.optional("real", real);
   field.optional("holes", holes);
+  field.optional("reserved", reserved);
   field.optional("garbage", garbage);
   bind_index_dtype(field, "index_dtype", index_dtype, DType::int32);
   bind_index_dtype(field, "position_dtype", position_dtype, index_dtype);
@@ -68,7 +79,10 @@ void WriteRecipe::fields(Field& field) {
   }
   if (real) field.check_range("real", *real, 0, height);
   field.check(!real || padding != Padding::none, "real", "needs a \"padding\" other than \"none\"");
-  field.check(holes.empty() || redirects(), "holes", "need the \"padding\" \"sentinel\" or \"dummy_block\"");
+  field.check(holes.empty() || redirects(), "holes",
+              "need the \"padding\" \"sentinel\", \"dummy_block\" or \"reserved_slot\"");
+  if (reserved) field.check_range("reserved", *reserved, 0, storage.blocks * storage.block_size - 1);
+  field.check(reserved || padding != Padding::reserved_slot, "padding", "needs a \"reserved\" slot");
   for (const int64_t hole : holes) field.check_range("holes", hole, 0, height - 1);
 }
 
@@ -79,7 +93,7 @@ int64_t WriteRecipe::tokens() const {
 }
 
 int64_t WriteRecipe::blocks_needed() const {
-  int64_t sum = padding == Padding::dummy_block ? 1 : 0;
+  int64_t sum = (padding == Padding::dummy_block ? 1 : 0) + (reserved ? 1 : 0);
   for (const Append& request : requests) {
     sum += (request.cached + request.tokens + storage.block_size - 1) / storage.block_size;
   }
@@ -108,15 +122,24 @@ bool admits(const Contract& contract, Padding padding) {
       return contract.takes("real_tokens");
     case Padding::short_addresses:
       return contract.rule<ShortAddressRule>("short_addresses") == ShortAddressRule::allowed;
+    case Padding::reserved_slot:
+      return contract.rule<ReservedRule>("reserved") != ReservedRule::none;
     default:
       return true;
   }
+}
+
+bool reserves_slot_zero(const Contract& contract) {
+  return admits(contract, Padding::reserved_slot) && !contract.takes("reserved_slot");
 }
 
 std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& contract) {
   const Storage& storage = recipe.storage;
   if (storage.is_mla() != takes_mla(contract))
     return storage.is_mla() ? "it has an MLA cache" : "it has keys and values, not an MLA cache";
+  if (storage.packing != packing_of(contract))
+    return fmt::format("its cache has the packing {}", name_of(storage.packing));
+  if (auto reason = outside_reserved(recipe, contract)) return reason;
   if (auto reason = outside(storage.quantisation, storage.dtype, contract)) return reason;
   if (!contains(contract.dtypes, storage.dtype))
     return fmt::format("it has dtype {}", name_of(storage.dtype));
@@ -161,6 +184,7 @@ Traits traits(const WriteRecipe& recipe, const Contract& contract) {
   }
   if (recipe.storage.values == Values::any_bits) traits.emplace("any_bits");
   if (recipe.padding != Padding::none) traits.emplace(name_of(recipe.padding));
+  if (recipe.reserved > 0) traits.emplace("nonzero_reserved_slot");
   if (recipe.far > 0) traits.emplace("far");
   if (recipe.tokens() == 0) traits.emplace("empty");
   add_quantisation_traits(recipe.storage, contract, traits);

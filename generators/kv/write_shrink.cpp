@@ -15,7 +15,10 @@ void mend(WriteRecipe& recipe) {
   const int64_t tokens = recipe.tokens();
   if (recipe.real && *recipe.real >= tokens) recipe.real.reset();
   std::erase_if(recipe.holes, [&](int64_t hole) { return hole >= tokens; });
+  recipe.storage.fit_packs();
   recipe.storage.blocks = std::max(recipe.storage.blocks, recipe.blocks_needed());
+  if (recipe.reserved)
+    recipe.reserved = std::min(*recipe.reserved, recipe.storage.blocks * recipe.storage.block_size - 1);
   Quantisation& quantisation = recipe.storage.quantisation;
   for (std::vector<float>* scales : {&quantisation.scales, &quantisation.value_scales})
     scales->resize(std::min(std::ssize(*scales), recipe.storage.heads));
@@ -45,6 +48,15 @@ void simplify_kinds(Search& search, const Contract& contract) {
     recipe.real.reset();
     recipe.holes.clear();
   });
+  search.attempt([](WriteRecipe& recipe) { recipe.reserved.reset(); });
+  if (const std::optional<int64_t> reserved = search.best().reserved)
+    search.lower(*reserved, 0, [](WriteRecipe& recipe, int64_t slot) { recipe.reserved = slot; });
+  if (search.best().storage.pack) {
+    search.attempt([](WriteRecipe& recipe) {
+      recipe.storage.pack.reset();
+      mend(recipe);
+    });
+  }
   search.attempt([](WriteRecipe& recipe) { recipe.storage.order = Order::nhd; });
   search.attempt([](WriteRecipe& recipe) { recipe.storage.interleaved = false; });
   search.attempt([](WriteRecipe& recipe) { recipe.placement = Placement::ascending; });
@@ -52,6 +64,9 @@ void simplify_kinds(Search& search, const Contract& contract) {
       [](WriteRecipe& recipe) { recipe.placement = std::min(recipe.placement, Placement::descending); });
   search.attempt([](WriteRecipe& recipe) { recipe.garbage = Garbage::zeros; });
   search.attempt([](WriteRecipe& recipe) { recipe.garbage = std::min(recipe.garbage, Garbage::stale); });
+  // A row of NaN still has one when it is short, which a row of any bits may not.
+  if (search.best().padding == Padding::reserved_slot && search.best().garbage == Garbage::wild)
+    search.attempt([](WriteRecipe& recipe) { recipe.garbage = Garbage::nan; });
   search.attempt([](WriteRecipe& recipe) { recipe.storage.values = Values::counting; });
   search.attempt(
       [](WriteRecipe& recipe) { recipe.storage.values = std::min(recipe.storage.values, Values::noise); });
@@ -62,6 +77,7 @@ void simplify_kinds(Search& search, const Contract& contract) {
     storage.dtype = dtype;
     const std::vector<std::optional<DType>> caches = cache_dtypes(contract, dtype);
     if (!contains(caches, storage.quantisation.cache_dtype)) storage.set_cache_dtype(caches.front());
+    storage.fit_packs();
   });
   prefer_earlier(search, contract.index_dtypes, search.best().index_dtype,
                  [](WriteRecipe& recipe, DType dtype) {

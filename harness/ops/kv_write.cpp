@@ -22,6 +22,12 @@ std::vector<ArgumentSpec> write_arguments() {
       {"value_cache", Role::in_out, true, cache, "Has the strides of key_cache"},
       {"kv_cache", Role::in_out, true, "dtype [blocks, 2, block_size, heads, head_size]",
        "Both caches in one"},
+      {"packed_key_cache", Role::in_out, true, "dtype [blocks, heads, head_size / pack, block_size, pack]",
+       "Five-dimensional: in place of key_cache"},
+      {"transposed_value_cache", Role::in_out, true, "dtype [blocks, heads, head_size, block_size]",
+       "Passed with packed_key_cache, unless packed_value_cache is listed"},
+      {"packed_value_cache", Role::in_out, true, "dtype [blocks, heads, block_size / pack, head_size, pack]",
+       "Five-dimensional: in place of transposed_value_cache"},
       {"latent", Role::input, true, "dtype [tokens, head_size]", "MLA: in place of key"},
       {"rope", Role::input, true, "dtype [tokens, rope_size]", "MLA: in place of value"},
       {"latent_cache", Role::in_out, true, "dtype [blocks, block_size, head_size]",
@@ -45,6 +51,7 @@ std::vector<ArgumentSpec> write_arguments() {
       {"last_page_lengths", Role::input, true, "index [requests]",
        "The slots in use in each request's last block"},
       {"real_tokens", Role::input, true, "int32 [1]", "Tokens from this one on are padding", true},
+      {"reserved_slot", Role::input, true, "integer", "The slot that is set aside for padding, or -1", true},
       {"head_major", Role::input, true, "integer", "1 if the layout is hnd, else 0", true},
   };
 }
@@ -65,6 +72,7 @@ struct AddressForms {
 void spell_out_forms(Contract& contract) {
   const AddressForms forms(contract);
   const bool mla = takes_mla(contract);
+  const Packing packing = packing_of(contract);
   const bool joint = contract.takes(mla ? "mla_cache" : "kv_cache");
   const auto set = [&](bool passed, std::initializer_list<const char*> names) {
     for (const char* const name : names) {
@@ -73,7 +81,9 @@ void spell_out_forms(Contract& contract) {
     }
   };
   set(!mla, {"key", "value"});
-  set(!mla && !joint, {"key_cache", "value_cache"});
+  set(!mla && !joint && packing == Packing::none, {"key_cache", "value_cache"});
+  set(packing != Packing::none, {"packed_key_cache"});
+  set(packing == Packing::keys, {"transposed_value_cache"});
   set(mla, {"latent", "rope"});
   set(mla && !joint, {"latent_cache", "rope_cache"});
   set(takes_two_scales(contract), {"key_scale", "value_scale"});
@@ -97,9 +107,15 @@ void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& 
     offer_indices("page_ids", recipe.page_dtype, addresses.page_ids, call);
     offer_indices("page_indptr", recipe.indptr_dtype, addresses.page_indptr, call);
   }
+  if (contract.passes("reserved_slot", recipe.reserved.has_value()))
+    call.integer("reserved_slot", addresses.reserved_slot.value_or(-1));
   if (contract.takes("last_page_lengths")) {
     offer_indices("last_page_lengths", recipe.indptr_dtype, addresses.last_page_lengths, call);
   }
+}
+
+Pool pool_of(const Storage& storage, const Addresses& addresses) {
+  return {storage.blocks, storage.block_size, addresses.dummy_block, addresses.reserved_slot};
 }
 
 void spread_caches(const Storage& whole, Call& call) {
@@ -126,20 +142,24 @@ std::vector<Stretch> slot_contents(const Storage& storage, const Call& call, int
   for (const Half half : {Half::key, Half::value}) {
     const std::string_view name = cache_name(storage, call, half);
     const CacheView cache(storage, call.after(name), half);
-    for (int64_t head = 0; head < storage.heads; ++head)
-      rows.push_back(
-          {name, cache.row(slot / storage.block_size, slot % storage.block_size, head), storage.width(half)});
+    for (int64_t head = 0; head < storage.heads; ++head) {
+      const Place place{slot / storage.block_size, slot % storage.block_size, head};
+      for (int64_t element = 0; element < storage.width(half); element += cache.run())
+        rows.push_back({name, cache.address(place, element), cache.run()});
+    }
   }
   return rows;
 }
 
-/// Has the `repeat` check compare a float8 cache, whose bits the oracle does not fix, but for its dummy
-/// block.
+/// Has the `repeat` check compare a float8 cache, whose bits the oracle does not fix, but for the block
+/// that padding is aimed at.
 void settle_caches(const WriteRecipe& recipe, Call& call) {
-  const std::optional<int64_t> dummy_block = addresses_of(recipe).dummy_block;
+  const Addresses addresses = addresses_of(recipe);
+  const bool aimed = recipe.padding == Padding::dummy_block || recipe.padding == Padding::reserved_slot;
+  const int64_t sink_block = aimed ? addresses.page_ids.back() : -1;
   for (const Half half : {Half::key, Half::value})
     call.settle(cache_name(recipe.storage, call, half),
-                [=](const Shape& index) { return index[0] != dummy_block; });
+                [=](const Shape& index) { return index[0] != sink_block; });
 }
 
 void note_features(const WriteRecipe& recipe, Features& features) {
@@ -150,6 +170,12 @@ void note_features(const WriteRecipe& recipe, Features& features) {
   const int64_t fill = real == tokens ? 0 : real == 0 ? 1 : 2;
   features.note("padding", 3 * static_cast<int64_t>(recipe.padding) + fill);
   features.note("holes", recipe.holes.empty() ? 0 : static_cast<int64_t>(recipe.padding));
+  if (recipe.padding == Padding::reserved_slot && real < tokens)
+    features.note("reserved_slot", static_cast<int64_t>(recipe.garbage));
+  if (storage.is_packed()) {
+    features.note_count("pack", storage.pack_size());
+    features.note_count("packs", storage.heads * storage.head_size / storage.pack_size());
+  }
   features.note("indices", size_of(recipe.index_dtype) + 2 * size_of(recipe.position_dtype));
   features.note("row_remainder", storage.head_size * size_of(storage.dtype) % 16);
   features.note("values", static_cast<int64_t>(storage.values));
@@ -185,6 +211,9 @@ struct WriteOp {
         .sizes = {"tokens", "heads", "head_size", "rope_size", "block_size", "blocks"},
         .height = "tokens",
         .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out", true)
+                      .strongest_first(),
+                  rule_of("reserved", ReservedRule::none,
+                          "What a slot that is set aside for padding must stay", true)
                       .strongest_first(),
                   rule_of("short_addresses", ShortAddressRule::never,
                           "Whether there may be fewer addresses than keys", true)
@@ -237,7 +266,7 @@ struct WriteOp {
   static Verdict judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features) {
     if (features.wanted()) note_features(recipe, features);
     const Addresses addresses = addresses_of(recipe);
-    const Pool pool{recipe.storage.blocks, recipe.storage.block_size, addresses.dummy_block};
+    const Pool pool = pool_of(recipe.storage, addresses);
     return check_cache(recipe.storage, pool, std::span(addresses.slots).first(recipe.real_tokens()), contract,
                        call);
   }
@@ -247,7 +276,7 @@ struct WriteOp {
     if (!recipe.alone || !contract.batch_invariant || recipe.tokens() == 0) return Verdict::pass();
     const Storage& storage = recipe.storage;
     const Addresses addresses = addresses_of(recipe);
-    const Pool pool{storage.blocks, storage.block_size, addresses.dummy_block};
+    const Pool pool = pool_of(storage, addresses);
     const Recipe single = smallest_batch(recipe, contract);
     const int64_t slot_alone = addresses_of(single).slots[0];
     return check_rows_alone({.real_rows = recipe.real_tokens(),

@@ -20,21 +20,24 @@ std::string kv_of(int64_t request, int64_t position) {
 
 }  // namespace
 
-Ledger::Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding table_padding)
+Ledger::Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding table_padding,
+               std::vector<Identity> identities)
     : pool_(pool),
       table_padding_(table_padding),
-      texts_(std::move(texts)),
-      live_lengths_(texts_.size()),
-      readers_(texts_.size()),
-      doubts_(texts_.size()),
+      live_lengths_(texts.size()),
+      readers_(texts.size()),
+      doubts_(texts.size()),
       entries_(pool.slots()) {
-  for (const auto& text : texts_) {
+  identities.resize(texts.size());
+  for (std::size_t i = 0; i < texts.size(); ++i)
+    inputs_.push_back({std::move(texts[i]), std::move(identities[i])});
+  for (const ModelInput& input : inputs_) {
     auto& lengths = common_prefix_.emplace_back();
-    for (const auto& other : texts_) lengths.push_back(std::ranges::mismatch(text, other).in1 - text.begin());
+    for (const ModelInput& other : inputs_) lengths.push_back(shared_positions(input, other));
   }
 }
 
-void Ledger::add(int64_t request) { live_lengths_[request] = std::ssize(texts_[request]); }
+void Ledger::add(int64_t request) { live_lengths_[request] = std::ssize(inputs_[request].tokens); }
 
 void Ledger::finish(int64_t request) {
   live_lengths_[request] = 0;
@@ -150,7 +153,7 @@ std::optional<Failure> Ledger::write(int64_t slot, const Entry& entry, const std
     if (std::ranges::count(doubts_[other], slot, &Doubt::slot) > 0) continue;
     const bool inherited = contains(earlier[entry.request].blocks, slot / pool_.block_size);
     const auto [rule, how] =
-        !serves(*old, entry.request, entry.position) ? std::pair{"live_block_reused", "their tokens differ"}
+        !serves(*old, entry.request, entry.position) ? std::pair{"live_block_reused", "their KV differs"}
         : inherited ? std::pair{"inherited_block_rewritten", "it inherited that block from an earlier step"}
                     : std::pair{"matched_block_rewritten", "it has just matched that block"};
     Failure failure = breach(rule,
@@ -175,11 +178,8 @@ std::optional<Failure> Ledger::read_back(int64_t request) {
     if (entry && serves(*entry, request, position)) continue;
 
     std::string found = entry ? kv_of(entry->request, entry->position) : "nothing yet";
-    if (entry && entry->position == position) {
-      const int64_t fork = common_prefix_[entry->request][request];
-      found +=
-          format(", whose token {} is {}, not {}", fork, texts_[entry->request][fork], texts_[request][fork]);
-    }
+    if (entry && entry->position == position)
+      found += ", whose " + difference_text(inputs_[entry->request], inputs_[request]);
     clash_ = {Clash::Kind::misread, slot, request, position};
     return breach("read_back",
                   format("request {} reads position {} from {}, which holds {}", request, position,

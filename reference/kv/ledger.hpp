@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "reference/kv/identity.hpp"
 #include "reference/kv/plan.hpp"
 
 namespace warpsift::kv {
@@ -13,9 +14,9 @@ namespace warpsift::kv {
 /// evicted.
 ///
 /// A token's KV depends on every token before it. So a request may read position p from a slot exactly when
-/// the slot was written for position p of a request with the same first p + 1 tokens. Recomputed KV equals
-/// cached KV only up to rounding, so a slot that another request is reading must not be written even with the
-/// same tokens.
+/// the slot was written for position p of a request with the same LoRA adapter and cache salt, and the same
+/// tokens and images up to p. Recomputed KV equals cached KV only up to rounding, so a slot that another
+/// request is reading must not be written even with the same tokens.
 ///
 /// Between two plans, a planner may move a request onto equal KV elsewhere and free its blocks. So a write
 /// over KV that has such a copy only raises a doubt, which the next block table of its reader settles.
@@ -39,8 +40,9 @@ class Ledger {
     int64_t position;  ///< at this position.
   };
 
-  /// `texts` has the tokens of every request that will come.
-  Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding table_padding);
+  /// `texts` has the tokens of every request that will come. Those past the end of `identities` have none.
+  Ledger(Pool pool, std::vector<std::vector<int64_t>> texts, TablePadding table_padding,
+         std::vector<Identity> identities = {});
 
   void add(int64_t request);
   void finish(int64_t request);
@@ -92,7 +94,7 @@ class Ledger {
 
   Pool pool_;
   TablePadding table_padding_;
-  std::vector<std::vector<int64_t>> texts_;
+  std::vector<ModelInput> inputs_;
   std::vector<std::vector<int64_t>> common_prefix_;  // In tokens, for each pair of requests.
   std::vector<int64_t> live_lengths_;
   std::vector<Reader> readers_;

@@ -20,6 +20,8 @@ using List = std::vector<int64_t>;
 class FakePlanner : public Launcher {
  public:
   std::function<void(std::span<int64_t>)> bend_block = [](std::span<int64_t>) {};
+  /// Mixes the arguments of `add` into the tokens, which are all that the manager hashes.
+  std::function<void(const Call&, List&)> identify = [](const Call&, List&) {};
   std::function<void(std::vector<Ask>&)> bend_asks = [](std::vector<Ask>&) {};
   std::function<void(Batch&)> bend_batch = [](Batch&) {};
   std::function<bool(int64_t)> releases = [](int64_t) { return true; };
@@ -76,6 +78,7 @@ class FakePlanner : public Launcher {
 
   void add(int64_t request) {
     List& text = texts[request] = list("tokens");
+    identify(call_, text);
     for (int64_t end = block_size; end <= std::ssize(text); end += block_size) {
       bend_block(std::span(text).subspan(end - block_size, block_size));
     }
@@ -308,6 +311,84 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
     };
     check("stored", 1, 1, {});
   }
+}
+
+constexpr const char* with_identities = R"({"arguments": ["lora", "lora_name", "salt", "images"]})";
+
+/// How a planner keys its blocks on a request's identity. The defaults are correct.
+struct IdentityKey {
+  const char* lora_from = "lora";
+  int64_t lora_factor = 1 << 20;
+  int64_t salt_factor = 1 << 26;
+  int64_t image_factor = 1 << 20;
+  int64_t most_images = 64;
+  bool marks_images = true;  ///< Otherwise an image's id joins each block that it touches, but not its place.
+
+  void operator()(const Call& call, List& text, int64_t block_size) const {
+    const Tensor images = call.before("images");
+    for (int64_t i = 0; i < std::min(images.size(0), most_images); ++i) {
+      const int64_t key = (images.integer({i, 0}) * image_factor) << 12;
+      const int64_t start = images.integer({i, 1});
+      for (int64_t part = 0; part < images.integer({i, 2}); ++part) {
+        if (marks_images) text[start + part] = -1 - key - part;
+        if (!marks_images && (part == 0 || (start + part) % block_size == 0))
+          text[(start + part) / block_size * block_size] += key;
+      }
+    }
+    text[0] += call.before(lora_from).integer() * lora_factor + call.before("salt").integer() * salt_factor;
+  }
+};
+
+void key_on(FakePlanner& planner, IdentityKey key) {
+  planner.identify = [&planner, key](const Call& call, List& text) { key(call, text, planner.block_size); };
+}
+
+TEST_CASE("One prompt under two LoRA adapters of one name must miss the cache") {
+  const Subject subject("kv.prefix", with_identities);
+  const std::any recipe = subject.parse(R"({"block_size": 1,
+      "requests": [{"prompt": 2, "lora": 1}, {"prompt": 2, "lora": 2, "lora_name": 1}],
+      "history": [{"run": [{"request": 0}]}, {"run": [{"request": 1}]}]})");
+  FakePlanner planner;
+  key_on(planner, {});
+  CHECK(rule_in(played(subject, recipe, planner)) == "passed");
+  key_on(planner, {.lora_from = "lora_name"});
+  const Verdict verdict = played(subject, recipe, planner);
+  REQUIRE(verdict.failure);
+  CHECK(verdict.failure->actual == "position 0 of request 0, whose LoRA adapter is 1, not 2");
+}
+
+TEST_CASE("A planner that keys on the whole identity passes, and shares what comes before an image") {
+  const Subject subject("kv.prefix", with_identities);
+  FakePlanner planner;
+  key_on(planner, {});
+  CHECK(outcomes(subject, planner, 600) == std::set<std::string>{"passed"});
+
+  List starts;
+  planner.bend_batch = [&](Batch& batch) { starts = batch.starts; };
+  const std::any recipe = subject.parse(R"({"block_size": 2, "image_length": 2,
+      "requests": [{"prompt": 6, "images": [{"id": 1, "at": 3}]}, {"prompt": 6, "images": [{"id": 2, "at": 3}]}],
+      "history": [{"run": [{"request": 0}]}, {"run": [{"request": 1}]}]})");
+  CHECK(rule_in(played(subject, recipe, planner)) == "passed");
+  CHECK(starts == List{2});
+}
+
+TEST_CASE("Planners that lose a part of the identity are found, and shrink to that part") {
+  const Subject subject("kv.prefix", with_identities);
+  const auto needs = [&](IdentityKey key) {
+    FakePlanner planner;
+    key_on(planner, key);
+    const PrefixRecipe recipe = smallest_failure(subject, planner, "read_back");
+    INFO(subject.text(recipe));
+    CHECK(recipe.requests.size() == 2);
+    return traits(recipe, subject.contract);
+  };
+  CHECK(needs({.lora_factor = 0}) == Traits{"lora"});
+  CHECK(needs({.lora_from = "lora_name"}) == Traits{"lora", "shared_lora_name"});
+  CHECK(needs({.salt_factor = 0}) == Traits{"salt"});
+  CHECK(needs({.salt_factor = 1 << 20}) == Traits{"lora", "salt"});
+  CHECK(needs({.image_factor = 0}) == Traits{"image"});
+  CHECK(needs({.most_images = 1}) == Traits{"image"});
+  CHECK(needs({.marks_images = false}) == Traits{"image"});
 }
 
 TEST_CASE("Garbage in any output of a planner ends in a verdict") {

@@ -41,7 +41,12 @@ TEST_CASE("Drawn writes are valid, inside their contract, and survive JSON") {
           R"({"recompiles_on": ["heads", "head_size", "block_size", "tokens"], "short_addresses": "allowed"})",
           R"({"short_addresses": "allowed", "limits": {"tokens": {"multiple_of": 4, "min": 4},
                "block_size": {"min": 16, "multiple_of": 16}, "blocks": {"min": 2, "max": 6}}})",
-          R"({"limits": {"blocks": {"values": [8, 64]}}})"}) {
+          R"({"limits": {"blocks": {"values": [8, 64]}}})", wide_write_contract(R"(["packed_value_cache"])"),
+          R"({"arguments": ["packed_key_cache"], "cache_dtype": "any", "recompiles_on": ["head_size"]})",
+          R"({"arguments": ["packed_value_cache"], "dtypes": ["float16"],
+               "limits": {"head_size": {"values": [20, 64]}, "block_size": {"multiple_of": 3}}})",
+          R"({"reserved": "finite", "layouts": ["nhd", "far"], "limits": {"blocks": {"min": 2}}})",
+          R"({"reserved": "untouched", "arguments": ["reserved_slot"], "limits": {"blocks": {"max": 3}}})"}) {
     INFO(contract);
     check_draws({"kv.write", contract});
   }
@@ -51,6 +56,7 @@ TEST_CASE("Drawn histories are valid, inside their contract, and survive JSON") 
   for (const char* contract :
        {"{}", R"({"writer": "own", "dtypes": ["float16"], "limits": {"head_size": {"values": [64]}}})",
         R"({"limits": {"block_size": {"multiple_of": 256, "min": 256}, "blocks": {"min": 8}}})",
+        R"({"arguments": ["lora", "lora_name", "salt", "images"]})", R"({"arguments": ["lora", "images"]})",
         R"({"limits": {"blocks": {"max": 4}, "requests": {"max": 1}}})",
         R"({"limits": {"blocks": {"values": [16]}, "prompt_length": {"min": 2, "max": 12}}})"}) {
     INFO(contract);
@@ -70,6 +76,9 @@ TEST_CASE("Drawn cases reach every trait") {
                "head_stride", "hnd", "inner_strides", "int64", "interleaved", "offset", "sentinel",
                "short_addresses", "token_stride", "unaligned"});
   CHECK(reached({"kv.prefix", "{}"}) == Traits{"batched", "finish", "small_pool", "varied_text"});
+  CHECK(
+      reached({"kv.prefix", R"({"arguments": ["lora", "lora_name", "salt", "images"]})"}) ==
+      Traits{"batched", "finish", "image", "lora", "salt", "shared_lora_name", "small_pool", "varied_text"});
 }
 
 TEST_CASE("A write that uses what the contract lacks is outside it") {
@@ -84,6 +93,8 @@ TEST_CASE("A write that uses what the contract lacks is outside it") {
   CHECK(why(R"("heads": 1, "key": {"offset": 1})") == "it has the layout unaligned");
   CHECK(why(R"("heads": 1, "padding": "sentinel")") == "it has the padding sentinel");
   CHECK(why(R"("heads": 1, "position_dtype": "int64")") == "it has int64 indices");
+  CHECK(why(R"("heads": 1, "reserved": 0)") == "it has a reserved slot");
+  CHECK(why(R"("heads": 1, "packing": "keys", "pack": 1)") == "its cache has the packing keys");
 }
 
 TEST_CASE("An invalid KV recipe is refused with its field and cause") {
@@ -99,6 +110,11 @@ TEST_CASE("An invalid KV recipe is refused with its field and cause") {
   check("kv.write", write + R"("blocks": 2, "real": 1})", "real: needs a \"padding\"");
   check("kv.write", write + R"("blocks": 2, "padding": "sentinel", "holes": [3]})", "holes");
   check("kv.write", write + R"("blocks": 2, "dtype": "int32"})", "dtype");
+  check("kv.write", write + R"("blocks": 2, "reserved": 0})", "blocks: is 2, and the batch needs 3");
+  check("kv.write", write + R"("blocks": 3, "reserved": 6})", "reserved");
+  check("kv.write", write + R"("blocks": 2, "padding": "reserved_slot"})", "padding: needs a \"reserved\"");
+  check("kv.write", write + R"("blocks": 2, "packing": "both"})",
+        "block_size: must be a whole number of packs");
 
   const std::string prefix = R"({"block_size": 2, "requests": [{"prompt": 4}], )";
   check("kv.prefix", prefix + R"("history": [{"finish": 1}]})", "history: names a request");

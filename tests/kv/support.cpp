@@ -24,6 +24,22 @@ std::pair<int64_t, int64_t> address_of(const Call& call, int64_t token, int64_t 
   return {at("page_ids", at("page_indptr", request) + position / block_size), position % block_size};
 }
 
+/// Stores a row in a five-dimensional cache element by element, at the indices that the manual gives.
+void store_packed(const Call& call, const HostWriter::Row& row, const std::byte* source) {
+  const Tensor keys = call.after("packed_key_cache");
+  const int64_t pack = keys.size(4);
+  const int64_t bytes = size_of(keys.dtype());
+  for (int64_t i = 0; i < row.bytes / bytes; ++i) {
+    std::byte* const place =
+        !row.is_value ? keys.address({row.block, row.head, i / pack, row.offset, i % pack})
+        : call.has("packed_value_cache")
+            ? call.after("packed_value_cache")
+                  .address({row.block, row.head, row.offset / pack, i, row.offset % pack})
+            : call.after("transposed_value_cache").address({row.block, row.head, i, row.offset});
+    std::memcpy(place, source + i * bytes, bytes);
+  }
+}
+
 }  // namespace
 
 Subject::Subject(std::string_view name, std::string_view contract_json)
@@ -76,9 +92,10 @@ std::string wide_write_contract(std::string_view arguments_json) {
 
 void HostWriter::operator()(const Call& call) const {
   const bool joint = call.has("kv_cache");
-  const Tensor keys = call.after(joint ? "kv_cache" : "key_cache");
-  const Tensor values = call.after(joint ? "kv_cache" : "value_cache");
-  const int64_t block_size = keys.size(joint ? 2 : 1);
+  const bool packed = call.has("packed_key_cache");
+  const Tensor keys = call.after(joint ? "kv_cache" : packed ? "packed_key_cache" : "key_cache");
+  const Tensor values = joint || packed ? keys : call.after("value_cache");
+  const int64_t block_size = keys.size(joint ? 2 : packed ? 3 : 1);
   int64_t tokens = call.before(call.has("slots")       ? "slots"
                                : call.has("block_ids") ? "block_ids"
                                                        : "positions")
@@ -94,6 +111,10 @@ void HostWriter::operator()(const Call& call) const {
         Row row{token, head, block, offset, source.size(2) * size_of(source.dtype()), is_value};
         tamper(row, call);
         if (row.block < 0 || row.block >= cache.size(0)) continue;
+        if (packed) {
+          store_packed(call, row, source.address({row.token, row.head}));
+          continue;
+        }
         std::byte* const place = joint ? cache.address({row.block, is_value ? 1 : 0, row.offset, head})
                                        : cache.address({row.block, row.offset, head});
         std::memcpy(place, source.address({row.token, row.head}), row.bytes);

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "generators/kv/addresses.hpp"
+#include "harness/run/elements.hpp"
 #include "harness/run/pieces.hpp"
+#include "model/detail.hpp"
 #include "tests/catch.hpp"
 #include "tests/kv/support.hpp"
 
@@ -109,7 +111,8 @@ TEST_CASE("A correct writer passes in every form of cache and address, at every 
   Call call;
   for (const char* arguments :
        {R"(["slots", "real_tokens"])", R"(["kv_cache", "block_ids", "block_offsets"])",
-        R"(["batch_indices", "positions", "page_ids", "page_indptr", "real_tokens"])"}) {
+        R"(["batch_indices", "positions", "page_ids", "page_indptr", "real_tokens"])",
+        R"(["packed_key_cache"])", R"(["packed_value_cache", "block_ids"])"}) {
     const Subject subject("kv.write", wide_write_contract(arguments));
     for (uint64_t seed = 0; seed < 300; ++seed) {
       const std::any recipe = subject.draw(seed);
@@ -196,6 +199,126 @@ TEST_CASE("Broken writers are found, and shrink to what breaks them") {
     };
     CHECK(traits(smallest_failure(subject, {.tamper = lose_nan}, "stored"), subject.contract)
               .contains("any_bits"));
+  }
+}
+
+TEST_CASE("Five-dimensional caches have vLLM's shapes") {
+  Storage storage{.dtype = DType::float16, .blocks = 4, .block_size = 16, .heads = 2, .head_size = 64};
+  storage.packing = Packing::keys;
+  CHECK(storage.cache_layout(Half::key) == Layout::dense(DType::float16, {4, 2, 8, 16, 8}));
+  CHECK(storage.cache_layout(Half::value) == Layout::dense(DType::float16, {4, 2, 64, 16}));
+  storage.packing = Packing::both;
+  CHECK(storage.cache_layout(Half::value) == Layout::dense(DType::float16, {4, 2, 2, 64, 8}));
+  storage.set_cache_dtype(DType::float8_e4m3fn);
+  CHECK(storage.cache_layout(Half::key) == Layout::dense(DType::float8_e4m3fn, {4, 2, 4, 16, 16}));
+}
+
+TEST_CASE("A flipped bit in a five-dimensional cache is blamed on its element") {
+  for (const auto& [packing, values] :
+       {std::pair{"keys", "transposed_value_cache"}, {"both", "packed_value_cache"}}) {
+    const Subject subject("kv.write", wide_write_contract(std::string("[\"") + values + "\"]"));
+    const std::any recipe = subject.parse(std::string(R"({"packing": ")") + packing + R"(", "pack": 2,
+        "blocks": 2, "block_size": 4, "heads": 2, "head_size": 4, "requests": [{"cached": 1, "tokens": 2}]})");
+    Call call;
+    Features features;
+    REQUIRE(rule_in(judged(subject, recipe, {}, call)) == "passed");
+    for (const char* name : {"packed_key_cache", values}) {
+      const Tensor cache = call.after(name);
+      std::multiset<std::string> rules;
+      for (int64_t i = 0; i < cache.layout().elements(); ++i) {
+        cache.address()[4 * i] ^= std::byte{1};
+        const Verdict verdict = subject.op.judge(recipe, subject.contract, call, features);
+        cache.address()[4 * i] ^= std::byte{1};
+        REQUIRE(verdict.failure);
+        rules.insert(verdict.failure->rule);
+        const std::optional<Claim> claim = detail_of(*verdict.failure).claim;
+        REQUIRE(claim);
+        CHECK(claim->holds.tensor == name);
+        CHECK(claim->holds.index == element_index(cache.layout(), 4 * i));
+      }
+      CHECK(rules.count("stored") == 2 * 2 * 4);
+      CHECK(rules.count("stray_write") == 6 * 2 * 4);
+    }
+  }
+}
+
+TEST_CASE("A writer that has threads for only some packs of a token is found") {
+  const Subject subject("kv.write", wide_write_contract(R"(["packed_key_cache"])"));
+  const auto eight_packs = [](Row& row, const Call& call) {
+    const Tensor keys = call.before("packed_key_cache");
+    const int64_t packs = std::clamp<int64_t>(8 - row.head * keys.size(2), 0, keys.size(2));
+    row.bytes = packs * keys.size(4) * size_of(keys.dtype());
+  };
+  const WriteRecipe recipe = smallest_failure(subject, {.tamper = eight_packs}, "stored");
+  INFO(subject.text(recipe));
+  CHECK(traits(recipe, subject.contract).empty());
+  CHECK(recipe.tokens() == 1);
+  CHECK(recipe.storage.heads * recipe.storage.head_size <= 16 * recipe.storage.pack_size());
+}
+
+/// A writer that skips the slot that it is told of, or else slot 0.
+void skip_reserved(Row& row, const Call& call) {
+  const int64_t reserved = call.has("reserved_slot") ? call.before("reserved_slot").integer() : 0;
+  if (row.block * call.before("key_cache").size(1) + row.offset == reserved) row.block = -1;
+}
+
+TEST_CASE("A padding row of NaN must not reach reserved slot 0") {
+  const Subject finite("kv.write", R"({"reserved": "finite"})");
+  const Subject unchanged("kv.write", R"({"reserved": "untouched"})");
+  const auto padded_with = [&](const std::string& garbage) {
+    return finite.parse(
+        R"({"blocks": 3, "block_size": 1, "heads": 1, "head_size": 2, "requests": [{"tokens": 2}],
+        "padding": "reserved_slot", "reserved": 0, "real": 1, "garbage": ")" +
+        garbage + "\"}");
+  };
+  Call call;
+  const Verdict verdict = judged(finite, padded_with("nan"), {}, call);
+  CHECK(call.before("slots").integer({0}) == 1);
+  CHECK(call.before("slots").integer({1}) == 0);
+  CHECK(std::isnan(call.before("key").number({1})));
+  REQUIRE(verdict.failure);
+  CHECK(verdict.failure->summary ==
+        "block 0, offset 0 is reserved and must stay finite, but head 0 of its key now holds head 0 of "
+        "token 1's key");
+  CHECK(detail_of(*verdict.failure).claim);
+
+  CHECK(rule_in(judged(finite, padded_with("stale"), {}, call)) == "passed");
+  CHECK(rule_in(judged(unchanged, padded_with("stale"), {}, call)) == "reserved_slot");
+  CHECK(rule_in(judged(finite, padded_with("nan"), {.tamper = skip_reserved}, call)) == "passed");
+  CHECK(rule_in(judged(unchanged, padded_with("nan"), {.tamper = skip_reserved}, call)) == "passed");
+}
+
+TEST_CASE("A writer that skips the reserved slot passes in every form of address, at every step") {
+  Call call;
+  for (const std::string arguments : {"[]", R"(["reserved_slot"])", R"(["reserved_slot", "block_ids"])",
+                                      R"(["reserved_slot", "page_ids"])"}) {
+    const Subject subject("kv.write", R"({"reserved": "untouched", "arguments": )" + arguments + "}");
+    for (uint64_t seed = 0; seed < 200; ++seed) {
+      const std::any recipe = subject.draw(seed);
+      INFO(arguments << subject.text(recipe));
+      const int64_t height = subject.op.padded_height(recipe, subject.contract).value_or(0);
+      const Step step{Action::replay, static_cast<int64_t>(seed) % (height + 1), 1};
+      for (const std::any& each : {recipe, subject.op.at_step(recipe, step, subject.contract)})
+        REQUIRE(rule_in(judged(subject, each, {.tamper = skip_reserved}, call)) == "passed");
+    }
+  }
+}
+
+TEST_CASE("Writers that mishandle the reserved slot are found, and shrink to what breaks them") {
+  const Subject subject("kv.write", R"({"reserved": "finite", "arguments": ["reserved_slot"]})");
+  SECTION("one that stores padding there") {
+    const WriteRecipe recipe = smallest_failure(subject, {}, "reserved_slot");
+    CHECK(traits(recipe, subject.contract) == Traits{"reserved_slot"});
+    CHECK(recipe.garbage == Garbage::nan);
+    CHECK(recipe.storage.cache_layout(Half::key).elements() <= 2);
+  }
+  SECTION("one that skips slot 0 whatever it is told") {
+    const HostWriter writer{.tamper = [](Row& row, const Call&) {
+      if (row.block == 0 && row.offset == 0) row.block = -1;
+    }};
+    CHECK(!smallest_failure(subject, writer, "stored").reserved);
+    CHECK(traits(smallest_failure(subject, writer, "reserved_slot"), subject.contract) ==
+          Traits{"nonzero_reserved_slot", "reserved_slot"});
   }
 }
 

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
+#include "generators/kv/write_recipe.hpp"
 #include "harness/ops/kv/cache_figure.hpp"
 #include "harness/ops/kv/write_call.hpp"
 #include "harness/run/claims.hpp"
@@ -64,7 +66,7 @@ class HalfCheck {
         if (tokens[slot] != untouched) continue;
         for (int64_t head = 0; head < storage_.heads; ++head) {
           const Place place{block, offset, head};
-          const std::optional<Difference> difference = first_difference(row(before_, place), place);
+          const std::optional<Difference> difference = first_difference(before_.read(place), place);
           if (!difference) continue;
           return explained(
               Failure{Check::memory, "stray_write",
@@ -78,16 +80,29 @@ class HalfCheck {
     return std::nullopt;
   }
 
+  std::optional<Failure> reserved_slot_kept(int64_t slot, ReservedRule rule,
+                                            std::span<const int64_t> slots) const {
+    const bool finite = rule == ReservedRule::finite;
+    for (int64_t head = 0; head < storage_.heads; ++head) {
+      const Place place{slot / pool_.block_size, slot % pool_.block_size, head};
+      const std::optional<Difference> difference =
+          finite ? first_non_finite(place) : first_difference(before_.read(place), place);
+      if (!difference) continue;
+      return explained(
+          Failure{
+              Check::memory, "reserved_slot",
+              format("block {}, offset {} is reserved and must stay {}, but {} of its {} now {}", place.block,
+                     place.offset, name_of(rule), row_name(head), name_, describe(place, *difference)),
+              difference->expected, difference->actual},
+          place, *difference, slots);
+    }
+    return std::nullopt;
+  }
+
   /// Whether some quotient lay so near a tie that either neighbour would have passed.
   bool too_close() const { return too_close_; }
 
  private:
-  struct Place {
-    int64_t block;
-    int64_t offset;
-    int64_t head;
-  };
-
   struct Difference {
     int64_t element;
     std::string expected;
@@ -96,22 +111,18 @@ class HalfCheck {
   };
 
   Elements cached(Place place, int64_t element) const {
-    return element_at(call_, row(after_, place) + element * size_of(storage_.cache_dtype()));
+    return element_at(call_, after_.address(place, element));
   }
 
   Failure explained(const Failure& failure, Place place, const Difference& difference,
                     std::span<const int64_t> slots) const {
     const auto changed = [&](int64_t block, int64_t offset) {
       const Place other{block, offset, place.head};
-      return !same(row(before_, other), row(after_, other));
+      return !same(before_.read(other), after_.read(other));
     };
     return with_figure(
         claiming(failure, call_, difference.claim),
         cache_figure(name_, pool_, slots, place.block * pool_.block_size + place.offset, changed));
-  }
-
-  static const std::byte* row(const CacheView& cache, Place place) {
-    return cache.row(place.block, place.offset, place.head);
   }
 
   bool same(const std::byte* a, const std::byte* b) const { return std::memcmp(a, b, row_bytes_) == 0; }
@@ -130,7 +141,7 @@ class HalfCheck {
   }
 
   std::optional<Difference> first_difference(const std::byte* wanted, Place place) const {
-    const std::byte* const found = row(after_, place);
+    const std::byte* const found = after_.read(place);
     if (same(wanted, found)) return std::nullopt;
     const int64_t byte = std::mismatch(wanted, wanted + row_bytes_, found).first - wanted;
     const int64_t element = byte / size_of(storage_.cache_dtype());
@@ -139,9 +150,20 @@ class HalfCheck {
         equal_bits(call_, cached(place, element), wanted + element * size_of(storage_.cache_dtype()))};
   }
 
+  std::optional<Difference> first_non_finite(Place place) const {
+    constexpr double largest = std::numeric_limits<float>::max();
+    const Layout one{storage_.cache_dtype()};
+    for (int64_t i = 0; i < storage_.width(half_); ++i) {
+      if (std::isfinite(Tensor(one, after_.address(place, i)).number())) continue;
+      return Difference{i, format("a finite number in element {}", i), element_text(after_.read(place), i),
+                        cached(place, i).are_within(-largest, largest)};
+    }
+    return std::nullopt;
+  }
+
   std::optional<Difference> first_misrounded(int64_t token, Place place) {
     const Float8 float8 = Float8::of(storage_.cache_dtype());
-    const std::byte* const found = row(after_, place);
+    const std::byte* const found = after_.read(place);
     source_.read({token, place.head}, numbers_);
     for (int64_t i = 0; i < std::ssize(numbers_); ++i) {
       const Allowed allowed = quantisers_[place.head].allowed(numbers_[i]);
@@ -162,8 +184,8 @@ class HalfCheck {
 
   /// Says where a wrong row's contents came from, if that can be told.
   std::string describe(Place place, const Difference& difference) const {
-    const std::byte* const found = row(after_, place);
-    if (same(found, row(before_, place))) return "was not written";
+    const std::byte* const found = after_.read(place);
+    if (same(found, before_.read(place))) return "was not written";
     for (const Half half : {Half::key, Half::value}) {
       if (!quantisers_.empty() || storage_.width(half) != storage_.width(half_)) continue;
       const std::string_view name = source_name(storage_, half);
@@ -204,6 +226,12 @@ Verdict check_cache(const Storage& storage, const Pool& pool, std::span<const in
   const std::vector<int64_t> tokens = tokens_by_slot(pool, slots);
   for (const HalfCheck& half : halves) {
     if (auto failure = half.rest_untouched(tokens, slots)) return Verdict::fail(std::move(*failure));
+  }
+  if (const std::optional<int64_t> slot = pool.reserved_slot) {
+    for (const HalfCheck& half : halves) {
+      if (auto failure = half.reserved_slot_kept(*slot, contract.rule<ReservedRule>("reserved"), slots))
+        return Verdict::fail(std::move(*failure));
+    }
   }
   return std::ranges::any_of(halves, &HalfCheck::too_close) ? Verdict::too_close() : Verdict::pass();
 }

@@ -26,6 +26,8 @@ Figure cache_figure(std::string_view half, const Pool& pool, std::span<const int
       if (token >= 0) {
         row.cells.push_back({fmt::format("{}{}", token, written ? "" : ", unwritten"),
                              slot == wrong_slot ? Mark::wrong : Mark::strong});
+      } else if (token == set_aside) {
+        row.cells.push_back({"reserved", slot == wrong_slot ? Mark::wrong : Mark::faint});
       } else if (token == untouched && written) {
         row.cells.push_back({"clobbered", Mark::wrong});
       } else {

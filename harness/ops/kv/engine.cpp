@@ -27,6 +27,17 @@ Texts texts_of(const PrefixRecipe& recipe) {
   return texts;
 }
 
+std::vector<Identity> identities_of(const PrefixRecipe& recipe) {
+  std::vector<Identity> identities;
+  for (const Request& request : recipe.requests) {
+    Identity identity{request.lora, request.salt};
+    for (const Image& image : recipe.images_of(request))
+      identity.images.push_back({image.id, image.at, recipe.image_length});
+    identities.push_back(std::move(identity));
+  }
+  return identities;
+}
+
 PlannerSizes sizes_of(const PrefixRecipe& recipe, const Contract& contract) {
   PlannerSizes sizes{recipe.block_size, recipe.pool_blocks(contract), std::ssize(recipe.requests), 0, 0};
   for (const Request& request : recipe.requests) {
@@ -43,9 +54,10 @@ class Engine {
         contract_(contract),
         features_(features),
         texts_(texts_of(recipe)),
+        identities_(identities_of(recipe)),
         sizes_(sizes_of(recipe, contract)),
         planner_(launcher, contract, sizes_),
-        ledger_(planner_.pool(), texts_, contract.rule<TablePadding>("table_padding")),
+        ledger_(planner_.pool(), texts_, contract.rule<TablePadding>("table_padding"), identities_),
         progress_(texts_.size()) {}
 
   Verdict play() {
@@ -176,7 +188,9 @@ class Engine {
 
   void add(int64_t request) {
     const int64_t prompt = recipe_.requests[request].prompt;
-    planner_.add(request, texts_[request], prompt);
+    if (features_.wanted()) note_twins(request);
+    planner_.add(request, texts_[request], prompt, identities_[request],
+                 recipe_.requests[request].name_of_lora());
     ledger_.add(request);
     progress_[request] = {Stage::live, prompt, prompt};
   }
@@ -245,9 +259,28 @@ class Engine {
     return unsettled_ ? Verdict::too_close() : Verdict::pass();
   }
 
+  static int64_t bit(bool set, int place) { return int64_t{set} << place; }
+
+  /// Notes how a new request's identity differs from each earlier one with the same first block of tokens.
+  void note_twins(int64_t request) {
+    const auto first_block = [&](int64_t each) { return std::span(texts_[each]).first(sizes_.block_size); };
+    if (recipe_.requests[request].prompt <= sizes_.block_size) return;
+    const Identity& own = identities_[request];
+    for (int64_t other = 0; other < sizes_.max_requests; ++other) {
+      if (progress_[other].known <= sizes_.block_size ||
+          !std::ranges::equal(first_block(request), first_block(other)))
+        continue;
+      const Identity& twin = identities_[other];
+      const bool one_name =
+          recipe_.requests[request].name_of_lora() == recipe_.requests[other].name_of_lora();
+      const int64_t differences = bit(own.lora != twin.lora, 0) | bit(own.lora != twin.lora && one_name, 1) |
+                                  bit(own.salt != twin.salt, 2) | bit(own.images != twin.images, 3);
+      if (differences != 0) features_.note("twins", differences);
+    }
+  }
+
   void note(const Plan& plan, int64_t asked) {
     const Ledger::Tally& tally = ledger_.tally();
-    const auto bit = [](bool set, int place) { return int64_t{set} << place; };
     const int64_t events = bit(tally.hits > 0, 0) | bit(tally.discarded > 0, 1) | bit(tally.evicted > 0, 2);
     features_.note("batch", events | bit(preempted_, 3) | bit(std::ssize(plan.rows) < asked, 4));
     features_.note_count("rows", std::ssize(plan.rows));
@@ -265,6 +298,7 @@ class Engine {
   const Contract& contract_;
   Features& features_;
   Texts texts_;
+  std::vector<Identity> identities_;
   PlannerSizes sizes_;
   Planner planner_;
   Ledger ledger_;

@@ -15,6 +15,13 @@ void offer_list(Call& call, std::string_view name, std::span<const int64_t> list
                     call.host_input(name, Layout::dense(DType::int64, {std::ssize(list)})).data<int64_t>());
 }
 
+void offer_images(Call& call, std::span<const ImageRange> images) {
+  int64_t* row =
+      call.host_input("images", Layout::dense(DType::int64, {std::ssize(images), 3})).data<int64_t>();
+  for (const ImageRange& image : images)
+    row = std::ranges::copy(std::array{image.id, image.start, image.length}, row).out;
+}
+
 void ask_for_list(Call& call, std::string_view name, int64_t room) {
   call.host_output(name, Layout::dense(DType::int64, {room}));
 }
@@ -62,11 +69,17 @@ Call& Planner::new_call() {
   return *call_;
 }
 
-void Planner::add(int64_t request, std::span<const int64_t> tokens, int64_t prompt_length) {
+void Planner::add(int64_t request, std::span<const int64_t> tokens, int64_t prompt_length,
+                  const Identity& identity, int64_t lora_name) {
   Call& call = new_call();
   call.integer("request", request);
   offer_list(call, "tokens", tokens);
   call.integer("prompt_length", prompt_length);
+  for (const auto& [name, label] :
+       {std::pair{"lora", identity.lora}, {"lora_name", lora_name}, {"salt", identity.salt}}) {
+    if (contract_.passes(name, label != 0)) call.integer(name, label);
+  }
+  if (contract_.passes("images", !identity.images.empty())) offer_images(call, identity.images);
   launcher_.launch("add");
 }
 

@@ -7,6 +7,7 @@
 
 #include "generators/kv/storage.hpp"
 #include "harness/run/launcher.hpp"
+#include "reference/kv/identity.hpp"
 #include "reference/kv/plan.hpp"
 
 namespace warpsift::kv {
@@ -31,7 +32,8 @@ class Planner {
   int64_t calls() const { return calls_; }
   const Call& last_call() const { return *call_; }
 
-  void add(int64_t request, std::span<const int64_t> tokens, int64_t prompt_length);
+  void add(int64_t request, std::span<const int64_t> tokens, int64_t prompt_length, const Identity& identity,
+           int64_t lora_name);
   Plan step(std::span<const int64_t> requests, std::span<const int64_t> budgets);
   /// Has the target's writer store a batch, of which the first `real` tokens are not padding, and checks the
   /// cache.

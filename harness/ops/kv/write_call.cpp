@@ -25,6 +25,10 @@ std::string_view source_name(const Storage& storage, Half half) {
 }
 
 std::string_view cache_name(const Storage& storage, const Call& call, Half half) {
+  if (storage.is_packed()) {
+    if (half == Half::key) return "packed_key_cache";
+    return storage.packing == Packing::both ? "packed_value_cache" : "transposed_value_cache";
+  }
   if (call.has(joint_name(storage))) return joint_name(storage);
   if (storage.is_mla()) return half == Half::key ? "latent_cache" : "rope_cache";
   return half == Half::key ? "key_cache" : "value_cache";
@@ -38,7 +42,7 @@ void offer_data(const Storage& storage, int64_t tokens, int64_t real, Garbage ga
         call.main_input(source_name(storage, half), storage.source_layout(half, tokens), contract);
     fill_source(storage, half, real, garbage, source);
   }
-  if (contract.takes(joint_name(storage))) {
+  if (!storage.is_packed() && contract.takes(joint_name(storage))) {
     call.in_out(joint_name(storage), storage.joint_cache_layout());
   } else {
     for (const Half half : halves) call.in_out(cache_name(storage, call, half), storage.cache_layout(half));
