@@ -8,6 +8,8 @@ import pytest
 
 import warpsift
 from warpsift import _libraries, adapters
+from warpsift.adapters._imports import NEEDS_GPU
+from warpsift.adapters.vllm.extension import require_current
 
 ADAPTER = """
 import warpsift
@@ -137,3 +139,61 @@ def test_code_loaded_from_elsewhere_cannot_run(installed, tmp_path):
 def test_a_folder_without_the_package_does_not_fall_back_on_the_release(installed, tmp_path):
     with pytest.raises(warpsift.Unavailable, match="is not a checkout of toy-python"):
         _libraries.load(f"toy@{tmp_path}")
+
+
+@pytest.mark.parametrize(
+    ("entry", "names", "noted"),
+    [
+        ("", ["top_k", "top_k_mask.scalar", "top_k_masked"], True),
+        (":top_k_mask", ["top_k_mask.scalar"], True),
+        (":top_k_mask.per", ["top_k_mask.per_row"], False),
+        (":top_k,top_k_mask.per_row", ["top_k", "top_k_mask.per_row"], False),
+    ],
+)
+def test_a_run_on_the_cpu_notes_gpu_entries_unless_it_asked_for_them(
+    installed, tmp_path, entry, names, noted
+):
+    gpu_only = f"name=name, unavailable={NEEDS_GPU!r} if 'per_row' in name else None"
+    (tmp_path / "adapters/toy.py").write_text(ADAPTER.replace("name=name", gpu_only))
+    entries, about = _libraries.load(f"toy{entry}")
+    assert [entry.name for entry in entries] == names
+    assert about["notes"] == noted * [
+        "These entry points need a GPU and were not tested: top_k_mask.per_row."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("edited", "stale"),
+    [
+        ("cache.cu", {"_C"}),
+        ("cutlass/moe/gemm.cu", {"_C"}),
+        ("moe/route.cu", {"_moe_C"}),
+        ("moe/torch_bindings.cpp", {"_moe_C"}),
+        ("moe/sort.cuh", {"_moe_C"}),
+        ("core/common.h", {"_C", "_moe_C"}),
+        ("cpu/torch_bindings.cpp", set()),
+        ("unused.h", set()),
+    ],
+)
+def test_a_vllm_extension_is_stale_after_an_edit_of_its_own_sources(tmp_path, edited, stale):
+    files = {
+        "csrc/cache.cu": '#include <cuda.h>\n#include "core/common.h"\n#include "generated.h"',
+        "csrc/moe/route.cu": '#include "sort.cuh"',
+        "csrc/moe/sort.cuh": '  # include "core/common.h"\n#include "sort.cuh"',
+        "csrc/core/common.h": "",
+        "vllm/_C_stable_libtorch.abi3.so": "",
+        "vllm/_moe_C_stable_libtorch.abi3.so": "",
+    }
+    for name, text in {f"csrc/{edited}": "", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+        os.utime(tmp_path / name, (1000, 1000))
+    os.utime(tmp_path / "csrc" / edited, (1001, 1001))
+
+    for extension in {"_C", "_moe_C"} - stale:
+        require_current(tmp_path / "vllm", f"{extension}_stable_libtorch")
+    for extension in stale:
+        with pytest.raises(
+            warpsift.Unavailable, match=rf"/{extension}_stable.* is older than .*/{edited}\. "
+        ):
+            require_current(tmp_path / "vllm", f"{extension}_stable_libtorch")
