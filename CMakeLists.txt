@@ -34,7 +34,8 @@ option(WARPSIFT_SANITIZE "Build the host code with ASan and UBSan, and the fuzze
 if(WARPSIFT_SANITIZE)
   # A null pointer crashes its test anyway, and checking each one slows both the build and the run.
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=null -fno-sanitize-recover=all)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers}>")
+  set(under_test $<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<BOOL:$<TARGET_PROPERTY:WARPSIFT_TEST_BODY>>>>)
+  add_compile_options("$<${under_test}:-Og;-g1;${sanitizers}>")
   add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
 endif()
 
