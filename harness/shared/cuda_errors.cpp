@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cctype>
 #include <csignal>
 #include <span>
@@ -78,15 +79,9 @@ constexpr std::pair<std::string_view, int> library_errors[] = {{"std::bad_alloc"
                                                                {"STATUS_ALLOCATION_FAILED", 2},
                                                                {"STATUS_ARCH_MISMATCH", 209}};
 
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
 /// Whether `words` occur in a line of lower case, and not as the start of a longer word or number.
 bool has_words(const std::string& line, std::string_view words) {
-  const std::string wanted = in_lower_case(words);
+  const std::string wanted = boost::to_lower_copy(std::string(words));
   for (std::size_t at = line.find(wanted); at != std::string::npos; at = line.find(wanted, at + 1)) {
     if (std::isalnum(static_cast<unsigned char>(line[at + wanted.size()])) == 0) return true;
   }
@@ -96,7 +91,7 @@ bool has_words(const std::string& line, std::string_view words) {
 /// The lines of a message in lower case, without the frames of a Python traceback, which quote source code.
 std::vector<std::string> reporting_lines(std::string_view message) {
   std::vector<std::string> lines;
-  std::istringstream text(in_lower_case(message));
+  std::istringstream text(boost::to_lower_copy(std::string(message)));
   bool in_frames = false;
   for (std::string line; std::getline(text, line);) {
     in_frames = line.starts_with("traceback (") || (in_frames && line.starts_with(' '));
@@ -105,16 +100,21 @@ std::vector<std::string> reporting_lines(std::string_view message) {
   return lines;
 }
 
-bool reports_error(const std::string& line, const CudaError& error, bool on_device) {
+/// Whether a line gives the error's number or one of its names.
+bool names_error(const std::string& line, const CudaError& error) {
   for (const char* before_code :
        {"CUDA error ", "CUDA error: ", "CUDA error code ", "CUDA error (", "cudaError_t "}) {
     if (has_words(line, fmt::format("{}{}", before_code, error.code))) return true;
   }
-  if (has_words(line, fmt::format("cudaError{}", error.runtime_name)) ||
-      has_words(line, fmt::format("CUDA_ERROR_{}", error.driver_name)))
-    return true;
+  return has_words(line, fmt::format("cudaError{}", error.runtime_name)) ||
+         has_words(line, fmt::format("CUDA_ERROR_{}", error.driver_name));
+}
+
+bool reports_error(const std::string& line, const CudaError& error, bool on_device) {
+  const bool mentions_cuda = line.find("cuda") != std::string::npos;
+  if (mentions_cuda && names_error(line, error)) return true;
   if (!has_words(line, error.text)) return false;
-  if (!error.common_words || line.find("cuda") != std::string::npos) return true;
+  if (!error.common_words || mentions_cuda) return true;
   // A block manager may be out of memory by its own fault, but it has no tensors on the device.
   return on_device && (error.cause == ErrorCause::memory || line == error.text);
 }

@@ -107,6 +107,8 @@ struct Reply {
   std::vector<int64_t> caught_up;  ///< and it has now tried all seeds of these entry points.
   std::string text;                ///< The note, or the file from the wrong tree.
 
+  /// Whether the machine could not run the case, but might on another try.
+  bool deserves_retry() const { return verdict->outcome == Outcome::not_runnable && !hopeless; }
   void fields(Field& field);
 };
 

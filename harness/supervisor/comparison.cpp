@@ -54,10 +54,7 @@ Reply Comparison::Side::run(std::size_t entry, const Case& value, double patienc
     worker = session.take_worker();
     worker->follow(plan);
   }
-  Reply reply = run_until_failure(*worker, entry, value, 1, patience).reply;
-  if (reply.verdict->outcome == Outcome::not_runnable && !reply.hopeless)
-    reply = run_until_failure(*worker, entry, value, 1, patience).reply;
-  return reply;
+  return with_retry([&] { return run_until_failure(*worker, entry, value, 1, patience); }).reply;
 }
 
 Comparison::Unshared& Comparison::Side::unshared_like(std::size_t entry, const Failure& failure) {

@@ -23,9 +23,7 @@ Verdict run_record(Session& session, Worker& worker, std::size_t entry, const Re
   const TemporaryPlan as_recorded(worker, std::move(plan));
   worker.sanitize(sanitizer_of(record.finding.failure));
   const int64_t runs = record.finding.flaky() ? runs_if_flaky : usual_runs(session, entry);
-  Reply reply = run_until_failure(worker, entry, *record.value, runs).reply;
-  if (reply.verdict->outcome == Outcome::not_runnable && !reply.hopeless)
-    reply = run_until_failure(worker, entry, *record.value, runs).reply;
+  const Reply reply = with_retry([&] { return run_until_failure(worker, entry, *record.value, runs); }).reply;
   worker.sanitize(std::nullopt);
   return *reply.verdict;
 }

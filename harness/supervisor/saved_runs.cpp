@@ -53,13 +53,16 @@ LastRun run_until_failure(Worker& worker, std::size_t entry, const Case& value, 
   return last;
 }
 
+LastRun with_retry(const std::function<LastRun()>& run) {
+  const LastRun last = run();
+  return last.reply.deserves_retry() ? run() : last;
+}
+
 LastRun run_as_usual(const Session& session, Worker& worker, std::size_t entry, const Case& value) {
-  const auto run = [&] {
+  return with_retry([&] {
     return session.settings().sanitize ? run_sanitized(session, worker, entry, value)
                                        : run_until_failure(worker, entry, value, usual_runs(session, entry));
-  };
-  const LastRun last = run();
-  return last.reply.verdict->outcome == Outcome::not_runnable && !last.reply.hopeless ? run() : last;
+  });
 }
 
 std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::size_t entry,

@@ -23,7 +23,10 @@ struct LastRun {
 LastRun run_until_failure(Worker& worker, std::size_t entry, const Case& value, int64_t runs,
                           double patience = 1);
 
-/// Gives a saved case its usual runs, and tries once more if the machine could not run it.
+/// Calls `run`, and calls it once more if the machine could not run the case.
+LastRun with_retry(const std::function<LastRun()>& run);
+
+/// Gives a saved case its usual runs, with a retry.
 LastRun run_as_usual(const Session& session, Worker& worker, std::size_t entry, const Case& value);
 
 /// A saved case that failed, and on which of its runs.

@@ -200,8 +200,7 @@ void Session::with_spare_worker(const std::function<void(Worker&)>& job) {
 }
 
 Reply Session::retried(std::size_t entry, const std::function<Case()>& value, Reply reply) {
-  for (int tries = 0; tries < most_retries; ++tries) {
-    if (reply.verdict->outcome != Outcome::not_runnable || reply.hopeless) break;
+  for (int tries = 0; tries < most_retries && reply.deserves_retry(); ++tries) {
     with_spare_worker([&](Worker& worker) { reply = worker.run(entry, value()); });
     // Losing a third worker to one case would cost more than it could tell.
     if (reply.spent) break;
