@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "generators/far.hpp"
+#include "generators/sampler/dense_far.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -31,7 +32,8 @@ Reason outside_shape(const Recipe& recipe, const Domain& domain) {
     return reason;
   if (!recipe.draws.empty() && !contract.takes("indices")) return "it takes no indices";
   if (auto reason = size_outside(contract, {{"draws", recipe.outputs()}})) return reason;
-  if (recipe.real_rows && !contract.takes("real_rows")) return "it takes no real_rows";
+  if (recipe.real_rows && !domain.padded) return "it takes no real_rows";
+  if (auto reason = outside_request_map(recipe.request_ids, contract)) return reason;
 
   for (const auto& [layout, used] : {std::pair{"row_stride", recipe.input_placement.row_gap != 0},
                                      {"offset", recipe.input_placement.offset != 0},
@@ -41,7 +43,25 @@ Reason outside_shape(const Recipe& recipe, const Domain& domain) {
   return std::nullopt;
 }
 
+Reason outside_dense_rows(const Recipe& recipe, const Domain& domain) {
+  const Contract& contract = domain.contract;
+  if (contract.passes("indices", false)) return "far_dense takes no indices";
+  if (recipe.input == Input::probs && domain.non_finite < NonFinite::tolerated)
+    return "far_dense's unused rows have no distribution";
+  std::vector<Layout> layouts{recipe.input_placement.matrix(recipe.dtype, recipe.height, recipe.vocab)};
+  const auto add_output = [&](DType dtype) {
+    layouts.push_back(recipe.output_placement.matrix(dtype, recipe.height, recipe.vocab));
+  };
+  if (recipe.verb == Verb::filter)
+    add_output(value_named<DType>(contract.rule_text("output_dtype")).value_or(recipe.dtype));
+  for (const char* name : {"log_probs", "raw_log_probs"}) {
+    if (contract.passes(name, recipe.log_probs)) add_output(DType::float32);
+  }
+  return outside_dense_far(std::move(layouts), recipe.unused_rows(), contract);
+}
+
 Reason outside_far_rows(const Recipe& recipe, const Domain& domain) {
+  if (recipe.far_dense > 0) return outside_dense_rows(recipe, domain);
   if (recipe.far == 0 && recipe.far_output == 0) return std::nullopt;
   const Contract& contract = domain.contract;
   // No output is wider than float32.
@@ -61,7 +81,7 @@ Reason outside_far_rows(const Recipe& recipe, const Domain& domain) {
   const auto is_listed = [&](const char* name) {
     return contract.takes(name) && !contract.takes_scalar(name);
   };
-  if (!domain.settings_per_draw &&
+  if (!domain.settings_per_draw && far_input(recipe).shape[0] > most_rows &&
       std::ranges::any_of(std::array{"temperature", "top_k", "top_p", "min_p"}, is_listed)) {
     return "it would take settings for each of far's unused rows";
   }
@@ -174,7 +194,8 @@ Domain::Domain(const Contract& contract, Verb verb)
       non_finite(contract.rule<NonFinite>("non_finite")),
       logit_range(contract.rule<LogitRange>("logit_range")),
       probs_sum(contract.rule<ProbsSum>("probs_sum")),
-      empty_batch(contract.rule<Permission>("empty_batch") == Permission::allowed) {}
+      empty_batch(contract.rule<Permission>("empty_batch") == Permission::allowed),
+      padded(pads_with_request_ids(contract) || contract.takes("real_rows")) {}
 
 int64_t Domain::least_top_k() const { return std::max<int64_t>(1, least_size(contract.limit("top_k"))); }
 

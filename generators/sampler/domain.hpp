@@ -61,6 +61,7 @@ struct Domain {
   LogitRange logit_range;
   ProbsSum probs_sum;
   bool empty_batch;
+  bool padded;  ///< Whether `real_rows` or `request_ids` can mark rows as padding.
 };
 
 /// The dtype of `allowed` that a repro should have: `usual` if it can.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "generators/far.hpp"
+#include "generators/sampler/dense_far.hpp"
 #include "generators/sampler/draw_settings.hpp"
 #include "generators/sampler/draw_values.hpp"
 #include "model/errors.hpp"
@@ -23,7 +24,7 @@ constexpr int64_t most_drawn_rows = 4096;
 void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Recipe& recipe) {
   const Contract& contract = scope.contract;
   const int64_t high = std::clamp<int64_t>(scope.elements / recipe.vocab, 1, most_drawn_rows);
-  const bool padded = contract.takes("real_rows") && choices.one_in(3);
+  const bool padded = domain.padded && choices.one_in(3);
   const bool indexed = contract.takes("indices") && choices.one_in(3);
   // Without indices each row is one draw, so a new count of rows is a new count of draws.
   std::optional<Contract> few_rows;
@@ -63,13 +64,16 @@ void draw_plumbing(Choices& choices, const Contract& contract, Recipe& recipe) {
   recipe.output_placement =
       draw_placement(choices, recipe.vocab, has("strided_output"), has("strided_output"));
   if (contract.takes("top_k")) recipe.top_k_dtype = draw_index_dtype();
+  recipe.request_ids = draw_request_map(choices, contract, true);
   if (recipe.verb == Verb::filter) return;
   if (contract.takes("indices")) recipe.indices_dtype = draw_index_dtype();
   recipe.tokens_dtype = draw_index_dtype();
   recipe.seed = choices.seed();
   if (choices.one_in(4)) recipe.seed |= choices.seed() >> 1 << 32;
-  if (contract.takes("offset") && choices.one_in(2)) recipe.offset = 4 * choices.spread(1, int64_t{1} << 40);
-  recipe.log_probs = !contains(contract.omissible, "log_probs") || !choices.one_in(3);
+  recipe.offset = draw_offset(choices, contract);
+  const bool omissible =
+      contains(contract.omissible, "log_probs") || contains(contract.omissible, "raw_log_probs");
+  recipe.log_probs = !omissible || !choices.one_in(3);
 }
 
 /// Gives a row its settings, and puts ties and edges where they cut.
@@ -134,6 +138,11 @@ Placement draw_placement(Choices& choices, int64_t vocab, bool row_stride, bool 
   return placement;
 }
 
+int64_t draw_offset(Choices& choices, const Contract& contract) {
+  if ((!contract.takes("offset") && !contract.takes("positions")) || !choices.one_in(2)) return 0;
+  return 4 * choices.spread(1, int64_t{1} << 40);
+}
+
 Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
   const Domain domain(scope.contract, verb);
   Recipe recipe{
@@ -160,6 +169,8 @@ Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
   if (recipe.draws.empty() || !contains(scope.contract.recompiles_on, "rows"))
     draw_far(choices, scope, recipe.far, fits);
   if (recipe.far == 0) draw_far(choices, scope, recipe.far_output, fits);
+  if (recipe.draws.empty() && !recipe.real_rows)
+    draw_far_dense(choices, scope, recipe.vocab + recipe.input_placement.row_gap, recipe.far_dense, fits);
   return recipe;
 }
 

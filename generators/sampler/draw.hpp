@@ -16,6 +16,9 @@ int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain);
 /// Mostly contiguous; sometimes with a gap between rows or an offset, where these are allowed.
 Placement draw_placement(Choices& choices, int64_t vocab, bool row_stride, bool offset);
 
+/// A place in the random stream: 0, unless the contract has `offset` or `positions`.
+int64_t draw_offset(Choices& choices, const Contract& contract);
+
 /// A recipe inside the scope's contract.
 Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb);
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "generators/far.hpp"
+#include "generators/sampler/dense_far.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -123,14 +124,18 @@ void Recipe::fields(Field& field) {
   bind_far(field, "far", far);
   bind_far(field, "far_output", far_output);
   bind_index_dtype(field, "top_k_dtype", top_k_dtype);
+  field.optional("request_ids", request_ids);
   field.optional("alone", alone, false);
 
   field.check(dtype == DType::float32 || size_of(dtype) == 2, "dtype",
               "must be float32, float16 or bfloat16");
   field.check_range("vocab", vocab, 1, most_vocab);
   field.check_range("height", height, std::ssize(rows), rows.empty() ? 0 : most_rows);
+  bind_far_dense(field, far_dense, vocab + input_placement.row_gap);
   if (verb == Verb::sample) bind_sample_fields(field, *this);
   if (real_rows) field.check_range("real_rows", *real_rows, 0, outputs());
+  field.check(far_dense == 0 || (far == 0 && far_output == 0 && draws.empty() && !real_rows), "far_dense",
+              "goes with none of far, far_output, draws and real_rows");
   const int64_t largest =
       std::max(height * (vocab + input_placement.row_gap), outputs() * (vocab + output_placement.row_gap));
   field.check(largest <= most_elements, "vocab", "times the rows must be at most 2^28, gaps included");
@@ -143,9 +148,12 @@ void Recipe::fields(Field& field) {
 }
 
 const Settings& Recipe::settings_of(int64_t output) const {
-  if (!draws.empty() && draws[output].settings) return *draws[output].settings;
-  return entry_of(source_of(output)).settings;
+  const int64_t first = request_ids.first_row_of(output);
+  if (!draws.empty() && draws[first].settings) return *draws[first].settings;
+  return entry_of(source_of(first)).settings;
 }
+
+int64_t Recipe::unused_rows() const { return rows_to_reach(far_dense, vocab + input_placement.row_gap); }
 
 Row Recipe::row_at(int64_t row) const {
   Row entry = entry_of(row);

@@ -9,6 +9,7 @@
 
 #include "generators/sampler/fill.hpp"
 #include "generators/sampler/packed.hpp"
+#include "generators/sampler/requests.hpp"
 #include "model/tensor.hpp"
 
 namespace warpsift::sampler {
@@ -86,8 +87,10 @@ struct Recipe {
   Placement output_placement;
   int64_t far = 0;         ///< The offset in elements that rows of the input reach,
   int64_t far_output = 0;  ///< and those of `out` or `log_probs`.
+  int64_t far_dense = 0;   ///< The offset that all of them reach, after unused rows that the target works on.
   DType top_k_dtype = DType::int32;
-  bool alone = false;  ///< Asks for the `batch` check.
+  RequestMap request_ids;  ///< Of the output rows. A request has the settings and the seed of its first row.
+  bool alone = false;      ///< Asks for the `batch` check.
 
   // Only for sampler.sample.
   std::vector<Draw> draws;  ///< None stands for one per row.
@@ -104,6 +107,8 @@ struct Recipe {
   /// The input row and the settings of an output row.
   int64_t source_of(int64_t output) const { return draws.empty() ? output : draws[output].row; }
   const Settings& settings_of(int64_t output) const;
+  /// The rows that `far_dense` puts before the batch's own.
+  int64_t unused_rows() const;
   /// The entry of `rows` that a row of the batch is made from.
   const Row& entry_of(int64_t row) const { return rows[row % std::ssize(rows)]; }
   /// A row of the batch as an entry of its own.

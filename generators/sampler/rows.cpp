@@ -24,6 +24,7 @@ Contract row_contract(const Contract& contract, Input input) {
                 {"logit_range", "full"},
                 {"probs_sum", "one"},
                 {"empty_batch", "allowed"},
+                {"padding_requests", "never"},
                 {"top_k_off", "vocab"},
                 {"top_k_range", "any"},
                 {"top_p_off", "one"},

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "generators/far.hpp"
+#include "generators/sampler/dense_far.hpp"
 #include "generators/sampler/draw.hpp"
 #include "generators/sampler/draw_follow_ups.hpp"
 #include "generators/sampler/draw_values.hpp"
@@ -30,7 +31,34 @@ int64_t draw_length(Choices& choices, const Contract& contract, const Selection&
   const int64_t length = kind == 0   ? draw_token(choices, recipe.vocab) + 1
                          : kind == 1 ? recipe.top_k + choices.between(-1, 2)
                                      : 0;
-  return std::min(std::max(length, least_length(recipe, contract)), recipe.vocab);
+  return std::min(std::max(length, least_entry_length(recipe, contract)), recipe.vocab);
+}
+
+/// Speculative decoding gives a request a few rows. They must divide the batch, and all be long enough.
+int64_t draw_rows_per_request(Choices& choices, const Contract& contract, const Selection& recipe) {
+  if (!contract.takes("rows_per_request") || !choices.one_in(2)) return 1;
+  int64_t count = choices.between(2, 8);
+  while (count > 1 && (recipe.height % count != 0 || least_length(recipe, contract) + count > recipe.vocab))
+    --count;
+  return count;
+}
+
+/// Where the lengths are bounded, and where the rows start.
+void draw_windows(Choices& choices, const Contract& contract, Selection& recipe) {
+  int64_t longest = 1;
+  for (const RaggedRow& row : recipe.rows) longest = std::max(longest, row.length.value_or(recipe.vocab));
+  if (contract.takes("max_length") && !choices.one_in(4))
+    recipe.max_length = choices.one_in(3) ? choices.between(longest, recipe.vocab) : longest;
+  if (!contract.takes("starts") || choices.one_in(4)) return;
+  for (RaggedRow& row : recipe.rows)
+    row.start =
+        draw_token(choices, recipe.vocab - std::max<int64_t>(1, row.length.value_or(recipe.vocab)) + 1);
+}
+
+/// The entry that says where a row starts and ends.
+const RaggedRow& last_of_request(const Selection& recipe, int64_t row) {
+  const int64_t last = row - row % recipe.rows_per_request + recipe.rows_per_request - 1;
+  return recipe.rows[last % std::ssize(recipe.rows)];
 }
 
 /// Its patches and ties lie among the scores that compete.
@@ -47,22 +75,48 @@ Row draw_scores(Choices& choices, const Domain& domain, const Selection& recipe,
 void RaggedRow::fields(Field& field) {
   scores.fields(field);
   field.optional("length", length);
+  field.optional("start", start, 0);
 }
 
 RaggedRow Selection::row_at(int64_t row) const {
   RaggedRow entry = rows[row % std::ssize(rows)];
   entry.scores.variation += row / std::ssize(rows);
+  if (rows_per_request > 1) entry = {entry.scores, length_of(row), start_of(row)};
   return entry;
 }
 
+int64_t Selection::length_of(int64_t row) const {
+  const RaggedRow& last = last_of_request(*this, row);
+  const int64_t later_rows = rows_per_request - 1 - row % rows_per_request;
+  return std::max<int64_t>(0, last.length.value_or(vocab - last.start) - later_rows);
+}
+
+int64_t Selection::start_of(int64_t row) const { return last_of_request(*this, row).start; }
+
+bool Selection::shifted() const {
+  return std::ranges::any_of(rows, [](const RaggedRow& row) { return row.start > 0; });
+}
+
 bool Selection::ragged() const {
-  return std::ranges::any_of(rows, [](const RaggedRow& row) { return row.length.has_value(); });
+  return rows_per_request > 1 ||
+         std::ranges::any_of(rows, [](const RaggedRow& row) { return row.length.has_value(); });
 }
 
 int64_t Selection::shortest() const {
   int64_t least = vocab;
-  for (const RaggedRow& row : rows) least = std::min(least, row.length.value_or(vocab));
+  for (int64_t row = 0; row < std::min(height, std::ssize(rows) * rows_per_request); ++row)
+    least = std::min(least, length_of(row));
   return least;
+}
+
+Layout Selection::layout(const Contract& contract) const {
+  Placement aligned = placement;
+  if (contract.rule<RowAlignment>("row_alignment") == RowAlignment::bytes_16) {
+    const int64_t vector = 16 / size_of(dtype);
+    const auto rounded_up = [=](int64_t count) { return (count + vector - 1) / vector * vector; };
+    aligned = {rounded_up(vocab + placement.row_gap) - vocab, rounded_up(placement.offset)};
+  }
+  return aligned.matrix(dtype, height, vocab);
 }
 
 Recipe Selection::scores() const {
@@ -80,6 +134,8 @@ void Selection::fields(Field& field) {
   field.optional("tail", tail);
   field.optional("placement", placement);
   bind_far(field, "far", far);
+  field.optional("rows_per_request", rows_per_request, 1);
+  field.optional("max_length", max_length);
   bind_integer_dtype(field, "lengths_dtype", lengths_dtype);
   bind_integer_dtype(field, "indices_dtype", indices_dtype);
   field.optional("values", values, true);
@@ -90,14 +146,28 @@ void Selection::fields(Field& field) {
   field.check_range("height", height, std::ssize(rows), rows.empty() ? 0 : most_rows);
   field.check(height * std::max(vocab + placement.row_gap, top_k) <= most_elements, "height",
               "times vocab or top_k must be at most 2^28, gaps included");
+  field.check_range("rows_per_request", rows_per_request, 1, most_rows);
+  field.check(height % rows_per_request == 0, "rows_per_request", "must divide the height");
+  bind_far_dense(field, far_dense, vocab + placement.row_gap);
+  field.check(far_dense == 0 || (far == 0 && rows_per_request == 1), "far_dense",
+              "goes with neither far nor rows_per_request");
+  if (max_length) field.check_range("max_length", *max_length, 1, vocab);
   for (const RaggedRow& row : rows) {
     check_plain_row(field, "rows[]", row.scores, vocab, Input::logits);
-    if (row.length) field.check_range("rows[].length", *row.length, 0, vocab);
+    field.check_range("rows[].start", row.start, 0, vocab - 1);
+    if (row.length) field.check_range("rows[].length", *row.length, 0, vocab - row.start);
+    field.check(row.length.value_or(vocab - row.start) <= max_length.value_or(vocab), "max_length",
+                "must be at least every row's length");
   }
 }
 
 int64_t least_length(const Selection& recipe, const Contract& contract) {
   return contract.rule<ShortRows>("short_rows") == ShortRows::never ? recipe.top_k : 0;
+}
+
+int64_t least_entry_length(const Selection& recipe, const Contract& contract) {
+  const int64_t least = least_length(recipe, contract);
+  return least == 0 ? 0 : least + recipe.rows_per_request - 1;
 }
 
 std::optional<std::string> outside_selection_form(const Selection& recipe, const Contract& contract) {
@@ -109,11 +179,22 @@ std::optional<std::string> outside_selection_form(const Selection& recipe, const
                                 {"elements", recipe.height * std::max(recipe.vocab, recipe.top_k)}},
                       .index_dtypes = {recipe.lengths_dtype, recipe.indices_dtype},
                       .placements = {recipe.placement},
-                      .arguments = {{"lengths", recipe.ragged()}}};
+                      .arguments = {{"lengths", recipe.ragged()},
+                                    {"starts", recipe.shifted()},
+                                    {"max_length", recipe.max_length.has_value()},
+                                    {"rows_per_request", recipe.rows_per_request > 1}}};
   if (auto reason = outside(form, contract)) return reason;
+  const Layout scores = recipe.layout(contract);
   if (recipe.far > 0) {
-    const Layout rows = recipe.placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
-    if (auto reason = outside_rows_apart(rows, recipe.far, "row_stride", contract)) return reason;
+    if (auto reason = outside_rows_apart(scores, recipe.far, "row_stride", contract)) return reason;
+  }
+  if (recipe.far_dense > 0) {
+    const int64_t unused = rows_to_reach(recipe.far_dense, scores.strides[0]);
+    const Shape picks{recipe.height, recipe.top_k};
+    if (auto reason = outside_dense_far(
+            {scores, Layout::dense(DType::int64, picks), Layout::dense(recipe.dtype, picks)}, unused,
+            contract))
+      return reason;
   }
   if (recipe.shortest() < least_length(recipe, contract)) return "it takes no row shorter than top_k";
   return std::nullopt;
@@ -143,6 +224,7 @@ Selection draw_selection(Choices& choices, const Scope& scope) {
   recipe.height = draw_batch_height(choices, scope, std::max(recipe.vocab, recipe.top_k));
 
   const bool ragged = contract.takes("lengths") && !choices.one_in(3);
+  if (ragged) recipe.rows_per_request = draw_rows_per_request(choices, contract, recipe);
   if (recipe.height > 0) recipe.rows.resize(choices.between(1, std::min(recipe.height, most_drawn_entries)));
   for (RaggedRow& row : recipe.rows) {
     if (ragged) row.length = draw_length(choices, contract, recipe);
@@ -151,12 +233,16 @@ Selection draw_selection(Choices& choices, const Scope& scope) {
   if (ragged && !choices.one_in(4))
     recipe.tail = choices.pick({largest_of(recipe.dtype), INFINITY, NAN, 0.0F});
 
+  draw_windows(choices, contract, recipe);
   recipe.placement = draw_input_placement(choices, contract, recipe.vocab);
-  if (contract.takes("lengths")) recipe.lengths_dtype = draw_integer_dtype(choices, contract);
+  if (contract.takes("lengths") || contract.takes("starts"))
+    recipe.lengths_dtype = draw_integer_dtype(choices, contract);
   recipe.indices_dtype = draw_integer_dtype(choices, contract);
   recipe.values = !contains(contract.omissible, "values") || !choices.one_in(4);
   recipe.alone = draw_alone(choices, contract);
-  draw_far(choices, scope, recipe.far, [&] { return !outside_selection(recipe, contract); });
+  const auto fits = [&] { return !outside_selection(recipe, contract); };
+  draw_far(choices, scope, recipe.far, fits);
+  if (recipe.rows_per_request == 1) draw_far_dense(choices, scope, recipe.vocab, recipe.far_dense, fits);
   return recipe;
 }
 

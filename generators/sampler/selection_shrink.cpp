@@ -15,12 +15,15 @@ void shrink_plumbing(SelectionSearch& search, const Contract& contract) {
   }
   search.attempt([](Selection& recipe) { recipe.alone = false; });
   search.attempt([](Selection& recipe) { recipe.values = true; });
+  search.attempt([](Selection& recipe) { recipe.max_length.reset(); });
   search.attempt([](Selection& recipe) { recipe.lengths_dtype = DType::int32; });
   search.attempt([](Selection& recipe) { recipe.indices_dtype = DType::int32; });
   search.attempt([&](Selection& recipe) { recipe.dtype = plainest(contract.dtypes, DType::float32); });
 }
 
 void shrink_batch(SelectionSearch& search) {
+  search.lower(search.best().rows_per_request, 1,
+               [](Selection& recipe, int64_t count) { recipe.rows_per_request = count; });
   search.lower(search.best().height, 1, [](Selection& recipe, int64_t height) {
     recipe.height = height;
     recipe.rows.resize(std::min(std::ssize(recipe.rows), height));
@@ -50,7 +53,16 @@ void cut_to_length(Selection& recipe) {
     row = exact_row(recipe.dtype, std::move(values));
   }
   recipe.rows[0].length.reset();
+  recipe.rows[0].start = 0;
+  recipe.max_length.reset();
   recipe.tail.reset();
+}
+
+void shrink_starts(SelectionSearch& search) {
+  for (std::size_t i = 0; i < search.best().rows.size(); ++i) {
+    search.lower(search.best().rows[i].start, 0,
+                 [=](Selection& recipe, int64_t start) { recipe.rows[i].start = start; });
+  }
 }
 
 void shrink_lengths(SelectionSearch& search) {
@@ -74,12 +86,14 @@ void shrink_lengths(SelectionSearch& search) {
 void adopt(Selection& recipe, const Recipe& scores, bool keep_tails) {
   const int64_t lost = keep_tails ? recipe.vocab - scores.vocab : 0;
   recipe.vocab = scores.vocab;
+  if (recipe.max_length) recipe.max_length = std::min(*recipe.max_length, recipe.vocab);
   recipe.top_k = scores.rows.front().settings.top_k.value_or(recipe.top_k);
   for (std::size_t i = 0; i < recipe.rows.size(); ++i) {
     RaggedRow& row = recipe.rows[i];
     row.scores = scores.rows[i];
     row.scores.settings = {};
-    if (row.length) row.length = std::clamp<int64_t>(*row.length - lost, 0, recipe.vocab);
+    row.start = std::min(row.start, recipe.vocab - 1);
+    if (row.length) row.length = std::clamp<int64_t>(*row.length - lost, 0, recipe.vocab - row.start);
   }
 }
 
@@ -102,6 +116,7 @@ void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract)
            shrinking.attempt([&](Selection& recipe) { recipe = candidate; });
   });
   shrink_far(search, &Selection::far);
+  shrink_far(search, &Selection::far_dense);
   shrink_batch(search);
   shrink_plumbing(search, contract);
   search.lower(search.best().top_k, 1, [](Selection& recipe, int64_t k) { recipe.top_k = k; });
@@ -109,6 +124,7 @@ void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract)
     search.lower(search.best().vocab, 1, [](Selection& recipe, int64_t vocab) { recipe.vocab = vocab; });
     return;
   }
+  shrink_starts(search);
   shrink_lengths(search);
   shrink_scores(search, contract);
 }

@@ -16,6 +16,8 @@ void shrink_plumbing(Search& search, const Contract& contract) {
   search.attempt([](Recipe& recipe) { recipe.garbage = 0; });
   shrink_far(search, &Recipe::far);
   shrink_far(search, &Recipe::far_output);
+  shrink_far(search, &Recipe::far_dense);
+  shrink_request_map(search);
   for (const auto placement : {&Recipe::input_placement, &Recipe::output_placement}) {
     for (const auto size : {&Placement::row_gap, &Placement::offset}) {
       search.lower(search.best().*placement.*size, 0,
@@ -83,6 +85,9 @@ void shrink_batch(Search& search) {
   if (search.best().draws.empty()) search.lower(search.best().height, 1, set_height);
   const bool alone = search.attempt([](Recipe& recipe) {
     keep_last_row(recipe, 1);
+    // One row differs from the identity only through a slot before its own.
+    if (!recipe.request_ids.is_identity())
+      recipe.request_ids = {.unused = 1, .dtype = recipe.request_ids.dtype};
     recipe.draws.clear();
     recipe.real_rows.reset();
     recipe.garbage = 0;

@@ -75,6 +75,9 @@ void Speculation::fields(Field& field) {
   bind_integer_dtype(field, "tokens_dtype", tokens_dtype);
   field.optional("uniforms", uniforms, true);
   field.optional("bonus_tokens", bonus_tokens, false);
+  field.optional("own_drafts", own_drafts, false);
+  field.optional("request_ids", request_ids);
+  field.optional("real_rows", real_rows);
   field.optional("seed", seed, 0);
   field.optional("offset", offset, 0);
   field.optional("trials", trials, 0);
@@ -84,6 +87,9 @@ void Speculation::fields(Field& field) {
   field.check_range("vocab", vocab, 1, most_vocab);
   field.check_range("drafts", drafts, 1, most_drafts);
   field.check_range("height", height, std::ssize(requests), requests.empty() ? 0 : most_rows);
+  if (real_rows) field.check_range("real_rows", *real_rows, 0, height);
+  field.check(request_ids.rows_each.empty(), "request_ids",
+              "takes no rows_each, since each row is a request");
   const int64_t stride = vocab + std::max(target_placement.row_gap, draft_placement.row_gap);
   field.check(height * (drafts + 1) * stride <= most_elements, "vocab",
               "times the positions must be at most 2^28, gaps included");
@@ -117,6 +123,10 @@ bool passes_uniforms(const Contract& contract, bool uniforms) {
   return contract.passes("accept_uniforms", uniforms) || contract.passes("draw_uniforms", uniforms);
 }
 
+bool draws_own_drafts(const Speculation& recipe, const Contract& contract) {
+  return contract.passes("own_drafts", recipe.own_drafts);
+}
+
 float allowed_uniform(double wish, const Contract& contract) {
   const auto range = contract.rule<UniformRange>("uniforms");
   constexpr double step = 0x1p-24;
@@ -125,22 +135,26 @@ float allowed_uniform(double wish, const Contract& contract) {
 }
 
 std::optional<std::string> outside_speculation_form(const Speculation& recipe, const Contract& contract) {
-  const CallForm form{
-      .dtype = recipe.dtype,
-      .height = recipe.height,
-      .sizes = {{"rows", recipe.height},
-                {"vocab", recipe.vocab},
-                {"drafts", recipe.drafts},
-                {"elements", recipe.height * (recipe.drafts + 1) * recipe.vocab}},
-      .index_dtypes = {recipe.draft_tokens_dtype, recipe.tokens_dtype},
-      .placements = {recipe.target_placement, recipe.draft_placement},
-      .arguments = {{"draft_probs", recipe.has_draft_probs()}, {"greedy", recipe.has_greedy()}}};
+  const CallForm form{.dtype = recipe.dtype,
+                      .height = recipe.height,
+                      .sizes = {{"rows", recipe.height},
+                                {"vocab", recipe.vocab},
+                                {"drafts", recipe.drafts},
+                                {"elements", recipe.height * (recipe.drafts + 1) * recipe.vocab}},
+                      .index_dtypes = {recipe.draft_tokens_dtype, recipe.tokens_dtype},
+                      .placements = {recipe.target_placement, recipe.draft_placement},
+                      .arguments = {{"draft_probs", recipe.has_draft_probs()},
+                                    {"greedy", recipe.has_greedy()},
+                                    {"own_drafts", recipe.own_drafts}}};
+  if (!pads_with_request_ids(contract) && recipe.real_rows) return "it takes no request id of -1";
+  if (auto reason = outside_request_map(recipe.request_ids, contract)) return reason;
   return outside(form, contract);
 }
 
 std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract) {
   if (auto reason = outside_speculation_form(recipe, contract)) return reason;
-  if (recipe.stops_early() && contract.rule<EarlyStop>("early_stop") == EarlyStop::never) {
+  if (recipe.stops_early() &&
+      (contract.rule<EarlyStop>("early_stop") == EarlyStop::never || draws_own_drafts(recipe, contract))) {
     return "it takes no draft token of -1";
   }
   for (const Request& request : recipe.requests) {

@@ -58,12 +58,16 @@ struct Speculation {
   DType tokens_dtype = DType::int32;
   bool uniforms = true;  ///< Whether to pass them, and bonus tokens, where they are omissible.
   bool bonus_tokens = false;
+  bool own_drafts = false;  ///< Whether the target draws the drafts, where that is omissible.
+  RequestMap request_ids;
+  std::optional<int64_t> real_rows;  ///< Later rows have the request id -1.
   uint64_t seed = 0;
   int64_t offset = 0;
   int64_t trials = 0;  ///< Further rows, for the `repeat` and `distribution` checks.
   bool alone = false;  ///< Asks for the `batch` check.
 
   const Request& request_at(int64_t row) const { return requests[row % std::ssize(requests)]; }
+  int64_t real_height() const { return real_rows.value_or(height); }
   bool has_draft_probs() const;
   bool has_greedy() const;
   bool stops_early() const;
@@ -90,6 +94,9 @@ struct Speculation {
 
 /// Whether a call gets either tensor of uniforms, if its recipe has `uniforms` so.
 bool passes_uniforms(const Contract& contract, bool uniforms);
+
+/// Whether the target draws the drafts itself, so that the recipe's tokens only stand for certain drafts.
+bool draws_own_drafts(const Speculation& recipe, const Contract& contract);
 
 /// The uniform that the contract allows and that is nearest to `wish`.
 float allowed_uniform(double wish, const Contract& contract);

@@ -27,6 +27,8 @@ class Planner {
         frame_(recipe.frame()),
         drafts_(recipe.drafts),
         has_uniforms_(contract.passes("accept_uniforms", recipe.uniforms)),
+        stops_early_(contract.rule<EarlyStop>("early_stop") != EarlyStop::never &&
+                     !draws_own_drafts(recipe, contract)),
         has_draft_probs_(contract.takes("draft_probs") && !choices.one_in(5)),
         has_greedy_(contract.takes("greedy") && choices.one_in(2)) {}
 
@@ -41,7 +43,7 @@ class Planner {
     }
     request.bonus = distribution(request.greedy);
     if (contract_.takes("bonus_tokens")) request.bonus_token = draw_token(choices_, frame_.vocab);
-    if (contract_.rule<EarlyStop>("early_stop") != EarlyStop::never && choices_.one_in(4)) {
+    if (stops_early_ && choices_.one_in(4)) {
       for (int64_t position = choices_.between(0, std::min(stop, drafts_ - 1)); position < drafts_;
            ++position)
         request.drafts[position].token = -1;
@@ -151,6 +153,7 @@ class Planner {
   Recipe frame_;
   int64_t drafts_;
   bool has_uniforms_;
+  bool stops_early_;
   bool has_draft_probs_;
   bool has_greedy_;
 };
@@ -169,6 +172,8 @@ Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_unifo
   recipe.height = draw_batch_height(choices, scope, (recipe.drafts + 1) * recipe.vocab);
   recipe.uniforms = may_pass_uniforms && !choices.one_in(6);
   recipe.bonus_tokens = contract.takes("bonus_tokens") && choices.one_in(4);
+  recipe.own_drafts =
+      contains(contract.omissible, "own_drafts") && contract.takes("own_drafts") && choices.one_in(2);
 
   Planner planner(choices, domain, contract, recipe);
   const int64_t most_entries = std::min<int64_t>(recipe.height, recipe.drafts > 8 ? 2 : 5);
@@ -181,22 +186,57 @@ Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_unifo
     recipe.draft_placement = draw_input_placement(choices, contract, recipe.vocab);
   recipe.draft_tokens_dtype = draw_integer_dtype(choices, contract);
   recipe.tokens_dtype = draw_integer_dtype(choices, contract);
-  if (contract.takes("seed")) recipe.seed = choices.seed();
-  if (contract.takes("offset") && choices.one_in(2)) recipe.offset = 4 * choices.spread(1, int64_t{1} << 40);
+  recipe.request_ids = draw_request_map(choices, contract, false);
+  if (pads_with_request_ids(contract) && choices.one_in(3))
+    recipe.real_rows = draw_real_count(choices, recipe.height);
+  if (contract.takes("seed") || contract.takes("seeds")) recipe.seed = choices.seed();
+  recipe.offset = draw_offset(choices, contract);
   aim_seed(choices, contract, recipe.seed, recipe.offset);
   recipe.alone = draw_alone(choices, contract);
+  return recipe;
+}
+
+/// One short chain whose target and draft model are unrelated, and spread their mass over a few tokens. Many
+/// drafts are then rejected and several tokens can replace each, so that noise which two draws share shows.
+Speculation draw_contested_drafts(Choices& choices, const Contract& contract) {
+  Speculation recipe = draw_batch(choices, {contract, 16}, false);
+  recipe.own_drafts = contains(contract.omissible, "own_drafts");
+  recipe.vocab = draw_size(choices, contract, "vocab", 4, 8);
+  recipe.height = least_size(contract.limit("rows"));
+  recipe.real_rows.reset();
+  const auto broad_row = [&] {
+    Row row{.fill = {Pattern::bell}, .total = 1.0F};
+    row.fill.exponent = true;
+    row.fill.scale = choices.pick({1.0F, 2.0F});
+    row.fill.seed = choices.seed();
+    return row;
+  };
+  Request request{.drafts = std::vector<Draft>(recipe.drafts), .bonus = broad_row()};
+  for (Draft& draft : request.drafts) {
+    draft.target = broad_row();
+    draft.draft = broad_row();
+  }
+  recipe.requests = {request};
   return recipe;
 }
 
 }  // namespace
 
 Speculation draw_speculation(Choices& choices, const Scope& scope) {
+  constexpr int64_t close_look_budget = 1 << 18;
   const Contract& contract = scope.contract;
-  if (!draws_independently(contract) || passes_uniforms(contract, false) || !choices.one_in(32))
+  if (!draws_independently(contract) || passes_uniforms(contract, false))
     return draw_batch(choices, scope, true);
+  const bool has_drafter = contract.takes("own_drafts") && contract.takes("draft_probs");
+  // Shared noise moves about a hundredth of the mass, which takes 100,000 draws to see.
+  const bool close_look = has_drafter && scope.elements >= close_look_budget && !choices.one_in(3);
+  if (!close_look && !choices.one_in(32)) return draw_batch(choices, scope, true);
   // The case's budget goes to draws from short rows.
-  Speculation recipe = draw_batch(choices, {contract, choices.pick({64, 256})}, false);
-  recipe.trials = trials_for(extent_of(recipe), scope);
+  Speculation recipe = close_look || (has_drafter && choices.one_in(2))
+                           ? draw_contested_drafts(choices, contract)
+                           : draw_batch(choices, {contract, choices.pick({64, 256})}, false);
+  recipe.trials =
+      trials_for(extent_of(recipe), {contract, close_look ? 32 * scope.elements : scope.elements});
   return recipe;
 }
 

@@ -26,8 +26,12 @@ void each_token(Speculation& recipe, Visit visit) {
 }
 
 void shrink_batch(SpeculationSearch& search) {
+  search.attempt([](Speculation& recipe) { recipe.real_rows.reset(); });
+  search.lower(search.best().real_rows.value_or(0), 0,
+               [](Speculation& recipe, int64_t real) { recipe.real_rows = real; });
   search.lower(search.best().height, 1, [](Speculation& recipe, int64_t height) {
     recipe.height = height;
+    if (recipe.real_rows) recipe.real_rows = std::min(*recipe.real_rows, height);
     recipe.requests.resize(std::min(std::ssize(recipe.requests), height));
   });
   if (search.best().requests.size() <= 1) return;
@@ -50,7 +54,9 @@ void shrink_plumbing(SpeculationSearch& search, const Contract& contract) {
   }
   search.attempt([](Speculation& recipe) { recipe.uniforms = true; });
   search.attempt([](Speculation& recipe) { recipe.bonus_tokens = false; });
+  search.attempt([](Speculation& recipe) { recipe.own_drafts = false; });
   search.attempt([](Speculation& recipe) { recipe.offset = 0; });
+  shrink_request_map(search);
   search.attempt([](Speculation& recipe) { recipe.draft_tokens_dtype = DType::int32; });
   search.attempt([](Speculation& recipe) { recipe.tokens_dtype = DType::int32; });
   search.attempt([&](Speculation& recipe) { recipe.dtype = plainest(contract.dtypes, DType::float32); });
@@ -183,7 +189,7 @@ void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contr
     candidate.seed = best.seed;
     if (candidate == best || !worth_trying(contract, "vocab", best.vocab, candidate.vocab)) return false;
     // Where the target makes its own uniforms, a smaller case may need another seed to show the same fault.
-    const bool by_luck = contract.takes("seed") && candidate.trials == 0 &&
+    const bool by_luck = (contract.takes("seed") || contract.takes("seeds")) && candidate.trials == 0 &&
                          !contract.passes("draw_uniforms", candidate.uniforms);
     for (int tries = by_luck ? 4 : 1; tries > 0; --tries, candidate.seed = (candidate.seed + 1) % 1000) {
       if (shrinking.attempt([&](Speculation& recipe) { recipe = candidate; })) return true;

@@ -5,6 +5,7 @@
 #include "generators/noise.hpp"
 #include "generators/sampler/selection.hpp"
 #include "harness/op.hpp"
+#include "harness/ops/sampler/arguments.hpp"
 #include "harness/ops/sampler/judge_select.hpp"
 #include "harness/ops/sampler/notables.hpp"
 #include "harness/ops/sampler/spec.hpp"
@@ -13,6 +14,23 @@
 
 namespace warpsift::sampler {
 namespace {
+
+/// The arguments that say which scores compete. The unused rows of a far batch get those of its first row.
+void add_windows(const Selection& recipe, const Contract& contract, int64_t unused, Call& call) {
+  const auto add_list = [&](std::string_view name, bool used, int64_t (Selection::*value_of)(int64_t) const) {
+    if (!contract.passes(name, used)) return;
+    const DType dtype = plainest(contract.index_dtypes, recipe.lengths_dtype);
+    const Tensor list = call.input(name, Layout::dense(dtype, {unused + recipe.height}));
+    for (int64_t at = 0; at < list.size(0); ++at)
+      list.set_integer({at}, (recipe.*value_of)(std::max<int64_t>(0, at - unused)));
+  };
+  add_list("lengths", recipe.ragged(), &Selection::length_of);
+  add_list("starts", recipe.shifted(), &Selection::start_of);
+  if (contract.passes("max_length", recipe.max_length.has_value()))
+    call.integer("max_length", recipe.max_length.value_or(recipe.vocab));
+  if (contract.passes("rows_per_request", recipe.rows_per_request > 1))
+    call.integer("rows_per_request", recipe.rows_per_request);
+}
 
 struct Select {
   using Recipe = Selection;
@@ -27,6 +45,10 @@ struct Select {
                       {"top_k", Role::input, !optional, "host int64", "How many to select from each row"},
                       {"lengths", Role::input, optional, "index [rows]",
                        "Only this many scores of a row compete"},
+                      {"starts", Role::input, optional, "index [rows]", "Where those scores begin"},
+                      {"max_length", Role::input, optional, "host int64", "No length is greater"},
+                      {"rows_per_request", Role::input, optional, "host int64",
+                       "This many adjacent rows have lengths that rise by one"},
                       {"indices", Role::output, !optional, "index [rows, top_k]",
                        "Where the selected scores are"},
                       {"values", Role::output, optional, "dtype [rows, top_k]", "The selected scores"}},
@@ -46,6 +68,8 @@ struct Select {
                  .strongest_first(),
              rule_of("short_rows", ShortRows::never, "Whether a row may have fewer than k scores")
                  .strongest_last(),
+             rule_of("row_alignment", RowAlignment::element, "Where a row of scores may begin")
+                 .strongest_first(),
              rule_of("non_finite", NonFinite::masks, "Which scores occur that are not finite")
                  .strongest_last(),
              rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last()},
@@ -59,22 +83,20 @@ struct Select {
   static constexpr auto shrink = shrink_selection;
 
   static void expand(const Selection& recipe, const Contract& contract, Call& call) {
-    const Layout layout = recipe.placement.matrix(recipe.dtype, recipe.height, recipe.vocab);
+    const Layout layout = recipe.layout(contract);
     const Tensor scores = call.main_input("scores", layout, contract);
     const sampler::Recipe whole = recipe.scores();
     std::vector<float> values(recipe.vocab);
     for (int64_t row = 0; row < recipe.height; ++row) {
       expand_row(whole, row, values);
       if (recipe.tail) std::fill(values.begin() + recipe.length_of(row), values.end(), *recipe.tail);
+      std::ranges::rotate(values, values.end() - recipe.start_of(row));
       scores.write({row}, values);
     }
     if (recipe.far > 0) call.spread("scores", with_rows_apart(layout, recipe.far));
     call.integer("top_k", recipe.top_k);
-    if (contract.passes("lengths", recipe.ragged())) {
-      const DType dtype = plainest(contract.index_dtypes, recipe.lengths_dtype);
-      const Tensor lengths = call.input("lengths", Layout::dense(dtype, {recipe.height}));
-      for (int64_t row = 0; row < recipe.height; ++row) lengths.set_integer({row}, recipe.length_of(row));
-    }
+    const int64_t unused = rows_to_reach(recipe.far_dense, layout.strides[0]);
+    add_windows(recipe, contract, unused, call);
 
     const Shape shape{recipe.height, recipe.top_k};
     call.output("indices", Layout::dense(plainest(contract.index_dtypes, recipe.indices_dtype), shape));
@@ -82,6 +104,7 @@ struct Select {
       call.output("values", Layout::dense(recipe.dtype, shape),
                   recipe.shortest() < recipe.top_k ? Rows{0, 0} : Rows{});
     }
+    put_unused_rows_before({"scores", "indices", "values"}, unused, call);
   }
 
   static constexpr auto judge = judge_select;
@@ -99,7 +122,8 @@ struct Select {
       single.height = least_size(contract.limit("rows"));
       single.rows = {recipe.row_at(row)};
       single.placement = {};
-      single.far = 0;
+      single.far = single.far_dense = 0;
+      single.rows_per_request = 1;
       expand(single, contract, call);
     };
     // The oracle has tied the values to the indices.
@@ -117,7 +141,10 @@ struct Select {
          {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
           {"int64", recipe.lengths_dtype == DType::int64 || recipe.indices_dtype == DType::int64},
           {"strided", recipe.placement != Placement{}},
-          {"far", recipe.far > 0},
+          {"far", recipe.far > 0 || recipe.far_dense > 0},
+          {"starts", recipe.shifted()},
+          {"max_length", recipe.max_length.has_value()},
+          {"rows_per_request", recipe.rows_per_request > 1},
           {"empty", recipe.height == 0},
           {"ragged", recipe.shortest() < recipe.vocab},
           {"short", recipe.shortest() < recipe.top_k}}) {
@@ -134,10 +161,16 @@ struct Select {
     Selection changed = recipe;
     if (step.data == 0) return changed;
     SeededChoices choices(static_cast<uint64_t>(step.data));
-    const int64_t least = std::min(least_length(recipe, contract), recipe.vocab);
+    const int64_t most = recipe.max_length.value_or(recipe.vocab);
+    const int64_t least = least_entry_length(recipe, contract);
     for (RaggedRow& row : changed.rows) {
       row.scores.variation += choices.between(1, 1 << 24);
-      if (row.length) row.length = choices.between(least, recipe.vocab);
+      if (!row.length) continue;
+      // A row with a start keeps one, so that an omissible `starts` stays in the call.
+      const int64_t first = std::min<int64_t>(row.start, 1);
+      const int64_t longest = std::min(most, recipe.vocab - first);
+      row.length = choices.between(std::min(least, longest), longest);
+      if (first > 0) row.start = choices.between(first, recipe.vocab - std::max<int64_t>(1, *row.length));
     }
     return changed;
   }

@@ -2,6 +2,7 @@
 #include "generators/noise.hpp"
 #include "generators/sampler/draw_follow_ups.hpp"
 #include "harness/op.hpp"
+#include "harness/ops/sampler/arguments.hpp"
 #include "harness/ops/sampler/follow_up.hpp"
 #include "harness/ops/sampler/judge_verify.hpp"
 #include "harness/ops/sampler/notables.hpp"
@@ -26,11 +27,17 @@ std::vector<ArgumentSpec> arguments() {
       {"bonus_tokens", in, optional, "index [rows]", "The token after the last draft, drawn beforehand"},
       {"accept_uniforms", in, optional, "float32 [rows, drafts]", "Tests each draft"},
       {"draw_uniforms", in, optional, "float32 [rows]", "Draws the last token from the running sum"},
+      {"request_ids", in, optional, "index [rows]",
+       "The slot at which each row's greedy and seeds are listed"},
+      {"seeds", in, optional, "int64 [rows]", "One seed per request"},
+      {"positions", in, optional, "int64 [rows]", "The first draft's place in its request's random stream"},
       {"seed", in, optional, "int64 [1]", "The batch's seed", scalar},
       {"offset", in, optional, "int64 [1]", "The place in the random stream", scalar},
       {"tokens", Role::output, !optional, "index [rows, drafts + 1]",
        "Accepted drafts, one more token, then -1"},
-      {"accepted", Role::output, optional, "index [rows]", "How many drafts were accepted"}};
+      {"accepted", Role::output, optional, "index [rows]", "How many drafts were accepted"},
+      {"own_drafts", Role::output, optional, "index [rows, drafts]",
+       "Drafts that the target draws from draft_probs, in place of draft_tokens"}};
 }
 
 std::vector<RuleSpec> rules() {
@@ -55,6 +62,7 @@ std::vector<RuleSpec> rules() {
           .strongest_first(),
       non_finite,
       rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last(),
+      padding_requests_rule(),
       rule_of("summation", Summation::tiled, "How many additions a term passes through").strongest_first()};
 }
 
@@ -70,27 +78,35 @@ Speculation request_alone(Speculation recipe, const Contract& contract, int64_t 
   recipe.requests = {Request(recipe.request_at(row))};
   recipe.height = least_size(contract.limit("rows"));
   recipe.target_placement = recipe.draft_placement = {};
+  recipe.request_ids = {.dtype = recipe.request_ids.dtype};
+  recipe.real_rows.reset();
   return recipe;
 }
 
 bool leaves_all_to_chance(const Contract& contract) {
-  return !contract.takes("greedy") && !(contract.takes("accept_uniforms") && contract.takes("draw_uniforms"));
+  return !contract.takes("greedy") && !contract.takes("seeds") &&
+         !(contract.takes("accept_uniforms") && contract.takes("draw_uniforms"));
 }
 
-/// A row is compared if it is greedy or has both its uniforms. A seed may give each place other numbers.
+/// A row is compared if it is greedy, or has its own seed or both its uniforms. A seed for the batch may give
+/// each place other numbers.
 BatchOfRows batch_of_requests(const Speculation& recipe, const Contract& contract) {
   const bool has_uniforms = contract.passes("accept_uniforms", recipe.uniforms) &&
-                            contract.passes("draw_uniforms", recipe.uniforms);
-  return {.real_rows = recipe.height,
+                            contract.passes("draw_uniforms", recipe.uniforms) &&
+                            !draws_own_drafts(recipe, contract);
+  return {.real_rows = recipe.real_height(),
+          .carried = {"positions"},
           .has_result =
               [&, has_uniforms](int64_t row) {
-                return (has_uniforms || recipe.request_at(row).greedy) &&
+                return (has_uniforms || contract.takes("seeds") || recipe.request_at(row).greedy) &&
                        has_distributions(request_alone(recipe, contract, row));
               },
           .expand = [&](Call& call) { expand_speculation(recipe, contract, call); },
           .expand_alone =
               [&](int64_t row, Call& call) {
                 expand_speculation(request_alone(recipe, contract, row), contract, call);
+                if (call.has("seeds"))
+                  call.before("seeds").set_integer({0}, seed_of_request(recipe.seed, row));
               },
           .results = rows_of({"tokens", "accepted"})};
 }
@@ -108,7 +124,7 @@ struct Verify {
             .height = "rows",
             .rules = rules(),
             .unchecked = {{"batch_invariant",
-                           "its tokens are left to chance without the argument greedy, or both "
+                           "its tokens are left to chance without the argument greedy or seeds, or both "
                            "accept_uniforms and draw_uniforms",
                            leaves_all_to_chance}},
             .spell_out = spell_out_rows};
@@ -131,6 +147,7 @@ struct Verify {
     }
     if (recipe.trials == 0) return Verdict::pass();
     features.note("trials");
+    if (draws_own_drafts(recipe, contract)) features.note_count("trials of own drafts", recipe.trials);
     return check_trials(recipe, contract, launcher);
   }
 
@@ -138,7 +155,11 @@ struct Verify {
     Traits traits;
     for (const auto& [trait, present] :
          {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
-          {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64},
+          {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64 ||
+                        recipe.request_ids.dtype == DType::int64},
+          {"request_ids", !recipe.request_ids.is_identity()},
+          {"padded", recipe.real_height() < recipe.height},
+          {"own_drafts", recipe.own_drafts},
           {"strided", recipe.target_placement != Placement{} || recipe.draft_placement != Placement{}},
           {"empty", recipe.height == 0},
           {"greedy", recipe.has_greedy()},
@@ -149,12 +170,19 @@ struct Verify {
     return traits;
   }
 
-  static std::optional<int64_t> padded_height(const Speculation&, const Contract&) { return std::nullopt; }
+  static std::optional<int64_t> padded_height(const Speculation& recipe, const Contract& contract) {
+    const bool padded = pads_with_request_ids(contract) &&
+                        passes_request_ids(recipe.request_ids, recipe.real_rows.has_value(), contract);
+    return padded ? std::optional(recipe.height) : std::nullopt;
+  }
+  /// A padding row holds a valid request.
   static std::optional<Speculation> with_quiet_padding(const Speculation&) { return std::nullopt; }
 
   /// Draft tokens suit their distributions, so those only change rows; the random numbers are new.
   static Speculation at_step(const Speculation& recipe, const Step& step, const Contract& contract) {
     Speculation changed = recipe;
+    if (step.real && padded_height(recipe, contract))
+      changed.real_rows = std::clamp<int64_t>(*step.real, 0, recipe.height);
     if (step.data == 0 || recipe.requests.empty()) return changed;
     SeededChoices choices(static_cast<uint64_t>(step.data));
     const auto uniform = [&] { return static_cast<float>(choices.between(1, 1023)) / 1024; };
@@ -165,6 +193,7 @@ struct Verify {
       for (Draft& draft : request.drafts) draft.uniform = uniform();
     }
     if (!contract.takes_scalar("seed")) changed.seed = noise64(recipe.seed, choices.seed()) >> 1;
+    if (recipe.request_ids.order != 0) changed.request_ids.order = 1 + choices.seed();
     return changed;
   }
 };

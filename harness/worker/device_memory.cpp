@@ -96,8 +96,7 @@ class PackedMemory final : public DeviceMemory {
     }
     if (const cudaError_t status = fetch_up_to(image.bytes)) return status;
     for (const auto& [index, start] : far_) {
-      const cudaError_t status =
-          fetch(runtime_, stream_, call, call.arguments()[index], folded_->data() + start);
+      const cudaError_t status = fetch(runtime_, stream_, call, call.arguments()[index], far_base_ + start);
       if (status != cudaSuccess) return status;
     }
     return cudaSuccess;
@@ -124,14 +123,24 @@ class PackedMemory final : public DeviceMemory {
         pieces.push_back({piece.near, end + piece.far, piece.bytes});
       end += (argument.far->storage_bytes() + alignment - 1) / alignment * alignment;
     }
+    // A target writes every row of an output, unused or not, and in folded memory they would overlap.
+    const bool unfolded = std::ranges::any_of(call.arguments(), [&](const Call::Argument& argument) {
+      return argument.far && argument.role == Role::output && rows_before(call, argument.name) > 0;
+    });
+    if (!unfolded) unfolded_ = {};
     if (far_.empty()) return;
 
     runtime_.require(runtime_.cudaStreamSynchronize(stream_));
-    if (!folded_) folded_.emplace();
-    folded_->fit(end, pieces);
-    runtime_.require(runtime_.cudaMemsetAsync(folded_->data(), 0, folded_->period(), stream_));
+    if (unfolded) {
+      if (unfolded_.bytes() != end) unfolded_.replace(runtime_, end);
+    } else {
+      if (!folded_) folded_.emplace();
+      folded_->fit(end, pieces);
+    }
+    far_base_ = unfolded ? unfolded_.data() : folded_->data();
+    runtime_.require(runtime_.cudaMemsetAsync(far_base_, 0, unfolded ? end : folded_->period(), stream_));
     for (const auto& [index, start] : far_) {
-      storages[index] = folded_->data() + start;
+      storages[index] = far_base_ + start;
       send(runtime_, stream_, call, call.arguments()[index], storages[index]);
     }
   }
@@ -157,8 +166,10 @@ class PackedMemory final : public DeviceMemory {
   Pinned pinned_before_{nullptr, nullptr};
   Pinned pinned_after_{nullptr, nullptr};
   std::optional<FoldedMemory> folded_;
+  Allocation unfolded_;  // Many gigabytes, which are given back at the first call that does not need them.
+  std::byte* far_base_ = nullptr;
   std::vector<std::pair<std::size_t, std::size_t>>
-      far_;  // Each far argument's index, and its start in folded_.
+      far_;  // Each far argument's index, and its start after far_base_.
 };
 
 class ExactMemory final : public DeviceMemory {

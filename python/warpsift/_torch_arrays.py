@@ -18,6 +18,7 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_cha
     ("PyCapsule_New", ctypes.pythonapi)
 )
 _CAPSULE_NAME = b"dltensor"
+_FAR_ELEMENTS = 2**29
 
 # torch copies the shape and strides at once, and later reads only the null deleter. So one struct serves
 # every tensor. It is never freed, because a target may keep a tensor until the interpreter exits.
@@ -34,6 +35,7 @@ class TorchArrays:
         self._on_gpu = _host.device() == "cuda"
         caches_memory = os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING") != "1"
         self._graph_pool = torch.cuda.MemPool() if self._on_gpu and caches_memory else None
+        self._saw_far_tensor = False
 
     @contextlib.contextmanager
     def on_stream(self, stream: int) -> Iterator[None]:
@@ -42,6 +44,10 @@ class TorchArrays:
             return
         with torch.cuda.stream(torch.cuda.ExternalStream(stream) if stream else torch.cuda.default_stream()):
             if not torch.cuda.is_current_stream_capturing():
+                if self._saw_far_tensor:
+                    # That call's temporaries may fill many gigabytes, which other workers need.
+                    torch.cuda.empty_cache()
+                    self._saw_far_tensor = False
                 yield
                 return
             if self._graph_pool is None:
@@ -57,7 +63,9 @@ class TorchArrays:
             device = "cpu" if tensor.device_type == _abi.DL_CPU else "cuda"
             return torch.empty_like(self.placeholder(tensor), device=device)
         _managed.tensor = tensor
-        return torch.from_dlpack(_new_capsule(ctypes.addressof(_managed), _CAPSULE_NAME, None))
+        view = torch.from_dlpack(_new_capsule(ctypes.addressof(_managed), _CAPSULE_NAME, None))
+        self._saw_far_tensor |= view.numel() >= _FAR_ELEMENTS
+        return view
 
     def placeholder(self, tensor: _abi.DLTensor) -> Any:
         shape, strides = tensor.shape[: tensor.ndim], tensor.strides[: tensor.ndim]

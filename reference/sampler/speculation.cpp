@@ -72,8 +72,9 @@ std::vector<int64_t> draws(const Masses& weights, std::optional<double> uniform,
   return allowed;
 }
 
-/// Cuts the tokens with weight into runs of about a quarter of it. A kernel may add them up in any order.
-std::vector<Bin> bins_of(const Masses& weights, double slack, const VerifyRules& rules) {
+/// Cuts the tokens with weight into about `runs` runs of equal weight. A kernel may add them up in any order.
+std::vector<Bin> bins_of(const Masses& weights, double slack, const VerifyRules& rules,
+                         std::size_t runs = 4) {
   if (is_empty(weights)) return {};
   const std::vector<int64_t> tokens =
       tokens_where(weights.size(), [&](std::size_t i) { return weights[i] > 0; });
@@ -85,7 +86,7 @@ std::vector<Bin> bins_of(const Masses& weights, double slack, const VerifyRules&
   for (const int64_t token : tokens) {
     run.push_back(static_cast<int>(token));
     share += weights[token] / total;
-    if (share < 0.25 && tokens.size() > 4 && token != tokens.back()) continue;
+    if (share < 1 / static_cast<double>(runs) && tokens.size() > runs && token != tokens.back()) continue;
     const double error = slack + error_each * static_cast<double>(run.size());
     bins.push_back({std::exchange(run, {}), {std::max(0.0, share - error), std::min(1.0, share + error)}});
     share = 0;
@@ -95,6 +96,19 @@ std::vector<Bin> bins_of(const Masses& weights, double slack, const VerifyRules&
 
 /// How far from p a kernel's edge of acceptance may be.
 double acceptance_error(double p) { return p * rounding_bound(DType::float32, 8) + underflow; }
+
+/// The mass that a kernel may misplace when it draws a draft, tests it and replaces it. It need not normalise
+/// either distribution, and each of its two draws may add the tokens up in any order.
+double drafting_error(std::span<const float> target, std::span<const float> draft, const VerifyRules& rules) {
+  double error = rounding_bound(DType::float32, 16) + 2 * uniform_step;
+  for (const std::span<const float> probs : {target, draft}) {
+    const Masses weights(probs.begin(), probs.end());
+    const double total = sum_of(weights);
+    const double each = 2 * (summing_error(weights, total, rules.summation) + uniform_step);
+    error += 3 * std::abs(total - 1) + each * static_cast<double>(weights.size());
+  }
+  return error;
+}
 
 }  // namespace
 
@@ -148,6 +162,20 @@ std::vector<Bin> replacement_bins(std::span<const float> target, std::span<const
 std::vector<Bin> bonus_bins(std::span<const float> target, const VerifyRules& rules) {
   const Masses weights(target.begin(), target.end());
   return bins_of(weights, std::abs(sum_of(weights) - 1), rules);
+}
+
+Chance acceptance_of_drawn(std::span<const float> target, std::span<const float> draft,
+                           const VerifyRules& rules) {
+  double shared = 0;
+  for (std::size_t token = 0; token < target.size(); ++token) shared += std::min(target[token], draft[token]);
+  if (shared == 0) return {0, 0};
+  const double error = drafting_error(target, draft, rules);
+  return {std::clamp(shared - error, 0.0, 1.0), std::min(shared + error, 1.0)};
+}
+
+std::vector<Bin> emitted_bins(std::span<const float> target, std::span<const float> draft,
+                              const VerifyRules& rules) {
+  return bins_of(Masses(target.begin(), target.end()), drafting_error(target, draft, rules), rules, 8);
 }
 
 std::vector<int64_t> maxima(std::span<const float> target) {

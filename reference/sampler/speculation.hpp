@@ -54,6 +54,13 @@ std::vector<Bin> replacement_bins(std::span<const float> target, std::span<const
                                   const VerifyRules& rules);
 std::vector<Bin> bonus_bins(std::span<const float> target, const VerifyRules& rules);
 
+/// For a draft that is drawn from `draft`: how often it is accepted, and how often a few runs of tokens are
+/// emitted at its position, as the draft or in its place. They follow the target.
+Chance acceptance_of_drawn(std::span<const float> target, std::span<const float> draft,
+                           const VerifyRules& rules);
+std::vector<Bin> emitted_bins(std::span<const float> target, std::span<const float> draft,
+                              const VerifyRules& rules);
+
 /// The tokens with the largest probability, in order.
 std::vector<int64_t> maxima(std::span<const float> target);
 

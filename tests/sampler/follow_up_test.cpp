@@ -4,6 +4,7 @@
 
 #include "generators/noise.hpp"
 #include "generators/sampler/aimed_seeds.hpp"
+#include "generators/sampler/speculation.hpp"
 #include "harness/ops/sampler/judge.hpp"
 #include "harness/ops/sampler/spec.hpp"
 #include "harness/run/run_case.hpp"
@@ -264,6 +265,28 @@ TEST_CASE("The batch check sees a token that depends on its row's place") {
   CHECK(first_kind(driver, sampler(1), 500) == "batch row-alone");
 }
 
+TEST_CASE("A seed must be looked up by request and a position by row, and a position must count") {
+  const Driver driver(
+      "sampler.sample",
+      R"({"arguments": ["probs", "request_ids", "seeds", "positions"], "batch_invariant": true})");
+  const auto sampler = [](bool seed_by_row, int64_t position_weight) {
+    return [=](const Call& call) {
+      std::vector<float> weights(call.before("probs").size(1));
+      const Tensor seeds = call.before("seeds");
+      for (int64_t row = 0; row < call.before("probs").size(0); ++row) {
+        call.before("probs").read({row}, weights);
+        const int64_t slot = seed_by_row ? row % seeds.size(0) : call.before("request_ids").integer({row});
+        Coins coins{
+            noise64(seeds.integer({slot}), position_weight * call.before("positions").integer({row}))};
+        call.after("tokens").set_integer({row}, token_at(weights, coins.toss()));
+      }
+    };
+  };
+  CHECK(first_kind(driver, sampler(false, 1), 500) == "none");
+  CHECK(first_kind(driver, sampler(true, 1), 500) == "batch row-alone");
+  CHECK(first_kind(driver, sampler(false, 0), 1000) == "repeat offset-ignored");
+}
+
 TEST_CASE("The batch check sees a selection whose ties depend on the batch's height") {
   const Driver driver("sampler.select", R"({"batch_invariant": true, "limits": {"top_k": {"max": 1}}})");
   const auto argmax = [](int64_t last_from_height) {
@@ -321,6 +344,87 @@ TEST_CASE("The distribution check sees a verifier reuse its uniform, or accept t
   CHECK(first_kind(driver, SeededVerifier{}, 400) == "none");
   CHECK(first_kind(driver, SeededVerifier{.reuses_coin = true}, 1000) == "distribution frequencies");
   CHECK(first_kind(driver, SeededVerifier{.coin_power = 2}, 1000) == "distribution acceptance_rate");
+}
+
+/// Draws one draft a position by Gumbel-max, and verifies it under the same seed.
+struct DraftingVerifier {
+  void operator()(const Call& call) const {
+    const Tensor target = call.before("target_probs");
+    const Tensor proposal = call.before("draft_probs");
+    const Tensor tokens = call.after("tokens");
+    const Tensor drawn = call.after("own_drafts");
+    const uint64_t stream = stream_of(call);
+    const int64_t drafts = proposal.size(1);
+    std::vector<float> p(target.size(2));
+    std::vector<float> q(p.size());
+    for (int64_t row = 0; row < target.size(0); ++row) {
+      bool open = true;
+      for (int64_t at = 0; at <= drafts; ++at) {
+        const uint64_t key = noise64(noise64(stream, row), at);
+        target.read({row, at}, p);
+        int64_t token = -1;
+        if (at < drafts) {
+          proposal.read({row, at}, q);
+          token = gumbel_max(q, noise64(key, shares_noise ? 0 : 1));
+          drawn.set_integer({row, at}, token);
+        }
+        const bool accepted = token >= 0 && Coins{noise64(key, 2)}.toss() * q[token] < p[token];
+        if (token >= 0 && !accepted) keep_residual(p, q);
+        tokens.set_integer({row, at}, !open ? -1 : accepted ? token : gumbel_max(p, noise64(key, 0)));
+        open = open && accepted;
+      }
+    }
+  }
+
+  static void keep_residual(std::vector<float>& p, std::vector<float>& q) {
+    for (std::size_t i = 0; i < p.size(); ++i) q[i] = std::max(p[i] - q[i], 0.0F);
+    if (std::ranges::max(q) > 0) p.swap(q);
+  }
+
+  static int64_t gumbel_max(const std::vector<float>& weights, uint64_t key) {
+    Coins coins{key};
+    int64_t best = 0;
+    double top = 0;
+    for (int64_t i = 0; i < std::ssize(weights); ++i) {
+      const double score = weights[i] / -std::log(coins.toss());
+      if (score > top) best = i;
+      top = std::max(top, score);
+    }
+    return best;
+  }
+
+  bool shares_noise = false;  ///< Whether a replacement reuses the noise that chose the draft.
+};
+
+const Driver& drafting_verifier() {
+  static const Driver driver("sampler.verify", R"({"arguments": ["draft_probs", "seed", "own_drafts"]})");
+  return driver;
+}
+
+TEST_CASE("A replacement that reuses its draft's noise moves under 2 % of the mass, and is found") {
+  const std::any recipe = drafting_verifier().recipe(R"({"vocab": 3, "trials": 131072, "requests": [{"drafts":
+      [{"token": 0, "target": {"values": [0.3, 0.4, 0.3]}, "draft": {"values": [0.6, 0.3, 0.1]}}]}]})");
+  const Verdict clean = verdict_of(drafting_verifier(), recipe, DraftingVerifier{});
+  CHECK(kind_of(clean) == "none");
+  CHECK(clean.least_shift < 0.015);
+  const Verdict shared = verdict_of(drafting_verifier(), recipe, DraftingVerifier{true});
+  REQUIRE(kind_of(shared) == "distribution frequencies");
+  CAPTURE(shared.failure->summary);
+  CHECK(std::abs(std::stod(shared.failure->expected) - std::stod(shared.failure->actual)) < 2);
+}
+
+TEST_CASE("The cases of a default run on the CPU find that replacement") {
+  std::string kind = "none";
+  for (uint64_t seed = 0; seed < 1000 && kind == "none"; ++seed) {
+    SeededChoices choices(seed);
+    const Contract& contract = drafting_verifier().contract;
+    const std::any recipe =
+        drafting_verifier().op.draw(choices, {contract, draw_elements(choices, contract, 1 << 18)});
+    if (std::any_cast<const Speculation&>(recipe).trials > 0)
+      kind = kind_of(verdict_of(drafting_verifier(), recipe, DraftingVerifier{true}));
+  }
+  CHECK(kind == "distribution frequencies");
+  CHECK(first_kind(drafting_verifier(), DraftingVerifier{}, 400) == "none");
 }
 
 TEST_CASE("The batch check sees a greedy verifier whose ties depend on the batch's height") {

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "generators/noise.hpp"
+#include "harness/run/pieces.hpp"
 #include "tests/catch.hpp"
 #include "tests/sampler/driver.hpp"
 
@@ -19,19 +20,24 @@ HostKernel answer(const Picks& picks, const std::vector<double>& values = {}) {
   };
 }
 
-/// Selects by sorting each row. `overrun` scores past a row's length compete too.
-HostKernel sorting(const Contract& contract, int64_t overrun = 0) {
+/// Selects by sorting each row. `overrun` scores past a row's length compete too, and it rounds each start
+/// down to a multiple of `vector`.
+HostKernel sorting(const Contract& contract, int64_t overrun = 0, int64_t vector = 1) {
   const bool highest = contract.rule_text("top_k_ties") == "highest_index";
   const bool by_index = contract.rule_text("order") == "by_index";
   return [=](const Call& call) {
     const Tensor scores = call.before("scores");
     const int64_t k = call.before("top_k").integer();
     for (int64_t row = 0; row < scores.size(0); ++row) {
-      const int64_t length = call.has("lengths") ? call.before("lengths").integer({row}) : scores.size(1);
-      Picks picks(std::min(length + overrun, scores.size(1)));
+      const int64_t at = rows_before(call, "indices") + row;
+      const int64_t start = call.has("starts") ? call.before("starts").integer({at}) / vector * vector : 0;
+      const int64_t length =
+          call.has("lengths") ? call.before("lengths").integer({at}) : scores.size(1) - start;
+      Picks picks(std::min(length + overrun, scores.size(1) - start));
       std::iota(picks.begin(), picks.end(), 0);
       const auto larger = [&](int64_t a, int64_t b) {
-        return std::fmin(scores.number({row, a}), INFINITY) > std::fmin(scores.number({row, b}), INFINITY);
+        return std::fmin(scores.number({row, start + a}), INFINITY) >
+               std::fmin(scores.number({row, start + b}), INFINITY);
       };
       if (highest) std::reverse(picks.begin(), picks.end());
       std::stable_sort(picks.begin(), picks.end(), larger);
@@ -42,7 +48,7 @@ HostKernel sorting(const Contract& contract, int64_t overrun = 0) {
       for (int64_t i = 0; i < k; ++i) {
         call.after("indices").set_integer({row, i}, picks[i]);
         if (call.has("values") && picks[i] >= 0)
-          call.after("values").set_number({row, i}, scores.number({row, picks[i]}));
+          call.after("values").set_number({row, i}, scores.number({row, start + picks[i]}));
       }
     }
   };
@@ -65,6 +71,57 @@ TEST_CASE("A selection is judged among the scores within the row's length") {
   const char* too_short = R"({"vocab": 3, "top_k": 2, "rows": [{"length": 1}]})";
   CHECK(rule_for(contract, too_short, answer({0, -1}, {0})) == "none");
   CHECK(rule_for(contract, too_short, answer({0, 1}, {0})) == "filler");
+}
+
+TEST_CASE("A row's scores lie from its start on, and its indices count from there") {
+  const char* contract = R"({"arguments": ["lengths", "starts"]})";
+  const char* recipe =
+      R"({"vocab": 4, "top_k": 1, "tail": 9, "rows": [{"values": [3, 4, 0, 0], "start": 1, "length": 2}]})";
+  std::vector<float> scores(4);
+  CHECK(rule_for(contract, recipe, [&](const Call& call) {
+          call.before("scores").read({0}, scores);
+          answer({1})(call);
+        }) == "none");
+  CHECK(scores == std::vector<float>{9, 3, 4, 9});
+  CHECK(rule_for(contract, recipe, answer({2})) == "indices");
+
+  const Driver driver(op, contract);
+  CHECK(driver.repro(sorting(driver.contract)) == "none");
+  CHECK(driver.repro(sorting(driver.contract, 0, 4)).find(R"("start":1)") != std::string::npos);
+}
+
+TEST_CASE("Lengths rise within a request and stay under max_length, and rows are aligned as declared") {
+  const Driver driver(op, R"({"arguments": ["lengths", "max_length", "rows_per_request"],
+      "short_rows": "minus_one", "row_alignment": "bytes_16", "layouts": ["row_stride", "offset"]})");
+  int grouped = 0;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const std::any drawn = driver.draw(seed, 256);
+    Call call;
+    driver.op.expand(
+        driver.op.at_step(drawn, {Action::replay, 0, static_cast<int64_t>(seed % 2)}, driver.contract),
+        driver.contract, call);
+    const Layout& layout = call.before("scores").layout();
+    REQUIRE((layout.strides[0] % 4 == 0 && layout.offset % 4 == 0));
+    const Tensor lengths = call.before("lengths");
+    const int64_t count = call.before("rows_per_request").integer();
+    grouped += count > 1 ? 1 : 0;
+    REQUIRE(lengths.size(0) % count == 0);
+    for (int64_t row = 0; row < lengths.size(0); ++row) {
+      REQUIRE(lengths.integer({row}) <= call.before("max_length").integer());
+      if ((row + 1) % count != 0)
+        REQUIRE(lengths.integer({row}) == std::max<int64_t>(0, lengths.integer({row + 1}) - 1));
+    }
+  }
+  CHECK(grouped > 10);
+}
+
+TEST_CASE("A selection from dense far rows is judged after its unused rows") {
+  const Driver driver(op, R"({"arguments": ["lengths", "values"], "layouts": ["far"]})");
+  const std::any recipe = driver.recipe(
+      R"({"vocab": 4, "top_k": 2, "far_dense": 64, "rows": [{"pattern": "bell", "length": 3}, {"pattern": "ramp"}]})");
+  CHECK(driver.outside(recipe) == "inside");
+  CHECK(driver.broken_rule(recipe, sorting(driver.contract)) == "none");
+  CHECK(Driver(op, R"({"arguments": ["lengths"]})").outside(recipe) == "it lacks the layout far");
 }
 
 TEST_CASE("Zeros, subnormals and NaN are selected as the contract says") {

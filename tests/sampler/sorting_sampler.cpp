@@ -26,15 +26,20 @@ class SortingSampler {
   void run() {
     const bool samples = call_.has("tokens");
     const int64_t outputs = call_.after(samples ? "tokens" : "out").size(0);
-    const int64_t real = call_.has("real_rows") ? call_.before("real_rows").integer({0}) : outputs;
+    const int64_t first = rows_before(call_, probs_ ? "probs" : "logits");
+    const int64_t unused = rows_before(call_, samples ? "tokens" : "out");
+    int64_t real = call_.has("real_rows") ? call_.before("real_rows").integer({0}) - unused : outputs;
+    while (real > 0 && call_.has("request_ids") && call_.before("request_ids").integer({real - 1}) == -1)
+      --real;
     for (int64_t row = 0; row < real; ++row) {
-      const int64_t first = rows_before(call_, probs_ ? "probs" : "logits");
       const int64_t source = call_.has("indices") ? call_.before("indices").integer({row}) - first : row;
-      load(source, samples && is("settings_per", "input_row") ? source : row);
+      const int64_t place = samples && is("settings_per", "input_row") ? first + source : unused + row;
+      load(source, call_.has("request_ids") ? call_.before("request_ids").integer({row}) : place);
       const bool broken = std::ranges::any_of(values_, [](float value) { return !(value < INFINITY); }) ||
                           std::ranges::max(values_) == (probs_ ? 0 : -INFINITY);
       if (broken && samples) call_.after("tokens").set_integer({row}, 0);
       if (!broken) write(row, survivors());
+      if (!broken && call_.has("raw_log_probs")) write_raw(row);
     }
     for (int64_t row = real; row < outputs && samples && !is("padding", "untouched"); ++row) {
       call_.after("tokens").set_integer({row}, is("padding", "minus_one") ? -1 : 0);
@@ -160,6 +165,17 @@ class SortingSampler {
     call_.after("tokens").set_integer({row}, possible.at(noise64(row, vocab_) % possible.size()));
     for (float& result : results) result = std::log(result);
     if (call_.has("log_probs")) call_.after("log_probs").write({row}, results);
+  }
+
+  void write_raw(int64_t row) const {
+    const double top = std::ranges::max(values_);
+    Values results(vocab_);
+    double total = 0;
+    for (const float value : values_) total += probs_ ? value : std::exp(value - top);
+    for (int i = 0; i < vocab_; ++i)
+      results[i] =
+          static_cast<float>((probs_ ? std::log(double{values_[i]}) : values_[i] - top) - std::log(total));
+    call_.after("raw_log_probs").write({row}, results);
   }
 
   const Call& call_;

@@ -34,17 +34,31 @@ Answers passing(const std::string& contract, int64_t vocab, int64_t drafts, cons
   return passed;
 }
 
-enum class Flaw { none, ignores_draft, miscounts };
+enum class Flaw { none, ignores_draft, miscounts, greedy_by_row, drafts_token_0 };
 
 /// A verifier in float32 that knows only the call and the contract.
 struct PlainVerifier {
   void operator()(const Call& call) const {
     for (int64_t row = 0; row < call.before("target_probs").size(0); ++row) {
+      if (call.has("request_ids") && call.before("request_ids").integer({row}) < 0) continue;
+      if (call.has("own_drafts")) propose(call, row);
       Tokens tokens = follow(call, row);
       if (call.has("accepted"))
         call.after("accepted").set_integer({row}, std::ssize(tokens) - (flaw == Flaw::miscounts ? 0 : 1));
       tokens.resize(call.before("target_probs").size(1), -1);
       for (int64_t i = 0; i < std::ssize(tokens); ++i) call.after("tokens").set_integer({row, i}, tokens[i]);
+    }
+  }
+
+  /// Drafts the likeliest token.
+  void propose(const Call& call, int64_t row) const {
+    const Tensor probs = call.before("draft_probs");
+    std::vector<float> q(probs.size(2));
+    for (int64_t at = 0; at < probs.size(1); ++at) {
+      probs.read({row, at}, q);
+      const int64_t token =
+          flaw == Flaw::drafts_token_0 ? 0 : std::max_element(q.begin(), q.end()) - q.begin();
+      call.after("own_drafts").set_integer({row, at}, token);
     }
   }
 
@@ -54,10 +68,13 @@ struct PlainVerifier {
     const auto uniform = [&](const char* name, Tensor::Index index) {
       return call.has(name) ? static_cast<float>(call.before(name).number(index)) : 0.37F;
     };
-    const bool greedy = call.has("greedy") && call.before("greedy").integer({row}) != 0;
+    const bool mapped = call.has("request_ids") && flaw != Flaw::greedy_by_row;
+    const int64_t slot = mapped ? call.before("request_ids").integer({row}) : row;
+    const bool greedy = call.has("greedy") && call.before("greedy").integer({slot}) != 0;
+    const Tensor proposed = call.has("own_drafts") ? call.after("own_drafts") : call.before("draft_tokens");
     Tokens tokens;
     for (int64_t at = 0;; ++at) {
-      const int64_t draft = at < drafts ? call.before("draft_tokens").integer({row, at}) : -1;
+      const int64_t draft = at < drafts ? proposed.integer({row, at}) : -1;
       const bool bonus = at == drafts || (draft < 0 && contract.rule_text("early_stop") == "bonus");
       std::vector<float> p(target.size(2));
       std::vector<float> q(p.size());
@@ -199,6 +216,21 @@ TEST_CASE("A wrong verifier shrinks to one draft, with or without uniforms") {
   const Driver counted(verify_op, R"({"arguments": ["accepted"]})");
   CHECK(counted.repro(PlainVerifier{counted.contract, Flaw::miscounts}) ==
         R"({"vocab":1,"requests":[{"drafts":[{"token":0}]}]})");
+}
+
+TEST_CASE("A verifier must look greedy up by request, and draft only tokens with draft probability") {
+  const auto rule_with = [](const char* contract, Flaw flaw) {
+    const Driver driver(verify_op, contract);
+    const std::string repro = driver.repro(PlainVerifier{driver.contract, flaw});
+    return repro == "none" ? repro
+                           : driver.broken_rule(driver.recipe(repro), PlainVerifier{driver.contract, flaw});
+  };
+  const char* mapped = R"({"arguments": ["greedy", "request_ids"], "padding_requests": "minus_one"})";
+  CHECK(rule_with(mapped, Flaw::none) == "none");
+  CHECK(rule_with(mapped, Flaw::greedy_by_row) != "none");
+  const char* drafting = R"({"arguments": ["draft_probs", "own_drafts"]})";
+  CHECK(rule_with(drafting, Flaw::none) == "none");
+  CHECK(rule_with(drafting, Flaw::drafts_token_0) == "draft");
 }
 
 TEST_CASE("A chain expands to the bits that it always did") {

@@ -5,6 +5,7 @@
 
 #include "generators/far.hpp"
 #include "generators/noise.hpp"
+#include "generators/sampler/dense_far.hpp"
 #include "generators/sampler/domain.hpp"
 #include "harness/ops/sampler/spec.hpp"
 #include "harness/run/pieces.hpp"
@@ -17,7 +18,18 @@ constexpr float nan = std::numeric_limits<float>::quiet_NaN();
 constexpr int64_t most_int32 = std::numeric_limits<int32_t>::max();
 
 /// Each argument's padding has its own stream of garbage.
-enum class Stream : uint64_t { scores, temperature, top_k, top_p, min_p, indices, seeds, uniforms };
+enum class Stream : uint64_t {
+  scores,
+  temperature,
+  top_k,
+  top_p,
+  min_p,
+  indices,
+  seeds,
+  uniforms,
+  positions,
+  request_ids
+};
 
 /// Which rows of an argument hold garbage, and its noise.
 struct Garbage {
@@ -73,11 +85,42 @@ void add_scores(const Recipe& recipe, const Contract& contract, Call& call) {
   if (recipe.far > 0) call.spread(name, far_input(recipe));
 }
 
-void add_settings(const Recipe& recipe, const Contract& contract, Call& call) {
-  const bool by_output =
-      recipe.draws.empty() || contract.rule<SettingsPer>("settings_per") == SettingsPer::draw;
-  const int64_t rows = by_output ? recipe.outputs() : recipe.height;
-  const Garbage garbage = garbage_of(recipe, by_output);
+/// What a request that has left may have kept in its slot. It is valid, and cuts most rows short.
+Settings stale_settings(const Recipe& recipe, const Domain& domain, int64_t slot) {
+  const uint64_t noise = noise64(static_cast<uint64_t>(recipe.vocab), slot);
+  Settings settings{.temperature = noise % 2 == 0 ? 0.5F : 2, .min_p = noise / 2 % 2 == 0 ? 1 : 0.25F};
+  if (domain.least_top_k() <= domain.most_top_k(recipe.vocab)) settings.top_k = domain.least_top_k();
+  if (!settings.top_k || domain.top_k_with_top_p) settings.top_p = 0.125F;
+  return settings;
+}
+
+/// The lists of settings, by request slot, output row or input row.
+struct SettingsList {
+  std::vector<Settings> settings;
+  Garbage garbage;
+  int64_t unused_rows = 0;  ///< Of a far input. They get the settings of the first row.
+};
+
+SettingsList settings_list(const Recipe& recipe, const Contract& contract, const std::optional<Slots>& slots,
+                           const Call& call) {
+  const Domain domain(contract, recipe.verb);
+  SettingsList list{};
+  if (slots) {
+    for (const std::optional<int64_t>& row : slots->first_row) {
+      list.settings.push_back(row ? recipe.settings_of(*row)
+                                  : stale_settings(recipe, domain, std::ssize(list.settings)));
+    }
+    return list;
+  }
+  const bool by_output = recipe.draws.empty() || domain.settings_per_draw;
+  for (int64_t row = 0; row < (by_output ? recipe.outputs() : recipe.height); ++row)
+    list.settings.push_back(by_output ? recipe.settings_of(row) : recipe.entry_of(row).settings);
+  list.garbage = garbage_of(recipe, by_output);
+  list.unused_rows = by_output ? recipe.unused_rows() : rows_before(call, name_of(recipe.input));
+  return list;
+}
+
+void add_settings(const Recipe& recipe, const Contract& contract, const SettingsList& list, Call& call) {
   // `value_of` gives a double or an int64_t.
   const auto add = [&](std::string_view name, bool used, DType dtype, Stream stream, auto value_of) {
     if (!contract.passes(name, used)) return;
@@ -86,10 +129,12 @@ void add_settings(const Recipe& recipe, const Contract& contract, Call& call) {
       return is_integer(dtype) ? call.integer(name, static_cast<int64_t>(value))
                                : call.number(name, static_cast<double>(value));
     }
-    const Tensor tensor = call.input(name, Layout::dense(dtype, {rows}));
-    for (int64_t row = 0; row < rows; ++row) {
-      const Settings& settings = by_output ? recipe.settings_of(row) : recipe.entry_of(row).settings;
-      tensor.set_number({row}, static_cast<double>(garbage.over(value_of(settings), stream, row)));
+    const Tensor tensor =
+        call.input(name, Layout::dense(dtype, {list.unused_rows + std::ssize(list.settings)}));
+    for (int64_t at = 0; at < tensor.size(0); ++at) {
+      const int64_t row = std::max<int64_t>(0, at - list.unused_rows);
+      tensor.set_number({at},
+                        static_cast<double>(list.garbage.over(value_of(list.settings[row]), stream, row)));
     }
   };
 
@@ -109,16 +154,26 @@ void add_settings(const Recipe& recipe, const Contract& contract, Call& call) {
       [](const Settings& settings) -> double { return settings.min_p; });
 }
 
-void add_draws(const Recipe& recipe, const Contract& contract, Call& call) {
+void add_draws(const Recipe& recipe, const Contract& contract, const std::optional<Slots>& slots,
+               Call& call) {
   const Garbage garbage = garbage_of(recipe, true);
   const auto add_list = [&](std::string_view name, DType dtype, Stream stream, auto value_of) {
     const Tensor tensor = call.input(name, Layout::dense(dtype, {recipe.outputs()}));
     for (int64_t row = 0; row < recipe.outputs(); ++row)
       tensor.set_integer({row}, garbage.over(value_of(row), stream, row));
   };
-  if (contract.takes("seeds")) {
+  if (contract.takes("seeds") && slots) {
+    const Tensor seeds = call.input("seeds", Layout::dense(DType::int64, {std::ssize(slots->first_row)}));
+    for (int64_t slot = 0; slot < seeds.size(0); ++slot)
+      seeds.set_integer({slot}, seed_of_slot(recipe.seed, *slots, slot));
+  } else if (contract.takes("seeds")) {
     add_list("seeds", DType::int64, Stream::seeds,
-             [&](int64_t row) { return static_cast<int64_t>(noise64(recipe.seed, row) >> 1); });
+             [&](int64_t row) { return seed_of_request(recipe.seed, row); });
+    put_unused_rows_before({"seeds"}, recipe.unused_rows(), call);
+  }
+  if (contract.takes("positions")) {
+    add_list("positions", DType::int64, Stream::positions,
+             [&](int64_t row) { return position_of(recipe.offset, row); });
   }
   if (contract.takes("uniforms")) {
     const Tensor uniforms = call.input("uniforms", Layout::dense(DType::float32, {recipe.outputs()}));
@@ -136,7 +191,48 @@ void add_draws(const Recipe& recipe, const Contract& contract, Call& call) {
   }
 }
 
+/// Adds `request_ids` if the call has them, and gives their slots.
+std::optional<Slots> add_requests(const Recipe& recipe, const Contract& contract, Call& call) {
+  if (!passes_request_ids(recipe.request_ids, recipe.real_rows.has_value(), contract)) return std::nullopt;
+  Slots slots = recipe.request_ids.slots(recipe.outputs());
+  const Tensor ids = add_request_ids(slots, recipe.request_ids.dtype, recipe.real_outputs(), contract, call);
+  const Garbage garbage = garbage_of(recipe, true);
+  for (int64_t row = recipe.real_outputs(); row < recipe.outputs() && !pads_with_request_ids(contract); ++row)
+    ids.set_integer({row}, garbage.over(slots.of_row[row], Stream::request_ids, row));
+  return slots;
+}
+
 }  // namespace
+
+Tensor add_request_ids(const Slots& slots, DType dtype, int64_t real_rows, const Contract& contract,
+                       Call& call) {
+  const Tensor ids =
+      call.input("request_ids", Layout::dense(index_dtype(dtype, contract), {std::ssize(slots.of_row)}));
+  const bool marks_padding = pads_with_request_ids(contract);
+  for (int64_t row = 0; row < ids.size(0); ++row)
+    ids.set_integer({row}, marks_padding && row >= real_rows ? -1 : slots.of_row[row]);
+  return ids;
+}
+
+int64_t seed_of_request(uint64_t seed, int64_t first_row) {
+  return static_cast<int64_t>(noise64(seed, first_row) >> 1);
+}
+
+int64_t seed_of_slot(uint64_t seed, const Slots& slots, int64_t slot) {
+  return seed_of_request(seed, slots.first_row[slot].value_or(most_rows + slot));
+}
+
+int64_t position_of(int64_t offset, int64_t index) {
+  constexpr int64_t positions = int64_t{1} << 24;
+  const auto first = static_cast<int64_t>(offset == 0 ? 0 : noise64(offset, 0) % positions);
+  return (first + index) % positions;
+}
+
+void put_unused_rows_before(std::initializer_list<std::string_view> names, int64_t unused, Call& call) {
+  for (const std::string_view name : names) {
+    if (unused > 0 && call.has(name)) call.spread(name, with_unused_rows(call.after(name).layout(), unused));
+  }
+}
 
 void add_stream(uint64_t seed, int64_t offset, const Contract& contract, Call& call) {
   for (const auto& [name, value] : {std::pair{"seed", static_cast<int64_t>(seed)}, {"offset", offset}}) {
@@ -151,26 +247,44 @@ void add_stream(uint64_t seed, int64_t offset, const Contract& contract, Call& c
 
 void expand(const Recipe& recipe, const Contract& contract, Call& call) {
   add_scores(recipe, contract, call);
-  add_settings(recipe, contract, call);
+  const std::optional<Slots> slots = add_requests(recipe, contract, call);
+  add_settings(recipe, contract, settings_list(recipe, contract, slots, call), call);
   if (contract.passes("real_rows", recipe.real_rows.has_value())) {
-    call.input("real_rows", Layout::dense(DType::int32, {1})).set_integer({0}, recipe.real_outputs());
+    call.input("real_rows", Layout::dense(DType::int32, {1}))
+        .set_integer({0}, recipe.unused_rows() + recipe.real_outputs());
   }
 
   const Rows promised{.written = recipe.real_outputs(), .settled = recipe.real_outputs()};
   const auto add_matrix = [&](std::string_view name, DType dtype) {
     const Layout layout = recipe.output_placement.matrix(dtype, recipe.outputs(), recipe.vocab);
     call.output(name, layout, promised);
-    if (recipe.far_output > 0) call.spread(name, with_rows_apart(layout, recipe.far_output));
+    if (recipe.far_output > 0 && name != "raw_log_probs")
+      call.spread(name, with_rows_apart(layout, recipe.far_output));
   };
-  if (recipe.verb == Verb::filter) return add_matrix("out", dtype_rule(contract, "output_dtype", recipe));
-  add_draws(recipe, contract, call);
-  call.output("tokens", Layout::dense(index_dtype(recipe.tokens_dtype, contract), {recipe.outputs()}),
-              promised);
-  if (contract.passes("log_probs", recipe.log_probs)) add_matrix("log_probs", DType::float32);
+  if (recipe.verb == Verb::filter) {
+    add_matrix("out", dtype_rule(contract, "output_dtype", recipe));
+  } else {
+    add_draws(recipe, contract, slots, call);
+    call.output("tokens", Layout::dense(index_dtype(recipe.tokens_dtype, contract), {recipe.outputs()}),
+                promised);
+    for (const char* name : {"log_probs", "raw_log_probs"}) {
+      if (contract.passes(name, recipe.log_probs)) add_matrix(name, DType::float32);
+    }
+  }
+  put_unused_rows_before({name_of(recipe.input), "request_ids", "positions", "uniforms", "out", "tokens",
+                          "log_probs", "raw_log_probs"},
+                         recipe.unused_rows(), call);
 }
 
 std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract) {
-  if (!contract.passes("real_rows", recipe.real_rows.has_value())) return std::nullopt;
+  const bool padded = recipe.real_rows.has_value();
+  // A step may not add an argument, so each one that marks padding must be there already.
+  const bool by_count = contract.takes("real_rows");
+  const bool by_ids = pads_with_request_ids(contract);
+  if (recipe.far_dense > 0 || (!by_count && !by_ids) || (by_count && !contract.passes("real_rows", padded)) ||
+      (by_ids && !passes_request_ids(recipe.request_ids, padded, contract))) {
+    return std::nullopt;
+  }
   return recipe.outputs();
 }
 
@@ -193,6 +307,7 @@ Recipe at_step(const Recipe& recipe, const Step& step, const Contract& contract)
     move_along(changed.draws);
   }
   for (Row& row : changed.rows) row.variation += static_cast<int64_t>(noise >> 40) + 1;
+  if (recipe.request_ids.order != 0) changed.request_ids.order = noise;
   if (recipe.garbage != 0) changed.garbage = noise64(recipe.garbage, noise) | 1;
   if (!contract.takes_scalar("seed")) changed.seed = noise64(recipe.seed, noise) >> 1;
   if (!contract.takes_scalar("offset")) changed.offset += 4 * static_cast<int64_t>(noise >> 56);

@@ -29,8 +29,18 @@ void add_row_traits(const Recipe& recipe, const Rules& rules, int64_t output, Tr
 
 }  // namespace
 
+void note_requests(const RequestMap& map, int64_t rows, Features& features) {
+  if (map.is_identity() || !features.wanted()) return;
+  const Slots slots = map.slots(rows);
+  const bool shared = std::ssize(slots.first_row) - map.unused < rows;
+  features.note("request_ids",
+                (std::ranges::is_sorted(slots.of_row) ? 0 : 1) + (shared ? 2 : 0) + (map.unused > 0 ? 4 : 0));
+}
+
 void note_batch(const Recipe& recipe, Features& features) {
   if (!features.wanted()) return;
+  note_requests(recipe.request_ids, recipe.real_outputs(), features);
+  if (recipe.far_dense > 0) features.note("far_dense", recipe.far_dense >> 31);
   const auto dtype = static_cast<int64_t>(recipe.dtype);
   features.note_count("vocab", recipe.vocab);
   features.note_count("outputs", recipe.outputs());
@@ -70,17 +80,19 @@ void note_row(const JudgedRow& row, Features& features) {
 
 Traits traits_of(const Recipe& recipe, const Contract& contract) {
   const Uses uses = uses_of(recipe);
-  const bool int64 =
-      contains(std::array{recipe.top_k_dtype, recipe.indices_dtype, recipe.tokens_dtype}, DType::int64);
+  const bool int64 = contains(
+      std::array{recipe.top_k_dtype, recipe.indices_dtype, recipe.tokens_dtype, recipe.request_ids.dtype},
+      DType::int64);
   Traits traits;
   for (const auto& [trait, present] :
        {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
         {"int64", int64},
         {"strided", recipe.input_placement != Placement{} || recipe.output_placement != Placement{}},
-        {"far", recipe.far > 0 || recipe.far_output > 0},
+        {"far", recipe.far > 0 || recipe.far_output > 0 || recipe.far_dense > 0},
         {"empty", recipe.height == 0},
         {"padded", recipe.real_outputs() < recipe.outputs()},
         {"indices", !recipe.draws.empty()},
+        {"request_ids", !recipe.request_ids.is_identity()},
         {"temperature", uses.temperature},
         {"top_k", uses.top_k},
         {"top_p", uses.top_p},

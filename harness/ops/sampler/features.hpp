@@ -16,4 +16,7 @@ void note_row(const JudgedRow& row, Features& features);
 /// What sets a case apart from one dense row of distinct, finite float32 values with no filter.
 Traits traits_of(const Recipe& recipe, const Contract& contract);
 
+/// Notes how a batch of this many rows is mapped to requests.
+void note_requests(const RequestMap& map, int64_t rows, Features& features);
+
 }  // namespace warpsift::sampler

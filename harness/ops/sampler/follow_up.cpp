@@ -26,7 +26,8 @@ Recipe by_itself(const Recipe& recipe, const Contract& contract, int64_t output)
   single.real_rows.reset();
   single.garbage = 0;
   single.input_placement = single.output_placement = {};
-  single.far = single.far_output = 0;
+  single.far = single.far_output = single.far_dense = 0;
+  single.request_ids = {.dtype = recipe.request_ids.dtype};
   return single;
 }
 
@@ -39,23 +40,28 @@ bool tokens_follow_rows(const Contract& contract) {
 
 BatchOfRows batch_of(const Recipe& recipe, const Contract& contract) {
   return {.real_rows = recipe.real_outputs(),
-          .carried = {"seeds", "uniforms"},
+          .carried = {"positions", "uniforms"},
           .has_result =
               [&](int64_t row) {
                 const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));
                 return has_distribution(values, recipe.input == Input::probs);
               },
           .expand = [&](Call& call) { expand(recipe, contract, call); },
-          .expand_alone = [&](int64_t row,
-                              Call& call) { expand(by_itself(recipe, contract, row), contract, call); },
-          .results = tokens_follow_rows(contract) ? rows_of({"out", "log_probs", "tokens"})
-                                                  : rows_of({"out", "log_probs"})};
+          .expand_alone =
+              [&](int64_t row, Call& call) {
+                expand(by_itself(recipe, contract, row), contract, call);
+                if (!call.has("seeds")) return;
+                call.before("seeds").set_integer(
+                    {0}, seed_of_request(recipe.seed, recipe.request_ids.first_row_of(row)));
+              },
+          .results = tokens_follow_rows(contract) ? rows_of({"out", "log_probs", "raw_log_probs", "tokens"})
+                                                  : rows_of({"out", "log_probs", "raw_log_probs"})};
 }
 
 }  // namespace
 
 bool leaves_outputs_to_chance(const Contract& contract) {
-  return !tokens_follow_rows(contract) && !contract.takes("log_probs");
+  return !tokens_follow_rows(contract) && !contract.takes("log_probs") && !contract.takes("raw_log_probs");
 }
 
 Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher, Features& features) {

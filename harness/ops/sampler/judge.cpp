@@ -63,6 +63,7 @@ class Judge {
       if (call.has("uniforms")) uniforms_ = call.before("uniforms");
     }
     if (call.has(results_name_)) results_.emplace(call.after(results_name_));
+    if (call.has("raw_log_probs")) raw_.emplace(call.after("raw_log_probs"));
   }
 
   bool too_close() const { return too_close_; }
@@ -74,6 +75,7 @@ class Judge {
       const bool needs_token = contract_.rule<NonFinite>("non_finite") == NonFinite::valid_token;
       return needs_token ? token_in_range(index) : std::nullopt;
     }
+    if (auto failure = raw_row(index, values)) return failure;
     const Settings& settings = recipe_.settings_of(index);
     const Filters filters = filters_of(settings, recipe_.vocab, has_top_k_, has_top_p_);
     const Weights weights(values, filters.temperature, rules_);
@@ -92,15 +94,12 @@ class Judge {
 
   std::optional<Failure> padding_row(int64_t index, Padding rule) const {
     if (rule == Padding::untouched) {
-      const bool wrote_results = results_ && !is_poison(results_->matrix(), {index}, recipe_.vocab);
-      if (!wrote_results && (!tokens_ || is_poison(*tokens_, {index}, 1))) return std::nullopt;
-      const Elements left =
-          wrote_results ? Elements{std::string(results_name_), {index, 0}, recipe_.vocab} : token_of(index);
-      return claiming({Check::memory, "padding_written",
-                       fmt::format("row {} of {} is padding, as real_rows = {}, and was written", index,
-                                   wrote_results ? results_name_ : "tokens", recipe_.real_outputs()),
-                       "untouched", "written"},
-                      call_, unwritten(call_, left));
+      for (const std::string_view name : {results_name_, std::string_view("raw_log_probs")}) {
+        if (call_.has(name) && !is_poison(call_.after(name), {index}, recipe_.vocab))
+          return padding_written(index, {std::string(name), {index, 0}, recipe_.vocab});
+      }
+      if (!tokens_ || is_poison(*tokens_, {index}, 1)) return std::nullopt;
+      return padding_written(index, token_of(index));
     }
     const int64_t token = tokens_->integer({index});
     if (rule == Padding::minus_one ? token == -1 : token >= 0 && token < recipe_.vocab) return std::nullopt;
@@ -114,6 +113,29 @@ class Judge {
  private:
   static Elements token_of(int64_t index) { return {"tokens", {index}}; }
   Condition in_range(int64_t index) const { return token_of(index).are_within(0, recipe_.vocab - 1); }
+
+  Failure padding_written(int64_t index, const Elements& left) const {
+    const std::string mark = call_.has("real_rows") ? fmt::format("real_rows = {}", recipe_.real_outputs())
+                                                    : "its request id is -1";
+    return claiming({Check::memory, "padding_written",
+                     fmt::format("row {} of {} is padding, as {}, and was written", index, left.tensor, mark),
+                     "untouched", "written"},
+                    call_, unwritten(call_, left));
+  }
+
+  /// Raw log-probs are those of a row with every setting off.
+  std::optional<Failure> raw_row(int64_t index, Floats values) {
+    if (!raw_) return std::nullopt;
+    const Settings off;
+    const Filters filters = filters_of(off, recipe_.vocab, false, false);
+    const Weights weights(values, filters.temperature, rules_);
+    const Survivors survivors = find_survivors(weights, filters, scratch_);
+    const Output output{Form::log_probs, DType::float32, (*raw_)(index)};
+    const auto breach = find_breach(weights, survivors, output, scratch_);
+    if (!breach) return std::nullopt;
+    const JudgedRow row{index, off, filters, weights, survivors};
+    return explained(wrong_raw_log_probs(row, output, *breach), call_, row, "raw_log_probs", output, *breach);
+  }
 
   std::optional<Failure> token_in_range(int64_t index) const {
     const int64_t token = tokens_->integer({index});
@@ -154,6 +176,7 @@ class Judge {
   std::string_view results_name_ = "log_probs";
   Form form_ = Form::log_probs;
   std::optional<RowReader> results_;
+  std::optional<RowReader> raw_;
   std::optional<Tensor> tokens_;
   std::optional<Tensor> uniforms_;
   Scratch scratch_;

@@ -15,7 +15,7 @@ namespace {
 struct SelectedRow {
   SelectedRow(const Selection& recipe, const Call& call, int64_t row)
       : call(call), number(row), scores(recipe.length_of(row)) {
-    call.before("scores").read({row}, scores);
+    call.before("scores").read({row, recipe.start_of(row)}, scores);
     const Tensor indices = call.after("indices");
     for (int64_t place = 0; place < recipe.top_k; ++place) {
       (place < std::ssize(scores) ? picks : filler).push_back(indices.integer({row, place}));
@@ -146,11 +146,17 @@ void note_selection(const Selection& recipe, Features& features) {
   features.note("row stride past a vector", dtype * 8 + (recipe.vocab + recipe.placement.row_gap) % 8);
   features.note("offset", dtype * 8 + recipe.placement.offset % 8);
   if (recipe.far > 0) features.note("far", recipe.far >> 31);
+  if (recipe.far_dense > 0) features.note("far_dense", recipe.far_dense >> 31);
+  if (recipe.rows_per_request > 1 && recipe.height > 0)
+    features.note_count("rows per request", recipe.rows_per_request);
+  if (recipe.max_length) features.note_count("max_length", *recipe.max_length);
 }
 
 void note_selected_row(const Selection& recipe, const SelectedRow& row, Features& features) {
   const int64_t length = std::ssize(row.scores);
   features.note("length past a vector", (length < recipe.vocab ? 8 : 0) + length % 8);
+  if (const int64_t start = recipe.start_of(row.number); start > 0)
+    features.note("start past a vector", start % 8);
   features.note("length against k", std::clamp<int64_t>(length - recipe.top_k, -2, 2));
   features.note_count("tie at the cut", row.tied_and_left_out());
   if (row.picks.empty() || !features.worth(length)) return;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "harness/ops/sampler/features.hpp"
 #include "harness/run/claims.hpp"
 #include "reference/sampler/speculation.hpp"
 #include "reference/sampler/weights.hpp"
@@ -39,7 +40,9 @@ class RequestJudge {
         early_stop_(contract.rule<EarlyStop>("early_stop")),
         non_finite_(contract.rule<NonFinite>("non_finite")),
         target_(recipe.vocab),
-        draft_(recipe.vocab) {}
+        draft_(recipe.vocab) {
+    if (call.has("own_drafts")) own_drafts_ = call.after("own_drafts");
+  }
 
   /// Whether rounding left more than one result open in some row.
   bool too_close() const { return too_close_; }
@@ -64,6 +67,7 @@ class RequestJudge {
         features_.note_count("vocab without a distribution", recipe_.vocab);
         return std::nullopt;
       }
+      if (Wrong wrong = judge_own_draft(position)) return wrong;
       Wrong wrong = position < accepted ? judge_accepted(position, tokens[position])
                                         : judge_last(position, tokens[position]);
       if (!wrong) continue;
@@ -78,9 +82,13 @@ class RequestJudge {
     return {"tokens", {row_, position}, length};
   }
 
+  Elements own_draft_at(int64_t position) const { return {"own_drafts", {row_, position}}; }
+
   /// After the tokens before it, this token must not be followed by another, or must not be the last.
   Failure with_its_claim(Failure failure, int64_t position, bool last) const {
     std::vector<Condition> given = as_seen(call_, tokens_at(0, position + 1));
+    if (own_drafts_ && position < recipe_.drafts)
+      given.insert(given.begin(), own_draft_at(position).are(draft_token(position)));
     if (!last) return claiming(std::move(failure), call_, tokens_at(position + 1).are(-1), std::move(given));
     Condition another = given.back();
     another.negated = true;
@@ -90,7 +98,8 @@ class RequestJudge {
   }
 
   int64_t draft_token(int64_t position) const {
-    return position < recipe_.drafts ? request_->drafts[position].token : -1;
+    if (position == recipe_.drafts) return -1;
+    return own_drafts_ ? own_drafts_->integer({row_, position}) : request_->drafts[position].token;
   }
 
   std::optional<double> uniform(std::string_view argument, double value) const {
@@ -100,7 +109,7 @@ class RequestJudge {
   /// Reads the two rows at a position. False if one has no distribution.
   bool load(int64_t position) {
     call_.before("target_probs").read({row_, position}, target_);
-    const bool given = position < recipe_.drafts && request_->drafts[position].draft;
+    const bool given = position < recipe_.drafts && (own_drafts_ || request_->drafts[position].draft);
     if (given) {
       call_.before("draft_probs").read({row_, position}, draft_);
     } else {
@@ -108,6 +117,18 @@ class RequestJudge {
       if (draft_token(position) >= 0) draft_[draft_token(position)] = 1;
     }
     return has_distribution(target_, true) && (!given || has_distribution(draft_, true));
+  }
+
+  Wrong judge_own_draft(int64_t position) const {
+    if (!own_drafts_ || position == recipe_.drafts) return std::nullopt;
+    const int64_t token = draft_token(position);
+    if (token >= 0 && token < recipe_.vocab && draft_[token] > 0) return std::nullopt;
+    const char* expected = "a token with some draft probability";
+    return claiming(
+        {Check::oracle, "draft",
+         fmt::format("row {}, position {}: the draft must be {}; got {}", row_, position, expected, token),
+         expected, fmt::format("token {}", token)},
+        call_, own_draft_at(position).are_not(token));
   }
 
   Wrong judge_form(const Tokens& tokens, int64_t accepted) const {
@@ -222,6 +243,7 @@ class RequestJudge {
   NonFinite non_finite_;
   std::vector<float> target_;
   std::vector<float> draft_;
+  std::optional<Tensor> own_drafts_;
   int64_t row_ = 0;
   const Request* request_ = nullptr;
   bool too_close_ = false;
@@ -235,8 +257,10 @@ Verdict judge_verify(const Speculation& recipe, const Contract& contract, const 
   features.note_count("rows", recipe.height);
   features.note_count("drafts", recipe.drafts);
   features.note("vocab past a vector", static_cast<int64_t>(recipe.dtype) * 8 + recipe.vocab % 8);
+  if (recipe.real_rows) features.note_count("padding rows", recipe.height - *recipe.real_rows);
+  note_requests(recipe.request_ids, recipe.real_height(), features);
   RequestJudge judge(recipe, contract, call, features);
-  for (int64_t row = 0; row < recipe.height; ++row) {
+  for (int64_t row = 0; row < recipe.real_height(); ++row) {
     if (Wrong wrong = judge.judge(row)) return Verdict::fail(std::move(*wrong));
   }
   return judge.too_close() ? Verdict::too_close() : Verdict::pass();

@@ -29,8 +29,11 @@ std::vector<Source> sources_of(const Contract& contract) {
   } else if (contract.takes("seed")) {
     sources.push_back({"seed", {.seed = true}, !contract.takes_scalar("seed")});
   }
-  if (contract.takes("offset"))
+  if (contract.takes("offset")) {
     sources.push_back({"offset", {.offset = true}, !contract.takes_scalar("offset")});
+  } else if (contract.takes("positions")) {
+    sources.push_back({"positions", {.offset = true}, true});
+  }
   return sources;
 }
 

@@ -43,7 +43,10 @@ const Call& Redraws::prepare(Fresh fresh) {
   if (fresh.offset) offset_ = (offset_ + offset_step) % (int64_t{1} << 52);
   Call& call = launcher_.new_call();
   fill(call, seed_, offset_);
-  if (fresh.but_first_row) call.before("seeds").set_integer({0}, static_cast<int64_t>(first_seed_));
+  if (fresh.but_first_row) {
+    const int64_t slot = call.has("request_ids") ? call.before("request_ids").integer({0}) : 0;
+    call.before("seeds").set_integer({slot}, static_cast<int64_t>(first_seed_));
+  }
   return call;
 }
 

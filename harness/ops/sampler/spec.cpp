@@ -20,7 +20,9 @@ std::vector<ArgumentSpec> arguments_of(Verb verb) {
       {"top_p", in, optional, "float32 [rows]", "Keeps the largest until their mass is p", scalar},
       {"min_p", in, optional, "float32 [rows]", "Keeps probabilities of at least min_p times the largest",
        scalar},
-      {"real_rows", in, optional, "int32 [1]", "Rows from this one on are padding"}};
+      {"real_rows", in, optional, "int32 [1]", "Rows from this one on are padding"},
+      {"request_ids", in, optional, "index [rows]",
+       "The slot at which each row's settings and seed are listed"}};
   if (verb == Verb::filter) {
     arguments.push_back({"out", Role::output, !optional, "dtype [rows, vocab]", "The filtered rows"});
     return arguments;
@@ -30,11 +32,14 @@ std::vector<ArgumentSpec> arguments_of(Verb verb) {
       {{"seeds", in, optional, "int64 [draws]", "One seed per draw"},
        {"seed", in, optional, "int64 [1]", "The batch's seed", scalar},
        {"offset", in, optional, "int64 [1]", "The place in the random stream", scalar},
+       {"positions", in, optional, "int64 [draws]", "Each draw's place in its request's random stream"},
        {"uniforms", in, optional, "float32 [draws]", "One random number per draw, from 0 to under 1"},
        {"indices", in, optional, "index [draws]", "The input row of each draw"},
        {"tokens", Role::output, !optional, "index [draws]", "The token drawn"},
        {"log_probs", Role::output, optional, "float32 [draws, vocab]",
-        "Logarithms of the distribution drawn from"}});
+        "Logarithms of the distribution drawn from"},
+       {"raw_log_probs", Role::output, optional, "float32 [draws, vocab]",
+        "The log-softmax of the input, before the temperature and the filters"}});
   return arguments;
 }
 
@@ -88,6 +93,7 @@ std::vector<RuleSpec> rules_on_inputs(Verb verb) {
       rule_of("logit_range", LogitRange::full, "How large finite logits get").strongest_first(),
       rule_of("probs_sum", ProbsSum::one, "What a row of probs sums to").strongest_last(),
       rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last(),
+      padding_requests_rule(),
       rule_of("non_finite", NonFinite::masks, "Which values occur that are not finite").strongest_last()};
   if (verb == Verb::filter) {
     std::erase(rules.back().values, name_of(NonFinite::valid_token));
@@ -122,6 +128,11 @@ void spell_out_filters(Contract& contract) {
 }
 
 }  // namespace
+
+RuleSpec padding_requests_rule() {
+  return rule_of("padding_requests", PaddingRequests::never, "Whether padding rows have the request id -1")
+      .strongest_last();
+}
 
 void spell_out_rows(Contract& contract) {
   if (contract.rule<Permission>("empty_batch") == Permission::never) {

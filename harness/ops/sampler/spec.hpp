@@ -22,6 +22,9 @@ DType dtype_rule(const Contract& contract, std::string_view rule, const Recipe& 
 /// What the contract tells the oracle about this recipe.
 Rules rules_of(const Contract& contract, const Recipe& recipe);
 
+/// The rule of every op that takes `request_ids`.
+RuleSpec padding_requests_rule();
+
 /// `OpSpec::spell_out` for what all sampler ops share: empty batches, and whether draws can be counted.
 void spell_out_rows(Contract& contract);
 

@@ -59,15 +59,22 @@ class RowCopies final : public Redraws {
     if (recipe.draws.empty()) {
       batch_.height = height;
       batch_.rows.resize(height);
-      for (int64_t row = 0; row < height; ++row) batch_.rows[row] = recipe.row_at(subject_at(row).row);
+      for (int64_t row = 0; row < height; ++row) {
+        batch_.rows[row] = recipe.row_at(subject_at(row).row);
+        batch_.rows[row].settings = recipe.settings_of(subject_at(row).row);
+      }
     } else {
       batch_.draws.resize(height);
-      for (int64_t row = 0; row < height; ++row) batch_.draws[row] = recipe.draws[subject_at(row).row];
+      for (int64_t row = 0; row < height; ++row)
+        batch_.draws[row] = {recipe.source_of(subject_at(row).row), recipe.settings_of(subject_at(row).row)};
     }
+    // Each copy is a request of its own, with its own seed. An unused slot keeps `request_ids` in the call.
+    if (RequestMap& map = batch_.request_ids; !map.rows_each.empty())
+      map = {.unused = std::max<int64_t>(1, map.unused), .order = map.order, .dtype = map.dtype};
     Recipe::each_settings(batch_, [](Settings& settings) { settings.uniform.reset(); });
     batch_.real_rows.reset();
     batch_.garbage = 0;
-    batch_.far = batch_.far_output = 0;
+    batch_.far = batch_.far_output = batch_.far_dense = 0;
     batch_.log_probs = false;
   }
 

@@ -1,4 +1,4 @@
-// The `trials` of sampler.verify: how often each draft is accepted, and each last token drawn.
+// The `trials` of sampler.verify: how often each draft is accepted, and each token emitted.
 #include <fmt/format.h>
 
 #include "generators/sampler/draw_follow_ups.hpp"
@@ -15,7 +15,9 @@ namespace {
 /// What chance decides for the rows that get as far as one position.
 struct Stage {
   Chance accepted{0, 0};
-  std::vector<Bin> last_tokens;  ///< Among the rows that end here.
+  std::vector<Bin> tokens;
+  bool counts_accepted =
+      false;  ///< Whether `tokens` are of all rows that get here, or of those that end here.
 };
 using Stages = std::vector<Stage>;
 
@@ -34,33 +36,35 @@ Stages stages_of(const Speculation& recipe, const Request& request, const Contra
     if (!open) continue;
 
     Stage& stage = stages.emplace_back();
-    if (draft != nullptr && draft->token >= 0) stage.accepted = acceptance(p, q, draft->token);
-    if (draft != nullptr &&
-        (draft->token >= 0 || contract.rule<EarlyStop>("early_stop") != EarlyStop::bonus)) {
-      stage.last_tokens = replacement_bins(p, q, rules);
+    if (draft != nullptr && draws_own_drafts(recipe, contract)) {
+      stage = {acceptance_of_drawn(p, q, rules), emitted_bins(p, q, rules), true};
+    } else if (draft != nullptr &&
+               (draft->token >= 0 || contract.rule<EarlyStop>("early_stop") != EarlyStop::bonus)) {
+      if (draft->token >= 0) stage.accepted = acceptance(p, q, draft->token);
+      stage.tokens = replacement_bins(p, q, rules);
     } else if (!contract.passes("bonus_tokens", recipe.bonus_tokens)) {
-      stage.last_tokens = bonus_bins(p, rules);
+      stage.tokens = bonus_bins(p, rules);
     }
     open = stage.accepted.high > 0;
   }
   return stages;
 }
 
-/// No one pair of a position and a last token has a greater chance.
+/// No one row of tokens has a greater chance.
 double likeliest_ending(const Stages& stages) {
   double reached = 1;
   double likeliest = 0;
   for (const Stage& stage : stages) {
-    double token = stage.last_tokens.empty() ? 1 : 0;
-    for (const Bin& bin : stage.last_tokens) token = std::max(token, bin.chance.high);
+    double token = stage.tokens.empty() ? 1 : 0;
+    for (const Bin& bin : stage.tokens) token = std::max(token, bin.chance.high);
+    if (stage.counts_accepted) return token;
     likeliest = std::max(likeliest, reached * (1 - stage.accepted.low) * token);
     reached *= stage.accepted.high;
   }
   return likeliest;
 }
 
-/// Copies of one request. An outcome is the count of accepted drafts times the vocabulary, plus the last
-/// token.
+/// Copies of one request. The outcomes are all of `tokens`, row by row.
 class RequestCopies final : public Redraws {
  public:
   RequestCopies(const Speculation& recipe, const Contract& contract, int64_t row, const Stages& stages,
@@ -71,6 +75,7 @@ class RequestCopies final : public Redraws {
         row_(row),
         likeliest_(likeliest_ending(stages)) {
     batch_.requests = {recipe.requests[row]};
+    batch_.real_rows.reset();
     batch_.height = height_of_copies(extent_of(recipe), contract, wanted, 1);
   }
 
@@ -88,13 +93,12 @@ class RequestCopies final : public Redraws {
     Features unheard;
     require(judge_verify(batch_, contract_, call, unheard), fmt::format("row {}", row_));
     const Tensor tokens = call.after("tokens");
-    std::vector<int> endings;
+    std::vector<int> all;
     for (int64_t row = 0; row < height(); ++row) {
-      int64_t last = batch_.drafts;
-      while (tokens.integer({row, last}) < 0) --last;
-      endings.push_back(static_cast<int>(last * batch_.vocab + tokens.integer({row, last})));
+      for (int64_t at = 0; at <= batch_.drafts; ++at)
+        all.push_back(static_cast<int>(tokens.integer({row, at})));
     }
-    return endings;
+    return all;
   }
 
   const Contract& contract_;
@@ -106,21 +110,27 @@ class RequestCopies final : public Redraws {
 /// For each stage, the hits of its acceptance and then of its bins. Each counts only the rows that got there.
 std::vector<Hits> count_hits(Redraws& redraws, const Stages& stages, const Speculation& recipe,
                              int64_t draws) {
-  std::vector<int64_t> by_outcome((recipe.drafts + 1) * recipe.vocab);
-  std::vector<int64_t> by_position(recipe.drafts + 1);
-  int64_t reached = 0;
-  for (; reached < draws; reached += redraws.height()) {
-    for (const int outcome : redraws.launch({.seed = true, .offset = true})) {
-      ++by_outcome[outcome];
-      ++by_position[outcome / recipe.vocab];
+  const int64_t positions = recipe.drafts + 1;
+  std::vector<int64_t> by_token(positions * recipe.vocab);
+  std::vector<int64_t> reached(positions + 1);
+  while (reached[0] < draws) {
+    const std::vector<int> tokens = redraws.launch({.seed = true, .offset = true});
+    for (int64_t first = 0; first < std::ssize(tokens); first += positions) {
+      for (int64_t at = 0; at < positions && tokens[first + at] >= 0; ++at) {
+        ++reached[at];
+        const bool is_last = at == recipe.drafts || tokens[first + at + 1] < 0;
+        if (is_last || (at < std::ssize(stages) && stages[at].counts_accepted))
+          ++by_token[at * recipe.vocab + tokens[first + at]];
+      }
     }
   }
   std::vector<Hits> hits;
-  for (int64_t at = 0; at < std::ssize(stages); reached -= by_position[at++]) {
-    hits.push_back({reached - by_position[at], reached});
-    for (const Bin& bin : stages[at].last_tokens) {
-      Hits& seen = hits.emplace_back(Hits{0, by_position[at]});
-      for (const int token : bin.tokens) seen.hits += by_outcome[at * recipe.vocab + token];
+  for (int64_t at = 0; at < std::ssize(stages); ++at) {
+    hits.push_back({reached[at + 1], reached[at]});
+    for (const Bin& bin : stages[at].tokens) {
+      Hits& seen =
+          hits.emplace_back(Hits{0, reached[at] - (stages[at].counts_accepted ? 0 : reached[at + 1])});
+      for (const int token : bin.tokens) seen.hits += by_token[at * recipe.vocab + token];
     }
   }
   return hits;
@@ -132,7 +142,7 @@ Verdict check_frequencies(Redraws& redraws, const Stages& stages, const Speculat
   for (std::size_t at = 0; at < stages.size(); ++at) {
     chances.push_back(stages[at].accepted);
     owners.emplace_back(at, nullptr);
-    for (const Bin& bin : stages[at].last_tokens) {
+    for (const Bin& bin : stages[at].tokens) {
       chances.push_back(bin.chance);
       owners.emplace_back(at, &bin);
     }
@@ -147,10 +157,12 @@ Verdict check_frequencies(Redraws& redraws, const Stages& stages, const Speculat
     const auto [at, bin] = owners[deviation->bin];
     const std::string place = fmt::format("row {}, position {}: ", row, at);
     const Chance chance = chances[deviation->bin];
-    return Verdict::fail(bin == nullptr ? misdrawn("acceptance_rate", place + "the draft must be accepted in",
-                                                   "rows that get there", chance, deviation->seen)
-                                        : misdrawn("frequencies", place + tokens_text(*bin) + " must get",
-                                                   "rows that end there", chance, deviation->seen));
+    return Verdict::fail(
+        bin == nullptr ? misdrawn("acceptance_rate", place + "the draft must be accepted in",
+                                  "rows that get there", chance, deviation->seen)
+                       : misdrawn("frequencies", place + tokens_text(*bin) + " must get",
+                                  stages[at].counts_accepted ? "rows that get there" : "rows that end there",
+                                  chance, deviation->seen));
   }
 
   // A bin that only a share of the rows can hit holds only that share of the mass.

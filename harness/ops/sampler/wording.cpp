@@ -127,6 +127,18 @@ Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& b
           allowed_text(row), "keeps " + kept};
 }
 
+Failure wrong_raw_log_probs(const JudgedRow& row, const Output& output, const Breach& breach) {
+  const std::string wanted = breach.kind == Breach::Kind::value
+                                 ? fmt::format("{:.8g} to {:.8g}", breach.allowed.low, breach.allowed.high)
+                                 : "above -inf";
+  const std::string got = fmt::format("{}", output.values[breach.token]);
+  return {Check::oracle, "raw_log_probs",
+          fmt::format(
+              "row {}: the raw log-prob of {}, before the temperature and the filters, must be {}; got {}",
+              row.index, token_text(row, breach.token), wanted, got),
+          wanted, got};
+}
+
 Failure drew_dropped_token(const JudgedRow& row, int token) {
   std::string actual = fmt::format("draws token {}", token);
   if (auto failure = greedy_failure(row, token, fmt::format("got {}", token), actual)) return *failure;

@@ -21,6 +21,9 @@ struct JudgedRow {
 /// The failure of a row of `out` or `log_probs`.
 Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& breach);
 
+/// The failure of a row of `raw_log_probs`.
+Failure wrong_raw_log_probs(const JudgedRow& row, const Output& output, const Breach& breach);
+
 /// The failure of drawing a token that the filters drop.
 Failure drew_dropped_token(const JudgedRow& row, int token);
 

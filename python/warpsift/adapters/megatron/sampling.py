@@ -10,19 +10,19 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._imports import NEEDS_GPU, missing
 from warpsift.adapters.megatron.context import model_config, new_context, new_request
 
 _PACKAGE = "megatron.core.inference.sampling"
 _SHARED: dict[str, Any] = {
-    "layouts": ["row_stride", "offset"],
+    "dtypes": ["float32", "float16", "bfloat16"],
+    "layouts": ["row_stride", "offset", "far"],
     "top_k_ties": "keep_all",
     "top_k_off": "zero",
     "top_p_off": "zero",
 }
 _TORCH: dict[str, Any] = {
     **_SHARED,
-    "dtypes": ["float32", "bfloat16"],
     "top_k_range": "below_vocab",
     "top_k_with_top_p": "never",
     "top_p_edge": "exceed",
@@ -35,9 +35,28 @@ _BACKEND: dict[str, Any] = {
     "returns": ["tokens", "log_probs"],
     "scalars": ["seed"],
     "omissible": ["log_probs"],
-    "index_dtypes": ["int64"],
+    "index_dtypes": ["int32", "int64"],
     "limits": {"rows": {"max": 256}, "draws": {"max": 256}, "vocab": {"min": 2}},
     "greedy": "first_argmax",
+    "non_finite": "valid_token",
+}
+_LEFT_OUT = {
+    "strided_output": "it returns log-probs and logits in tensors of its own",
+    "vocab": "it asserts that k is under the vocabulary, which one token leaves no room for",
+    "zero_top_p": "a top_p of 0 switches the filter off",
+    "zero_temperature": "the server turns a temperature of 0 into a top_k of 1",
+}
+_TORCH_LEFT_OUT = {
+    **_LEFT_OUT,
+    "top_k_range": "it asserts that k is under the vocabulary",
+    "top_k_with_top_p": "it asserts that a request has only one of them",
+    **dict.fromkeys(("repeatable", "batch_invariant"), "on a GPU, cumsum adds a lone row in no fixed order"),
+}
+_BACKEND_LEFT_OUT = {
+    **dict.fromkeys(("rows", "draws"), "each call adds its requests to a new context, one by one"),
+    "empty_batch": "the engine does not sample in a step without requests",
+    "capturable": "it reads the requests' settings or its random generator on the host",
+    "row_seeds": "the adapter gives no request a seed of its own",
 }
 
 
@@ -63,7 +82,7 @@ def _flashinfer_backend(**arguments: Any) -> Any:
 
 
 def _context_with(temperature: Tensor, top_k: Tensor, top_p: Tensor) -> Any:
-    """A context in the middle of a step, with a request for each row of settings."""
+    """A context in the middle of a step, with a request for each entry of the settings."""
     rows = len(temperature)
     context = new_context(
         model_config(),
@@ -87,27 +106,31 @@ def _sampler(new_backend: Callable[..., Any]) -> Callable[..., tuple[Tensor, Ten
         top_p: Tensor,
         seed: int,
         indices: Tensor | None = None,
+        request_ids: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         context = _context_with(temperature, top_k, top_p)
         backend = new_backend(
             rng=torch.Generator(logits.device).manual_seed(seed), vocab_size=logits.shape[1]
         )
+        drawn_from = logits if indices is None else logits[indices]
         tokens = backend.sample_kernel(
             logits,
-            len(temperature),
+            len(drawn_from),
             context,
             no_top_k=not top_k.any(),
             no_top_p=not ((top_p > 0) & (top_p < 1)).any(),
             gather_indices=indices,
+            token_to_request_index=request_ids,
         )
-        return tokens, backend.log_probs_kernel(logits if indices is None else logits[indices], context)
+        on_host = None if request_ids is None else request_ids.cpu()
+        return tokens, backend.log_probs_kernel(drawn_from, context, token_to_request_index=on_host)
 
     return sample
 
 
 def _why_no_flashinfer() -> str | None:
     if warpsift.device() == "cpu":
-        return "FlashInfer's Python API needs a GPU"
+        return NEEDS_GPU
     if reason := missing(f"{_PACKAGE}.flashinfer_sampling", "flashinfer"):
         return f"{reason} (FlashInfer is `pip install flashinfer-python`)"
     return None
@@ -122,7 +145,12 @@ def entries() -> Iterator[Entry]:
         name="sampling.filter_logits",
         unavailable=unavailable,
         scalars=["temperature", "top_k", "top_p"],
+        index_dtypes=["int32", "int64"],
         limits={"vocab": {"min": 2}},
+        non_finite="tolerated",
+        empty_batch="allowed",
+        capturable=True,
+        left_out=_TORCH_LEFT_OUT,
         **_TORCH,
     )
     yield Entry(
@@ -131,6 +159,7 @@ def entries() -> Iterator[Entry]:
         name="sampling.torch",
         unavailable=unavailable,
         cases=300,
+        left_out={**_TORCH_LEFT_OUT, **_BACKEND_LEFT_OUT},
         **_TORCH,
         **_BACKEND,
     )
@@ -143,6 +172,13 @@ def entries() -> Iterator[Entry]:
         top_p_edge="reach",
         top_p_ties="keep_all",
         top_k_ranks="probability",
+        top_k_range="any",
+        left_out={
+            **_LEFT_OUT,
+            **_BACKEND_LEFT_OUT,
+            "vocab": "the two backends share their cases, and the torch backend needs two tokens",
+            **dict.fromkeys(("repeatable", "batch_invariant"), "its log-probs add mass with atomics"),
+        },
         **_SHARED,
         **_BACKEND,
     )

@@ -20,7 +20,11 @@ _CLASSES = {
 }
 _CONTRACT: dict[str, Any] = {
     "dtypes": ["float32", "float16", "bfloat16"],
-    "layouts": ["row_stride", "offset"],
+    "index_dtypes": ["int32", "int64"],
+    "layouts": ["row_stride", "offset", "far"],
+    "non_finite": "tolerated",
+    "empty_batch": "allowed",
+    "capturable": True,
     "top_k_ties": "keep_all",
     "top_k_range": "any",
     "top_p_edge": "reach",
@@ -29,6 +33,14 @@ _CONTRACT: dict[str, Any] = {
     "zero_top_p": "keeps_max",
     "working_dtype": "input",
     "accumulator": "input",
+}
+_LEFT_OUT = {"strided_output": "it returns a new tensor"}
+_CUMSUM = "on a GPU, cumsum adds a lone row in no fixed order"
+_LEFT_OUT_BY_SETTING = {
+    "temperature": {"zero_temperature": "the warper refuses a temperature of 0"},
+    "top_k": {},
+    "top_p": {"repeatable": _CUMSUM, "batch_invariant": _CUMSUM},
+    "min_p": {"batch_invariant": "on a GPU, softmax adds a row in an order that depends on its address"},
 }
 
 
@@ -41,14 +53,27 @@ def _warp(logits: Tensor, **settings: float) -> Tensor:
     return chain(None, logits)  # No warper reads `input_ids`.
 
 
+def _entry(name: str, settings: list[str], **keys: Any) -> Entry:
+    left_out = dict(_LEFT_OUT)
+    for setting in settings:
+        left_out |= _LEFT_OUT_BY_SETTING[setting]
+    return Entry(
+        "sampler.filter",
+        _warp,
+        name=name,
+        arguments=settings,
+        scalars=settings,
+        repeatable="repeatable" not in left_out,
+        batch_invariant="batch_invariant" not in left_out,
+        left_out=left_out,
+        **_CONTRACT,
+        **keys,
+    )
+
+
 def entries() -> Iterator[Entry]:
     """One entry point for each warper, and one for their chain."""
     importlib.import_module(_WARPERS)
     for setting in _CLASSES:
-        yield Entry(
-            "sampler.filter", _warp, name=setting, arguments=[setting], scalars=[setting], **_CONTRACT
-        )
-    every = list(_CLASSES)
-    yield Entry(
-        "sampler.filter", _warp, name="chain", arguments=every, scalars=every, omissible=every, **_CONTRACT
-    )
+        yield _entry(setting, [setting])
+    yield _entry("chain", list(_CLASSES), omissible=list(_CLASSES))

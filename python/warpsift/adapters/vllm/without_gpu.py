@@ -6,6 +6,27 @@ from typing import Any
 
 import numpy
 import torch
+from torch import Tensor
+
+TOO_SLOW = "Triton's interpreter is too slow for more"
+"""The reason for a limit on a size that holds only without a GPU."""
+COPIES_TENSORS = "Triton's interpreter copies whole tensors"
+"""The reason for leaving out the layout `far` without a GPU."""
+
+
+class _ClaimsCuda(Tensor):  # type: ignore[misc]
+    is_cuda = True
+
+
+def as_cuda(tensor: Tensor) -> Tensor:
+    """The same memory, for a wrapper that asserts `is_cuda` before it launches a Triton kernel."""
+    return tensor if tensor.is_cuda else tensor.as_subclass(_ClaimsCuda)
+
+
+def launch_one_program(masks: Any) -> None:
+    """The interpreter runs programs one by one, so only a grid of one passes the masks' grid barrier."""
+    masks.num_sms = lambda device: 1
+    masks.capacity = lambda key, arguments: 1
 
 
 def _log1p(x: Any) -> Any:

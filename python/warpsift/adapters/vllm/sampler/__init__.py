@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from warpsift import Entry
 from warpsift.adapters import Installation
-from warpsift.adapters.vllm.sampler import masks, runner, speculation
+from warpsift.adapters.vllm.sampler import fused, masks, runner, speculation
 
 
 def entries(library: Installation) -> Iterator[Entry]:
@@ -16,5 +16,7 @@ def entries(library: Installation) -> Iterator[Entry]:
         yield from masks.triton_entries()
     if library.wants("runner_v2."):
         yield from runner.entries()
+    if library.wants("flashinfer."):
+        yield from fused.entries()
     if library.wants("rejection."):
         yield from speculation.entries()

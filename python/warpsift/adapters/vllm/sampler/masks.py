@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,65 +12,132 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters._imports import missing
+from warpsift.adapters.vllm import without_gpu
+from warpsift.adapters.vllm.sampler.common import (
+    ALL_DTYPES,
+    BOTH_WIDTHS,
+    NO_OUTPUT,
+    accepts,
+    is_capturing,
+    triton_kernel,
+)
 
-# The sampler casts logits to float32 before it masks them.
-_SHARED: dict[str, Any] = {"in_place": True, "top_p_edge": "reach"}
+_TORCH = "vllm.v1.sample.ops.topk_topp_sampler"
+_TRITON = "vllm.v1.sample.ops.topk_topp_triton"
+_SHARED: dict[str, Any] = {
+    "in_place": True,
+    "index_dtypes": BOTH_WIDTHS,
+    "non_finite": "tolerated",
+    "top_k_ranks": "input",
+    "top_p_edge": "reach",
+}
 
 
 def _sorted(logits: Tensor, top_k: Tensor | None = None, top_p: Tensor | None = None) -> Tensor:
-    from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
-
-    return apply_top_k_top_p_pytorch(logits, top_k, top_p)
+    return importlib.import_module(_TORCH).apply_top_k_top_p_pytorch(logits, top_k, top_p)
 
 
 def _unsorted(logits: Tensor, top_k: Tensor) -> Tensor:
-    from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_only
-
-    return apply_top_k_only(logits, top_k)
+    return importlib.import_module(_TORCH).apply_top_k_only(logits, top_k)
 
 
 def _pivoted(logits: Tensor, **settings: Tensor) -> Tensor:
-    from vllm.v1.sample.ops.topk_topp_triton import apply_top_k_top_p_triton
-
-    return apply_top_k_top_p_triton(logits, settings.get("top_k"), settings.get("top_p"))
+    mask = importlib.import_module(_TRITON).apply_top_k_top_p_triton
+    top_k, top_p = settings.get("top_k"), settings.get("top_p")
+    hints = {}
+    if top_k is not None and top_p is not None and accepts(mask, "has_topp_only_rows") and not is_capturing():
+        # The engine reads this from its copy of the settings on the host.
+        hints["has_topp_only_rows"] = bool(((top_k >= logits.shape[1]) & (top_p < 1)).any())
+    return mask(without_gpu.as_cuda(logits), top_k, top_p, **hints)
 
 
 def torch_entries() -> Iterator[Entry]:
     """The masks that vLLM uses where it has no Triton, and tests its Triton kernel against."""
     shared = {
         **_SHARED,
-        "unavailable": missing("vllm.v1.sample.ops.topk_topp_sampler"),
-        "layouts": ["row_stride", "offset"],
+        "unavailable": missing(_TORCH),
+        "dtypes": ALL_DTYPES,
+        "layouts": ["row_stride", "offset", "far"],
         "top_k_ties": "keep_all",
+        "subnormals": "exact",
     }
-    yield Entry("sampler.filter", _unsorted, name="torch.top_k_only", **shared)
+    left_out = {**NO_OUTPUT, "top_k_range": "the engine lowers k to the vocabulary, and a larger one fails"}
+    yield Entry(
+        "sampler.filter",
+        _unsorted,
+        name="torch.top_k_only",
+        repeatable=True,
+        batch_invariant=True,
+        left_out={
+            **left_out,
+            "capturable": "it reads the largest k on the host",
+            "empty_batch": "an empty batch has no largest k",
+        },
+        **shared,
+    )
     yield Entry(
         "sampler.filter",
         _sorted,
         name="torch.top_k_top_p",
         top_p_ties="any_order",
         top_p_ranks="input",
+        zero_top_p="keeps_max",
+        working_dtype="input",
+        accumulator="input",
+        empty_batch="allowed",
+        capturable=True,
+        left_out={
+            **left_out,
+            **dict.fromkeys(
+                ("repeatable", "batch_invariant"), "on a GPU, cumsum adds a lone row in no fixed order"
+            ),
+        },
         **shared,
     )
 
 
 def triton_entries() -> Iterator[Entry]:
-    """One for each set of arguments, since each compiles to a different kernel."""
-    interpreted = warpsift.device() == "cpu"
-    unavailable = missing("vllm.v1.sample.ops.topk_topp_triton")
+    """One for each set of arguments, since each takes other paths."""
+    unavailable = missing(_TRITON)
+    module = sys.modules.get(_TRITON)
+    # Since 0.36.0 one persistent kernel serves every shape.
+    persistent = hasattr(module, "_filter_kernel")
+    if persistent and warpsift.device() == "cpu":
+        without_gpu.launch_one_program(module)
+    left_out = {
+        **NO_OUTPUT,
+        **dict.fromkeys(("float16", "bfloat16"), "it asserts that the logits are float32"),
+        "zero_top_p": "vLLM refuses a request with a top_p of 0",
+    }
+    if persistent:
+        left_out["vocab"] = "vLLM takes its torch masks for a vocabulary of 1, or of 2^20 or more"
     for arguments in (["top_k"], ["top_p"], ["top_k", "top_p"]):
+        adds_mass = "top_p" in arguments
+        reasons = dict(left_out)
+        if adds_mass:
+            reasons["batch_invariant"] = (
+                "the height of the batch decides how a row's mass is split up and added"
+            )
+        if adds_mass and persistent:
+            reasons["repeatable"] = "it adds mass with atomics"
         yield Entry(
             "sampler.filter",
             _pivoted,
             name=f"triton.{'_'.join(arguments)}",
             unavailable=unavailable,
-            cases=100 if interpreted else None,
             arguments=arguments,
-            limits={"rows": {"max": 4}, "elements": {"max": 40_000}} if interpreted else {},
-            # Each layout doubles the compilations. vLLM's logits start aligned, and the third entry point,
-            # the slowest to compile, finds its rows with the same lines as the other two.
-            layouts=["row_stride"] if interpreted or len(arguments) == 1 else [],
-            recompiles_on=[] if interpreted else ["vocab", "rows"],
             top_k_ties="lowest_index",
+            top_k_range="any",
+            top_p_one="keeps_all",
+            empty_batch="allowed",
+            capturable=True,
+            repeatable="repeatable" not in reasons,
+            batch_invariant=not adds_mass,
             **_SHARED,
+            **triton_kernel(
+                reasons,
+                small={"rows": 4},
+                limits={"vocab": {"min": 2, "max": 2**20 - 1}} if persistent else {},
+                recompiles_on=[] if persistent else ["vocab", "rows"],
+            ),
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -13,44 +14,138 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters._imports import has_module, missing
+from warpsift.adapters.vllm.sampler import runner
+from warpsift.adapters.vllm.sampler.common import (
+    BOTH_WIDTHS,
+    NO_FP64,
+    NO_PADDING,
+    accepts,
+    is_capturing,
+    triton_kernel,
+)
 
 _FIRST = "vllm.v1.sample.rejection_sampler"
 _SECOND = "vllm.v1.worker.gpu.spec_decode.rejection_sampler_utils"
+_ONLY_FLOAT32 = dict.fromkeys(
+    ("float16", "bfloat16"),
+    "it takes logits, and 16 bits would round the logarithms of the op's probabilities",
+)
 
 
-def _logits(probs: Tensor, greedy: Tensor) -> Tensor:
-    """A logarithm may round two probabilities into a tie, so a greedy row keeps them as they are."""
-    return torch.where(greedy[:, None, None].bool(), probs, probs.log())
+def _to_logits(probs: Tensor, greedy: Tensor) -> Tensor:
+    """Works in place, so that the kernel sees the case's strides.
+
+    A logarithm may round two probabilities into a tie, so a greedy row keeps them as they are.
+    """
+    return probs.copy_(torch.where(greedy[:, None, None].bool(), probs, probs.log()))
+
+
+def _has_cache_class() -> bool:
+    """Releases with `DraftLogitsCache` keep draft logits before the temperature, and older ones after it."""
+    return hasattr(sys.modules.get(_SECOND), "DraftLogitsCache")
+
+
+class _Requests:
+    """The state that the second runner keeps by request slot, and the slots of a batch's rows."""
+
+    def __init__(self, request_ids: Tensor, greedy: Tensor, seeds: Tensor, positions: Tensor) -> None:
+        self.ids = request_ids
+        self.seeds = seeds
+        self.positions = positions
+        self.greedy_rows = greedy[request_ids]
+        # Each request gets a temperature of 1/2, 1 or 2, by which a logit is multiplied and divided exactly.
+        warmth = (1 << seeds % 3).float() / 2
+        self.temperature = torch.where(greedy.bool(), 0, warmth)
+        self.warmth_of_rows = warmth[request_ids][:, None, None]
+
+    def new_cache(self, draft_probs: Tensor) -> Tensor:
+        """Draft logits by slot. Unused slots give every token the same chance."""
+        return draft_probs.new_zeros(len(self.seeds), *draft_probs.shape[1:])
+
+    def verify(
+        self, target_probs: Tensor, draft_tokens: Tensor, cache: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The emitted tokens, and how many of them are drafts."""
+        rows, drafts = draft_tokens.shape
+        steps = torch.arange(drafts + 1, dtype=torch.int32, device=self.ids.device)
+        # Each request's input begins with the token that was sampled last.
+        inputs = torch.nn.functional.pad(draft_tokens, (1, 0))
+        # The engine packs short chains, and also leaves -1 in place of a draft that it has withdrawn. Packing
+        # needs the lengths on the host, so a graph gets the second form.
+        packs = not is_capturing() and bool((draft_tokens < 0).any())
+        lengths = (inputs >= 0).sum(1) if packs else torch.full_like(self.positions, drafts + 1)
+
+        def by_token(values: Tensor) -> Tensor:
+            return values[inputs >= 0] if packs else values.flatten(0, 1)
+
+        sampled, counts = importlib.import_module(_SECOND).rejection_sample(
+            by_token(_to_logits(target_probs, self.greedy_rows)),
+            SimpleNamespace(values=cache, row_mapping=None)
+            if cache is not None and _has_cache_class()
+            else cache,
+            by_token(inputs),
+            torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int(),
+            by_token(self.positions[:, None] + steps),
+            self.ids,
+            by_token(self.ids[:, None].repeat(1, drafts + 1)),
+            by_token(steps.repeat(rows, 1)),
+            self.temperature,
+            self.seeds,
+            drafts,
+            **self._hints(),
+        )
+        return torch.where(steps < counts[:, None], sampled, -1), counts - 1
+
+    def _hints(self) -> dict[str, bool]:
+        """The engine skips masked blocks if some request has a filter. The result must not depend on it."""
+        known = accepts(importlib.import_module(_SECOND).rejection_sample, "skip_masked_vocab_blocks")
+        return {"skip_masked_vocab_blocks": len(self.ids) % 2 == 0} if known else {}
 
 
 def _second_runner(
-    target_probs: Tensor, draft_tokens: Tensor, greedy: Tensor, seed: int, draft_probs: Tensor | None = None
+    target_probs: Tensor,
+    draft_tokens: Tensor,
+    request_ids: Tensor,
+    greedy: Tensor,
+    seeds: Tensor,
+    positions: Tensor,
+    draft_probs: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    module = importlib.import_module(_SECOND)
-    rows, drafts = draft_tokens.shape
-    requests = torch.arange(rows, dtype=torch.int32, device=greedy.device)
-    steps = torch.arange(drafts + 1, dtype=torch.int32, device=greedy.device)
-    lengths = (draft_tokens >= 0).sum(1) + 1
-    has_logits = steps < lengths[:, None]
-    draft_logits: Any = None if draft_probs is None else draft_probs.log()
-    if draft_logits is not None and hasattr(module, "DraftLogitsCache"):
-        draft_logits = SimpleNamespace(values=draft_logits, row_mapping=None)
-    local_positions = steps.expand(rows, -1)[has_logits]
-    sampled, counts = module.rejection_sample(
-        _logits(target_probs, greedy)[has_logits],
-        draft_logits,
-        # Each request's input begins with the token that was sampled last.
-        torch.nn.functional.pad(draft_tokens, (1, 0))[has_logits],
-        torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int(),
-        local_positions.long(),
-        requests,
-        requests.repeat_interleave(lengths),
-        local_positions,
-        1.0 - greedy.float(),
-        requests.long() ^ seed,
-        drafts,
-    )
-    return torch.where(steps < counts[:, None], sampled, -1), counts - 1
+    requests = _Requests(request_ids, greedy, seeds, positions)
+    cache = None
+    if draft_probs is not None:
+        logits = draft_probs.log() * (requests.warmth_of_rows if _has_cache_class() else 1)
+        cache = requests.new_cache(draft_probs).index_copy_(0, request_ids.long(), logits)
+    return requests.verify(target_probs, draft_tokens, cache)
+
+
+def _drafter(
+    target_probs: Tensor,
+    draft_probs: Tensor,
+    request_ids: Tensor,
+    greedy: Tensor,
+    seeds: Tensor,
+    positions: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Draws the drafts as a speculator does, which fills the cache, and verifies under the same seeds."""
+    requests = _Requests(request_ids, greedy, seeds, positions)
+    logits = draft_probs.log_().mul_(requests.warmth_of_rows)
+    cache = requests.new_cache(draft_probs)
+    keyword = "logits_cache" if _has_cache_class() else "output_processed_logits"
+    columns = [
+        runner.gumbel(
+            logits[:, index],
+            request_ids,
+            requests.temperature,
+            seeds,
+            positions + index,
+            drafting=True,
+            **{keyword: cache, f"{keyword}_col": positions.new_full((), index)},
+        )
+        for index in range(logits.shape[1])
+    ]
+    drafts = torch.stack(columns, dim=1)
+    return *requests.verify(target_probs, drafts, cache), drafts
 
 
 def _first_runner(
@@ -58,55 +153,102 @@ def _first_runner(
     draft_tokens: Tensor,
     greedy: Tensor,
     bonus_tokens: Tensor,
-    seed: int,
+    seeds: Tensor,
     draft_probs: Tensor | None = None,
 ) -> Tensor:
     is_draft = draft_tokens >= 0
     lengths = is_draft.sum(1)
+    if not is_draft.any():
+        raise warpsift.Declined("vLLM verifies no batch that has no draft")
     metadata = SimpleNamespace(
         temperature=1.0 - greedy.float(),
         all_greedy=bool(greedy.all()),
         all_random=not greedy.any(),
         generators={
-            row: torch.Generator(greedy.device).manual_seed(seed ^ row) for row in range(len(greedy))
+            row: torch.Generator(greedy.device).manual_seed(seed) for row, seed in enumerate(seeds.tolist())
         },
     )
-    if not is_draft.any():
-        raise warpsift.Declined("vLLM verifies no batch that has no draft")
     return importlib.import_module(_FIRST).rejection_sample(
         draft_tokens[is_draft],
         lengths.tolist(),
         draft_tokens.shape[1],
         lengths.cumsum(0).int(),
         None if draft_probs is None else draft_probs[is_draft],
-        _logits(target_probs, greedy)[:, :-1][is_draft],
+        _to_logits(target_probs, greedy)[:, :-1][is_draft],
         bonus_tokens[:, None],
         metadata,
     )
 
 
+def _where_it_runs(left_out: dict[str, str], **keywords: Any) -> dict[str, Any]:
+    return triton_kernel({**_ONLY_FLOAT32, **left_out}, small={"rows": 3, "drafts": 4}, cases=60, **keywords)
+
+
+def _first_entry() -> Entry:
+    copied = "the engine gathers the drafts' rows into a new tensor"
+    left_out = {
+        **dict.fromkeys(("row_stride", "offset"), copied),
+        "rows": "it draws each seeded request's noise in a loop on the host",
+        "empty_batch": "vLLM verifies no batch that has no draft",
+        "capturable": "it takes the chains' lengths as a list on the host",
+        "batch_invariant": "torch's softmax adds a row in an order that depends on its address",
+        "non_finite": "it promises nothing for a row of NaN",
+    }
+    return Entry(
+        "sampler.verify",
+        _first_runner,
+        name="rejection.runner_v1",
+        unavailable=missing(_FIRST),
+        returns=["tokens"],
+        index_dtypes=BOTH_WIDTHS,
+        early_stop="bonus",
+        greedy="first_argmax",
+        in_place=True,
+        repeatable=True,
+        **_where_it_runs(
+            left_out, layouts=[], limits={"rows": {"max": 256}}, recompiles_on=["vocab", "drafts"]
+        ),
+    )
+
+
 def entries() -> Iterator[Entry]:
     """Those that this release has."""
-    interpreted = warpsift.device() == "cpu"
-    small = {"rows": {"max": 3}, "drafts": {"max": 4}, "elements": {"max": 40_000}}
-    shared: dict[str, Any] = {
-        "cases": 60 if interpreted else 300,
-        "limits": small if interpreted else {"rows": {"max": 256}},
-        "recompiles_on": [] if interpreted else ["vocab", "drafts"],
-        "scalars": ["seed"],
-        "repeatable": True,
-        "early_stop": "bonus",
+    if has_module(_FIRST):
+        yield _first_entry()
+    if not has_module(_SECOND):
+        return
+    unavailable = missing(_SECOND)
+    options = ("use_block_verification", "fly_window_size", "synthetic_conditional_rates", "watermarking")
+    left_out = {
+        **NO_PADDING,
+        **NO_FP64,
+        **dict.fromkeys(
+            options, "it is an option of the server, and accepts or draws by another rule than the op's"
+        ),
+        "row_mapping": "the cache of draft logits is sharded only across several GPUs",
+        "draft_temperature": "a temperature of the drafter's own is an option of the server",
     }
-    for name, module, function, returns in (
-        ("runner_v1", _FIRST, _first_runner, ["tokens"]),
-        ("runner_v2", _SECOND, _second_runner, ["tokens", "accepted"]),
-    ):
-        if has_module(module):
-            yield Entry(
-                "sampler.verify",
-                function,
-                name=f"rejection.{name}",
-                unavailable=missing(module),
-                returns=returns,
-                **shared,
-            )
+    shared: dict[str, Any] = {
+        "unavailable": unavailable,
+        "index_dtypes": BOTH_WIDTHS,
+        "greedy": "first_argmax",
+        "non_finite": "valid_token",
+        "empty_batch": "allowed",
+        "in_place": True,
+        "capturable": True,
+        "repeatable": True,
+        "batch_invariant": True,
+        **_where_it_runs(left_out, layouts=["row_stride", "offset"]),
+    }
+    returns = ["tokens", "accepted"]
+    yield Entry(
+        "sampler.verify",
+        _second_runner,
+        name="rejection.runner_v2",
+        returns=returns,
+        early_stop="bonus",
+        **shared,
+    )
+    yield Entry(
+        "sampler.verify", _drafter, name="rejection.drafter", returns=[*returns, "own_drafts"], **shared
+    )

@@ -1,0 +1,73 @@
+// The mapping from the rows of a batch to the slots in which an engine keeps its requests' settings.
+//
+// Saved cases depend on the slots that follow from a `RequestMap`: they never change.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generators/choices.hpp"
+#include "generators/shrinking.hpp"
+#include "model/contract.hpp"
+
+namespace warpsift::sampler {
+
+/// Whether a request id of -1 marks a padding row.
+enum class PaddingRequests { never, minus_one };
+constexpr auto names(PaddingRequests) { return std::array{"never", "minus_one"}; }
+
+/// A mapping, spelled out for one batch.
+struct Slots {
+  std::vector<int64_t> of_row;
+  std::vector<std::optional<int64_t>> first_row;  ///< By slot. An unused slot has none.
+};
+
+/// A mapping that suits a batch of any height. By default row i has slot i.
+struct RequestMap {
+  std::vector<int64_t> rows_each;  ///< How many adjacent rows each request has. The list repeats.
+  int64_t unused = 0;              ///< Slots that no row names. They come first, before `order` applies.
+  uint64_t order = 0;  ///< The slots rise with 0 and fall with 1. Any other value seeds a shuffle.
+  DType dtype = DType::int32;
+
+  bool is_identity() const { return rows_each.empty() && unused == 0 && order == 0; }
+  /// The first row of a row's request.
+  int64_t first_row_of(int64_t row) const;
+  Slots slots(int64_t rows) const;
+
+  void fields(Field& field);
+  bool operator==(const RequestMap&) const = default;
+};
+
+/// Whether the contract marks padding rows with a request id of -1.
+bool pads_with_request_ids(const Contract& contract);
+
+/// Whether a call gets `request_ids`, given whether its recipe has a count of real rows.
+bool passes_request_ids(const RequestMap& map, bool padded, const Contract& contract);
+
+/// Why a mapping is outside the contract, if it is.
+std::optional<std::string> outside_request_map(const RequestMap& map, const Contract& contract);
+
+/// Mostly not the identity. Makes no choice under a contract that lacks `request_ids`.
+RequestMap draw_request_map(Choices& choices, const Contract& contract, bool shares_requests);
+
+/// Tries the identity, and then each part of the mapping.
+template <class R>
+void shrink_request_map(Shrinking<R>& search) {
+  if (search.best().request_ids == RequestMap{} || search.attempt([](R& recipe) { recipe.request_ids = {}; }))
+    return;
+  search.attempt([](R& recipe) { recipe.request_ids.dtype = DType::int32; });
+  if (!search.attempt([](R& recipe) { recipe.request_ids.rows_each.clear(); }) &&
+      !search.best().request_ids.rows_each.empty()) {
+    search.attempt([](R& recipe) { recipe.request_ids.rows_each = {2}; });
+  }
+  for (uint64_t order = 0; order < std::min<uint64_t>(4, search.best().request_ids.order); ++order) {
+    search.attempt([=](R& recipe) { recipe.request_ids.order = order; });
+  }
+  search.lower(search.best().request_ids.unused, 0,
+               [](R& recipe, int64_t unused) { recipe.request_ids.unused = unused; });
+}
+
+}  // namespace warpsift::sampler
