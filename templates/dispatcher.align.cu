@@ -41,4 +41,5 @@ void align(const warpsift::plugin::Call& call) {
   warpsift::plugin::require(cudaGetLastError());
 }
 
-WARPSIFT_PLUGIN({"align", "dispatcher.align", R"({"capturable": true})", align})
+WARPSIFT_PLUGIN({"align", "dispatcher.align", R"({"repeated_experts": "allowed", "capturable": true})",
+                 align})

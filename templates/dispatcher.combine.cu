@@ -30,5 +30,8 @@ void combine(const warpsift::plugin::Call& call) {
 }
 
 WARPSIFT_PLUGIN({"combine", "dispatcher.combine",
-                 R"({"arguments": ["positions", "weights"], "filler": "minus_one", "capturable": true})",
+                 R"({
+  "arguments": ["positions", "weights"], "filler": "minus_one",
+  "repeated_experts": "allowed", "capturable": true
+})",
                  combine})

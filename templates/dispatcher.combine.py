@@ -10,8 +10,13 @@ import torch
 import warpsift
 
 
-# Each parameter is a feature that gets tested. Others are real_tokens, sp_rank and offsets.
-@warpsift.target("dispatcher.combine", filler="minus_one", dtypes=["float32", "float16", "bfloat16"])
+# Each parameter is a feature that gets tested. Others are expert_ids, expert_map and real_tokens.
+@warpsift.target(
+    "dispatcher.combine",
+    filler="minus_one",
+    repeated_experts="allowed",
+    dtypes=["float32", "float16", "bfloat16"],
+)
 def combine(expert_output, positions, weights):
     """Adds up, for each token, the rows of expert_output that positions [tokens, top_k] names."""
     terms = expert_output[positions.clamp(min=0)].float() * weights[..., None]

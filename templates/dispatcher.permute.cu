@@ -58,6 +58,6 @@ void permute(const warpsift::plugin::Call& call) {
 
 WARPSIFT_PLUGIN({"permute", "dispatcher.permute", R"({
   "arguments": ["hidden", "first_expert", "real_tokens", "offsets", "sources", "permuted_hidden"],
-  "capturable": true
+  "repeated_experts": "allowed", "capturable": true
 })",
                  permute})

@@ -10,8 +10,10 @@ import torch
 import warpsift
 
 
-# Each parameter is a feature that gets tested. Others are sp_rank, alignment and weights.
-@warpsift.target("dispatcher.permute", returns=["counts", "sources", "permuted_hidden"])
+# Each parameter is a feature that gets tested. Others are expert_map, alignment and weights.
+@warpsift.target(
+    "dispatcher.permute", returns=["counts", "sources", "permuted_hidden"], repeated_experts="allowed"
+)
 def permute(expert_ids, hidden, local_experts, first_expert, real_tokens):
     """Sorts the real rows of hidden [tokens, hidden] by their local experts in expert_ids [tokens, top_k]."""
     top_k = expert_ids.shape[1]

@@ -10,7 +10,7 @@ import torch
 import warpsift
 
 
-# Each parameter is a feature that gets tested. Others are groups with kept_groups, scale and real_tokens.
+# Each parameter is a feature that gets tested. Others are groups, kept_groups, scale and shared_experts.
 @warpsift.target("dispatcher.route", dtypes=["float32", "float16", "bfloat16"])
 def route(logits, top_k, sigmoid, renormalize, bias=None):
     """Gives each row of logits [tokens, experts] its top_k experts and their weights."""

@@ -53,6 +53,9 @@ class Drawing {
     if (free_.rows) batch_.dtype = choices_.pick(contract_.dtypes);
     batch_.index_dtype = choices_.pick(contract_.index_dtypes);
     draw_model();
+    if (batch_.ep_size > 1 && contract_.takes("expert_map")) {
+      batch_.expert_map = choices_.pick({ExpertMap::linear, ExpertMap::round_robin, ExpertMap::shuffled});
+    }
     batch_.verb == Verb::align ? draw_blocks() : draw_alignment();
     draw_height();
     draw_data();
@@ -98,9 +101,6 @@ class Drawing {
   }
 
   void draw_blocks() {
-    if (batch_.ep_size > 1 && contract_.takes("expert_map")) {
-      batch_.expert_map = choices_.pick({ExpertMap::linear, ExpertMap::round_robin, ExpertMap::shuffled});
-    }
     const int64_t room = std::max<int64_t>(16, 8 * budget_ / batch_.experts());
     batch_.alignment = size("block_size", 1, std::min(max_alignment, room), real_alignments);
   }
@@ -153,11 +153,15 @@ class Drawing {
     batch_.routing.pattern = static_cast<RoutingPattern>(choices_.weighted({1, 4, 2, 1, 1, 2, 1}));
     batch_.routing.seed = choices_.seed();
     if (free_.sentinels) batch_.routing.sentinels = static_cast<Sentinels>(choices_.weighted({4, 1, 1}));
+    if (free_.repeats) batch_.routing.repeats = static_cast<Repeats>(choices_.weighted({8, 2, 1, 1}));
     if (batch_.verb != Verb::align) {
       batch_.rows = draw_values();
       batch_.weights = draw_values();
     }
     if (batch_.verb == Verb::combine && !choices_.one_in(3)) batch_.shuffle = choices_.seed();
+    if (contract_.takes("scale") && choices_.one_in(2)) {
+      batch_.scale = std::min(choices_.pick({2.5F, 2.827F, 16.0F, 0.5F}), batch_.most_scale());
+    }
 
     batch_.padding.ids = static_cast<GarbageIds>(free_.wild_ids ? choices_.weighted({1, 4, 1, 2})
                                                                 : choices_.weighted({1, 4, 1}));

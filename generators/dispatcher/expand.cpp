@@ -12,8 +12,15 @@ Layout matrix_layout(DType dtype, int64_t height, int64_t width, Placement place
   return {dtype, {height, width}, {width + placement.row_gap, 1}, placement.offset};
 }
 
-Layout expert_output_layout(const Batch& batch) {
-  return matrix_layout(batch.dtype, batch.capacity(), batch.hidden, batch.layout.input);
+Layout expert_output_layout(const Batch& batch, const Contract& contract) {
+  const Placement placement = batch.layout.input;
+  if (!has_dense_input(contract))
+    return matrix_layout(batch.dtype, batch.capacity(), batch.hidden, placement);
+  // Strided rows are a slice of a tensor that has a slot more as well, so no one stride describes them.
+  const int64_t stride = batch.hidden + placement.row_gap;
+  const int64_t slots = batch.top_k + (placement.row_gap > 0 ? 1 : 0);
+  return {
+      batch.dtype, {batch.tokens, batch.top_k, batch.hidden}, {slots * stride, stride, 1}, placement.offset};
 }
 
 Expansion::Expansion(const Batch& batch) : batch_(batch), experts_(chosen_experts(batch)) {
@@ -25,12 +32,18 @@ bool Expansion::is_padding(int64_t token) const {
   return token >= batch_.real_rows() || std::ranges::all_of(row, [](int64_t id) { return id == -1; });
 }
 
+std::vector<float> Expansion::garbage_row() const {
+  std::vector<float> garbage(batch_.hidden, 1.0F);
+  spoil_values(batch_.padding.values, garbage);
+  return garbage;
+}
+
 void Expansion::permute() {
+  local_experts_ = local_choices(batch_);
   std::vector<std::vector<int64_t>> buckets(batch_.local_experts);
   for (int64_t pair = 0; pair < batch_.real_rows() * batch_.top_k; ++pair) {
-    const int64_t local = experts_[pair] - batch_.first_expert();
-    if (local < 0 || local >= batch_.local_experts) continue;
-    std::vector<int64_t>& bucket = buckets[local];
+    if (local_experts_[pair] < 0) continue;
+    std::vector<int64_t>& bucket = buckets[local_experts_[pair]];
     bucket.push_back(pair);
     if (batch_.shuffle != 0) std::swap(bucket.back(), bucket[noise64(batch_.shuffle, pair) % bucket.size()]);
   }
@@ -72,12 +85,21 @@ void Expansion::fill_weights(const Tensor& weights) const {
 
 void Expansion::fill_expert_output(const Tensor& rows) const {
   std::vector<float> values(batch_.hidden);
-  std::vector<float> garbage(batch_.hidden, 1.0F);
-  spoil_values(batch_.padding.values, garbage);
+  const std::vector<float> garbage = garbage_row();
   for (int64_t row = 0; row < batch_.capacity(); ++row) {
     const int64_t pair = pair_in_row_[row];
     if (pair != no_pair) row_values(batch_, pair, values);
     rows.write({row}, pair != no_pair ? values : garbage);
+  }
+}
+
+void Expansion::fill_dense_expert_output(const Tensor& rows) const {
+  std::vector<float> values(batch_.hidden);
+  const std::vector<float> garbage = garbage_row();
+  for (int64_t pair = 0; pair < batch_.pairs(); ++pair) {
+    const bool routed = pair < batch_.real_rows() * batch_.top_k && local_experts_[pair] >= 0;
+    if (routed) row_values(batch_, pair, values);
+    rows.write({pair / batch_.top_k, pair % batch_.top_k}, routed ? values : garbage);
   }
 }
 
@@ -106,7 +128,8 @@ void Expansion::fill_positions(const Tensor& positions, MapFormat format) const 
   for (int64_t place = 0; place < batch_.tokens * columns; ++place) {
     int64_t position = format.filler == Filler::past_end ? next_unused : -1;
     if (next_unused + 1 < capacity) ++next_unused;
-    if (place / columns >= batch_.real_rows()) {
+    // With no filler, only `expert_ids` can say that a pair is not routed, and its position is garbage too.
+    if (place / columns >= batch_.real_rows() || format.filler == Filler::none) {
       const int64_t masked = format.filler == Filler::none ? 0 : position;
       position = spoiled_index(batch_, place, {masked, place % capacity, capacity});
     }
@@ -116,8 +139,7 @@ void Expansion::fill_positions(const Tensor& positions, MapFormat format) const 
     const int64_t pair = pair_in_row_[row];
     if (pair == no_pair) continue;
     const bool by_slot = format.positions_by == PositionsBy::slot;
-    positions.set_integer(
-        {pair / batch_.top_k, by_slot ? pair % batch_.top_k : experts_[pair] - batch_.first_expert()}, row);
+    positions.set_integer({pair / batch_.top_k, by_slot ? pair % batch_.top_k : local_experts_[pair]}, row);
   }
 }
 

@@ -51,6 +51,15 @@ bool is_sentinel(const Batch& batch, int64_t pair) {
   return token % share >= below(noise64(seed, token / share), share + 1);
 }
 
+/// The slot whose expert a pair takes: its own, or an earlier one of its token.
+int64_t deciding_slot(const Batch& batch, int64_t pair) {
+  const int64_t slot = pair % batch.top_k;
+  if (batch.routing.repeats == Repeats::none || slot == 0) return slot;
+  const uint64_t seed = noise64(~batch.routing.seed, max_elements + 1);
+  if (batch.routing.repeats == Repeats::slots) return std::min(slot, below(noise64(seed, pair), 3 * slot));
+  return batch.routing.repeats == Repeats::all || below(noise64(seed, pair / batch.top_k), 2) == 0 ? 0 : slot;
+}
+
 /// A float with the noise's sign and fraction, in one of the `binades` binades below 2^`top`.
 float spread_over_binades(uint32_t noise, uint32_t top, uint32_t binades) {
   const uint32_t exponent = 126 + top - ((noise >> 23) & (binades - 1));
@@ -66,12 +75,16 @@ std::vector<int64_t> chosen_experts(const Batch& batch) {
   if (!ids.empty()) return ids;
 
   std::vector<int64_t> last_token(batch.experts(), -1);
+  std::vector<int64_t> by_slot(batch.top_k);
   for (int64_t pair = 0; pair < batch.pairs(); ++pair) {
     const int64_t token = pair / batch.top_k;
     int64_t expert = wanted_expert(batch, pair);
     while (last_token[expert] == token) expert = (expert + 1) % batch.experts();
     last_token[expert] = token;
-    ids.push_back(is_sentinel(batch, pair) ? -1 : expert);
+    const int64_t slot = pair % batch.top_k;
+    const int64_t decider = deciding_slot(batch, pair);
+    by_slot[slot] = decider == slot ? expert : by_slot[decider];
+    ids.push_back(is_sentinel(batch, pair) ? -1 : by_slot[slot]);
   }
   return ids;
 }
@@ -86,6 +99,18 @@ std::vector<int64_t> local_numbers(const Batch& batch) {
     std::swap(numbers[e], numbers[below(noise64(batch.experts(), e), e + 1)]);
   }
   return numbers;
+}
+
+std::vector<int64_t> local_choices(const Batch& batch) {
+  const std::vector<int64_t> numbers = local_numbers(batch);
+  std::vector<int64_t> choices = chosen_experts(batch);
+  for (int64_t& id : choices) id = id < 0 ? id : numbers[id];
+  return choices;
+}
+
+int64_t global_expert(const Batch& batch, int64_t local) {
+  const std::vector<int64_t> numbers = local_numbers(batch);
+  return std::ranges::find(numbers, local) - numbers.begin();
 }
 
 void row_values(const Batch& batch, int64_t row, std::span<float> values) {

@@ -15,6 +15,12 @@ std::vector<int64_t> chosen_experts(const Batch& batch);
 /// For each of the model's experts, its number on this rank, or -1.
 std::vector<int64_t> local_numbers(const Batch& batch);
 
+/// The local expert of every pair, or -1 if it is not routed to this rank, as if all rows were real.
+std::vector<int64_t> local_choices(const Batch& batch);
+
+/// The id in the model of one of this rank's experts.
+int64_t global_expert(const Batch& batch, int64_t local);
+
 /// Row `row` of `batch.rows`, before it is rounded to the dtype.
 void row_values(const Batch& batch, int64_t row, std::span<float> values);
 

@@ -24,11 +24,7 @@ void check_shape(const Field& field, std::string_view key, const std::vector<std
 void check_ids(const Field& field, const Batch& batch) {
   check_shape(field, "routing.ids", batch.routing.ids, batch.tokens, batch.top_k);
   for (const std::vector<int64_t>& row : batch.routing.ids) {
-    for (const int64_t id : row) {
-      field.check_range("routing.ids", id, -1, batch.experts() - 1);
-      field.check(id == -1 || std::ranges::count(row, id) == 1, "routing.ids",
-                  "a token's experts must differ");
-    }
+    for (const int64_t id : row) field.check_range("routing.ids", id, -1, batch.experts() - 1);
   }
 }
 
@@ -76,9 +72,11 @@ void Routing::fields(Field& field) {
   field.optional("pattern", pattern);
   field.optional("seed", seed);
   field.optional("sentinels", sentinels);
+  field.optional("repeats", repeats);
   field.optional("ids", ids);
-  field.check(ids.empty() || (pattern == RoutingPattern::cyclic && seed == 0 && sentinels == Sentinels::none),
-              "ids", "cannot be given beside a pattern, a seed or sentinels");
+  field.check(ids.empty() || (pattern == RoutingPattern::cyclic && seed == 0 &&
+                              sentinels == Sentinels::none && repeats == Repeats::none),
+              "ids", "cannot be given beside a pattern, a seed, sentinels or repeats");
 }
 
 void Values::fields(Field& field) {
@@ -117,6 +115,13 @@ bool Batch::has_sentinels() const {
          std::ranges::any_of(routing.ids, [](const std::vector<int64_t>& row) { return contains(row, -1); });
 }
 
+bool Batch::has_repeats() const {
+  const auto repeats = [](const std::vector<int64_t>& row) {
+    return std::ranges::any_of(row, [&](int64_t id) { return id != -1 && std::ranges::count(row, id) > 1; });
+  };
+  return (routing.repeats != Repeats::none && top_k > 1) || std::ranges::any_of(routing.ids, repeats);
+}
+
 void Batch::fields(Field& field) {
   field.required("tokens", tokens);
   field.optional("real_tokens", real_tokens);
@@ -127,7 +132,7 @@ void Batch::fields(Field& field) {
   field.required("local_experts", local_experts);
   field.optional("ep_size", ep_size, 1);
   field.optional("ep_rank", ep_rank);
-  if (verb == Verb::align) field.optional("expert_map", expert_map);
+  field.optional("expert_map", expert_map);
   field.optional(alignment_name(), alignment, 1);
   if (has_rows) field.optional("dtype", dtype, DType::float32);
   field.optional("index_dtype", index_dtype, DType::int32);
@@ -135,6 +140,7 @@ void Batch::fields(Field& field) {
   if (has_rows) field.optional("rows", rows);
   if (has_rows) field.optional("weights", weights);
   if (verb == Verb::combine) field.optional("shuffle", shuffle);
+  if (verb == Verb::combine) field.optional("scale", scale, 1);
   field.optional("padding", padding);
   field.optional("layout", layout);
   if (verb == Verb::combine) bind_far(field, "far", far);
@@ -143,6 +149,8 @@ void Batch::fields(Field& field) {
   check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);
   check_ids(field, *this);
+  field.check(scale >= 0x1p-6F && scale <= most_scale(), "scale",
+              "must be from 1/64 to 64 / top_k, so that no sum overflows");
   check_values(field, "rows.values", rows, tokens * rows_per_token(), hidden,
                dtype == DType::float16 ? 128.0F : 0x1p40F);
   check_values(field, "weights.values", weights, tokens, top_k, 4.0F);

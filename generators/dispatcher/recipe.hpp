@@ -54,11 +54,21 @@ enum class Sentinels {
 };
 constexpr auto names(Sentinels) { return std::array{"none", "slots", "rows"}; }
 
+/// Where a token names an expert that it has named already.
+enum class Repeats {
+  none,
+  slots,  ///< One pair in three repeats an earlier slot.
+  rows,   ///< One token in two has the same expert in all its slots.
+  all,    ///< Every token has.
+};
+constexpr auto names(Repeats) { return std::array{"none", "slots", "rows", "all"}; }
+
 /// The router's choices for every row, as if all were real.
 struct Routing {
   RoutingPattern pattern = RoutingPattern::cyclic;
   uint64_t seed = 0;
   Sentinels sentinels = Sentinels::none;
+  Repeats repeats = Repeats::none;
   std::vector<std::vector<int64_t>> ids;  ///< If not empty, [tokens, top_k] in place of the above.
 
   void fields(Field& field);
@@ -110,7 +120,7 @@ struct Placement {
 struct Placements {
   Placement input;   ///< `hidden` or `expert_output`.
   Placement output;  ///< `permuted_hidden` or `combined`.
-  Placement ids;     ///< `expert_ids`, or the `positions` that combine reads.
+  Placement ids;     ///< `expert_ids`, and the `positions` that combine reads.
   Placement weights;
 
   void fields(Field& field);
@@ -131,7 +141,7 @@ struct Batch {
   int64_t local_experts = 1;
   int64_t ep_size = 1;
   int64_t ep_rank = 0;
-  ExpertMap expert_map = ExpertMap::linear;  ///< Only align has others.
+  ExpertMap expert_map = ExpertMap::linear;
   int64_t alignment = 1;
   std::optional<int64_t> real_tokens;  ///< Before the sequence-parallel split. Absent if nothing is padded.
   int64_t sp_rank = 0;
@@ -142,6 +152,7 @@ struct Batch {
   Values rows;  ///< One per token for permute, one per pair for combine.
   Values weights;
   uint64_t shuffle = 0;  ///< For combine, the seed of the order within each bucket; 0 is token order.
+  float scale = 1;       ///< For combine, multiplies each sum.
   Padding padding;
   Placements layout;
   int64_t far = 0;     ///< For combine, the offset in elements that rows of `expert_output` reach.
@@ -161,6 +172,10 @@ struct Batch {
   void set_real_rows(int64_t count) { real_tokens = sp_rank * tokens + count; }
   /// Whether the routing may hold an id of -1.
   bool has_sentinels() const;
+  /// Whether a token may name an expert twice.
+  bool has_repeats() const;
+  /// The largest `scale` at which no sum overflows.
+  float most_scale() const { return static_cast<float>(max_top_k) / static_cast<float>(top_k); }
 
   void fields(Field& field);
   bool operator==(const Batch&) const = default;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "generators/noise.hpp"
 
@@ -14,6 +15,7 @@ namespace {
 
 /// Every dtype holds a logit of this size.
 constexpr float largest = 32768;
+constexpr float lead = 12;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr auto not_a_number = std::bit_cast<float>(0x7FC00000U);
 
@@ -38,6 +40,13 @@ double pattern_value(ScorePattern pattern, uint64_t key, uint32_t expert, uint32
     }
   }
   return 0;
+}
+
+void lower_all_but(int64_t leaders, uint64_t key, std::span<float> row) {
+  for (uint32_t e = 0; e < row.size(); ++e) {
+    if (std::cmp_greater_equal(noise32(key, e) % row.size(), leaders))
+      row[e] = std::max(row[e] - lead, -largest);
+  }
 }
 
 void add_specials(Specials specials, uint64_t key, std::span<float> row) {
@@ -71,6 +80,7 @@ void check_sizes(const Field& field, const RouteRecipe& r) {
               "must split the experts evenly, with two or more in each");
   field.check_range("kept_groups", r.kept_groups, 1, r.groups);
   field.check_range("top_k", r.top_k, 1, std::min(max_top_k, r.experts / r.groups * r.kept_groups));
+  field.check_range("shared_experts", r.shared_experts, 0, max_shared_experts);
   field.check(r.tokens * (r.experts + r.layout.row_gap) <= max_elements, "tokens",
               "a tensor would hold more than 2^29 elements");
 }
@@ -82,11 +92,13 @@ void Scores::fill(int64_t row, std::span<float> out) const {
     std::ranges::copy(values[row], out.begin());
     return;
   }
+  if (!picks.empty()) row = picks[row < std::ssize(picks) ? row : noise64(seed + 1, row) % picks.size()];
   const uint64_t key = noise64(seed, row);
   const auto experts = static_cast<uint32_t>(out.size());
   for (uint32_t e = 0; e < experts; ++e) {
     out[e] = static_cast<float>(shift + spread * pattern_value(pattern, key, e, experts));
   }
+  if (leaders > 0) lower_all_but(leaders, noise64(seed + 2, row), out);
   if (specials != Specials::none) add_specials(specials, noise64(~seed, row), out);
 }
 
@@ -96,11 +108,15 @@ void Scores::fields(Field& field) {
   field.optional("spread", spread, 1);
   field.optional("shift", shift);
   field.optional("specials", specials);
+  field.optional("leaders", leaders);
+  field.optional("picks", picks);
   field.optional("values", values);
+  field.check_range("leaders", leaders, 0, max_router_experts);
+  for (const int64_t pick : picks) field.check_range("picks", pick, 0, max_tokens);
   field.check(std::abs(spread) + std::abs(shift) <= largest, "spread",
               "with shift, must be at most 32768 in size");
   field.check(values.empty() || (pattern == ScorePattern::flat && seed == 0 && spread == 1 && shift == 0 &&
-                                 specials == Specials::none),
+                                 specials == Specials::none && leaders == 0 && picks.empty()),
               "values", "cannot be given beside another key");
   for (const std::vector<float>& row : values) {
     field.check(std::ranges::all_of(row, [](float x) { return !std::isfinite(x) || std::abs(x) <= largest; }),
@@ -118,6 +134,8 @@ void RouteRecipe::fields(Field& field) {
   field.optional("scoring", scoring);
   field.optional("renormalize", renormalize);
   field.optional("scale", scale, 1);
+  field.optional("shared_experts", shared_experts);
+  field.optional("shared_scale", shared_scale, 1);
   field.optional("dtype", dtype, DType::float32);
   field.optional("index_dtype", index_dtype, DType::int32);
   field.optional("logits", logits);
@@ -129,6 +147,7 @@ void RouteRecipe::fields(Field& field) {
   check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);
   field.check(scale >= 0x1p-6F && scale <= 64, "scale", "must be from 1/64 to 64");
+  field.check(shared_scale >= 0x1p-6F && shared_scale <= 64, "shared_scale", "must be from 1/64 to 64");
   check_rows(field, "logits.values", logits, tokens, experts);
   if (!bias) return;
   check_rows(field, "bias.values", *bias, 1, experts);

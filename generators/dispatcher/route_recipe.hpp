@@ -13,6 +13,7 @@ namespace warpsift::dispatcher {
 
 inline constexpr int64_t max_router_experts = 4096;
 inline constexpr int64_t max_groups = 64;
+inline constexpr int64_t max_shared_experts = 16;
 
 enum class Scoring { softmax, sigmoid };
 constexpr auto names(Scoring) { return std::array{"softmax", "sigmoid"}; }
@@ -46,6 +47,10 @@ struct Scores {
   float spread = 1;
   float shift = 0;
   Specials specials = Specials::none;
+  /// If not 0, only about this many numbers of a row are as above. The others are 12 lower.
+  int64_t leaders = 0;
+  /// If not empty, the rows of the pattern that are used. They come first in this order, and then at random.
+  std::vector<int64_t> picks;
   std::vector<std::vector<float>> values;  ///< If not empty, the rows in place of the above.
 
   /// Writes one row, before it is rounded to a dtype. Saved cases depend on these bits: they never change.
@@ -65,6 +70,8 @@ struct RouteRecipe {
   Scoring scoring = Scoring::softmax;
   bool renormalize = false;
   float scale = 1;
+  int64_t shared_experts = 0;
+  float shared_scale = 1;
   DType dtype = DType::float32;
   DType index_dtype = DType::int32;
 
@@ -75,6 +82,8 @@ struct RouteRecipe {
   bool alone = false;  ///< Asks for the `batch` check.
 
   int64_t real_rows() const { return real_tokens.value_or(tokens); }
+  /// The width of the outputs.
+  int64_t slots() const { return top_k + shared_experts; }
   void fields(Field& field);
 };
 

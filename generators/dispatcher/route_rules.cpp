@@ -41,13 +41,17 @@ RouteRecipe with_fixed_settings(RouteRecipe recipe, const Contract& contract) {
 }
 
 std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& contract) {
-  const int64_t elements = std::max(r.tokens, contract.takes("bias") ? 1 : int64_t{0}) * r.experts;
+  const int64_t elements =
+      std::max({r.tokens * r.experts, r.tokens * r.slots(), contract.takes("bias") ? r.experts : 0});
   if (auto reason = size_outside(contract, {{"tokens", r.tokens},
                                             {"experts", r.experts},
                                             {"top_k", r.top_k},
                                             {"groups", r.groups},
                                             {"elements", elements}})) {
     return reason;
+  }
+  if (contract.takes("shared_experts")) {
+    if (auto reason = size_outside(contract, {{"shared_experts", r.shared_experts}})) return reason;
   }
   if (!contains(contract.dtypes, r.dtype)) return fmt::format("it takes no {} logits", name_of(r.dtype));
   if (!contains(contract.index_dtypes, r.index_dtype)) {
@@ -56,7 +60,9 @@ std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& con
   const std::pair<const char*, bool> arguments[] = {{"real_tokens", r.real_tokens.has_value()},
                                                     {"bias", r.bias.has_value()},
                                                     {"groups", r.groups > 1},
-                                                    {"scale", r.scale != 1}};
+                                                    {"scale", r.scale != 1},
+                                                    {"shared_experts", r.shared_experts > 0},
+                                                    {"shared_scale", r.shared_scale != 1}};
   for (const auto& [name, used] : arguments) {
     if (used && !contract.takes(name)) return fmt::format("it takes no {}", name);
   }
@@ -95,6 +101,8 @@ Traits route_traits(const RouteRecipe& r, const Contract& contract) {
   add(r.bias.has_value(), "bias");
   add(r.groups > 1, "groups");
   add(r.scale != 1, "scaled");
+  add(r.shared_experts > 0, "shared_experts");
+  add(r.shared_scale != 1, "shared_scale");
   add(non_finite_in(r.logits) != NonFiniteLogits::never, "non_finite");
   add(r.dtype != plainest_dtype(contract.dtypes), name_of(r.dtype));
   add(r.index_dtype != plainest_dtype(contract.index_dtypes), name_of(r.index_dtype));

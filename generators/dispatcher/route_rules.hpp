@@ -32,6 +32,15 @@ constexpr auto names(ScoreError) { return std::array{"relative", "absolute"}; }
 enum class NonFiniteLogits { any, masks, never };
 constexpr auto names(NonFiniteLogits) { return std::array{"any", "masks", "never"}; }
 
+enum class MaskedKeys { bias, any };
+constexpr auto names(MaskedKeys) { return std::array{"bias", "any"}; }
+
+enum class ScaledBy { engine, router };
+constexpr auto names(ScaledBy) { return std::array{"engine", "router"}; }
+
+enum class SharedWeight { routed_sum, one };
+constexpr auto names(SharedWeight) { return std::array{"routed_sum", "one"}; }
+
 /// What is promised of weights that have no value by the definition.
 enum class UndefinedWeights { finite, unspecified };
 constexpr auto names(UndefinedWeights) { return std::array{"finite", "unspecified"}; }

@@ -18,6 +18,12 @@ constexpr int64_t most_explicit = 128;
 void erase_router_tokens(R& r, int64_t first, int64_t count) {
   auto& rows = r.logits.values;
   if (!rows.empty()) rows.erase(rows.begin() + first, rows.begin() + first + count);
+  // The picks of the first tokens go with them, but a longer batch needs them for the tokens that stay.
+  auto& picks = r.logits.picks;
+  if (r.tokens <= std::ssize(picks)) {
+    picks.resize(r.tokens);
+    picks.erase(picks.begin() + first, picks.begin() + first + count);
+  }
   if (r.real_tokens) *r.real_tokens -= std::clamp<int64_t>(*r.real_tokens - first, 0, count);
   r.tokens -= count;
 }
@@ -57,6 +63,8 @@ void drop_features(RouteSearch& search, const Contract& contract) {
   search.attempt([](R& r) { r.groups = r.kept_groups = 1; });
   search.attempt([](R& r) { r.bias.reset(); });
   search.attempt([](R& r) { r.scale = 1; });
+  search.attempt([](R& r) { r.shared_scale = 1; });
+  search.lower(search.best().shared_experts, 0, [](R& r, int64_t n) { r.shared_experts = n; });
   search.attempt([](R& r) { r.renormalize = false; });
   search.attempt([](R& r) { r.scoring = Scoring::softmax; });
   search.attempt([&](R& r) { r.dtype = plainest_dtype(contract.dtypes); });
@@ -82,6 +90,8 @@ using Part = Scores& (*)(R&);
 void plain_pattern(RouteSearch& search, Part part) {
   search.attempt([&](R& r) { part(r) = {}; });
   search.attempt([&](R& r) { part(r).pattern = ScorePattern::flat; });
+  search.attempt([&](R& r) { part(r).picks.clear(); });
+  search.attempt([&](R& r) { part(r).leaders = 0; });
   search.attempt([&](R& r) { part(r).shift = 0; });
   search.attempt([&](R& r) { part(r).spread = 1; });
   search.attempt([&](R& r) { part(r).seed = 0; });

@@ -21,7 +21,8 @@ int64_t largest_tensor(const Batch& batch, const Contract& contract) {
   const int64_t permuted = batch.capacity() * batch.hidden;
   return std::max({batch.pairs(), batch.verb == Verb::combine ? permuted : of("permuted_hidden", permuted),
                    of("hidden", batch.tokens * batch.hidden), of("sources", batch.capacity()),
-                   of("permuted_weights", batch.capacity()),
+                   of("permuted_weights", batch.capacity()), of("row_experts", batch.capacity()),
+                   of("expert_map", batch.experts()),
                    of("positions", batch.tokens * MapFormat(contract).position_columns(batch)),
                    of("counts", batch.local_experts), of("offsets", batch.local_experts + 1)});
 }
@@ -34,15 +35,21 @@ MapFormat::MapFormat(const Contract& contract)
       positions_by(contract.rule<PositionsBy>("positions_by")) {}
 
 Freedom::Freedom(Verb verb, const Contract& contract) {
-  if (verb != Verb::combine) {
-    rows = contract.takes("hidden");
-    expert_parallel = contract.takes("first_expert") || contract.takes("expert_map");
-    alignment = verb == Verb::align || contract.takes("alignment");
-    sentinels = contract.rule<SentinelIds>("sentinel_ids") == SentinelIds::allowed;
-  } else {
-    // To combine, all three only mean that the maps have holes.
-    rows = true;
-    expert_parallel = alignment = sentinels = contract.rule<Filler>("filler") != Filler::none;
+  rows = verb == Verb::combine || contract.takes("hidden");
+  expert_parallel = contract.takes("first_expert") || contract.takes("expert_map");
+  alignment = verb == Verb::align || contract.takes("alignment");
+  sentinels = contract.rule<SentinelIds>("sentinel_ids") == SentinelIds::allowed;
+  repeats = contract.rule<RepeatedExperts>("repeated_experts") == RepeatedExperts::allowed;
+  if (verb == Verb::combine) {
+    // A combine knows an unrouted pair by the filler in its maps or by its id. `sources` always needs the
+    // filler.
+    const bool dense = has_dense_input(contract);
+    const bool by_id = contract.takes("expert_ids");
+    const bool by_filler = contract.rule<Filler>("filler") != Filler::none && !dense;
+    const bool holes = by_filler || (by_id && !contract.takes("sources"));
+    expert_parallel = holes && (expert_parallel || !by_id);
+    alignment = holes && !dense;
+    sentinels = holes && sentinels;
   }
   padding = contract.takes("real_tokens");
   sequence_parallel = padding && contract.takes("sp_rank");
@@ -54,11 +61,17 @@ Freedom::Freedom(Verb verb, const Contract& contract) {
 
 int64_t list_capacity(const Batch& batch, const Contract& contract) {
   const bool labelled = contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled;
-  return batch.pairs() + (batch.alignment - 1) * (labelled ? batch.experts() : batch.local_experts);
+  const int64_t extra = contract.rule<SentinelBucket>("sentinel_bucket") == SentinelBucket::none ? 0 : 1;
+  return batch.pairs() + (batch.alignment - 1) * ((labelled ? batch.experts() : batch.local_experts) + extra);
+}
+
+bool has_dense_input(const Contract& contract) {
+  return !contract.takes("positions") && !contract.takes("sources");
 }
 
 bool gathers_by_position(const Contract& contract) {
-  return std::ranges::none_of(std::array{"sources", "permuted_weights", "used_rows", "offsets"},
+  return contract.takes("positions") &&
+         std::ranges::none_of(std::array{"sources", "permuted_weights", "used_rows", "offsets"},
                               [&](const char* argument) { return contract.takes(argument); });
 }
 
@@ -88,6 +101,8 @@ std::optional<std::string> why_outside(const Batch& batch, const Contract& contr
   if (batch.expert_map != ExpertMap::linear && !contract.takes("expert_map")) return "it takes no expert_map";
   if (batch.alignment > 1 && !free.alignment) return "it takes no aligned buckets";
   if (batch.has_sentinels() && !free.sentinels) return "it takes no id of -1 in a real row";
+  if (batch.has_repeats() && !free.repeats) return "a token's experts must differ";
+  if (batch.scale != 1 && !contract.takes("scale")) return "it takes no scale";
   if (batch.padding.ids == GarbageIds::wild && !free.wild_ids) return "its padding holds only ids in range";
   const bool finite =
       batch.padding.values == GarbageValues::zero || batch.padding.values == GarbageValues::stale;
@@ -98,7 +113,7 @@ std::optional<std::string> why_outside(const Batch& batch, const Contract& contr
   }
   if (batch.far == 0) return std::nullopt;
   if (batch.tokens == 0) return "far needs a token";
-  const Layout rows = expert_output_layout(batch);
+  const Layout rows = expert_output_layout(batch, contract);
   return gathers_by_position(contract) ? outside_far({with_rows_before(rows, batch.far)}, contract)
                                        : outside_rows_apart(rows, batch.far, "row_stride", contract);
 }

@@ -16,6 +16,9 @@ constexpr auto names(BucketOrder) { return std::array{"token", "any"}; }
 enum class SentinelIds { allowed, never };
 constexpr auto names(SentinelIds) { return std::array{"allowed", "never"}; }
 
+enum class RepeatedExperts { allowed, never };
+constexpr auto names(RepeatedExperts) { return std::array{"allowed", "never"}; }
+
 enum class PaddingIds { any, in_range };
 constexpr auto names(PaddingIds) { return std::array{"any", "in_range"}; }
 
@@ -45,6 +48,9 @@ constexpr auto names(ForeignExperts) { return std::array{"dropped", "labelled"};
 
 enum class SentinelValue { minus_one, experts };
 constexpr auto names(SentinelValue) { return std::array{"minus_one", "experts"}; }
+
+enum class SentinelBucket { first, last, none };
+constexpr auto names(SentinelBucket) { return std::array{"first", "last", "none"}; }
 
 enum class ListFiller { pairs, minus_one };
 constexpr auto names(ListFiller) { return std::array{"pairs", "minus_one"}; }
@@ -78,6 +84,7 @@ struct Freedom {
   bool expert_parallel;
   bool alignment;
   bool sentinels;
+  bool repeats;
   bool wild_ids;
   bool non_finite;
   bool row_stride;
@@ -88,6 +95,9 @@ struct Freedom {
 
 /// The length of the `sorted_pairs` of an align.
 int64_t list_capacity(const Batch& batch, const Contract& contract);
+
+/// Whether a combine has no map, so that `expert_output` is [tokens, top_k, hidden].
+bool has_dense_input(const Contract& contract);
 
 /// Whether only `positions` names the rows of `expert_output`, so that unused ones may come first.
 bool gathers_by_position(const Contract& contract);

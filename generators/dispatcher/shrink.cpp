@@ -76,6 +76,19 @@ void set_sp_rank(Batch& batch, int64_t sp_rank) {
   if (batch.real_tokens) batch.set_real_rows(real);
 }
 
+/// Gives each pair that repeats an expert the lowest one that its token lacks.
+void make_distinct(Batch& batch) {
+  batch.routing.repeats = Repeats::none;
+  for (std::vector<int64_t>& row : batch.routing.ids) {
+    for (auto id = row.begin(); id != row.end(); ++id) {
+      if (*id == -1 || std::find(row.begin(), id, *id) == id) continue;
+      int64_t unused = 0;
+      while (contains(row, unused)) ++unused;
+      *id = unused;
+    }
+  }
+}
+
 /// Tries an edit, unless it changes nothing.
 void simplify(Search& search, const std::function<void(Batch&)>& edit) {
   Batch edited = search.best();
@@ -96,6 +109,8 @@ void drop_features(Search& search, const Contract& contract) {
     b.ep_rank = 0;
   });
   simplify(search, [](Batch& b) { b.routing.sentinels = Sentinels::none; });
+  simplify(search, make_distinct);
+  simplify(search, [](Batch& b) { b.scale = 1; });
   simplify(search, [](Batch& b) { b.shuffle = 0; });
   simplify(search, [](Batch& b) { b.padding.ids = GarbageIds::masked; });
   simplify(search, [](Batch& b) { b.padding.ids = std::min(b.padding.ids, GarbageIds::stale); });
@@ -137,7 +152,8 @@ void lower_sizes(Search& search) {
 
 void plain_patterns(Search& search) {
   if (search.best().routing.ids.empty()) {
-    simplify(search, [](Batch& b) { b.routing = {.sentinels = b.routing.sentinels}; });
+    simplify(search,
+             [](Batch& b) { b.routing = {.sentinels = b.routing.sentinels, .repeats = b.routing.repeats}; });
   }
   for (const auto which : {&Batch::rows, &Batch::weights}) {
     if ((search.best().*which).values.empty()) simplify(search, [&](Batch& b) { b.*which = {}; });
@@ -194,7 +210,13 @@ void shrink_batch(Batch start, const Contract& contract,
                   const std::function<bool(const Batch&)>& still_fails) {
   // A failure on an empty batch may well be another bug than the same failure with rows.
   const bool empty = start.tokens == 0;
-  Search search(std::move(start), [&](const Batch& b) { return (empty || b.tokens > 0) && still_fails(b); });
+  // Lowering ids makes them equal, which must not give the case a trait that it lacked.
+  bool repeats = start.has_repeats();
+  Search search(std::move(start), [&](const Batch& b) {
+    if ((!empty && b.tokens == 0) || (!repeats && b.has_repeats()) || !still_fails(b)) return false;
+    repeats = b.has_repeats();
+    return true;
+  });
   shrink_far(search, &Batch::far);
   drop_features(search, contract);
   lower_sizes(search);

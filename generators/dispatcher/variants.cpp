@@ -84,11 +84,13 @@ Traits batch_traits(const Batch& batch, const Contract& contract) {
   add(batch.tokens == 0, "empty");
   add(batch.real_rows() < batch.tokens, "padded");
   add(batch.sp_rank > 0 || batch.real_tokens > batch.tokens, "sequence_parallel");
-  // A combine cannot tell another rank's pair from an id of -1.
-  const bool combine = batch.verb == Verb::combine;
-  add(batch.ep_size > 1, combine ? "unrouted" : "expert_parallel");
+  // A combine without ids cannot tell another rank's pair from an id of -1.
+  const bool blind = batch.verb == Verb::combine && !contract.takes("expert_ids");
+  add(batch.ep_size > 1, blind ? "unrouted" : "expert_parallel");
   add(batch.expert_map != ExpertMap::linear, "expert_map");
-  add(batch.has_sentinels(), combine ? "unrouted" : "sentinel");
+  add(batch.has_sentinels(), blind ? "unrouted" : "sentinel");
+  add(batch.has_repeats(), "repeated_expert");
+  add(batch.scale != 1, "scaled");
   add(batch.alignment > 1, "aligned");
   add(batch.far > 0, "far");
   add(batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes), name_of(batch.dtype));

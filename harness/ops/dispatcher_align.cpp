@@ -1,6 +1,5 @@
 // dispatcher.align: list a batch's pairs by expert, in the blocks of a grouped GEMM.
 #include "generators/dispatcher/expand.hpp"
-#include "generators/dispatcher/patterns.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
@@ -22,12 +21,7 @@ void add_align_inputs(const Batch& batch, const Contract& contract, Call& call) 
   call.integer("experts", batch.experts());
   call.integer("local_experts", batch.local_experts);
   call.integer("block_size", batch.alignment);
-  if (contract.passes("first_expert", batch.ep_size > 1)) call.integer("first_expert", batch.first_expert());
-  if (contract.passes("expert_map", batch.ep_size > 1 || batch.expert_map != ExpertMap::linear)) {
-    const Tensor map = call.input("expert_map", Layout::dense(DType::int32, {batch.experts()}));
-    const std::vector<int64_t> numbers = local_numbers(batch);
-    for (int64_t expert = 0; expert < batch.experts(); ++expert) map.set_integer({expert}, numbers[expert]);
-  }
+  add_own_experts(batch, contract, call);
   add_real_count(batch, contract, call);
 }
 
@@ -68,6 +62,9 @@ struct Align : SharedDefinition<Verb::align> {
                 probed)
             .strongest_first(),
         rule_of("sentinel_value", SentinelValue::minus_one, "The id that routes nowhere"),
+        rule_of("sentinel_bucket", SentinelBucket::none,
+                "Where the pairs that route nowhere get blocks, marked -1", probed),
+        repeated_experts_rule(),
         rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")
             .strongest_first()};
     spec.defaults.limits["tokens"].min = 1;

@@ -14,7 +14,7 @@ void add_permute_inputs(const Batch& batch, const Contract& contract, Call& call
   expansion.fill_expert_ids(call.main_input("expert_ids", ids, contract));
   call.integer("experts", batch.experts());
   call.integer("local_experts", batch.local_experts);
-  if (contract.passes("first_expert", batch.ep_size > 1)) call.integer("first_expert", batch.first_expert());
+  add_own_experts(batch, contract, call);
   if (contract.passes("alignment", batch.alignment > 1)) call.integer("alignment", batch.alignment);
   add_real_count(batch, contract, call);
   if (contract.takes("hidden")) {
@@ -38,6 +38,7 @@ void add_outputs(const Batch& batch, const Contract& contract, Call& call) {
   add("counts", Layout::dense(DType::int32, {batch.local_experts}));
   add("offsets", Layout::dense(DType::int32, {batch.local_experts + 1}));
   add("sources", Layout::dense(DType::int32, {batch.capacity()}), judged);
+  add("row_experts", Layout::dense(DType::int32, {batch.capacity()}), judged);
   add("positions", Layout::dense(DType::int32, {batch.tokens, MapFormat(contract).position_columns(batch)}),
       judged);
   add("permuted_hidden", matrix_layout(batch.dtype, batch.capacity(), batch.hidden, batch.layout.output),
@@ -50,12 +51,12 @@ void add_outputs(const Batch& batch, const Contract& contract, Call& call) {
 void settle_order(const Batch& batch, const Contract& contract, Call& call) {
   const MapFormat format(contract);
   const int64_t columns = format.position_columns(batch);
-  const std::vector<int64_t> experts = chosen_experts(batch);
+  const std::vector<int64_t> experts = local_choices(batch);
   std::vector<int64_t> counts(batch.local_experts);
   std::vector<bool> routed(batch.tokens * columns);
   for (int64_t pair = 0; pair < batch.real_rows() * batch.top_k; ++pair) {
-    const int64_t local = experts[pair] - batch.first_expert();
-    if (local < 0 || local >= batch.local_experts) continue;
+    const int64_t local = experts[pair];
+    if (local < 0) continue;
     ++counts[local];
     routed[format.positions_by == PositionsBy::slot ? pair : pair / batch.top_k * columns + local] = true;
   }
@@ -88,7 +89,8 @@ struct Permute : SharedDefinition<Verb::permute> {
         {"expert_ids", in, false, "index [tokens, top_k]", "Global expert ids"},
         {"experts", in, false, "number", "Experts on all ranks"},
         {"local_experts", in, false, "number", "Experts on this rank"},
-        {"first_expert", in, true, "number", "This rank's first expert; without it, EP = 1"},
+        {"first_expert", in, true, "number", "This rank's first expert"},
+        {"expert_map", in, true, "int32 [experts]", "Each expert's number on this rank, or -1"},
         {"alignment", in, true, "number", "Each bucket's rows are rounded up to a multiple of it"},
         {"real_tokens", in, true, "int32 [1]", "Unpadded tokens, before the sequence-parallel split", true},
         {"sp_rank", in, true, "number", "The sequence-parallel rank"},
@@ -99,6 +101,7 @@ struct Permute : SharedDefinition<Verb::permute> {
         {"counts", out, true, "int32 [local_experts]", "The pairs in each bucket"},
         {"offsets", out, true, "int32 [local_experts + 1]", "Each bucket's first row, then the used rows"},
         {"sources", out, true, "int32 [capacity]", "The token of each permuted row"},
+        {"row_experts", out, true, "int32 [capacity]", "The local expert of each permuted row"},
         {"positions", out, true, "int32 [tokens, top_k]", "The permuted row of each pair"},
         {"permuted_hidden", out, true, "float [capacity, hidden]", "The rows, by bucket"},
         {"permuted_weights", out, true, "float32 [capacity]", "The weights, by bucket"}};

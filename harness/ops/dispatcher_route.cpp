@@ -50,6 +50,8 @@ void add_settings(const RouteRecipe& r, const Contract& contract, Call& call) {
   add("groups", r.groups > 1, r.groups);
   add("kept_groups", r.groups > 1, r.kept_groups);
   if (contract.passes("scale", r.scale != 1)) call.number("scale", r.scale);
+  add("shared_experts", r.shared_experts > 0, r.shared_experts);
+  if (contract.passes("shared_scale", r.shared_scale != 1)) call.number("shared_scale", r.shared_scale);
 }
 
 struct Route {
@@ -64,30 +66,37 @@ struct Route {
     spec.summary = "Turns a router's logits into each token's experts and weights";
     spec.arguments = {
         {"logits", in, false, "float [tokens, experts]", "The router's output"},
-        {"top_k", in, false, "number", "Experts per token"},
+        {"top_k", in, false, "number", "Routed experts per token"},
         {"sigmoid", in, true, "number", "1 to score by sigmoid, 0 by softmax"},
         {"bias", in, true, "float32 [experts]", "Added to the scores for the choice, not for the weights"},
         {"groups", in, true, "number", "The experts form this many equal runs"},
         {"kept_groups", in, true, "number", "A token chooses within this many best groups"},
         {"renormalize", in, true, "number", "1 to divide a token's weights by their sum"},
         {"scale", in, true, "number", "Multiplies the weights, last"},
+        {"shared_experts", in, true, "number", "Further columns, for the experts that every token gets"},
+        {"shared_scale", in, true, "number", "Multiplies the shared experts' weights"},
         {"real_tokens", in, true, "int32 [1]", "The rows from this one on are padding", true},
-        {"expert_ids", Role::output, false, "index [tokens, top_k]", "Each token's experts"},
-        {"weights", Role::output, false, "float32 [tokens, top_k]", "Their weights"}};
+        {"expert_ids", Role::output, false, "index [tokens, top_k + shared_experts]", "Each token's experts"},
+        {"weights", Role::output, false, "float32 [tokens, top_k + shared_experts]", "Their weights"}};
     spec.dtypes = {DType::float32, DType::float16, DType::bfloat16};
     spec.layouts = {"row_stride", "offset"};
-    spec.sizes = {"tokens", "experts", "top_k", "groups"};
+    spec.sizes = {"tokens", "experts", "top_k", "groups", "shared_experts"};
     spec.height = "tokens";
     spec.rules = {
         rule_of("scoring", Scoring::softmax, "The scores, without the argument `sigmoid`"),
         rule_of("renormalizes", Renormalizes::never, "When it does so, without the argument `renormalize`"),
         rule_of("group_score", GroupScore::by_bias, "How many of its highest keys add up to a group's score",
                 probed),
+        rule_of("scaled_by", ScaledBy::router,
+                "Who applies `scale`: the router to the weights, or the engine later", probed),
+        rule_of("shared_weight", SharedWeight::one, "A shared expert's weight, before any scale", probed),
         rule_of("ties", ExpertTies::any, "Which of the experts with one logit and bias come first", probed)
             .strongest_first(),
         rule_of("slot_order", SlotOrder::any, "The order of a token's experts", probed).strongest_first(),
         rule_of("ranks", RanksBy::scores, "What the choice compares when there is no bias").strongest_first(),
         rule_of("working_dtype", Accumulator::float32, "The dtype in which scores are held", probed)
+            .strongest_first(),
+        rule_of("weight_dtype", Accumulator::float32, "The dtype to which weights are rounded", probed)
             .strongest_first(),
         rule_of("score_error", ScoreError::absolute, "Whether a small score keeps its digits", probed)
             .strongest_first(),
@@ -95,6 +104,8 @@ struct Route {
                 "Renormalised weights whose scores all underflow", probed)
             .strongest_first(),
         rule_of("non_finite", NonFiniteLogits::never, "Which logits occur that are not finite")
+            .strongest_first(),
+        rule_of("masked_keys", MaskedKeys::bias, "The key of a biased expert whose logit is -inf", probed)
             .strongest_first(),
         rule_of("nan_weights", UndefinedWeights::unspecified, "The weights of a row with NaN or +inf", probed)
             .strongest_first(),
@@ -108,7 +119,9 @@ struct Route {
 
   static Recipe draw(Choices& choices, const Scope& scope) {
     require_whole_groups(scope.contract);
-    return draw_route(choices, scope);
+    return draw_route(choices, scope, [&](const Recipe& r, int64_t token) {
+      return is_clear_route(r, scope.contract, token);
+    });
   }
   static std::optional<std::string> outside(const Recipe& recipe, const Contract& contract) {
     require_whole_groups(contract);
@@ -123,8 +136,8 @@ struct Route {
     add_settings(r, contract, call);
     // The judge checks the padding rows, as far as they are promised.
     const Rows real{r.real_rows(), r.real_rows()};
-    call.output("expert_ids", Layout::dense(r.index_dtype, {r.tokens, r.top_k}), real);
-    call.output("weights", Layout::dense(DType::float32, {r.tokens, r.top_k}), real);
+    call.output("expert_ids", Layout::dense(r.index_dtype, {r.tokens, r.slots()}), real);
+    call.output("weights", Layout::dense(DType::float32, {r.tokens, r.slots()}), real);
   }
 
   static Verdict follow_up(const Recipe& r, const Contract& contract, Launcher& launcher,
@@ -166,6 +179,11 @@ struct Route {
     if (step.real) r.real_tokens = step.real;
     if (step.data == 0) return r;
     const auto variation = static_cast<uint64_t>(step.data);
+    // Other seeds would undo the aim, so the tokens only trade the rows that were picked.
+    if (std::vector<int64_t>& picks = r.logits.picks; !picks.empty()) {
+      std::rotate(picks.begin(), picks.begin() + static_cast<int64_t>(variation % picks.size()), picks.end());
+      return r;
+    }
     const auto vary = [&](Scores& scores) {
       if (scores.values.empty()) scores.seed = noise64(scores.seed, variation);
       for (std::vector<float>& row : scores.values) {

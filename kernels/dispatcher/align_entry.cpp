@@ -12,7 +12,7 @@ constexpr const char* contract = R"({
   "arguments": ["expert_map", "real_tokens", "sp_rank"], "omissible": ["expert_map", "real_tokens", "sp_rank"],
   "index_dtypes": ["int32", "int64"], "layouts": ["row_stride", "offset"], "limits": {"tokens": {"min": 0}},
   "workspace": "garbage", "capturable": true,
-  "sentinel_ids": "allowed", "unused_rows": "filled", "unused_blocks": "filled"})";
+  "sentinel_ids": "allowed", "repeated_experts": "allowed", "unused_rows": "filled", "unused_blocks": "filled"})";
 
 void run(const plugin::Call& call) {
   const plugin::Tensor ids = call["expert_ids"];

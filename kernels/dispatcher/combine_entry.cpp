@@ -13,7 +13,7 @@ constexpr const char* contract = R"({
   "dtypes": ["float32", "float16", "bfloat16"], "index_dtypes": ["int32", "int64"],
   "layouts": ["row_stride", "offset", "far"], "limits": {"tokens": {"min": 0}},
   "capturable": true, "repeatable": true, "batch_invariant": true,
-  "filler": "minus_one", "padding_rows": "zero"})";
+  "filler": "minus_one", "padding_rows": "zero", "repeated_experts": "allowed"})";
 
 void run(const plugin::Call& call) {
   const plugin::Tensor rows = call["expert_output"];

@@ -15,7 +15,7 @@ constexpr const char* contract = R"({
   "dtypes": ["float32", "float16", "bfloat16"], "index_dtypes": ["int32", "int64"],
   "layouts": ["row_stride", "offset"], "limits": {"tokens": {"min": 0}},
   "workspace": "garbage", "capturable": true, "repeatable": true,
-  "bucket_order": "token", "sentinel_ids": "allowed"})";
+  "bucket_order": "token", "sentinel_ids": "allowed", "repeated_experts": "allowed"})";
 
 Shard shard_of(const plugin::Call& call) {
   Shard shard;

@@ -15,9 +15,16 @@ struct BlockList {
   std::vector<int64_t> block_experts;  ///< Of the used blocks.
 };
 
+/// Which buckets a list has besides those of this rank's experts. Their blocks are labelled -1.
+struct ExtraBuckets {
+  bool foreign = false;  ///< One for each expert of another rank. The experts are then in the model's order.
+  bool first = false;    ///< One before all others, for the pairs that no other bucket takes.
+  bool last = false;     ///< The same after all others, in place of `first`.
+};
+
 /// Sorts the real rows' `expert_ids`, of which those outside the model route nowhere. `local_numbers` gives
-/// each expert's number on this rank, or -1. With `keep_foreign`, other ranks' experts get buckets too.
+/// each expert's number on this rank, or -1.
 BlockList align_to_blocks(std::span<const int64_t> expert_ids, std::span<const int64_t> local_numbers,
-                          int64_t block_size, bool keep_foreign);
+                          int64_t block_size, ExtraBuckets extra);
 
 }  // namespace warpsift::dispatcher

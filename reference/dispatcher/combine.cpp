@@ -12,21 +12,24 @@ double underflow_error(DType dtype) { return dtype == DType::float16 ? 0x1p-25 :
 
 }  // namespace
 
-WeightedSum weighted_sum(std::span<const Term> terms, std::size_t columns, Precision precision) {
+WeightedSum weighted_sum(std::span<const Term> terms, std::size_t columns, Precision precision,
+                         double scale) {
   WeightedSum sum{std::vector<double>(columns), std::vector<double>(columns)};
   if (terms.empty()) return sum;
 
-  // A term is rounded as a weight, as a product and in at most n - 1 sums.
-  const double relative = rounding_bound(precision.accumulator, std::ssize(terms) + 1);
-  const double underflow = underflow_error(precision.accumulator) * (1 + relative);
+  // A term is rounded as a weight, as a product and in at most n - 1 sums. A scale is rounded too, and adds a
+  // product.
+  const bool scaled = scale != 1;
+  const double relative = rounding_bound(precision.accumulator, std::ssize(terms) + (scaled ? 3 : 1));
+  const double underflow = underflow_error(precision.accumulator) * (1 + relative) * (scaled ? 1 + scale : 1);
   for (const Term& term : terms) {
     for (std::size_t i = 0; i < columns; ++i) {
       const double value = term.row[i];
-      sum.exact[i] += term.weight * value;
+      sum.exact[i] += scale * term.weight * value;
       // What underflow takes from one factor is scaled by the other; the product and the sum may underflow
       // too.
       const double lost = underflow * (std::abs(value) + std::abs(term.weight) + 2);
-      sum.tolerance[i] += relative * std::abs(term.weight * value) + lost;
+      sum.tolerance[i] += relative * std::abs(scale * term.weight * value) + lost;
     }
   }
 

@@ -26,8 +26,9 @@ struct WeightedSum {
   std::vector<double> tolerance;
 };
 
-/// The sum of weight times row over `terms`, whose rows have `columns` elements. With no term it is exactly
-/// 0.
-WeightedSum weighted_sum(std::span<const Term> terms, std::size_t columns, Precision precision);
+/// `scale` times the sum of weight times row over `terms`, whose rows have `columns` elements. With no term
+/// it is exactly 0.
+WeightedSum weighted_sum(std::span<const Term> terms, std::size_t columns, Precision precision,
+                         double scale = 1);
 
 }  // namespace warpsift::dispatcher

@@ -13,7 +13,9 @@ Buckets sort_into_buckets(const RankView& view) {
   buckets.pairs.resize(view.local_experts);
   for (int64_t pair = 0; pair < view.real_rows * view.top_k; ++pair) {
     const int64_t expert = view.expert_ids[pair];
-    if (expert >= view.first_expert && expert < view.first_expert + view.local_experts) {
+    if (!view.expert_map.empty()) {
+      if (expert >= 0 && view.expert_map[expert] >= 0) buckets.pairs[view.expert_map[expert]].push_back(pair);
+    } else if (expert >= view.first_expert && expert < view.first_expert + view.local_experts) {
       buckets.pairs[expert - view.first_expert].push_back(pair);
     }
   }

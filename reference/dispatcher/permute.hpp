@@ -18,6 +18,7 @@ struct RankView {
   int64_t first_expert = 0;
   int64_t local_experts = 1;
   int64_t alignment = 1;
+  std::span<const int64_t> expert_map = {};  ///< If not empty, local numbers in place of `first_expert`.
 };
 
 /// What every correct permutation has in common.

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <functional>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "reference/rounding.hpp"
 
@@ -16,6 +18,7 @@ constexpr double u = unit_roundoff(DType::float32);
 constexpr double infinity = std::numeric_limits<double>::infinity();
 /// Routers add up to this to the sum by which they renormalise.
 constexpr double most_epsilon = 1e-20;
+constexpr double largest_float16 = 65504;
 
 /// What underflow may take from a score or add to it.
 double underflow(DType dtype) { return dtype == DType::float16 ? 0x1p-23 : 0x1p-125; }
@@ -27,10 +30,15 @@ Range widened(Range range, double relative, double absolute = 0) {
 
 /// The `count` of `items` with the highest ranges, highest first.
 std::vector<int64_t> highest(std::vector<int64_t> items, std::span<const Range> ranges, int64_t count) {
-  std::ranges::stable_sort(items, std::greater(), [&](int64_t i) { return ranges[i].low + ranges[i].high; });
+  const auto rank = [&](int64_t i) {
+    return std::pair(std::max(ranges[i].low, -DBL_MAX) + ranges[i].high, -i);
+  };
+  std::ranges::partial_sort(items, items.begin() + count, std::greater(), rank);
   items.resize(count);
   return items;
 }
+
+bool overlap(Range a, Range b) { return a.low <= b.high && b.low <= a.high; }
 
 }  // namespace
 
@@ -51,6 +59,7 @@ RoutedRow::RoutedRow(const Gate& gate, std::span<const float> logits) : gate_(ga
     const Range score = widened(scores_[e], shared_error_);
     const double slack = 2 * w * (score.high + std::abs(gate.bias[e]));
     keys_.push_back({score.low + gate.bias[e] - slack, score.high + gate.bias[e] + slack});
+    if (gate.masks_sink && std::isinf(logits[e])) keys_.back().low = -infinity;
     if (gate.absolute_error) scores_[e] = widened(scores_[e], 0, slack);
   }
   score_groups();
@@ -88,10 +97,12 @@ void RoutedRow::score_groups() {
     for (int64_t i = 0; i < size; ++i) bounds[i] = keys_[group * size + i].*end;
     std::ranges::partial_sort(bounds, bounds.begin() + gate_.group_terms, std::greater());
     double sum = 0;
+    double furthest = 0;
     for (const double key : std::span(bounds).first(gate_.group_terms)) {
       sum += std::isinf(key) ? key : key + outwards * error * std::abs(key);
+      furthest += std::max(0.0, outwards * key) * (1 + error);
     }
-    return sum;
+    return gate_.working == DType::float16 && furthest > largest_float16 ? outwards * infinity : sum;
   };
   for (int64_t group = 0; group < gate_.groups; ++group) {
     group_scores_.push_back({bound(group, &Range::low, -1), bound(group, &Range::high, 1)});
@@ -103,13 +114,17 @@ bool RoutedRow::twins(int64_t a, int64_t b) const {
          (gate_.bias.empty() || gate_.bias[a] == gate_.bias[b]);
 }
 
-std::vector<int64_t> RoutedRow::best(int64_t top_k) const {
+std::vector<int64_t> RoutedRow::best_groups() const {
   std::vector<int64_t> groups(gate_.groups);
   std::iota(groups.begin(), groups.end(), 0);
-  groups = highest(groups, group_scores_, gate_.kept_groups);
+  return highest(groups, group_scores_, gate_.kept_groups);
+}
+
+std::vector<int64_t> RoutedRow::best(int64_t top_k) const {
+  const int64_t size = std::ssize(keys_) / gate_.groups;
   std::vector<int64_t> experts;
-  for (int64_t e = 0; e < std::ssize(keys_); ++e) {
-    if (contains(groups, group_of(e))) experts.push_back(e);
+  for (const int64_t group : best_groups()) {
+    for (int64_t e = group * size; e < (group + 1) * size; ++e) experts.push_back(e);
   }
   return highest(experts, keys_, top_k);
 }
@@ -167,13 +182,66 @@ bool RoutedRow::close_call(std::span<const int64_t> chosen) const {
   return false;
 }
 
+bool RoutedRow::close_groups(double least) const {
+  const int64_t size = std::ssize(keys_) / gate_.groups;
+  const auto matters = [&](int64_t group) {
+    return std::ranges::any_of(std::span(keys_).subspan(group * size, size),
+                               [&](Range key) { return key.high >= least; });
+  };
+  const std::vector<int64_t> kept = best_groups();
+  for (int64_t dropped = 0; dropped < gate_.groups; ++dropped) {
+    if (contains(kept, dropped)) continue;
+    for (const int64_t group : kept) {
+      const Range a = group_scores_[group];
+      const Range b = group_scores_[dropped];
+      if (overlap(a, b) && (a.low != b.low || a.high != b.high) && (matters(group) || matters(dropped)))
+        return true;
+    }
+  }
+  return false;
+}
+
+bool RoutedRow::is_clear(int64_t top_k) const {
+  const std::vector<int64_t> chosen = best(top_k);
+  const int64_t last = chosen.back();
+  if (close_call(chosen) || close_groups(keys_[last].low)) return false;
+  // A twin of the last expert that is left out could also take the place of another that is close to both.
+  if (std::ranges::none_of(chosen,
+                           [&](int64_t e) { return overlap(keys_[e], keys_[last]) && !twins(e, last); }))
+    return true;
+  for (int64_t e = 0; e < std::ssize(keys_); ++e) {
+    if (twins(e, last) && !contains(chosen, e)) return false;
+  }
+  return true;
+}
+
 bool RoutedRow::may_underflow(std::span<const int64_t> chosen) const {
   return gate_.renormalize && std::ranges::all_of(chosen, [&](int64_t e) { return scores_[e].low == 0; });
 }
 
 std::vector<Range> RoutedRow::weights(std::span<const int64_t> chosen) const {
+  return weights_times(gate_.scaled_later ? 1 : gate_.scale, chosen);
+}
+
+Range RoutedRow::shared_weight(std::span<const int64_t> chosen) const {
+  Range weight{1, 1};
+  // Both scales are rounded, and the weight may be divided by one, multiplied by it again and by the other.
+  int64_t roundings = 6;
+  if (gate_.shares_routed_sum) {
+    weight = {};
+    for (const Range routed : weights_times(1, chosen))
+      weight = {weight.low + routed.low, weight.high + routed.high};
+    roundings += std::ssize(chosen);
+  }
+  const double factor = gate_.shared_scale / (gate_.scaled_later ? gate_.scale : 1);
+  const double lost = underflow(gate_.weighing) * (1 + gate_.scale) * (1 + gate_.shared_scale);
+  return widened({weight.low * factor, weight.high * factor}, rounding_bound(gate_.weighing, roundings),
+                 lost);
+}
+
+std::vector<Range> RoutedRow::weights_times(double scale, std::span<const int64_t> chosen) const {
   const double error =
-      rounding_bound(DType::float32, std::ssize(chosen) + 8) + 4 * unit_roundoff(gate_.working);
+      rounding_bound(DType::float32, std::ssize(chosen) + 8) + 4 * unit_roundoff(gate_.weighing);
   std::vector<Range> weights;
   for (const int64_t expert : chosen) {
     Range weight = widened(scores_[expert], shared_error_);
@@ -186,9 +254,8 @@ std::vector<Range> RoutedRow::weights(std::span<const int64_t> chosen) const {
       }
       weight = {own.low / (own.low + others.high + 2 * most_epsilon), own.high / (own.high + others.low)};
     }
-    weight = widened(weight, error, underflow(gate_.working));
-    weights.push_back(
-        widened({weight.low * gate_.scale, weight.high * gate_.scale}, 0, underflow(gate_.working)));
+    weight = widened(weight, error, underflow(gate_.weighing));
+    weights.push_back(widened({weight.low * scale, weight.high * scale}, 0, underflow(gate_.weighing)));
   }
   return weights;
 }

@@ -27,10 +27,17 @@ struct Gate {
   int64_t group_terms = 1;  ///< A group's score is the sum of this many of its highest keys.
   bool renormalize = false;
   double scale = 1;
+  bool scaled_later =
+      false;  ///< The engine scales the layer's output, so every weight is `scale` times less.
+  double shared_scale = 1;
+  bool shares_routed_sum =
+      false;  ///< A shared expert's weight starts from the routed weights' sum, not from 1.
 
   bool ranks_logits = false;    ///< Without a bias, an expert's key is its logit.
   bool absolute_error = false;  ///< A small score may be the difference of two larger numbers.
+  bool masks_sink = false;      ///< The key of a logit of -inf may be anything up to its bias.
   DType working = DType::float32;
+  DType weighing = DType::float32;  ///< The working dtype of weights. It is no wider than `working`.
 };
 
 /// Whether a row has scores: no NaN, no +inf, and a finite logit.
@@ -64,12 +71,20 @@ class RoutedRow {
   std::optional<Slight> slight(std::span<const int64_t> chosen) const;
   /// Whether rounding would have let another expert, not a twin, take the last place.
   bool close_call(std::span<const int64_t> chosen) const;
+  /// Whether every right choice of `top_k` experts is free of close calls, and so is the choice of groups.
+  bool is_clear(int64_t top_k) const;
 
   /// Whether renormalising these experts' scores may divide by 0.
   bool may_underflow(std::span<const int64_t> chosen) const;
   std::vector<Range> weights(std::span<const int64_t> chosen) const;
+  /// The weight of each shared expert.
+  Range shared_weight(std::span<const int64_t> chosen) const;
 
  private:
+  std::vector<int64_t> best_groups() const;
+  /// Whether rounding may keep or drop a group that has a key of `least` or more. Exact ties do not count.
+  bool close_groups(double least) const;
+  std::vector<Range> weights_times(double scale, std::span<const int64_t> chosen) const;
   void score_by_softmax();
   void score_by_sigmoid();
   void score_groups();

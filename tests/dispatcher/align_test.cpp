@@ -25,7 +25,11 @@ std::vector<Subject> varied_aligners() {
           {"dispatcher.align", R"({"limits": {"block_size": {"values": [16, 64]}}})"},
           {"dispatcher.align", R"({"arguments": ["expert_map"], "omissible": ["expert_map"],
               "foreign_experts": "labelled", "sentinel_ids": "allowed", "sentinel_value": "experts"})"},
-          {"dispatcher.align", R"({"arguments": ["first_expert", "real_tokens"], "filler": "minus_one"})"}};
+          {"dispatcher.align", R"({"arguments": ["first_expert", "real_tokens"], "filler": "minus_one"})"},
+          {"dispatcher.align", R"({"arguments": ["expert_map", "real_tokens"], "sentinel_ids": "allowed",
+              "sentinel_bucket": "first", "repeated_experts": "allowed"})"},
+          {"dispatcher.align", R"({"arguments": ["expert_map"], "foreign_experts": "labelled",
+              "sentinel_ids": "allowed", "sentinel_bucket": "last"})"}};
 }
 
 const Batch& batch_in(const std::any& recipe) {
@@ -46,18 +50,23 @@ void align_on_host(const Subject& subject, const std::any& recipe, Call& call) {
 
   const bool labelled = subject.contract.rule_text("foreign_experts") == "labelled";
   const int64_t first = call.has("first_expert") ? call.before("first_expert").integer() : 0;
-  std::map<int64_t, std::pair<int64_t, int64_t>> expert_and_label;
+  std::map<int64_t, int64_t> bucket_of_id;
+  std::map<int64_t, int64_t> labels;
   for (int64_t e = 0; e < batch.experts(); ++e) {
     const int64_t local = call.has("expert_map") ? call.before("expert_map").integer({e}) : e - first;
     if (labelled || (local >= 0 && local < batch.local_experts))
-      expert_and_label[labelled ? e : local] = {e, local};
+      labels[bucket_of_id[e] = labelled ? e : local] = local;
   }
+  const std::string& place = subject.contract.rule_text("sentinel_bucket");
+  const int64_t left_over = place == "first" ? -1 : batch.experts();
+  if (place != "none") labels[left_over] = -1;
   const Tensor ids = call.before("expert_ids");
   int64_t row = 0;
-  for (const auto& [bucket, entry] : expert_and_label) {
+  for (const auto& [bucket, label] : labels) {
     for (int64_t pair = 0; pair < batch.real_rows() * batch.top_k; ++pair) {
-      if (ids.integer({pair / batch.top_k, pair % batch.top_k}) != entry.first) continue;
-      blocks.set_integer({row / batch.alignment}, entry.second);
+      const auto own = bucket_of_id.find(ids.integer({pair / batch.top_k, pair % batch.top_k}));
+      if ((own != bucket_of_id.end() ? own->second : left_over) != bucket) continue;
+      blocks.set_integer({row / batch.alignment}, label);
       list.set_integer({row++}, pair);
     }
     while (row % batch.alignment != 0) ++row;
@@ -70,11 +79,11 @@ void align_on_host(const Subject& subject, const std::any& recipe, Call& call) {
 TEST_CASE("An aligned list drops other ranks' pairs, or labels their blocks -1") {
   const Numbers ids{3, 0, 1, 3, -1, 3, 4};
   const Numbers local_numbers{-1, 1, -1, 0};
-  const BlockList dropped = align_to_blocks(ids, local_numbers, 2, false);
+  const BlockList dropped = align_to_blocks(ids, local_numbers, 2, {});
   CHECK(dropped.buckets.pairs == std::vector<Numbers>{{0, 3, 5}, {2}});
   CHECK(dropped.buckets.offsets == Numbers{0, 4, 6});
   CHECK(dropped.block_experts == Numbers{0, 0, 1});
-  const BlockList labelled = align_to_blocks(ids, local_numbers, 2, true);
+  const BlockList labelled = align_to_blocks(ids, local_numbers, 2, {.foreign = true});
   CHECK(labelled.buckets.offsets == Numbers{0, 2, 4, 4, 8});
   CHECK(labelled.block_experts == Numbers{-1, 1, 0, 0});
 }
@@ -105,6 +114,47 @@ TEST_CASE("Each kind of damage to an aligned list breaks its own rule") {
   CHECK(broken_rule("sorted_pairs", 0, {2, 1, 0, 8, 7}).empty());
 }
 
+TEST_CASE("A sentinel bucket takes the pairs that no other does, in blocks labelled -1") {
+  const Numbers ids{1, -1, 0, 2};
+  const Numbers local_numbers{0, 1, -1};
+  const BlockList first = align_to_blocks(ids, local_numbers, 4, {.first = true});
+  CHECK(first.buckets.pairs == std::vector<Numbers>{{1, 3}, {2}, {0}});
+  CHECK(first.block_experts == Numbers{-1, 0, 1});
+  const BlockList last = align_to_blocks(ids, local_numbers, 4, {.foreign = true, .last = true});
+  CHECK(last.buckets.pairs == std::vector<Numbers>{{2}, {0}, {3}, {1}});
+  CHECK(last.block_experts == Numbers{0, 1, -1, -1});
+
+  Subject kernel = strict_align();
+  Subject judge = strict_align();
+  const std::any recipe =
+      kernel.parse(R"({"tokens": 2, "top_k": 1, "local_experts": 1, "routing": {"ids": [[0], [-1]]}})");
+  Call call;
+  for (const char* const made : {"first", "last", "none"}) {
+    kernel.contract.rules["sentinel_bucket"] = made;
+    align_on_host(kernel, recipe, call);
+    for (const std::string_view declared : {"first", "last", "none"}) {
+      judge.contract.rules["sentinel_bucket"] = declared;
+      CHECK(judge.judge(recipe, call).failure.has_value() == (declared != made));
+    }
+  }
+}
+
+TEST_CASE("An aligned list holds both pairs of a token that names an expert twice, in either order") {
+  const Subject subject = strict_align();
+  const std::any recipe =
+      subject.parse(R"({"tokens": 1, "top_k": 2, "local_experts": 2, "routing": {"ids": [[1, 1]]}})");
+  const auto broken_rule = [&](int64_t first, int64_t second) {
+    Call call;
+    align_on_host(subject, recipe, call);
+    call.after("sorted_pairs").set_integer({0}, first);
+    call.after("sorted_pairs").set_integer({1}, second);
+    return subject.judge(recipe, call).failure.value_or(Failure{}).rule;
+  };
+  CHECK(broken_rule(0, 1).empty());
+  CHECK(broken_rule(1, 0).empty());
+  CHECK(broken_rule(1, 2) == "buckets");
+}
+
 TEST_CASE("Drawn align cases are inside their contract, survive JSON, and pass a scanning sort") {
   Call call;
   Traits seen;
@@ -124,7 +174,7 @@ TEST_CASE("Drawn align cases are inside their contract, survive JSON, and pass a
     }
   }
   CHECK(seen == Traits{"65536 ids", "aligned", "empty", "expert_map", "expert_parallel", "int64", "offset",
-                       "padded", "sentinel", "sequence_parallel", "strided"});
+                       "padded", "repeated_expert", "sentinel", "sequence_parallel", "strided"});
 }
 
 TEST_CASE("An align contract names its experts in one way, and its recipe has no rows") {

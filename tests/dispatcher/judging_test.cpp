@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "generators/noise.hpp"
+#include "model/detail.hpp"
 #include "model/errors.hpp"
 #include "reference/dispatcher/combine.hpp"
 #include "reference/dispatcher/permute.hpp"
@@ -236,6 +237,81 @@ TEST_CASE("A combine that adds in bfloat16 fails a contract that promises float3
   CHECK(full_combine().judge(recipe, call).failure.value().rule == "sum");
 }
 
+TEST_CASE("Both pairs of a token that names an expert twice get a row, in either order") {
+  // The host puts slot 0 in row 0, and slot 1 in row 1.
+  constexpr std::string_view twice = R"({"tokens": 1, "hidden": 1, "top_k": 2, "local_experts": 2,
+      "routing": {"ids": [[0, 0]]}, "weights": {"values": [[0.5, 0.25]]}})";
+  Subject subject = full_permute();
+  subject.contract.rules["repeated_experts"] = "allowed";
+  subject.contract.rules["bucket_order"] = "token";
+  const Damage none = [](const Call&) {};
+  const auto claim_after = [&](const Damage& damage) {
+    return detail_of(verdict_after(subject, twice, damage).failure.value()).claim.value().holds;
+  };
+  CHECK(broken_rule(subject, twice, none) == "none");
+  CHECK(verdict_after(subject, twice, set("counts", 0, 1)).failure.value().expected == "2");
+  CHECK(broken_rule(subject, twice, set("sources", 1, -1)) == "buckets");
+  CHECK(claim_after(set("sources", 1, -1)).fewest == 2);
+  CHECK(broken_rule(subject, twice, set("positions", 0, 0, 1)) == "positions");
+  CHECK(claim_after(set("positions", 0, 0, -1)).values.size() == 2);
+  const Damage swapped_weights = [](const Call& call) {
+    call.after("permuted_weights").write({}, std::array{0.25F, 0.5F});
+  };
+  CHECK(broken_rule(subject, twice, swapped_weights) == "weights");
+  CHECK(broken_rule(subject, twice, [&](const Call& call) {
+          swapped_weights(call);
+          set("positions", 0, 0, 1)(call);
+          set("positions", 0, 1, 0)(call);
+        }) == "none");
+
+  for (const char* const map : {"positions", "sources"}) {
+    std::erase(subject.contract.arguments, map);
+    CHECK(broken_rule(subject, twice, none) == "none");
+    CHECK(broken_rule(subject, twice, swapped_weights) == "none");
+    CHECK(broken_rule(subject, twice, set("permuted_weights", 0, 0.25)) != "none");
+  }
+}
+
+TEST_CASE("A permute's buckets follow its expert map, and row_experts labels them") {
+  // Rank 1 has the experts 1 and 3. Token 1 is in row 0, and token 0 in row 2.
+  const Subject subject(Verb::permute,
+                        R"({"arguments": ["expert_map", "alignment", "counts", "sources", "row_experts"]})");
+  constexpr std::string_view dealt =
+      R"({"tokens": 3, "hidden": 1, "top_k": 1, "local_experts": 2, "ep_size": 2,
+      "ep_rank": 1, "expert_map": "round_robin", "alignment": 2, "routing": {"ids": [[3], [1], [2]]}})";
+  CHECK(verdict_after(subject, dealt, set("sources", 0, 2)).failure.value().summary ==
+        "expert 1's bucket (row 0) must hold the tokens [1]; sources[0] is 2");
+  CHECK(broken_rule(subject, dealt, set("row_experts", 2, 3)) == "row_experts");
+  CHECK(broken_rule(subject, dealt, set("row_experts", 2, -1)) == "row_experts");
+  CHECK(broken_rule(subject, dealt, set("row_experts", 1, 1)) == "row_experts");
+  CHECK(broken_rule(subject, dealt, set("row_experts", 1, 0)) == "none");
+}
+
+TEST_CASE(
+    "An id of -1 or of another rank adds nothing to a sum, and a repeated expert adds each of its rows") {
+  Subject subject(Verb::combine, R"({"arguments": ["weights", "expert_ids", "expert_map", "scale"]})");
+  if (GENERATE(false, true)) subject.contract.arguments.emplace_back("positions");
+  constexpr std::string_view mixed =
+      R"({"tokens": 4, "hidden": 1, "top_k": 2, "local_experts": 1, "ep_size": 2,
+      "scale": 2, "routing": {"ids": [[0, -1], [-1, -1], [1, -1], [0, 0]]}, "padding": {"ids": "stale", "values": "stale"},
+      "rows": {"values": [[3], [4], [1], [1], [1], [1], [5], [6]]},
+      "weights": {"values": [[0.5, 1], [1, 1], [1, 1], [1, 0.5]]}})";
+  CHECK(broken_rule(subject, mixed, set("combined", 0, 0, 3)) == "none");
+  CHECK(broken_rule(subject, mixed, set("combined", 0, 0, 5)) == "sum");
+  CHECK(broken_rule(subject, mixed, set("combined", 0, 0, 1.5)) == "sum");
+  CHECK(broken_rule(subject, mixed, set("combined", 2, 0, 1)) == "unrouted_row");
+  CHECK(broken_rule(subject, mixed, set("combined", 3, 0, 16)) == "none");
+  CHECK(broken_rule(subject, mixed, set("combined", 3, 0, 10)) == "sum");
+
+  CHECK(broken_rule(subject, mixed, set("combined", 1, 0, NAN)) == "none");
+  subject.contract.rules["sentinel_rows"] = "untouched";
+  CHECK(broken_rule(subject, mixed, [](const Call&) {}) == "none");
+  CHECK(broken_rule(subject, mixed, set("combined", 1, 0, 0)) == "sentinel_rows");
+  subject.contract.rules["sentinel_rows"] = "zero";
+  CHECK(broken_rule(subject, mixed, [](const Call&) {}) == "none");
+  CHECK(broken_rule(subject, mixed, set("combined", 1, 0, 1)) == "sentinel_rows");
+}
+
 TEST_CASE("Any one dispatcher output full of garbage is a failure and never a crash") {
   Call call;
   for (const Subject& subject : varied_subjects()) {
@@ -259,7 +335,14 @@ TEST_CASE("Any one dispatcher output full of garbage is a failure and never a cr
 TEST_CASE("A dispatcher contract that could not be judged is refused") {
   CHECK_THROWS_AS(Subject(Verb::permute, R"({"arguments": ["hidden"]})").draw(1, 64), InputError);
   CHECK_THROWS_AS(Subject(Verb::permute, R"({"arguments": ["permuted_hidden"]})").draw(1, 64), InputError);
-  CHECK_THROWS_AS(Subject(Verb::combine, R"({"arguments": ["weights"]})").draw(1, 64), InputError);
+  CHECK_THROWS_AS(Subject(Verb::combine, R"({"arguments": ["permuted_weights"]})").draw(1, 64), InputError);
+  CHECK_THROWS_AS(Subject(Verb::combine, R"({"arguments": ["expert_map"]})").draw(1, 64), InputError);
+  CHECK_THROWS_AS(Subject(Verb::combine, R"({"arguments": ["expert_ids", "first_expert"]})").draw(1, 64),
+                  InputError);
+  CHECK_THROWS_AS(Subject(Verb::permute, R"({"arguments": ["positions"], "positions_by": "expert",
+                                             "repeated_experts": "allowed"})")
+                      .draw(1, 64),
+                  InputError);
   CHECK_THROWS_AS(Subject(Verb::combine, R"({"arguments": ["sources", "weights"]})").draw(1, 64), InputError);
   CHECK_THROWS_AS(Subject(Verb::combine, R"({"filler": "past_end"})").draw(1, 64), InputError);
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "generators/dispatcher/patterns.hpp"
 #include "model/errors.hpp"
 #include "tests/catch.hpp"
 #include "tests/dispatcher/support.hpp"
@@ -23,7 +24,7 @@ std::string refusal(std::string_view keys) {
 std::vector<std::pair<std::string, std::string>> layouts_of(const Call& call) {
   std::vector<std::pair<std::string, std::string>> layouts;
   for (const Call::Argument& argument : call.arguments()) {
-    const int64_t number = argument.on_host ? call.before(argument).integer() : 0;
+    const double number = argument.on_host ? call.before(argument).number() : 0;
     layouts.emplace_back(argument.name, fmt::format("{} {} {}", argument.start, argument.bytes, number));
   }
   return layouts;
@@ -80,7 +81,7 @@ TEST_CASE("A bad dispatcher recipe is refused by the name of its field") {
       {sizes + R"("dtype": "int32")", "dtype"},
       {sizes + R"("routing": {"ids": [[0]]})", "routing.ids"},
       {sizes + R"("routing": {"ids": [[0, 2]]})", "routing.ids"},
-      {sizes + R"("routing": {"ids": [[1, 1]]})", "must differ"},
+      {sizes + R"("routing": {"ids": [[1, 1]], "repeats": "all"})", "cannot be given beside"},
       {sizes + R"("rows": {"values": [["nan"]]})", "rows.values"},
       {sizes + R"("layout": {"input": {"offset": -1}})", "offset"}};
   for (const auto& [keys, cause] : examples) {
@@ -148,6 +149,61 @@ TEST_CASE("A batch shrinks to the least that its failure needs, in explicit valu
     CHECK(subject.op.traits(least, subject.contract) == Traits{remote, "padded"});
   }
   CHECK(failing >= 3);
+}
+
+TEST_CASE("A token names an expert twice only under a contract that allows it") {
+  Subject subject = full_permute();
+  const auto repeats = [&](uint64_t seed) {
+    const Batch batch = batch_of(subject.draw(seed, 256));
+    const std::vector<int64_t> ids = chosen_experts(batch);
+    for (int64_t pair = 1; pair < batch.pairs(); ++pair) {
+      if (pair % batch.top_k > 0 && ids[pair] >= 0 && ids[pair] == ids[pair - 1]) return true;
+    }
+    return false;
+  };
+  const auto count = [&] {
+    int cases = 0;
+    for (uint64_t seed = 0; seed < 200; ++seed) cases += repeats(seed) ? 1 : 0;
+    return cases;
+  };
+  const std::any twice = subject.parse(
+      R"({"tokens": 1, "hidden": 1, "top_k": 2, "local_experts": 2, "routing": {"ids": [[1, 1]]}})");
+  CHECK(count() == 0);
+  CHECK(subject.op.outside(twice, subject.contract) == "a token's experts must differ");
+  subject.contract.rules["repeated_experts"] = "allowed";
+  CHECK(count() >= 20);
+  CHECK(!subject.op.outside(twice, subject.contract));
+}
+
+TEST_CASE("A shrunk batch repeats an expert only if its failure needs that") {
+  Subject subject = full_permute();
+  subject.contract.rules["repeated_experts"] = "allowed";
+  const std::any start = subject.parse(R"({"tokens": 9, "hidden": 1, "top_k": 4, "local_experts": 8,
+      "routing": {"pattern": "uniform", "repeats": "slots"}})");
+  const auto least = [&](bool (*fails)(const Batch&)) {
+    return shrunk(subject, start, [&](const std::any& recipe) { return fails(batch_of(recipe)); });
+  };
+  const std::any wide = least([](const Batch& batch) { return batch.top_k > 1; });
+  CHECK(subject.op.traits(wide, subject.contract).empty());
+  const std::any repeated = least([](const Batch& batch) { return batch.has_repeats(); });
+  CHECK(batch_of(repeated).routing.ids == std::vector<std::vector<int64_t>>{{0, 0}});
+  CHECK(subject.op.traits(repeated, subject.contract) == Traits{"repeated_expert"});
+}
+
+TEST_CASE("Repeated experts and a dense expert_output expand to the bits that saved cases rely on") {
+  const Subject subject(Verb::combine, R"({"arguments": ["weights", "expert_ids", "expert_map", "scale"]})");
+  Call call;
+  std::string digests;
+  for (const char* repeats : names(Repeats{})) {
+    subject.run(
+        subject.parse(fmt::format(R"({{"tokens": 9, "hidden": 3, "top_k": 4, "local_experts": 5, "ep_size": 2,
+        "expert_map": "shuffled", "scale": 2.5, "layout": {{"input": {{"row_gap": 1}}}}, "padding": {{"values": "nan"}},
+        "routing": {{"pattern": "uniform", "sentinels": "slots", "repeats": "{}"}}}})",
+                                  repeats)),
+        call);
+    digests += fmt::format("{:08x} ", call.digest() >> 32);
+  }
+  CHECK(digests == "e036f7ec 81d4656d a60679f7 1b312835 ");
 }
 
 TEST_CASE("Every dispatcher pattern expands to the bits that it always did") {

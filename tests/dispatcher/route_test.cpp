@@ -34,7 +34,13 @@ std::vector<Subject> varied_routers() {
               "dtypes": ["float16", "bfloat16"], "working_dtype": "input", "group_score": "max",
               "limits": {"experts": {"values": [6, 16, 256]}, "top_k": {"min": 8}, "groups": {"min": 4}}})"},
           {"dispatcher.route", R"({"arguments": ["groups", "kept_groups"], "renormalizes": "always",
-              "ranks": "logits", "group_score": "top_two", "non_finite": "masks", "recompiles_on": ["experts"]})"}};
+              "ranks": "logits", "group_score": "top_two", "non_finite": "masks", "recompiles_on": ["experts"]})"},
+          {"dispatcher.route",
+           R"({"arguments": ["renormalize", "scale", "shared_experts", "shared_scale", "real_tokens"],
+              "dtypes": ["float32", "float16", "bfloat16"], "working_dtype": "input", "padding_rows": "zero"})"},
+          {"dispatcher.route", R"({"arguments": ["sigmoid", "bias", "renormalize", "scale", "shared_experts"],
+              "shared_weight": "routed_sum", "scaled_by": "engine", "non_finite": "masks", "masked_keys": "any",
+              "limits": {"shared_experts": {"values": [1]}}})"}};
 }
 
 /// The places of `values`, highest first.
@@ -94,16 +100,26 @@ struct SortingRouter {
     std::vector<float> keys = contract.rule_text("ranks") == "logits" ? logits : score;
     for (int64_t e = 0; e < r.experts && call.has("bias"); ++e) {
       keys[e] = held(score[e] + held(static_cast<float>(call.before("bias").number({e}))));
+      if (std::isinf(logits[e]) && contract.rule_text("masked_keys") == "any") keys[e] = -INFINITY;
     }
     const Ids ids = choose(keys);
     float sum = 1e-20F;
     for (const int64_t id : ids) sum += score[id];
     const bool real = token < r.real_rows();
-    for (int64_t slot = 0; slot < r.top_k; ++slot) {
-      const float weight = held(score[ids[slot]] / (r.renormalize ? sum : 1)) * r.scale;
-      call.after("expert_ids").set_integer({token, slot}, real ? ids[slot] : -1);
+    const bool scales = contract.rule_text("scaled_by") == "router";
+    const auto write = [&](int64_t slot, int64_t id, float weight) {
+      call.after("expert_ids").set_integer({token, slot}, real ? id : -1);
       call.after("weights").set_number({token, slot}, real ? weight : 0);
+    };
+    float routed = 0;
+    for (int64_t slot = 0; slot < r.top_k; ++slot) {
+      const float weight = held(score[ids[slot]] / (r.renormalize ? sum : 1));
+      routed += weight;
+      write(slot, ids[slot], scales ? weight * r.scale : weight);
     }
+    const float shared = held((contract.rule_text("shared_weight") == "one" ? 1 : routed) / r.scale);
+    for (int64_t i = 0; i < r.shared_experts; ++i)
+      write(r.top_k + i, r.experts + i, held(held(scales ? shared * r.scale : shared) * r.shared_scale));
   }
 };
 
@@ -117,10 +133,11 @@ void route_on_host(const Subject& subject, const std::any& recipe, Call& call) {
 
 /// The rule that a one-row case breaks with these outputs, or else the outcome.
 std::string verdict_on(std::string_view keys, const Ids& ids, const std::vector<float>& weights,
-                       const std::map<std::string, std::string>& rules = {}) {
+                       const std::map<std::string, std::string>& rules = {}, std::size_t shared = 0) {
   Subject subject = strict();
   for (const auto& [rule, value] : rules) subject.contract.rules.at(rule) = value;
-  const std::any recipe = subject.parse(fmt::format(R"({{"tokens": 1, "top_k": {}, {}}})", ids.size(), keys));
+  const std::any recipe = subject.parse(fmt::format(
+      R"({{"tokens": 1, "top_k": {}, "shared_experts": {}, {}}})", ids.size() - shared, shared, keys));
   Call call;
   route_on_host(subject, recipe, call);
   for (int64_t slot = 0; slot < std::ssize(ids); ++slot)
@@ -190,6 +207,95 @@ TEST_CASE("Underflow, NaN rows and padding rows keep what the contract promises"
   CHECK(verdict_on(idle, {-1}, {1}, {{"padding_rows", "masked"}}) == "passed");
 }
 
+TEST_CASE("Shared experts follow the routed ones, and the scale does not shrink their weight") {
+  // Expert 1 has the sigmoid 3/4.
+  const std::string keys =
+      R"("experts": 2, "scoring": "sigmoid", "scale": 2.5, "logits": {"values": [[0, 1.0986123]]})";
+  CHECK(verdict_on(keys, {1, 2}, {1.875, 1}, {}, 1) == "passed");
+  CHECK(verdict_on(keys, {1, 2}, {1.875, 0.4}, {}, 1) == "shared_weight");
+  CHECK(verdict_on(keys, {1, 2}, {1.875, 2.5}, {}, 1) == "shared_weight");
+  CHECK(verdict_on(keys, {1, 2, 3}, {1.875, 1, 1}, {}, 2) == "passed");
+  CHECK(verdict_on(keys, {1, 2, 2}, {1.875, 1, 1}, {}, 2) == "shared_ids");
+  CHECK(verdict_on(keys, {1, 2, 3}, {1.875, 1, 0}, {}, 2) == "shared_weight");
+  CHECK(verdict_on(keys, {1, 2}, {0.75, 0.4}, {{"scaled_by", "engine"}}, 1) == "passed");
+  CHECK(verdict_on(keys, {1, 2}, {0.75, 1}, {{"scaled_by", "engine"}}, 1) == "shared_weight");
+  CHECK(verdict_on(keys, {1, 2}, {1.875, 0.4}, {{"scaled_by", "engine"}}, 1) == "weights");
+  CHECK(verdict_on(keys, {1, 2}, {1.875, 0.75}, {{"shared_weight", "routed_sum"}}, 1) == "passed");
+  CHECK(verdict_on(keys, {1, 2}, {1.875, 1}, {{"shared_weight", "routed_sum"}}, 1) == "shared_weight");
+  CHECK(verdict_on(keys + R"(, "shared_scale": 0.5)", {1, 2}, {1.875, 0.5}, {}, 1) == "passed");
+  // A shared expert takes no part in the sum by which the others are renormalised.
+  CHECK(verdict_on(keys + R"(, "renormalize": true)", {1, 2}, {2.5, 1}, {}, 1) == "passed");
+
+  const std::string idle = R"("experts": 1, "real_tokens": 0)";
+  CHECK(verdict_on(idle, {-1, -1}, {0, 0}, {}, 1) == "passed");
+  CHECK(verdict_on(idle, {-1, 1}, {0, 0}, {}, 1) == "padding_rows");
+}
+
+TEST_CASE("A router that only stores its weights in 16 bits must still choose in float32") {
+  const std::string keys = R"("experts": 2, "dtype": "bfloat16", "logits": {"values": [[1, 1.0078125]]})";
+  CHECK(verdict_on(keys, {1}, {0.5}) == "weights");
+  CHECK(verdict_on(keys, {1}, {0.5}, {{"weight_dtype", "input"}}) == "passed");
+  CHECK(verdict_on(keys, {0}, {0.5}, {{"weight_dtype", "input"}}) == "choice");
+  CHECK(verdict_on(keys, {0}, {0.5}, {{"working_dtype", "input"}}) == "undecided");
+}
+
+TEST_CASE("Group scores that overflow in float16 may tie") {
+  const std::vector<float> logits{-32768, -32768, -32768, -30000, -30000, -30000};
+  Gate gate{.groups = 2, .group_terms = 3, .ranks_logits = true, .working = DType::float16};
+  CHECK(RoutedRow(gate, logits).groups_allow(Ids{0, 1, 2}));
+  gate.working = DType::bfloat16;
+  CHECK(!RoutedRow(gate, logits).groups_allow(Ids{0, 1, 2}));
+}
+
+TEST_CASE("A masked expert ranks by its bias, or anywhere below it if the contract says so") {
+  const std::string keys =
+      R"("experts": 2, "logits": {"values": [["-inf", 0]]}, "bias": {"values": [[2, 0]]})";
+  CHECK(verdict_on(keys, {0}, {0}) == "passed");
+  CHECK(verdict_on(keys, {1}, {1}) == "choice");
+  CHECK(verdict_on(keys, {1}, {1}, {{"masked_keys", "any"}}) == "undecided");
+}
+
+TEST_CASE(
+    "At most a fifth of a router's cases are undecided, and the others still have ties and close calls") {
+  const char* const dtype = GENERATE("float32", "float16", "bfloat16");
+  const char* const scoring = GENERATE("softmax", "sigmoid");
+  const std::string_view extras = GENERATE("", R"(, "bias", "groups", "kept_groups")");
+  const Subject subject("dispatcher.route",
+                        fmt::format(R"({{"arguments": ["renormalize"{}], "dtypes": ["{}"], "scoring": "{}",
+      "working_dtype": "input", "capturable": true}})",
+                                    extras, dtype, scoring));
+  INFO(dtype << " " << scoring << extras);
+  Call call;
+  for (const auto& [budget, cases] : {std::pair{256, 200}, {1 << 14, 60}}) {
+    int undecided = 0;
+    int ties = 0;
+    int near = 0;
+    for (int seed = 0; seed < cases; ++seed) {
+      // Every other case is judged as a graph's replay gets it.
+      const std::any recipe = subject.op.at_step(subject.draw(seed, budget),
+                                                 {Action::replay, std::nullopt, seed % 2}, subject.contract);
+      const auto& r = std::any_cast<const RouteRecipe&>(recipe);
+      route_on_host(subject, recipe, call);
+      const Verdict verdict = subject.judge(recipe, call);
+      REQUIRE(!verdict.failure);
+      undecided += verdict.outcome == Outcome::undecided ? 1 : 0;
+      if (verdict.outcome == Outcome::undecided || r.top_k == r.experts) continue;
+
+      std::vector<float> logits(r.experts);
+      call.before("logits").read({0}, logits);
+      std::ranges::sort(logits, std::greater());
+      const float gap = logits[r.top_k - 1] - logits[r.top_k];
+      ties += gap == 0 ? 1 : 0;
+      near += gap > 0 && gap < 0.125F ? 1 : 0;
+    }
+    INFO("budget " << budget);
+    CHECK(5 * undecided <= cases);
+    CHECK((undecided > 0 || cases < 100));
+    CHECK(20 * ties >= cases);
+    CHECK(20 * near >= cases);
+  }
+}
+
 TEST_CASE("The oracle allows exactly the experts that some choice of tied groups gives") {
   // Every row of six logits from 0 to 2, in three groups of which two are kept, and every pair of experts.
   const Gate gate{
@@ -238,7 +344,8 @@ TEST_CASE("Drawn route cases are inside their contract, survive JSON, and pass a
     }
   }
   CHECK(seen == Traits{"bfloat16", "bias", "empty", "float16", "groups", "int64", "non_finite", "offset",
-                       "padded", "renormalized", "scaled", "sigmoid", "strided"});
+                       "padded", "renormalized", "scaled", "shared_experts", "shared_scale", "sigmoid",
+                       "strided"});
 }
 
 TEST_CASE("A route case shrinks to the one logit that matters") {
@@ -282,6 +389,11 @@ TEST_CASE("Route patterns expand to the bits that saved cases rely on") {
     digests += fmt::format("{:08x} ", call.digest() >> 32);
   }
   CHECK(digests == "d9f80d97 112f5aaf f45f0acc d5826521 2fab46d1 cd535888 ");
+
+  const std::any aimed = subject.parse(R"({"tokens": 24, "experts": 60, "top_k": 4,
+      "logits": {"pattern": "bell", "seed": 5, "leaders": 9, "picks": [0, 3, 4], "specials": "masks"}})");
+  route_on_host(subject, subject.op.at_step(aimed, {Action::replay, 20, 1}, subject.contract), call);
+  CHECK(fmt::format("{:08x}", call.digest() >> 32) == "bcabd576");
 }
 
 }  // namespace warpsift::dispatcher::test

@@ -35,12 +35,15 @@ void permute_on_host(const Batch& batch, const Contract& contract, const Call& c
   int64_t row = 0;
   for (int64_t expert = 0; expert < batch.local_experts; ++expert) {
     const int64_t first = row;
+    int64_t global = call.has("expert_map") ? 0 : batch.first_expert() + expert;
+    while (call.has("expert_map") && call.before("expert_map").integer({global}) != expert) ++global;
     put(call, "offsets", {expert}, first);
     for (int64_t i = 0; i < real_pairs; ++i) {
       const int64_t pair = reversed ? real_pairs - 1 - i : i;
       const int64_t token = pair / batch.top_k;
       const int64_t slot = pair % batch.top_k;
-      if (ids.integer({token, slot}) != batch.first_expert() + expert) continue;
+      if (ids.integer({token, slot}) != global) continue;
+      put(call, "row_experts", {row}, expert);
       put(call, "sources", {row}, format.source_unit == SourceUnit::token ? token : pair);
       put(call, "positions", {token, format.positions_by == PositionsBy::slot ? slot : expert}, row);
       if (call.has("permuted_hidden")) {
@@ -53,7 +56,10 @@ void permute_on_host(const Batch& batch, const Contract& contract, const Call& c
       ++row;
     }
     put(call, "counts", {expert}, row - first);
-    while (row % batch.alignment != 0) put(call, "sources", {row++}, filler);
+    for (; row % batch.alignment != 0; ++row) {
+      put(call, "sources", {row}, filler);
+      put(call, "row_experts", {row}, -1);
+    }
   }
   put(call, "offsets", {batch.local_experts}, row);
 }
@@ -64,20 +70,25 @@ void combine_on_host(const Batch& batch, const Contract& contract, const Call& c
   const auto held = [&](float value) { return narrow ? rounded_to(batch.dtype, value) : value; };
   const bool zero_padding = contract.rule<PaddingRows>("padding_rows") == PaddingRows::zero;
   const std::vector<int64_t> experts = chosen_experts(batch);
+  const std::vector<int64_t> numbers = local_numbers(batch);
+  const bool skips_sentinel_rows = call.has("expert_ids") && contract.rule_text("sentinel_rows") != "zero";
   std::vector<float> row(batch.hidden);
   std::vector<float> weights(batch.top_k, 1.0F);
 
   for (int64_t token = 0; token < (zero_padding ? batch.tokens : batch.real_rows()); ++token) {
+    const auto ids = std::span(experts).subspan(token * batch.top_k, batch.top_k);
+    if (skips_sentinel_rows && token < batch.real_rows() && std::ranges::max(ids) == -1) continue;
     if (call.has("weights") || call.has("permuted_weights")) token_weights(batch, token, weights);
     std::vector<float> sum(batch.hidden);
     for (int64_t slot = 0; slot < batch.top_k && token < batch.real_rows(); ++slot) {
       const int64_t expert = experts[token * batch.top_k + slot];
-      if (expert < 0 || expert / batch.local_experts != batch.ep_rank) continue;
+      if (expert < 0 || numbers[expert] < 0) continue;
       row_values(batch, token * batch.top_k + slot, row);
       for (int64_t i = 0; i < batch.hidden; ++i) {
         sum[i] = held(sum[i] + held(held(weights[slot]) * rounded_to(batch.dtype, row[i])));
       }
     }
+    for (float& value : sum) value = held(value * held(batch.scale));
     call.after("combined").write({token}, sum);
   }
 }
@@ -184,7 +195,25 @@ std::vector<Subject> varied_subjects() {
       {Verb::combine, R"({"arguments": ["sources", "weights", "real_tokens"], "source_unit": "pair"})"},
       {Verb::combine, R"({"arguments": ["sources"], "filler": "past_end"})"},
       {Verb::combine, R"({"arguments": ["positions", "permuted_weights"], "positions_by": "expert",
-                          "filler": "minus_one"})"}};
+                          "filler": "minus_one"})"},
+      {Verb::permute,
+       R"({"arguments": ["expert_map", "alignment", "weights", "sources", "positions", "row_experts",
+                          "permuted_weights"], "omissible": ["expert_map"], "repeated_experts": "allowed",
+                          "sentinel_ids": "allowed"})"},
+      {Verb::permute,
+       R"({"arguments": ["weights", "sources", "permuted_weights"], "repeated_experts": "allowed"})"},
+      {Verb::permute, R"({"arguments": ["expert_map", "positions"], "positions_by": "expert"})"},
+      {Verb::combine, R"({"arguments": ["expert_output"], "layouts": ["row_stride", "offset"]})"},
+      {Verb::combine, R"({"arguments": ["weights", "expert_ids", "expert_map", "real_tokens", "scale"],
+                          "omissible": ["expert_map"], "dtypes": ["float32", "float16", "bfloat16"],
+                          "layouts": ["row_stride"], "accumulator": "input", "repeated_experts": "allowed",
+                          "sentinel_rows": "untouched", "padding_rows": "untouched"})"},
+      {Verb::combine,
+       R"({"arguments": ["positions", "weights", "expert_ids", "first_expert", "local_experts"],
+                          "sentinel_rows": "zero"})"},
+      {Verb::combine,
+       R"({"arguments": ["sources", "offsets", "expert_ids", "expert_map"], "filler": "minus_one",
+                          "repeated_experts": "allowed"})"}};
 }
 
 Batch batch_of(const std::any& recipe) {

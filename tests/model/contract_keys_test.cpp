@@ -64,6 +64,8 @@ std::vector<Declared> wide_contracts(const Op& op) {
     if (entry["op"] == op.spec.name)
       contracts.push_back(Declared{&op, default_contract(op.spec)}.with(entry["contract"]));
   }
+  // No call shows this size without the argument, which version 1 lacks.
+  if (op.spec.name == "dispatcher.route") contracts.front().contract.arguments.emplace_back("shared_experts");
   return contracts;
 }
 
@@ -85,8 +87,10 @@ const std::vector<SizePlace> size_places{{"sampler", "rows", "logits", 0},
                                          {"sampler", "vocab", "target_probs", 2},
                                          {"sampler", "drafts", "draft_tokens", 1},
                                          {"dispatcher", "tokens", "expert_ids", 0},
-                                         {"dispatcher", "top_k", "weights", 1},
-                                         {"dispatcher", "top_k", "expert_ids", 1},
+                                         {"dispatcher.route", "top_k", "top_k"},
+                                         {"dispatcher.combine", "top_k", "weights", 1},
+                                         {"dispatcher.permute", "top_k", "expert_ids", 1},
+                                         {"dispatcher.align", "top_k", "expert_ids", 1},
                                          {"dispatcher", "tokens", "combined", 0},
                                          {"dispatcher", "hidden", "combined", 1},
                                          {"dispatcher", "hidden", "hidden", 1},
@@ -95,6 +99,7 @@ const std::vector<SizePlace> size_places{{"sampler", "rows", "logits", 0},
                                          {"dispatcher", "block_size", "block_size"},
                                          {"dispatcher", "experts", "logits", 1},
                                          {"dispatcher", "groups", "groups"},
+                                         {"dispatcher", "shared_experts", "shared_experts"},
                                          {"kv.write", "tokens", "key", 0},
                                          {"kv.write", "tokens", "latent", 0},
                                          {"kv", "blocks", "key_cache", 0},
@@ -298,7 +303,11 @@ TEST_CASE("Every argument is passed as the contract says") {
       Declared listing = wide;
       listing.contract.arguments.push_back(name);
       listing.contract.omissible.clear();
-      if (name == "first_expert") std::erase(listing.contract.arguments, "expert_map");
+      if (name == "first_expert" || name == "expert_map") {
+        std::vector<std::string>& arguments = listing.contract.arguments;
+        std::erase(arguments, name == "first_expert" ? "expert_map" : "first_expert");
+        arguments.insert(arguments.end(), {"expert_ids", "local_experts"});
+      }
       const auto is_passed = [&](const SeenCall& call) { return call.contains(name); };
       CHECK(listing.has_call(is_passed));
       if (contains(wide.contract.omissible, name)) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "generators/dispatcher/patterns.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 
 namespace warpsift::dispatcher {
@@ -39,11 +40,11 @@ std::optional<PairsByToken> routed_pairs(const Batch& batch, const Contract& con
   }
   if (!call.has("routed_ids")) return std::nullopt;
   const Tensor ids = call.after("routed_ids");
+  const std::vector<int64_t> numbers = local_numbers(batch);
   PairsByToken counts(batch.tokens);
   for (int64_t pair = 0; pair < batch.pairs(); ++pair) {
     const int64_t id = ids.integer({pair / batch.top_k, pair % batch.top_k});
-    if (id >= batch.first_expert() && id < batch.first_expert() + batch.local_experts)
-      ++counts[pair / batch.top_k];
+    if (id >= 0 && id < batch.experts() && numbers[id] >= 0) ++counts[pair / batch.top_k];
   }
   return counts;
 }

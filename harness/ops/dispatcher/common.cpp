@@ -5,10 +5,16 @@
 #include <algorithm>
 #include <bit>
 
+#include "generators/dispatcher/patterns.hpp"
 #include "model/errors.hpp"
 #include "reference/dispatcher/permute.hpp"
 
 namespace warpsift::dispatcher {
+
+RuleSpec repeated_experts_rule() {
+  return rule_of("repeated_experts", RepeatedExperts::never, "Whether a token may name an expert twice", true)
+      .strongest_first();
+}
 
 OpSpec shared_spec(Filler default_filler) {
   OpSpec spec;
@@ -24,7 +30,8 @@ OpSpec shared_spec(Filler default_filler) {
       rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")
           .strongest_first(),
       rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities")
-          .strongest_first()};
+          .strongest_first(),
+      repeated_experts_rule()};
   spec.defaults.limits["tokens"].min = 1;
   return spec;
 }
@@ -36,29 +43,46 @@ void require_judgeable(Verb verb, const Contract& contract) {
     throw InputError(fmt::format("the contract of dispatcher.{}: arguments: {}", name_of(verb), problem));
   };
   require(has("real_tokens") || !has("sp_rank"), "sp_rank needs real_tokens");
-  if (verb == Verb::align) {
-    return require(!has("first_expert") || !has("expert_map"),
-                   "may list first_expert or expert_map, not both");
-  }
+  require(!has("first_expert") || !has("expert_map"), "may list first_expert or expert_map, not both");
+  if (verb == Verb::align) return;
+
+  const MapFormat format(contract);
+  const bool by_slot = has("positions") && format.positions_by == PositionsBy::slot;
+  require(!has("positions") || by_slot ||
+              contract.rule<RepeatedExperts>("repeated_experts") == RepeatedExperts::never,
+          "positions by expert has no room for a repeated expert, so it needs repeated_experts=never");
   if (verb == Verb::permute) {
-    constexpr std::array outputs{"valid_tokens", "routed_ids", "counts",          "offsets",
-                                 "sources",      "positions",  "permuted_hidden", "permuted_weights"};
+    constexpr std::array outputs{"valid_tokens",    "routed_ids",       "counts",
+                                 "offsets",         "sources",          "positions",
+                                 "permuted_hidden", "permuted_weights", "row_experts"};
     require(std::ranges::any_of(outputs, has), "must list an output, such as sources or permuted_hidden");
     require(has("hidden") || !has("permuted_hidden"), "permuted_hidden needs hidden");
     require(has("weights") || !has("permuted_weights"), "permuted_weights needs weights");
     return;
   }
 
-  const MapFormat format(contract);
-  const bool by_slot = has("positions") && format.positions_by == PositionsBy::slot;
+  require(has("expert_ids") || !(has("first_expert") || has("expert_map")),
+          "first_expert and expert_map need expert_ids");
+  require(has("local_experts") || !has("first_expert"), "first_expert needs local_experts");
+  if (has_dense_input(contract)) {
+    return require(!has("permuted_weights") && !has("used_rows") && !has("offsets"),
+                   "permuted_weights, used_rows and offsets need positions or sources");
+  }
   const bool by_pair = has("sources") && format.source_unit == SourceUnit::pair;
-  require(has("positions") || has("sources"), "must list positions or sources");
   require(!has("weights") || has("permuted_weights") || by_slot || by_pair,
           "weights needs positions by slot or sources by pair; permuted_weights goes with any map");
   require(!has("positions") || by_slot || format.filler != Filler::none,
           "positions by expert needs a filler");
   require(!has("positions") || format.filler != Filler::past_end || has("used_rows") || has("offsets"),
           "positions with the filler past_end needs used_rows or offsets");
+}
+
+void add_own_experts(const Batch& batch, const Contract& contract, Call& call) {
+  if (contract.passes("first_expert", batch.ep_size > 1)) call.integer("first_expert", batch.first_expert());
+  if (!contract.passes("expert_map", batch.ep_size > 1 || batch.expert_map != ExpertMap::linear)) return;
+  const Tensor map = call.input("expert_map", Layout::dense(DType::int32, {batch.experts()}));
+  const std::vector<int64_t> numbers = local_numbers(batch);
+  for (int64_t expert = 0; expert < batch.experts(); ++expert) map.set_integer({expert}, numbers[expert]);
 }
 
 void add_real_count(const Batch& batch, const Contract& contract, Call& call) {
@@ -108,6 +132,8 @@ void note_batch(const Batch& batch, Features& features) {
   features.note("dispatcher.top_k", batch.top_k <= 16 ? batch.top_k : 16 + batch.top_k / 16);
   features.note("dispatcher.sentinels", static_cast<int64_t>(batch.routing.sentinels) * 2 +
                                             (batch.index_dtype == DType::int64 ? 1 : 0));
+  if (batch.has_repeats()) features.note("dispatcher.repeats", static_cast<int64_t>(batch.routing.repeats));
+  features.note("dispatcher.expert_map", static_cast<int64_t>(batch.expert_map));
 
   // The widest vector that rows allow, up to 16 elements.
   const Placements& layout = batch.layout;

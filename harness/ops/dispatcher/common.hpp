@@ -22,8 +22,14 @@ namespace warpsift::dispatcher {
 /// A spec with the dtypes, layouts, sizes, limits and rules of permute and combine.
 OpSpec shared_spec(Filler default_filler);
 
+/// The rule `repeated_experts`, which all three ops have.
+RuleSpec repeated_experts_rule();
+
 /// Throws an InputError if the contract's arguments leave nothing to judge, or an output without its input.
 void require_judgeable(Verb verb, const Contract& contract);
+
+/// Adds `first_expert` or `expert_map` to a call, as far as the contract has them.
+void add_own_experts(const Batch& batch, const Contract& contract, Call& call);
 
 /// Adds `real_tokens` and `sp_rank` to a call, as far as the contract has them.
 void add_real_count(const Batch& batch, const Contract& contract, Call& call);
@@ -44,8 +50,8 @@ void note_batch(const Batch& batch, Features& features);
 template <Verb V>
 struct SharedDefinition {
   using Recipe = BatchRecipe<V>;
-  static constexpr auto notables = batch_notables;
 
+  static Notables notables(const Contract& contract) { return batch_notables(V, contract); }
   static Recipe draw(Choices& choices, const Scope& scope) {
     require_judgeable(V, scope.contract);
     return Recipe(draw_batch(V, choices, scope));

@@ -46,27 +46,37 @@ BlockList expected_list(const Batch& batch, const Contract& contract, const Call
   for (int64_t token = 0; token < real_rows; ++token) {
     for (int64_t slot = 0; slot < batch.top_k; ++slot) real_ids.push_back(ids.integer({token, slot}));
   }
-  return align_to_blocks(real_ids, local_numbers(batch), batch.alignment,
-                         contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled);
+  const auto sentinel_bucket = contract.rule<SentinelBucket>("sentinel_bucket");
+  return align_to_blocks(
+      real_ids, local_numbers(batch), batch.alignment,
+      {.foreign = contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled,
+       .first = sentinel_bucket == SentinelBucket::first,
+       .last = sentinel_bucket == SentinelBucket::last});
 }
 
-Problem compare_pairs(const Buckets& buckets, std::size_t bucket, const Output& list, BucketOrder order) {
+Problem compare_pairs(const Buckets& buckets, std::size_t bucket, const Output& list, BucketOrder order,
+                      int64_t top_k) {
   const std::vector<int64_t>& wanted = buckets.pairs[bucket];
   const auto got = list.values.subspan(buckets.offsets[bucket], wanted.size());
   if (std::ranges::equal(got, wanted)) return std::nullopt;
 
   std::vector<int64_t> sorted(got.begin(), got.end());
   std::ranges::sort(sorted);
-  if (sorted == wanted && order == BucketOrder::any) return std::nullopt;
+  // Token order leaves the pairs of one token free.
+  const auto token_of = [&](int64_t pair) { return pair / top_k; };
+  const auto [is, must_be] = std::ranges::mismatch(got, wanted, {}, token_of, token_of);
+  if (sorted == wanted && (order == BucketOrder::any || is == got.end())) return std::nullopt;
   const std::string place = fmt::format("sorted_pairs[{}:{}], bucket {},", buckets.offsets[bucket],
                                         buckets.offsets[bucket] + std::ssize(wanted), bucket);
   if (sorted == wanted) {
-    const auto [is, must_be] = std::ranges::mismatch(got, wanted);
+    std::vector<int64_t> of_token = wanted;
+    std::erase_if(of_token,
+                  [&, token = token_of(*must_be)](int64_t pair) { return token_of(pair) != token; });
     return claiming(
         {Check::oracle, "bucket_order",
          fmt::format("{} must be in token order; pair {} comes before pair {}", place, *is, *must_be),
          std::to_string(*must_be), std::to_string(*is)},
-        list.call, Elements{list.name, {is - list.values.begin()}}.are(*must_be));
+        list.call, Elements{list.name, {is - list.values.begin()}}.are_among(of_token));
   }
   std::vector<int64_t> missing;
   std::vector<int64_t> extra;
@@ -92,7 +102,7 @@ Problem compare(const Batch& batch, const Contract& contract, const Call& call, 
       Output(call, "used_rows")
           .require(0, 1, used, "buckets", fmt::format("covers {} in blocks of {}", height, batch.alignment));
   for (std::size_t b = 0; b < buckets.pairs.size() && !problem; ++b) {
-    problem = compare_pairs(buckets, b, list, order);
+    problem = compare_pairs(buckets, b, list, order, batch.top_k);
     const int64_t first_gap = buckets.offsets[b] + std::ssize(buckets.pairs[b]);
     if (!problem) problem = list.require(first_gap, buckets.offsets[b + 1], filler, "filler", "is a gap");
   }
@@ -116,7 +126,11 @@ Verdict judge_align(const Batch& batch, const Contract& contract, const Call& ca
   const BlockList expected = expected_list(batch, contract, call);
   if (features.wanted()) {
     note_batch(batch, features);
-    features.note("align.expert_map", static_cast<int64_t>(batch.expert_map));
+    if (const auto place = contract.rule<SentinelBucket>("sentinel_bucket"); place != SentinelBucket::none) {
+      const auto& pairs = expected.buckets.pairs;
+      features.note_count("align.sentinel bucket",
+                          std::ssize(place == SentinelBucket::first ? pairs.front() : pairs.back()));
+    }
     features.note_count("align.spare rows",
                         call.after("sorted_pairs").size(0) - expected.buckets.offsets.back());
     features.note_count("align.largest bucket",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "generators/dispatcher/patterns.hpp"
 #include "harness/ops/dispatcher/batch_figure.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/ops/dispatcher/judges.hpp"
@@ -74,7 +75,7 @@ std::optional<Failure> compare_sizes(const Batch& batch, const RankView& view, c
       std::string why = "the first bucket starts at row 0";
       if (bucket >= 0) {
         const std::size_t pairs = buckets.pairs[bucket].size();
-        why = fmt::format("expert {} gets {} token{}", view.first_expert + bucket, pairs,
+        why = fmt::format("expert {} gets {} token{}", global_expert(batch, bucket), pairs,
                           pairs == 1 ? "" : "s");
         if (!counts && view.alignment > 1) why += fmt::format(", aligned to {}", view.alignment);
       }
@@ -85,6 +86,28 @@ std::optional<Failure> compare_sizes(const Batch& batch, const RankView& view, c
                        describe_height(view.real_rows, batch.tokens), why, name, i, expected, actual),
            std::to_string(expected), actual},
           call, Elements{name, {i}}.are(expected));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> compare_row_experts(const Buckets& buckets, const Call& call) {
+  const Tensor labels = call.after("row_experts");
+  for (int64_t bucket = 0; bucket < std::ssize(buckets.pairs); ++bucket) {
+    for (int64_t row = buckets.offsets[bucket]; row < buckets.offsets[bucket + 1]; ++row) {
+      const bool gap = row - buckets.offsets[bucket] >= std::ssize(buckets.pairs[bucket]);
+      const int64_t got = labels.integer({row});
+      if (got == bucket || (gap && got == -1)) continue;
+      const std::string expected = fmt::format("{}{}", bucket, gap ? " or -1" : "");
+      return claiming(
+          {Check::oracle, "row_experts",
+           fmt::format(
+               "row {0} {1} the bucket of local expert {2}, so row_experts[{0}] must be {3}; it is {4}", row,
+               gap ? "only aligns" : "is in", bucket, expected, index_text(got)),
+           expected, index_text(got)},
+          call,
+          Elements{"row_experts", {row}}.are_among(gap ? std::vector<int64_t>{bucket, -1}
+                                                       : std::vector{bucket}));
     }
   }
   return std::nullopt;
@@ -112,12 +135,14 @@ void note_buckets(const Batch& batch, const Buckets& buckets, Features& features
 
 Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& call, Features& features) {
   const std::vector<int64_t> ids = read_ids(call.before("expert_ids"));
+  const auto expert_map = call.has("expert_map") ? local_numbers(batch) : std::vector<int64_t>();
   const RankView view{ids,
                       batch.top_k,
                       real_rows_in(call, batch.tokens),
                       batch.first_expert(),
                       batch.local_experts,
-                      batch.alignment};
+                      batch.alignment,
+                      expert_map};
   const Buckets buckets = sort_into_buckets(view);
   if (features.wanted()) {
     note_batch(batch, features);
@@ -130,6 +155,7 @@ Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& 
   if (!failure && call.has("routed_ids")) failure = compare_mask(view, call, "routed_ids", false);
   if (!failure && contract.in_place) failure = compare_mask(view, call, "expert_ids", true);
   if (!failure) failure = compare_sizes(batch, view, buckets, call);
+  if (!failure && call.has("row_experts")) failure = compare_row_experts(buckets, call);
   if (!failure) failure = OrderJudge(batch, contract, call, buckets).judge();
   return failure ? Verdict::fail(with_figure(*failure, batch_figure(batch, contract, call, buckets)))
                  : Verdict::pass();

@@ -29,6 +29,7 @@ Gate gate_of(const RouteRecipe& r, const Contract& contract, std::span<const flo
   if (group_score == GroupScore::top_two || (group_score == GroupScore::by_bias && !bias.empty())) terms = 2;
   if (group_score == GroupScore::top_share) terms = r.top_k / r.kept_groups;
   const bool narrow = contract.rule<Accumulator>("working_dtype") == Accumulator::input;
+  const bool narrow_weights = contract.rule<Accumulator>("weight_dtype") == Accumulator::input;
   return {.sigmoid = r.scoring == Scoring::sigmoid,
           .bias = bias,
           .groups = r.groups,
@@ -36,9 +37,14 @@ Gate gate_of(const RouteRecipe& r, const Contract& contract, std::span<const flo
           .group_terms = r.groups > 1 ? terms : 1,
           .renormalize = r.renormalize,
           .scale = r.scale,
+          .scaled_later = contract.rule<ScaledBy>("scaled_by") == ScaledBy::engine,
+          .shared_scale = r.shared_scale,
+          .shares_routed_sum = contract.rule<SharedWeight>("shared_weight") == SharedWeight::routed_sum,
           .ranks_logits = contract.rule<RanksBy>("ranks") == RanksBy::logits,
           .absolute_error = contract.rule<ScoreError>("score_error") == ScoreError::absolute,
-          .working = narrow ? r.dtype : DType::float32};
+          .masks_sink = contract.rule<MaskedKeys>("masked_keys") == MaskedKeys::any,
+          .working = narrow ? r.dtype : DType::float32,
+          .weighing = narrow || narrow_weights ? r.dtype : DType::float32};
 }
 
 /// Judges the rows of one call, one after the other.
@@ -56,18 +62,20 @@ class RowJudge {
         bias_(call.has("bias") ? recipe.experts : 0),
         gate_(gate_of(recipe, contract, bias_)),
         logits_(recipe.experts),
-        ids_(recipe.top_k),
-        weights_(recipe.top_k) {
+        all_ids_(recipe.slots()),
+        ids_(std::span(all_ids_).first(recipe.top_k)),
+        weights_(recipe.slots()) {
     if (!bias_.empty()) call.before("bias").read({}, bias_);
   }
 
   Problem judge(int64_t token) {
     token_ = token;
     const Tensor ids = call_.after("expert_ids");
-    for (int64_t slot = 0; slot < r_.top_k; ++slot) ids_[slot] = ids.integer({token, slot});
+    for (int64_t slot = 0; slot < r_.slots(); ++slot) all_ids_[slot] = ids.integer({token, slot});
     call_.after("weights").read({token}, weights_);
     if (token >= r_.real_rows()) return padding();
     if (Problem problem = distinct_ids()) return problem;
+    if (Problem problem = shared_ids()) return problem;
 
     call_.before("logits").read({token}, logits_);
     if (!has_scores(logits_)) {
@@ -104,11 +112,11 @@ class RowJudge {
   }
 
   Problem padding() const {
-    for (int64_t slot = 0; slot < r_.top_k && padding_ != RoutedPadding::unspecified; ++slot) {
-      const bool id = ids_[slot] != -1;
+    for (int64_t slot = 0; slot < r_.slots() && padding_ != RoutedPadding::unspecified; ++slot) {
+      const bool id = all_ids_[slot] != -1;
       if (!id && (padding_ == RoutedPadding::masked || weights_[slot] == 0)) continue;
       const char* const expected = id ? "-1" : "0";
-      const std::string actual = id ? index_text(ids_[slot]) : fmt::format("{}", weights_[slot]);
+      const std::string actual = id ? index_text(all_ids_[slot]) : fmt::format("{}", weights_[slot]);
       return claiming({Check::oracle, "padding_rows",
                        fmt::format("{0}: row {1} is padding, so {2}[{1}, {3}] must be {4}; it is {5}",
                                    describe_height(r_.real_rows(), r_.tokens), token_,
@@ -131,6 +139,20 @@ class RowJudge {
              list_text(ids_)),
         call_,
         *bad >= 0 && *bad < r_.experts ? chosen().count(*bad, 0, 1) : chosen().are_within(0, r_.experts - 1));
+  }
+
+  Problem shared_ids() const {
+    for (int64_t slot = r_.top_k; slot < r_.slots(); ++slot) {
+      const int64_t id = r_.experts + slot - r_.top_k;
+      if (all_ids_[slot] == id) continue;
+      const std::string actual = index_text(all_ids_[slot]);
+      return claiming(
+          fail("shared_ids",
+               fmt::format("slot {} must hold the shared expert {}; it holds {}", slot, id, actual),
+               std::to_string(id), actual),
+          call_, slots("expert_ids", slot).are(id));
+    }
+    return std::nullopt;
   }
 
   Problem choice(const RoutedRow& row) const {
@@ -156,7 +178,7 @@ class RowJudge {
       return std::ranges::any_of(ids_, [&](int64_t id) { return row.group_of(id) == row.group_of(expert); });
     };
     for (std::size_t slot = 0; slot < ids_.size(); ++slot) {
-      const auto ahead = std::span(ids_).first(descending_ ? slot : ids_.size());
+      const auto ahead = ids_.first(descending_ ? slot : ids_.size());
       for (int64_t lower = 0; lower < ids_[slot]; ++lower) {
         if (!row.twins(lower, ids_[slot])) continue;
         features_.note("route.tie", gate_.bias.empty() ? 0 : 1);
@@ -199,13 +221,15 @@ class RowJudge {
         return problem;
       }
     }
-    const std::vector<Range> allowed = row.weights(ids_);
-    for (int64_t slot = 0; slot < r_.top_k; ++slot) {
+    std::vector<Range> allowed = row.weights(ids_);
+    if (r_.shared_experts > 0) allowed.resize(r_.slots(), row.shared_weight(ids_));
+    for (int64_t slot = 0; slot < r_.slots(); ++slot) {
       if (allowed[slot].holds(weights_[slot])) continue;
       const std::string expected = fmt::format("{:.9g} to {:.9g}", allowed[slot].low, allowed[slot].high);
-      return claiming(fail("weights",
-                           fmt::format("the weight of expert {} in slot {} must be {}; it is {}", ids_[slot],
-                                       slot, expected, weights_[slot]),
+      return claiming(fail(slot < r_.top_k ? "weights" : "shared_weight",
+                           fmt::format("the weight of {}expert {} in slot {} must be {}; it is {}",
+                                       slot < r_.top_k ? "" : "the shared ", all_ids_[slot], slot, expected,
+                                       weights_[slot]),
                            expected, fmt::format("{}", weights_[slot])),
                       call_, slots("weights", slot).are_within(allowed[slot].low, allowed[slot].high),
                       as_seen(call_, chosen()));
@@ -226,7 +250,8 @@ class RowJudge {
 
   int64_t token_ = 0;
   std::vector<float> logits_;
-  std::vector<int64_t> ids_;
+  std::vector<int64_t> all_ids_;
+  std::span<const int64_t> ids_;  ///< Those of the routed experts.
   std::vector<float> weights_;
   bool close_ = false;
 };
@@ -246,10 +271,22 @@ void note_recipe(const RouteRecipe& r, Features& features) {
   features.note_count("route.experts", r.experts);
   features.note_count("route.top_k", r.top_k);
   features.note_count("route.groups", r.groups);
+  features.note_count("route.shared experts", r.shared_experts);
   features.note_count("route.spare experts", r.experts / r.groups * r.kept_groups - r.top_k);
 }
 
 }  // namespace
+
+bool is_clear_route(const RouteRecipe& recipe, const Contract& contract, int64_t token) {
+  std::vector<float> logits(recipe.experts);
+  recipe.logits.fill(token, logits);
+  for (float& logit : logits) logit = rounded_to(recipe.dtype, logit);
+  if (!has_scores(logits)) return true;
+  std::vector<float> bias(contract.passes("bias", recipe.bias.has_value()) ? recipe.experts : 0);
+  if (recipe.bias) recipe.bias->fill(0, bias);
+  const Gate gate = gate_of(recipe, contract, bias);
+  return RoutedRow(gate, logits).is_clear(recipe.top_k);
+}
 
 Verdict judge_route(const RouteRecipe& recipe, const Contract& contract, const Call& call,
                     Features& features) {

@@ -20,6 +20,9 @@ Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& 
 /// Compares the list of pairs, its length and its blocks' experts with the oracle's buckets.
 Verdict judge_align(const Batch& batch, const Contract& contract, const Call& call, Features& features);
 
+/// Whether the oracle decides a token, whichever right experts a target gives it.
+bool is_clear_route(const RouteRecipe& recipe, const Contract& contract, int64_t token);
+
 /// Compares each row's experts and weights with what the oracle allows.
 Verdict judge_route(const RouteRecipe& recipe, const Contract& contract, const Call& call,
                     Features& features);

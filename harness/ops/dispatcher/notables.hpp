@@ -1,10 +1,11 @@
 #pragma once
 
+#include "generators/dispatcher/recipe.hpp"
 #include "harness/run/notable.hpp"
 
 namespace warpsift::dispatcher {
 
-Notables batch_notables(const Contract& contract);
+Notables batch_notables(Verb verb, const Contract& contract);
 Notables route_notables(const Contract& contract);
 
 }  // namespace warpsift::dispatcher

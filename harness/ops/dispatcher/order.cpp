@@ -1,12 +1,14 @@
 #include "harness/ops/dispatcher/order.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 #include <string_view>
 #include <utility>
 
+#include "generators/dispatcher/patterns.hpp"
 #include "harness/ops/dispatcher/common.hpp"
 #include "harness/run/claims.hpp"
 
@@ -90,7 +92,9 @@ Elements OrderJudge::position_of(int64_t pair, int64_t bucket) const {
 
 Condition OrderJudge::maps(int64_t pair, int64_t bucket, int64_t row) const {
   const int64_t source = pair / format_.pairs_per_source(batch_);
-  return call_.has("sources") ? Elements{"sources", {row}}.are(source) : position_of(pair, bucket).are(row);
+  const bool by_source =
+      call_.has("sources") && (!call_.has("positions") || pairs_named(bucket, source).size() == 1);
+  return by_source ? Elements{"sources", {row}}.are(source) : position_of(pair, bucket).are(row);
 }
 
 Failure OrderJudge::claiming_a_pair(Failure failure, std::span<const int64_t> pairs, int64_t row) const {
@@ -118,43 +122,64 @@ std::string OrderJudge::describe_bucket(int64_t bucket) const {
   const int64_t first = buckets_.offsets[bucket];
   const int64_t last = end_of(bucket) - 1;
   return fmt::format(
-      "expert {}'s bucket ({})", batch_.first_expert() + bucket,
+      "expert {}'s bucket ({})", global_expert(batch_, bucket),
       first == last ? fmt::format("row {}", first) : fmt::format("rows {} to {}", first, last));
+}
+
+std::span<const int64_t> OrderJudge::pairs_named(int64_t bucket, int64_t source) const {
+  const int64_t unit = format_.pairs_per_source(batch_);
+  return std::ranges::equal_range(buckets_.pairs[bucket], source, {},
+                                  [&](int64_t pair) { return pair / unit; });
+}
+
+int64_t OrderJudge::unplaced_pair(std::span<const int64_t> pairs, int64_t row) const {
+  const bool by_weight = pairs.size() > 1 && call_.has("permuted_weights");
+  int64_t found = no_pair;
+  for (const int64_t pair : pairs) {
+    if (placed_[pair]) continue;
+    if (!by_weight || bytes_at(call_.after("permuted_weights"), {row}, 1) ==
+                          bytes_at(call_.before("weights"), {pair / batch_.top_k, pair % batch_.top_k}, 1))
+      return pair;
+    if (found == no_pair) found = pair;
+  }
+  return found;
+}
+
+Failure OrderJudge::wrong_source(int64_t bucket, int64_t row) const {
+  const std::vector<int64_t>& pairs = buckets_.pairs[bucket];
+  const int64_t unit = format_.pairs_per_source(batch_);
+  const int64_t first = buckets_.offsets[bucket];
+  const std::span held(call_.after("sources").data<int32_t>({first}), pairs.size());
+  const int64_t source = held[row - first];
+  const auto wanted = [&](int64_t value) { return std::ssize(pairs_named(bucket, value)); };
+
+  // As one row is wrong, some value is held less often than the bucket needs it.
+  const int64_t lacking = *std::ranges::find_if(pairs, [&](int64_t pair) {
+    return !placed_[pair] && std::ranges::count(held, pair / unit) < wanted(pair / unit);
+  }) / unit;
+  const std::string expected =
+      list_text(std::ssize(pairs), [&](int64_t i) { return std::to_string(pairs[i] / unit); });
+  return claiming(
+      {Check::oracle, "buckets",
+       fmt::format("{} must hold the {}s {}; sources[{}] is {}{}", describe_bucket(bucket),
+                   name_of(format_.source_unit), expected, row, index_text(source),
+                   wanted(source) > 0 ? " again" : ""),
+       expected + ", in any order",
+       list_text(std::ssize(pairs), [&](int64_t i) { return index_text(held[i]); })},
+      call_,
+      Elements{"sources", {first}, std::ssize(pairs)}.count(lacking, wanted(lacking), std::ssize(pairs)));
 }
 
 std::optional<Failure> OrderJudge::read_sources(int64_t bucket) {
   const Tensor sources = call_.after("sources");
-  const std::vector<int64_t>& pairs = buckets_.pairs[bucket];
-  const int64_t unit = format_.pairs_per_source(batch_);
-  const int64_t first = buckets_.offsets[bucket];
-
-  for (int64_t row = first; row < end_of(bucket); ++row) {
-    const int64_t source = sources.integer({row});
-    const auto found = std::ranges::lower_bound(pairs, source * unit);
-    const bool belongs = found != pairs.end() && *found / unit == source;
-    if (!belongs || placed_[*found]) {
-      const auto expected =
-          list_text(std::ssize(pairs), [&](int64_t i) { return std::to_string(pairs[i] / unit); });
-
-      const Elements rows{"sources", {first}, std::ssize(pairs)};
-      const std::span held(sources.data<int32_t>({first}), pairs.size());
-      const auto missing = std::ranges::find_if(
-          pairs, [&](int64_t pair) { return !placed_[pair] && !contains(held, pair / unit); });
-      const int64_t lacking = missing != pairs.end() ? *missing / unit : -1;
-      const Condition claim = lacking >= 0 ? rows.include(lacking) : rows.are_not(source);
-      return claiming(
-          {Check::oracle, "buckets",
-           fmt::format("{} must hold the {}s {}; sources[{}] is {}{}", describe_bucket(bucket),
-                       name_of(format_.source_unit), expected, row, index_text(source),
-                       belongs ? " again" : ""),
-           expected + ", in any order",
-           list_text(std::ssize(pairs), [&](int64_t i) { return index_text(sources.integer({first + i})); })},
-          call_, claim);
-    }
-    placed_[*found] = true;
-    pair_in_row_[row] = *found;
+  for (int64_t row = buckets_.offsets[bucket]; row < end_of(bucket); ++row) {
+    const int64_t pair = unplaced_pair(pairs_named(bucket, sources.integer({row})), row);
+    if (pair == no_pair) return wrong_source(bucket, row);
+    placed_[pair] = true;
+    pair_in_row_[row] = pair;
   }
 
+  const int64_t unit = format_.pairs_per_source(batch_);
   const int64_t bound = batch_.pairs() / unit;
   for (int64_t row = end_of(bucket); row < buckets_.offsets[bucket + 1]; ++row) {
     if (is_filler(sources.integer({row}), bound)) continue;
@@ -180,7 +205,9 @@ std::optional<Failure> OrderJudge::read_positions() {
   };
 
   const bool order_is_known = call_.has("sources");
+  const int64_t unit = format_.pairs_per_source(batch_);
   std::vector<bool> routed(batch_.tokens * columns);
+  std::vector<bool> taken(pair_in_row_.size());
   for (int64_t bucket = 0; bucket < batch_.local_experts; ++bucket) {
     for (const int64_t pair : buckets_.pairs[bucket]) {
       const Elements position = position_of(pair, bucket);
@@ -188,18 +215,26 @@ std::optional<Failure> OrderJudge::read_positions() {
       const int64_t column = position.index[1];
       const int64_t row = positions.integer({token, column});
       const bool inside = row >= buckets_.offsets[bucket] && row < end_of(bucket);
-      if (order_is_known && (!inside || pair_in_row_[row] != pair)) {
-        const auto expected = std::ranges::find(pair_in_row_, pair) - pair_in_row_.begin();
-        return claiming(wrong(token, column, "the row that sources gives the pair", std::to_string(expected)),
-                        call_, position.are(expected), {maps(pair, bucket, expected)});
+      if (order_is_known && (!inside || pair_in_row_[row] / unit != pair / unit)) {
+        std::vector<int64_t> rows;
+        std::vector<Condition> given;
+        for (int64_t each = buckets_.offsets[bucket]; each < end_of(bucket); ++each) {
+          if (pair_in_row_[each] / unit != pair / unit) continue;
+          rows.push_back(each);
+          given.push_back(Elements{"sources", {each}}.are(pair / unit));
+        }
+        return claiming(wrong(token, column, "the row that sources gives the pair",
+                              fmt::to_string(fmt::join(rows, " or "))),
+                        call_, position.are_among(rows), given);
       }
-      if (!order_is_known && (!inside || pair_in_row_[row] != no_pair)) {
+      if (!inside || taken[row]) {
         const Failure failure =
             wrong(token, column, "and no other pair's", "a row of " + describe_bucket(bucket));
         if (inside)
           return claiming(failure, call_, position.are_not(row), {maps(pair_in_row_[row], bucket, row)});
         return claiming(failure, call_, position.are_within(buckets_.offsets[bucket], end_of(bucket) - 1));
       }
+      taken[row] = true;
       pair_in_row_[row] = pair;
       routed[token * columns + column] = true;
     }
@@ -281,11 +316,17 @@ std::optional<Failure> OrderJudge::compare_data(int64_t bucket) const {
       const std::string actual = rows ? element_text(to, {row, i}) : element_text(to, {row});
       const std::string place = rows ? fmt::format("{}, {}", row, i) : std::to_string(row);
       const Elements moved{output, rows ? Shape{row, i} : Shape{row}};
-      return claiming({Check::oracle, rows ? "rows" : "weights",
-                       fmt::format("row {} is token {}'s, so {}[{}] must be {}[{}, {}] = {}; it is {}", row,
-                                   token, output, place, input, token, first + i, expected, actual),
-                       expected, actual},
-                      call_, equal_bits(call_, moved, from.address({token, first + i})),
+      const Failure failure{Check::oracle, rows ? "rows" : "weights",
+                            fmt::format("row {} is token {}'s, so {}[{}] must be {}[{}, {}] = {}; it is {}",
+                                        row, token, output, place, input, token, first + i, expected, actual),
+                            expected, actual};
+      // Without `positions`, the weights of a token's repeated expert may be in any of its rows.
+      const int64_t source = pair_in_row_[row] / format_.pairs_per_source(batch_);
+      if (!rows && !call_.has("positions") && pairs_named(bucket, source).size() > 1) {
+        return claiming_otherwise(failure, call_,
+                                  {output, {buckets_.offsets[bucket]}, std::ssize(buckets_.pairs[bucket])});
+      }
+      return claiming(failure, call_, equal_bits(call_, moved, from.address({token, first + i})),
                       {maps(pair_in_row_[row], bucket, row)});
     }
   }
@@ -295,7 +336,8 @@ std::optional<Failure> OrderJudge::compare_data(int64_t bucket) const {
 std::optional<Failure> OrderJudge::compare_order(int64_t bucket) const {
   const std::vector<int64_t>& pairs = buckets_.pairs[bucket];
   const auto held = std::span(pair_in_row_).subspan(buckets_.offsets[bucket], pairs.size());
-  const auto [wanted, got] = std::ranges::mismatch(pairs, held);
+  const auto token_of = [&](int64_t pair) { return pair / batch_.top_k; };
+  const auto [wanted, got] = std::ranges::mismatch(pairs, held, {}, token_of, token_of);
   if (wanted == pairs.end()) return std::nullopt;
   const auto tokens_of = [&](std::span<const int64_t> list) {
     return list_text(std::ssize(list), [&](int64_t i) { return std::to_string(list[i] / batch_.top_k); });
@@ -305,9 +347,13 @@ std::optional<Failure> OrderJudge::compare_order(int64_t bucket) const {
                                     describe_bucket(bucket), *got / batch_.top_k, *wanted / batch_.top_k),
                         tokens_of(pairs), tokens_of(held)};
   const int64_t row = buckets_.offsets[bucket] + (wanted - pairs.begin());
-  if (call_.has("sources") || call_.has("positions"))
-    return claiming(failure, call_, maps(*wanted, bucket, row));
-  return claiming_a_pair(failure, std::span(wanted, 1), row);
+  const std::span<const int64_t> of_token = std::ranges::equal_range(pairs, token_of(*wanted), {}, token_of);
+  if (!call_.has("sources") && !call_.has("positions")) return claiming_a_pair(failure, of_token, row);
+  if (of_token.size() == 1) return claiming(failure, call_, maps(*wanted, bucket, row));
+  // Several of the token's pairs would be right here, and the one that is here is not.
+  Condition elsewhere = maps(*got, bucket, row);
+  elsewhere.negated = true;
+  return claiming(failure, call_, elsewhere);
 }
 
 }  // namespace warpsift::dispatcher

@@ -16,7 +16,8 @@ namespace warpsift::dispatcher {
 /// Finds out which pair a permute put in each row, and fails if its outputs allow no one answer.
 ///
 /// The first of `sources`, `positions` and the moved data that the call has gives the order. The others must
-/// agree with it.
+/// agree with it. If a token names an expert twice and `sources` names tokens, the next of them says which of
+/// those pairs is which.
 class OrderJudge {
  public:
   /// The arguments must outlive it.
@@ -33,6 +34,11 @@ class OrderJudge {
   std::optional<Failure> compare_data(int64_t bucket) const;
   std::optional<Failure> compare_order(int64_t bucket) const;
 
+  /// The pairs of a bucket to which `sources` gives this value.
+  std::span<const int64_t> pairs_named(int64_t bucket, int64_t source) const;
+  /// The one of them that has no row yet and fits this row best, or `no_pair`.
+  int64_t unplaced_pair(std::span<const int64_t> pairs, int64_t row) const;
+  Failure wrong_source(int64_t bucket, int64_t row) const;
   /// The row after a bucket's last pair.
   int64_t end_of(int64_t bucket) const {
     return buckets_.offsets[bucket] + std::ssize(buckets_.pairs[bucket]);
