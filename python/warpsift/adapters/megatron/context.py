@@ -52,8 +52,10 @@ def new_context(
         return DynamicInferenceContext(model, config)
 
 
-def new_request(context: Any, request_id: int, prompt: Sequence[int], **sampling: Any) -> Any:
-    """A request as the engine makes it. `sampling` are fields of SamplingParams."""
+def new_request(
+    context: Any, request_id: int, prompt: Sequence[int], *, salt: str | None = None, **sampling: Any
+) -> Any:
+    """A request as the engine makes it. `salt` scopes its block hashes; `sampling` fills SamplingParams."""
     from megatron.core.inference.inference_request import DynamicInferenceRequest
     from megatron.core.inference.sampling_params import SamplingParams
 
@@ -63,4 +65,5 @@ def new_request(context: Any, request_id: int, prompt: Sequence[int], **sampling
         sampling_params=SamplingParams(num_tokens_to_generate=1, termination_id=-1, **sampling),
         block_size_tokens=context.block_size_tokens,
         enable_prefix_caching=context.enable_prefix_caching,
+        **({} if salt is None else {"block_hash_salt": salt}),
     )

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
+from collections.abc import Callable
+from typing import Any
 
+import torch
 from torch import Tensor
 
 import warpsift
@@ -11,46 +15,82 @@ from warpsift import Entry
 from warpsift.adapters._imports import missing
 from warpsift.adapters.megatron.without_gpu import as_cuda
 
+_MODULE = "megatron.core.inference.contexts.fused_kv_append_kernel"
 
-def _append(key: Tensor, value: Tensor, kv_cache: Tensor, block_ids: Tensor, block_offsets: Tensor) -> None:
-    from megatron.core.inference.contexts.fused_kv_append_kernel import (
-        triton_append_key_value_cache as append,
-    )
 
-    # Newer releases skip the dummy block. The op does not say which it is, so name one that no token has.
-    dummy = (
-        {"dummy_block_idx": len(kv_cache)}
-        if "dummy_block_idx" in inspect.signature(append).parameters
-        else {}
-    )
-    append(
-        layer_number=0,
-        key=as_cuda(key.unsqueeze(1)),
-        value=as_cuda(value.unsqueeze(1)),
-        memory_buffer=as_cuda(kv_cache.transpose(0, 1).unsqueeze(1)),
-        padded_active_token_count=len(block_ids),
-        token_to_block_idx=block_ids,
-        token_to_local_position_within_kv_block=block_offsets,
-        **dummy,
-    )
+def _wrapper() -> Callable[..., None]:
+    wrapper: Callable[..., None] = importlib.import_module(_MODULE).triton_append_key_value_cache
+    return wrapper
+
+
+def _append(
+    key: Tensor, value: Tensor, kv_cache: Tensor, block_ids: Tensor, block_offsets: Tensor, **rest: int
+) -> None:
+    # A release that skips the dummy block is told which it is. The op keeps requests out of the reserved
+    # slot's block and aims padding there, as the context does with its dummy block.
+    dummy = {"dummy_block_idx": rest["reserved_slot"] // kv_cache.shape[2]} if rest else {}
+    # Only in the engine's inference mode is the kernel launched as a programmatic dependent.
+    with torch.inference_mode():
+        _wrapper()(
+            layer_number=0,
+            key=as_cuda(key.unsqueeze(1)),
+            value=as_cuda(value.unsqueeze(1)),
+            memory_buffer=as_cuda(kv_cache.transpose(0, 1).unsqueeze(1)),
+            padded_active_token_count=len(block_ids),
+            token_to_block_idx=block_ids,
+            token_to_local_position_within_kv_block=block_offsets,
+            **dummy,
+        )
 
 
 def entry() -> Entry:
     """The writer, on a cache of one layer."""
     interpreted = warpsift.device() == "cpu"
-    small = {"tokens": {"min": 0, "max": 16}, "heads": {"max": 4}, "elements": {"max": 1 << 18}}
+    unavailable = missing(_MODULE)
+    left_out = {
+        **dict.fromkeys(
+            ("float8_e4m3fn", "float8_e5m2", "cache_dtype"), "the context's cache has the model's own dtype"
+        ),
+        "padding": "the kernel knows no negative block id, and the context aims padding at its dummy block",
+        "layer_number": "it only selects a view of the cache, as the layout offset does",
+    }
+    dummy: dict[str, Any] = {}
+    if not unavailable and "dummy_block_idx" in inspect.signature(_wrapper()).parameters:
+        dummy = {"arguments": ["reserved_slot"], "reserved": "untouched"}
+    else:
+        left_out["reserved"] = "this release stores padding tokens in the dummy block"
+    limits = {"tokens": {"min": 0}}
+    if interpreted:
+        limits = {"tokens": {"min": 0, "max": 16}, "heads": {"max": 4}, "elements": {"max": 1 << 18}}
+        left_out |= dict.fromkeys(limits, "Triton's interpreter is too slow for more")
+        left_out["capturable"] = "Triton's interpreter cannot be captured"
     return Entry(
         "kv.write",
         _append,
         name="kv.append",
-        unavailable=missing("megatron.core.inference.contexts.fused_kv_append_kernel"),
+        unavailable=unavailable,
+        left_out=left_out,
         cases=100 if interpreted else 300,
         dtypes=["float32", "float16", "bfloat16"],
         index_dtypes=["int32", "int64"],
-        layouts=["nhd", "token_stride", "head_stride", "offset"],
-        limits=small if interpreted else {"tokens": {"min": 0}},
+        layouts=[
+            "nhd",
+            "hnd",
+            "interleaved",
+            "block_stride",
+            "inner_strides",
+            "token_stride",
+            "head_stride",
+            "offset",
+            "unaligned",
+            "far",
+        ],
+        limits=limits,
         recompiles_on=[] if interpreted else ["head_size"],
         capturable=not interpreted,
+        repeatable=True,
+        batch_invariant=True,
         short_addresses="allowed",
         values="any_bits",
+        **dummy,
     )

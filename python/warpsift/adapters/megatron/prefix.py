@@ -9,10 +9,22 @@ import torch
 from torch import Tensor
 
 from warpsift import Declined, Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.megatron.context import MODULE, model_config, new_context, new_request
 
 _NONE = -1
+_IMAGE_TOKEN = 1 << 18  # No text has it.
+_SALTING_MODULE = "megatron.core.inference.engines.dynamic.requests"
+
+
+def _hash_salt(salt: int, images: Tensor) -> str | None:
+    """The engine salts block hashes with the generation of its weights and a digest of a request's images."""
+    from megatron.core.inference.engines.dynamic.requests import _weight_scoped_salt
+    from megatron.core.inference.inference_request import compute_media_cache_key
+
+    files = [str(image).encode() for image in images[:, 0].tolist()]
+    text: str | None = _weight_scoped_salt(salt, compute_media_cache_key("image", files) if files else None)
+    return text
 
 
 class _Planner:
@@ -44,13 +56,18 @@ class _Planner:
         )
         self._tokens: dict[int, list[int]] = {}  # Of live requests.
         self._waiting: dict[int, Any] = {}  # Requests with some of their prompt to go.
+        self._salts: dict[int, str | None] = {}
         self._restarted: set[int] = set()
         self._open_step: dict[int, int] = {}  # Each row's request, and its length after the step.
         return [self._context.kv_block_allocator.dummy_block_idx]
 
-    def add(self, request: int, tokens: Tensor, prompt_length: int) -> None:
-        self._tokens[request] = tokens.tolist()
-        self._waiting[request] = new_request(self._context, request, self._tokens[request][:prompt_length])
+    def add(self, request: int, tokens: Tensor, prompt_length: int, **identity: Any) -> None:
+        text = self._tokens[request] = tokens.tolist()
+        if identity:
+            self._salts[request] = _hash_salt(**identity)
+            for _, start, length in identity["images"].tolist():
+                text[start : start + length] = [_IMAGE_TOKEN] * length
+        self._enqueue(request, prompt_length)
 
     def step(self, requests: Tensor, budgets: Tensor) -> dict[str, list[int]]:
         preempted = self._close_step()
@@ -71,6 +88,10 @@ class _Planner:
         counts = range(1, self._context.memory_buffer.shape[2] + 1)
         return sum(bool(allocator.is_memory_available(count)) for count in counts)
 
+    def _enqueue(self, request: int, prompt_length: int) -> None:
+        prompt = self._tokens[request][:prompt_length]
+        self._waiting[request] = new_request(self._context, request, prompt, salt=self._salts.get(request))
+
     def _close_step(self) -> list[int]:
         """Hands the context each row's next token, or its end. Returns the requests that it evicted."""
         lengths, self._open_step = self._open_step, {}
@@ -84,8 +105,7 @@ class _Planner:
         preempted: list[int] = [] if evicted is None else evicted.tolist()
         for request in preempted:
             # The engine starts it again, with what it has generated as part of its prompt.
-            prompt = self._tokens[request][: lengths[request] + 1]
-            self._waiting[request] = new_request(self._context, request, prompt)
+            self._enqueue(request, lengths[request] + 1)
             self._restarted.add(request)
         return preempted
 
@@ -159,13 +179,21 @@ class _RefZero(_Planner):
 
 def entries() -> Iterator[Entry]:
     """One for each eviction policy."""
+    identity = ["salt", "images"] if has_module(_SALTING_MODULE) else []
     for name, planner in (("lru", _Lru), ("ref_zero", _RefZero)):
         yield Entry(
             "kv.prefix",
             planner,
             name=f"kv.context.{name}",
             unavailable=missing(MODULE),
+            left_out={
+                "writer": "kv.append tests the context's writer",
+                "finish": "the context cannot end a request in the middle of its prompt",
+                "block_size": "the context opens a new block only after a token that fills the last one",
+                "num_speculative_tokens": "kv.prefix has no draft tokens",
+            },
             cases=300,
+            arguments=identity,
             limits={"block_size": {"min": 2}},
             finish="after_prompt",
             table_padding="in_range",

@@ -35,6 +35,23 @@ def _full_attention_group(block_size: int) -> Any:
     return interface.KVCacheGroup.from_layers({"layer": layer})
 
 
+def _lora_request(lora: int, name: int) -> Any:
+    """An adapter's weights are those at its path. A server may load other weights under the same name."""
+    from vllm.lora.request import LoRARequest
+
+    return LoRARequest(str(name), lora, f"/adapters/{lora}") if lora else None
+
+
+def _image_features(images: Tensor) -> list[Any]:
+    """They carry no pixels, as when the engine has the image's embeddings already."""
+    from vllm.multimodal.inputs import MultiModalFeatureSpec, PlaceholderRange
+
+    return [
+        MultiModalFeatureSpec(None, "image", str(image), PlaceholderRange(start, length))
+        for image, start, length in images.tolist()
+    ]
+
+
 class _Planner:
     """The verbs of kv.prefix."""
 
@@ -58,7 +75,16 @@ class _Planner:
         self._running: list[int] = []
         return [self._manager.block_pool.null_block.block_id]
 
-    def add(self, request: int, tokens: Tensor, prompt_length: int) -> None:
+    def add(
+        self,
+        request: int,
+        tokens: Tensor,
+        prompt_length: int,
+        lora: int,
+        lora_name: int,
+        salt: int,
+        images: Tensor,
+    ) -> None:
         from vllm.sampling_params import SamplingParams
         from vllm.v1.request import Request
 
@@ -68,6 +94,9 @@ class _Planner:
             prompt_token_ids=self._tokens[request][:prompt_length],
             sampling_params=SamplingParams(max_tokens=len(tokens)),
             pooling_params=None,
+            mm_features=_image_features(images),
+            lora_request=_lora_request(lora, lora_name),
+            cache_salt=str(salt) if salt else None,
             block_hasher=self._hasher,
         )
 
@@ -143,5 +172,15 @@ class _Planner:
 def entry() -> Entry:
     """The manager of one full-attention group, with prefix caching."""
     return Entry(
-        "kv.prefix", _Planner, name="kv.manager", unavailable=missing("vllm.v1.core.kv_cache_manager")
+        "kv.prefix",
+        _Planner,
+        name="kv.manager",
+        unavailable=missing("vllm.v1.core.kv_cache_manager", "vllm.multimodal.inputs"),
+        left_out={
+            "writer": "the manager stores no KV",
+            "table_padding": "the model runner pads the block table, not the manager",
+            "kv_cache_groups": "kv.prefix has one block table a request, and no window or recurrent state",
+            "num_lookahead_tokens": "kv.prefix has no draft tokens",
+            "prompt_embeds": "kv.prefix gives a prompt as tokens and images only",
+        },
     )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+import importlib
+import inspect
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -11,16 +12,19 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters._imports import missing
+from warpsift.adapters.vllm.kv import caches
+from warpsift.adapters.vllm.kv.caches import as_stored, dtype_name
+
+_MODULE = "vllm.v1.attention.ops.triton_reshape_and_cache_flash"
+_E4M3 = "float8_e4m3fn"
 
 
-def _write(key: Tensor, value: Tensor, key_cache: Tensor, value_cache: Tensor, slots: Tensor) -> None:
-    from vllm.v1.attention.ops.triton_reshape_and_cache_flash import triton_reshape_and_cache_flash
-
-    scale = torch.ones((), device=key.device)
-    triton_reshape_and_cache_flash(key, value, key_cache, value_cache, slots, "auto", scale, scale)
+def _wrapper() -> Callable[..., None]:
+    wrapper: Callable[..., None] = importlib.import_module(_MODULE).triton_reshape_and_cache_flash
+    return wrapper
 
 
-def _write_float8(
+def _write(
     key: Tensor,
     value: Tensor,
     key_cache: Tensor,
@@ -29,35 +33,79 @@ def _write_float8(
     key_scale: Tensor,
     value_scale: Tensor,
 ) -> None:
-    from vllm.v1.attention.ops.triton_reshape_and_cache_flash import triton_reshape_and_cache_flash
+    _wrapper()(key, value, key_cache, value_cache, slots, dtype_name(key_cache), key_scale, value_scale)
 
-    triton_reshape_and_cache_flash(key, value, key_cache, value_cache, slots, "fp8", key_scale, value_scale)
+
+def _write_5d(
+    key: Tensor,
+    value: Tensor,
+    packed_key_cache: Tensor,
+    transposed_value_cache: Tensor,
+    slots: Tensor,
+    key_scale: Tensor,
+    value_scale: Tensor,
+) -> None:
+    stored = as_stored(packed_key_cache), as_stored(transposed_value_cache)
+    _wrapper()(key, value, *stored, slots, dtype_name(packed_key_cache), key_scale, value_scale)
+
+
+def _write_interleaved(
+    key: Tensor,
+    value: Tensor,
+    packed_key_cache: Tensor,
+    packed_value_cache: Tensor,
+    slots: Tensor,
+    key_scale: Tensor,
+    value_scale: Tensor,
+) -> None:
+    stored = as_stored(packed_key_cache), as_stored(caches.as_transposed(packed_value_cache))
+    pack = packed_value_cache.shape[-1]
+    _wrapper()(key, value, *stored, slots, dtype_name(packed_key_cache), key_scale, value_scale, pack)
+
+
+def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
+    interpreted = warpsift.device() == "cpu"
+    unavailable = missing(_MODULE)
+    if float8 and not interpreted and torch.cuda.get_device_capability() < (8, 9):
+        unavailable = "float8 needs a GPU of compute capability 8.9"
+    left_out = {
+        **caches.LEFT_OUT,
+        "float8_e5m2": "the wrapper and the backends that call it take every float8 cache for e4m3",
+        "scales": "the kernel reads one scale for all heads",
+        "quotient": "Triton's float32 division is not correctly rounded on a GPU",
+    }
+    if float8:
+        left_out["cache_dtype"] = f"{name} tests the model's own dtype, and the wrapper stores no e5m2"
+    else:
+        left_out |= dict.fromkeys(("cache_dtype", _E4M3), f"{name}_float8 tests float8")
+    limits = {"tokens": {"min": 0}}
+    if interpreted:
+        limits = {"tokens": {"min": 0, "max": 32}, "elements": {"max": 1 << 18}}
+        left_out |= dict.fromkeys(limits, "Triton's interpreter is too slow for more")
+        left_out["capturable"] = "Triton's interpreter cannot be captured"
+    return Entry(
+        "kv.write",
+        kernel,
+        name=f"{name}_float8" if float8 else name,
+        unavailable=unavailable,
+        left_out=left_out,
+        cases=100 if interpreted else 300,
+        dtypes=[*caches.FLOATS, _E4M3] if float8 else caches.FLOATS,
+        cache_dtype=_E4M3 if float8 else "source",
+        index_dtypes=["int64", "int32"],
+        layouts=caches.LAYOUTS,
+        limits=limits,
+        recompiles_on=[] if interpreted else ["heads", "head_size", "block_size"],
+        capturable=not interpreted,
+        **caches.PROMISES,
+    )
 
 
 def entries() -> Iterator[Entry]:
-    """The writer, on a cache of the model's own dtype and on one of float8."""
-    interpreted = warpsift.device() == "cpu"
-    unavailable = missing("vllm.v1.attention.ops.triton_reshape_and_cache_flash")
-    shared: dict[str, Any] = {
-        "cases": 100 if interpreted else 300,
-        "index_dtypes": ["int64"],
-        "layouts": ["nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride", "offset"],
-        "limits": {"tokens": {"max": 32}, "elements": {"max": 1 << 18}} if interpreted else {},
-        "recompiles_on": [] if interpreted else ["heads", "head_size", "block_size"],
-        "capturable": not interpreted,
-        "padding": "sentinel",
-        "short_addresses": "allowed",
-        "values": "any_bits",
-    }
-    lacks_float8 = not interpreted and torch.cuda.get_device_capability() < (8, 9)
-    floats = ["float32", "float16", "bfloat16"]
-    yield Entry("kv.write", _write, name="kv.writer", unavailable=unavailable, dtypes=floats, **shared)
-    yield Entry(
-        "kv.write",
-        _write_float8,
-        name="kv.writer_float8",
-        unavailable="float8 needs a GPU of compute capability 8.9" if lacks_float8 else unavailable,
-        dtypes=[*floats, "float8_e4m3fn"],
-        cache_dtype="float8_e4m3fn",
-        **shared,
-    )
+    """The writer on each form of cache, of the model's own dtype and of float8."""
+    forms: dict[str, Callable[..., None]] = {"kv.writer": _write, "kv.writer_5d": _write_5d}
+    if missing(_MODULE) or "interleaved_v_pack_factor" in inspect.signature(_wrapper()).parameters:
+        forms["kv.writer_5d_interleaved"] = _write_interleaved
+    for name, kernel in forms.items():
+        yield _entry(name, kernel, float8=False)
+        yield _entry(name, kernel, float8=True)
