@@ -48,10 +48,18 @@ IdentityDraw::IdentityDraw(Choices& choices, const Contract& contract, PrefixRec
     if (contract.takes(argument) && choices.one_in(2)) parts_.push_back(part);
   }
   // Several images fit in a block, or one spans several blocks.
-  if (contains(parts_, Part::images)) recipe.image_length = choices.spread(1, 2 * recipe.block_size);
+  if (contains(parts_, Part::images) && !choices.one_in(3))
+    recipe.image_length = choices.spread(1, 2 * recipe.block_size);
 }
 
 void IdentityDraw::begin(Request& request) {
+  // Images that end a prompt share a block with the tokens that it generates.
+  if (contains(parts_, Part::images) && choices_.one_in(3)) {
+    for (int64_t left = choices_.between(1, 3); left > 0; --left) {
+      const int64_t at = request.prompt - left * recipe_.image_length;
+      if (at >= 0) request.images.push_back({choices_.pick(labels), at});
+    }
+  }
   for (const Part part : parts_) {
     for (int64_t left = choices_.between(0, part == Part::images ? 3 : 1); left > 0; --left)
       change(part, request);
@@ -59,6 +67,12 @@ void IdentityDraw::begin(Request& request) {
 }
 
 void IdentityDraw::vary(Request& request) {
+  // The same labels in other roles.
+  if (contains(parts_, Part::lora) && contains(parts_, Part::salt) && choices_.one_in(4)) {
+    std::swap(request.lora, request.salt);
+    request.lora_name.reset();
+    return;
+  }
   for (const Part part : parts_) {
     if (choices_.one_in(parts_.size() + 1)) change(part, request);
   }
