@@ -1,4 +1,4 @@
-"""FlashInfer's samplers, filters, top-k, speculation and KV appends. See docs/adapters/flashinfer.md."""
+"""FlashInfer's samplers, filters, top-k, router and KV appends. See docs/adapters/flashinfer.md."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def attach(library: Installation) -> Iterable[warpsift.Entry] | Plugin:
     if warpsift.device() == "cuda" and not any(map(_names_headers, parts)):
         from warpsift.adapters.flashinfer import api
 
-        return api.entries()
+        return api.entries(library)
     library.entry = ",".join(p if _names_headers(p) else f"{headers.PREFIX}.{p}" for p in parts) or None
     return headers.plugin(library)
 

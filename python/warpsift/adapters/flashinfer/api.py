@@ -2,33 +2,63 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import flashinfer
 import torch
+from flashinfer.fused_moe import fused_routing_dsv3
 
 import warpsift
-from warpsift.adapters.flashinfer import selection
+from warpsift.adapters import Installation
+from warpsift.adapters.flashinfer import invariant, routing, selection
 from warpsift.adapters.flashinfer.contracts import Use, uses
 
 _PAGES = ("page_ids", "page_indptr", "last_page_lengths")
 
 
-def entries() -> Iterator[warpsift.Entry]:
-    """The entry points whose keywords this release has."""
+def entries(library: Installation) -> list[warpsift.Entry]:
+    """The entry points of this release, without those that this GPU cannot run unless ENTRY asks for them."""
+    offered = {entry.name: entry for entry in _entries()}
+    asked: set[str] = set()
+    for part in library.entry.split(",") if library.entry else ():
+        selected = dataclasses.replace(library, entry=part).select(offered)
+        if all(offered[name].unavailable for name in selected):
+            asked.update(selected)
+    skipped = [name for name in library.select(offered) if offered[name].unavailable and name not in asked]
+    if skipped:
+        reason = offered[skipped[0]].unavailable
+        library.notes.append(
+            f"The batch-invariant mode was not tested, since {reason}: {', '.join(skipped)}."
+        )
+    return [entry for name, entry in offered.items() if name not in skipped]
+
+
+def _entries() -> Iterator[warpsift.Entry]:
+    """Those whose keywords this release has."""
     for use in uses():
         module, load, call = _route(use)
         function = getattr(module, use.function, None)
         if function is not None and use.keywords.keys() <= inspect.signature(function).parameters.keys():
-            kernel = _compiled_first(load, functools.partial(call, function, use.keywords))
-            yield warpsift.Entry(use.op, kernel, name=use.name, **use.contract)
+            yield warpsift.Entry(
+                use.op,
+                _compiled_first(load, functools.partial(call, function, use.keywords)),
+                name=use.name,
+                unavailable=invariant.unavailable() if "batch_invariant" in use.keywords else None,
+                left_out=use.left_out,
+                **use.contract,
+            )
 
 
 def _route(use: Use) -> tuple[Any, list[Callable[[], object]], Callable[..., Any]]:
     """The module that has the function, what builds its kernels, and how to call it."""
+    if "batch_invariant" in use.keywords:
+        return flashinfer.sampling, [], invariant.call
+    if use.op == "dispatcher.route":
+        return fused_routing_dsv3, [fused_routing_dsv3.get_dsv3_fused_routing_module], routing.route
     if use.op == "kv.write":
         append = _append_mla if "mla" in use.function else _append
         return flashinfer.page, [flashinfer.page.get_page_module], append
@@ -59,11 +89,11 @@ def _compiled_first(load: list[Callable[[], object]], call: Callable[..., Any]) 
     return Kernel
 
 
-def _filter(function: Callable[..., Any], keywords: dict[str, Any], **arguments: Any) -> Any:
+def _filter(function: Callable[..., Any], keywords: Mapping[str, Any], **arguments: Any) -> Any:
     return function(**arguments, **keywords)
 
 
-def _sample(function: Callable[..., Any], keywords: dict[str, Any], **arguments: Any) -> Any:
+def _sample(function: Callable[..., Any], keywords: Mapping[str, Any], **arguments: Any) -> Any:
     if "seeds" in arguments:
         arguments["seed"] = arguments.pop("seeds")
     if keywords.get("generator"):
@@ -79,18 +109,20 @@ def _sample(function: Callable[..., Any], keywords: dict[str, Any], **arguments:
 
 
 def _verify(
-    function: Callable[..., Any], keywords: dict[str, Any], draft_tokens: Any, **arguments: Any
+    function: Callable[..., Any], keywords: Mapping[str, Any], draft_tokens: Any, **arguments: Any
 ) -> Any:
     tokens, _, emitted = _sample(function, keywords, draft_token_ids=draft_tokens, **arguments)
     return {"tokens": tokens, "accepted": emitted}
 
 
-def _append_mla(function: Callable[..., Any], keywords: dict[str, Any], **tensors: Any) -> None:
+def _append_mla(function: Callable[..., Any], keywords: Mapping[str, Any], **tensors: Any) -> None:
     names = ("latent", "rope", "batch_indices", "positions", "latent_cache", "rope_cache", *_PAGES)
     function(*(tensors[name] for name in names), **keywords)
 
 
-def _append(function: Callable[..., Any], keywords: dict[str, Any], head_major: int, **tensors: Any) -> None:
+def _append(
+    function: Callable[..., Any], keywords: Mapping[str, Any], head_major: int, **tensors: Any
+) -> None:
     def in_layout(name: str) -> Any:
         return tensors[name].transpose(-3, -2) if head_major else tensors[name]
 

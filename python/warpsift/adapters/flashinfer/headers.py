@@ -2,74 +2,117 @@
 
 from __future__ import annotations
 
+import importlib.util
 from pathlib import Path
 from typing import Any
 
 import warpsift
 from warpsift.adapters import Installation, Plugin
 from warpsift.adapters.flashinfer.contracts import Use, uses
-from warpsift.adapters.flashinfer.nvcc import SOURCES, Builder
+from warpsift.adapters.flashinfer.contracts.use import HALVES
+from warpsift.adapters.flashinfer.nvcc import ROUTER, SOURCES, Builder, Folders
 
 PREFIX = "headers"
 
 # The fields of cuda/options.hpp.
-_OPTIONS = ("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe", "row_starts")
+_OPTIONS = (
+    *("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe", "enable_pdl"),
+    *("launch_with_pdl", "row_to_batch", "page_table_row_starts", "page_size", "out_raw_indices"),
+)
 _RADIX_FILTERS = ("top_k_mask_logits", "top_k_renorm_probs")
 # Its blocks have 1,024 threads however short the row, and the emulator runs them all.
 # The height is past every change of path, and holds on a GPU too so that both devices get the same cases.
 _EMULATED_CASES = 100
 _HEIGHT = {"max": 300}
+_WHY_HEIGHT = "each row costs the emulator a block of 1,024 threads, and the Python API has no such limit"
 
 
 def plugin(library: Installation) -> Plugin:
     """Builds the selected entry points, or finds them in the cache."""
-    include, cccl = _include_folders(library)
-    offered = {f"{PREFIX}.{use.name}": use for use in uses() if _is_in_headers(use, include)}
+    folders = _folders(library)
+    offered = {f"{PREFIX}.{use.name}": use for use in uses() if _is_in_headers(use, folders.include)}
     chosen = {name: offered[name] for name in library.select(offered)}
+    if not folders.builds_router and any(use.function == ROUTER for use in chosen.values()):
+        chosen = {name: use for name, use in chosen.items() if use.function != ROUTER}
+        lack = f"{ROUTER} was not tested, since it needs FlashInfer's csrc and the package apache-tvm-ffi"
+        if not chosen:
+            raise warpsift.Unavailable(lack)
+        library.notes.append(f"{lack}.")
     functions = sorted({use.function for use in chosen.values()})
-    library.notes.append("FlashInfer's kernels and launchers ran; its Python layer and its bindings did not.")
-    path = Builder(library.cache / PREFIX, include, cccl).plugin(functions, _table(chosen, functions))
-    return Plugin(path, [_description(name, use) for name, use in chosen.items()])
+    library.notes.append(
+        "FlashInfer's kernels and launchers ran; its Python layer and most bindings did not."
+    )
+    path = Builder(library.cache / PREFIX, folders).plugin(functions, _table(chosen, functions))
+    return Plugin(path, [_description(name, _without_python(use)) for name, use in chosen.items()])
 
 
 def _description(name: str, use: Use) -> dict[str, Any]:
+    is_slow = warpsift.device() == "cpu" and use.op != "dispatcher.route"
+    cases = {"cases": _EMULATED_CASES} if is_slow else {}
+    return {"name": name, "op": use.op, "contract": use.contract, "left_out": use.left_out, **cases}
+
+
+def _without_python(use: Use) -> Use:
+    """What the launchers take and promise without the conversions and checks of the Python layer."""
     is_radix = use.op == "sampler.select" or use.function in _RADIX_FILTERS
     workspace = "zeroed" if is_radix else "none" if use.op == "kv.write" else "garbage"
-    contract = {**use.contract, "index_dtypes": ["int32"], "workspace": workspace}
-    if use.function.endswith("_transform"):
-        # Each dtype takes half a minute to compile, and `top_k` runs the same kernels in all three.
+    contract: dict[str, Any] = {"index_dtypes": ["int32"], "workspace": workspace}
+    reasons = {}
+    if "int64" in use.contract.get("index_dtypes", ()):
+        reasons["int64"] = "this route compiles for int32 alone, and the Python API has both widths"
+    if use.function in ("softmax", "sampling_from_logits"):
         contract["dtypes"] = ["float32"]
-    heights = {"kv.write": [], "sampler.sample": ["rows", "draws"]}.get(use.op, ["rows"])
-    contract["limits"] = {**contract.get("limits", {}), **dict.fromkeys(heights, _HEIGHT)}
-    cases = {"cases": _EMULATED_CASES} if warpsift.device() == "cpu" else {}
-    return {"name": name, "op": use.op, "contract": contract, **cases}
+        reasons |= dict.fromkeys(HALVES, "the kernel takes float32, to which the Python layer converts")
+    if use.function.endswith("_transform"):
+        contract["dtypes"] = ["float32"]
+        reasons |= dict.fromkeys(
+            HALVES, "each dtype compiles for a minute, and top_k runs the same kernels in all"
+        )
+    if use.keywords.get("generator"):
+        contract["capturable"] = True
+    if use.keywords.get("check_nan"):
+        contract["non_finite"] = "valid_token"
+
+    limits = dict(use.contract.get("limits", {}))
+    if use.keywords.get("sorted"):
+        limits["top_k"] = {"max": 2048}
+        reasons["top_k"] = "for a k over 2,048 the Python layer sorts with torch"
+    if use.op.startswith("sampler."):
+        height = "draws" if use.op == "sampler.sample" else "rows"
+        limits[height], reasons[height] = _HEIGHT, _WHY_HEIGHT
+        layouts = use.contract.get("layouts", [])
+        if height == "rows" and "far" in layouts and "row_stride" not in layouts:
+            contract["layouts"] = [layout for layout in layouts if layout != "far"]
+        if height == "rows" and use.op != "sampler.verify":
+            reasons["far"] = "its rows must be dense, and 300 of them reach no far offset"
+    return use.but(use.variant, {**contract, "limits": limits}, reasons)
 
 
-def _include_folders(library: Installation) -> tuple[Path, list[Path]]:
-    """FlashInfer's headers and the CCCL that it vendors, in a repository or in a wheel."""
+def _folders(library: Installation) -> Folders:
+    """FlashInfer's sources and the CCCL that it vendors, in a repository or in a wheel."""
     repository, data = library.path.parent, library.path / "data"
-    for include, cccl in (
-        (repository / "include", repository / "3rdparty/cccl"),
-        (data / "include", data / "cccl"),
-    ):
-        if (include / "flashinfer/sampling.cuh").is_file():
+    for root, cccl in ((repository, repository / "3rdparty/cccl"), (data, data / "cccl")):
+        if (root / "include/flashinfer/sampling.cuh").is_file():
             if cccl.is_dir() and not (cccl / "cub").is_dir():
                 raise warpsift.Unavailable(
                     f"{cccl} is empty. Run `git submodule update --init 3rdparty/cccl`."
                 )
-            return include, [cccl / "cub", cccl / "libcudacxx/include", cccl / "thrust"]
+            spec = importlib.util.find_spec("tvm_ffi")
+            tvm_ffi = Path(spec.origin).parent if spec and spec.origin else None
+            return Folders(root / "include", root / "csrc", cccl, tvm_ffi)
     raise warpsift.Unavailable(f"{library.path} comes without include/flashinfer/sampling.cuh")
 
 
 def _is_in_headers(use: Use, include: Path) -> bool:
-    """The rest is composed in Python, or differs from another entry point only there."""
+    """The rest is written or composed in Python, or differs from another entry point only there."""
     if use.name == "top_k_renorm_probs.deterministic":
         launcher = (include / "flashinfer/topk.cuh").read_text().partition(" RadixTopKRenormProbMultiCTA(")[2]
         return "deterministic" in launcher.partition("{")[0]
     return (
         (SOURCES / f"{use.function}.cu").is_file()
         and use.keywords.get("filter_apply_order") != "top_k_first"
-        and use.variant not in ("pages", "stacked")
+        and "batch_invariant" not in use.keywords
+        and use.variant not in ("sorted_in_torch", "stacked")
     )
 
 

@@ -11,11 +11,14 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import warpsift
 
 SOURCES = Path(__file__).parent / "cuda"
+ROUTER = "fused_topk_deepseek"
+"""The one function whose kernel is not in a header, but in a file that needs tvm-ffi."""
 
 # FlashInfer's JIT builds with fast math and without assertions. The rest is what any plugin needs.
 _FLAGS = ("-std=c++17", "-use_fast_math", "-DNDEBUG", "-w", "-lineinfo", "--no-compress", "-Xcompiler=-fPIC")
@@ -23,10 +26,36 @@ _FLAGS = ("-std=c++17", "-use_fast_math", "-DNDEBUG", "-w", "-lineinfo", "--no-c
 _PTX_ONLY = "-gencode=arch=compute_90,code=compute_90"
 
 
+@dataclass(frozen=True)
+class Folders:
+    """What the launchers are compiled against."""
+
+    include: Path
+    csrc: Path
+    cccl: Path
+    tvm_ffi: Path | None
+
+    @property
+    def builds_router(self) -> bool:
+        return self.tvm_ffi is not None and (self.csrc / "fused_moe/noAuxTcKernels.cu").is_file()
+
+
+class _RouterBuild:
+    """What the router needs besides the headers: its sources, and flags to compile and to link it."""
+
+    def __init__(self, folders: Folders) -> None:
+        csrc, internal = folders.csrc, folders.csrc / "nv_internal"
+        patterns = ("fused_moe/noAuxTc*", "fused_moe/moeTopK*", "tvm_ffi_utils.h", "nv_internal/**/common/*")
+        self.sources = sorted(path for pattern in patterns for path in csrc.glob(pattern) if path.is_file())
+        # tvm-ffi comes first, because it needs a newer DLPack than the one that warpsift installs.
+        self.compile = [f"-I{folders.tvm_ffi}/include", f"-I{csrc}", f"-I{internal}", f"-I{internal}/include"]
+        self.link = [f"-L{folders.tvm_ffi}/lib", "-ltvm_ffi", f"-Xlinker=-rpath={folders.tvm_ffi}/lib"]
+
+
 class Builder:
     """A cache of objects and plugins for one state of the headers, one compiler and one device."""
 
-    def __init__(self, cache: Path, include: Path, cccl: list[Path]) -> None:
+    def __init__(self, cache: Path, folders: Folders) -> None:
         cuda_home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
         nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=f"{cuda_home}/bin")
         if nvcc is None:
@@ -35,18 +64,17 @@ class Builder:
             )
         abi = Path(os.environ["WARPSIFT_PREFIX"]) / "include"
         architecture = _PTX_ONLY if warpsift.device() == "cpu" else _native_architecture()
-        self._command = [
-            nvcc,
-            *_FLAGS,
-            architecture,
-            *(f"-I{path}" for path in (SOURCES, abi, include, *cccl)),
-        ]
+        cccl = [folders.cccl / name for name in ("cub", "libcudacxx/include", "thrust")]
+        self._nvcc = [nvcc, *_FLAGS, architecture]
+        self._includes = [f"-I{path}" for path in (SOURCES, abi, folders.include, *cccl)]
+        self._router = _RouterBuild(folders)
         version = _run([nvcc, "--version"])
         files = [
             *sorted(SOURCES.iterdir()),
             abi / "warpsift/call.hpp",
-            *sorted(path for path in (include / "flashinfer").rglob("*") if path.is_file()),
+            *sorted(path for path in (folders.include / "flashinfer").rglob("*") if path.is_file()),
             *(folder / "cub/version.cuh" for folder in cccl if (folder / "cub/version.cuh").is_file()),
+            *self._router.sources,
         ]
         self._folder = cache / _digest(
             [f"{version} {_FLAGS} {architecture}".encode(), *map(Path.read_bytes, files)]
@@ -55,7 +83,8 @@ class Builder:
 
     def plugin(self, functions: list[str], table: str) -> Path:
         """Links `table`, a C++ source, with cuda/FUNCTION.cu for each of `functions`."""
-        plugin = self._folder / f"{_digest([table.encode(), self._plugin_header])}.so"
+        link = ["-shared", "-cudart=shared", *(self._router.link if ROUTER in functions else ())]
+        plugin = self._folder / f"{_digest([table.encode(), self._plugin_header, str(link).encode()])}.so"
         if plugin.exists():
             return plugin
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -64,7 +93,7 @@ class Builder:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not plugin.exists():
                 objects = self._objects(functions)
-                self._build(plugin, ".cpp", table, ["-shared", "-cudart=shared", *map(str, objects)])
+                self._build(plugin, ".cpp", table, [*map(str, objects), *link])
         return plugin
 
     def _objects(self, functions: list[str]) -> set[Path]:
@@ -87,14 +116,15 @@ class Builder:
 
     def _compile(self, unit: list[str]) -> None:
         source = "".join(f'#include "{function}.cu"\n' for function in unit)
-        self._build(self._folder / f"{'+'.join(unit)}.o", ".cu", source, ["-c"])
+        flags = ["-c", *(self._router.compile if ROUTER in unit else ())]
+        self._build(self._folder / f"{'+'.join(unit)}.o", ".cu", source, flags)
 
     def _build(self, output: Path, suffix: str, text: str, arguments: list[str]) -> None:
         """An interrupted build leaves no output behind."""
         source = self._folder / f"{_digest([text.encode()])}{suffix}"
         partial = source.with_suffix(".partial")
         source.write_text(text)
-        _run([*self._command, str(source), *arguments, "-o", str(partial)])
+        _run([*self._nvcc, str(source), *arguments, *self._includes, "-o", str(partial)])
         partial.rename(output)
 
 

@@ -5,57 +5,72 @@ The ragged ones give an offset index, or an entry of a page table. Both are chos
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
+import warpsift
+
 _MARGIN = 8
 
 
-def top_k(function: Callable[..., Any], keywords: dict[str, Any], scores: Tensor, top_k: int) -> Any:
+def top_k(function: Callable[..., Any], keywords: Mapping[str, Any], scores: Tensor, top_k: int) -> Any:
     values, indices = function(scores, top_k, **keywords)
     return {"indices": indices, "values": values}
 
 
 def top_k_ragged_transform(
-    function: Callable[..., Any], keywords: dict[str, Any], scores: Tensor, lengths: Tensor, top_k: int
+    function: Callable[..., Any],
+    keywords: Mapping[str, Any],
+    scores: Tensor,
+    lengths: Tensor,
+    top_k: int,
+    starts: Tensor | None = None,
 ) -> Tensor:
-    scores, keywords = _with_row_starts(scores, keywords)
-    offsets = _offsets(scores)
-    found = function(scores, offsets, lengths, top_k, **keywords)
+    # They repeat, so that those of a far batch still fit in an int32.
+    offsets = (_count(len(scores), scores) % 4096 + 1) * 4099
+    # For this k, 0.7.8 may compile a kernel with the CuTe DSL in the middle of the call.
+    with warpsift.compiling() if top_k == 512 else contextlib.nullcontext():
+        found = function(scores, offsets, lengths, top_k, row_starts=starts, **keywords)
     return _undone(found, found - offsets[:, None])
 
 
 def top_k_page_table_transform(
-    function: Callable[..., Any], keywords: dict[str, Any], scores: Tensor, lengths: Tensor, top_k: int
+    function: Callable[..., Any],
+    keywords: Mapping[str, Any],
+    scores: Tensor,
+    lengths: Tensor,
+    top_k: int,
+    starts: Tensor | None = None,
 ) -> Tensor:
-    scores, keywords = _with_row_starts(scores, keywords)
-    size, offsets = keywords.get("page_size", 1), _offsets(scores)[:, None]
-    table = offsets - _count(-(-scores.shape[1] // size), scores)
-    found = function(scores, table, lengths, top_k, **keywords)
-    places = (offsets - found // size) * size + found % size
-    return _undone(found, places - keywords["row_starts"][:, None] if "row_starts" in keywords else places)
+    rows = _count(len(scores), scores)
+    made_up = {
+        "row_to_batch": lambda: rows.flip(0),
+        "page_table_row_starts": lambda: (3 * rows + 1) % _MARGIN,
+        "page_size": lambda: 2 << top_k % 6,
+        "out_raw_indices": lambda: rows.new_full((len(scores), top_k), -2),
+    }
+    given: dict[str, Any] = {
+        key: made_up[key]() if key in made_up else value for key, value in keywords.items()
+    }
+    size = given.get("page_size", 1)
+    pages = scores.shape[1] // size + 1 + _MARGIN
+    table = (rows[:, None] + 1) * pages - _count(pages, scores)
+    found = function(scores, table, lengths, top_k, row_starts=starts, **given)
+
+    first_page = (given.get("row_to_batch", rows) + 1) * pages
+    if (table_starts := given.get("page_table_row_starts", starts)) is not None:
+        first_page = first_page - table_starts
+    indices = _undone(found, (first_page[:, None] - found // size) * size + found % size)
+    # An index that differs from its raw index becomes -2, which is never right.
+    return torch.where(given.get("out_raw_indices", indices) == indices, indices, -2)
 
 
 def _count(stop: int, like: Tensor) -> Tensor:
     return torch.arange(stop, dtype=torch.int32, device=like.device)
-
-
-def _offsets(scores: Tensor) -> Tensor:
-    return (_count(len(scores), scores) + 1) * scores.shape[1]
-
-
-def _with_row_starts(scores: Tensor, keywords: dict[str, Any]) -> tuple[Tensor, dict[str, Any]]:
-    """If the variant has them, moves each row a few places into a wider one of +inf."""
-    if "row_starts" not in keywords:
-        return scores, keywords
-    rows, vocab = scores.shape
-    starts = (3 * _count(rows, scores) + 1) % _MARGIN
-    places = (starts[:, None] + _count(vocab, scores)).long()
-    wider = scores.new_full((rows, vocab + _MARGIN), torch.inf).scatter_(1, places, scores)
-    return wider, {**keywords, "row_starts": starts}
 
 
 def _undone(found: Tensor, indices: Tensor) -> Tensor:

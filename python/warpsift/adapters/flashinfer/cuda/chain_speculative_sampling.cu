@@ -8,6 +8,7 @@ void chain_speculative_sampling(const Call& call, const Options& options) {
   int* const independently_accepted = call["workspace"].data<int>();
   int* const emitted = call["accepted"].data<int>();
   for (int* count : {independently_accepted, emitted}) {
+    if (drafts.size(0) == 0) break;
     require(cudaMemsetAsync(count, 0, chain_speculative_sampling_workspace(call), call.stream()));
   }
   RandomStream(call).launch(flashinfer::sampling::ChainSpeculativeSampling<float, int>, options,

@@ -13,5 +13,11 @@ struct Options {
   bool sorted = false;
   int tie_break = 0;
   bool dsa_graph_safe = false;
-  bool row_starts = false;  ///< Whether to pass them.
+  bool enable_pdl = true;
+  bool launch_with_pdl = true;
+  // Whether to pass the arguments of these names. The adapter makes up their values.
+  bool row_to_batch = false;
+  bool page_table_row_starts = false;
+  bool page_size = false;
+  bool out_raw_indices = false;
 };

@@ -2,12 +2,12 @@
 // After common.cuh, which trims what it instantiates.
 #include <flashinfer/sampling.cuh>
 
-void softmax(const Call& call, const Options&) {
+void softmax(const Call& call, const Options& options) {
   const Tensor logits = call["logits"];
   const Setting<float> temperature(call.find("temperature"), 1);
   require(flashinfer::sampling::OnlineSoftmax<float>(
       logits.data<float>(), call["out"].data<float>(), logits.size(0), logits.size(1), temperature.array,
-      temperature.value, call["workspace"].data(), scratch_bytes, /*enable_pdl=*/false, call.stream()));
+      temperature.value, call["workspace"].data(), scratch_bytes, options.enable_pdl, call.stream()));
 }
 
 size_t softmax_workspace(const Call&) { return scratch_bytes; }

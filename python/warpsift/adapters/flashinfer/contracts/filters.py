@@ -1,0 +1,88 @@
+"""The softmax, the top-k mask and the two renormalisations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from warpsift.adapters.flashinfer.contracts.use import (
+    CONTIGUOUS,
+    FLOATS,
+    HALVES,
+    INDICES,
+    SETTINGS,
+    TOP_K,
+    TOP_P,
+    Use,
+    left_to,
+)
+
+_EXACT = {"repeatable": True, "batch_invariant": True}
+_ATOMICS = dict.fromkeys(_EXACT, "without is_deterministic, it adds up a long row with float atomics")
+_EDGE_CASES = {"layouts": ["offset", "far"], "empty_batch": "allowed"}
+
+
+def uses() -> Iterator[Use]:
+    yield from _softmax()
+    radix = {
+        **TOP_K,
+        "top_k_ranks": "input",
+        "dtypes": FLOATS,
+        "index_dtypes": INDICES,
+        "empty_batch": "allowed",
+    }
+    yield from _variants(_filter("top_k_mask_logits", ["logits", "top_k"], {**radix, **_EXACT}, {}))
+
+    renormalised = {"output": "probabilities"}
+    top_k = _filter(
+        "top_k_renorm_probs", ["probs", "top_k"], {**radix, **renormalised, "probs_sum": "any"}, _ATOMICS
+    )
+    converted = dict.fromkeys(
+        HALVES, "the kernel takes float32, and a row that is converted no longer sums to 1"
+    )
+    top_p = _filter(
+        "top_p_renorm_probs", ["probs", "top_p"], {**TOP_P, **renormalised}, {**_ATOMICS, **converted}
+    )
+    for use in (top_k, top_p):
+        yield from _variants(use)
+        yield use.but("deterministic", _EXACT, is_deterministic=True)
+
+
+def _filter(function: str, arguments: list[str], rules: dict[str, Any], reasons: dict[str, str]) -> Use:
+    contract = {"arguments": arguments, "capturable": True, "non_finite": "tolerated", **rules}
+    edge_cases = left_to(f"{function}.edge_cases", "offset", "far", "empty_batch")
+    settings = {
+        key: SETTINGS[key]
+        for key, argument in (
+            ("zero_top_p", "top_p"),
+            ("zero_temperature", "temperature"),
+            ("probs_sum", "probs"),
+        )
+        if argument in arguments
+    }
+    return Use(
+        function, "per_row", "sampler.filter", contract, {**CONTIGUOUS, **settings, **edge_cases, **reasons}
+    )
+
+
+def _scalar(use: Use, **keywords: Any) -> Use:
+    return use.but("scalar", {"scalars": use.contract["arguments"][1:]}, **keywords)
+
+
+def _variants(use: Use) -> Iterator[Use]:
+    yield from (use, _scalar(use), use.but("edge_cases", _EDGE_CASES))
+
+
+def _softmax() -> Iterator[Use]:
+    rules = {
+        "omissible": ["temperature"],
+        "dtypes": FLOATS,
+        "output": "probabilities",
+        "output_dtype": "float32",
+        "repeatable": True,
+    }
+    reasons = {"batch_invariant": "the height of the batch decides whether a row is summed in slices"}
+    use = _filter("softmax", ["logits", "temperature"], rules, reasons)
+    yield from (use, _scalar(use, enable_pdl=False))
+    copied = dict.fromkeys(HALVES, "it first copies such a tensor to an aligned one of float32")
+    yield use.but("edge_cases", {**_EDGE_CASES, "dtypes": ["float32"]}, copied)

@@ -1,0 +1,137 @@
+"""The samplers, and the verifier of a chain of drafts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from warpsift.adapters.flashinfer.contracts.use import (
+    CONTIGUOUS,
+    FLOATS,
+    HALVES,
+    INDICES,
+    SETTINGS,
+    TOP_K,
+    TOP_P,
+    Use,
+    left_to,
+)
+
+_SHARED = {"index_dtypes": INDICES, "capturable": True, "repeatable": True, "non_finite": "valid_token"}
+_BY_PLACE = {"batch_invariant": "a row's place in the batch chooses its random numbers"}
+_FROM_A_GENERATOR = {"scalars": ["seed", "offset"], "capturable": False, "repeatable": False}
+_WHY_FROM_A_GENERATOR = {
+    "capturable": "a generator keeps its state on the host",
+    "repeatable": "deterministic=False gives up that promise",
+}
+
+
+def uses() -> Iterator[Use]:
+    for use in samplers():
+        yield from _variants(use)
+    yield from _chains()
+
+
+def samplers() -> Iterator[Use]:
+    """Each sampler, in each order of its filters, with all its settings and seeds as tensors."""
+    yield _sampler("sampling_from_logits", [])
+    yield _sampler("sampling_from_probs", [])
+    for setting in ("top_k", "top_p", "min_p"):
+        yield _sampler(f"{setting}_sampling_from_probs", [setting])
+    for scores in ("probs", "logits"):
+        for order in ("joint", "top_k_first"):
+            yield _sampler(f"top_k_top_p_sampling_from_{scores}", ["top_k", "top_p"], order)
+
+
+def variant_of(use: Use, name: str) -> str:
+    """The name of a sampler's variant, which begins with the order of its filters if it has two."""
+    return ".".join(filter(None, (use.keywords.get("filter_apply_order"), name)))
+
+
+def _sampler(function: str, settings: list[str], order: str | None = None) -> Use:
+    scores = function.rpartition("_")[2]
+    contract: dict[str, Any] = {
+        **_SHARED,
+        "arguments": [scores, *settings, "indices", "seeds", "offset"],
+        "omissible": ["indices"],
+        # Its bindings demand one setting for each input row, and from 0.7 on its manual says so too.
+        "settings_per": "input_row",
+        **({**TOP_K, "top_k_ranks": "input"} if "top_k" in settings else {}),
+        **(TOP_P if "top_p" in settings else {}),
+        **({"filter_order": order} if order else {}),
+    }
+    shown_by = f"{function}.edge_cases"
+    if order:
+        shown_by = "top_k_top_p_sampling_from_probs.joint.edge_cases"
+    if order == "top_k_first":
+        shown_by = "top_p_sampling_from_probs.edge_cases"
+    reasons = {
+        **_BY_PLACE,
+        **left_to(shown_by, "offset", "far", "empty_batch"),
+        **dict.fromkeys(HALVES, "its manual asks for float32"),
+        "row_stride": CONTIGUOUS["row_stride"],
+        **({"zero_top_p": SETTINGS["zero_top_p"]} if "top_p" in settings else {}),
+        **({"probs_sum": SETTINGS["probs_sum"]} if scores == "probs" else {}),
+    }
+    if function == "sampling_from_logits":
+        contract["dtypes"] = FLOATS
+    if settings == ["min_p"] or (order, scores) == ("top_k_first", "probs"):
+        contract["probs_sum"] = "any"
+    if (order, scores) == ("joint", "logits"):
+        # Torch's softmax comes first, and takes any layout.
+        contract |= {"top_k_ranks": "probability", "layouts": ["row_stride", "offset"]}
+    keywords = {"deterministic": True, **({"filter_apply_order": order} if order else {})}
+    return Use(function, "", "sampler.sample", contract, reasons, keywords)
+
+
+def _variants(use: Use) -> Iterator[Use]:
+    scores, *settings = use.contract["arguments"][:-3]
+    order = use.keywords.get("filter_apply_order")
+    yield use.but(variant_of(use, "per_row"))
+
+    use = use.but("", {"arguments": [scores, *settings, "indices", "seed", "offset"]})
+    # With a bound on k, "top_k_first" keeps exactly k of a large vocabulary, and all ties of a small one.
+    bounded_k = {"top_k_ties": "unspecified"} if order == "top_k_first" else {}
+    scalar = use.but(variant_of(use, "scalar"), {"scalars": [*settings, "seed", "offset"], **bounded_k})
+    yield scalar
+
+    yield use.but(
+        variant_of(use, "nondeterministic"),
+        {**_FROM_A_GENERATOR, "non_finite": "masks"},
+        {**_WHY_FROM_A_GENERATOR, "non_finite": "check_nan raises on a NaN, as it should"},
+        deterministic=False,
+        check_nan=True,
+        generator=True,
+        **({"return_valid": True} if scores == "probs" else {}),
+    )
+    if order == "top_k_first":
+        up_to_256 = {"limits": {"top_k": {"max": 256}}, "top_k_off": "never", **bounded_k}
+        promised = dict.fromkeys(("top_k", "top_k_off"), "top_k_max promises that no row's k is over 256")
+        yield use.but(variant_of(use, "top_k_max"), up_to_256, promised, top_k_max=256)
+    elif not order or scores == "probs":
+        edge_cases = {"layouts": ["offset", "far"], "empty_batch": "allowed", "dtypes": ["float32"]}
+        copied = dict.fromkeys(HALVES, "it first copies such a tensor to an aligned one of float32")
+        yield scalar.but(variant_of(use, "edge_cases"), edge_cases, copied)
+
+
+def _chains() -> Iterator[Use]:
+    function = "chain_speculative_sampling"
+    contract = {
+        **_SHARED,
+        "arguments": ["draft_probs", "seed", "offset", "accepted"],
+        "non_finite": "tolerated",
+    }
+    reasons = {
+        **_BY_PLACE,
+        **left_to(f"{function}.edge_cases", "offset", "empty_batch"),
+        **dict.fromkeys(HALVES, "the kernel takes float32, and a row that is converted no longer sums to 1"),
+        "row_stride": CONTIGUOUS["row_stride"],
+        "early_stop": "it takes every draft for a token, and has no mark for the end of a chain",
+    }
+    use = Use(function, "tensor_seed", "sampler.verify", contract, reasons, {"deterministic": True})
+    yield use
+    yield use.but("scalar", {"scalars": ["seed", "offset"]})
+    yield use.but(
+        "nondeterministic", _FROM_A_GENERATOR, _WHY_FROM_A_GENERATOR, deterministic=False, generator=True
+    )
+    yield use.but("edge_cases", {"layouts": ["offset"], "empty_batch": "allowed"})
