@@ -26,7 +26,6 @@ def uses() -> Iterator[Use]:
     yield from _softmax()
     radix = {
         **TOP_K,
-        "top_k_ranks": "input",
         "dtypes": FLOATS,
         "index_dtypes": INDICES,
         "empty_batch": "allowed",

@@ -31,7 +31,7 @@ _REASONS = {
     "zero_temperature": "its manual asks for a temperature above 0",
 }
 # The filters compare the weights of a softmax, in which distinct logits can tie.
-_FILTERS = {"top_k_ranks": "probability", "top_p_one": "keeps_all"}
+_FILTERS = {"top_k_ranks": "probability", "top_p_ranks": "probability", "top_p_one": "keeps_all"}
 _KEYWORDS = {"batch_invariant": True}
 
 

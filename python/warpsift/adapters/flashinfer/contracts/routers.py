@@ -7,23 +7,16 @@ from collections.abc import Iterator
 from warpsift.adapters.flashinfer.contracts.use import FLOATS, Use
 
 _CONTRACT = {
-    "arguments": ["bias", "groups", "kept_groups", "scale"],
+    "arguments": ["bias", "scale"],
     "dtypes": FLOATS,
     "layouts": ["offset"],
-    "limits": {
-        "tokens": {"min": 0},
-        "experts": {"max": 256},
-        "groups": {"min": 2, "max": 32},
-        "top_k": {"max": 8},
-    },
     "scoring": "sigmoid",
     "renormalizes": "always",
     "group_score": "top_two",
     "ties": "lowest_id",
     "slot_order": "descending",
     "score_error": "relative",
-    # It computes in float32, but gives its weights in the dtype of the logits.
-    "working_dtype": "input",
+    "weight_dtype": "input",
     "non_finite": "any",
     "capturable": True,
     "repeatable": True,
@@ -32,18 +25,30 @@ _CONTRACT = {
 _REASONS = {
     "int64": "its bindings refuse expert ids that are not int32",
     "row_stride": "0.6.18 misreads such rows and 0.7.8 refuses them, as fused_topk_deepseek.edge_cases shows",
-    "experts": "it refuses more than 256 experts in groups, and more than 384 without",
-    "groups": "it refuses more than 32 groups, and fused_topk_deepseek.ungrouped has a single one",
-    "top_k": "it refuses a top_k over 8, or over groups times kept_groups, which is 1 without groups",
+    "experts": "it refuses more than 384 experts without groups",
+    "top_k": "it refuses a top_k over groups times kept_groups, which is 1 without groups",
 }
 
 
 def uses() -> Iterator[Use]:
-    grouped = Use("fused_topk_deepseek", "grouped", "dispatcher.route", _CONTRACT, _REASONS)
-    yield grouped
+    router = Use("fused_topk_deepseek", "", "dispatcher.route", _CONTRACT, _REASONS)
+    # Its limits are joint. Within each of these two ranges of groups, few cases are past them.
+    yield _grouped(router, "grouped", groups={"min": 8, "max": 32}, experts={"max": 256})
+    yield _grouped(router, "few_groups", groups={"min": 2, "max": 7}, experts={"max": 96})
     limits = {"tokens": {"min": 0}, "experts": {"max": 384}, "top_k": {"max": 1}}
-    reasons = {key: reason for key, reason in _REASONS.items() if key != "groups"}
-    contract = {**_CONTRACT, "arguments": ["bias", "scale"], "limits": limits}
-    ungrouped = Use(grouped.function, "ungrouped", grouped.op, contract, reasons, {"launch_with_pdl": False})
+    ungrouped = router.but("ungrouped", {"limits": limits}, launch_with_pdl=False)
     yield ungrouped
     yield ungrouped.but("edge_cases", {"layouts": ["offset", "row_stride"]})
+
+
+def _grouped(router: Use, variant: str, **limits: dict[str, int]) -> Use:
+    contract = {
+        "arguments": ["bias", "scale", "groups", "kept_groups"],
+        "limits": {"tokens": {"min": 0}, "top_k": {"max": 8}, **limits},
+    }
+    reasons = {
+        "experts": "it refuses over 256 experts or over 32 in a group, as most larger cases would have",
+        "groups": "it refuses more than 32 groups, and its other variants have the other counts",
+        "top_k": "it refuses a top_k over 8",
+    }
+    return router.but(variant, contract, reasons)

@@ -56,7 +56,7 @@ def _sampler(function: str, settings: list[str], order: str | None = None) -> Us
         "omissible": ["indices"],
         # Its bindings demand one setting for each input row, and from 0.7 on its manual says so too.
         "settings_per": "input_row",
-        **({**TOP_K, "top_k_ranks": "input"} if "top_k" in settings else {}),
+        **(TOP_K if "top_k" in settings else {}),
         **(TOP_P if "top_p" in settings else {}),
         **({"filter_order": order} if order else {}),
     }
@@ -77,6 +77,9 @@ def _sampler(function: str, settings: list[str], order: str | None = None) -> Us
         contract["dtypes"] = FLOATS
     if settings == ["min_p"] or (order, scores) == ("top_k_first", "probs"):
         contract["probs_sum"] = "any"
+    if order:
+        # What top-p compares has been through a softmax or a renormalisation, but for the joint sampler's probs.
+        contract["top_p_ranks"] = "input" if (order, scores) == ("joint", "probs") else "probability"
     if (order, scores) == ("joint", "logits"):
         # Torch's softmax comes first, and takes any layout.
         contract |= {"top_k_ranks": "probability", "layouts": ["row_stride", "offset"]}
@@ -126,6 +129,7 @@ def _chains() -> Iterator[Use]:
         **left_to(f"{function}.edge_cases", "offset", "empty_batch"),
         **dict.fromkeys(HALVES, "the kernel takes float32, and a row that is converted no longer sums to 1"),
         "row_stride": CONTIGUOUS["row_stride"],
+        "non_finite": "it promises nothing for a row without mass, whose token comes from unset shared memory",
         "early_stop": "it takes every draft for a token, and has no mark for the end of a chain",
     }
     use = Use(function, "tensor_seed", "sampler.verify", contract, reasons, {"deterministic": True})

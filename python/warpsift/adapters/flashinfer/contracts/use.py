@@ -11,8 +11,8 @@ INDICES = ["int32", "int64"]
 HALVES = ("float16", "bfloat16")
 
 # Its tests compare with a threshold mask, `probs >= pivot`, so a tie at either cut stays whole.
-TOP_K = {"top_k_ties": "keep_all", "top_k_range": "any"}
-TOP_P = {"top_p_ties": "keep_all", "top_p_edge": "reach"}
+TOP_K = {"top_k_ties": "keep_all", "top_k_range": "any", "top_k_ranks": "input"}
+TOP_P = {"top_p_ties": "keep_all", "top_p_edge": "reach", "top_p_ranks": "input"}
 
 CONTIGUOUS = {
     "row_stride": "its bindings refuse rows that are not contiguous",
@@ -42,28 +42,13 @@ class Use:
     variant: str
     op: str
     contract: Mapping[str, Any]
-    reasons: Mapping[str, str]
+    left_out: Mapping[str, str]
     """Why each thing is left out. It may name things that the contract has, so that variants can share it."""
     keywords: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return f"{self.function}.{self.variant}"
-
-    @property
-    def left_out(self) -> dict[str, str]:
-        """The reasons for what the contract lacks."""
-        listed = {
-            item for key in ("layouts", "dtypes", "index_dtypes") for item in self.contract.get(key, ())
-        }
-        if self.contract.get("limits", {}).get("tokens", {}).get("min") == 0:
-            listed.add("empty_batch")
-        widest = (True, "allowed", "any", "tolerated", "valid_token")
-        return {
-            key: reason
-            for key, reason in self.reasons.items()
-            if key not in listed and self.contract.get(key) not in widest
-        }
 
     def but(
         self,
@@ -77,6 +62,6 @@ class Use:
             self,
             variant=variant,
             contract={**self.contract, **(contract or {})},
-            reasons={**self.reasons, **(reasons or {})},
+            left_out={**self.left_out, **(reasons or {})},
             keywords={**self.keywords, **keywords},
         )
