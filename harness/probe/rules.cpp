@@ -48,6 +48,8 @@ const std::vector<Subject>& subjects() {
       {"sentinel_rows", {"sentinel_ids=allowed"}},
       {"group_score", {"groups"}},
       {"shared_weight", {"shared_experts"}},
+      {"masked_keys", {"bias"}},
+      {"masked_keys", {"non_finite=masks", "non_finite=any"}},
       {"scaled_by", {"scale"}},
       {"nan_weights", {"non_finite=any"}},
       {"underflow_weights", {"renormalize", "renormalizes=always", "renormalizes=top_k_above_one"}},

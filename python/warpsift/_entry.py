@@ -107,7 +107,7 @@ class Entry:
         return contract
 
     def _keywords(self) -> list[str]:
-        """The decorator's keywords outside the contract, as source. `probe` repeats them in its declaration."""
+        """The decorator's keywords outside the contract, as source, for the declaration of `probe`."""
         given = {
             "name": self.name != getattr(self.kernel, "__name__", "") and self.name,
             "arrays": self.arrays != "torch" and self.arrays,

@@ -14,7 +14,9 @@ def target(op="sampler.filter", **keywords):
 
 
 def keep_ties(logits, top_k):
-    kth = np.take_along_axis(np.sort(logits), logits.shape[1] - np.minimum(top_k, logits.shape[1])[:, None], 1)
+    kth = np.take_along_axis(
+        np.sort(logits), logits.shape[1] - np.minimum(top_k, logits.shape[1])[:, None], 1
+    )
     return np.where(logits < kth, -np.inf, logits)
 
 
@@ -47,7 +49,9 @@ def declines_strides(logits, top_k):
 @target()
 @target(name="declares_the_strides_that_it_ignores", layouts=["row_stride"])
 def ignores_strides(logits, top_k):
-    dense = np.lib.stride_tricks.as_strided(logits, strides=(logits.shape[1] * logits.itemsize, logits.itemsize))
+    dense = np.lib.stride_tricks.as_strided(
+        logits, strides=(logits.shape[1] * logits.itemsize, logits.itemsize)
+    )
     return keep_ties(dense, top_k)
 
 

@@ -117,6 +117,8 @@ class Team:
         finding |= dict.fromkeys(["entry", "summary", "expected", "actual", "replay"], HOSTILE)
         finding["figures"][0]["title"] = HOSTILE
         report["entries"][0] |= {"name": HOSTILE, "notes": [HOSTILE], "untested": [HOSTILE]}
+        report["entries"][0]["untested"].append("far")
+        report["entries"][0]["left_out"] = [{"key": HOSTILE, "untested": "far", "reason": HOSTILE}]
         report |= {"target": HOSTILE, "host": HOSTILE, "errors": [f"\x1b[2J\n```\n{HOSTILE}"]}
         (self.folder / "warpsift-out/report.json").write_text(json.dumps(report))
         assert self.say("report", "warpsift-out").exit_code == 0
