@@ -50,10 +50,13 @@ def entries(library: Installation) -> Iterator[Entry]:
         "empty_batch": "allowed",
     }
     small = {"rows": 3, "elements": 20_000}
+    allocates = {"strided_output": "the wrapper allocates its output"}
     in_torch = "the wrapper leaves 16-bit logits to torch.softmax"
     softmax = {
         **shared,
         "left_out": {
+            **allocates,
+            "zero_temperature": "SGLang turns a temperature of 0 into a top_k of 1",
             "float16": in_torch,
             "bfloat16": in_torch,
             "far": "the wrapper leaves short rows to torch, which reads the whole tensor",
@@ -67,12 +70,12 @@ def entries(library: Installation) -> Iterator[Entry]:
         unavailable=missing(_softmax_module()),
         **for_triton(softmax, small),
     )
-    renorm = {
+    renorm: dict[str, Any] = {
         **shared,
         "unavailable": missing(_RENORM),
         "dtypes": ["float32", "float16", "bfloat16"],
         "batch_invariant": True,
-        "left_out": {"far": "the wrapper copies the whole tensor"},
+        "left_out": {**allocates, "far": "the wrapper copies the whole tensor"},
     }
     top_k = {
         **renorm,
@@ -84,4 +87,9 @@ def entries(library: Installation) -> Iterator[Entry]:
     }
     yield Entry("sampler.filter", _top_k, name="filter.top_k", **for_triton(top_k, small))
     top_p = {**renorm, "top_p_ties": "keep_all", "top_p_ranks": "input", "top_p_one": "keeps_all"}
+    top_p["left_out"] = {
+        **renorm["left_out"],
+        "zero_top_p": "SGLang refuses a top_p of 0",
+        "probs_sum": "the kernel takes the mass of a row for 1",
+    }
     yield Entry("sampler.filter", _top_p, name="filter.top_p", **for_triton(top_p, small, cases=40))

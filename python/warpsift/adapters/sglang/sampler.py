@@ -201,6 +201,7 @@ def entries(library: Installation) -> Iterator[Entry]:
         left_out={
             **left_out,
             **by_place,
+            "zero_top_p": "SGLang refuses a top_p of 0",
             "int64": "SGLang keeps top_k in int32",
             "row_stride": "FlashInfer's renormalisation refuses rows that are not dense",
             "offset": "FlashInfer loads aligned vectors from the logits that SGLang allocates",
@@ -212,7 +213,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             **shared,
             "unavailable": unavailable,
             "index_dtypes": ["int32"],
-            "layouts": [],
+            "layouts": ["strided_output"],
             "repeatable": False,
         },
     )

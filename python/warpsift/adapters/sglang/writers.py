@@ -34,7 +34,7 @@ _ROW_A_TOKEN = {"short_addresses": "the kernel needs a slot for every row of its
 _RESERVING: dict[str, Any] = {**_SHARED, "padding": "none", "reserved": "untouched"}
 _NO_SENTINEL = {**_ROW_A_TOKEN, "padding": "SGLang aims padding at the reserved slot, and never at -1"}
 _COMPILES = "each width of a row costs a compilation with nvcc"
-_ONE_SIZE = {"v_head_size": "the op gives keys and values the same head size"}
+_TWO_ENTRIES = "one entry point copies, and its twin whose name ends in _float8 converts"
 
 
 def _stored(tensor: Tensor) -> Tensor:
@@ -108,7 +108,8 @@ def _store_cache_entry() -> Entry:
         left_out={
             **dict.fromkeys(("hnd", "interleaved", "block_stride", "inner_strides", "head_stride"), by_rows),
             **_NO_SENTINEL,
-            **_ONE_SIZE,
+            "v_head_size": "the op gives keys and values the same head size",
+            "cache_dtype": "the kernel copies bytes, and the pool converts them beforehand",
             "unaligned": "the launcher refuses rows that are not aligned to its vectors",
             "heads": _COMPILES,
             "head_size": _COMPILES,
@@ -130,6 +131,7 @@ def _flash_entries(float8_is_missing: str | None) -> Iterator[Entry]:
             **_ROW_A_TOKEN,
             "head_stride": "SGLang calls the kernel only for sources whose heads are dense",
             "reserved": "the kernel has no reserved slot, and stores a token for slot 0 like any other",
+            "cache_dtype": _TWO_ENTRIES,
             "swa_slot_mapping": "the op has no second table from slots to slots",
         },
     }
@@ -166,6 +168,8 @@ def _mla_entries(float8_is_missing: str | None) -> Iterator[Entry]:
     not_paged = {"block_stride": "the kernel sees a cache as evenly spaced rows"}
     left_out = {
         **_NO_SENTINEL,
+        **dict.fromkeys(("hnd", "interleaved"), "MLA's pool is one tensor with one head"),
+        "cache_dtype": _TWO_ENTRIES,
         "dcp_world_size": "the op has no ranks that share the slots of a cache",
     }
     # Rows of 36 + 64 elements of 8 or 16 bits are no multiple of 16 bytes, and go to the Triton kernel.
