@@ -1,8 +1,11 @@
-"""The padding mask, permute and unpermute, and the NVLS dispatcher at EP = 1."""
+"""The padding mask, permute, unpermute and sum, and the NVLS dispatcher at EP = 1."""
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -12,18 +15,24 @@ import warpsift
 from warpsift import Entry
 from warpsift.adapters._imports import missing
 from warpsift.adapters.megatron.context import model_config, new_context, new_request, process_groups
+from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL, interpreter_limits
 from warpsift.adapters.megatron.without_gpu import as_cuda
 
 _MASK = "megatron.core.transformer.moe.inference_routing_mask_kernel"
 _PERMUTE = "megatron.core.inference.moe.permute"
 _DISPATCHER = "megatron.core.transformer.moe.token_dispatcher_inference"
+_FUSED_MOE = "megatron.core.inference.moe.vllm_fused_moe"
 _PERMUTED = ["permuted_hidden", "permuted_weights", "sources", "offsets"]
+_FLOATS = ["float32", "float16", "bfloat16"]
+_INDICES = ["int32", "int64"]
+_LOOP_STEP = "the engine's buffers always have rows, and without any a kernel's loop would have a step of 0"
 
 
 def _mask_padding(expert_ids: Tensor, real_tokens: Tensor, sp_rank: int, routed_ids: Tensor) -> None:
     from megatron.core.transformer.moe.inference_routing_mask_kernel import mask_routing_padding
 
-    mask_routing_padding(as_cuda(routed_ids.copy_(expert_ids)), real_tokens, sp_rank)
+    mask_routing_padding(as_cuda(expert_ids), real_tokens, sp_rank)
+    routed_ids.copy_(expert_ids)
 
 
 def _permute(
@@ -57,6 +66,34 @@ def _unpermute(
     from megatron.core.inference.moe.permute import unpermute_tokens
 
     unpermute_tokens(expert_output, permuted_weights, sources, tokens, used_rows, real_tokens, out=combined)
+
+
+def _sum(
+    options: dict[str, bool],
+    expert_output: Tensor,
+    expert_ids: Tensor,
+    first_expert: int,
+    local_experts: int,
+    real_tokens: Tensor,
+    combined: Tensor,
+    **rest: Any,
+) -> None:
+    tokens, top_k, hidden = expert_output.shape
+    # The engine passes the router's weights even where they must not be applied.
+    weights = rest["weights"] if "weights" in rest else combined.new_full((tokens, top_k), torch.nan)
+    import_module(_FUSED_MOE)._moe_sum(
+        expert_output.flatten(0, 1),
+        weights,
+        tokens,
+        top_k,
+        hidden,
+        real_tokens,
+        expert_ids,
+        first_expert,
+        local_experts,
+        out=combined,
+        **options,
+    )
 
 
 def _begin_step(model: Any, real_tokens: int) -> Any:
@@ -94,54 +131,69 @@ def _dispatch(
     return _permute(hidden, weights, routed_ids, 0, experts, dispatcher._valid_tokens(), alignment=1)
 
 
-def _cost(*recompiles_on: str) -> dict[str, Any]:
+def _cost(left_out: dict[str, str], *, empty: bool = False, aligned: bool = False) -> dict[str, Any]:
     """The interpreter pays for each pair of a case, and a GPU for each new shape."""
-    if warpsift.device() == "cuda":
-        return {"cases": 200, "recompiles_on": list(recompiles_on), "limits": {"tokens": {"max": 8192}}}
-    sizes = {"tokens": 24, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 8}
-    return {"cases": 60, "limits": {size: {"max": most} for size, most in sizes.items()}}
-
-
-def entries() -> Iterator[Entry]:
-    """Each function on its own, and the dispatcher followed by the permute."""
+    shapes = ["tokens", "top_k", "hidden", "local_experts", *(["alignment"] if aligned else [])]
     on_gpu = warpsift.device() == "cuda"
-    shapes = ("tokens", "top_k", "hidden", "local_experts")
+    most = {"tokens": 24, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 8}
+    limits = {"tokens": {"max": 8192}} if on_gpu else {size: {"max": most[size]} for size in shapes}
+    limits["tokens"]["min"] = 0 if empty else 1
+    return {
+        "cases": 200 if on_gpu else 60,
+        "recompiles_on": shapes if on_gpu else [],
+        "limits": limits,
+        "left_out": {"tokens": TALL, **interpreter_limits("capturable", *shapes), **left_out},
+    }
+
+
+def _permutes() -> Iterator[Entry]:
+    on_gpu = warpsift.device() == "cuda"
     yield Entry(
         "dispatcher.permute",
         _mask_padding,
         name="moe.mask_padding",
         unavailable=missing(_MASK),
         cases=200,
-        index_dtypes=["int64"],
+        index_dtypes=_INDICES,
+        layouts=["offset"],
         limits={"tokens": {"min": 0, "max": 8192 if on_gpu else 1024}},
         recompiles_on=["top_k"] if on_gpu else [],
+        in_place=True,
         capturable=on_gpu,
+        repeatable=True,
         sentinel_ids="allowed",
+        repeated_experts="allowed",
+        left_out={"row_stride": CONTIGUOUS, "tokens": TALL, **interpreter_limits("capturable", "tokens")},
     )
+    permute_lacks = {
+        "row_stride": CONTIGUOUS,
+        "repeatable": ATOMICS,
+        "bucket_order": ATOMICS,
+        "empty_batch": _LOOP_STEP,
+    }
     yield Entry(
         "dispatcher.permute",
         _permute,
         name="moe.permute",
         unavailable=missing(_PERMUTE),
         returns=_PERMUTED,
-        dtypes=["bfloat16"],
-        index_dtypes=["int64"],
+        dtypes=_FLOATS,
+        index_dtypes=_INDICES,
+        layouts=["offset"],
         capturable=on_gpu,
         sentinel_ids="allowed",
-        **_cost(*shapes, "alignment"),
+        **_cost(
+            {
+                **permute_lacks,
+                "repeated_experts": "it allocates at most one row for each token and local expert",
+                "return_batch_invariant_inverse_map": "only batch-invariant mode asks for that map",
+                "row_alignment": "it only adds unused rows",
+                "zero_padding": "the op leaves the rows in gaps unspecified",
+            },
+            aligned=True,
+        ),
     )
-    yield Entry(
-        "dispatcher.combine",
-        _unpermute,
-        name="moe.unpermute",
-        unavailable=missing(_PERMUTE),
-        dtypes=["bfloat16"],
-        capturable=on_gpu,
-        filler="minus_one",
-        output_dtype="float32",
-        padding_rows="untouched",
-        **_cost(*shapes, "alignment"),
-    )
+    gathered = "the dispatcher's buffers hold bfloat16 rows and int64 ids"
     yield Entry(
         "dispatcher.permute",
         _dispatch,
@@ -151,7 +203,69 @@ def entries() -> Iterator[Entry]:
         scalars=["real_tokens"],
         dtypes=["bfloat16"],
         index_dtypes=["int64"],
+        layouts=["offset"],
         in_place=True,
+        sentinel_ids="allowed",
+        repeated_experts="allowed",
         padding_ids="in_range",
-        **_cost(*shapes),
+        **_cost(
+            {
+                **permute_lacks,
+                **dict.fromkeys(["float32", "float16", "int32"], gathered),
+                "capturable": "each call builds a context, which copies from the host",
+                "padding_ids": "the router gives padding rows real experts",
+                "ep_size": "more ranks need a process group and symmetric memory",
+            }
+        ),
     )
+
+
+def _combines() -> Iterator[Entry]:
+    shared: dict[str, Any] = {
+        "dtypes": _FLOATS,
+        "index_dtypes": _INDICES,
+        "layouts": ["offset"],
+        "capturable": warpsift.device() == "cuda",
+        "repeated_experts": "allowed",
+        "output_dtype": "float32",
+        "padding_rows": "untouched",
+    }
+    dense = {"row_stride": CONTIGUOUS, "far": "only a row stride could put these rows that far apart"}
+    yield Entry(
+        "dispatcher.combine",
+        _unpermute,
+        name="moe.unpermute",
+        unavailable=missing(_PERMUTE),
+        filler="minus_one",
+        **shared,
+        **_cost(
+            {**dense, "repeatable": ATOMICS, "batch_invariant": ATOMICS, "empty_batch": _LOOP_STEP},
+            aligned=True,
+        ),
+    )
+
+    unavailable = missing(_FUSED_MOE)
+    # Releases that weigh the rows in the second GEMM sum without weights, in float64 for batch invariance.
+    sums: dict[str, dict[str, bool]] = {"weighted_sum": {}}
+    if unavailable or "apply_weights" in inspect.signature(import_module(_FUSED_MOE)._moe_sum).parameters:
+        sums["sum"] = {"apply_weights": False}
+        sums["sum_float64"] = {"apply_weights": False, "acc_fp64": True}
+    for name, options in sums.items():
+        yield Entry(
+            "dispatcher.combine",
+            functools.partial(_sum, options),
+            name=f"moe.{name}",
+            unavailable=unavailable,
+            arguments=["weights"] if options.get("apply_weights", True) else [],
+            repeatable=True,
+            batch_invariant=True,
+            sentinel_rows="zero",
+            **shared,
+            **_cost(dense, empty=True),
+        )
+
+
+def entries() -> Iterator[Entry]:
+    """Each function on its own, and the dispatcher followed by the permute."""
+    yield from _permutes()
+    yield from _combines()

@@ -7,15 +7,19 @@ import importlib
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from torch import Tensor
 
 import warpsift
-from warpsift import Declined, Entry
+from warpsift import Entry
 from warpsift.adapters._imports import has_module, missing
+from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL, interpreter_limits
 
 _UTILS = "megatron.core.transformer.moe.moe_utils"
 _SIGMOID_TOP_K = "megatron.core.inference.moe.sigmoid_topk"
 _FUSED_MOE = "megatron.core.inference.moe.vllm_fused_moe"
+_INT64 = "it returns int64 ids"
+_UNSORTED = "it does not sort a token's experts in inference"
 
 
 def _route(
@@ -27,18 +31,19 @@ def _route(
     scale: float,
     **bias: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    if top_k < kept_groups:
-        raise Declined("a group is scored by its top_k / kept_groups best experts")
     grouping = {"num_groups": groups, "group_topk": kept_groups} if groups > 1 else {}
-    weights, expert_ids = importlib.import_module(_UTILS).topk_routing_with_score_function(
-        logits,
-        top_k,
-        scaling_factor=scale,
-        expert_bias=bias.get("bias"),
-        dense_output=True,
-        **grouping,
-        **options,
-    )
+    route = importlib.import_module(_UTILS).topk_routing_with_score_function
+    # Without gradients, as in inference, it asks torch for an unsorted top-k.
+    with torch.no_grad():
+        weights, expert_ids = route(
+            logits,
+            top_k,
+            scaling_factor=scale,
+            expert_bias=bias.get("bias"),
+            dense_output=True,
+            **grouping,
+            **options,
+        )
     return expert_ids, weights
 
 
@@ -65,13 +70,32 @@ def _align(
     return pairs[:capacity], experts[: -(-capacity // block_size)], used_rows
 
 
-def _routers() -> Iterator[Entry]:
-    shared: dict[str, Any] = {
-        "unavailable": missing(_UTILS),
-        "dtypes": ["float32", "bfloat16"],
-        "index_dtypes": ["int64"],
-        "group_score": "top_share",
+def _torch_routers() -> Iterator[Entry]:
+    on_gpu = warpsift.device() == "cuda"
+    left_out = {
+        "int32": _INT64,
+        "empty_batch": "with groups, it raises an error for a batch without tokens",
+        "batch_invariant": "torch picks its top-k and its reductions by the batch's shape",
+        "ties": "torch.topk promises no order in a tie",
+        "slot_order": _UNSORTED,
+        "nan_weights": "a NaN score stays NaN",
+        "weight_dtype": "it returns the weights in the dtype of the logits",
+        "fused": "the fused router is Transformer Engine's",
+        **({} if on_gpu else {"capturable": "the CPU has no CUDA graphs"}),
+    }
+    by_logits = {
+        "ranks": "logits",
+        "renormalizes": "always",
         "working_dtype": "input",
+        "left_out": {
+            **left_out,
+            "working_dtype": "it adds up group scores in the dtype of the logits",
+            "non_finite": "it masks dropped groups with -inf, so a logit of -inf ties with their experts",
+        },
+    }
+    by_scores = {
+        "non_finite": "any",
+        "left_out": {**left_out, "ranks": "it compares scores, which may round to the same number"},
     }
     sigmoid = {
         "arguments": ["bias"],
@@ -80,63 +104,108 @@ def _routers() -> Iterator[Entry]:
         "renormalizes": "top_k_above_one",
     }
     variants: tuple[tuple[str, dict[str, Any], dict[str, Any]], ...] = (
-        ("softmax", {}, {"ranks": "logits", "renormalizes": "always"}),
-        ("pre_softmax", {"use_pre_softmax": True}, {}),
-        ("sigmoid", {"score_function": "sigmoid"}, sigmoid),
+        ("softmax", {}, by_logits),
+        ("pre_softmax", {"use_pre_softmax": True}, by_scores),
+        ("sigmoid", {"score_function": "sigmoid"}, {**by_scores, **sigmoid}),
     )
     for name, options, rules in variants:
         yield Entry(
-            "dispatcher.route", functools.partial(_route, options), name=f"route.{name}", **shared, **rules
+            "dispatcher.route",
+            functools.partial(_route, options),
+            name=f"route.{name}",
+            unavailable=missing(_UTILS),
+            dtypes=["float32", "float16", "bfloat16"],
+            index_dtypes=["int64"],
+            layouts=["row_stride", "offset"],
+            capturable=on_gpu,
+            repeatable=True,
+            group_score="top_share",
+            weight_dtype="input",
+            score_error="relative",
+            **rules,
         )
-    if not has_module(_SIGMOID_TOP_K):
-        return
+
+
+def _triton_router() -> Entry:
     on_gpu = warpsift.device() == "cuda"
-    sizes = {"tokens": {"max": 8192 if on_gpu else 6}, "experts": {"min": 2, "max": 512}}
-    yield Entry(
+    asserted = "the wrapper asserts contiguous float32 logits"
+    supported = "it supports at most 512 experts, and a top_k from 2 to 32"
+    return Entry(
         "dispatcher.route",
         _sigmoid_top_k,
         name="route.sigmoid_triton",
         unavailable=missing(_SIGMOID_TOP_K),
         cases=200 if on_gpu else 60,
         index_dtypes=["int64"],
-        # From 8 on it calls tl.topk, which takes the interpreter seconds.
-        limits={**sizes, "top_k": {"min": 2, "max": 32 if on_gpu else 7}},
+        layouts=["offset"],
+        limits={
+            "tokens": {"min": 0, "max": 8192 if on_gpu else 6},
+            "experts": {"min": 2, "max": 512},
+            # From 8 on it calls tl.topk, which takes the interpreter seconds.
+            "top_k": {"min": 2, "max": 32 if on_gpu else 7},
+        },
         recompiles_on=["experts", "top_k"] if on_gpu else [],
         capturable=on_gpu,
         repeatable=True,
         scoring="sigmoid",
         renormalizes="always",
         ties="lowest_id",
+        score_error="relative",
+        left_out={
+            **dict.fromkeys(["float16", "bfloat16", "row_stride"], asserted),
+            **dict.fromkeys(["experts", "top_k"], supported),
+            "int32": _INT64,
+            "tokens": TALL,
+            "non_finite": "it is documented for finite logits only",
+            "slot_order": _UNSORTED,
+            "batch_invariant": "outside batch-invariant mode, it sums with fewer warps from 1,024 tokens on",
+            **interpreter_limits("capturable", "tokens", "top_k"),
+        },
     )
 
 
-def _aligners() -> Iterator[Entry]:
+def _aligner(builder: str, lacks: dict[str, str], limits: dict[str, Any], **rules: Any) -> Entry:
     on_gpu = warpsift.device() == "cuda"
     sizes = {"tokens": 8192} if on_gpu else {"tokens": 80, "top_k": 4, "local_experts": 8}
-    unavailable = missing(_FUSED_MOE)
-    builders: dict[str, dict[str, Any]] = {
-        "cuda_graphable": {"unused_rows": "filled", "unused_blocks": "filled"}
-    }
-    limits: dict[str, Any] = {size: {"max": most} for size, most in sizes.items()}
-    if not unavailable and hasattr(importlib.import_module(_FUSED_MOE), "_moe_align_block_size_parallel"):
-        tiles = {**limits, "block_size": {"values": [16, 32, 64]}}
-        builders["parallel"] = {"limits": tiles, "bucket_order": "token", "repeatable": True}
-    for builder, rules in builders.items():
-        yield Entry(
-            "dispatcher.align",
-            functools.partial(_align, builder),
-            name=f"align.{builder}",
-            unavailable=unavailable,
-            cases=200 if on_gpu else 60,
-            index_dtypes=["int64"],
-            recompiles_on=["tokens", "top_k", "local_experts", "block_size"] if on_gpu else [],
-            capturable=on_gpu,
-            sentinel_ids="allowed",
-            **{"limits": limits, **rules},
-        )
+    bounds = {size: {"max": most} for size, most in sizes.items()}
+    bounds["tokens"]["min"] = 0
+    return Entry(
+        "dispatcher.align",
+        functools.partial(_align, builder),
+        name=f"align.{builder}",
+        unavailable=missing(_FUSED_MOE),
+        cases=200 if on_gpu else 60,
+        index_dtypes=["int32", "int64"],
+        layouts=["offset"],
+        limits={**bounds, **limits},
+        recompiles_on=["tokens", "top_k", "local_experts", "block_size"] if on_gpu else [],
+        capturable=on_gpu,
+        sentinel_ids="allowed",
+        repeated_experts="allowed",
+        left_out={
+            "row_stride": CONTIGUOUS,
+            "tokens": TALL,
+            **lacks,
+            **interpreter_limits("capturable", *sizes),
+        },
+        **rules,
+    )
 
 
 def entries() -> Iterator[Entry]:
     """Those that this release has."""
-    yield from _routers()
-    yield from _aligners()
+    yield from _torch_routers()
+    if has_module(_SIGMOID_TOP_K):
+        yield _triton_router()
+    unordered = dict.fromkeys(["repeatable", "bucket_order"], ATOMICS)
+    yield _aligner("cuda_graphable", unordered, {}, unused_rows="filled", unused_blocks="filled")
+    if missing(_FUSED_MOE) or not hasattr(
+        importlib.import_module(_FUSED_MOE), "_moe_align_block_size_parallel"
+    ):
+        return
+    lacks = {
+        **dict.fromkeys(["unused_rows", "unused_blocks"], "it writes only what the GEMM reads"),
+        "block_size": "the engine gives this builder only its tiles of 16, 32 and 64 rows",
+    }
+    tiles = {"block_size": {"values": [16, 32, 64]}}
+    yield _aligner("parallel", lacks, tiles, bucket_order="token", repeatable=True)

@@ -11,24 +11,49 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import warpsift
 from warpsift import Declined, Entry
 from warpsift.adapters._imports import missing
 
 _GROUPED = ["groups", "kept_groups", "scale"]
-# For each model, its router's class and its contract.
-_ROUTERS: dict[str, tuple[str, dict[str, Any]]] = {
-    "mixtral": ("MixtralTopKRouter", {"renormalizes": "always", "slot_order": "descending"}),
-    "qwen3_moe": ("Qwen3MoeTopKRouter", {"arguments": ["renormalize"], "working_dtype": "input"}),
-    "gpt_oss": ("GptOssTopKRouter", {"ranks": "logits", "renormalizes": "always", "working_dtype": "input"}),
-    "deepseek_v2": ("DeepseekV2TopkRouter", {"arguments": _GROUPED, "group_score": "max"}),
+_BY_SCORES = {"ranks": "it compares scores, which may round to the same number"}
+_NARROW = {"weight_dtype": "it returns the weights in the dtype of its input"}
+_UNSORTED = {"slot_order": "it asks torch for an unsorted top-k", **_BY_SCORES}
+_LEFT_OUT = {
+    "int32": "it returns int64 ids",
+    "experts": "the identity that stands for the linear layer has the square of that many elements",
+    "non_finite": "the identity would spread one such logit over its whole row as NaN",
+    "ties": "torch.topk promises no order in a tie",
+    "batch_invariant": "torch picks its top-k and its reductions by the batch's shape",
+}
+
+# For each model, its router's class, its contract, and its own reasons for what that leaves out.
+_ROUTERS: dict[str, tuple[str, dict[str, Any], dict[str, str]]] = {
+    "mixtral": ("MixtralTopKRouter", {"renormalizes": "always", "slot_order": "descending"}, _BY_SCORES),
+    "qwen3_moe": (
+        "Qwen3MoeTopKRouter",
+        {"arguments": ["renormalize"], "weight_dtype": "input", "slot_order": "descending"},
+        {**_NARROW, **_BY_SCORES},
+    ),
+    "gpt_oss": (
+        "GptOssTopKRouter",
+        {"ranks": "logits", "renormalizes": "always", "weight_dtype": "input", "slot_order": "descending"},
+        _NARROW,
+    ),
+    "deepseek_v2": (
+        "DeepseekV2TopkRouter",
+        {"arguments": _GROUPED, "group_score": "max", "capturable": False},
+        {**_UNSORTED, "capturable": "the adapter reads the scores to decline a case in which one underflows"},
+    ),
     "deepseek_v3": (
         "DeepseekV3TopkRouter",
         {
             "arguments": [*_GROUPED, "bias", "renormalize"],
-            "limits": {"experts": {"min": 2, "max": 512}},
+            "limits": {"tokens": {"min": 0}, "experts": {"min": 2, "max": 512}},
             "scoring": "sigmoid",
             "group_score": "top_two",
         },
+        _UNSORTED,
     ),
 }
 
@@ -48,7 +73,9 @@ def _route(module: str, name: str, logits: Tensor, top_k: int, **settings: Any) 
         topk_group=settings.get("kept_groups"),
         topk_method="greedy" if settings.get("groups") == 1 else "group_limited_greedy",
     )
-    router = getattr(importlib.import_module(module), name)(config).requires_grad_(False).to(logits)
+    # Parameters that were made on the host could not be copied while a graph is captured.
+    with logits.device:
+        router = getattr(importlib.import_module(module), name)(config).requires_grad_(False).to(logits)
     torch.nn.init.eye_(router.weight)
     if "bias" in settings:
         router.e_score_correction_bias = settings["bias"]
@@ -58,7 +85,18 @@ def _route(module: str, name: str, logits: Tensor, top_k: int, **settings: Any) 
 
 def entries() -> Iterator[Entry]:
     """One for each model."""
-    for model, (name, rules) in _ROUTERS.items():
+    on_gpu = warpsift.device() == "cuda"
+    shared = {
+        "dtypes": ["float32", "float16", "bfloat16"],
+        "index_dtypes": ["int64"],
+        "layouts": ["row_stride", "offset"],
+        "limits": {"tokens": {"min": 0}, "experts": {"max": 512}},
+        "capturable": on_gpu,
+        "repeatable": True,
+        "score_error": "relative",
+    }
+    left_out = _LEFT_OUT if on_gpu else {**_LEFT_OUT, "capturable": "the CPU has no CUDA graphs"}
+    for model, (name, rules, reasons) in _ROUTERS.items():
         module = f"transformers.models.{model}.modeling_{model}"
         unavailable = missing(module)
         if not unavailable and not hasattr(importlib.import_module(module), name):
@@ -68,7 +106,6 @@ def entries() -> Iterator[Entry]:
             functools.partial(_route, module, name),
             name=f"router.{model}",
             unavailable=unavailable,
-            dtypes=["float32", "bfloat16"],
-            index_dtypes=["int64"],
-            **{"limits": {"experts": {"max": 512}}, **rules},
+            left_out={**left_out, **reasons},
+            **{**shared, **rules},
         )
