@@ -12,13 +12,6 @@ from warpsift import Entry
 from warpsift.adapters._imports import missing
 from warpsift.adapters.sglang.moe.common import EP_KERNELS, FLOATS, INDICES, function, triton_kernel
 
-# The op has no scaling factor. Dividing the weights by a power of two makes up for one without rounding.
-_SCALE = 0.5
-_DENSE_AND_SCALED = {
-    "row_stride": "the kernel takes no strides",
-    "routed_scaling_factor": f"dispatcher.combine has none, so it is always {_SCALE}",
-}
-
 
 def _gather(
     expert_output: Tensor, expert_ids: Tensor, positions: Tensor, weights: Tensor, combined: Tensor
@@ -27,17 +20,22 @@ def _gather(
 
 
 def _deep_gemm(
-    expert_output: Tensor, expert_ids: Tensor, positions: Tensor, weights: Tensor, combined: Tensor
+    expert_output: Tensor,
+    expert_ids: Tensor,
+    positions: Tensor,
+    weights: Tensor,
+    scale: float,
+    combined: Tensor,
 ) -> None:
     function(EP_KERNELS, "post_reorder_deepgemm")(
         expert_output,
         combined,
         positions,
         expert_ids,
-        weights / _SCALE,
+        weights,
         expert_ids.shape[1],
         *combined.shape,
-        _SCALE,
+        scale,
     )
 
 
@@ -47,6 +45,7 @@ def _cutlass(
     experts: int,
     positions: Tensor,
     weights: Tensor,
+    scale: float,
     combined: Tensor,
 ) -> None:
     function(EP_KERNELS, "post_reorder_for_cutlass_moe")(
@@ -54,20 +53,23 @@ def _cutlass(
         combined,
         positions,
         expert_ids,
-        weights / _SCALE,
+        weights,
         experts,
         expert_ids.shape[1],
         *combined.shape,
-        _SCALE,
+        scale,
     )
 
 
 def _humming(
-    expert_output: Tensor, expert_ids: Tensor, positions: Tensor, weights: Tensor, combined: Tensor
+    expert_output: Tensor,
+    expert_ids: Tensor,
+    positions: Tensor,
+    weights: Tensor,
+    scale: float,
+    combined: Tensor,
 ) -> None:
-    function(EP_KERNELS, "moe_unpermute")(
-        expert_output, positions, expert_ids, weights / _SCALE, _SCALE, combined
-    )
+    function(EP_KERNELS, "moe_unpermute")(expert_output, positions, expert_ids, weights, scale, combined)
 
 
 def entries() -> Iterator[Entry]:
@@ -97,7 +99,7 @@ def entries() -> Iterator[Entry]:
             left_out={**no_far, "hidden": "the wrapper refuses rows that are not a multiple of 128"},
         ),
     )
-    dense = {**no_far, **_DENSE_AND_SCALED}
+    dense = {**no_far, "row_stride": "the kernel takes no strides"}
     yield combine(
         _deep_gemm,
         name="moe.combine.deep_gemm",
