@@ -178,12 +178,14 @@ def grouped_entries() -> Iterator[Entry]:
         slot_order="descending",
         working_dtype="input",
         non_finite="any",
+        masked_keys="any",
         padding_rows="zero",
         **graphs(
             {
                 **_GROUPED_LEFT_OUT,
                 "groups": "the op refuses more than 32",
                 "top_k": "the op refuses more than 32",
+                "masked_keys": "most of its kernels rank a logit of -inf last, whatever its bias",
                 "score_error": "its sigmoid is made from tanh, and a bias is added and taken off again",
             }
         ),
