@@ -4,6 +4,7 @@
 
 #include "harness/commands/commands.hpp"
 #include "harness/probe/output.hpp"
+#include "harness/probe/rules.hpp"
 #include "harness/probe/search.hpp"
 #include "harness/supervisor/session.hpp"
 #include "model/errors.hpp"
@@ -16,7 +17,11 @@ namespace {
 
 constexpr int64_t usual_probe_cases = 400;
 
-probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_t entry, bool unexplained) {
+/// Each op's rules on inputs, which are costly to find.
+using InputRules = std::map<const Op*, std::set<std::string>>;
+
+probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_t entry, bool unexplained,
+                              InputRules& known) {
   const Offer& offer = session.offer(entry);
   probing::Effort effort{.cases = session.settings().cases.value_or(
                              std::min(usual_probe_cases, offer.cases.value_or(usual_probe_cases))),
@@ -24,6 +29,9 @@ probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_
                          .quick = unexplained,
                          .unguarded = offer.unguarded};
   if (effort.cases == 0) return {};
+  const Op* const op = offer.entry.op;
+  if (!known.contains(op)) known[op] = probing::rules_on_inputs(*op);
+  effort.input_rules = known[op];
   probing::Trials trials(worker, session.plan(), entry);
   // The plan's contract is the declared one, less a capture that the device cannot do.
   const Contract& declared = session.plan().entries[entry].contract;
@@ -63,13 +71,15 @@ int probe(const Settings& settings, const ProbeRequest& request) {
   const std::unique_ptr<Worker> worker = session.take_worker();
   const std::vector<Offer> offers = probed_offers(session, request.unexplained);
   Json entries = Json::array();
+  InputRules input_rules;
   bool failed = false;
   std::size_t probed = 0;
   for (std::size_t entry = 0; entry < offers.size(); ++entry) {
     const Offer& offer = offers[entry];
-    const probing::Portrait portrait = entry < session.plan().entries.size()
-                                           ? portrait_of(session, *worker, entry, request.unexplained)
-                                           : probing::Portrait{.obstacle = offer.unavailable};
+    const probing::Portrait portrait =
+        entry < session.plan().entries.size()
+            ? portrait_of(session, *worker, entry, request.unexplained, input_rules)
+            : probing::Portrait{.obstacle = offer.unavailable};
     const probing::Gaps gaps = probing::gaps_of(offer, portrait);
     const std::string name = printable(offer.entry.name);
     if (request.unexplained || portrait.obstacle.empty()) {

@@ -210,7 +210,10 @@ void Climb::include(const Omission& omission) {
   } else if (omission.kind == Kind::allowance) {
     adopt(change, any_cases(effort_.cases / 2));
   } else {
-    adopt(change, beyond(contract_));
+    // Without a stride, only a large batch reaches a far offset.
+    const bool needs_large =
+        omission.kind == Kind::layout && beyond(contract_)(change.applied_to(contract_)).empty();
+    adopt(change, beyond(contract_, needs_large));
   }
 }
 
@@ -257,7 +260,7 @@ bool Climb::tighten(const RuleSpec& rule) {
   const bool hidden = is_hidden(rule, contract_);
   const std::string name(rule.name);
   if (effort_.skipped_keys.contains(name) || (effort_.quick && (hidden || !rule.probed))) return false;
-  RuleFit& fit = rules_.emplace_back(RuleFit{&rule, {}, hidden, input_rules_->contains(name)});
+  RuleFit& fit = rules_.emplace_back(RuleFit{&rule, {}, hidden, effort_.input_rules.contains(name)});
   const auto is_own = [&](const Attempt& attempt) { return attempt.change.key == name; };
   const bool idle = fit.on_inputs && contains(weakest_values(rule, contract_), contract_.rule_text(name)) &&
                     std::ranges::none_of(attempts_, is_own);
@@ -319,7 +322,6 @@ Contract Climb::climbed(Contract start, bool declines) {
   declines_ = declines;
   include_all(false);
 
-  if (!input_rules_) input_rules_ = rules_on_inputs(op, contract_);
   // A value that failed may hold beside another rule's new value, as keep_all does beside first_argmax.
   for (bool changed = true; std::exchange(changed, false);) {
     rules_.clear();

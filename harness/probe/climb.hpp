@@ -17,6 +17,7 @@ struct Effort {
   bool quick = false;   ///< It only asks what holds, not how the rest fails.
   std::set<std::string> skipped_keys;
   std::vector<std::string> unguarded;  ///< The outputs that the target allocates itself.
+  std::set<std::string> input_rules;   ///< The op's rules that decide which inputs occur.
 
   int64_t large_cases() const { return large ? std::max<int64_t>(cases / 16, 4) : 0; }
 };
@@ -77,8 +78,7 @@ class Climb {
   Cases refutations_;
   std::map<std::string, Cases> refutations_by_key_;
   std::set<std::string> passed_own_cases_;  // Settings.
-  std::optional<std::set<std::string>> input_rules_;
-  std::optional<Cases> open_cases_;  // Those that passed undecided.
+  std::optional<Cases> open_cases_;         // Those that passed undecided.
   std::vector<Attempt> attempts_;
   std::vector<RuleFit> rules_;
 };

@@ -39,6 +39,7 @@ const std::vector<Subject>& subjects() {
       {"filter_order", {"top_k", "min_p"}},
       {"settings_per", {"indices"}},
       {"accept_edge", {"accept_uniforms"}},
+      {"empty_residual", {"accept_uniforms"}},
       {"draw_edge", {"draw_uniforms"}},
       {"padding", {"real_rows", "padding_requests=minus_one", "key", "latent"}},
       {"padding_rows", {"real_tokens"}},
@@ -92,7 +93,8 @@ Values weakest_values(const RuleSpec& rule, const Contract& contract) {
   return values;
 }
 
-std::set<std::string> rules_on_inputs(const Op& op, Contract contract) {
+std::set<std::string> rules_on_inputs(const Op& op) {
+  Contract contract = default_contract(op.spec);
   std::set<std::string> rules;
   const auto take = [&](const Contract& next) {
     if (contract_flaw(op, next)) return false;

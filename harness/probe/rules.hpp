@@ -24,8 +24,8 @@ Values weakest_first(const RuleSpec& rule, const Contract& contract);
 /// The values that imply no other. Any that the contract's own value implies come first.
 Values weakest_values(const RuleSpec& rule, const Contract& contract);
 
-/// The rules that decide which inputs occur, under this contract or under one with more arguments.
-std::set<std::string> rules_on_inputs(const Op& op, Contract contract);
+/// The rules that decide which inputs occur, with some choice of the op's arguments. It draws many cases.
+std::set<std::string> rules_on_inputs(const Op& op);
 
 /// False if the entry point lacks what the rule is about, so that every value passes. The contract
 /// must be spelled out.

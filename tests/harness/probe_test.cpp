@@ -92,7 +92,7 @@ TEST_CASE("In every op, the changes back from the most lenient contract restore 
 
 TEST_CASE("Rules on inputs are told from rules on outputs, also where the entry point lacks their argument") {
   const Op& op = *find_op("sampler.filter");
-  const Keys rules = rules_on_inputs(op, default_contract(op.spec));
+  const Keys rules = rules_on_inputs(op);
   for (const char* name : {"non_finite", "zero_temperature", "probs_sum", "top_k_with_top_p"})
     CHECK(rules.contains(name));
   for (const char* name : {"top_k_ties", "top_p_one", "summation"}) CHECK(!rules.contains(name));

@@ -9,7 +9,8 @@ from unittest import mock
 
 import warpsift
 from warpsift.adapters import Installation
-from warpsift.adapters.flashinfer import api, headers, invariant
+from warpsift.adapters.flashinfer import headers
+from warpsift.adapters.flashinfer.contracts import uses
 
 WHY = "it is only described"
 
@@ -17,10 +18,15 @@ WHY = "it is only described"
 def described():
     package = Path(importlib.util.find_spec("flashinfer").origin).parent
     library = Installation(path=package, version=None, checkout=None, cache=Path(), entry=None)
-    with mock.patch.object(invariant, "unavailable", return_value=None):
-        for entry in api.entries(library):
-            entry.unavailable = WHY
-            yield entry
+    for use in uses():
+        yield warpsift.Entry(
+            use.op,
+            lambda **arguments: None,
+            name=use.name,
+            unavailable=WHY,
+            left_out=use.left_out,
+            **use.contract,
+        )
     with mock.patch.object(headers, "Builder"):
         for each in headers.plugin(library).entries:
             yield warpsift.Entry(
