@@ -19,6 +19,11 @@ void draw_top_k(Choices& choices, const Contract& contract, Selection& recipe) {
   const int64_t high = recipe.vocab + (short_rows && choices.one_in(8) ? 8 : 0);
   const int64_t low = choices.one_in(8) ? std::max<int64_t>(1, recipe.vocab - 2) : 1;
   recipe.top_k = draw_size(choices, contract, "top_k", low, high, real_top_k);
+  // A kernel that takes only a large k would otherwise get little but short rows, from which it selects
+  // nothing.
+  if (short_rows && recipe.top_k > high && !choices.one_in(4))
+    recipe.vocab =
+        draw_size(choices, contract, "vocab", recipe.top_k, std::min(16 * recipe.top_k, most_vocab));
   // The limits on k and on the vocabulary outrank the budget, and each may round the other's wish.
   for (int64_t wish = recipe.top_k; !short_rows && recipe.vocab < recipe.top_k && wish <= most_vocab;
        wish *= 2) {

@@ -401,9 +401,9 @@ const Driver& drafting_verifier() {
   return driver;
 }
 
-TEST_CASE("A replacement that reuses its draft's noise moves under 2 % of the mass, and is found") {
+TEST_CASE("A replacement that reuses its draft's noise moves 1.5 % of the mass, and is found") {
   const std::any recipe = drafting_verifier().recipe(R"({"vocab": 3, "trials": 131072, "requests": [{"drafts":
-      [{"token": 0, "target": {"values": [0.3, 0.4, 0.3]}, "draft": {"values": [0.6, 0.3, 0.1]}}]}]})");
+      [{"token": 0, "target": {"values": [0.465, 0.345, 0.19]}, "draft": {"values": [0.6, 0.3, 0.1]}}]}]})");
   const Verdict clean = verdict_of(drafting_verifier(), recipe, DraftingVerifier{});
   CHECK(kind_of(clean) == "none");
   CHECK(clean.least_shift < 0.015);

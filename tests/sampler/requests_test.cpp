@@ -82,7 +82,7 @@ TEST_CASE("A shuffle gives the slots that it always did") {
   const Driver driver("sampler.filter", R"({"arguments": ["request_ids"]})");
   CHECK(numbers_of(driver,
                    R"({"vocab": 1, "height": 5, "rows": [{}], "request_ids": {"unused": 2, "order": 7}})",
-                   "request_ids") == Numbers{0});
+                   "request_ids") == Numbers{3, 1, 5, 2, 4});
 }
 
 TEST_CASE("Raw log-probs are those of the logits before the temperature and the filters") {

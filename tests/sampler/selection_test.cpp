@@ -118,7 +118,8 @@ TEST_CASE("Lengths rise within a request and stay under max_length, and rows are
 TEST_CASE("A selection from dense far rows is judged after its unused rows") {
   const Driver driver(op, R"({"arguments": ["lengths", "values"], "layouts": ["far"]})");
   const std::any recipe = driver.recipe(
-      R"({"vocab": 4, "top_k": 2, "far_dense": 64, "rows": [{"pattern": "bell", "length": 3}, {"pattern": "ramp"}]})");
+      R"({"vocab": 4, "top_k": 2, "far_dense": 64,
+          "rows": [{"pattern": "bell", "length": 3}, {"pattern": "ramp"}]})");
   CHECK(driver.outside(recipe) == "inside");
   CHECK(driver.broken_rule(recipe, sorting(driver.contract)) == "none");
   CHECK(Driver(op, R"({"arguments": ["lengths"]})").outside(recipe) == "it lacks the layout far");

@@ -6,6 +6,7 @@
 #include "generators/sampler/shrink.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/sampler/arguments.hpp"
+#include "harness/ops/sampler/decidable.hpp"
 #include "harness/ops/sampler/features.hpp"
 #include "harness/ops/sampler/follow_up.hpp"
 #include "harness/ops/sampler/judge.hpp"
@@ -29,7 +30,7 @@ struct Definition {
     return spec;
   }
   static Recipe draw(Choices& choices, const Scope& scope) {
-    return with_follow_ups(draw_recipe(choices, scope, verb), choices, scope);
+    return with_follow_ups(draw_decidable_recipe(choices, scope, verb), choices, scope);
   }
   static Recipe vary(const Recipe& saved, Choices& choices, const Scope& scope) {
     return with_follow_ups(vary_recipe(saved, choices, scope), choices, scope);

@@ -12,6 +12,8 @@ TOO_SLOW = "Triton's interpreter is too slow for more"
 """The reason for a limit on a size that holds only without a GPU."""
 COPIES_TENSORS = "Triton's interpreter copies whole tensors"
 """The reason for leaving out the layout `far` without a GPU."""
+NO_BFLOAT16_CONSTANTS = "Triton's interpreter cannot make a constant of this dtype"
+"""The reason for leaving out bfloat16 without a GPU, in a kernel that needs one."""
 
 
 class _ClaimsCuda(Tensor):  # type: ignore[misc]
