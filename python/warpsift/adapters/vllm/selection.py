@@ -16,6 +16,8 @@ from warpsift.adapters.vllm import extension
 
 # The indexer gives every call this much of a buffer that other layers write to in between.
 _WORKSPACE_BYTES = 1 << 20
+# From this many columns on, several blocks share a row of the decode kernel.
+_SPLIT_WIDTH = 200_000
 
 _SHARED: dict[str, Any] = {
     "layouts": ["row_stride", "offset", "far"],
@@ -44,6 +46,8 @@ _LENGTH_FORMS: dict[str, Callable[[Tensor], Tensor]] = {
 def _decode(
     form: str, scores: Tensor, top_k: int, lengths: Tensor, rows_per_request: int, indices: Tensor
 ) -> None:
+    if scores.shape[1] >= _SPLIT_WIDTH and top_k > 2048:
+        raise warpsift.Declined("the blocks that share a long row lack the shared memory for this top_k")
     given = _LENGTH_FORMS[form](lengths.view(-1, rows_per_request))
     rows, strides = len(scores), scores.stride()
     torch.ops._C.top_k_per_row_decode(scores, rows_per_request, given, indices, rows, *strides, top_k)
@@ -68,21 +72,18 @@ def _entry(name: str, kernel: Callable[..., None], unsuited: str | None = None, 
 
 
 def _per_row_entries(library: Installation) -> Iterator[Entry]:
-    left_out = {**_LEFT_OUT, "bfloat16": "the op refuses bfloat16 scores"}
+    shared: dict[str, Any] = {
+        "limits": {"top_k": {"max": 4096}},
+        "left_out": {
+            **_LEFT_OUT,
+            "bfloat16": "the op refuses bfloat16 scores",
+            "top_k": "the selected indices must fit in a block's shared memory",
+        },
+    }
     for form in _LENGTH_FORMS if library.wants("cuda.top_k_per_row_decode") else ():
-        yield _entry(
-            f"top_k_per_row_decode{form}",
-            functools.partial(_decode, form),
-            limits={"top_k": {"max": 8192}},
-            left_out={**left_out, "top_k": "the op refuses a larger top_k"},
-        )
+        yield _entry(f"top_k_per_row_decode{form}", functools.partial(_decode, form), **shared)
     if library.wants("cuda.top_k_per_row_prefill"):
-        yield _entry(
-            "top_k_per_row_prefill",
-            _prefill,
-            limits={"top_k": {"max": 4096}},
-            left_out={**left_out, "top_k": "the selected indices must fit in a block's shared memory"},
-        )
+        yield _entry("top_k_per_row_prefill", _prefill, **shared)
 
 
 def _workspace_entries(library: Installation) -> Iterator[Entry]:
