@@ -109,13 +109,14 @@ def entries() -> Iterator[Entry]:
         repeatable=True,
         bucket_order="token",
         **triton_kernel(
+            layouts=["offset"],
             limits={"tokens": {"min": 0, "max": 12}, "top_k": {"max": 10}},
             left_out={
                 **_DENSE,
                 **unwritten,
                 **dict.fromkeys(("tokens", "top_k"), "the engine calls it for at most 64 pairs"),
             },
-            most_interpreted={},
+            small={},
         ),
     )
     yield aligner(

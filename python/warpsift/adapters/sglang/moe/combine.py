@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 from torch import Tensor
 
@@ -72,18 +73,21 @@ def _humming(
     function(EP_KERNELS, "moe_unpermute")(expert_output, positions, expert_ids, weights, scale, combined)
 
 
+def _dense_rows(**left_out: str) -> dict[str, Any]:
+    return triton_kernel(
+        layouts=["offset", "far"],
+        limits={"tokens": {"min": 0}},
+        left_out={"row_stride": "the kernel takes no strides", **left_out},
+    )
+
+
 def entries() -> Iterator[Entry]:
-    on_gpu = warpsift.device() == "cuda"
-    layouts = ["offset", "far"] if on_gpu else ["offset"]
-    no_far = {} if on_gpu else {"far": "triton's interpreter copies whole tensors"}
-    empty = {"tokens": {"min": 0}}
     combine = functools.partial(
         Entry,
         "dispatcher.combine",
         unavailable=missing(EP_KERNELS),
         dtypes=FLOATS,
         index_dtypes=INDICES,
-        layouts=layouts,
         repeatable=True,
         batch_invariant=True,
         repeated_experts="allowed",
@@ -92,31 +96,28 @@ def entries() -> Iterator[Entry]:
     yield combine(
         _gather,
         name="moe.combine.ep_gather",
-        layouts=["row_stride", *layouts],
         **triton_kernel(
             "top_k",
-            limits={**empty, "hidden": {"multiple_of": 128}},
-            left_out={**no_far, "hidden": "the wrapper refuses rows that are not a multiple of 128"},
+            layouts=["row_stride", "offset", "far"],
+            limits={"tokens": {"min": 0}, "hidden": {"multiple_of": 128}},
+            left_out={"hidden": "the wrapper refuses rows that are not a multiple of 128"},
         ),
     )
-    dense = {**no_far, "row_stride": "the kernel takes no strides"}
     yield combine(
         _deep_gemm,
         name="moe.combine.deep_gemm",
         filler="minus_one",
-        **triton_kernel(
-            limits=empty, left_out={**dense, "lora_delta": "dispatcher.combine has no such term"}
-        ),
+        **_dense_rows(lora_delta="dispatcher.combine has no such term"),
     )
-    yield combine(_cutlass, name="moe.combine.cutlass", **triton_kernel(limits=empty, left_out=dense))
-    dense["accumulator"] = "it multiplies and adds in the dtype of the rows"
-    if not on_gpu:
-        dense["bfloat16"] = "triton's interpreter cannot do arithmetic in bfloat16"
+    yield combine(_cutlass, name="moe.combine.cutlass", **_dense_rows())
     yield combine(
         _humming,
         name="moe.combine.humming",
-        dtypes=FLOATS if on_gpu else ["float32", "float16"],
+        dtypes=FLOATS if warpsift.device() == "cuda" else ["float32", "float16"],
         filler="minus_one",
         accumulator="input",
-        **triton_kernel(limits=empty, left_out=dense),
+        **_dense_rows(
+            accumulator="it multiplies and adds in the dtype of the rows",
+            bfloat16="Triton's interpreter cannot do arithmetic in this dtype",
+        ),
     )

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import warpsift
+from warpsift.adapters.sglang.contracts import for_triton
 
 PACKAGE = "sglang.kernels.ops.moe"
 EP_KERNELS = f"{PACKAGE}.ep_moe_kernels"
@@ -16,8 +17,7 @@ ATOMIC_ORDER = {
     "repeatable": "atomic adds decide the order within a bucket",
     "bucket_order": "atomic adds decide the order within a bucket",
 }
-_SLOW = "triton's interpreter is too slow for larger cases"
-_MOST_FOR_A_BATCH = {"tokens": 12, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 16}
+_SMALL_BATCH = {"tokens": 12, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 16}
 
 
 def function(module: str, name: str) -> Any:
@@ -32,14 +32,7 @@ def graphs(left_out: Mapping[str, str]) -> dict[str, Any]:
 
 
 def triton_kernel(
-    *recompiles_on: str,
-    limits: Mapping[str, Mapping[str, int]],
-    left_out: Mapping[str, str],
-    most_interpreted: Mapping[str, int] = _MOST_FOR_A_BATCH,
+    *recompiles_on: str, small: Mapping[str, int] = _SMALL_BATCH, **contract: Any
 ) -> dict[str, Any]:
-    """The keywords of a Triton kernel. A GPU pays for each new shape, and the interpreter for each pair."""
-    if warpsift.device() == "cuda":
-        return {"recompiles_on": list(recompiles_on), "limits": limits, **graphs(left_out)}
-    small = {size: {**limits.get(size, {}), "max": most} for size, most in most_interpreted.items()}
-    reasons = {**dict.fromkeys(small, _SLOW), **left_out}
-    return {"cases": 100, "limits": {**limits, **small}, **graphs(reasons)}
+    """The keywords of a Triton kernel that the engine captures. `small` bounds it in Triton's interpreter."""
+    return for_triton({"recompiles_on": list(recompiles_on), "capturable": True, **contract}, small)

@@ -15,6 +15,7 @@ from warpsift.adapters.sglang.moe.common import FLOATS, PACKAGE, function, trito
 
 _GATE = f"{PACKAGE}.moe_fused_gate"
 _ONE_WARP = f"{PACKAGE}.moe_route_warp"
+_LAYOUTS = ["row_stride", "offset"]
 _LEFT_OUT = {
     "int64": "it returns int32 ids only",
     "nan_weights": "a row with NaN may get weights of NaN",
@@ -74,7 +75,6 @@ def entries() -> Iterator[Entry]:
         "dispatcher.route",
         unavailable=missing(_GATE),
         dtypes=FLOATS,
-        layouts=["row_stride", "offset"],
         repeatable=True,
         ties="lowest_id",
         score_error="relative",
@@ -89,7 +89,7 @@ def entries() -> Iterator[Entry]:
         ranks="logits",
         slot_order="descending",
         batch_invariant=True,
-        **triton_kernel("experts", "top_k", limits=limits, left_out=_LEFT_OUT, most_interpreted=most),
+        **triton_kernel("experts", "top_k", layouts=_LAYOUTS, limits=limits, left_out=_LEFT_OUT, small=most),
     )
     for name, scales in (("moe.gate.sigmoid", True), ("moe.gate.sigmoid_unscaled", False)):
         radix = "the kernel for 16 of 896 experts lists them by id, and takes only aligned, unpadded batches"
@@ -104,12 +104,13 @@ def entries() -> Iterator[Entry]:
                 "experts",
                 "top_k",
                 "groups",
+                layouts=_LAYOUTS,
                 limits={**limits, "shared_experts": {"max": 2}},
                 left_out={
                     **_LEFT_OUT,
                     **dict.fromkeys(("slot_order", "batch_invariant"), radix),
                     "shared_experts": "each count compiles the kernel anew, and models fuse at most two",
                 },
-                most_interpreted={**most, "groups": 8},
+                small={**most, "groups": 8},
             ),
         )

@@ -135,11 +135,11 @@ def entries() -> Iterator[Entry]:
             name=name,
             returns=["counts", "row_experts", *scaled],
             dtypes=dtypes,
-            layouts=["row_stride", "offset"],
             **triton_kernel(
                 "top_k",
                 "hidden",
                 "local_experts",
+                layouts=["row_stride", "offset"],
                 limits={**empty, "hidden": {"multiple_of": 128}},
                 left_out={
                     **ATOMIC_ORDER,
@@ -155,6 +155,7 @@ def entries() -> Iterator[Entry]:
         returns=["counts", "positions", "permuted_hidden"],
         repeated_experts="never",
         **triton_kernel(
+            layouts=["offset"],
             limits={**empty, "local_experts": {"max": 256}, "hidden": {"max": 8192}},
             left_out={
                 **_DENSE,
@@ -171,7 +172,9 @@ def entries() -> Iterator[Entry]:
         repeatable=True,
         bucket_order="token",
         **triton_kernel(
-            limits=empty, left_out={**_DENSE, "a1_scales": "dispatcher.permute moves rows unchanged"}
+            layouts=["offset"],
+            limits=empty,
+            left_out={**_DENSE, "a1_scales": "dispatcher.permute moves rows unchanged"},
         ),
     )
     yield permute(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections.abc import Iterator
 
 import torch
@@ -13,6 +14,7 @@ from warpsift import Entry
 from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.vllm import extension
 from warpsift.adapters.vllm.moe.common import (
+    CUSTOM_OPS,
     FLOATS,
     INDICES,
     NO_EMPTY_BATCH,
@@ -23,6 +25,7 @@ from warpsift.adapters.vllm.moe.common import (
     takes,
     triton_kernel,
 )
+from warpsift.adapters.vllm.without_gpu import COPIES_TENSORS
 
 _COMPILED = "moe_permute_unpermute"
 _DEEP_GEMM = "deep_gemm_utils"
@@ -41,11 +44,11 @@ def _unpermute(
 
 
 def _sum(expert_output: Tensor, combined: Tensor, **routing: Tensor) -> None:
-    from vllm import _custom_ops
-
     # The op takes any strides in its inputs, and refuses them in its output.
     out = combined if combined.is_contiguous() else torch.empty_like(combined).contiguous()
-    _custom_ops.moe_sum(expert_output, out, routing.get("expert_ids"), routing.get("expert_map"))
+    importlib.import_module(CUSTOM_OPS).moe_sum(
+        expert_output, out, routing.get("expert_ids"), routing.get("expert_map")
+    )
     combined.copy_(out)
 
 
@@ -97,7 +100,7 @@ def sum_entries() -> Iterator[Entry]:
     summed = functools.partial(
         _Combine,
         _sum,
-        unavailable=extension.missing_op("_moe_C::moe_sum"),
+        unavailable=extension.missing_op("_moe_C::moe_sum") or missing(CUSTOM_OPS),
         layouts=["row_stride", "offset", "far"],
         repeated_experts="allowed",
         **graphs(NO_EMPTY_BATCH),
@@ -115,8 +118,8 @@ def sum_entries() -> Iterator[Entry]:
 def gather_entries() -> Iterator[Entry]:
     on_gpu = warpsift.device() == "cuda"
     interpreted = {
-        "far": "triton's interpreter copies whole tensors",
-        "hidden": "triton's interpreter is too slow for wide rows or for tiles of a few elements",
+        "far": COPIES_TENSORS,
+        "hidden": "Triton's interpreter is too slow for wide rows or for tiles of a few elements",
     }
     yield _Combine(
         _gather,

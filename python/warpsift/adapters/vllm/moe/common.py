@@ -10,7 +10,9 @@ from typing import Any
 import warpsift
 from warpsift.adapters._imports import missing
 from warpsift.adapters.vllm import extension
+from warpsift.adapters.vllm.without_gpu import TOO_SLOW
 
+CUSTOM_OPS = "vllm._custom_ops"
 PACKAGE = "vllm.model_executor.layers.fused_moe"
 FLOATS = ["float32", "float16", "bfloat16"]
 INDICES = ["int32", "int64"]
@@ -19,7 +21,6 @@ ATOMIC_ORDER = {
     "repeatable": "atomic adds decide the order within a bucket",
     "bucket_order": "atomic adds decide the order within a bucket",
 }
-_SLOW = "triton's interpreter is too slow for larger cases"
 
 
 def function(module: str, name: str) -> Any:
@@ -54,4 +55,4 @@ def triton_kernel(
         return {"recompiles_on": list(recompiles_on), "limits": limits, **graphs(left_out)}
     most = {"tokens": 12, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 16}
     small = {size: {**limits.get(size, {}), "max": limit} for size, limit in most.items()}
-    return {"cases": 100, "limits": small, **graphs({**dict.fromkeys(most, _SLOW), **left_out})}
+    return {"cases": 100, "limits": small, **graphs({**dict.fromkeys(most, TOO_SLOW), **left_out})}

@@ -1,0 +1,39 @@
+"""SGLang's MoE entry points that run in Triton's interpreter."""
+
+from fixes import Edit, scratch_copy
+from runs import check, passed, probe, wrong_under_every_contract
+
+ENTRIES = {
+    *(f"moe.gate.{name}" for name in ("softmax", "sigmoid", "sigmoid_unscaled")),
+    "moe.align.small_numel",
+    *(f"moe.permute.{name}" for name in ("ep_scatter", "ep_scatter_scaled", "masked", "cutlass")),
+    *(f"moe.combine.{name}" for name in ("ep_gather", "deep_gemm", "cutlass", "humming")),
+}
+GATE = "kernels/ops/moe/moe_fused_gate.py"
+EP_KERNELS = "kernels/ops/moe/ep_moe_kernels.py"
+# The file has a second gather for other hardware, which this comment tells apart.
+END_OF_GATHER = "),\n        )\n\n\n# SAIL-only variant: folds"
+
+
+def test_the_entry_points_are_clean(tmp_path):
+    report = check(tmp_path, "sglang:moe", cases=6, flags=["--max-elements=300"])
+    assert report["findings"] == []
+    assert passed(report) == dict.fromkeys(ENTRIES, 6)
+
+
+def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
+    broken = scratch_copy(
+        tmp_path / "broken",
+        "sglang",
+        "sglang",
+        Edit(GATE, "selected_vals = selected_vals / norm", "selected_vals = selected_vals * norm"),
+        Edit("kernels/ops/moe/moe_align_small_numel.py", "(bucket[None, :] - 1)", "bucket[None, :]"),
+        Edit(EP_KERNELS, "cur_expert_valid_token_num, cur_expert,", "cur_expert_valid_token_num, 0,"),
+        Edit(EP_KERNELS, "dst = expert_safe * m_max + offset", "dst = expert_safe * m_max"),
+        Edit(EP_KERNELS, "(in_data * a1_scale).to(OutDtype)", "(in_data + a1_scale).to(OutDtype)"),
+        Edit(EP_KERNELS, END_OF_GATHER, END_OF_GATHER.replace("),", ") * 0,")),
+        Edit(EP_KERNELS, "        float(routed_scaling_factor),", "        -float(routed_scaling_factor),"),
+        Edit(EP_KERNELS, "dst_idx_int32 = tl.load(token_src2dst_ptr + idx)", "dst_idx_int32 = idx"),
+        Edit(EP_KERNELS, "sum_vec += in_data * weigh_scale", "sum_vec = in_data * weigh_scale"),
+    )
+    assert wrong_under_every_contract(probe(f"sglang:moe@{broken}", cases=12)) == ENTRIES
