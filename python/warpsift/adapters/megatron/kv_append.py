@@ -63,7 +63,6 @@ def entry() -> Entry:
     if interpreted:
         limits = {"tokens": {"min": 0, "max": 16}, "heads": {"max": 4}, "elements": {"max": 1 << 18}}
         left_out |= dict.fromkeys(limits, "Triton's interpreter is too slow for more")
-        left_out["capturable"] = "Triton's interpreter cannot be captured"
     return Entry(
         "kv.write",
         _append,
@@ -87,7 +86,7 @@ def entry() -> Entry:
         ],
         limits=limits,
         recompiles_on=[] if interpreted else ["head_size"],
-        capturable=not interpreted,
+        capturable=True,
         repeatable=True,
         batch_invariant=True,
         short_addresses="allowed",

@@ -26,6 +26,7 @@ PROMISES: dict[str, Any] = {
     "padding": "sentinel",
     "short_addresses": "allowed",
     "values": "any_bits",
+    "capturable": True,
     "repeatable": True,
     "batch_invariant": True,
 }

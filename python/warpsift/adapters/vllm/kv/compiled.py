@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._imports import missing
 from warpsift.adapters.vllm import extension
@@ -96,7 +95,6 @@ def _entry(
         "limits": {"tokens": {"min": 0}},
         "cache_dtype": "any",
         "quotient": "exact",
-        "capturable": warpsift.device() != "cpu",
         **caches.PROMISES,
     }
     return Entry(

@@ -14,6 +14,7 @@ from warpsift import Entry
 from warpsift.adapters._imports import missing
 from warpsift.adapters.vllm.kv import caches
 from warpsift.adapters.vllm.kv.caches import as_stored, dtype_name
+from warpsift.adapters.vllm.without_gpu import TOO_SLOW
 
 _MODULE = "vllm.v1.attention.ops.triton_reshape_and_cache_flash"
 _E4M3 = "float8_e4m3fn"
@@ -81,8 +82,7 @@ def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
     limits = {"tokens": {"min": 0}}
     if interpreted:
         limits = {"tokens": {"min": 0, "max": 32}, "elements": {"max": 1 << 18}}
-        left_out |= dict.fromkeys(limits, "Triton's interpreter is too slow for more")
-        left_out["capturable"] = "Triton's interpreter cannot be captured"
+        left_out |= dict.fromkeys(limits, TOO_SLOW)
     return Entry(
         "kv.write",
         kernel,
@@ -96,7 +96,6 @@ def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
         layouts=caches.LAYOUTS,
         limits=limits,
         recompiles_on=[] if interpreted else ["heads", "head_size", "block_size"],
-        capturable=not interpreted,
         **caches.PROMISES,
     )
 
