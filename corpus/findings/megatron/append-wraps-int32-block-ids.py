@@ -1,7 +1,7 @@
 """`triton_append_key_value_cache` stores a token in the wrong block of a large cache if block ids are int32.
 
-It multiplies the id by the block's stride in the id's own width. Past 2^31 elements the product is negative, and
-past 2^32 it points at the first blocks again. This script needs 16 GiB of GPU memory.
+It multiplies the id by the block's stride in the id's own width. Past 2^31 elements the product is negative,
+and past 2^32 it points at the first blocks again. This script needs 16 GiB of GPU memory.
 
 Versions: megatron-core 0.19.2. It is fixed in 0.21.0. The context of 0.19.2 passes int64 ids, so no model
 reaches it through the engine.

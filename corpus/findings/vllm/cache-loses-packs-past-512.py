@@ -3,9 +3,9 @@
 One thread stores one pack of 16 bytes, a block has at most 512 threads, and the kernel has no loop. So it
 stores at most 4,096 elements of 16 bits for each token.
 
-Versions: vLLM 0.35.0 and 0.36.0. A model with 40 KV heads of size 128 on one GPU, such as Llama 2 13B, has such
-tokens. The op's attention backend is ROCm's. That of 0.26.0 passes them on, and that of 0.35.0 gives them to
-the Triton writer.
+Versions: vLLM 0.35.0 and 0.36.0. A model with 40 KV heads of size 128 on one GPU, such as Llama 2 13B, has
+such tokens. The op's attention backend is ROCm's. That of 0.26.0 passes them on, and that of 0.35.0 gives
+them to the Triton writer.
 """
 
 import torch

@@ -1,10 +1,10 @@
 """`reshape_and_cache_flash` never returns when a token has fewer than 32 elements and its heads are strided.
 
-The launcher gives a block one thread for each element. With strided heads or a scale for each head, the kernel
-steps through the heads by the number of whole warps in its block, which is then 0.
+The launcher gives a block one thread for each element. With strided heads or a scale for each head, the
+kernel steps through the heads by the number of whole warps in its block, which is then 0.
 
-Versions: vLLM 0.35.0 and 0.36.0. No real model is known to have so narrow a token. A tiny test model can, since
-the engine's caches have strided heads.
+Versions: vLLM 0.35.0 and 0.36.0. No real model is known to have so narrow a token. A tiny test model can,
+since the engine's caches have strided heads.
 """
 
 import atexit
