@@ -42,7 +42,8 @@ def uses() -> Iterator[Use]:
 
     widths = {"layouts": _LAYOUTS, "limits": {"head_size": {"values": [512]}, "rope_size": {"values": [64]}}}
     arguments = ["latent", "rope", "latent_cache", "rope_cache"]
-    mla = _append("append_paged_mla_kv_cache", arguments, widths, {"rope_size": _REASONS["head_size"]})
+    reasons = {"rope_size": _REASONS["head_size"], "hnd": "its caches have no heads"}
+    mla = _append("append_paged_mla_kv_cache", arguments, widths, reasons)
     yield from (mla, _edge_cases(mla))
 
 

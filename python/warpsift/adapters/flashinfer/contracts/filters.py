@@ -39,9 +39,9 @@ def uses() -> Iterator[Use]:
     converted = dict.fromkeys(
         HALVES, "the kernel takes float32, and a row that is converted no longer sums to 1"
     )
-    top_p = _filter(
-        "top_p_renorm_probs", ["probs", "top_p"], {**TOP_P, **renormalised}, {**_ATOMICS, **converted}
-    )
+    rules = {**TOP_P, **renormalised, "top_p_ranks": "probability"}
+    adjacent = {"top_p_ranks": "below 2,048 tokens its search stops at two adjacent floats, and keeps both"}
+    top_p = _filter("top_p_renorm_probs", ["probs", "top_p"], rules, {**_ATOMICS, **converted, **adjacent})
     for use in (top_k, top_p):
         yield from _variants(use)
         yield use.but("deterministic", _EXACT, is_deterministic=True)
