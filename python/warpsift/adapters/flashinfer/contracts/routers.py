@@ -34,7 +34,7 @@ def uses() -> Iterator[Use]:
     router = Use("fused_topk_deepseek", "", "dispatcher.route", _CONTRACT, _REASONS)
     # Its limits are joint. Within each of these two ranges of groups, few cases are past them.
     yield _grouped(router, "grouped", groups={"min": 8, "max": 32}, experts={"max": 256})
-    yield _grouped(router, "few_groups", groups={"min": 2, "max": 7}, experts={"max": 96})
+    yield _grouped(router, "few_groups", groups={"min": 2, "max": 7}, experts={"max": 64}, top_k={"max": 4})
     limits = {"tokens": {"min": 0}, "experts": {"max": 384}, "top_k": {"max": 1}}
     ungrouped = router.but("ungrouped", {"limits": limits}, launch_with_pdl=False)
     yield ungrouped
@@ -49,6 +49,6 @@ def _grouped(router: Use, variant: str, **limits: dict[str, int]) -> Use:
     reasons = {
         "experts": "it refuses over 256 experts or over 32 in a group, as most larger cases would have",
         "groups": "it refuses more than 32 groups, and its other variants have the other counts",
-        "top_k": "it refuses a top_k over 8",
+        "top_k": "it refuses a top_k over 8, or over groups times kept_groups",
     }
     return router.but(variant, contract, reasons)
