@@ -93,10 +93,11 @@ struct Tensor {
     if (place == on_device) need(cudaMemcpy(to, from, bytes, kind));
   }
 
-  // Stores its last elements, counted row-major.
+  // Stores its last elements, counted row-major. Those before them are zero.
   template <class T>
   Tensor holding(const std::vector<T>& values) const {
     const int64_t count = values.size() * sizeof(T) / width;
+    if (count < elements && !huge()) filled(0);
     const int64_t run = !shape.empty() && strides.back() == 1 ? shape.back() : 1;
     for (int64_t done = 0; done < count; done += run) {
       int64_t at = 0, rest = elements - count + done;

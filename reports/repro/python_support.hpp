@@ -69,13 +69,13 @@ def fill(values, byte):
 
 
 def tensor(dtype, shape, values=None, *, raw=False, strides=None, offset=0, device=DEVICE):
-    """A tensor between guard bytes (0x7F). `values` fill its last rows; an output starts as poison (0x7E)."""
+    """A tensor between guard bytes (0x7F). `values` follow any rows of zeros; an output starts as poison (0x7E)."""
     strides = strides or [prod(max(n, 1) for n in shape[i + 1 :]) for i in range(len(shape))]
     span = offset + (1 + sum((n - 1) * s for n, s in zip(shape, strides)) if all(shape) else 0)
 @ALLOCATE@
     if len(buffer) <= 2**30:
         buffer[:] = 0x7F
-        fill(view, 0x7E)
+        fill(view, 0 if values else 0x7E)
     if values:
         given = xp.asarray(values, dtype=getattr(xp, f"uint{8 * dtype.itemsize}") if raw else dtype)
         given = given.view(dtype).reshape(-1, *shape[1:])

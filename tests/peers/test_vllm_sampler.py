@@ -5,7 +5,8 @@ from fixes import VLLM_SURVIVOR_COUNT, Edit, scratch_copy
 from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay, side_by_side
 
 RUNNER = [f"runner_v2.{name}" for name in ("temperature", "min_p", "gumbel", "draft", "log_probs")]
-SOUND = ["torch.top_k_only", "torch.top_k_top_p", *RUNNER, "rejection.runner_v2", "rejection.drafter"]
+REJECTION = [f"rejection.{name}" for name in ("runner_v2", "placeholders", "drafter")]
+SOUND = ["torch.top_k_only", "torch.top_k_top_p", *RUNNER, *REJECTION]
 TOP_K_CASES = sorted(FINDINGS.glob("vllm/top-k-*.json"))
 # The interpreter takes no batch as tall as the others'.
 TOP_P_CASES = [file for file in FINDINGS.glob("vllm/top-p-*.json") if "65-rows" not in file.name]

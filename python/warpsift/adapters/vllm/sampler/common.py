@@ -6,8 +6,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
-
 import warpsift
 from warpsift.adapters.vllm import without_gpu
 
@@ -21,11 +19,6 @@ NO_FP64 = {"use_fp64": "noise in float64 is an option of the server, and is off 
 def accepts(function: Callable[..., Any], parameter: str) -> bool:
     """Whether this release's function has the parameter."""
     return parameter in inspect.signature(function).parameters
-
-
-def is_capturing() -> bool:
-    """Whether the host may not wait for a tensor's values."""
-    return warpsift.device() == "cuda" and torch.cuda.is_current_stream_capturing()
 
 
 def triton_kernel(

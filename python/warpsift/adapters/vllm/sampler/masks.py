@@ -18,7 +18,6 @@ from warpsift.adapters.vllm.sampler.common import (
     BOTH_WIDTHS,
     NO_OUTPUT,
     accepts,
-    is_capturing,
     triton_kernel,
 )
 
@@ -45,7 +44,7 @@ def _pivoted(logits: Tensor, **settings: Tensor) -> Tensor:
     mask = importlib.import_module(_TRITON).apply_top_k_top_p_triton
     top_k, top_p = settings.get("top_k"), settings.get("top_p")
     hints = {}
-    if top_k is not None and top_p is not None and accepts(mask, "has_topp_only_rows") and not is_capturing():
+    if top_k is not None and top_p is not None and accepts(mask, "has_topp_only_rows"):
         # The engine reads this from its copy of the settings on the host.
         hints["has_topp_only_rows"] = bool(((top_k >= logits.shape[1]) & (top_p < 1)).any())
     return mask(without_gpu.as_cuda(logits), top_k, top_p, **hints)
@@ -120,6 +119,8 @@ def triton_entries() -> Iterator[Entry]:
             )
         if adds_mass and persistent:
             reasons["repeatable"] = "it adds mass with atomics"
+        if len(arguments) == 2 and module and accepts(module.apply_top_k_top_p_triton, "has_topp_only_rows"):
+            reasons["capturable"] = "the host tells it whether some row has top-p alone"
         yield Entry(
             "sampler.filter",
             _pivoted,
@@ -130,7 +131,7 @@ def triton_entries() -> Iterator[Entry]:
             top_k_range="any",
             top_p_one="keeps_all",
             empty_batch="allowed",
-            capturable=True,
+            capturable="capturable" not in reasons,
             repeatable="repeatable" not in reasons,
             batch_invariant=not adds_mass,
             **_SHARED,
@@ -138,6 +139,7 @@ def triton_entries() -> Iterator[Entry]:
                 reasons,
                 small={"rows": 4},
                 limits={"vocab": {"min": 2, "max": 2**20 - 1}} if persistent else {},
-                recompiles_on=[] if persistent else ["vocab", "rows"],
+                # The persistent kernel compiles once, but keeps a workspace for each vocabulary.
+                recompiles_on=["vocab"] if persistent else ["vocab", "rows"],
             ),
         )

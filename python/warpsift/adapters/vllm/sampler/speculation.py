@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,7 +20,6 @@ from warpsift.adapters.vllm.sampler.common import (
     NO_FP64,
     NO_PADDING,
     accepts,
-    is_capturing,
     triton_kernel,
 )
 
@@ -63,16 +62,13 @@ class _Requests:
         return draft_probs.new_zeros(len(self.seeds), *draft_probs.shape[1:])
 
     def verify(
-        self, target_probs: Tensor, draft_tokens: Tensor, cache: Tensor | None
+        self, target_probs: Tensor, draft_tokens: Tensor, cache: Tensor | None, *, packs: bool = False
     ) -> tuple[Tensor, Tensor]:
-        """The emitted tokens, and how many of them are drafts."""
+        """The emitted tokens, and how many of them are drafts. `packs` leaves out the drafts of -1."""
         rows, drafts = draft_tokens.shape
         steps = torch.arange(drafts + 1, dtype=torch.int32, device=self.ids.device)
         # Each request's input begins with the token that was sampled last.
         inputs = torch.nn.functional.pad(draft_tokens, (1, 0))
-        # The engine packs short chains, and also leaves -1 in place of a draft that it has withdrawn. Packing
-        # needs the lengths on the host, so a graph gets the second form.
-        packs = not is_capturing() and bool((draft_tokens < 0).any())
         lengths = (inputs >= 0).sum(1) if packs else torch.full_like(self.positions, drafts + 1)
 
         def by_token(values: Tensor) -> Tensor:
@@ -102,21 +98,28 @@ class _Requests:
         return {"skip_masked_vocab_blocks": len(self.ids) % 2 == 0} if known else {}
 
 
-def _second_runner(
-    target_probs: Tensor,
-    draft_tokens: Tensor,
-    request_ids: Tensor,
-    greedy: Tensor,
-    seeds: Tensor,
-    positions: Tensor,
-    draft_probs: Tensor | None = None,
-) -> tuple[Tensor, Tensor]:
-    requests = _Requests(request_ids, greedy, seeds, positions)
-    cache = None
-    if draft_probs is not None:
-        logits = draft_probs.log() * (requests.warmth_of_rows if _has_cache_class() else 1)
-        cache = requests.new_cache(draft_probs).index_copy_(0, request_ids.long(), logits)
-    return requests.verify(target_probs, draft_tokens, cache)
+def _second_runner(ragged: bool) -> Callable[..., tuple[Tensor, Tensor]]:
+    """The engine packs short chains, and also leaves -1 in place of a draft that it has withdrawn."""
+
+    def verify(
+        target_probs: Tensor,
+        draft_tokens: Tensor,
+        request_ids: Tensor,
+        greedy: Tensor,
+        seeds: Tensor,
+        positions: Tensor,
+        draft_probs: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        requests = _Requests(request_ids, greedy, seeds, positions)
+        cache = None
+        if draft_probs is not None:
+            logits = draft_probs.log() * (requests.warmth_of_rows if _has_cache_class() else 1)
+            cache = requests.new_cache(draft_probs).index_copy_(0, request_ids.long(), logits)
+        # Packing copies, so whole chains keep the case's strides.
+        packs = ragged and bool((draft_tokens < 0).any())
+        return requests.verify(target_probs, draft_tokens, cache, packs=packs)
+
+    return verify
 
 
 def _drafter(
@@ -228,27 +231,28 @@ def entries() -> Iterator[Entry]:
         "row_mapping": "the cache of draft logits is sharded only across several GPUs",
         "draft_temperature": "a temperature of the drafter's own is an option of the server",
     }
-    shared: dict[str, Any] = {
-        "unavailable": unavailable,
-        "index_dtypes": BOTH_WIDTHS,
-        "greedy": "first_argmax",
-        "non_finite": "valid_token",
-        "empty_batch": "allowed",
-        "in_place": True,
-        "capturable": True,
-        "repeatable": True,
-        "batch_invariant": True,
-        **_where_it_runs(left_out, layouts=["row_stride", "offset"]),
-    }
-    returns = ["tokens", "accepted"]
-    yield Entry(
-        "sampler.verify",
-        _second_runner,
-        name="rejection.runner_v2",
-        returns=returns,
-        early_stop="bonus",
-        **shared,
-    )
-    yield Entry(
-        "sampler.verify", _drafter, name="rejection.drafter", returns=[*returns, "own_drafts"], **shared
-    )
+
+    def entry(name: str, function: Any, outputs: list[str], reasons: dict[str, str], **keys: Any) -> Entry:
+        return Entry(
+            "sampler.verify",
+            function,
+            name=f"rejection.{name}",
+            unavailable=unavailable,
+            returns=["tokens", "accepted", *outputs],
+            index_dtypes=BOTH_WIDTHS,
+            greedy="first_argmax",
+            non_finite="valid_token",
+            empty_batch="allowed",
+            in_place=True,
+            capturable="capturable" not in reasons,
+            repeatable=True,
+            batch_invariant=True,
+            **_where_it_runs({**left_out, **reasons}, layouts=["row_stride", "offset"]),
+            **keys,
+        )
+
+    packing = {"capturable": "packing the chains needs their lengths on the host"}
+    yield entry("runner_v2", _second_runner(ragged=True), [], packing, early_stop="bonus")
+    if _has_cache_class():
+        yield entry("placeholders", _second_runner(ragged=False), [], {}, early_stop="bonus")
+    yield entry("drafter", _drafter, ["own_drafts"], {})
