@@ -64,7 +64,6 @@ Batch copies_of_token(const Batch& batch, int64_t token, int64_t height) {
   for (int64_t row = 0; row < std::ssize(copies.rows.values); ++row)
     row_values(batch, token * batch.rows_per_token() + row % batch.rows_per_token(), copies.rows.values[row]);
   copies.shuffle = 0;
-  copies.layout = {};
   copies.far = 0;
   return copies;
 }

@@ -26,7 +26,7 @@ DType plainest_dtype(const std::vector<DType>& allowed);
 /// What sets the batch apart from the plainest that the contract allows.
 Traits batch_traits(const Batch& batch, const Contract& contract);
 
-/// A contiguous batch of `height` copies of one real token.
+/// A batch of `height` copies of one real token.
 Batch copies_of_token(const Batch& batch, int64_t token, int64_t height);
 
 }  // namespace warpsift::dispatcher

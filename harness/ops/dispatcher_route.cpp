@@ -158,7 +158,6 @@ struct Route {
       single.tokens = least_size(contract.limit("tokens"));
       single.logits = {.values = std::vector(single.tokens, logits_of(token))};
       single.real_tokens.reset();
-      single.layout = {};
       expand(single, contract, call);
     };
     return check_rows_alone({.real_rows = r.real_rows(),

@@ -121,7 +121,6 @@ struct Select {
       Selection single = recipe;
       single.height = least_size(contract.limit("rows"));
       single.rows = {recipe.row_at(row)};
-      single.placement = {};
       single.far = single.far_dense = 0;
       single.rows_per_request = 1;
       expand(single, contract, call);

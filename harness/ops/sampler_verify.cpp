@@ -73,11 +73,10 @@ bool has_distributions(const Speculation& recipe) {
   return all;
 }
 
-/// The smallest contiguous batch that the contract allows, filled with one request.
+/// The smallest batch that the contract allows, filled with one request.
 Speculation request_alone(Speculation recipe, const Contract& contract, int64_t row) {
   recipe.requests = {Request(recipe.request_at(row))};
   recipe.height = least_size(contract.limit("rows"));
-  recipe.target_placement = recipe.draft_placement = {};
   recipe.request_ids = {.dtype = recipe.request_ids.dtype};
   recipe.real_rows.reset();
   return recipe;

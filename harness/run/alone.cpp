@@ -74,7 +74,7 @@ std::optional<Failure> first_changed(const std::vector<SavedStretch>& batched,
     const std::string expected = element_text(then.layout.dtype, alone[i].first, at);
     const std::string actual = element_text(then.layout.dtype, then.bytes.data(), at);
     return Failure{Check::batch, "row-alone",
-                   fmt::format("{} is {} in this batch, but {} when its row is launched alone and contiguous",
+                   fmt::format("{} is {} in this batch, but {} when its row is launched alone",
                                element_name(then.tensor, then.layout, then.offset + at), actual, expected),
                    expected, actual};
   }

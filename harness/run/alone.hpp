@@ -1,4 +1,6 @@
 // The `batch` check: a row must give the same bits in its batch and at the head of the smallest one.
+// Strides and offsets stay as they are. An engine keeps them from batch to batch, and a compiler may
+// specialise a kernel on their alignment.
 #pragma once
 
 #include <functional>

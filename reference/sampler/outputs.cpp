@@ -46,7 +46,7 @@ std::optional<Breach> check_kept_set(const Sheet& sheet, float faint) {
     const auto least_shown = static_cast<double>(std::max<int64_t>(1, survivors.fewest - may_hide));
     return Breach{Kind::count, 0, 0, {least_shown, static_cast<double>(survivors.most)}};
   }
-  if (survivors.must == survivors.may) return std::nullopt;
+  if (survivors.must == survivors.may || !survivors.in_order) return std::nullopt;
 
   const float lowest = -max_of(size, [&](int i) {
     const float negated = -in[i];

@@ -42,6 +42,7 @@ Survivors both(const Weights& row, const Survivors& earlier, const Survivors& la
                  .most = std::min(earlier.most, later.most),
                  .ranks = std::max(earlier.ranks, later.ranks),
                  .whole_ties = earlier.whole_ties && later.whole_ties,
+                 .in_order = earlier.in_order && later.in_order,
                  .disordered = earlier.disordered || later.disordered,
                  .too_close = earlier.too_close || later.too_close,
                  .exact_edge = later.exact_edge,
@@ -213,6 +214,10 @@ Survivors top_p(const Weights& row, const Filters& filters, const Survivors& ear
   const bool open_tie = earlier.must != earlier.may && longest.value <= earlier.must.value;
   if (ties == Ties::split_by_index && open_tie) ties = Ties::split_anyhow;
   Survivors kept = between(row, shortest, longest, ties, rules.top_p_ranks);
+  // A parallel scan rounds each running sum on its own, so near the edge a later sum may be the smaller.
+  // A kernel that keeps ties whole compares values with one threshold, and cannot lose their order.
+  kept.in_order =
+      shortest.count == longest.count || ties == Ties::kept_whole || rules.summation == Summation::serial;
   kept.exact_edge = exact;
   kept.too_close = kept.too_close && p < 1 && kept.fewest <= earlier.most;
   return kept;

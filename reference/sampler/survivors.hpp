@@ -29,6 +29,7 @@ struct Survivors {
   int64_t most;
   Ranks ranks = Ranks::input;  ///< and drops none that ranks above one that it keeps,
   bool whole_ties = true;      ///< nor, if this is set, one that equals it.
+  bool in_order = true;        ///< Without this, it may drop any of the tokens that it need not keep.
 
   bool disordered = false;  ///< Rounding may have merged distinct values at a cut.
   bool too_close = false;   ///< Rounding left the answer open.

@@ -8,7 +8,7 @@
 namespace warpsift::sampler {
 namespace {
 
-/// The smallest contiguous batch that the contract allows, filled with one output row.
+/// The smallest batch that the contract allows, filled with one output row.
 Recipe by_itself(const Recipe& recipe, const Contract& contract, int64_t output) {
   Row row = recipe.row_at(recipe.source_of(output));
   row.settings = recipe.settings_of(output);
@@ -25,7 +25,6 @@ Recipe by_itself(const Recipe& recipe, const Contract& contract, int64_t output)
   single.rows.assign(single.height, row);
   single.real_rows.reset();
   single.garbage = 0;
-  single.input_placement = single.output_placement = {};
   single.far = single.far_output = single.far_dense = 0;
   single.request_ids = {.dtype = recipe.request_ids.dtype};
   return single;

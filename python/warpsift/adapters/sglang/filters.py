@@ -73,12 +73,12 @@ def entries(library: Installation) -> Iterator[Entry]:
     renorm: dict[str, Any] = {
         **shared,
         "unavailable": missing(_RENORM),
-        "dtypes": ["float32", "float16", "bfloat16"],
         "batch_invariant": True,
         "left_out": {**allocates, "far": "the wrapper copies the whole tensor"},
     }
     top_k = {
         **renorm,
+        "dtypes": ["float32", "float16", "bfloat16"],
         "index_dtypes": ["int32", "int64"],
         "recompiles_on": ["vocab"],
         "top_k_ties": "keep_all",
@@ -91,5 +91,6 @@ def entries(library: Installation) -> Iterator[Entry]:
         **renorm["left_out"],
         "zero_top_p": "SGLang refuses a top_p of 0",
         "probs_sum": "the kernel takes the mass of a row for 1",
+        **dict.fromkeys(("float16", "bfloat16"), "a row of 16 bits lacks the mass of 1 that the kernel assumes"),
     }
     yield Entry("sampler.filter", _top_p, name="filter.top_p", **for_triton(top_p, small, cases=40))

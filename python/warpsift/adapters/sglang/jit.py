@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Callable
+from typing import Any
 
 import warpsift
 from warpsift.adapters._imports import NEEDS_GPU, missing
@@ -14,7 +16,25 @@ def keep_off_the_hang_clock() -> None:
     """Call before importing a kernel's module, because each binds `load_jit` when it is imported."""
     if missing(_UTILS) is None:
         utils = vars(importlib.import_module(_UTILS))
-        utils["load_jit"] = warpsift.compiling()(utils["load_jit"])
+        utils["load_jit"] = _guarded(utils["load_jit"])
+
+
+def _guarded(load_jit: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that does not compile, as with another FlashInfer's headers, was not tested by the case."""
+    failures: dict[str, str] = {}
+
+    def load(*arguments: Any, **options: Any) -> Any:
+        key = repr((arguments, options))
+        if key not in failures:
+            try:
+                with warpsift.compiling():
+                    return load_jit(*arguments, **options)
+            except RuntimeError as error:
+                lines = str(error).splitlines() or [repr(error)]
+                failures[key] = next((line for line in lines if "error:" in line), lines[0])
+        raise warpsift.Unavailable(f"SGLang cannot compile {arguments[0]}: {failures[key]}")
+
+    return load
 
 
 def missing_kernel(*modules: str) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -87,6 +88,43 @@ def _v2_prefill(scores: Tensor, lengths: Tensor, indices: Tensor, starts: Tensor
     indices.copy_(torch.where(indices < 0, indices, indices - offsets[:, None]))
 
 
+def _v2_entries(aligned: dict[str, Any], limits: dict[str, Any], left_out: dict[str, str]) -> Iterator[Entry]:
+    """They overwrite the scores that share a 16-byte vector with an end of the row."""
+    v2 = {**aligned, "in_place": True, "non_finite": "tolerated"}
+    left_out = {**left_out, "non_finite": "the kernel gives a NaN's place an index that may be there already"}
+    yield Entry(
+        "sampler.select", _v2_prefill, name="select.v2_prefill", limits=limits, left_out=left_out, **v2
+    )
+    whole_vectors = {"multiple_of": 4}
+    left_out = {**left_out, "vocab": "the kernel needs a row's storage to reach the end of its last vector"}
+    yield Entry(
+        "sampler.select",
+        functools.partial(_v2_decode, {}),
+        name="select.v2_decode",
+        limits={**limits, "vocab": whole_vectors},
+        left_out=left_out,
+        **v2,
+    )
+    if missing(_FUSED) is not None:
+        return
+    if "deterministic" in inspect.signature(sys.modules[_FUSED].topk_transform_paged_v2).parameters:
+        unordered = "the selected set is the same on every run, but atomics decide its order"
+        yield Entry(
+            "sampler.select",
+            functools.partial(_v2_decode, {"deterministic": True}),
+            name="select.v2_deterministic",
+            top_k_ties="lowest_index",
+            limits={**limits, "vocab": {**whole_vectors, "max": 1 << 20}},
+            left_out={
+                **left_out,
+                "repeatable": unordered,
+                "batch_invariant": unordered,
+                "vocab": f"{left_out['vocab']}, and refuses longer rows",
+            },
+            **v2,
+        )
+
+
 def _fused_entries() -> Iterator[Entry]:
     """The kernels that also turn positions into cache slots. Version 2 is the default."""
     unavailable = missing_kernel(_FUSED)
@@ -102,27 +140,7 @@ def _fused_entries() -> Iterator[Entry]:
     aligned = {**_INDEXER, "unavailable": unavailable, "row_alignment": "bytes_16"}
     left_out = {**_LEFT_OUT, "row_alignment": "the kernel refuses a stride that is no multiple of 16 bytes"}
     limits = {"top_k": {"max": 2048}}
-    v2 = {**aligned, "limits": limits, "left_out": left_out}
-    yield Entry("sampler.select", functools.partial(_v2_decode, {}), name="select.v2_decode", **v2)
-    yield Entry("sampler.select", _v2_prefill, name="select.v2_prefill", in_place=True, **v2)
-    if missing(_FUSED) is None:
-        keywords = inspect.signature(importlib.import_module(_FUSED).topk_transform_paged_v2).parameters
-        if "deterministic" in keywords:
-            unordered = "the selected set is the same on every run, but atomics decide its order"
-            yield Entry(
-                "sampler.select",
-                functools.partial(_v2_decode, {"deterministic": True}),
-                name="select.v2_deterministic",
-                top_k_ties="lowest_index",
-                limits={**limits, "vocab": {"max": 1 << 20}},
-                left_out={
-                    **left_out,
-                    "repeatable": unordered,
-                    "batch_invariant": unordered,
-                    "vocab": "the kernel refuses longer rows",
-                },
-                **aligned,
-            )
+    yield from _v2_entries(aligned, limits, left_out)
     del left_out["bfloat16"]
     yield Entry(
         "sampler.select",

@@ -110,7 +110,7 @@ def entries() -> Iterator[Entry]:
         bucket_order="token",
         **triton_kernel(
             layouts=["offset"],
-            limits={"tokens": {"min": 0, "max": 12}, "top_k": {"max": 10}},
+            limits={"tokens": {"min": 0, "max": 8}, "top_k": {"max": 8}},
             left_out={
                 **_DENSE,
                 **unwritten,

@@ -11,30 +11,22 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters._imports import has_module, missing
+from warpsift.adapters.sglang.jit import missing_kernel
 from warpsift.adapters.sglang.moe.common import FLOATS, PACKAGE, function, triton_kernel
 
 _GATE = f"{PACKAGE}.moe_fused_gate"
+_RADIX = f"{PACKAGE}.moe_route_radix"
 _ONE_WARP = f"{PACKAGE}.moe_route_warp"
-_LAYOUTS = ["row_stride", "offset"]
 _LEFT_OUT = {
     "int64": "it returns int32 ids only",
     "nan_weights": "a row with NaN may get weights of NaN",
-    "top_k": "the kernel is unrolled top_k times, and a larger one takes too long to compile",
+    **dict.fromkeys(("experts", "top_k", "groups", "shared_experts"), "each value costs a compilation"),
     "scoring_func": "dispatcher.route has no sqrtsoftplus scores",
     "dp_real_rows": "dispatcher.route has padding only at the end of a batch",
     "packed_out": "dispatcher.route has no output of packed ids and weights",
     "bias_alt": "dispatcher.route has one bias for all tokens",
     "renormalize_epsilon": "dispatcher.route allows no epsilon above 1e-20",
 }
-
-
-def _decline_unaligned(logits: Tensor, *router: Any) -> None:
-    """The CUDA kernel's launcher checks that it can load rows as vectors."""
-    aligned = logits.data_ptr() % 16 == 0 and logits.stride(0) * logits.element_size() % 16 == 0
-    if aligned or not has_module(_ONE_WARP):
-        return
-    if function(_ONE_WARP, "covered")(logits.dtype, logits.shape[1], *router):
-        raise warpsift.Declined("the CUDA kernel for this size takes aligned rows only")
 
 
 def _gate(
@@ -46,12 +38,7 @@ def _gate(
     real_tokens: Tensor | None = None,
     **rest: Any,
 ) -> tuple[Tensor, Tensor]:
-    shared, groups, kept_groups = (
-        rest.get("shared_experts", 0),
-        rest.get("groups", 1),
-        rest.get("kept_groups", 1),
-    )
-    _decline_unaligned(logits, top_k + shared, scoring, shared, groups, kept_groups)
+    shared = rest.get("shared_experts", 0)
     weights, expert_ids = function(_GATE, "moe_fused_gate")(
         logits,
         rest.get("bias"),
@@ -61,56 +48,107 @@ def _gate(
         renormalize=bool(renormalize),
         routed_scaling_factor=rest.get("scale", 1.0),
         apply_routed_scaling_factor_on_output=scales,
-        num_expert_group=groups,
-        topk_group=kept_groups,
+        num_expert_group=rest.get("groups", 1),
+        topk_group=rest.get("kept_groups", 1),
         num_token_non_padded=real_tokens,
     )
     return expert_ids, weights
 
 
-def entries() -> Iterator[Entry]:
+def _router(name: str, scoring: str, scales: bool, **contract: Any) -> Entry:
     """The engine gives softmax routers neither a bias nor groups, and sigmoid routers always a bias."""
-    router = functools.partial(
-        Entry,
+    if scoring == "softmax":
+        contract["ranks"] = "logits"
+    else:
+        contract |= {
+            "arguments": ["bias", "groups", "kept_groups", "scale", "shared_experts"],
+            "scoring": scoring,
+            "group_score": "top_two",
+            "scaled_by": "router" if scales else "engine",
+        }
+    return Entry(
         "dispatcher.route",
-        unavailable=missing(_GATE),
-        dtypes=FLOATS,
+        functools.partial(_gate, scoring, scales),
+        name=f"moe.gate.{name}",
         repeatable=True,
+        batch_invariant=True,
         ties="lowest_id",
+        slot_order="descending",
         score_error="relative",
         non_finite="any",
         padding_rows="zero",
+        **contract,
     )
-    limits = {"tokens": {"min": 0}, "top_k": {"max": 32}}
-    most = {"tokens": 9, "top_k": 8}
-    yield router(
-        functools.partial(_gate, "softmax", False),
-        name="moe.gate.softmax",
-        ranks="logits",
-        slot_order="descending",
+
+
+def _limits(**values: list[int]) -> dict[str, Any]:
+    return {"tokens": {"min": 0}, **{size: {"values": listed} for size, listed in values.items()}}
+
+
+def _triton_entries() -> Iterator[Entry]:
+    """On a GPU they get a few numbers of experts that no CUDA kernel serves."""
+    for name, scoring, scales in (
+        ("softmax", "softmax", False),
+        ("sigmoid", "sigmoid", True),
+        ("sigmoid_unscaled", "sigmoid", False),
+    ):
+        sizes = {"experts": [8, 60, 1025], "top_k": [1, 6], "groups": [1, 4]}
+        limits = _limits(**(sizes if warpsift.device() == "cuda" else {}), shared_experts=[0, 1])
+        small = {"tokens": 9, "top_k": 8, "groups": 8}
+        keywords = triton_kernel(layouts=["row_stride", "offset"], limits=limits, left_out=_LEFT_OUT, small=small)
+        yield _router(name, scoring, scales, unavailable=missing(_GATE), dtypes=FLOATS, **keywords)
+
+
+def _one_warp_entries() -> Iterator[Entry]:
+    """The sizes are those of Qwen3 and of DeepSeek V3. Each router and dtype costs a run of nvcc."""
+    left_out = {
+        **_LEFT_OUT,
+        **dict.fromkeys(("row_stride", "offset"), "the launcher refuses rows that are not aligned vectors"),
+        "float16": "SGLang gives float16 logits to the Triton kernel",
+    }
+    shared = {
+        "unavailable": missing_kernel(_GATE),
+        "dtypes": ["float32", "bfloat16"],
+        "capturable": True,
+        "left_out": left_out,
+    }
+    yield _router("warp_softmax", "softmax", False, limits=_limits(experts=[128], top_k=[8]), **shared)
+    limits = _limits(experts=[256], top_k=[8], groups=[1, 8], shared_experts=[0, 1])
+    yield _router("warp_sigmoid", "sigmoid", True, limits=limits, recompiles_on=["groups"], **shared)
+
+
+def _radix(logits: Tensor, bias: Tensor, top_k: int, renormalize: int, scale: float) -> tuple[Tensor, Tensor]:
+    return _gate("sigmoid", True, logits, top_k, renormalize, bias=bias, scale=scale)
+
+
+def _radix_entry() -> Entry:
+    """A kernel for one router, which takes 16 of 896 experts."""
+    to_triton = "SGLang gives such a call to the Triton kernel"
+    return Entry(
+        "dispatcher.route",
+        _radix,
+        name="moe.gate.radix",
+        unavailable=missing_kernel(_GATE),
+        dtypes=["float32", "bfloat16"],
+        limits=_limits(experts=[896], top_k=[16]),
+        capturable=True,
+        repeatable=True,
         batch_invariant=True,
-        **triton_kernel("experts", "top_k", layouts=_LAYOUTS, limits=limits, left_out=_LEFT_OUT, small=most),
+        scoring="sigmoid",
+        ties="lowest_id",
+        score_error="relative",
+        non_finite="any",
+        left_out={
+            **_LEFT_OUT,
+            **dict.fromkeys(("experts", "top_k", "float16", "row_stride", "offset"), to_triton),
+            "slot_order": "it lists the experts by id",
+        },
     )
-    for name, scales in (("moe.gate.sigmoid", True), ("moe.gate.sigmoid_unscaled", False)):
-        radix = "the kernel for 16 of 896 experts lists them by id, and takes only aligned, unpadded batches"
-        yield router(
-            functools.partial(_gate, "sigmoid", scales),
-            name=name,
-            arguments=["bias", "groups", "kept_groups", "scale", "shared_experts"],
-            scoring="sigmoid",
-            group_score="top_two",
-            scaled_by="router" if scales else "engine",
-            **triton_kernel(
-                "experts",
-                "top_k",
-                "groups",
-                layouts=_LAYOUTS,
-                limits={**limits, "shared_experts": {"max": 2}},
-                left_out={
-                    **_LEFT_OUT,
-                    **dict.fromkeys(("slot_order", "batch_invariant"), radix),
-                    "shared_experts": "each count compiles the kernel anew, and models fuse at most two",
-                },
-                small={**most, "groups": 8},
-            ),
-        )
+
+
+def entries() -> Iterator[Entry]:
+    yield from _triton_entries()
+    if has_module(_ONE_WARP):
+        yield from _one_warp_entries()
+    if has_module(_RADIX):
+        yield _radix_entry()

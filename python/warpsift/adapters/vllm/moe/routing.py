@@ -133,9 +133,6 @@ def topk_entries() -> Iterator[Entry]:
             left_out["row_stride"] = "cuda.topk_softmax tests it"
         else:
             left_out["offset"] = "cuda.topk_softmax_unaligned tests it, on the same kernel template"
-        invariant = scoring == "sigmoid" or layout == "offset"
-        if not invariant:
-            left_out["batch_invariant"] = "strided rows go to a kernel that adds a row up in another order"
         yield Entry(
             "dispatcher.route",
             functools.partial(_topk, scoring),
@@ -148,7 +145,7 @@ def topk_entries() -> Iterator[Entry]:
             layouts=[layout],
             limits={"tokens": {"min": 0}},
             repeatable=True,
-            batch_invariant=invariant,
+            batch_invariant=True,
             scoring=scoring,
             ties="lowest_id",
             slot_order="descending",
