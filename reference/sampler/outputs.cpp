@@ -46,13 +46,14 @@ std::optional<Breach> check_kept_set(const Sheet& sheet, float faint) {
     const auto least_shown = static_cast<double>(std::max<int64_t>(1, survivors.fewest - may_hide));
     return Breach{Kind::count, 0, 0, {least_shown, static_cast<double>(survivors.most)}};
   }
-  if (survivors.must == survivors.may || !survivors.in_order) return std::nullopt;
+  if (survivors.must == survivors.may) return std::nullopt;
 
   const float lowest = -max_of(size, [&](int i) {
     const float negated = -in[i];
     return shown(i) ? negated : -infinity;
   });
-  const auto clear_of = static_cast<float>(sheet.row.blur(lowest, survivors.ranks).high);
+  const float clear_of =
+      std::max(static_cast<float>(sheet.row.blur(lowest, survivors.ranks).high), survivors.unordered);
   const float tie = survivors.whole_ties ? lowest : infinity;
   if (const auto i =
           first_where(size, [&](int i) { return dropped(i) & ((in[i] > clear_of) | (in[i] == tie)); })) {

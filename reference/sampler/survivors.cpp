@@ -42,7 +42,7 @@ Survivors both(const Weights& row, const Survivors& earlier, const Survivors& la
                  .most = std::min(earlier.most, later.most),
                  .ranks = std::max(earlier.ranks, later.ranks),
                  .whole_ties = earlier.whole_ties && later.whole_ties,
-                 .in_order = earlier.in_order && later.in_order,
+                 .unordered = std::max(earlier.unordered, later.unordered),
                  .disordered = earlier.disordered || later.disordered,
                  .too_close = earlier.too_close || later.too_close,
                  .exact_edge = later.exact_edge,
@@ -200,9 +200,10 @@ Survivors top_p(const Weights& row, const Filters& filters, const Survivors& ear
   const bool exact =
       rules.top_p_edge != TopPEdge::either && p < 1 && sums_are_exact(row, values, weights, whole, p);
   Interval edge{p * whole.low, p * whole.high};
+  double slack = 0;
   if (!exact) {
     const double error = 2 * row.mass_error(seen.most) + 4 * unit_roundoff(rules.working_dtype);
-    const double slack = std::min(error, 2.0) * std::max(most, whole.high);
+    slack = std::min(error, 2.0) * std::max(most, whole.high);
     edge = {edge.low - slack, p < 1 ? edge.high + slack : infinity};
   } else if (rules.top_p_edge == TopPEdge::exceed) {
     edge.low = edge.high = (p + 0x1p-40) * whole.low;  // Past the edge by less than any weight.
@@ -214,10 +215,12 @@ Survivors top_p(const Weights& row, const Filters& filters, const Survivors& ear
   const bool open_tie = earlier.must != earlier.may && longest.value <= earlier.must.value;
   if (ties == Ties::split_by_index && open_tie) ties = Ties::split_anyhow;
   Survivors kept = between(row, shortest, longest, ties, rules.top_p_ranks);
-  // A parallel scan rounds each running sum on its own, so near the edge a later sum may be the smaller.
+  // A parallel scan rounds each running sum on its own, so adding a light token may lower the sum.
   // A kernel that keeps ties whole compares values with one threshold, and cannot lose their order.
-  kept.in_order =
-      shortest.count == longest.count || ties == Ties::kept_whole || rules.summation == Summation::serial;
+  if (slack > 0 && shortest.count != longest.count && ties != Ties::kept_whole &&
+      rules.summation != Summation::serial) {
+    kept.unordered = static_cast<float>(row.value_weighing(slack));
+  }
   kept.exact_edge = exact;
   kept.too_close = kept.too_close && p < 1 && kept.fewest <= earlier.most;
   return kept;

@@ -29,7 +29,8 @@ struct Survivors {
   int64_t most;
   Ranks ranks = Ranks::input;  ///< and drops none that ranks above one that it keeps,
   bool whole_ties = true;      ///< nor, if this is set, one that equals it.
-  bool in_order = true;        ///< Without this, it may drop any of the tokens that it need not keep.
+  /// Tokens up to this value are exempt from that order.
+  float unordered = -std::numeric_limits<float>::infinity();
 
   bool disordered = false;  ///< Rounding may have merged distinct values at a cut.
   bool too_close = false;   ///< Rounding left the answer open.

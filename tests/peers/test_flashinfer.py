@@ -24,7 +24,7 @@ INDEX_DEFECTS = [
 
 
 def usual_entries(target):
-    """Flags for all but the edge cases and the router, each of whose many findings would start two workers."""
+    """Flags for all but the edge cases and the router, whose many findings start two workers each."""
     names = re.findall(r"^headers\S+", command("list", f"--target={target}").stdout, re.MULTILINE)
     return [f"--entry={name}" for name in names if "edge_cases" not in name and "fused_topk" not in name]
 

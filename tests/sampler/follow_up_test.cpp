@@ -307,6 +307,29 @@ TEST_CASE("The batch check sees a selection whose ties depend on the batch's hei
   CHECK(first_kind(driver, argmax(2), 500) == "batch row-alone");
 }
 
+TEST_CASE("The batch check lets ties depend on the stride, and not on where a row begins") {
+  const Driver driver(
+      "sampler.select",
+      R"({"batch_invariant": true, "layouts": ["row_stride"], "limits": {"top_k": {"max": 1}}})");
+  const auto argmax = [](bool by_start) {
+    return [=](const Call& call) {
+      const Tensor scores = call.before("scores");
+      for (int64_t row = 0; row < scores.size(0); ++row) {
+        const bool takes_last = (by_start ? row : 1) * scores.layout().strides[0] % 2 == 1;
+        int64_t best = 0;
+        for (int64_t i = 1; i < scores.size(1); ++i) {
+          const double score = scores.number({row, i});
+          const double top = scores.number({row, best});
+          if (score > top || (score == top && takes_last)) best = i;
+        }
+        call.after("indices").set_integer({row, 0}, best);
+      }
+    };
+  };
+  CHECK(first_kind(driver, argmax(false), 2000) == "none");
+  CHECK(first_kind(driver, argmax(true), 2000) == "batch row-alone");
+}
+
 /// Verifies drafts with uniforms of its own.
 struct SeededVerifier {
   void operator()(const Call& call) const {

@@ -122,6 +122,19 @@ TEST_CASE("An edge that rounding leaves open allows both answers, and one just b
   CHECK(accepted({0, 3, 1}, {.top_p = 0}, {}) == Sets{"1"});
 }
 
+TEST_CASE("A parallel scan may lose the order of tokens that weigh less than its rounding") {
+  const Values row{0, -30, -31};
+  const Rules scan{.top_p_one = TopPOne::rounded};
+  CHECK(accepted(row, {.top_p = 1}, scan) == Sets{"0", "01", "02", "012"});
+  CHECK(accepted({0, -1, -31}, {.top_p = 1}, scan) == Sets{"01", "012"});
+  Rules serial = scan;
+  serial.summation = Summation::serial;
+  CHECK(accepted(row, {.top_p = 1}, serial) == Sets{"0", "01", "012"});
+  Rules threshold = scan;
+  threshold.top_p_ties = TopPTies::keep_all;
+  CHECK(accepted(row, {.top_p = 1}, threshold) == Sets{"0", "01", "012"});
+}
+
 TEST_CASE("The order of the filters decides the mass that top-p sees") {
   const Values row{0.4F, 0.3F, 0.2F, 0.1F};
   CHECK(accepted(row, {.top_k = 2, .top_p = 0.55}, {.probs = true}) == Sets{"0"});

@@ -4,8 +4,8 @@ The launchers choose the width of their vector loads from the length of a row al
 address. The samplers, the filters, the chain and two of the three top-k functions all do so. The fault is
 sticky, so the process loses its GPU. It is in 0.6.18 and 0.7.8.
 
-A slice of whole rows is always aligned enough. It takes a view into a flat buffer or, as here, one row without
-its first columns, which no engine that was examined passes.
+A slice of whole rows is always aligned enough. It takes a view into a flat buffer or, as here, one row
+without its first columns, which no engine that was examined passes.
 """
 
 import torch

@@ -3,7 +3,8 @@
 Its manual and its checks admit 32 groups. But a warp scores each group and the block has eight, so the kernel
 reads the scores of later groups from past the end of their array in shared memory. It is in 0.6.18 and 0.7.8.
 
-DeepSeek-V3 has exactly 8 groups. SGLang sends a model with more to this kernel, if it has at most 256 experts.
+DeepSeek-V3 has exactly 8 groups. SGLang sends a model with more to this kernel, if it has at most 256
+experts.
 """
 
 import torch

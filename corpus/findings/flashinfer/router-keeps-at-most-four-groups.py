@@ -1,9 +1,10 @@
 """`fused_topk_deepseek` chooses among the best four groups, however many it is told to keep.
 
-Its manual and its checks admit any `topk_group` whose groups hold at most 128 experts, but the kernel has room
-for `MaxNumTopGroups`, which is 4. It is in 0.6.18 and 0.7.8.
+Its manual and its checks admit any `topk_group` whose groups hold at most 128 experts, but the kernel has
+room for `MaxNumTopGroups`, which is 4. It is in 0.6.18 and 0.7.8.
 
-DeepSeek-V3 keeps exactly 4 groups. SGLang sends a model that keeps more, such as 8 groups of 16, to this kernel.
+DeepSeek-V3 keeps exactly 4 groups. SGLang sends a model that keeps more, such as 8 groups of 16, to this
+kernel.
 """
 
 import torch

@@ -1,7 +1,7 @@
-"""`fused_topk_deepseek` gives wrong weights to experts with small scores, and 0 to those with very small ones.
+"""`fused_topk_deepseek` gives wrong weights to experts with small scores, and 0 to those with tiny ones.
 
-It computes the sigmoid as 0.5 tanh(x / 2) + 0.5, which cancels for a negative x. Its JIT builds with fast math,
-which also makes that the approximate tanh of the hardware. It is in 0.6.18, and 0.7.8 has fixed it.
+It computes the sigmoid as 0.5 tanh(x / 2) + 0.5, which cancels for a negative x. Its JIT builds with fast
+math, which also makes that the approximate tanh of the hardware. It is in 0.6.18, and 0.7.8 has fixed it.
 
 DeepSeek-V3 under SGLang runs this kernel. The error grows as the chosen logits fall, and is total below -18.
 """

@@ -1,4 +1,4 @@
-"""Without groups and with over 128 experts, `fused_topk_deepseek` may choose whatever shared memory held before.
+"""Without groups and with over 128 experts, `fused_topk_deepseek` may choose what shared memory held before.
 
 Three warps each write their best `topk` experts to eight slots, and the last step ranks all 24 slots. The id
 that wins is then used as an index. It is in 0.6.18, and 0.7.8 has fixed it.

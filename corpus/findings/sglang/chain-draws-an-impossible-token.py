@@ -1,10 +1,11 @@
 """chain_speculative_sampling_triton emits the vocabulary's last token, although its probability is 0.
 
-The goal of the draw is the uniform times a sum, and the search uses a running sum that rounds otherwise. If that
-ends short of the goal, the kernel falls back on the last id, where its CUDA twin takes the last token with weight.
+The goal of the draw is the uniform times a sum, and the search uses a running sum that rounds otherwise. If
+that ends short of the goal, the kernel falls back on the last id, where its CUDA twin takes the last token
+with weight.
 
-SGLang 0.5.23 and 1.0.1. Any model reaches it under rejection sampling, when a uniform is within a few roundings of 1:
-about one draw in ten million. The token may be one that top-p or a grammar has ruled out.
+SGLang 0.5.23 and 1.0.1. Any model reaches it under rejection sampling, when a uniform is within a few
+roundings of 1: about one draw in ten million. The token may be one that top-p or a grammar has ruled out.
 """
 
 import torch

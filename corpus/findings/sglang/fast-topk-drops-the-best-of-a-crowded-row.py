@@ -1,7 +1,7 @@
 """fast_topk leaves out the best scores when more than 4,096 lie close to the k-th.
 
-The first pass bins scores by the top byte of their float16 value, so a bin spans a quarter of an octave. The bin at
-the cut is copied to a buffer of 4,096 places, and the candidates that do not fit are dropped.
+The first pass bins scores by the top byte of their float16 value, so a bin spans a quarter of an octave. The
+bin at the cut is copied to a buffer of 4,096 places, and the candidates that do not fit are dropped.
 
 SGLang 0.5.23 and 1.0.1. The QSA indexer calls it by default with k = 512, so a long context with flat scores
 reaches it. The newer topk_transform_paged rescans the row in this case.

@@ -1,9 +1,10 @@
-"""Under deterministic inference, a seeded request gets another token when a neighbour uses top-k, top-p or min-p.
+"""Under deterministic inference, a seeded request gets another token when a neighbour is truncated.
 
-Sampler calls the first function below if no row of the batch is truncated, and the second if any is. The first
-hashes its noise from the token's id, and the second from the token's rank after a sort.
+Sampler calls the first function below if no row of the batch is truncated, and the second if any is. The
+first hashes its noise from the token's id, and the second from the token's rank after a sort.
 
-SGLang 0.5.23 and 1.0.1. Any model reaches it, with --enable-deterministic-inference and mixed sampling settings.
+SGLang 0.5.23 and 1.0.1. Any model reaches it, with --enable-deterministic-inference and mixed sampling
+settings.
 """
 
 import torch

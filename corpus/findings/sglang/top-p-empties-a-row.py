@@ -1,10 +1,10 @@
 """top_p_renorm_probs_triton gives a row of zeros when top_p is tiny.
 
-The kernel looks for the smallest probability at which the mass from below reaches 1 - top_p. If rounding leaves the
-row's whole mass short of that, the search ends at the probability 1, and no token is kept.
+The kernel looks for the smallest probability at which the mass from below reaches 1 - top_p. If rounding
+leaves the row's whole mass short of that, the search ends at the probability 1, and no token is kept.
 
-SGLang 1.0.1, on AMD GPUs, where speculative decoding calls it. A request reaches it with a top_p near 1e-7, which
-some clients send to ask for greedy decoding.
+SGLang 1.0.1, on AMD GPUs, where speculative decoding calls it. A request reaches it with a top_p near 1e-7,
+which some clients send to ask for greedy decoding.
 """
 
 import torch

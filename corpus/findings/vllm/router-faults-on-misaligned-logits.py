@@ -2,7 +2,8 @@
 
 The launcher chooses the fused kernel from the number of experts and the stride, and never checks the address.
 
-vLLM 0.35.0. It takes a view into a flat buffer. The engine passes the output of a matrix product, which is aligned.
+vLLM 0.35.0. It takes a view into a flat buffer. The engine passes the output of a matrix product, which is
+aligned.
 """
 
 import torch

@@ -1,6 +1,7 @@
 """`topk_sigmoid` gives weights that are not finite when the chosen scores add up to a subnormal number.
 
-It divides the scaling factor by that sum first, and multiplies each score by the quotient, which has overflowed.
+It divides the scaling factor by that sum first, and multiplies each score by the quotient, which has
+overflowed.
 
 vLLM 0.35.0. It takes chosen logits near -88 under renormalisation, which no working model is known to give.
 """

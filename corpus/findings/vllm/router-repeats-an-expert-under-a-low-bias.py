@@ -1,7 +1,7 @@
 """`topk_softmax` and `topk_sigmoid` give expert 0 in place of any expert whose score plus bias is below -1.
 
-The general kernel starts each round from a key of -1, which is below any probability but not below a biased one.
-It serves strided logits, and the numbers of experts that have no fused kernel, such as 60, 160 and 288.
+The general kernel starts each round from a key of -1, which is below any probability but not below a biased
+one. It serves strided logits, and the numbers of experts that have no fused kernel, such as 60, 160 and 288.
 
 vLLM 0.35.0. It takes such a model with ungrouped routing, and a bias below -1 for nearly all of its experts.
 """

@@ -1,7 +1,7 @@
 """`gumbel_sample` gives a token outside the vocabulary for a row of NaN.
 
-It takes the argmax of a tile of 1,024 lanes, and the masked lanes hold -inf. No comparison with NaN is true, so
-one of those can win. The greedy path of `rejection_sample` does the same with tiles of 8,192.
+It takes the argmax of a tile of 1,024 lanes, and the masked lanes hold -inf. No comparison with NaN is true,
+so one of those can win. The greedy path of `rejection_sample` does the same with tiles of 8,192.
 
 vLLM 0.35.0. REACH
 """

@@ -53,6 +53,7 @@ _TORCH_LEFT_OUT = {
     **dict.fromkeys(("repeatable", "batch_invariant"), "on a GPU, cumsum adds a lone row in no fixed order"),
 }
 _BACKEND_LEFT_OUT = {
+    "padding_requests": "the engine maps every row to a request, and the backends do not test for -1",
     **dict.fromkeys(("rows", "draws"), "each call adds its requests to a new context, one by one"),
     "empty_batch": "the engine does not sample in a step without requests",
     "capturable": "it reads the requests' settings or its random generator on the host",
@@ -147,6 +148,7 @@ def entries() -> Iterator[Entry]:
         scalars=["temperature", "top_k", "top_p"],
         index_dtypes=["int32", "int64"],
         limits={"vocab": {"min": 2}},
+        top_p_one="keeps_all",
         non_finite="tolerated",
         empty_batch="allowed",
         capturable=True,

@@ -86,11 +86,19 @@ def entries(library: Installation) -> Iterator[Entry]:
         "probs_sum": "any",
     }
     yield Entry("sampler.filter", _top_k, name="filter.top_k", **for_triton(top_k, small))
-    top_p = {**renorm, "top_p_ties": "keep_all", "top_p_ranks": "input", "top_p_one": "keeps_all"}
+    top_p = {
+        **renorm,
+        "top_p_ties": "keep_all",
+        "top_p_edge": "exceed",
+        "top_p_ranks": "input",
+        "top_p_one": "keeps_all",
+    }
     top_p["left_out"] = {
         **renorm["left_out"],
         "zero_top_p": "SGLang refuses a top_p of 0",
         "probs_sum": "the kernel takes the mass of a row for 1",
-        **dict.fromkeys(("float16", "bfloat16"), "a row of 16 bits lacks the mass of 1 that the kernel assumes"),
+        **dict.fromkeys(
+            ("float16", "bfloat16"), "a row of 16 bits lacks the mass of 1 that the kernel assumes"
+        ),
     }
     yield Entry("sampler.filter", _top_p, name="filter.top_p", **for_triton(top_p, small, cases=40))

@@ -159,6 +159,7 @@ def entries(library: Installation) -> Iterator[Entry]:
     sorting = {
         **shared,
         "top_k_ties": "any_k",
+        "greedy": "any_argmax",
         "top_p_ties": "any_order",
         "top_p_edge": "exceed",
         "zero_top_p": "keeps_max",

@@ -181,6 +181,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             empty_batch="allowed",
             left_out={
                 "far": "the function copies the whole tensor",
+                "signed_zeros": "on a GPU, torch.topk ranks the bits of the scores",
                 "batch_invariant": "torch.topk picks its algorithm, and so its ties, by the batch's shape",
                 "non_finite": "the function takes a score of -inf for one outside the row",
                 **({"capturable": "there are no CUDA graphs on the CPU"} if on_cpu else {}),

@@ -87,6 +87,7 @@ def entries(library: Installation) -> Iterator[Entry]:
     left_out = {
         "float16": float32_only,
         "bfloat16": float32_only,
+        "empty_residual": "an empty residual gives the last id of the vocabulary",
         "early_stop": "every request of a batch has the same number of drafts",
         "retrive_next_sibling": "the op describes chains of drafts, and no trees",
     }

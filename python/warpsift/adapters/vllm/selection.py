@@ -31,7 +31,7 @@ _LEFT_OUT = {
     "int64": "the op refuses int64 lengths and indices",
     "repeatable": _BY_ATOMICS,
     "batch_invariant": _BY_ATOMICS,
-    "empty_batch": "the op launches a grid without blocks, which is an error, and the indexer never does that",
+    "empty_batch": "the op launches a grid without blocks, and the indexer never calls it without rows",
 }
 
 

@@ -78,7 +78,7 @@ def _sampler(function: str, settings: list[str], order: str | None = None) -> Us
     if settings == ["min_p"] or (order, scores) == ("top_k_first", "probs"):
         contract["probs_sum"] = "any"
     if order:
-        # What top-p compares has been through a softmax or a renormalisation, but for the joint sampler's probs.
+        # Top-p compares the results of a softmax or a renormalisation, except in the joint sampler of probs.
         contract["top_p_ranks"] = "input" if (order, scores) == ("joint", "probs") else "probability"
     if (order, scores) == ("joint", "logits"):
         # Torch's softmax comes first, and takes any layout.
@@ -129,7 +129,7 @@ def _chains() -> Iterator[Use]:
         **left_to(f"{function}.edge_cases", "offset", "empty_batch"),
         **dict.fromkeys(HALVES, "the kernel takes float32, and a row that is converted no longer sums to 1"),
         "row_stride": CONTIGUOUS["row_stride"],
-        "non_finite": "it promises nothing for a row without mass, whose token comes from unset shared memory",
+        "non_finite": "the token of a row without mass comes from shared memory that nothing has set",
         "early_stop": "it takes every draft for a token, and has no mark for the end of a chain",
     }
     use = Use(function, "tensor_seed", "sampler.verify", contract, reasons, {"deterministic": True})

@@ -1,10 +1,10 @@
 """top_k_per_row_decode returns repeated or invalid indices when the k-th score of a wide row is -inf.
 
-From 12,288 columns on, the final step is a radix sort whose unused places hold -FLT_MAX and uninitialised indices.
-Those places outrank a real score of -inf. The kernel pads with -inf only on one kind of AMD GPU.
+From 12,288 columns on, the final step is a radix sort whose unused places hold -FLT_MAX and uninitialised
+indices. Those places outrank a real score of -inf. The kernel pads with -inf only on one kind of AMD GPU.
 
-vLLM 0.35.0 and 0.36.0. It needs a row with fewer than k finite scores and at most 2,048 of -inf, and the per_row
-backend, which is the default only for a k other than 512, 1,024 and 2,048.
+vLLM 0.35.0 and 0.36.0. It needs a row with fewer than k finite scores and at most 2,048 of -inf, and the
+per_row backend, which is the default only for a k other than 512, 1,024 and 2,048.
 """
 
 import torch

@@ -1,7 +1,7 @@
 """top_k_per_row_decode reads past the end of lengths of shape [requests, 1] when a request has several rows.
 
-The launcher takes any two-dimensional tensor for one length a row. SparseIndexerTopk documents this shape as one
-length a request, from which the kernel counts back, and its other backends read it so.
+The launcher takes any two-dimensional tensor for one length a row. SparseIndexerTopk documents this shape as
+one length a request, from which the kernel counts back, and its other backends read it so.
 
 vLLM 0.35.0; 0.36.0 has fixed it. It needs speculative decoding and the per_row backend. The default metadata
 builder passes a length for each row there, so no default configuration is known to reach it.

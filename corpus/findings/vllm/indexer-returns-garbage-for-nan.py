@@ -1,7 +1,8 @@
 """top_k_per_row_decode returns indices outside the row when NaN scores lie at the cut.
 
 The final insertion sort ranks a score by counting those that compare greater or equal. Every NaN gets rank 0,
-so other places of the output are never written, and hold whatever was in shared memory. Prefill shares the sort.
+so other places of the output are never written, and hold whatever was in shared memory. Prefill shares the
+sort.
 
 vLLM 0.35.0 and 0.36.0. A model reaches it once its indexer gives NaN, and attention then reads the cache at
 those indices. vLLM's own tests demand that its other top-k ops rank NaN first.
