@@ -143,6 +143,12 @@ Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entr
   const std::optional<std::size_t> theirs = partner(side, entry);
   if (!theirs) return status_given(side, failure, {Outcome::declined});
 
+  // The evidence is from a fresh process, and a kernel that reads leftover memory may pass in a used one.
+  if (const Verdict first = *run_on_other(side, entry, evidence.value).verdict;
+      first.ran() && status_given(side, failure, first) == worse) {
+    other(side).worker->stop();
+  }
+
   // A failure may be too rare to show on this case, while the other side's own cases have shown it.
   const bool seen_unsteady = other(side).unshared_like(*theirs, failure).unsteady;
   const bool more_in_all = is_target(side) && clearly_higher(own(side).unshared_rate(entry, failure),

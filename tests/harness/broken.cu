@@ -123,6 +123,8 @@ void misbehave() {
 struct Launcher {
   int warm_real_rows = 0;
   int largest_vocab = 0;
+  int latest_vocab = 0;
+  int former_vocab = 0;
   bool compiled = false;
 
   void operator()(const Call& call) {
@@ -136,6 +138,8 @@ struct Launcher {
     if (has("ignores-stride")) mask.stride = mask.vocab;
     if (has("flickers")) mask.wrong = mask.vocab >= 5 && std::random_device()() % 2 == 0;
     if (has("remembers")) mask.wrong = mask.vocab < 4 && largest_vocab > 20;
+    if (mask.vocab != latest_vocab) former_vocab = std::exchange(latest_vocab, mask.vocab);
+    if (has("reads-leftovers")) mask.wrong = mask.vocab % 8 == 5 && former_vocab % 8 != 5;
     largest_vocab = std::max(largest_vocab, mask.vocab);
     if (has("compiles") && !std::exchange(compiled, true))
       std::ignore = std::system("timeout 1.5 sh -c 'while :; do :; done'");

@@ -46,6 +46,12 @@ def test_a_bug_that_the_baseline_has_too_is_not_red(team, bug):
     assert not ran.former
 
 
+def test_a_case_that_the_baseline_passes_only_in_a_used_process_is_not_broken(team):
+    ran = compare(team, "drops-all%5", "reads-leftovers", "--shrink-time=200ms")
+    assert ran.exit_code == 0
+    assert {finding["status"] for finding in ran.findings} == {"still_failing"}
+
+
 def test_fail_fast_does_not_stop_at_an_old_failure(team):
     assert compare(team, "splits-ties,refuses%7", "splits-ties", "--fail-fast").exit_code == 1
 

@@ -2,7 +2,7 @@
 
 The goal of the draw is the uniform times a sum, and the search uses a running sum that rounds otherwise. If
 that ends short of the goal, the kernel falls back on the last id, where its CUDA twin takes the last token
-with weight.
+with weight. The search may also end in a masked lane of the last tile, which gives an id past the vocabulary.
 
 SGLang 0.5.23 and 1.0.1. Any model reaches it under rejection sampling, when a uniform is within a few
 roundings of 1: about one draw in ten million. The token may be one that top-p or a grammar has ruled out.

@@ -3,7 +3,8 @@
 It takes the argmax of a tile of 1,024 lanes, and the masked lanes hold -inf. No comparison with NaN is true,
 so one of those can win. The greedy path of `rejection_sample` does the same with tiles of 8,192.
 
-vLLM 0.35.0. REACH
+vLLM 0.35.0. It takes a vocabulary that ends inside the first tile, such as a small audio codebook. Rows of
+32,000, 128,256 and 151,936 NaNs gave valid tokens.
 """
 
 import torch

@@ -81,7 +81,7 @@ def _log_probs(
     """Both modes of `logprobs_mode`, for requests that ask for every token's log-prob."""
     from vllm.v1.worker.gpu.sample.logprob import compute_token_logprobs
 
-    processed = torch.empty_like(logits, dtype=torch.float32).copy_(logits)
+    processed = logits.new_empty(logits.shape, dtype=torch.float32).copy_(logits)
     _min_p(_temperature(processed, request_ids, temperature), request_ids, min_p)
     tokens = gumbel(processed, request_ids, temperature, seeds, positions, drafting=False)
     every_token = torch.arange(logits.shape[1], device=logits.device).repeat(len(logits), 1)
