@@ -59,7 +59,8 @@ def installed(tmp_path):
 def test_the_installed_release_is_described(installed):
     entries, about = _libraries.load("toy")
     assert len(entries) == 4
-    assert about == {"name": "toy", "version": "1.0", "path": str(installed / "toy"), "notes": []}
+    path = str(installed / "toy")
+    assert about == {"name": "toy", "version": "1.0", "path": path, "notes": [], "withheld": []}
     assert "TOY_CACHE" not in os.environ
 
 

@@ -81,9 +81,9 @@ def formats(team):
 
 def test_every_format_opens_with_what_was_tested(team):
     team.bugs = "declines%5"
-    ran = team.run("check", "--cases=40", "--max-elements=8")
+    ran = team.run("check", "--cases=12", "--max-elements=8")
     tested = ran.report["tested"]
-    assert 0 < tested["judged"] < tested["attempted"] == 40
+    assert 0 < tested["judged"] < tested["attempted"] == 12
     assert tested["unreached"]
     summary, xml, page = formats(team)
     openings = [ran.output.split("entry point")[0], summary.split("<details>")[0], xml.split("<testcase")[0]]

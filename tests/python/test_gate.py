@@ -46,8 +46,9 @@ def test_a_bug_that_the_baseline_has_too_is_not_red(team, bug):
     assert not ran.former
 
 
-def test_a_case_that_the_baseline_passes_only_in_a_used_process_is_not_broken(team):
-    ran = compare(team, "drops-all%5", "reads-leftovers", "--shrink-time=200ms")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_case_that_the_baseline_passes_only_in_a_used_process_is_not_broken(team, seed):
+    ran = compare(team, "drops-all%5", "reads-leftovers", f"--seed={seed}")
     assert ran.exit_code == 0
     assert {finding["status"] for finding in ran.findings} == {"still_failing"}
 

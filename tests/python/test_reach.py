@@ -18,7 +18,7 @@ def test_the_edge_at_which_a_launch_changes_is_listed_and_its_bug_found(team):
 def test_a_report_tells_what_was_reached_from_what_was_not_and_what_the_contract_rules_out(team):
     (few,) = team.run("check", "--cases=1").report["entries"]
     (many,) = team.run("check", "--cases=600").report["entries"]
-    assert "a replayed graph" in few["reach"]["unreached"]
+    assert "a burst of launches" in few["reach"]["unreached"]
     assert many["reach"]["unreached"] == []
     assert "tie at the cut" in {situation["name"] for situation in many["reach"]["situations"]}
     assert {"an empty batch", "a vocabulary of 32,768 or more"} <= set(many["untested"])
