@@ -89,7 +89,7 @@ def test_every_format_opens_with_what_was_tested(team):
     openings = [ran.output.split("entry point")[0], summary.split("<details>")[0], xml.split("<testcase")[0]]
     for opening in [*openings, page.split("<body>")[1].split("<section")[0]]:
         assert "PTX emulator, sm_" in opening
-        assert f"{tested['judged']} of 40 cases" in opening
+        assert f"{tested['judged']} of 12 cases" in opening
         assert "undecided" in opening
         assert all(situation in opening for situation in tested["unreached"][:3])
 
