@@ -66,6 +66,7 @@ def test_the_older_release_fails_the_saved_cases(tmp_path):
     assert failing_entries(report) == {
         "sampling.torch",
         "moe.dispatcher",
+        "kv.append",
         "kv.context.lru",
         "kv.context.ref_zero",
     }
@@ -97,7 +98,7 @@ def test_a_bug_planted_behind_each_clean_entry_point_is_caught(tmp_path):
         Edit(
             "transformer/moe/inference_routing_mask_kernel.py", "(global_rows >= real", "(global_rows > real"
         ),
-        Edit(permute, "# Record source token index for unpermute", "tok = pair"),
+        Edit(permute, "# Record source token index for unpermute", "tok = tok * 0"),
         Edit(permute, "if source_idx >= 0:", "if source_idx > 0:"),
         Edit(
             "inference/contexts/fused_kv_append_kernel.py", "memory_buffer[1, layer", "memory_buffer[0, layer"

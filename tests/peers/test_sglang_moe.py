@@ -11,7 +11,8 @@ ENTRIES = {
 }
 GATE = "kernels/ops/moe/moe_fused_gate.py"
 EP_KERNELS = "kernels/ops/moe/ep_moe_kernels.py"
-# The file has a second gather for other hardware, which this comment tells apart.
+# The file has a second scatter and gather for other hardware, which these comments tell apart.
+END_OF_SCATTER = "cur_expert, -1),\n        )\n\n\n# SAIL-only variant: the"
 END_OF_GATHER = "),\n        )\n\n\n# SAIL-only variant: folds"
 
 
@@ -28,7 +29,7 @@ def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
         "sglang",
         Edit(GATE, "selected_vals = selected_vals / norm", "selected_vals = selected_vals * norm"),
         Edit("kernels/ops/moe/moe_align_small_numel.py", "(bucket[None, :] - 1)", "bucket[None, :]"),
-        Edit(EP_KERNELS, "cur_expert_valid_token_num, cur_expert,", "cur_expert_valid_token_num, 0,"),
+        Edit(EP_KERNELS, END_OF_SCATTER, END_OF_SCATTER.replace("cur_expert", "0")),
         Edit(EP_KERNELS, "dst = expert_safe * m_max + offset", "dst = expert_safe * m_max"),
         Edit(EP_KERNELS, "(in_data * a1_scale).to(OutDtype)", "(in_data + a1_scale).to(OutDtype)"),
         Edit(EP_KERNELS, END_OF_GATHER, END_OF_GATHER.replace("),", ") * 0,")),

@@ -1,7 +1,16 @@
 """vLLM's MoE entry points that run on the CPU: the torch router and the Triton kernels."""
 
 from fixes import Edit, scratch_copy
-from runs import check, passed, probe, side_by_side, wrong_under_every_contract
+from runs import (
+    FINDINGS,
+    check,
+    failing_entries,
+    passed,
+    probe,
+    replay,
+    side_by_side,
+    wrong_under_every_contract,
+)
 
 ENTRIES = {"route.grouped_topk", "moe.ep_scatter", "moe.ep_gather", "moe.fused_mul_sum"}
 MOE = "model_executor/layers/fused_moe"
@@ -14,9 +23,10 @@ def test_the_entry_points_are_clean(tmp_path):
     assert min(passed(report).values()) > 15
 
 
-def test_an_older_release_looks_the_id_minus_one_up_in_the_expert_map():
-    sections = probe(f"vllm:moe.fused_mul_sum@{side_by_side('vllm-0.26.0')}", cases=20)
-    assert wrong_under_every_contract(sections) == {"moe.fused_mul_sum"}
+def test_an_older_release_looks_the_id_minus_one_up_in_the_expert_map(tmp_path):
+    target = f"vllm:moe.fused_mul_sum@{side_by_side('vllm-0.26.0')}"
+    report = replay(tmp_path, target, FINDINGS / "vllm/mul-sum-looks-up-minus-one.json")
+    assert failing_entries(report) == {"moe.fused_mul_sum"}
 
 
 def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):

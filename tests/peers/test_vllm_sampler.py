@@ -62,9 +62,9 @@ def test_the_triton_kernel_of_0_36_runs_and_passes_the_saved_cases(tmp_path):
 def test_min_p_looked_up_by_token_turns_the_gate_red(tmp_path):
     regression = Edit(f"{SAMPLE}/min_p.py", "min_p_ptr + req_state_idx", "min_p_ptr + token_idx")
     broken = scratch_copy(tmp_path / "broken", "vllm", "vllm", regression)
-    flags = ["--baseline=vllm:runner_v2.min_p", "--fail-fast", *SMALL]
+    flags = ["--baseline=vllm:runner_v2.min_p", *SMALL]
     (finding,) = check(tmp_path, f"vllm:runner_v2.min_p@{broken}", cases=40, flags=flags)["findings"]
-    assert (finding["status"], finding["rule"]) == ("new", "survivors")
+    assert (finding["status"], finding["rule"]) == ("broken", "survivors")
     assert "request_ids" in finding["traits"]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -137,6 +139,12 @@ def _why_no_flashinfer() -> str | None:
     return None
 
 
+def _uses_multinomial() -> bool:
+    """The older releases draw with it, and it refuses a row without a distribution."""
+    module = sys.modules.get(f"{_PACKAGE}.torch_sampling")
+    return module is not None and "torch.multinomial(" in inspect.getsource(module)
+
+
 def entries() -> Iterator[Entry]:
     """The torch backend's filter, and both backends whole."""
     unavailable = missing(f"{_PACKAGE}.torch_sampling")
@@ -161,9 +169,13 @@ def entries() -> Iterator[Entry]:
         name="sampling.torch",
         unavailable=unavailable,
         cases=300,
-        left_out={**_TORCH_LEFT_OUT, **_BACKEND_LEFT_OUT},
+        left_out={
+            **_TORCH_LEFT_OUT,
+            **_BACKEND_LEFT_OUT,
+            "non_finite": "torch.multinomial refuses a row without a distribution",
+        },
         **_TORCH,
-        **_BACKEND,
+        **_BACKEND | ({"non_finite": "masks"} if _uses_multinomial() else {}),
     )
     yield Entry(
         "sampler.sample",
