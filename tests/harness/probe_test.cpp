@@ -85,8 +85,8 @@ TEST_CASE("In every op, the changes back from the most lenient contract restore 
     Contract contract = lenient_contracts(op, declared).front();
     CHECK(!lost_coverage(op.spec, declared, contract).empty());
     for (const Change& change : changes_back(op, contract, declared)) change.apply(contract);
-    CHECK(lost_coverage(op.spec, declared, contract) == std::vector<std::string>{});
-    CHECK(lost_coverage(op.spec, contract, declared) == std::vector<std::string>{});
+    CHECK(lost_coverage(op.spec, declared, contract).empty());
+    CHECK(lost_coverage(op.spec, contract, declared).empty());
   }
 }
 

@@ -221,7 +221,8 @@ std::optional<Failure> OrderJudge::read_positions() {
         for (int64_t each = buckets_.offsets[bucket]; each < end_of(bucket); ++each) {
           if (pair_in_row_[each] / unit != pair / unit) continue;
           rows.push_back(each);
-          given.push_back(Elements{"sources", {each}}.are(pair / unit));
+          const int64_t source = pair / unit;
+          given.push_back(Elements{"sources", {each}}.are(source));
         }
         return claiming(wrong(token, column, "the row that sources gives the pair",
                               fmt::to_string(fmt::join(rows, " or "))),

@@ -47,7 +47,7 @@ def top_k_page_table_transform(
     starts: Tensor | None = None,
 ) -> Tensor:
     rows = _count(len(scores), scores)
-    made_up = {
+    made_up: dict[str, Callable[[], Any]] = {
         "row_to_batch": lambda: rows.flip(0),
         "page_table_row_starts": lambda: (3 * rows + 1) % _MARGIN,
         "page_size": lambda: 2 << top_k % 6,

@@ -163,6 +163,7 @@ def entries() -> Iterator[Entry]:
         left_out=_TORCH_LEFT_OUT,
         **_TORCH,
     )
+    backend: dict[str, Any] = {**_BACKEND, "non_finite": "masks"} if _uses_multinomial() else _BACKEND
     yield Entry(
         "sampler.sample",
         _sampler(_torch_backend),
@@ -175,7 +176,7 @@ def entries() -> Iterator[Entry]:
             "non_finite": "torch.multinomial refuses a row without a distribution",
         },
         **_TORCH,
-        **_BACKEND | ({"non_finite": "masks"} if _uses_multinomial() else {}),
+        **backend,
     )
     yield Entry(
         "sampler.sample",

@@ -71,7 +71,7 @@ class _Sampler:
         server.configure()
         self._module: Any = importlib.import_module(_MODULE)
         # What the environment variable of this name asks for: log-probs from before the temperature.
-        self._module.SGLANG_RETURN_ORIGINAL_LOGPROB = True
+        vars(self._module)["SGLANG_RETURN_ORIGINAL_LOGPROB"] = True
         with get_exec().deterministic.override(enable_deterministic_inference=self.deterministic):
             self._sampler = self._module.Sampler()
 
@@ -164,7 +164,7 @@ def entries(library: Installation) -> Iterator[Entry]:
         "top_p_edge": "exceed",
         "zero_top_p": "keeps_max",
     }
-    unseeded = {"arguments": [*settings, "seed"], "scalars": ["seed"]}
+    unseeded: dict[str, Any] = {"arguments": [*settings, "seed"], "scalars": ["seed"]}
     by_place = {"batch_invariant": "without a seed of its own, a row's random numbers depend on its place"}
     yield Entry(
         "sampler.sample",

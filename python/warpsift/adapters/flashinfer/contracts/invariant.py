@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 from warpsift.adapters.flashinfer.contracts import samplers
 from warpsift.adapters.flashinfer.contracts.use import (
@@ -32,7 +33,7 @@ _REASONS = {
 }
 # The filters compare the weights of a softmax, in which distinct logits can tie.
 _FILTERS = {"top_k_ranks": "probability", "top_p_ranks": "probability", "top_p_one": "keeps_all"}
-_KEYWORDS = {"batch_invariant": True}
+_KEYWORDS: dict[str, Any] = {"batch_invariant": True}
 
 
 def uses() -> Iterator[Use]:

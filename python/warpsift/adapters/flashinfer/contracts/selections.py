@@ -17,7 +17,7 @@ _DENSE = {"row_stride": "its bindings refuse rows that are not contiguous, excep
 
 
 def uses() -> Iterator[Use]:
-    rules = {"arguments": ["values"], "index_dtypes": INDICES, "layouts": ["far"]}
+    rules: dict[str, Any] = {"arguments": ["values"], "index_dtypes": INDICES, "layouts": ["far"]}
     plain = _selection("top_k", rules, {**_DENSE, "short_rows": "its k may not exceed the length of a row"})
     yield from _variants(plain)
     descending = {"order": "descending"}

@@ -10,16 +10,10 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
+from warpsift.adapters._contracts import ATOMIC_ORDER, INDICES, graphs
 from warpsift.adapters._imports import NEEDS_GPU, missing
 from warpsift.adapters.sglang.jit import missing_kernel
-from warpsift.adapters.sglang.moe.common import (
-    ATOMIC_ORDER,
-    INDICES,
-    PACKAGE,
-    function,
-    graphs,
-    triton_kernel,
-)
+from warpsift.adapters.sglang.moe.common import PACKAGE, function, triton_kernel
 
 _JIT = f"{PACKAGE}.moe_align"
 _SMALL = f"{PACKAGE}.moe_align_small_numel"

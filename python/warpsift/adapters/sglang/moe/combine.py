@@ -10,8 +10,9 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import missing
-from warpsift.adapters.sglang.moe.common import EP_KERNELS, FLOATS, INDICES, function, triton_kernel
+from warpsift.adapters.sglang.moe.common import EP_KERNELS, function, triton_kernel
 
 
 def _gather(

@@ -10,9 +10,10 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
+from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.sglang.jit import missing_kernel
-from warpsift.adapters.sglang.moe.common import FLOATS, PACKAGE, function, triton_kernel
+from warpsift.adapters.sglang.moe.common import PACKAGE, function, triton_kernel
 
 _GATE = f"{PACKAGE}.moe_fused_gate"
 _RADIX = f"{PACKAGE}.moe_route_radix"

@@ -10,18 +10,10 @@ import torch
 from torch import Tensor
 
 from warpsift import Entry
+from warpsift.adapters._contracts import ATOMIC_ORDER, FLOATS, INDICES, graphs
 from warpsift.adapters._imports import missing
 from warpsift.adapters.sglang.jit import missing_kernel
-from warpsift.adapters.sglang.moe.common import (
-    ATOMIC_ORDER,
-    EP_KERNELS,
-    FLOATS,
-    INDICES,
-    PACKAGE,
-    function,
-    graphs,
-    triton_kernel,
-)
+from warpsift.adapters.sglang.moe.common import EP_KERNELS, PACKAGE, function, triton_kernel
 
 _PAD_COUNTS = f"{PACKAGE}.triton_pad_expert_counts"
 _DENSE = {"row_stride": "the kernel takes no strides"}

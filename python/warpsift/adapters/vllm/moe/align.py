@@ -10,14 +10,8 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters.vllm.moe.common import (
-    ATOMIC_ORDER,
-    INDICES,
-    NO_EMPTY_BATCH,
-    function,
-    graphs,
-    missing_op,
-)
+from warpsift.adapters._contracts import ATOMIC_ORDER, INDICES, graphs
+from warpsift.adapters.vllm.moe.common import NO_EMPTY_BATCH, function, missing_op
 
 _NAME = "moe_align_block_size"
 # The op checks that the experts, rounded up to whole warps, are fewer than its 1,024 threads.

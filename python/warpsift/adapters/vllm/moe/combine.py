@@ -11,16 +11,14 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
+from warpsift.adapters._contracts import FLOATS, INDICES, graphs
 from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.vllm import extension
 from warpsift.adapters.vllm.moe.common import (
     CUSTOM_OPS,
-    FLOATS,
-    INDICES,
     NO_EMPTY_BATCH,
     PACKAGE,
     function,
-    graphs,
     missing_op,
     takes,
     triton_kernel,

@@ -8,19 +8,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import warpsift
+from warpsift.adapters._contracts import graphs
 from warpsift.adapters._imports import missing
 from warpsift.adapters.vllm import extension
 from warpsift.adapters.vllm.without_gpu import TOO_SLOW
 
 CUSTOM_OPS = "vllm._custom_ops"
 PACKAGE = "vllm.model_executor.layers.fused_moe"
-FLOATS = ["float32", "float16", "bfloat16"]
-INDICES = ["int32", "int64"]
 NO_EMPTY_BATCH = {"empty_batch": "the engine returns before the experts of a rank without tokens"}
-ATOMIC_ORDER = {
-    "repeatable": "atomic adds decide the order within a bucket",
-    "bucket_order": "atomic adds decide the order within a bucket",
-}
 
 
 def function(module: str, name: str) -> Any:
@@ -38,13 +33,6 @@ def takes(module: str, name: str, parameter: str) -> bool:
 def missing_op(op: str, module: str) -> str | None:
     """Returns None, or why a compiled op cannot be called through the wrapper in `module`."""
     return extension.missing_op(f"_moe_C::{op}") or missing(f"{PACKAGE}.{module}")
-
-
-def graphs(left_out: Mapping[str, str]) -> dict[str, Any]:
-    """The keywords of an entry point that the engine captures in CUDA graphs."""
-    if warpsift.device() == "cuda":
-        return {"capturable": True, "left_out": left_out}
-    return {"left_out": {**left_out, "capturable": "only a run on a GPU can capture torch's operations"}}
 
 
 def triton_kernel(

@@ -11,18 +11,9 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
+from warpsift.adapters._contracts import ATOMIC_ORDER, FLOATS, INDICES, graphs
 from warpsift.adapters._imports import missing
-from warpsift.adapters.vllm.moe.common import (
-    ATOMIC_ORDER,
-    FLOATS,
-    INDICES,
-    NO_EMPTY_BATCH,
-    PACKAGE,
-    function,
-    graphs,
-    missing_op,
-    triton_kernel,
-)
+from warpsift.adapters.vllm.moe.common import NO_EMPTY_BATCH, PACKAGE, function, missing_op, triton_kernel
 
 _COMPILED = "moe_permute_unpermute"
 _DEEP_GEMM = "deep_gemm_utils"

@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 
 from warpsift import Entry
+from warpsift.adapters._contracts import FLOATS, INDICES, graphs
 from warpsift.adapters._imports import missing
-from warpsift.adapters.vllm.moe.common import FLOATS, INDICES, PACKAGE, function, graphs, missing_op, takes
+from warpsift.adapters.vllm.moe.common import PACKAGE, function, missing_op, takes
 
 _GROUPED = "router.grouped_topk_router"
 _PLAIN = "router.fused_topk_router"
