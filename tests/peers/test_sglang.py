@@ -30,10 +30,10 @@ def test_the_entry_points_are_clean(tmp_path):
 
 
 def test_the_older_release_is_clean(tmp_path):
-    target = f"sglang:sampler.torch,verify.chain,kv.radix_cache@{side_by_side('sglang-0.5.23')}"
-    report = check(tmp_path, target, cases=5, flags=["--max-elements=200"])
+    target = f"sglang:sampler.seeded,verify.chain,kv.radix_cache@{side_by_side('sglang-0.5.23')}"
+    report = check(tmp_path, target, cases=20, flags=["--max-elements=200"])
     assert report["findings"] == []
-    assert list(passed(report).values()) == [5, 5, 5]
+    assert list(passed(report).values()) == [20, 20, 20]
 
 
 def test_the_saved_case_shows_a_seeded_token_depend_on_its_batch(tmp_path):

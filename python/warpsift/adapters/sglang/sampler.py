@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import math
+import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -89,6 +91,7 @@ class _Sampler:
             generator = generators[logits.device.index] if logits.is_cuda else torch.default_generator
             generator.manual_seed(settings["seed"])
         rows, vocab = logits.shape
+        settings.setdefault("min_p", logits.new_zeros(rows))
         info = _batch_info(logits, settings, settings.get("seeds"))
         if log_probs is not None:
             every_row = torch.arange(rows, device=logits.device)
@@ -129,6 +132,14 @@ class _FlashInferSampler(_Sampler):
     def __init__(self) -> None:
         super().__init__()
         importlib.import_module("flashinfer.sampling").get_sampling_module()
+
+
+def _refused_beside_a_seed() -> dict[str, str]:
+    """The settings that this release's deterministic sampler does not take, with the reasons."""
+    module = sys.modules.get(_MODULE)
+    if module is None or "multinomial_with_seed will provide wrong results" not in inspect.getsource(module):
+        return {}
+    return {"min_p": "this release asserts that a batch with min-p has no seeds"}
 
 
 def entries(library: Installation) -> Iterator[Entry]:
@@ -178,12 +189,13 @@ def entries(library: Installation) -> Iterator[Entry]:
         **unseeded,
         **sorting,
     )
+    refused = _refused_beside_a_seed()
     seeded = {
         **sorting,
-        "arguments": [*settings, "seeds", "positions"],
+        "arguments": [*(name for name in settings if name not in refused), "seeds", "positions"],
         "batch_invariant": True,
         "non_finite": "valid_token",
-        "left_out": left_out,
+        "left_out": {**left_out, **refused},
     }
     yield Entry(
         "sampler.sample",
