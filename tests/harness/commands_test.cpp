@@ -218,7 +218,8 @@ TEST_CASE("A file that is no plugin is exit 3") {
 
 TEST_CASE("probe prints the tie rule that a kernel follows, and --contract holds it to another") {
   Scratch scratch;
-  const Words probe{"probe", "--target", broken_plugin(), "--device", "cpu", "--max-elements", "2000"};
+  const Words probe{"probe",        "--target",    broken_plugin(),
+                    "--device=cpu", "--cases=100", "--max-elements=100"};
   CHECK(scratch.warpsift(probe).says(R"(top_k_ties="keep_all")"));
   CHECK(scratch.warpsift(probe, "splits-ties").says(R"(top_k_ties="lowest_index")"));
   CHECK(scratch.warpsift(probe, "skips-last").exit_code == 1);

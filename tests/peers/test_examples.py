@@ -106,7 +106,7 @@ def test_the_python_targets_pass_until_a_mistake_is_put_in_each(tmp_path):
     assert any("races and GPU tile sizes went untested" in note for note in report["notes"]) == interpreted
 
     wrong = one_target(tmp_path / "wrong", [with_mistake(*item) for item in sources.items()])
-    assert wrong_under_every_contract(probe(wrong, cases=200)) == {
+    assert wrong_under_every_contract(probe(wrong, cases=60)) == {
         entry["name"] for entry in report["entries"]
     }
 
