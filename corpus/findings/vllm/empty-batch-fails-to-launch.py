@@ -3,7 +3,8 @@
 It launches a grid of no blocks and does not look at the result. All three compiled writers do so, and
 `topk_softmax` and `topk_sigmoid` fail on an empty batch too. `grouped_topk` returns early.
 
-vLLM 0.35.0. The engine gives an idle rank a dummy batch, so no default configuration is known to reach it.
+vLLM 0.35.0 and 0.36.0. The engine gives an idle rank a dummy batch, so no default configuration is known to
+reach it.
 """
 
 import torch

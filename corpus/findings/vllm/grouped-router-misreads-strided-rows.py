@@ -3,8 +3,8 @@
 It neither takes a stride nor checks one. `topk_softmax` does take one, because Inductor may pad the rows of
 the gate's output, as from 60 experts to 64.
 
-vLLM 0.35.0. It takes a grouped sigmoid router whose logits are padded so, or are a slice of a wider
-projection. DeepSeek V3 has 256 experts, which need no padding.
+vLLM 0.35.0 and 0.36.0. It takes a grouped sigmoid router whose logits are padded so, or are a slice of a
+wider projection. DeepSeek V3 has 256 experts, which need no padding.
 """
 
 import torch

@@ -3,8 +3,8 @@
 The general kernel scores its groups with such logits, but takes none of them for a candidate, so every slot
 keeps its first value. The kernels for other shapes give the experts 0 to k - 1.
 
-vLLM 0.35.0. It takes several groups of more than 32 experts, and a gate that overflows. DeepSeek V3's groups
-have exactly 32, so no known model reaches it.
+vLLM 0.35.0 and 0.36.0. It takes several groups of more than 32 experts, and a gate that overflows. DeepSeek
+V3's groups have exactly 32, so no known model reaches it.
 """
 
 import torch

@@ -2,7 +2,8 @@
 
 They multiply the row by the stride as uint32. This script needs 9 GiB of GPU memory.
 
-vLLM 0.35.0. It takes 4,097 decode rows of a model with a context of 2^20 tokens, which no default batch has.
+vLLM 0.35.0 and 0.36.0. It takes 4,097 decode rows of a model with a context of 2^20 tokens, which no default
+batch has.
 """
 
 import torch

@@ -3,7 +3,8 @@
 It divides the scaling factor by that sum first, and multiplies each score by the quotient, which has
 overflowed.
 
-vLLM 0.35.0. It takes chosen logits near -88 under renormalisation, which no working model is known to give.
+vLLM 0.35.0 and 0.36.0. It takes chosen logits near -88 under renormalisation, which no working model is known
+to give.
 """
 
 import torch

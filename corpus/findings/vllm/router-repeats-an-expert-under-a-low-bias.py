@@ -2,6 +2,8 @@
 
 The general kernel starts each round from a key of -1, which is below any probability but not below a biased
 one. It serves strided logits, and the numbers of experts that have no fused kernel, such as 60, 160 and 288.
+The fused kernel marks a chosen expert with -10,000, and repeats one below that. 0.36.0 gives it all routers
+of up to 512 experts.
 
 vLLM 0.35.0. It takes such a model with ungrouped routing, and a bias below -1 for nearly all of its experts.
 """

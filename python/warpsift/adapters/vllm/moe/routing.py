@@ -15,7 +15,7 @@ from torch import Tensor
 
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES, graphs
-from warpsift.adapters._imports import missing
+from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.vllm.moe.common import PACKAGE, function, missing_op, takes
 
 _GROUPED = "router.grouped_topk_router"
@@ -47,6 +47,12 @@ def _forward_pass(**padding: Tensor) -> Any:
     )
 
 
+def _without_special_kernel() -> Any:
+    """Since 0.36.0 the wrapper gives 8 of 256 experts to another op, whose arithmetic differs."""
+    name = f"{PACKAGE}.{_BIASED}.can_use_muse_spark_routing"
+    return mock.patch(name, lambda *arguments: False, create=True)
+
+
 def _topk(
     scoring: str,
     logits: Tensor,
@@ -67,9 +73,10 @@ def _topk(
         if bias is None and scale == 1:
             weights, ids, _ = function(_PLAIN, "fused_topk")(logits, logits, **options)
         else:
-            weights, ids = function(_BIASED, "fused_topk_bias")(
-                logits, logits, e_score_correction_bias=bias, routed_scaling_factor=scale, **options
-            )
+            with _without_special_kernel():
+                weights, ids = function(_BIASED, "fused_topk_bias")(
+                    logits, logits, e_score_correction_bias=bias, routed_scaling_factor=scale, **options
+                )
     if not len(logits):
         # vLLM does not check every launch. One that failed is reported by torch's next, in this call.
         logits.new_ones(1)
@@ -130,6 +137,8 @@ def topk_entries() -> Iterator[Entry]:
         left_out = {"indices_type": "the kernel also writes uint32 ids, which the op lacks"}
         left_out["padding_rows"] = "padding rows get the id -1 and keep their weights"
         left_out["ranks"] = "it ranks the scores, which may round to the same number"
+        if scoring == "sigmoid" and has_module(f"{PACKAGE}.router.muse_spark_routing"):
+            left_out["muse_spark_routing"] = "dispatcher.route cannot describe its epsilon of 1e-15"
         if layout == "offset":
             left_out["row_stride"] = "cuda.topk_softmax tests it"
         else:
