@@ -1,9 +1,13 @@
-"""Lets one entry point be unavailable while the library's others run."""
+"""Finds out what a release has, so that one entry point can be unavailable while the others run."""
 
 from __future__ import annotations
 
 import importlib
 import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
 
 NEEDS_GPU = "it needs a GPU"
 """The `unavailable` of an entry point that a run on the CPU leaves out, unless it was asked for by name."""
@@ -27,3 +31,13 @@ def has_module(module: str) -> bool:
         return not f"{module}.".startswith(f"{error.name}.")
     except ImportError:
         return True
+
+
+def accepts(function: Callable[..., Any], parameter: str) -> bool:
+    """Whether this release's function has the parameter."""
+    return parameter in inspect.signature(function).parameters
+
+
+def source_has(module: str, text: str) -> bool:
+    """Tells releases apart whose signatures are the same. False unless the module has been imported."""
+    return module in sys.modules and text in inspect.getsource(sys.modules[module])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,8 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.megatron.without_gpu import as_cuda
 
 _MODULE = "megatron.core.inference.contexts.fused_kv_append_kernel"
@@ -55,7 +55,7 @@ def entry() -> Entry:
         "layer_number": "it only selects a view of the cache, as the layout offset does",
     }
     dummy: dict[str, Any] = {}
-    if not unavailable and "dummy_block_idx" in inspect.signature(_wrapper()).parameters:
+    if not unavailable and accepts(_wrapper(), "dummy_block_idx"):
         dummy = {"arguments": ["reserved_slot"], "reserved": "untouched"}
     else:
         left_out["reserved"] = "this release stores padding tokens in the dummy block"
@@ -70,8 +70,8 @@ def entry() -> Entry:
         unavailable=unavailable,
         left_out=left_out,
         cases=100 if interpreted else 300,
-        dtypes=["float32", "float16", "bfloat16"],
-        index_dtypes=["int32", "int64"],
+        dtypes=FLOATS,
+        index_dtypes=INDICES,
         layouts=[
             "nhd",
             "hnd",

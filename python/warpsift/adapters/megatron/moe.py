@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
@@ -13,7 +12,8 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.megatron.context import model_config, new_context, new_request, process_groups
 from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL, interpreter_limits
 from warpsift.adapters.megatron.without_gpu import as_cuda
@@ -23,8 +23,6 @@ _PERMUTE = "megatron.core.inference.moe.permute"
 _DISPATCHER = "megatron.core.transformer.moe.token_dispatcher_inference"
 _FUSED_MOE = "megatron.core.inference.moe.vllm_fused_moe"
 _PERMUTED = ["permuted_hidden", "permuted_weights", "sources", "offsets"]
-_FLOATS = ["float32", "float16", "bfloat16"]
-_INDICES = ["int32", "int64"]
 _LOOP_STEP = "the engine's buffers always have rows, and without any a kernel's loop would have a step of 0"
 
 
@@ -154,7 +152,7 @@ def _permutes() -> Iterator[Entry]:
         name="moe.mask_padding",
         unavailable=missing(_MASK),
         cases=200,
-        index_dtypes=_INDICES,
+        index_dtypes=INDICES,
         layouts=["offset"],
         limits={"tokens": {"min": 0, "max": 8192 if on_gpu else 1024}},
         recompiles_on=["top_k"] if on_gpu else [],
@@ -177,8 +175,8 @@ def _permutes() -> Iterator[Entry]:
         name="moe.permute",
         unavailable=missing(_PERMUTE),
         returns=_PERMUTED,
-        dtypes=_FLOATS,
-        index_dtypes=_INDICES,
+        dtypes=FLOATS,
+        index_dtypes=INDICES,
         layouts=["offset"],
         capturable=on_gpu,
         sentinel_ids="allowed",
@@ -222,8 +220,8 @@ def _permutes() -> Iterator[Entry]:
 
 def _combines() -> Iterator[Entry]:
     shared: dict[str, Any] = {
-        "dtypes": _FLOATS,
-        "index_dtypes": _INDICES,
+        "dtypes": FLOATS,
+        "index_dtypes": INDICES,
         "layouts": ["offset"],
         "capturable": warpsift.device() == "cuda",
         "repeated_experts": "allowed",
@@ -247,7 +245,7 @@ def _combines() -> Iterator[Entry]:
     unavailable = missing(_FUSED_MOE)
     # Releases that weigh the rows in the second GEMM sum without weights, in float64 for batch invariance.
     sums: dict[str, dict[str, bool]] = {"weighted_sum": {}}
-    if unavailable or "apply_weights" in inspect.signature(import_module(_FUSED_MOE)._moe_sum).parameters:
+    if unavailable or accepts(import_module(_FUSED_MOE)._moe_sum, "apply_weights"):
         sums["sum"] = {"apply_weights": False}
         sums["sum_float64"] = {"apply_weights": False, "acc_fp64": True}
     for name, options in sums.items():

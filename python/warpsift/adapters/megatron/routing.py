@@ -12,6 +12,7 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL, interpreter_limits
 
@@ -114,7 +115,7 @@ def _torch_routers() -> Iterator[Entry]:
             functools.partial(_route, options),
             name=f"route.{name}",
             unavailable=missing(_UTILS),
-            dtypes=["float32", "float16", "bfloat16"],
+            dtypes=FLOATS,
             index_dtypes=["int64"],
             layouts=["row_stride", "offset"],
             capturable=on_gpu,
@@ -175,7 +176,7 @@ def _aligner(builder: str, lacks: dict[str, str], limits: dict[str, Any], **rule
         name=f"align.{builder}",
         unavailable=missing(_FUSED_MOE),
         cases=200 if on_gpu else 60,
-        index_dtypes=["int32", "int64"],
+        index_dtypes=INDICES,
         layouts=["offset"],
         limits={**bounds, **limits},
         recompiles_on=["tokens", "top_k", "local_experts", "block_size"] if on_gpu else [],

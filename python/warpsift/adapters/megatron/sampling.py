@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,12 +10,13 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import NEEDS_GPU, missing
+from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters._imports import NEEDS_GPU, missing, source_has
 from warpsift.adapters.megatron.context import model_config, new_context, new_request
 
 _PACKAGE = "megatron.core.inference.sampling"
 _SHARED: dict[str, Any] = {
-    "dtypes": ["float32", "float16", "bfloat16"],
+    "dtypes": FLOATS,
     "layouts": ["row_stride", "offset", "far"],
     "top_k_ties": "keep_all",
     "top_k_off": "zero",
@@ -37,7 +36,7 @@ _BACKEND: dict[str, Any] = {
     "returns": ["tokens", "log_probs"],
     "scalars": ["seed"],
     "omissible": ["log_probs"],
-    "index_dtypes": ["int32", "int64"],
+    "index_dtypes": INDICES,
     "limits": {"rows": {"max": 256}, "draws": {"max": 256}, "vocab": {"min": 2}},
     "greedy": "first_argmax",
     "non_finite": "valid_token",
@@ -139,12 +138,6 @@ def _why_no_flashinfer() -> str | None:
     return None
 
 
-def _uses_multinomial() -> bool:
-    """The older releases draw with it, and it refuses a row without a distribution."""
-    module = sys.modules.get(f"{_PACKAGE}.torch_sampling")
-    return module is not None and "torch.multinomial(" in inspect.getsource(module)
-
-
 def entries() -> Iterator[Entry]:
     """The torch backend's filter, and both backends whole."""
     unavailable = missing(f"{_PACKAGE}.torch_sampling")
@@ -154,7 +147,7 @@ def entries() -> Iterator[Entry]:
         name="sampling.filter_logits",
         unavailable=unavailable,
         scalars=["temperature", "top_k", "top_p"],
-        index_dtypes=["int32", "int64"],
+        index_dtypes=INDICES,
         limits={"vocab": {"min": 2}},
         top_p_one="keeps_all",
         non_finite="tolerated",
@@ -163,7 +156,8 @@ def entries() -> Iterator[Entry]:
         left_out=_TORCH_LEFT_OUT,
         **_TORCH,
     )
-    backend: dict[str, Any] = {**_BACKEND, "non_finite": "masks"} if _uses_multinomial() else _BACKEND
+    refuses_nan = source_has(f"{_PACKAGE}.torch_sampling", "torch.multinomial(")
+    backend: dict[str, Any] = {**_BACKEND, "non_finite": "masks"} if refuses_nan else _BACKEND
     yield Entry(
         "sampler.sample",
         _sampler(_torch_backend),

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from warpsift import Entry
 from warpsift.adapters import Installation
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.sglang.contracts import for_triton
 from warpsift.adapters.sglang.without_gpu import as_cuda
@@ -78,8 +79,8 @@ def entries(library: Installation) -> Iterator[Entry]:
     }
     top_k = {
         **renorm,
-        "dtypes": ["float32", "float16", "bfloat16"],
-        "index_dtypes": ["int32", "int64"],
+        "dtypes": FLOATS,
+        "index_dtypes": INDICES,
         "recompiles_on": ["vocab"],
         "top_k_ties": "keep_all",
         "top_k_range": "any",

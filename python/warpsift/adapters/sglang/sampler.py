@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 import math
-import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +14,7 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters import Installation
-from warpsift.adapters._imports import NEEDS_GPU, missing
+from warpsift.adapters._imports import NEEDS_GPU, missing, source_has
 from warpsift.adapters.sglang import server, without_gpu
 from warpsift.adapters.sglang.contracts import for_triton
 
@@ -91,7 +89,8 @@ class _Sampler:
             generator = generators[logits.device.index] if logits.is_cuda else torch.default_generator
             generator.manual_seed(settings["seed"])
         rows, vocab = logits.shape
-        settings.setdefault("min_p", logits.new_zeros(rows))
+        if "min_p" not in settings:
+            settings["min_p"] = logits.new_zeros(rows)
         info = _batch_info(logits, settings, settings.get("seeds"))
         if log_probs is not None:
             every_row = torch.arange(rows, device=logits.device)
@@ -132,14 +131,6 @@ class _FlashInferSampler(_Sampler):
     def __init__(self) -> None:
         super().__init__()
         importlib.import_module("flashinfer.sampling").get_sampling_module()
-
-
-def _refused_beside_a_seed() -> dict[str, str]:
-    """The settings that this release's deterministic sampler does not take, with the reasons."""
-    module = sys.modules.get(_MODULE)
-    if module is None or "multinomial_with_seed will provide wrong results" not in inspect.getsource(module):
-        return {}
-    return {"min_p": "this release asserts that a batch with min-p has no seeds"}
 
 
 def entries(library: Installation) -> Iterator[Entry]:
@@ -189,7 +180,9 @@ def entries(library: Installation) -> Iterator[Entry]:
         **unseeded,
         **sorting,
     )
-    refused = _refused_beside_a_seed()
+    refused = {}
+    if source_has(_MODULE, "multinomial_with_seed will provide wrong results"):
+        refused["min_p"] = "this release asserts that a batch with min-p has no seeds"
     seeded = {
         **sorting,
         "arguments": [*(name for name in settings if name not in refused), "seeds", "positions"],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import inspect
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,7 +14,8 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters import Installation
-from warpsift.adapters._imports import has_module, missing
+from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters._imports import accepts, has_module, missing
 from warpsift.adapters.sglang.jit import missing_kernel
 
 _ARGMAX = "sglang.kernels.ops.sampling.argmax_jit"
@@ -107,7 +107,7 @@ def _v2_entries(aligned: dict[str, Any], limits: dict[str, Any], left_out: dict[
     )
     if missing(_FUSED) is not None:
         return
-    if "deterministic" in inspect.signature(sys.modules[_FUSED].topk_transform_paged_v2).parameters:
+    if accepts(sys.modules[_FUSED].topk_transform_paged_v2, "deterministic"):
         unordered = "the selected set is the same on every run, but atomics decide its order"
         yield Entry(
             "sampler.select",
@@ -162,7 +162,6 @@ def entries(library: Installation) -> Iterator[Entry]:
     """Those that this release has."""
     if not library.wants("select."):
         return
-    floats = ["float32", "float16", "bfloat16"]
     if library.wants("select.torch"):
         on_cpu = warpsift.device() == "cpu"
         yield Entry(
@@ -170,8 +169,8 @@ def entries(library: Installation) -> Iterator[Entry]:
             _in_torch,
             name="select.torch",
             unavailable=missing(_BACKENDS),
-            dtypes=floats,
-            index_dtypes=["int32", "int64"],
+            dtypes=FLOATS,
+            index_dtypes=INDICES,
             layouts=["row_stride", "offset"],
             capturable=not on_cpu,
             repeatable=True,
@@ -194,8 +193,8 @@ def entries(library: Installation) -> Iterator[Entry]:
             _argmax,
             name="select.argmax",
             unavailable=missing_kernel(_ARGMAX),
-            dtypes=floats,
-            index_dtypes=["int32", "int64"],
+            dtypes=FLOATS,
+            index_dtypes=INDICES,
             layouts=["row_stride", "offset", "far"],
             limits={"top_k": {"max": 1}, "vocab": {"multiple_of": 8}, "rows": {"max": 65535}},
             capturable=True,

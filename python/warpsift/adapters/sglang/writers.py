@@ -12,6 +12,7 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters import Installation
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.sglang.contracts import for_triton
 from warpsift.adapters.sglang.jit import missing_kernel
@@ -19,10 +20,9 @@ from warpsift.adapters.sglang.jit import missing_kernel
 _PACKAGE = "sglang.kernels.ops.kvcache"
 _ROWS, _FLASH, _MLA = (f"{_PACKAGE}.{module}" for module in ("kvcache", "cache_ops", "mla_buffer"))
 
-_FLOATS = ["float32", "float16", "bfloat16"]
 _FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]
 _SHARED: dict[str, Any] = {
-    "index_dtypes": ["int32", "int64"],
+    "index_dtypes": INDICES,
     "capturable": True,
     "repeatable": True,
     "batch_invariant": True,
@@ -102,7 +102,7 @@ def _store_cache_entry() -> Entry:
         _store_cache,
         name="kv.store_cache",
         unavailable=missing_kernel(_ROWS),
-        dtypes=_FLOATS + _FLOAT8,
+        dtypes=FLOATS + _FLOAT8,
         layouts=["nhd", "token_stride", "offset", "far"],
         limits={**_ANY_BATCH, "heads": {"values": [1, 3, 8]}, "head_size": {"values": [64, 128]}},
         left_out={
@@ -142,7 +142,7 @@ def _flash_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         _reshape_and_cache,
         name=name,
         unavailable=unavailable,
-        dtypes=_FLOATS + _FLOAT8,
+        dtypes=FLOATS + _FLOAT8,
         **contract,
     )
     contract["left_out"] = {
@@ -155,7 +155,7 @@ def _flash_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         _reshape_and_cache_float8,
         name=f"{name}_float8",
         unavailable=float8_is_missing or unavailable,
-        dtypes=_FLOATS,
+        dtypes=FLOATS,
         cache_dtype="float8",
         **contract,
     )
@@ -190,7 +190,7 @@ def _mla_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         _mla,
         name="kv.mla",
         unavailable=unavailable,
-        dtypes=_FLOATS + _FLOAT8,
+        dtypes=FLOATS + _FLOAT8,
         **for_triton(contract, _SMALL),
     )
     contract = {
@@ -209,7 +209,7 @@ def _mla_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         _mla_float8,
         name="kv.mla_float8",
         unavailable=float8_is_missing or unavailable,
-        dtypes=_FLOATS,
+        dtypes=FLOATS,
         cache_dtype="float8",
         **for_triton(contract, _SMALL),
     )

@@ -13,6 +13,7 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Declined, Entry
+from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import missing
 
 _GROUPED = ["groups", "kept_groups", "scale"]
@@ -87,7 +88,7 @@ def entries() -> Iterator[Entry]:
     """One for each model."""
     on_gpu = warpsift.device() == "cuda"
     shared = {
-        "dtypes": ["float32", "float16", "bfloat16"],
+        "dtypes": FLOATS,
         "index_dtypes": ["int64"],
         "layouts": ["row_stride", "offset"],
         "limits": {"tokens": {"min": 0}, "experts": {"max": 512}},

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from warpsift import Entry
+from warpsift.adapters._contracts import FLOATS, INDICES
 
 _WARPERS = "transformers.generation.logits_process"
 # In the order in which `generate` applies them.
@@ -19,8 +20,8 @@ _CLASSES = {
     "min_p": "MinPLogitsWarper",
 }
 _CONTRACT: dict[str, Any] = {
-    "dtypes": ["float32", "float16", "bfloat16"],
-    "index_dtypes": ["int32", "int64"],
+    "dtypes": FLOATS,
+    "index_dtypes": INDICES,
     "layouts": ["row_stride", "offset", "far"],
     "non_finite": "tolerated",
     "empty_batch": "allowed",

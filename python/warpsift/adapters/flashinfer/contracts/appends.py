@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from warpsift.adapters.flashinfer.contracts.use import INDICES, Use, left_to
+from warpsift.adapters._contracts import INDICES
+from warpsift.adapters.flashinfer.contracts.use import Use, left_to
 
 _PAGES = ["batch_indices", "positions", "page_ids", "page_indptr", "last_page_lengths"]
 _LAYOUTS = ["nhd", "interleaved", "block_stride", "inner_strides", "token_stride", "offset", "far"]

@@ -6,16 +6,9 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters.flashinfer.contracts import samplers
-from warpsift.adapters.flashinfer.contracts.use import (
-    CONTIGUOUS,
-    FLOATS,
-    INDICES,
-    SETTINGS,
-    TOP_K,
-    TOP_P,
-    Use,
-)
+from warpsift.adapters.flashinfer.contracts.use import CONTIGUOUS, SETTINGS, TOP_K, TOP_P, Use
 
 _SHARED = {
     "dtypes": FLOATS,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from warpsift.adapters.flashinfer.contracts.use import FLOATS, Use
+from warpsift.adapters._contracts import FLOATS
+from warpsift.adapters.flashinfer.contracts.use import Use
 
 _CONTRACT = {
     "arguments": ["bias", "scale"],

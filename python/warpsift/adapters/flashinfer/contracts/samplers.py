@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters.flashinfer.contracts.use import (
     CONTIGUOUS,
-    FLOATS,
     HALVES,
-    INDICES,
     SETTINGS,
     TOP_K,
     TOP_P,

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from warpsift.adapters.flashinfer.contracts.use import FLOATS, INDICES, Use, left_to
+from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters.flashinfer.contracts.use import Use, left_to
 
 _SMALL_K = {"limits": {"top_k": {"max": 2048}}}
 _WHY_SMALL_K = {"top_k": "only the kernel for k up to 2,048 breaks ties or is safe in a graph"}

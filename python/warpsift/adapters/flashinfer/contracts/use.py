@@ -6,8 +6,6 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-FLOATS = ["float32", "float16", "bfloat16"]
-INDICES = ["int32", "int64"]
 HALVES = ("float16", "bfloat16")
 
 # Its tests compare with a threshold mask, `probs >= pivot`, so a tie at either cut stays whole.

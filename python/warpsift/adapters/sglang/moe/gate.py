@@ -88,17 +88,15 @@ def _limits(**values: list[int]) -> dict[str, Any]:
 
 def _triton_entries() -> Iterator[Entry]:
     """On a GPU they get a few numbers of experts that no CUDA kernel serves."""
+    sizes = {"experts": [8, 60, 1025], "top_k": [1, 6], "groups": [1, 4]}
+    limits = _limits(**(sizes if warpsift.device() == "cuda" else {}), shared_experts=[0, 1])
+    small = {"tokens": 9, "top_k": 8, "groups": 8}
+    keywords = triton_kernel(layouts=["row_stride", "offset"], limits=limits, left_out=_LEFT_OUT, small=small)
     for name, scoring, scales in (
         ("softmax", "softmax", False),
         ("sigmoid", "sigmoid", True),
         ("sigmoid_unscaled", "sigmoid", False),
     ):
-        sizes = {"experts": [8, 60, 1025], "top_k": [1, 6], "groups": [1, 4]}
-        limits = _limits(**(sizes if warpsift.device() == "cuda" else {}), shared_experts=[0, 1])
-        small = {"tokens": 9, "top_k": 8, "groups": 8}
-        keywords = triton_kernel(
-            layouts=["row_stride", "offset"], limits=limits, left_out=_LEFT_OUT, small=small
-        )
         yield _router(name, scoring, scales, unavailable=missing(_GATE), dtypes=FLOATS, **keywords)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Iterator
 
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from warpsift import Entry
 from warpsift.adapters._contracts import ATOMIC_ORDER, FLOATS, INDICES, graphs
-from warpsift.adapters._imports import missing
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.sglang.jit import missing_kernel
 from warpsift.adapters.sglang.moe.common import EP_KERNELS, PACKAGE, function, triton_kernel
 
@@ -99,7 +98,7 @@ def _humming(
 ) -> tuple[Tensor, Tensor]:
     moe_permute = function(EP_KERNELS, "moe_permute")
     # Older releases must be told that an id may be -1.
-    options = {"is_ep": True} if "is_ep" in inspect.signature(moe_permute).parameters else {}
+    options = {"is_ep": True} if accepts(moe_permute, "is_ep") else {}
     _, positions, offsets = moe_permute(hidden, expert_ids, local_experts, outputs=permuted_hidden, **options)
     # Any negative position marks a pair that is not routed.
     return positions.view(expert_ids.shape).clamp(min=-1), offsets

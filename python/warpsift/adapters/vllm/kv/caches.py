@@ -7,8 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-FLOATS = ["float32", "float16", "bfloat16"]
-
 LAYOUTS = [
     "nhd",
     "hnd",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,7 +9,8 @@ import torch
 from torch import Tensor
 
 from warpsift import Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._contracts import FLOATS
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm import extension
 from warpsift.adapters.vllm.kv import caches
 from warpsift.adapters.vllm.kv.caches import as_stored, dtype_name
@@ -77,7 +77,7 @@ def _mla(latent: Tensor, rope: Tensor, mla_cache: Tensor, slots: Tensor, scale: 
 def _takes(op: str, parameter: str) -> bool:
     from vllm import _custom_ops as ops
 
-    return parameter in inspect.signature(getattr(ops, op)).parameters
+    return accepts(getattr(ops, op), parameter)
 
 
 def _unavailable(op: str) -> str | None:
@@ -89,7 +89,7 @@ def _entry(
 ) -> Entry:
     no_float8 = "the op refuses a float8 source"
     shared: dict[str, Any] = {
-        "dtypes": caches.FLOATS,
+        "dtypes": FLOATS,
         "index_dtypes": ["int64"],
         "layouts": caches.LAYOUTS,
         "limits": {"tokens": {"min": 0}},

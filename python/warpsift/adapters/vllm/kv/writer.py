@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 from collections.abc import Callable, Iterator
 
 import torch
@@ -11,7 +10,8 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._contracts import FLOATS
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm.kv import caches
 from warpsift.adapters.vllm.kv.caches import as_stored, dtype_name
 from warpsift.adapters.vllm.without_gpu import TOO_SLOW
@@ -90,7 +90,7 @@ def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
         unavailable=unavailable,
         left_out=left_out,
         cases=100 if interpreted else 300,
-        dtypes=[*caches.FLOATS, _E4M3] if float8 else caches.FLOATS,
+        dtypes=[*FLOATS, _E4M3] if float8 else FLOATS,
         cache_dtype=_E4M3 if float8 else "source",
         index_dtypes=["int64", "int32"],
         layouts=caches.LAYOUTS,
@@ -103,7 +103,7 @@ def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
 def entries() -> Iterator[Entry]:
     """The writer on each form of cache, of the model's own dtype and of float8."""
     forms: dict[str, Callable[..., None]] = {"kv.writer": _write, "kv.writer_5d": _write_5d}
-    if missing(_MODULE) or "interleaved_v_pack_factor" in inspect.signature(_wrapper()).parameters:
+    if missing(_MODULE) or accepts(_wrapper(), "interleaved_v_pack_factor"):
         forms["kv.writer_5d_interleaved"] = _write_interleaved
     for name, kernel in forms.items():
         yield _entry(name, kernel, float8=False)

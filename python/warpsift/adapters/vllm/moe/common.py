@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
 import warpsift
 from warpsift.adapters._contracts import graphs
-from warpsift.adapters._imports import missing
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm import extension
 from warpsift.adapters.vllm.without_gpu import TOO_SLOW
 
@@ -27,7 +26,7 @@ def takes(module: str, name: str, parameter: str) -> bool:
     """Whether this release's function has the parameter. False if its module cannot be imported."""
     if missing(f"{PACKAGE}.{module}"):
         return False
-    return parameter in inspect.signature(function(module, name)).parameters
+    return accepts(function(module, name), parameter)
 
 
 def missing_op(op: str, module: str) -> str | None:

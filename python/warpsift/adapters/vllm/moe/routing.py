@@ -15,7 +15,7 @@ from torch import Tensor
 
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES, graphs
-from warpsift.adapters._imports import has_module, missing
+from warpsift.adapters._imports import accepts, has_module, missing
 from warpsift.adapters.vllm.moe.common import PACKAGE, function, missing_op, takes
 
 _GROUPED = "router.grouped_topk_router"
@@ -123,7 +123,7 @@ def _padding_argument(module: str, name: str) -> list[str]:
 def _topk_masks_padding() -> bool:
     from vllm import _custom_ops
 
-    return "is_padding" in inspect.signature(_custom_ops.topk_softmax).parameters
+    return accepts(_custom_ops.topk_softmax, "is_padding")
 
 
 def topk_entries() -> Iterator[Entry]:

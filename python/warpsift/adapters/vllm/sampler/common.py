@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import warpsift
 from warpsift.adapters.vllm import without_gpu
 
-ALL_DTYPES = ["float32", "float16", "bfloat16"]
-BOTH_WIDTHS = ["int32", "int64"]
 NO_OUTPUT = {"strided_output": "it takes no output tensor"}
 NO_PADDING = {"padding_requests": "the engine gives it no padding rows, and it does not test for the id -1"}
 NO_FP64 = {"use_fp64": "noise in float64 is an option of the server, and is off by default"}
-
-
-def accepts(function: Callable[..., Any], parameter: str) -> bool:
-    """Whether this release's function has the parameter."""
-    return parameter in inspect.signature(function).parameters
 
 
 def triton_kernel(

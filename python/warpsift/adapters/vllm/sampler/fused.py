@@ -10,8 +10,9 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
+from warpsift.adapters._contracts import INDICES
 from warpsift.adapters._imports import NEEDS_GPU, missing
-from warpsift.adapters.vllm.sampler.common import BOTH_WIDTHS, NO_OUTPUT
+from warpsift.adapters.vllm.sampler.common import NO_OUTPUT
 
 _MODULE = "vllm.v1.sample.ops.topk_topp_sampler"
 
@@ -33,7 +34,7 @@ def entries() -> Iterator[Entry]:
         name="flashinfer.sample",
         unavailable=NEEDS_GPU if warpsift.device() == "cpu" else missing(_MODULE, "flashinfer.sampling"),
         scalars=["seed"],
-        index_dtypes=BOTH_WIDTHS,
+        index_dtypes=INDICES,
         top_k_range="any",
         top_k_ties="keep_all",
         top_k_ranks="probability",

@@ -11,21 +11,16 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm import without_gpu
-from warpsift.adapters.vllm.sampler.common import (
-    ALL_DTYPES,
-    BOTH_WIDTHS,
-    NO_OUTPUT,
-    accepts,
-    triton_kernel,
-)
+from warpsift.adapters.vllm.sampler.common import NO_OUTPUT, triton_kernel
 
 _TORCH = "vllm.v1.sample.ops.topk_topp_sampler"
 _TRITON = "vllm.v1.sample.ops.topk_topp_triton"
 _SHARED: dict[str, Any] = {
     "in_place": True,
-    "index_dtypes": BOTH_WIDTHS,
+    "index_dtypes": INDICES,
     "non_finite": "tolerated",
     "top_k_ranks": "input",
     "top_p_edge": "reach",
@@ -55,7 +50,7 @@ def torch_entries() -> Iterator[Entry]:
     shared = {
         **_SHARED,
         "unavailable": missing(_TORCH),
-        "dtypes": ALL_DTYPES,
+        "dtypes": FLOATS,
         "layouts": ["row_stride", "offset", "far"],
         "top_k_ties": "keep_all",
         "subnormals": "exact",

@@ -10,17 +10,10 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import missing
+from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm import without_gpu
-from warpsift.adapters.vllm.sampler.common import (
-    ALL_DTYPES,
-    BOTH_WIDTHS,
-    NO_FP64,
-    NO_OUTPUT,
-    NO_PADDING,
-    accepts,
-    triton_kernel,
-)
+from warpsift.adapters.vllm.sampler.common import NO_FP64, NO_OUTPUT, NO_PADDING, triton_kernel
 
 _PACKAGE = "vllm.v1.worker.gpu.sample"
 
@@ -97,8 +90,8 @@ def _entry(
         function,
         name=f"runner_v2.{name}",
         unavailable=missing(*(f"{_PACKAGE}.{module}" for module in modules)),
-        dtypes=[dtype for dtype in ALL_DTYPES if dtype not in left_out],
-        index_dtypes=BOTH_WIDTHS,
+        dtypes=[dtype for dtype in FLOATS if dtype not in left_out],
+        index_dtypes=INDICES,
         empty_batch="allowed",
         non_finite="tolerated" if op == "sampler.filter" else "valid_token",
         capturable=True,

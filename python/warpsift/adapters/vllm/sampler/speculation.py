@@ -13,15 +13,10 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._imports import has_module, missing
+from warpsift.adapters._contracts import INDICES
+from warpsift.adapters._imports import accepts, has_module, missing
 from warpsift.adapters.vllm.sampler import runner
-from warpsift.adapters.vllm.sampler.common import (
-    BOTH_WIDTHS,
-    NO_FP64,
-    NO_PADDING,
-    accepts,
-    triton_kernel,
-)
+from warpsift.adapters.vllm.sampler.common import NO_FP64, NO_PADDING, triton_kernel
 
 _FIRST = "vllm.v1.sample.rejection_sampler"
 _SECOND = "vllm.v1.worker.gpu.spec_decode.rejection_sampler_utils"
@@ -203,7 +198,7 @@ def _first_entry() -> Entry:
         name="rejection.runner_v1",
         unavailable=missing(_FIRST),
         returns=["tokens"],
-        index_dtypes=BOTH_WIDTHS,
+        index_dtypes=INDICES,
         early_stop="bonus",
         greedy="first_argmax",
         in_place=True,
@@ -239,7 +234,7 @@ def entries() -> Iterator[Entry]:
             name=f"rejection.{name}",
             unavailable=unavailable,
             returns=["tokens", "accepted", *outputs],
-            index_dtypes=BOTH_WIDTHS,
+            index_dtypes=INDICES,
             greedy="first_argmax",
             non_finite="valid_token",
             empty_batch="allowed",
