@@ -7,6 +7,12 @@ from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay,
 RUNNER = [f"runner_v2.{name}" for name in ("temperature", "min_p", "gumbel", "draft", "log_probs")]
 REJECTION = [f"rejection.{name}" for name in ("runner_v2", "placeholders", "drafter")]
 SOUND = ["torch.top_k_only", "torch.top_k_top_p", *RUNNER, *REJECTION]
+SOUND_IN_OLDEST = [
+    *("torch.top_k_only", "torch.top_k_top_p", "runner_v2.min_p", "runner_v2.gumbel"),
+    *("rejection.runner_v1", "rejection.runner_v2", "rejection.drafter"),
+    *("route.grouped_topk", "kv.writer", "kv.writer_float8"),
+]
+RELEASES = {"0.35.0": "", "0.26.0": f"@{side_by_side('vllm-0.26.0')}"}
 TOP_K_CASES = sorted(FINDINGS.glob("vllm/top-k-*.json"))
 # The interpreter takes no batch as tall as the others'.
 TOP_P_CASES = [file for file in FINDINGS.glob("vllm/top-p-*.json") if "65-rows" not in file.name]
@@ -25,12 +31,11 @@ PLAIN_CASES = [
     ("release", "entries"),
     [
         ("0.35.0", SOUND),
-        ("0.26.0", ["runner_v2.gumbel", "rejection.runner_v1", "rejection.runner_v2", "rejection.drafter"]),
+        ("0.26.0", SOUND_IN_OLDEST),
     ],
 )
 def test_all_but_the_triton_masks_are_clean(tmp_path, release, entries):
-    checkout = "" if release == "0.35.0" else f"@{side_by_side(f'vllm-{release}')}"
-    report = check(tmp_path, f"vllm{checkout}", entries, cases=10, flags=SMALL)
+    report = check(tmp_path, f"vllm{RELEASES[release]}", entries, cases=10, flags=SMALL)
     assert (report["target_info"]["version"], report["findings"]) == (release, [])
     assert set(passed(report)) == set(entries)
     assert min(passed(report).values()) > 5
@@ -41,9 +46,10 @@ def test_the_survivor_count_is_found_with_no_saved_case(tmp_path):
     assert broken_rules(report) == {("triton.top_k", "survivors")}
 
 
-def test_every_saved_case_fails_the_triton_kernel(tmp_path):
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_saved_case_fails_the_triton_kernel(tmp_path, release):
     files = TOP_K_CASES + TOP_P_CASES
-    report = replay(tmp_path, "vllm:triton.top_k_top_p", *files)
+    report = replay(tmp_path, f"vllm:triton.top_k_top_p{RELEASES[release]}", *files)
     assert report["entries"][0]["failed"] == len(files) > 0
     assert broken_rules(report) == {("triton.top_k_top_p", "survivors")}
 
