@@ -66,7 +66,7 @@ warpsift_unify(warpsift_model warpsift_generators warpsift_reference warpsift_re
 
 # All that a user runs, without the tests.
 add_custom_target(product)
-add_dependencies(product warpsift warpsift_emulator builtin fault_greedy-tie fault_pivot-fallback fault_ep1-padding
+add_dependencies(product warpsift warpsift_emulator_driver builtin fault_greedy-tie fault_pivot-fallback fault_ep1-padding
   fault_inherited-block-rewrite)
 
 if(BUILD_TESTING)

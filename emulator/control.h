@@ -14,7 +14,10 @@ typedef enum {
   WARPSIFT_EMULATOR_OUT_OF_BOUNDS,     /**< An access left its allocation, shared array or frame. */
   WARPSIFT_EMULATOR_MISALIGNED,        /**< An access was not aligned to its width. */
   WARPSIFT_EMULATOR_RACE,              /**< Two threads met in shared memory with no barrier between. */
-  WARPSIFT_EMULATOR_DIVERGENT_BARRIER, /**< Threads that must meet wait at different barriers. */
+  WARPSIFT_EMULATOR_GLOBAL_RACE,       /**< Two warps met in global memory, and nothing ordered them. */
+  WARPSIFT_EMULATOR_PENDING_COPY,      /**< An asynchronous copy's target was used before the wait for it. */
+  WARPSIFT_EMULATOR_EARLY_ACCESS,      /**< A programmatic dependent did not wait for the grid before it. */
+  WARPSIFT_EMULATOR_DIVERGENT_BARRIER, /**< Threads that must meet wait elsewhere, or name other lanes. */
   WARPSIFT_EMULATOR_NO_PROGRESS,       /**< The step budget ran out, or every thread waits. */
   WARPSIFT_EMULATOR_TRAP,              /**< A trap or a failed device assertion. */
   WARPSIFT_EMULATOR_UNSUPPORTED        /**< The emulator lacks something. Not the kernel's fault. */
@@ -29,8 +32,7 @@ const char* warpsift_emulator_architecture(void);
 /** Seeds the schedule of the launches that follow, and allows each this many warp instructions. */
 void warpsift_emulator_configure(uint64_t schedule_seed, uint64_t step_budget);
 
-/** Turns the search for shared-memory races on (the default) or off, so that a racy kernel runs to its end.
- */
+/** Turns the search for races on (the default) or off, so that a racy kernel runs to its end. */
 void warpsift_emulator_detect_races(int enabled);
 
 /**
@@ -38,6 +40,16 @@ void warpsift_emulator_detect_races(int enabled);
  * process can go on. `message` names the kernel, thread and source line, and lasts until the next call.
  */
 warpsift_emulator_fault warpsift_emulator_take_fault(const char** message);
+
+/**
+ * Describes the first collision since the last call, or returns NULL. A collision is a pair of writes of
+ * different values to one word of an allocation, which nothing orders. It is no fault, because kernels aim
+ * padding at words that nobody reads. The text lasts until the next call.
+ */
+const char* warpsift_emulator_take_collision(void);
+
+/** Makes the first write of each collision the one that stays (1), or the second (0, the default). */
+void warpsift_emulator_keep_first_writes(int enabled);
 
 /** Counts the kernels' branches into `counters`, whose size is a power of two. NULL stops the counting. */
 void warpsift_emulator_count_branches(uint8_t* counters, size_t size);
@@ -54,11 +66,41 @@ void warpsift_emulator_watch_launches(warpsift_emulator_launch_listener* listene
 typedef void warpsift_emulator_line_listener(void* context, const char* path, size_t path_size,
                                              uint32_t line);
 
-/** Lists the lines that have code in the PTX that has been read. Inspecting a plugin reads all of its PTX. */
+/** Lists the lines of the PTX that has been read since the last call. Inspecting a plugin reads all of it. */
 void warpsift_emulator_list_lines(warpsift_emulator_line_listener* listener, void* context);
 
 /** Lists the lines that have run for the first time since the last call. */
 void warpsift_emulator_take_run_lines(warpsift_emulator_line_listener* listener, void* context);
+
+/* The rest is for a framework such as torch, whose own kernels cannot run here. */
+
+/** Presents this architecture, such as 90, whatever code is loaded. Call it before anything else. */
+void warpsift_emulator_present(unsigned architecture);
+
+/**
+ * An allocator with the signatures that torch asks for. It may be called during a capture, and what it
+ * allocates then lasts until both the graph and its caller have given it up.
+ */
+void* warpsift_emulator_allocate(size_t bytes, int device, void* stream);
+void warpsift_emulator_free(void* pointer, size_t bytes, int device, void* stream);
+
+/**
+ * Asks whether the caller may now do a kernel's work on the host. Returns 0 if so, -1 if a stream is
+ * capturing and the work must be recorded, and the sticky error if a kernel has faulted.
+ */
+int warpsift_emulator_begin_host_work(void);
+
+/** Does recorded work, or with `discard` gives it up. Returns NULL, or why the work failed. */
+typedef const char* warpsift_emulator_host_work(uint64_t id, int discard);
+
+/** Adds work to the graph that a stream is capturing, and returns a cudaError_t. */
+int warpsift_emulator_record_host_work(void* stream, warpsift_emulator_host_work* work, uint64_t id);
+
+/** Names an instruction of a cudaKernel_t that the emulator lacks, or returns NULL if it has them all. */
+const char* warpsift_emulator_lacks(const void* kernel);
+
+/** Says that code in this process has gone past the emulator. From now on every check for faults finds that. */
+void warpsift_emulator_note_escape(const char* message);
 
 #ifdef __cplusplus
 }

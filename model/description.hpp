@@ -29,7 +29,7 @@ struct DeviceInfo {
   /// Such as "sm_90", or "sm_90 with code compiled for sm_80". Empty for host memory.
   std::string architecture;
 
-  bool emulated() const { return kind == "cpu" && graphs; }
+  bool emulated() const { return kind == "cpu" && !architecture.empty(); }
   void fields(Field& field);
 };
 

@@ -78,11 +78,8 @@ std::vector<BlockId> order_blocks(Code& code);
 /// Replaces registers that only ever hold a constant or a copy, and drops ops whose results nothing reads.
 void simplify(Code& code);
 
-/// Hides from the race detector the loads that the compiler may have moved out of a condition.
-void mark_speculative_loads(Code& code);
-
-/// Makes the loads of loops that may be spin-waits count as polling.
-void mark_spin_loops(Code& code);
+/// Marks the loads that may be spin-waits, go into a shuffle or precede an atomic update.
+void classify_loads(Code& code, const std::vector<BlockId>& order);
 
 /// Packs the registers into few rows, so that a block's warps stay in the cache, and rewrites the slots.
 void allocate_registers(Code& code, const std::vector<BlockId>& order, Program& program);

@@ -53,20 +53,24 @@ void Decoding::take_all_starting(std::string_view prefix) {
 }
 
 ptx::Type Decoding::take_type() {
-  for (const std::string_view modifier : instruction_.modifiers) {
-    const std::optional<ptx::Type> type = ptx::type_named(modifier);
-    if (type && take(modifier)) return *type;
+  for (size_t i = 0; i < instruction_.modifiers.size(); ++i) {
+    const std::optional<ptx::Type> type = ptx::type_named(instruction_.modifiers[i]);
+    if (type && !is_taken(i) && take(instruction_.modifiers[i])) return *type;
   }
   unsupported("its type is unknown");
 }
 
 Space Decoding::take_space() {
   // A shared address itself says which block of the cluster it is in.
-  if (!take_any({"shared", "shared::cta", "shared::cluster"}).empty()) return Space::shared;
-  if (!take_any({"param", "param::entry", "param::func"}).empty()) return Space::param;
-  if (take("global")) return Space::global;
-  if (take("local")) return Space::local;
-  return take("const") ? Space::constant : Space::generic;
+  constexpr std::pair<std::string_view, Space> spaces[] = {
+      {"shared", Space::shared}, {"shared::cta", Space::shared}, {"shared::cluster", Space::shared},
+      {"param", Space::param},   {"param::entry", Space::param}, {"param::func", Space::param},
+      {"global", Space::global}, {"local", Space::local},        {"const", Space::constant}};
+  for (const std::string_view modifier : instruction_.modifiers) {
+    const auto* const found = std::ranges::find(spaces, modifier, [](const auto& pair) { return pair.first; });
+    if (found != std::end(spaces) && take(modifier)) return found->second;
+  }
+  return Space::generic;
 }
 
 const ptx::Operand& Decoding::operand(size_t index) const {

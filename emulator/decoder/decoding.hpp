@@ -45,7 +45,7 @@ class Decoding {
   /// Takes the next type.
   ptx::Type take_type();
 
-  /// Takes the state space; generic if none is named.
+  /// Takes the next state space; generic if none is named.
   ptx::Space take_space();
 
   size_t operand_count() const { return instruction_.operands.size(); }

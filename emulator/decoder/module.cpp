@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "emulator/decoder/line_coverage.hpp"
 #include "emulator/decoder/translate.hpp"
@@ -27,14 +28,15 @@ std::shared_ptr<const Program> Module::program(const ptx::Function& kernel) {
   return program;
 }
 
-void Module::list_lines(const LineVisitor& visit) const {
+void Module::list_lines(const LineVisitor& visit) {
+  if (std::exchange(listed_, true)) return;
   std::vector<ptx::SourceLine> lines;
   for (const auto& [name, function] : syntax_.functions)
     std::ranges::copy(ptx::read_source_lines(function), std::back_inserter(lines));
   visit_lines(std::move(lines), visit);
 }
 
-void Module::take_run_lines(const LineVisitor& visit) const {
+void Module::take_run_lines(const LineVisitor& visit) {
   std::vector<ptx::SourceLine> lines;
   for (const auto& [kernel, program] : programs_) {
     if (program) emulator::take_run_lines(*program, [&](ptx::SourceLine line) { lines.push_back(line); });

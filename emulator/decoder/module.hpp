@@ -24,10 +24,10 @@ class Module {
   std::shared_ptr<const Program> program(const ptx::Function& kernel);
 
   using LineVisitor = std::function<void(std::string_view file, uint32_t line)>;
-  /// Visits each line of CUDA source that has code here. Throws ptx::SyntaxError.
-  void list_lines(const LineVisitor& visit) const;
+  /// Visits each line of CUDA source that has code here, unless it has before. Throws ptx::SyntaxError.
+  void list_lines(const LineVisitor& visit);
   /// Visits each that has run for the first time since the last call.
-  void take_run_lines(const LineVisitor& visit) const;
+  void take_run_lines(const LineVisitor& visit);
 
   /// The address of a global or constant variable. Throws Fault or ptx::SyntaxError.
   uintptr_t address_of(const ptx::Variable& variable);
@@ -37,6 +37,7 @@ class Module {
 
   ptx::Module syntax_;
   Memory& memory_;
+  bool listed_ = false;
   std::map<const ptx::Function*, std::shared_ptr<const Program>> programs_;
   std::map<const char*, void*>
       variables_;  ///< By the place of the declaration, as names repeat between scopes.

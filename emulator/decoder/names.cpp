@@ -12,6 +12,7 @@ namespace {
 using ptx::Space;
 
 constexpr uint64_t max_space_bytes = 512 << 10;
+constexpr uint64_t widest_access = 16;
 constexpr size_t max_shared_windows = size_t{1} << (SharedArray::rank_shift - SharedArray::window_bits);
 
 /// Appends a variable to a space that holds `top` bytes so far, and returns its offset.
@@ -57,14 +58,15 @@ uint64_t Storage::shared_address(const ptx::Variable& variable) {
   if (added && !dynamic) {
     if (windows.size() == max_shared_windows) unsupported("the kernel has too many shared variables");
     const std::string name = readable_name(variable.name);
+    append(program_.static_shared_bytes, variable);
     // The race detector works on words, so no word may hold parts of two arrays.
-    const uint32_t offset = append(program_.static_shared_bytes, variable);
-    program_.static_shared_bytes = (program_.static_shared_bytes + 3) / 4 * 4;
-    windows.push_back({"shared variable " + name.substr(name.rfind(':') + 1), offset,
-                       static_cast<uint32_t>(variable.bytes)});
-    windows[Program::dynamic_window].offset = program_.static_shared_bytes;
+    const auto skew = static_cast<uint32_t>(variable.alignment % widest_access);
+    const auto bytes = static_cast<uint32_t>(variable.bytes);
+    const uint32_t offset = windows[Program::dynamic_window].offset + skew % 4;
+    windows.push_back({"shared variable " + name.substr(name.rfind(':') + 1), offset, bytes, skew});
+    windows[Program::dynamic_window].offset = (offset + bytes + 3) / 4 * 4;
   }
-  return entry->second << SharedArray::window_bits;
+  return (entry->second << SharedArray::window_bits) + windows[entry->second].skew;
 }
 
 void Names::open_scope() { scopes_.push_back({.frame_top = storage_.frame_top}); }

@@ -57,8 +57,7 @@ class Translator {
 
     const std::vector<BlockId> order = order_blocks(code_);
     simplify(code_);
-    mark_speculative_loads(code_);
-    mark_spin_loops(code_);
+    classify_loads(code_, order);
     allocate_registers(code_, order, program_);
     link_blocks(code_, order, program_);
     return std::move(program_);

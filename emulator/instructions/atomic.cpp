@@ -1,4 +1,4 @@
-// atom, red and fences.
+// atom, red, fences and griddepcontrol.
 #include <algorithm>
 #include <cstring>
 
@@ -23,25 +23,42 @@ struct Update {
 };
 
 /// Slots: the old value, the address and one or two operands. Updates that build locks are not `watched` for
-/// races, because a plain store may release a lock.
+/// races, because a plain store may release a lock. With `mode` set, the lanes go in a random order.
 template <class T, class Next, bool watched>
 void update(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
   locate(op, warp, lanes, access_of(op, 1, sizeof(T), true), targets);
-  if (op.mode == release_order) warp.block->races.publish(warp.index);
-  if (watched && targets.shared != 0) note_atomics(op, warp, targets, sizeof(T));
+  std::array<uint8_t, warp_size> listed{};
+  size_t count = 0;
+  for_each_lane(lanes, [&](int lane) { listed[count++] = static_cast<uint8_t>(lane); });
+  std::span order(listed.data(), count);
+  if (op.mode != 0) warp.grid->random.shuffle(order);
+
+  RaceDetector& races = warp.grid->races;
   bool changed = false;
-  for_each_lane(lanes, [&](int lane) {
+  for (const int lane : order) {
     Update<T> update{.b = static_cast<T>(warp.row<Cell<T>>(op.slot[2])[lane]),
                      .c = static_cast<T>(warp.row<Cell<T>>(op.slot[3])[lane]),
                      .in_shared = (targets.shared >> lane & 1) != 0};
     std::memcpy(&update.old, targets.at(lane), sizeof(T));
-    const T next = Next{}(update);
-    changed = changed || next != update.old;
+    T next = Next{}(update);
+    const bool differs = std::memcmp(&next, &update.old, sizeof next) != 0;
+    if ((targets.watched >> lane & 1) != 0) {
+      races.ordering.read_flag(warp, targets.host[lane], op.order);
+      if (differs) {
+        races.ordering.write_flag(warp, targets.host[lane], op.order);
+        races.note_write(op, warp, targets, lane, &next, sizeof next, watched ? Stamp::atomic : Stamp::strong);
+      }
+    }
+    changed = changed || differs;
     std::memcpy(targets.at(lane), &next, sizeof(T));
     warp.row<Cell<T>>(op.slot[0])[lane] = update.old;
-  });
-  if (!changed) ++warp.polls;
+  }
+  if (changed) {
+    warp.order.snapshot = 0;
+  } else {
+    ++warp.polls;
+  }
 }
 
 template <class T, bool watched = true, class Next>
@@ -96,15 +113,19 @@ Handler float_add_handler(Type type) {
   });
 }
 
-void fence(const Op& /*op*/, Warp& warp, Mask /*lanes*/) {
+void fence(const Op& op, Warp& warp, Mask /*lanes*/) {
   ++warp.polls;
-  warp.block->races.publish(warp.index);
+  warp.grid->races.ordering.fence(warp, (op.order & block_scoped) != 0);
+}
+
+void wait_for_grid(const Op& /*op*/, Warp& warp, Mask /*lanes*/) {
+  warp.grid->waited = warp.order.waited_for_grid = true;
 }
 
 }  // namespace
 
 void decode_atomic(Decoding& decoding) {
-  const MemoryOrder order = take_memory_order(decoding);
+  const uint8_t order = take_memory_order(decoding);
   const std::string_view name =
       decoding.take_any({"add", "min", "max", "and", "or", "xor", "inc", "dec", "cas", "exch"});
   decoding.take("noftz");
@@ -124,15 +145,24 @@ void decode_atomic(Decoding& decoding) {
         first == 1 ? decoding.result(decoding.elements(0, count)[i], type) : decoding.temporary(type);
     const Slot operand = decoding.source(decoding.elements(first + 1, count)[i], type);
     Op& op = decoding.emit(handler, {old}, {address.base, operand, replacement});
-    op.mode = order;
+    op.order = order;
+    op.mode = type.is_integer() ? 0 : 1;
+    op.updates = true;
     aim(op, address);
     address.offset += type.bytes();
   }
 }
 
 void decode_fence(Decoding& decoding) {
+  // A proxy fence orders one thread's own accesses through two paths, and here there is one path.
+  const bool proxy = decoding.take("proxy");
+  const bool within_block = decoding.take("cta");
   decoding.take_all_starting("");
-  decoding.emit(fence, {}, {});
+  if (!proxy) decoding.emit(fence, {}, {}).order = within_block ? block_scoped : 0;
+}
+
+void decode_grid_dependency(Decoding& decoding) {
+  if (!decoding.take("launch_dependents") && decoding.take("wait")) decoding.emit(wait_for_grid, {}, {});
 }
 
 void decode_sleep(Decoding& decoding) {

@@ -12,7 +12,7 @@ void decode_arithmetic(Decoding& decoding) {
   type.is_integer() ? decode_integer_arithmetic(decoding, type) : decode_float_arithmetic(decoding, type);
 }
 
-/// Hints for caches and profilers. Launches never overlap, so there is also no earlier grid to wait for.
+/// Hints for caches and profilers.
 void decode_hint(Decoding& decoding) { decoding.take_all_starting(""); }
 
 void decode_cache_policy(Decoding& decoding) {
@@ -49,6 +49,10 @@ const InstructionFamily* find_family(std::string_view opcode) {
     add({decode_async_copy}, {"cp"});
     add({decode_atomic}, {"atom", "red"});
     add({decode_fence}, {"fence", "membar"});
+    add({decode_grid_dependency}, {"griddepcontrol"});
+    add({decode_memory_barrier}, {"mbarrier"});
+    add({decode_matrix_move, true}, {"ldmatrix", "stmatrix", "movmatrix"});
+    add({decode_matrix_product, true}, {"mma"});
     add({decode_shuffle, true}, {"shfl"});
     add({decode_vote, true}, {"vote"});
     add({decode_match, true}, {"match"});
@@ -60,7 +64,7 @@ const InstructionFamily* find_family(std::string_view opcode) {
     add({decode_sleep}, {"nanosleep"});
     add({decode_trap}, {"trap", "brkpt"});
     add({decode_hint},
-        {"prefetch", "prefetchu", "applypriority", "discard", "pmevent", "griddepcontrol", "setmaxnreg"});
+        {"prefetch", "prefetchu", "applypriority", "discard", "pmevent", "setmaxnreg"});
     add({decode_cache_policy}, {"createpolicy"});
     return table;
   }();

@@ -8,23 +8,32 @@
 namespace warpsift::emulator {
 namespace {
 
-void arrive(const Op& /*op*/, Warp& warp, Mask lanes) {
-  warp.block->races.publish(warp.index);
+/// Each phase of the barrier is a flag of its own, at an address that no memory has.
+uintptr_t flag_of(const Warp& warp, uint64_t phase) {
+  const Cluster& cluster = *warp.block->cluster;
+  return uintptr_t{1} << 63 | phase << 24 | cluster.first_block().serial;
+}
+
+void arrive(const Op& op, Warp& warp, Mask lanes) {
+  warp.grid->races.ordering.write_flag(warp, flag_of(warp, warp.block->cluster->phases), op.order);
   warp.at_cluster_barrier |= lanes;
 }
 
 void wait(const Op& op, Warp& warp, Mask lanes) {
-  if ((warp.at_cluster_barrier & lanes) != 0) warp.block->cluster->advance_barrier();
+  Cluster& cluster = *warp.block->cluster;
+  if ((warp.at_cluster_barrier & lanes) != 0) cluster.advance_barrier();
   warp.set_predicate(op.slot[0], lanes, warp.at_cluster_barrier);
+  if ((warp.at_cluster_barrier & lanes) == 0)
+    warp.grid->races.ordering.read_flag(warp, flag_of(warp, cluster.phases - 1), acquiring);
 }
 
 }  // namespace
 
 void decode_cluster_barrier(Decoding& decoding) {
   decoding.take("aligned");
-  decoding.take_any({"release", "relaxed", "acquire"});
+  const bool relaxed = decoding.take_any({"release", "relaxed", "acquire"}) == "relaxed";
   if (decoding.take("arrive")) {
-    decoding.emit(arrive, {}, {});
+    decoding.emit(arrive, {}, {}).order = relaxed ? strong : releasing;
   } else if (decoding.take("wait")) {
     decoding.emit(wait, {decoding.temporary(ptx::pred)}, {}).flow = Flow::await;
   } else {

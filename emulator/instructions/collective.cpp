@@ -4,6 +4,7 @@
 
 #include "emulator/instructions/catalogue.hpp"
 #include "emulator/instructions/shared_handlers.hpp"
+#include "emulator/machine/block.hpp"
 #include "emulator/machine/lanes.hpp"
 
 namespace warpsift::emulator {
@@ -14,12 +15,13 @@ using ptx::Type;
 
 enum class Direction { up, down, butterfly, index };
 
-/// PTX leaves open what a lane gets from one that takes no part; here it is zero.
+/// PTX leaves open what a lane gets from one that takes no part. Here it is garbage of either sign.
 template <Direction direction>
 void shuffle(const Op& op, Warp& warp, Mask lanes) {
   const auto* values = warp.row<uint32_t>(op.slot[collective_a]);
   const auto* selectors = warp.row<int32_t>(op.slot[collective_b]);
   const auto* limits = warp.row<int32_t>(op.slot[collective_c]);
+  const Mask* members = warp.row<Mask>(op.slot[collective_members]);
   alignas(64) uint32_t offered[warp_size];
   alignas(64) int32_t from[warp_size];
   Mask in_range = 0;
@@ -34,9 +36,12 @@ void shuffle(const Op& op, Warp& warp, Mask lanes) {
     const bool valid = direction == Direction::up ? other >= bound : other <= bound;
     from[lane] = valid ? other : lane;
     in_range |= lane_bits<Mask>[lane] & (0 - Mask{valid});
-    offered[lane] = values[lane] & (0 - Mask{(lanes & lane_bits<Mask>[lane]) != 0});
+    offered[lane] = values[lane];
   }
-  write_row<uint32_t>(warp, op.slot[collective_result], lanes, [&](int lane) { return offered[from[lane]]; });
+  write_row<uint32_t>(warp, op.slot[collective_result], lanes, [&](int lane) {
+    const bool present = ((members[lane] & lanes) >> from[lane] & 1) != 0;
+    return present ? offered[from[lane]] : loud_garbage ^ static_cast<uint32_t>(from[lane]) << 31;
+  });
   warp.set_predicate(op.slot[collective_predicate], lanes, in_range);
 }
 
@@ -100,6 +105,10 @@ Handler reduce(Combine /*combine*/) {
       broadcast(op, warp, group, static_cast<uint32_t>(total));
     });
   };
+}
+
+void sync_warp(const Op& op, Warp& warp, Mask lanes) {
+  for_each_group(op, warp, lanes, [&](Mask group) { warp.grid->races.ordering.sync_lanes(warp, group); });
 }
 
 void elect(const Op& op, Warp& warp, Mask lanes) {
@@ -177,6 +186,15 @@ void decode_redux(Decoding& decoding) {
   emit_collective(decoding, handler, {decoding.source(1, b32), zero_slot, zero_slot});
 }
 
+void converge(Decoding& decoding) {
+  if (!decoding.take("sync") || !decoding.take("aligned")) unsupported("it must be .sync.aligned");
+  const Handler nothing = [](const Op&, Warp&, Mask) {};
+  decoding
+      .emit(nothing, {decoding.temporary(b32), decoding.temporary(ptx::pred)},
+            {zero_slot, zero_slot, zero_slot, decoding.constant(all_lanes)})
+      .flow = Flow::collective;
+}
+
 void decode_elect(Decoding& decoding) { emit_collective(decoding, elect, {zero_slot, zero_slot, zero_slot}); }
 
 void decode_active_mask(Decoding& decoding) {
@@ -186,7 +204,7 @@ void decode_active_mask(Decoding& decoding) {
 
 void decode_barrier(Decoding& decoding) {
   if (decoding.take("warp")) {
-    emit_collective(decoding, [](const Op&, Warp&, Mask) {}, {zero_slot, zero_slot, zero_slot});
+    emit_collective(decoding, sync_warp, {zero_slot, zero_slot, zero_slot});
     return;
   }
   if (decoding.take("cluster")) return decode_cluster_barrier(decoding);

@@ -1,5 +1,5 @@
-// Floating-point arithmetic. An .approx instruction gives the host library's result, which is within the
-// error that PTX allows but need not be the GPU's very bits.
+// Floating-point arithmetic.
+#include "emulator/instructions/approximate.hpp"
 #include "emulator/instructions/catalogue.hpp"
 #include "emulator/instructions/floats.hpp"
 #include "emulator/instructions/shared_handlers.hpp"
@@ -53,19 +53,6 @@ struct Arithmetic {
     if (name == "sqrt") return vectorised([](T a) { return out(std::sqrt(in(a))); });
     if (name == "rsqrt")
       return lane_by_lane([](T a) { return out(static_cast<T>(1 / std::sqrt(double{in(a)}))); });
-    if constexpr (std::is_same_v<T, float>) {
-      if (name == "ex2") return lane_by_lane([](T a) { return out(std::exp2(in(a))); });
-      if (name == "lg2") return lane_by_lane([](T a) { return out(std::log2(in(a))); });
-      if (name == "sin") return lane_by_lane([](T a) { return out(std::sin(in(a))); });
-      if (name == "cos") return lane_by_lane([](T a) { return out(std::cos(in(a))); });
-      if (name == "tanh") return lane_by_lane([](T a) { return out(std::tanh(a)); });
-      // It multiplies by the reciprocal, and that of a divisor above 2^126 is flushed.
-      if (name == "div.approx") {
-        return vectorised([](T a, T b) {
-          return out(std::abs(b) > 0x1p126F ? in(a)*std::copysign(T{0}, b) : in(a) / in(b));
-        });
-      }
-    }
     return nullptr;
   }
 };
@@ -75,6 +62,8 @@ struct Options {
   std::string_view name;
   Rounding rounding;
   bool ftz, saturates, rectifies, keeps_nan;
+  bool approximate;
+  bool of_magnitudes;  ///< min.xorsign.abs: the lesser magnitude, with the product of the signs.
 };
 
 using Sources = std::array<Slot, 3>;
@@ -84,8 +73,20 @@ Slot compute(Decoding& decoding, const Options& options, Type type, const Source
       type == ptx::f64
           ? (options.ftz ? Arithmetic<double, true>::handler : Arithmetic<double, false>::handler)
           : (options.ftz ? Arithmetic<float, true>::handler : Arithmetic<float, false>::handler);
-  Slot value = decoding.computed(find(options.name), type, {sources[0], sources[1], sources[2]});
+  const Handler handler = options.approximate && type == ptx::f32
+                              ? approximate_handler(options.name, options.ftz)
+                              : find(options.name);
+  const auto operand = [&](size_t i) {
+    return options.of_magnitudes ? decoding.computed(find("abs"), type, {sources[i]}) : sources[i];
+  };
+  Slot value = decoding.computed(handler, type, {operand(0), operand(1), sources[2]});
   set_rounding(decoding.last_op(), options.rounding);
+  if (options.of_magnitudes) {
+    const Handler sign = vectorised([](float v, uint32_t a, uint32_t b) {
+      return canonical(std::bit_cast<float>(std::bit_cast<uint32_t>(v) | ((a ^ b) & 0x80000000)));
+    });
+    value = decoding.computed(sign, type, {value, sources[0], sources[1]});
+  }
   if (options.keeps_nan) {
     const Handler keep =
         vectorised([](float v, float a, float b) { return (a != a) | (b != b) ? canonical(a + b) : v; });
@@ -117,14 +118,16 @@ Slot compute_narrow(Decoding& decoding, const Options& options, Type type, Sourc
 }  // namespace
 
 void decode_float_arithmetic(Decoding& decoding, Type type) {
-  const bool approximate = decoding.take_any({"approx", "full"}) == "approx";
+  const std::string_view precision = decoding.take_any({"approx", "full"});
   const Options options{
-      .name = approximate && decoding.opcode() == "div" ? "div.approx" : decoding.opcode(),
+      .name = precision == "approx" && decoding.opcode() == "div" ? "div.approx" : decoding.opcode(),
       .rounding = take_rounding(decoding),
       .ftz = decoding.take("ftz"),
       .saturates = decoding.take("sat"),
       .rectifies = decoding.take("relu"),
       .keeps_nan = type != ptx::f64 && decoding.take("NaN"),
+      .approximate = !precision.empty(),
+      .of_magnitudes = type != ptx::f64 && decoding.take("xorsign") && decoding.take("abs"),
   };
   const size_t most = options.name == "fma" || options.name == "mad" ? 3 : 2;
   if (decoding.operand_count() > 1 + most) unsupported("it has too many operands");

@@ -40,12 +40,6 @@ uint32_t nearest_bfloat(float value) {
   return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
-float e4m3_value(uint32_t bits) {
-  // As a half, these bits are the value divided by 2^8.
-  const float value = half_value((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256;
-  return (bits & 0x7f) == 0x7f ? NAN : value;
-}
-
 void run_with_rounding(const Op& op, Warp& warp, Mask lanes) {
   constexpr int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   std::fesetround(modes[op.mode]);
@@ -131,7 +125,7 @@ Slot widened(Decoding& decoding, Slot value, Type type, uint32_t index, bool ftz
     handler = vectorised([](uint32_t bits) { return canonical(half_value(bits)); });
   if (type.kind == Type::bfloat) handler = vectorised([](uint32_t bits) { return bfloat_value(bits); });
   if (type.kind == Type::e4m3) handler = vectorised([](uint32_t bits) { return e4m3_value(bits); });
-  if (type.kind == Type::e5m2) handler = vectorised([](uint32_t bits) { return half_value(bits << 8); });
+  if (type.kind == Type::e5m2) handler = vectorised([](uint32_t bits) { return e5m2_value(bits); });
   return decoding.computed(handler, ptx::f32, {value});
 }
 

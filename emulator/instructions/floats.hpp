@@ -43,6 +43,14 @@ inline float half_value(uint32_t bits) {
 }
 inline float bfloat_value(uint32_t bits) { return std::bit_cast<float>(bits << 16); }
 
+/// The value of a float8.
+inline float e4m3_value(uint32_t bits) {
+  // As a half, these bits are the value divided by 2^8.
+  const float value = half_value((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256;
+  return (bits & 0x7f) == 0x7f ? NAN : value;
+}
+inline float e5m2_value(uint32_t bits) { return half_value(bits << 8); }
+
 /// Rounds to the bits of a half, bfloat16, tf32 or fp8. With `finite`, too large a value becomes the largest
 /// one.
 uint32_t round_to(ptx::Type::Kind format, double value, Rounding rounding, bool finite);

@@ -113,11 +113,28 @@ void multiply(Decoding& decoding, Type type) {
   add(decoding, product_type, product, decoding.source(3, product_type), false);
 }
 
+/// add, min and max on two 16-bit integers side by side.
+void compute_packed(Decoding& decoding, Type type) {
+  const Type half{type.kind, 16};
+  const Handler handler = decoding.opcode() == "add" ? add_handler(half) : binary_handler(decoding.opcode(), half);
+  const bool relu = decoding.take("relu");
+  const auto element = [&](uint32_t index) {
+    const Slot value = decoding.computed(handler, half,
+                                         {unpack(decoding, decoding.source(1, type), type, 16, index),
+                                          unpack(decoding, decoding.source(2, type), type, 16, index)});
+    return relu ? decoding.computed(binary_handler("max", half), half, {value, zero_slot}) : value;
+  };
+  const Slot low = element(0);
+  decoding.assign(pack(decoding, low, element(1), 16), type);
+}
+
 }  // namespace
 
 void decode_integer_arithmetic(Decoding& decoding, Type type) {
   const std::string_view opcode = decoding.opcode();
-  if (opcode.starts_with("add") || opcode.starts_with("sub")) {
+  if (type.packed) {
+    compute_packed(decoding, type);
+  } else if (opcode.starts_with("add") || opcode.starts_with("sub")) {
     add(decoding, type, decoding.source(1, type), decoding.source(2, type), opcode.starts_with("sub"));
   } else if (opcode.starts_with("mul") || opcode.starts_with("mad")) {
     multiply(decoding, type);

@@ -1,4 +1,4 @@
-// ld, st and cp.async.
+// ld and st.
 #include <cstring>
 
 #include "emulator/instructions/catalogue.hpp"
@@ -20,9 +20,31 @@ T read_as(const std::byte* bytes) {
   return value;
 }
 
-void note_load(const Op& op, Warp& warp, const Targets& targets, uint32_t bytes) {
-  if (op.mode == strong_order) ++warp.polls;
-  if (op.mode == weak_order && targets.shared != 0) note_reads(op, warp, targets, bytes);
+/// Calls `visit` with each address that the lanes touch, or just once if they have one address.
+template <class Visit>
+void for_each_address(const Targets& targets, Mask lanes, Visit visit) {
+  for_each_lane(targets.uniform ? lanes & (0 - lanes) : lanes, [&](int lane) { visit(targets.host[lane]); });
+}
+
+void note_load(const Op& op, Warp& warp, Mask lanes, Targets& targets, uint32_t bytes) {
+  RaceDetector& races = warp.grid->races;
+  if ((op.order & polling) != 0) ++warp.polls;
+  if ((op.order & strong) != 0) {
+    for_each_address(targets, lanes, [&](uintptr_t flag) { races.ordering.read_flag(warp, flag, op.order); });
+  } else if ((targets.watched | targets.early) != 0) {
+    races.note_reads(op, warp, targets, bytes);
+  }
+}
+
+void note_store(const Op& op, Warp& warp, const Targets& targets, void* values, uint32_t bytes) {
+  RaceDetector& races = warp.grid->races;
+  const bool is_strong = (op.order & strong) != 0;
+  // A plain store right after a fence may release a lock.
+  if (std::exchange(warp.order.just_fenced, false) || is_strong) {
+    for_each_address(targets, targets.watched,
+                     [&](uintptr_t flag) { races.ordering.write_flag(warp, flag, op.order); });
+  }
+  races.note_writes(op, warp, targets, values, bytes, is_strong ? Stamp::strong : Stamp::write);
 }
 
 /// Slots: the results, then the address.
@@ -30,7 +52,7 @@ template <class T, int count>
 void load(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
   locate(op, warp, lanes, access_of(op, count, count * sizeof(T), false), targets);
-  note_load(op, warp, targets, count * sizeof(T));
+  note_load(op, warp, lanes, targets, count * sizeof(T));
   Cell<T>* rows[count];
   for (int i = 0; i < count; ++i) rows[i] = warp.row<Cell<T>>(op.slot[i]);
   const std::byte* const first = targets.at(first_lane(lanes));
@@ -67,7 +89,7 @@ void load_used_bytes(const Op& op, Warp& warp, Mask lanes) {
     part.bytes = at % sizeof(T) == 0 && std::countr_one(used >> at) >= int{sizeof(T)} ? sizeof(T) : 1;
     Targets targets;
     locate(op, warp, lanes, part, targets);
-    note_load(op, warp, targets, part.bytes);
+    note_load(op, warp, lanes, targets, part.bytes);
     for_each_lane(lanes, [&](int lane) {
       std::byte* const to = reinterpret_cast<std::byte*>(values[lane]) + at;
       part.bytes == 1 ? std::memcpy(to, targets.at(lane), 1) : std::memcpy(to, targets.at(lane), sizeof(T));
@@ -90,37 +112,17 @@ template <class T, int count>
 void store(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
   locate(op, warp, lanes, access_of(op, count, count * sizeof(T), true), targets);
-  if (op.mode == release_order) warp.block->races.publish(warp.index);
   T values[warp_size][count];
   for (int lane = 0; lane < warp_size; ++lane) {
     for (int i = 0; i < count; ++i) values[lane][i] = static_cast<T>(warp.row<Cell<T>>(op.slot[i])[lane]);
   }
-  if (op.mode == weak_order && targets.shared != 0) note_writes(op, warp, targets, values, sizeof values[0]);
+  if (targets.watched != 0) note_store(op, warp, targets, values, sizeof values[0]);
+  if (targets.watched == lanes) return;
   if (targets.contiguous) {
     std::memcpy(targets.at(0), values, sizeof values);
   } else {
     for_each_lane(lanes, [&](int lane) { std::memcpy(targets.at(lane), values[lane], sizeof values[0]); });
   }
-}
-
-/// Slots: the shared address, the global address and how many of the `mode` bytes to read; the rest are
-/// zeros. The copy is done at once, so waiting for it is a no-op.
-void copy_async(const Op& op, Warp& warp, Mask lanes) {
-  Targets to;
-  locate(op, warp, lanes, access_of(op, 0, op.mode, true), to);
-  std::array<std::byte, 16 * warp_size> values{};
-  for_each_lane(lanes, [&](int lane) {
-    std::byte* const value = values.data() + lane * op.mode;
-    const uint64_t address = warp.row<uint64_t>(op.slot[1])[lane];
-    const uint32_t bytes = warp.row<uint32_t>(op.slot[2])[lane];
-    if (bytes >= op.mode) {
-      std::memcpy(value, locate_read(op, warp, lane, address, op.mode), op.mode);
-    } else {
-      for (uint32_t i = 0; i < bytes; ++i) value[i] = *locate_read(op, warp, lane, address + i, 1);
-    }
-  });
-  note_writes(op, warp, to, values.data(), op.mode);
-  for_each_lane(lanes, [&](int lane) { std::memcpy(to.at(lane), values.data() + lane * op.mode, op.mode); });
 }
 
 /// Returns `make.operator()<T>()` for the T that moves one element of `type`.
@@ -143,7 +145,7 @@ uint32_t take_element_count(Decoding& decoding) {
 }  // namespace
 
 void decode_load(Decoding& decoding) {
-  const MemoryOrder order = take_memory_order(decoding);
+  const uint8_t order = take_memory_order(decoding);
   const uint32_t count = take_element_count(decoding);
   const Type type = decoding.take_type();
   const Address address = decoding.address(1, decoding.take_space());
@@ -168,12 +170,12 @@ void decode_load(Decoding& decoding) {
   Op& op =
       decoding.emit(handler, results, std::array{address.base, decoding.constant(decoding.used_bytes())});
   op.loads = true;
-  op.mode = order;
+  op.order = order;
   aim(op, address);
 }
 
 void decode_store(Decoding& decoding) {
-  const MemoryOrder order = take_memory_order(decoding);
+  const uint8_t order = take_memory_order(decoding);
   const uint32_t count = take_element_count(decoding);
   const Type type = decoding.take_type();
   const Address address = decoding.address(0, decoding.take_space());
@@ -187,34 +189,8 @@ void decode_store(Decoding& decoding) {
     return count == 1 ? store<Bits, 1> : count == 2 ? store<Bits, 2> : store<Bits, 4>;
   });
   Op& op = decoding.emit(handler, {}, sources);
-  op.mode = order;
+  op.order = order;
   aim(op, address);
-}
-
-void decode_async_copy(Decoding& decoding) {
-  if (!decoding.take("async") || decoding.take("bulk") || decoding.take("mbarrier")) {
-    unsupported("only the plain cp.async is implemented");
-  }
-  if (!decoding.take_any({"commit_group", "wait_group", "wait_all"}).empty()) return;
-  const size_t policies = decoding.take("L2::cache_hint") ? 1 : 0;
-  take_memory_order(decoding);
-  const Address to = decoding.address(0, decoding.take_space());
-  const Address from = decoding.address(1, decoding.take_space());
-  const uint64_t bytes = decoding.operand(2).value;
-  if ((bytes != 4 && bytes != 8 && bytes != 16) || !from.wide) unsupported("it copies an odd size");
-
-  const Handler add = vectorised([](uint64_t a, uint64_t b) { return a + b; });
-  const Slot source = decoding.computed(add, ptx::b64, {from.base, decoding.constant(from.offset, ptx::b64)});
-  Slot read_bytes = decoding.constant(bytes);
-  if (decoding.operand_count() > 3 + policies) {
-    read_bytes = decoding.is_predicate(3)
-                     ? decoding.computed(select_handler(ptx::b32), ptx::b32,
-                                         {zero_slot, read_bytes, decoding.source(3, ptx::pred)})
-                     : decoding.source(3, ptx::b32);
-  }
-  Op& op = decoding.emit(copy_async, {}, {to.base, source, read_bytes});
-  op.mode = static_cast<uint8_t>(bytes);
-  aim(op, to);
 }
 
 }  // namespace warpsift::emulator

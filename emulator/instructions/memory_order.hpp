@@ -4,25 +4,21 @@
 
 namespace warpsift::emulator {
 
-/// The `mode` of a memory op.
-enum MemoryOrder : uint8_t {
-  weak_order,         ///< An ordinary access, which may not race.
-  speculative_order,  ///< An ordinary load that some lanes may have no use for.
-  strong_order,       ///< Volatile, relaxed or acquiring: it may race, and a loop may be polling with it.
-  release_order,      ///< Also publishes the accesses before it.
-};
-
-/// Takes the modifiers for ordering, scope and caching. One host thread runs everything, so only the race
-/// detector and the scheduler care.
-inline MemoryOrder take_memory_order(Decoding& decoding) {
-  decoding.take_any({"cta", "cluster", "gpu", "sys"});
-  decoding.take_any({"ca", "cg", "cs", "lu", "wb", "wt"});
+/// Takes the modifiers for ordering, scope and caching, as bits of MemoryOrder. One host thread runs
+/// everything, so only the race detector and the scheduler care.
+inline uint8_t take_memory_order(Decoding& decoding) {
+  int order = decoding.take_any({"cta", "cluster", "gpu", "sys"}) == "cta" ? block_scoped : 0;
+  if (decoding.take_any({"ca", "cg", "cs", "lu", "wb", "wt"}) == "cg") order |= uncached;
   decoding.take_any({"weak", "mmio"});
   decoding.take("nc");
   decoding.take_all_starting("L1::");
   decoding.take_all_starting("L2::");
-  if (!decoding.take_any({"release", "acq_rel"}).empty()) return release_order;
-  return decoding.take_any({"volatile", "relaxed", "acquire", "cv"}).empty() ? weak_order : strong_order;
+  const std::string_view semantics =
+      decoding.take_any({"release", "acquire", "acq_rel", "volatile", "relaxed", "cv"});
+  if (!semantics.empty()) order |= strong | polling;
+  if (semantics.starts_with("acq")) order |= acquiring;
+  if (semantics == "release" || semantics == "acq_rel") order |= releasing;
+  return static_cast<uint8_t>(order);
 }
 
 /// Takes .v2, .v4 or .v8, and returns the number of elements.

@@ -32,6 +32,12 @@ Handler trap_handler();
 /// Stops the launch with the op's note.
 Handler unsupported_handler();
 
+/// Takes .sync.aligned, and emits an op at which all lanes of the warp meet.
+void converge(Decoding& decoding);
+
+/// A row of the generic addresses that an operand in brackets names.
+Slot address_value(Decoding& decoding, const Address& address);
+
 /// Emits a read of a register such as %tid.x, and returns its row.
 Slot special_register(Decoding& decoding, std::string_view name, ptx::Type type);
 

@@ -100,11 +100,10 @@ void device_printf(const Op& op, Warp& warp, Mask lanes) {
   for_each_lane(lanes, [&](int lane) {
     const Caller caller{op, warp, lane};
     Printer printer(caller, caller.pointer_argument(1));
-    std::fputs(printer.format(caller.text_at(caller.pointer_argument(0))).c_str(), stdout);
+    warp.grid->printed += printer.format(caller.text_at(caller.pointer_argument(0)));
     auto* result = const_cast<std::byte*>(locate_read(op, warp, lane, caller.place(2), sizeof printer.count));
     std::memcpy(result, &printer.count, sizeof printer.count);
   });
-  std::fflush(stdout);
 }
 
 /// void __assertfail(const char* condition, const char* file, unsigned line, const char* function, size_t)

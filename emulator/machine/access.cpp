@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "emulator/machine/cluster.hpp"
 #include "emulator/machine/lanes.hpp"
 #include "emulator/machine/messages.hpp"
@@ -19,7 +17,7 @@ struct Extent {
   uint64_t bytes = 0;
   uintptr_t host = 0;
   Space space = Space::global;
-  bool watched = false;  ///< It is in the block's own shared memory.
+  const Region* region = nullptr;
 };
 
 /// What a shared address names.
@@ -44,9 +42,9 @@ Extent shared_extent(const Warp& warp, uint64_t generic) {
   Block* owner = warp.block->cluster->running_block(place.rank);
   if (place.window >= grid.program.shared_windows.size() || owner == nullptr) return {};
   const SharedArray& array = grid.program.shared_windows[place.window];
-  return {generic_base(Space::shared) + place.begin,
+  return {generic_base(Space::shared) + place.begin + array.skew,
           place.window == Program::dynamic_window ? grid.launch.dynamic_shared_bytes : array.bytes,
-          reinterpret_cast<uintptr_t>(owner->shared() + array.offset), Space::shared, owner == warp.block};
+          reinterpret_cast<uintptr_t>(owner->shared() + array.offset), Space::shared};
 }
 
 Space space_of(uint64_t generic, Space named) {
@@ -66,7 +64,7 @@ Extent extent_of(const Op& op, const Warp& warp, uint64_t generic, Space space) 
     return {generic_base(space), arguments.size(), reinterpret_cast<uintptr_t>(arguments.data()), space};
   }
   const Region* region = grid.memory.find(generic, op.hint);
-  return region == nullptr ? Extent{} : Extent{region->begin, region->bytes, region->begin};
+  return region == nullptr ? Extent{} : Extent{region->begin, region->bytes, region->begin, Space::global, region};
 }
 
 /// Says where an address lies. It avoids absolute addresses, which differ from run to run.
@@ -118,6 +116,15 @@ void generic_addresses(const Warp& warp, const Access& access, uint64_t* __restr
   }
 }
 
+/// Tells the race detector which lanes are in shared memory or in an allocation.
+void watch(const Op& op, const Warp& warp, Mask lanes, const Access& access, const Extent& extent,
+           Targets& targets) {
+  if (extent.space == Space::shared) targets.shared |= lanes;
+  if (!warp.grid->settings.detect_races) return;
+  if (extent.space == Space::shared) targets.watched |= lanes;
+  if (extent.region != nullptr) warp.grid->races.watch(op, warp, *extent.region, access.writes, lanes, targets);
+}
+
 /// The slow way, for lanes in different extents or in none.
 void locate_each(const Op& op, const Warp& warp, Mask lanes, const Access& access, Targets& targets) {
   generic_addresses(warp, access, targets.host.data());
@@ -130,28 +137,7 @@ void locate_each(const Op& op, const Warp& warp, Mask lanes, const Access& acces
     }
     targets.host[lane] =
         extent.host + (address - extent.begin) + (extent.space == Space::local ? lane * extent.bytes : 0);
-    if (extent.watched) targets.shared |= Mask{1} << lane;
-  });
-}
-
-/// Calls `note(lane, bytes done, word, touch)` for each word that the lanes touch, and throws if it returns a
-/// rival.
-template <class Note>
-void for_each_word(const Op& op, const Warp& warp, const Targets& targets, Mask lanes, uint32_t bytes,
-                   Note note) {
-  if (!warp.block->races.enabled()) return;
-  const std::byte* const shared = warp.block->shared();
-  const uint32_t now = warp.block->races.now();
-  const uint32_t first_thread = warp.thread(0);
-  const uint32_t in_word = bytes >= 4 ? 15 : (1U << bytes) - 1;
-  for_each_lane(lanes, [&](int lane) {
-    const auto offset = static_cast<uint32_t>(targets.at(lane) - shared);
-    Touch touch{now, op.site, static_cast<uint16_t>(first_thread + lane),
-                static_cast<uint16_t>(in_word << offset % 4)};
-    for (uint32_t done = 0; done < bytes; done += 4) {
-      if (const Touch* earlier = note(lane, done, (offset + done) / 4, touch))
-        fail_race(warp, op, offset + done, *earlier, touch);
-    }
+    watch(op, warp, Mask{1} << lane, access, extent, targets);
   });
 }
 
@@ -188,7 +174,7 @@ void locate(const Op& op, const Warp& warp, Mask lanes, const Access& access, Ta
   if (extent.space == Space::local) {
     for (uint64_t lane = 0; lane < warp_size; ++lane) addresses[lane] += lane * extent.bytes;
   } else {
-    targets.shared = extent.watched ? lanes : 0;
+    watch(op, warp, lanes, access, extent, targets);
     targets.uniform = spread == 0;
     targets.contiguous = gaps == 0;
   }
@@ -207,45 +193,6 @@ const std::byte* locate_read(const Op& op, const Warp& warp, int lane, uint64_t 
   const Access access{zero_slot, static_cast<int64_t>(address), Space::generic, true, bytes, false};
   locate(op, warp, Mask{1} << lane, access, targets);
   return targets.at(lane);
-}
-
-void note_reads(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes) {
-  RaceDetector& races = warp.block->races;
-  Mask lanes = targets.shared;
-  // A word remembers two readers, so two lanes stand for a broadcast.
-  if (targets.uniform) lanes = (lanes & (0 - lanes)) | std::bit_floor(lanes);
-  for_each_word(op, warp, targets, lanes, bytes,
-                [&](int, uint32_t, uint32_t word, Touch& touch) { return races.read(word, touch); });
-}
-
-void note_writes(const Op& op, const Warp& warp, const Targets& targets, const void* values, uint32_t bytes) {
-  RaceDetector& races = warp.block->races;
-  for_each_word(op, warp, targets, targets.shared, bytes,
-                [&](int lane, uint32_t done, uint32_t word, Touch& touch) {
-                  std::byte* old = targets.at(lane) + done;
-                  const std::byte* value = static_cast<const std::byte*>(values) + lane * bytes + done;
-                  const bool same = bytes >= 4 ? std::memcmp(old, value, 4) == 0
-                                               : old[0] == value[0] && old[bytes - 1] == value[bytes - 1];
-                  touch.kind = same ? Touch::rewrite : Touch::write;
-                  const Touch* earlier = races.write(word, touch);
-                  // The next lane must see this value, or lanes that store one value would seem to race.
-                  if (bytes >= 4) {
-                    std::memcpy(old, value, 4);
-                  } else {
-                    old[0] = value[0];
-                    old[bytes - 1] = value[bytes - 1];
-                  }
-
-                  return earlier;
-                });
-}
-
-void note_atomics(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes) {
-  RaceDetector& races = warp.block->races;
-  for_each_word(op, warp, targets, targets.shared, bytes, [&](int, uint32_t, uint32_t word, Touch& touch) {
-    touch.kind = Touch::atomic;
-    return races.write(word, touch);
-  });
 }
 
 }  // namespace warpsift::emulator

@@ -1,7 +1,6 @@
 // Turns the addresses of a warp's access into host pointers, and checks them.
 #pragma once
 
-#include "emulator/machine/races.hpp"
 #include "emulator/machine/warp.hpp"
 
 namespace warpsift::emulator {
@@ -17,7 +16,9 @@ constexpr uint64_t generic_base(ptx::Space space) {
 /// Where the lanes' accesses land.
 struct Targets {
   alignas(64) std::array<uintptr_t, warp_size> host;
-  Mask shared = 0;          ///< The lanes that are in their own block's shared memory.
+  Mask shared = 0;          ///< The lanes that are in shared memory.
+  Mask watched = 0;         ///< Those that the race detector must hear of.
+  Mask early = 0;           ///< Those in an allocation that a grid wrote for which the warp has not waited.
   bool uniform = false;     ///< All lanes have one address.
   bool contiguous = false;  ///< All 32 lanes take part, and each follows on from the one before.
 
@@ -47,14 +48,5 @@ void check_alignment(const Op& op, const Warp& warp, Mask lanes, const Access& a
 
 /// The host pointer of one lane's read at a generic address, with the same checks.
 const std::byte* locate_read(const Op& op, const Warp& warp, int lane, uint64_t address, uint32_t bytes);
-
-/// Tells the race detector of the lanes' reads of shared memory, and throws if one races.
-void note_reads(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes);
-
-/// The same for lanes that are about to store `values`, which hold `bytes` for each of the 32 lanes.
-void note_writes(const Op& op, const Warp& warp, const Targets& targets, const void* values, uint32_t bytes);
-
-/// The same for lanes that are about to make atomic updates.
-void note_atomics(const Op& op, const Warp& warp, const Targets& targets, uint32_t bytes);
 
 }  // namespace warpsift::emulator

@@ -40,11 +40,15 @@ void Block::start(Grid& grid, Dim3 place) {
   const Program& program = grid.program;
   const auto threads = static_cast<uint32_t>(grid.launch.block.volume());
   const uint32_t warp_count = (threads + warp_size - 1) / warp_size;
+  const Dim3 extents = grid.launch.grid;
   position = place;
+  serial = (place.x + extents.x * (place.y + extents.y * place.z)) % (1U << 24);
 
-  const size_t shared_bytes = program.static_shared_bytes + grid.launch.dynamic_shared_bytes;
+  const size_t shared_bytes =
+      program.shared_windows[Program::dynamic_window].offset + grid.launch.dynamic_shared_bytes;
   fill_with_garbage(at_least(shared_, shared_bytes), shared_bytes);
-  races.start(grid.settings.detect_races ? shared_bytes : 0);
+  shadow.resize(std::max(shadow.size(), (shared_bytes + 3) / 4));
+  bulk_copies.clear();
 
   const size_t register_bytes = program.register_rows * sizeof(Row);
   const size_t frame_bytes = size_t{program.local_bytes} * warp_size;
@@ -67,6 +71,7 @@ void Block::start(Grid& grid, Dim3 place) {
     warp.frames = frames + i * frame_bytes;
     warp.paths[0] = {program.ops.data(), warp.live, Path::ready};
     warp.path_count = 1;
+    warp.copies.clear();
     // What an earlier launch left in a register must not decide a result.
     for (const auto& [slot, bytes] : program.read_before_written)
       std::memset(warp.row<std::byte>(slot), 0, bytes);
@@ -75,7 +80,8 @@ void Block::start(Grid& grid, Dim3 place) {
   std::iota(order_.begin(), order_.end(), 0);
   live_ = static_cast<WarpSet>((uint64_t{1} << warp_count) - 1);
   waiting_ = 0;
-  barriers_.fill({});
+  for (Barrier& barrier : barriers_) barrier = {};
+  grid.races.ordering.start(*this);
 }
 
 Progress Block::run_round() {
@@ -124,8 +130,11 @@ void Block::arrive(Warp& warp) {
   barrier.expected = (scalar(warp, first, barrier_threads) + warp_size - 1) / warp_size;
   ++barrier.arrived;
   warp.polls = 0;
+  if (first.op->mode == barrier_arrive || (barrier.expected != 0 && barrier.expected != order_.size())) {
+    if (!barrier.passed_on) barrier.passed_on = std::make_unique<WarpOrder>();
+    warp.grid->races.ordering.arrive(warp, *barrier.passed_on);
+  }
   if (first.op->mode == barrier_arrive) {
-    races.order_warp(warp.index);
     leave_barrier(warp, 0, 0);
   } else {
     barrier.waiting |= WarpSet{1} << warp.index;
@@ -140,9 +149,15 @@ void Block::release_if_complete(Barrier& barrier) {
   if (barrier.arrived == 0 || (!everyone && barrier.arrived != barrier.expected)) return;
   for_each_lane(barrier.waiting,
                 [&](int index) { leave_barrier(warps_[index], barrier.voters, barrier.ayes); });
+  Ordering& ordering = warps_[0].grid->races.ordering;
+  if (!barrier.passed_on || (everyone && barrier.arrived != barrier.expected)) {
+    ordering.sync_block(*this);
+  } else {
+    for_each_lane(barrier.waiting, [&](int index) { ordering.arrive(warps_[index], *barrier.passed_on); });
+    for_each_lane(barrier.waiting, [&](int index) { ordering.depart(warps_[index], *barrier.passed_on); });
+  }
   waiting_ &= ~barrier.waiting;
   barrier = {};
-  races.order_block();
 }
 
 }  // namespace warpsift::emulator

@@ -13,7 +13,10 @@ struct Grid {
   const Program& program;
   const Memory& memory;
   const Settings& settings;
+  RaceDetector& races;
   Random random;
+  std::string printed;  ///< A launch may run more than once, and prints only once.
+  bool waited = false;  ///< Some thread has executed griddepcontrol.wait.
   uint64_t steps = 0;
   uint64_t steps_at_last_exit = 0;  ///< A grid whose blocks keep ending is not hung, however tall it is.
 };
@@ -31,13 +34,21 @@ class Block {
 
   std::byte* shared() { return reinterpret_cast<std::byte*>(shared_.data()); }
 
+  bool holds(const std::byte* address) {
+    return address >= shared() && address < shared() + shared_.size() * sizeof(Row);
+  }
+
   std::span<Warp> warps() { return {warps_.data(), order_.size()}; }
   bool finished() const { return live_ == 0; }
 
   Cluster* cluster = nullptr;
   uint32_t rank = 0;  ///< Within its cluster.
   Dim3 position;
-  RaceDetector races;
+  uint32_t serial = 0;  ///< Its linear index in the grid, as far as a Stamp holds it.
+  BlockOrder order;
+  std::vector<SharedWord> shadow;
+  /// The bulk copies that count on an mbarrier in its shared memory and have not been waited for.
+  std::vector<std::pair<const std::byte*, PendingCopy>> bulk_copies;
 
  private:
   /// A bit for each warp.
@@ -49,6 +60,7 @@ class Block {
     uint32_t expected = 0;  ///< Zero for all of them.
     uint32_t voters = 0;
     uint32_t ayes = 0;
+    std::unique_ptr<WarpOrder> passed_on;  ///< By a barrier of only some warps.
   };
 
   void arrive(Warp& warp);

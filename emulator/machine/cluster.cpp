@@ -1,10 +1,13 @@
 #include "emulator/machine/cluster.hpp"
 
+#include <algorithm>
+
 namespace warpsift::emulator {
 
 void Cluster::start(Grid& grid, uint64_t index) {
   const Dim3 extents = grid.launch.cluster;
   grid_ = &grid;
+  phases = 0;
   position = grid.launch.clusters().position(index);
   order_.resize(extents.volume());
   for (uint32_t rank = 0; rank < order_.size(); ++rank) {
@@ -32,6 +35,10 @@ Progress Cluster::run_round() {
   return all_poll ? Progress::polling : Progress::running;
 }
 
+Block& Cluster::owner_of(const std::byte* address) {
+  return **std::ranges::find_if(blocks_, [&](const auto& block) { return block->holds(address); });
+}
+
 void Cluster::advance_barrier() {
   for (const uint32_t rank : order_) {
     for (const Warp& warp : blocks_[rank]->warps()) {
@@ -41,6 +48,7 @@ void Cluster::advance_barrier() {
   for (const uint32_t rank : order_) {
     for (Warp& warp : blocks_[rank]->warps()) warp.at_cluster_barrier = 0;
   }
+  ++phases;
 }
 
 }  // namespace warpsift::emulator

@@ -18,10 +18,16 @@ class Cluster {
     return rank < order_.size() && !blocks_[rank]->finished() ? blocks_[rank].get() : nullptr;
   }
 
+  const Block& first_block() const { return *blocks_[0]; }
+
+  /// The block in whose shared memory a host address lies.
+  Block& owner_of(const std::byte* address);
+
   /// Starts the barrier's next phase if every thread that has not exited has arrived.
   void advance_barrier();
 
   Dim3 position;
+  uint64_t phases = 0;  ///< Of its barrier, so far.
 
  private:
   Grid* grid_ = nullptr;

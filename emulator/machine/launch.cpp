@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <cstdio>
+#include <map>
 #include <numeric>
 #include <utility>
 
 #include "emulator/machine/cluster.hpp"
+#include "emulator/machine/messages.hpp"
 
 namespace warpsift::emulator {
 namespace {
@@ -65,12 +68,97 @@ void Machine::seed(uint64_t schedule_seed) {
   launches_ = 0;
 }
 
+struct Machine::Outcome {
+  std::optional<Fault> fault;
+  uint64_t digest = 0;
+
+  bool operator==(const Outcome& other) const {
+    return fault && other.fault ? fault->kind == other.fault->kind
+                                : !fault && !other.fault && digest == other.digest;
+  }
+};
+
 void Machine::run(const Launch& launch) {
   const DefaultFloatingPoint floating_point;
-  Grid grid{launch, *launch.program, memory, settings,
-            Random(Random(settings.schedule_seed)() + launches_++)};
-  ClusterOrder order(launch);
+  if (races.ordering.now() > UINT32_MAX / 4) {
+    // The clock must not wrap, so all that holds a time starts afresh.
+    races.reset();
+    clusters_.clear();
+    settle();
+  }
   if (!std::exchange(launch.program->launched, true)) launch.program->went_further = true;
+  const bool overlaps = launch.dependent && unsettled_stream_ == launch.stream;
+  unsettled_stream_ = launch.stream;
+  races.begin_launch(overlaps);
+  const Grid fresh{launch,   *launch.program, memory,
+                   settings, races,           Random(Random(settings.schedule_seed)() + launches_++)};
+
+  for (bool again = false;; again = true) {
+    Grid grid = fresh;
+    races.begin_run(again);
+    Outcome outcome;
+    try {
+      outcome = run_once(grid);
+    } catch (const Restart&) {
+      continue;
+    }
+    if (!grid.printed.empty()) {
+      std::fputs(grid.printed.c_str(), stdout);
+      std::fflush(stdout);
+    }
+    if (std::vector<Race> suspects = races.take_suspects(); !suspects.empty()) {
+      outcome.digest = races.written().digest();
+      try_suspects(fresh, std::move(suspects), outcome);
+    }
+    if (outcome.fault) throw Fault(*outcome.fault);
+    if (launch.dependent && !overlaps && !grid.waited && races.written().digest() != 0)
+      throw missing_wait_fault(grid);
+    return;
+  }
+}
+
+Machine::Outcome Machine::run_once(Grid& grid) {
+  try {
+    run_blocks(grid);
+    return {};
+  } catch (const Fault& fault) {
+    return {fault};
+  }
+}
+
+void Machine::try_suspects(const Grid& fresh, std::vector<Race> suspects, const Outcome& first) {
+  const auto matter = [&](std::span<const Race> trial) {
+    while (true) {
+      Grid grid = fresh;
+      races.begin_run(true, trial);
+      try {
+        Outcome outcome = run_once(grid);
+        outcome.digest = races.written().digest();
+        return outcome != first;
+      } catch (const Restart&) {
+        continue;
+      }
+    }
+  };
+  const auto convict = [&] {
+    if (suspects.empty() || !matter(suspects)) return;
+    std::map<std::pair<uint16_t, uint16_t>, std::vector<Race>> by_lines;
+    for (const Race& race : suspects) by_lines[{race.reader().site, race.writer().site}].push_back(race);
+    for (const auto& [lines, group] : by_lines) {
+      if (by_lines.size() == 1 || matter(group)) throw race_fault(fresh, group.front());
+    }
+    throw race_fault(fresh, suspects.front());
+  };
+  convict();
+  // Shared memory has no idiom that relies on getting either value, so there any use of the value counts.
+  std::erase_if(suspects, [](const Race& race) { return !race.shared || race.writer().kind == Stamp::atomic; });
+  for (Race& race : suspects) race.other_value = loud_garbage;
+  convict();
+}
+
+void Machine::run_blocks(Grid& grid) {
+  const Launch& launch = grid.launch;
+  ClusterOrder order(launch);
 
   // Few clusters run side by side, to stay in the cache. More join them while all of those only wait.
   size_t wanted = 1 + grid.random.below(2);

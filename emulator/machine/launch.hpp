@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "emulator/machine/memory.hpp"
 #include "emulator/machine/program.hpp"
+#include "emulator/machine/races.hpp"
 
 namespace warpsift::emulator {
 
@@ -42,6 +44,8 @@ struct Launch {
   uint32_t multiprocessors = 1;
   uint32_t resident_clusters = 1;  ///< How many the device holds at once.
   uintptr_t grid_barrier = 0;      ///< What a cooperative launch gives grid.sync().
+  bool dependent = false;          ///< A programmatic dependent, which may start before the last launch ends.
+  const void* stream = nullptr;
   std::vector<std::byte> arguments;
 
   /// The extents of the grid in clusters.
@@ -60,10 +64,22 @@ class Machine {
   /// Restarts the sequence of schedules from the seed.
   void seed(uint64_t schedule_seed);
 
+  /// Notes that the last launch has ended before whatever comes next, as it has after a copy or a wait.
+  void settle() { unsettled_stream_.reset(); }
+
   Memory memory;
   Settings settings;
+  RaceDetector races;
 
  private:
+  /// How a run ended: with a fault, or with these changes to memory.
+  struct Outcome;
+
+  void run_blocks(Grid& grid);
+  Outcome run_once(Grid& grid);
+  void try_suspects(const Grid& fresh, std::vector<Race> suspects, const Outcome& first);
+
+  std::optional<const void*> unsettled_stream_;
   std::vector<std::unique_ptr<Cluster>> clusters_;
   uint64_t launches_ = 0;
 };

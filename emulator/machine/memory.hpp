@@ -15,6 +15,14 @@ struct Region {
   size_t bytes = 0;
   Kind kind = device;
 
+  /// For the race detector: the last two launches that wrote it, and the last run that read it unrecorded.
+  struct Use {
+    uint64_t written_in = 0;
+    uint64_t written_before = 0;
+    uint64_t unrecorded_in = 0;
+  };
+  mutable Use use;
+
   bool holds(uintptr_t address, size_t width) const {
     return width <= bytes && address - begin <= bytes - width;
   }
@@ -62,6 +70,9 @@ class Memory {
   size_t spare_bytes_ = 0;
   size_t in_use_ = 0;
 };
+
+/// A word that is huge as an integer or a float, and a NaN or huge in each half.
+inline constexpr uint32_t loud_garbage = 0x7f4a7e15;
 
 /// Writes the bytes that fresh memory holds: random, but the same in every run.
 void fill_with_garbage(void* pointer, size_t bytes);

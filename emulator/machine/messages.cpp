@@ -31,6 +31,20 @@ const std::string& site_of(const Warp& warp, const Path& path) {
   fail(kind, warp, first_lane(path.lanes), *path.op, what);
 }
 
+std::string shared_place(const Program& program, uintptr_t offset) {
+  const SharedArray* array = &program.shared_windows[Program::dynamic_window];
+  for (const SharedArray& candidate : program.shared_windows) {
+    if (offset - candidate.offset < candidate.bytes) array = &candidate;
+  }
+  return fmt::format("byte {} of {}", offset - array->offset, array->name);
+}
+
+std::string global_place(const Grid& grid, uintptr_t address) {
+  const Region& region = *grid.memory.find(address);
+  return fmt::format("byte {} of {} of {} bytes", address - region.begin,
+                     region.kind == Region::variable ? "a device variable" : "an allocation", region.bytes);
+}
+
 uint32_t barrier_of(const Warp& warp) {
   const Path& path = warp.paths[0];
   return warp.row<uint32_t>(path.op->slot[barrier_id])[first_lane(path.lanes)];
@@ -90,19 +104,57 @@ void fail_out_of_steps(const Warp& warp) {
                    warp.grid->settings.step_budget));
 }
 
-void fail_race(const Warp& warp, const Op& op, uint32_t offset, Touch earlier, Touch later) {
-  constexpr std::string_view does[] = {"reads", "writes", "writes", "atomically updates"};
-  constexpr std::string_view did[] = {"read", "wrote", "wrote", "atomically updated"};
-  const Program& program = warp.grid->program;
-  const SharedArray* array = &program.shared_windows[Program::dynamic_window];
-  for (const SharedArray& candidate : program.shared_windows) {
-    if (offset - candidate.offset < candidate.bytes) array = &candidate;
-  }
-  const bool same_warp = earlier.thread / warp_size == later.thread / warp_size;
-  fail(WARPSIFT_EMULATOR_RACE, warp, later.thread % warp_size, op,
-       fmt::format("{} byte {} of {}, which {} {} at {} with no {} between", does[later.kind],
-                   offset - array->offset, array->name, thread_name(warp, earlier.thread), did[earlier.kind],
-                   program.sites[earlier.site], same_warp ? "__syncwarp or barrier" : "barrier"));
+void fail_outside_mask(const Warp& warp, int lane, const Op& op, Mask mask) {
+  fail(WARPSIFT_EMULATOR_DIVERGENT_BARRIER, warp, lane, op,
+       fmt::format("takes part with the mask {:#010x}, which leaves out its own lane", mask));
+}
+
+void fail_other_mask(const Warp& warp, int lane, const Op& op, int other, const Mask* masks) {
+  fail(WARPSIFT_EMULATOR_DIVERGENT_BARRIER, warp, lane, op,
+       fmt::format("names the lanes of mask {:#010x}, but {} names those of {:#010x}", masks[lane],
+                   thread_name(warp, warp.thread(other)), masks[other]));
+}
+
+void fail_early_access(const Warp& warp, int lane, const Op& op, uintptr_t address, bool writes) {
+  fail(WARPSIFT_EMULATOR_EARLY_ACCESS, warp, lane, op,
+       fmt::format("{} {} before any griddepcontrol.wait, and the kernel before it may still be writing that",
+                   writes ? "writes" : "reads", global_place(*warp.grid, address)));
+}
+
+Fault missing_wait_fault(const Grid& grid) {
+  return {WARPSIFT_EMULATOR_EARLY_ACCESS,
+          fmt::format("{} is launched as a programmatic dependent and never executes griddepcontrol.wait, so "
+                      "it may read its inputs before the kernel ahead of it has written them",
+                      grid.program.name)};
+}
+
+Fault race_fault(const Grid& grid, const Race& race) {
+  const auto verb = [](const Stamp& stamp, bool past) {
+    if (stamp.kind < Stamp::write) return past ? "read" : "reads";
+    if (stamp.kind == Stamp::atomic) return past ? "atomically updated" : "atomically updates";
+    if (stamp.kind == Stamp::pending) return past ? "began to copy" : "begins to copy";
+    return past ? "wrote" : "writes";
+  };
+  const auto name = [&](const Stamp& stamp, bool with_block) {
+    const Launch& launch = grid.launch;
+    const std::string thread = "thread " + describe(launch.block.position(stamp.thread), launch.block);
+    return with_block ? thread + " of block " + describe(launch.grid.position(stamp.block), launch.grid) : thread;
+  };
+  const auto& [earlier, later, shared, word, other_value] = race;
+  const uintptr_t place = word + std::countr_zero(static_cast<unsigned>(earlier.bytes & later.bytes));
+  const bool same_block = earlier.block == later.block;
+  const bool pending = earlier.kind == Stamp::pending;
+  const char* missing = !same_block ? "release and acquire" : "barrier";
+  if (same_block && earlier.warp() == later.warp()) missing = "__syncwarp or barrier";
+  if (pending) missing = "wait for the copy";
+  return {pending  ? WARPSIFT_EMULATOR_PENDING_COPY
+          : shared ? WARPSIFT_EMULATOR_RACE
+                   : WARPSIFT_EMULATOR_GLOBAL_RACE,
+          fmt::format("{} at {}: {} {} {}, which {} {} at {} with no {} between", grid.program.name,
+                      grid.program.sites[later.site], name(later, true), verb(later, false),
+                      shared ? shared_place(grid.program, place) : global_place(grid, place),
+                      name(earlier, !same_block), verb(earlier, true), grid.program.sites[earlier.site],
+                      missing)};
 }
 
 }  // namespace warpsift::emulator

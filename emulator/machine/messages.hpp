@@ -26,7 +26,19 @@ namespace warpsift::emulator {
 /// The launch has used up its step budget.
 [[noreturn]] void fail_out_of_steps(const Warp& warp);
 
-/// Two threads touched the byte at `offset` of the block's shared memory.
-[[noreturn]] void fail_race(const Warp& warp, const Op& op, uint32_t offset, Touch earlier, Touch later);
+/// A lane takes part in a collective op whose mask leaves it out.
+[[noreturn]] void fail_outside_mask(const Warp& warp, int lane, const Op& op, Mask mask);
+
+/// A lane's mask names another lane, whose own mask is different.
+[[noreturn]] void fail_other_mask(const Warp& warp, int lane, const Op& op, int other, const Mask* masks);
+
+/// A programmatic dependent touches what the grid before it wrote, without having waited for that.
+[[noreturn]] void fail_early_access(const Warp& warp, int lane, const Op& op, uintptr_t address, bool writes);
+
+/// The fault of a programmatic dependent that never waits, where the grid before it is unknown.
+Fault missing_wait_fault(const Grid& grid);
+
+/// The fault of two accesses that nothing orders.
+Fault race_fault(const Grid& grid, const Race& race);
 
 }  // namespace warpsift::emulator

@@ -11,6 +11,7 @@
 
 namespace warpsift::emulator {
 
+class Block;
 struct Op;
 struct Warp;
 
@@ -55,6 +56,18 @@ enum CollectiveSlot {
 enum BarrierSlot { barrier_result, barrier_id, barrier_threads, barrier_vote };
 enum BarrierMode : uint8_t { barrier_sync, barrier_arrive, barrier_count, barrier_all, barrier_any };
 
+/// The bits of an access's `order`. An ordinary access has none.
+enum MemoryOrder : uint8_t {
+  strong = 1,  ///< Volatile, relaxed or atomic, so it may race.
+  acquiring = 2,
+  releasing = 4,
+  block_scoped = 8,
+  uncached = 16,  ///< A load that bypasses the L1 cache.
+  polling = 32,   ///< A load with which a loop may be waiting.
+  shuffled = 64,  ///< See Stamp::shuffled_read.
+  peeking = 128,  ///< See Stamp::peek.
+};
+
 /// The ways that a branch has ever gone.
 enum Ways : uint16_t { went_to_target = 1, went_on = 2 };
 
@@ -67,11 +80,14 @@ struct Op {
   uint8_t results = 0;  ///< The first slots are written; the others are read.
   uint8_t mode = 0;     ///< Belongs to the handler.
   ptx::Space space = ptx::Space::generic;
-  bool wide = false;       ///< Its address, or a collective's operand, has 64 bits.
-  bool loads : 1 = false;  ///< Its results come from memory, at the address in the next slot.
-  bool pure : 1 = false;   ///< It has no effect besides its results.
+  uint8_t order = 0;         ///< Bits of MemoryOrder.
+  bool wide = false;         ///< Its address, or a collective's operand, has 64 bits.
   bool guard_negated = false;
-  bool aligned = false;  ///< A barrier that all lanes of a warp must reach at this very op.
+  bool loads : 1 = false;    ///< Its results come from memory, at the address in the next slot.
+  bool updates : 1 = false;  ///< It is an atomic update, at the address in slot 1.
+  bool pure : 1 = false;     ///< It has no effect besides its results.
+  bool aligned : 1 = false;  ///< A barrier that all lanes of a warp must reach at this very op.
+  mutable bool meets_writes : 1 = false;  ///< It has touched an allocation that its launch wrote.
   std::array<Slot, max_slots> slot{zero_slot, zero_slot, zero_slot, zero_slot, zero_slot, zero_slot};
   Slot guard = zero_slot;
   uint16_t site = 0;          ///< Index into Program::sites.
@@ -93,6 +109,7 @@ struct SharedArray {
   std::string name;
   uint32_t offset = 0;  ///< In the block's shared memory.
   uint32_t bytes = 0;
+  uint32_t skew = 0;  ///< Its offset in its window, which leaves it with only the alignment that it declares.
 };
 
 /// A kernel argument's place in the parameter buffer.
@@ -126,7 +143,7 @@ struct Program {
   std::vector<Parameter> parameters;
   uint32_t parameter_bytes = 0;
   std::vector<SharedArray> shared_windows{{}, {"dynamic shared memory"}};
-  uint32_t static_shared_bytes = 0;
+  uint32_t static_shared_bytes = 0;  ///< As a GPU counts them. Here the arrays may lie further apart.
   uint32_t local_bytes = 0;
   std::vector<std::string> sites;  ///< Source lines, as messages give them.
   std::vector<std::string> notes;  ///< Why an op is unsupported.

@@ -1,102 +1,105 @@
-// Finds shared-memory races. Each word remembers its last write and two reads, stamped with a clock that
-// ticks at every synchronisation. Whatever is forgotten or approximated can hide a race, but never invents
-// one.
+// Finds races in shared and global memory. Each word remembers its last write and two reads. Whatever is
+// forgotten or approximated can hide a race, but never invents one.
+//
+// Compilers add loads whose values are never used: nvcc moves them out of conditions, and Triton has every
+// warp load a tile that is too small to share out. So a read that races is only a suspect. Machine::run then
+// repeats the launch with the other value that the read could have got, and reports it if memory ends up
+// different.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
-#include <vector>
+#include <boost/container_hash/hash.hpp>
+#include <optional>
+#include <string>
+#include <utility>
 
-#include "emulator/machine/program.hpp"
+#include "emulator/machine/access.hpp"
+#include "emulator/machine/memory.hpp"
+#include "emulator/machine/ordering.hpp"
+#include "emulator/machine/shadow.hpp"
 
 namespace warpsift::emulator {
 
-/// One thread's use of some bytes of a 4-byte word.
-struct Touch {
-  enum Kind : uint16_t {
-    read,
-    write,
-    rewrite,  ///< A write of the value that was there. No read can tell whether it has happened.
-    atomic,
-  };
-  uint32_t time = 0;
-  uint16_t site = 0;
-  uint16_t thread : 10 = 0;
-  uint16_t bytes : 4 = 0;  ///< A bit for each byte of the word.
-  Kind kind : 2 = read;
+/// Two accesses to one word that nothing orders.
+struct Race {
+  Stamp earlier;
+  Stamp later;
+  bool shared = false;
+  uintptr_t place = 0;       ///< The word's address, or its offset in shared memory.
+  uint32_t other_value = 0;  ///< If one is a read: what the write's bytes would hold in the other order.
+
+  const Stamp& reader() const { return later.kind < Stamp::write ? later : earlier; }
+  const Stamp& writer() const { return later.kind < Stamp::write ? earlier : later; }
 };
 
-/// The race detector of one block.
+/// Stops a run that has written an allocation whose reads it did not record. The next run records them.
+struct Restart {};
+
+/// The race detector of the device.
 class RaceDetector {
  public:
-  /// Forgets everything. With no bytes to watch it is off.
-  void start(size_t shared_bytes);
+  /// Turns the clock back to zero, and forgets all that was stamped.
+  void reset();
 
-  bool enabled() const { return enabled_; }
-  uint32_t now() const { return now_; }
+  /// Starts a launch. With `overlaps`, it may begin before the last one has ended.
+  void begin_launch(bool overlaps);
+  /// Starts the launch's first run, or undoes a run and starts another. In that one, the readers of `trial`
+  /// get their other values.
+  void begin_run(bool again, std::span<const Race> trial = {});
 
-  /// A barrier: everything before it is ordered with everything after it.
-  void order_block() { block_ordered_ = ++now_; }
+  /// Decides which lanes of an access to an allocation are recorded. Reads of one that the launch never
+  /// writes are not. Throws Restart.
+  void watch(const Op& op, const Warp& warp, const Region& region, bool writes, Mask lanes, Targets& targets);
 
-  /// A warp-synchronous op: the same, for the lanes of one warp.
-  void order_warp(uint32_t warp) { warp_ordered_[warp] = ++now_; }
+  /// Records the lanes' reads. In a trial it may point some lanes at other values.
+  void note_reads(const Op& op, Warp& warp, Targets& targets, uint32_t bytes);
+  /// Records the lanes' writes, and makes them. `values` has `bytes` for each of the 32 lanes, and is left
+  /// with what was stored. Throws the fault of writes that race.
+  void note_writes(const Op& op, Warp& warp, const Targets& targets, void* values, uint32_t bytes,
+                   Stamp::Kind kind = Stamp::write);
+  /// The same for the single value of one lane.
+  void note_write(const Op& op, Warp& warp, const Targets& targets, int lane, void* value, uint32_t bytes,
+                  Stamp::Kind kind);
+  /// Completes the asynchronous copy to some bytes of shared memory, as a write at `time`.
+  static void complete_copy(const Warp& warp, const std::byte* to, uint32_t bytes, uint32_t time);
 
-  /// A fence: a flag may now tell any thread that this warp's accesses are done.
-  void publish(uint32_t warp) { published_[warp] = warp_ordered_[warp] = ++now_; }
+  /// The reads of the first run that raced.
+  std::vector<Race> take_suspects() { return std::exchange(suspects_, {}); }
+  const GlobalShadow& written() const { return shadow_; }
 
-  /// Notes a read and returns the write that it races with, or null.
-  const Touch* read(uint32_t word, Touch touch) {
-    History& history = words_[word];
-    if (history.write.kind == Touch::write && unordered(history.write, touch)) return &history.write;
-    if (history.reads[0].thread != touch.thread) history.reads[1] = history.reads[0];
-    history.reads[0] = touch;
-    return nullptr;
-  }
-
-  /// Notes a write of any kind and returns the access that it races with, or null.
-  const Touch* write(uint32_t word, Touch touch) {
-    History& history = words_[word];
-    const bool both_atomic = touch.kind == Touch::atomic && history.write.kind == Touch::atomic;
-    if (touch.kind != Touch::rewrite && !both_atomic && unordered(history.write, touch))
-      return &history.write;
-    // Reading a value before trying to change it atomically is a common idiom, and harmless.
-    if (touch.kind == Touch::write) {
-      for (const Touch& earlier : history.reads) {
-        if (unordered(earlier, touch)) return &earlier;
-      }
-    }
-    history.write = touch;
-    return nullptr;
-  }
+  Ordering ordering;
+  /// Describes the first two writes of different values to one word of an allocation that nothing ordered.
+  /// Only the caller knows whether that word matters, so they are no fault.
+  std::optional<std::string> collision;
+  /// Makes the earlier of two such writes the one that stays.
+  bool first_write_wins = false;
 
  private:
-  struct History {
-    Touch write;
-    std::array<Touch, 2> reads;  ///< The latest, and the latest by another thread.
-  };
+  struct Word;
+  /// A warp's read of a word: the place, the time since the run started, the block, the warp and the site.
+  using ReadKey = std::pair<uintptr_t, std::pair<uint64_t, uint32_t>>;
 
-  bool unordered(Touch earlier, Touch later) const {
-    if (earlier.time < block_ordered_) return false;
-    if (earlier.thread == later.thread || (earlier.bytes & later.bytes) == 0) return false;
-    const uint32_t warp = earlier.thread / warp_size;
-    return earlier.time >= (warp == later.thread / warp_size ? warp_ordered_ : published_)[warp];
-  }
+  template <class Visit>
+  void for_each_word(const Warp& warp, const Targets& targets, int lane, uint32_t bytes, Stamp stamp,
+                     Visit visit);
+  void write_lane(const Op& op, Warp& warp, const Targets& targets, int lane, std::byte* value,
+                  uint32_t bytes, Stamp::Kind kind);
+  void write_word(Warp& warp, const Word& word, Stamp stamp, uint32_t& value);
+  void meet_writes(Warp& warp, const Word& word, const Stamp& stamp, uint32_t& value);
+  bool unordered(Warp& warp, const Word& word, const Stamp& earlier, const Stamp& later, bool coherent);
+  void suspect(Race race);
+  void check_overlap(const Op& op, const Warp& warp, const Targets& targets, Mask lanes, uint32_t bytes,
+                     bool writes) const;
+  void substitute(const Op& op, const Warp& warp, Targets& targets, uint32_t bytes);
+  static ReadKey key_of(uintptr_t place, const Stamp& reader);
 
-  bool enabled_ = false;
-  uint32_t now_ = 0;
-  uint32_t block_ordered_ = 0;
-  std::array<uint32_t, warp_size> warp_ordered_{};
-  std::array<uint32_t, warp_size> published_{};
-  std::vector<History> words_;
+  uint64_t launch_ = 1;
+  uint64_t run_ = 0;
+  bool overlaps_ = false;
+  GlobalShadow shadow_;
+  GlobalShadow earlier_shadow_;  ///< Of the launch before.
+  std::vector<Race> suspects_;
+  std::unordered_map<ReadKey, const Race*, boost::hash<ReadKey>> trial_;
+  alignas(16) std::array<std::array<std::byte, 32>, warp_size> substitutes_{};
 };
-
-inline void RaceDetector::start(size_t shared_bytes) {
-  // The clock runs on from block to block, which outdates the history without clearing it.
-  if (now_ > UINT32_MAX / 4) *this = {};
-  enabled_ = shared_bytes > 0;
-  words_.resize(std::max(words_.size(), (shared_bytes + 3) / 4));
-  order_block();
-}
 
 }  // namespace warpsift::emulator

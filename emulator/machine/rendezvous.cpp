@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "emulator/machine/block.hpp"
+#include "emulator/machine/messages.hpp"
 
 namespace warpsift::emulator {
 namespace {
@@ -49,8 +50,7 @@ void meet(Warp& warp, const Op& kind, Mask members) {
       copy_lanes(warp, joint.slot[slot], op.slot[slot], lanes, slot == collective_a && op.wide ? 8 : 4);
     }
   }
-  joint.run(joint, warp, members);
-  warp.block->races.order_warp(warp.index);
+  run_collective(joint, warp, members);
 
   for (int i = 0; i < path_count; ++i) {
     Path& path = warp.paths[i];
@@ -66,6 +66,22 @@ void meet(Warp& warp, const Op& kind, Mask members) {
 }
 
 }  // namespace
+
+void run_collective(const Op& op, Warp& warp, Mask lanes) {
+  const Mask* const masks = warp.row<Mask>(op.slot[collective_members]);
+  if (!is_constant(op.slot[collective_members]) || (lanes & ~masks[0]) != 0) {
+    for (Mask left = lanes; left != 0;) {
+      const int leader = first_lane(left);
+      if ((masks[leader] >> leader & 1) == 0) fail_outside_mask(warp, leader, op, masks[leader]);
+      for_each_lane(masks[leader] & lanes, [&](int lane) {
+        if (((masks[lane] ^ masks[leader]) & warp.live) != 0) fail_other_mask(warp, leader, op, lane, masks);
+      });
+      left &= ~masks[leader];
+    }
+  }
+  op.run(op, warp, lanes);
+  warp.grid->races.ordering.shuffle(warp);
+}
 
 bool members_present(const Op& op, const Warp& warp, Mask arrived) {
   Mask named = 0;

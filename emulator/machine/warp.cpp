@@ -125,8 +125,7 @@ int64_t run_path(Warp& warp, const Path& path, const Op* rival, int64_t steps) {
         state = Path::at_collective;
         break;
       }
-      op->run(*op, warp, lanes);
-      warp.block->races.order_warp(warp.index);
+      run_collective(*op, warp, lanes);
       ++op;
     } else if (op->flow == Flow::await) {
       op->run(*op, warp, lanes);

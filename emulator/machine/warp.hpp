@@ -2,11 +2,11 @@
 
 #include <bit>
 
+#include "emulator/machine/ordering.hpp"
 #include "emulator/machine/program.hpp"
 
 namespace warpsift::emulator {
 
-class Block;
 struct Grid;
 
 /// Lanes of a warp that are at the same op.
@@ -25,6 +25,14 @@ enum class Progress : uint8_t {
   finished,
 };
 
+/// An asynchronous copy to shared memory that has been issued, and not yet waited for.
+struct PendingCopy {
+  const std::byte* to;
+  uint32_t bytes;
+  int lane;
+  uint32_t group;  ///< How many groups its lane had committed before it.
+};
+
 /// 32 threads that execute an op together wherever their paths coincide.
 struct Warp {
   std::array<std::byte*, 2> banks{};  ///< Its registers and the program's constants, as a Slot picks them.
@@ -38,6 +46,9 @@ struct Warp {
   std::byte* frames = nullptr;  ///< Local memory, one lane's frame after another.
   int path_count = 0;
   std::array<Path, warp_size> paths{};
+  WarpOrder order;
+  std::vector<PendingCopy> copies;
+  std::array<uint32_t, warp_size> committed{};  ///< By lane, the groups of copies so far.
 
   template <class T>
   T* row(Slot slot) const {
@@ -67,6 +78,9 @@ void for_each_lane(Mask lanes, Visit visit) {
 
 /// Lets lanes that wait at collective ops go on if those that they name have arrived; false if none can.
 bool meet_at_collectives(Warp& warp);
+
+/// Runs a collective op for lanes that have all arrived, and throws if their masks do not agree.
+void run_collective(const Op& op, Warp& warp, Mask lanes);
 
 /// Whether every lane that the `arrived` lanes name in a collective op is among them, or has exited.
 bool members_present(const Op& op, const Warp& warp, Mask arrived);

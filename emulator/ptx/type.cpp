@@ -27,6 +27,10 @@ std::optional<Type> type_named(std::string_view name) {
       {"bf16", {Type::bfloat, 16}},
       {"bf16x2", {Type::bfloat, 32, true}},
       {"tf32", {Type::tf32, 32}},
+      {"s16x2", {Type::signed_integer, 32, true}},
+      {"u16x2", {Type::unsigned_integer, 32, true}},
+      {"e4m3", {Type::e4m3, 8}},
+      {"e5m2", {Type::e5m2, 8}},
       {"e4m3x2", {Type::e4m3, 16, true}},
       {"e5m2x2", {Type::e5m2, 16, true}},
   };

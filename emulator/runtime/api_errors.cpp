@@ -1,4 +1,6 @@
 // The runtime calls about errors.
+#include <fmt/format.h>
+
 #include "emulator/runtime/runtime.hpp"
 
 using namespace warpsift::emulator;
@@ -100,6 +102,13 @@ ErrorText text_of(cudaError_t code) {
 }  // namespace
 
 extern "C" {
+
+/// What each call of the runtime does that the emulator lacks. See stubs.c.in.
+[[gnu::visibility("hidden")]] int warpsift_lacks_call(const char* name, const void* /*caller*/) {
+  return api([&](Runtime&) {
+    unsupported(fmt::format("the emulator lacks the CUDA call {}; run this target on a GPU", name));
+  });
+}
 
 cudaError_t cudaPeekAtLastError() {
   api([](Runtime&) {});  // Brings up the sticky error.

@@ -88,6 +88,10 @@ void launch(Runtime& runtime, const void* function, const cudaLaunchConfig_t& co
   require(!cooperative || launch.clusters().volume() <= launch.resident_clusters,
           cudaErrorCooperativeLaunchTooLarge);
 
+  const auto* overlap = find_attribute(config, cudaLaunchAttributeProgrammaticStreamSerialization);
+  launch.dependent = overlap != nullptr && overlap->programmaticStreamSerializationAllowed != 0;
+  launch.stream = config.stream;
+
   require(arguments != nullptr || kernel.program->parameters.empty());
   launch.arguments.resize(kernel.program->parameter_bytes);
   for (const Parameter& parameter : kernel.program->parameters) {

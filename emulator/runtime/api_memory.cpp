@@ -44,7 +44,7 @@ void copy(Runtime& runtime, Rows to, Rows from, cudaMemcpyKind kind, cudaStream_
            is_valid(memory, from, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice);
   };
   require(valid());
-  runtime.enqueue(stream, [=] {
+  runtime.enqueue_serially(stream, [=] {
     check_still_valid(valid());
     for (size_t row = 0; row < to.height; ++row)
       std::memmove(to.first + row * to.pitch, from.first + row * from.pitch, to.width);
@@ -54,7 +54,7 @@ void copy(Runtime& runtime, Rows to, Rows from, cudaMemcpyKind kind, cudaStream_
 void fill(Runtime& runtime, Rows to, int value, cudaStream_t stream) {
   if (to.width == 0 || to.height == 0) return;
   require(is_valid(runtime.machine.memory, to, true));
-  runtime.enqueue(stream, [=, &memory = runtime.machine.memory] {
+  runtime.enqueue_serially(stream, [=, &memory = runtime.machine.memory] {
     check_still_valid(is_valid(memory, to, true));
     for (size_t row = 0; row < to.height; ++row)
       memory.fill(to.first + row * to.pitch, static_cast<uint8_t>(value), to.width);

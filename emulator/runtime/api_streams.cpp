@@ -30,17 +30,23 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return api([&](Runtime& runtime) { runtime.streams.synchronise(stream); });
+  return api([&](Runtime& runtime) {
+ runtime.streams.synchronise(stream);
+ runtime.machine.settle();
+ });
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 
 cudaError_t cudaDeviceSynchronize() {
-  return api([](Runtime& runtime) { runtime.streams.synchronise_device(); });
+  return api([](Runtime& runtime) {
+ runtime.streams.synchronise_device();
+ runtime.machine.settle();
+ });
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-  return api([&](Runtime& runtime) { runtime.enqueue(stream, [=] { function(data); }); });
+  return api([&](Runtime& runtime) { runtime.enqueue_serially(stream, [=] { function(data); }); });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
@@ -68,7 +74,10 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return api([&](Runtime& runtime) { runtime.streams.synchronise(runtime.streams.events[event]); });
+  return api([&](Runtime& runtime) {
+ runtime.streams.synchronise(runtime.streams.events[event]);
+ runtime.machine.settle();
+ });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
@@ -102,6 +111,18 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
   });
 }
 
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                     unsigned long long* id, cudaGraph_t* graph,
+                                     const cudaGraphNode_t** /*dependencies*/,
+                                     const cudaGraphEdgeData** /*edges*/, size_t* dependency_count) {
+  if (const cudaError_t error = cudaStreamIsCapturing(stream, status)) return error;
+  return api([&](Runtime& runtime) {
+    if (id != nullptr) *id = reinterpret_cast<uintptr_t>(runtime.streams[stream].capture.get());
+    if (graph != nullptr) *graph = nullptr;
+    if (dependency_count != nullptr) *dependency_count = 0;
+  });
+}
+
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   return api([&](Runtime&) { std::swap(output(mode), Streams::thread_mode()); });
 }
@@ -120,7 +141,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return api([&](Runtime& runtime) {
     require(!runtime.streams[stream].capture, cudaErrorStreamCaptureUnsupported);
-    runtime.enqueue(stream, [&graph = runtime.streams.executables[executable]] {
+    runtime.enqueue_serially(stream, [&graph = runtime.streams.executables[executable]] {
       for (const Work& work : graph.work) work();
     });
   });

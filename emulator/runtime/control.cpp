@@ -27,7 +27,7 @@ void inspect(Registry& registry, const char* path) {
   for (Unit& unit : registry.units()) {
     if (!comes_from(unit, path)) continue;
     registered = true;
-    if (unit.used) registry.module_of(unit);
+    if (!unit.entities.empty()) registry.module_of(unit);
   }
   if (!registered && has_device_code(path)) {
     unsupported(
@@ -37,7 +37,7 @@ void inspect(Registry& registry, const char* path) {
   }
 }
 
-void visit_lines(void (Module::*list)(const Module::LineVisitor&) const,
+void visit_lines(void (Module::*list)(const Module::LineVisitor&),
                  warpsift_emulator_line_listener* listener, void* context) {
   const Module::LineVisitor visit = [&](std::string_view path, uint32_t line) {
     listener(context, path.data(), path.size(), line);
@@ -45,9 +45,9 @@ void visit_lines(void (Module::*list)(const Module::LineVisitor&) const,
   // Not through `api`: a look at the coverage must not leave an error for the target to find.
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
-  for (const Unit& unit : runtime.registry.units()) {
+  for (Module* module : runtime.registry.modules()) {
     try {
-      if (unit.module) (*unit.module.*list)(visit);
+      (module->*list)(visit);
     } catch (const warpsift::ptx::SyntaxError&) {
       // The launch of a kernel that cannot be read says so.
     }
@@ -93,10 +93,23 @@ void warpsift_emulator_detect_races(int enabled) {
 
 warpsift_emulator_fault warpsift_emulator_take_fault(const char** message) {
   thread_local std::optional<Fault> taken;
-  api([](Runtime& runtime) { taken = std::exchange(runtime.fault, std::nullopt); });
+  api([](Runtime& runtime) {
+    taken = std::exchange(runtime.fault, std::nullopt);
+    if (runtime.escape) taken = runtime.escape;
+  });
   if (taken) last_error() = cudaSuccess;
   if (message != nullptr) *message = taken ? taken->what() : "";
   return taken ? taken->kind : WARPSIFT_EMULATOR_NO_FAULT;
+}
+
+const char* warpsift_emulator_take_collision() {
+  thread_local std::optional<std::string> taken;
+  api([](Runtime& runtime) { taken = std::exchange(runtime.machine.races.collision, std::nullopt); });
+  return taken ? taken->c_str() : nullptr;
+}
+
+void warpsift_emulator_keep_first_writes(int enabled) {
+  api([&](Runtime& runtime) { runtime.machine.races.first_write_wins = enabled != 0; });
 }
 
 void warpsift_emulator_count_branches(uint8_t* counters, size_t size) {

@@ -1,5 +1,6 @@
 #include "emulator/runtime/registry.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "emulator/machine/fault.hpp"
@@ -24,13 +25,13 @@ int Kernel::max_dynamic_shared_bytes() const {
 Unit& Registry::add_unit(const void* wrapper) { return units_.emplace_back(Unit{wrapper}); }
 
 void Registry::remove_unit(const Unit& unit) {
-  std::erase_if(entities_, [&](const auto& entry) { return entry.second.unit == &unit; });
+  for (const void* entity : unit.entities) entities_.erase(entity);
+  std::erase(modules_, unit.module.get());
   units_.remove_if([&](const Unit& other) { return &other == &unit; });
 }
 
 void Registry::add_entity(Unit& unit, const void* host_address, const char* name) {
-  unit.used = true;
-  entities_.try_emplace(host_address, Entity{&unit, name});
+  if (entities_.try_emplace(host_address, Entity{&unit, name}).second) unit.entities.push_back(host_address);
 }
 
 Kernel Registry::kernel(const void* host_address) {
@@ -73,16 +74,19 @@ Module& Registry::module_of(Unit& unit) {
           module->syntax().architecture, presented));
     }
     unit.module = std::move(module);
+    modules_.push_back(unit.module.get());
     return *unit.module;
   } catch (const Fault& fault) {
-    unsupported(fmt::format("the emulator cannot run this plugin: {}", fault.what()));
+    Dl_info library{.dli_fname = "this PTX"};
+    if (unit.wrapper != nullptr) dladdr(unit.wrapper, &library);
+    unsupported(fmt::format("the emulator cannot run {}: {}", library.dli_fname, fault.what()));
   } catch (const ptx::SyntaxError& error) {
     unsupported(unreadable_ptx(error.what()));
   }
 }
 
 std::string unreadable_ptx(std::string_view syntax_error) {
-  return fmt::format("the emulator cannot read this plugin's PTX ({}); run it on a GPU", syntax_error);
+  return fmt::format("the emulator cannot read the kernel's PTX ({}); run it on a GPU", syntax_error);
 }
 
 }  // namespace warpsift::emulator

@@ -14,9 +14,8 @@ namespace warpsift::emulator {
 struct Unit {
   const void* wrapper = nullptr;  ///< Null if it was loaded as text.
   std::string text;
-  bool used =
-      false;  ///< It has a kernel or a variable. The unit of nvcc's link step has neither, and no PTX.
   std::unique_ptr<Module> module;
+  std::vector<const void*> entities;  ///< The unit of nvcc's link step has none, and no PTX.
 };
 
 /// A kernel or variable that host code knows by the address of a stand-in.
@@ -60,14 +59,18 @@ class Registry {
 
   /// The first call chooses it from the device code in the process, and it never changes afterwards.
   Architecture architecture();
+  void present(uint32_t gpu) { architecture_ = {gpu, gpu}; }
   Gpu gpu() { return Gpu::of(architecture().gpu); }
 
   std::list<Unit>& units() { return units_; }
+  /// Those that have been read. Of the thousands of units that torch registers, none is.
+  const std::vector<Module*>& modules() const { return modules_; }
 
  private:
   Memory& memory_;
   std::optional<Architecture> architecture_;
   std::list<Unit> units_;
+  std::vector<Module*> modules_;
   std::unordered_map<const void*, Entity> entities_;
 };
 

@@ -19,6 +19,13 @@ void Runtime::enqueue(cudaStream_t stream, Work work) {
   }
 }
 
+void Runtime::enqueue_serially(cudaStream_t stream, Work work) {
+  enqueue(stream, [this, work = std::move(work)] {
+    machine.settle();
+    work();
+  });
+}
+
 void Runtime::note(const Fault& latest) {
   if (!fault) fault = latest;
 }

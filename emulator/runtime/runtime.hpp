@@ -18,6 +18,9 @@ struct Runtime {
   /// fails the calls that come later.
   void enqueue(cudaStream_t stream, Work work);
 
+  /// The same for work other than a launch, which starts only when the last launch has ended.
+  void enqueue_serially(cudaStream_t stream, Work work);
+
   /// Keeps the first fault, which is also the sticky error.
   void note(const Fault& latest);
 
@@ -28,6 +31,8 @@ struct Runtime {
   Registry registry{machine.memory};
   Streams streams;
   std::optional<Fault> fault;
+  std::optional<Fault> escape;  ///< Why launches may no longer be reaching the emulator.
+  std::unordered_map<void*, std::shared_ptr<void>> framework_allocations;
   warpsift_emulator_launch_listener* launch_listener = nullptr;
   void* launch_context = nullptr;
 };

@@ -19,7 +19,7 @@ using Work = std::function<void()>;
 /// Captured work, in the order in which it was issued.
 struct Graph {
   std::vector<Work> work;
-  std::vector<std::shared_ptr<void>> allocations;  ///< From cudaMallocAsync; they last as long as the graph.
+  std::vector<std::shared_ptr<void>> allocations;  ///< They last as long as the graph.
 };
 
 struct Stream;
@@ -94,6 +94,8 @@ class Streams {
   void synchronise(cudaStream_t handle);
   void synchronise(const Event& event);
   void synchronise_device();
+
+  bool any_capture() const { return !capturing_.empty(); }
 
   /// Checks that no capture forbids a call such as cudaMalloc, whose effect a graph could not repeat.
   void check_unsafe_call();

@@ -11,8 +11,7 @@
 namespace warpsift {
 namespace {
 
-/// The alignment of every storage, as cudaMalloc gives it, and the least width of a guard band.
-constexpr std::size_t band = 256;
+constexpr std::size_t band = guard_band_bytes;
 
 /// From this size on, filling an output on the device beats sending its poison there.
 constexpr int64_t device_fill_bytes = int64_t{1} << 17;

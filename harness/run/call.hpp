@@ -23,6 +23,8 @@ inline constexpr std::byte second_poison{0x7D};
 /// Fills guard bands and the gaps of inputs. It is not poison, so a result copied from there is not taken for
 /// unwritten.
 inline constexpr std::byte guard{0x7F};
+/// The alignment of every storage, as cudaMalloc gives it, and the least width of a guard band.
+inline constexpr std::size_t guard_band_bytes = 256;
 
 /// What is promised about the leading rows (indices of dimension 0) of a tensor that a target writes.
 struct Rows {

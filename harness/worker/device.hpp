@@ -37,9 +37,9 @@ class Device {
   /// Notes launches in `log`, and closes it whenever a call ends. False on a device that has no launches;
   /// throws CannotRun if it has some and cannot see them.
   virtual bool watch_launches(LaunchLog& /*log*/) { return false; }
-  /// On a device that can see them: the lines of kernel source that have code,
+  /// On a device that can see them: the lines of kernel source that have got code since the last call,
   virtual SourceLines source_lines() const { return {}; }
-  /// and those that have first run since the last call.
+  /// and those that have first run since then.
   virtual SourceLines take_run_lines() { return {}; }
 
   /// Puts the call's device arguments in place and gives each storage's address, by argument.
@@ -48,6 +48,14 @@ class Device {
   /// Waits for the target's work and fetches what it left. Returns the fault that it met.
   /// A device that works by itself first calls `meanwhile`, in time that would go to waiting.
   virtual std::optional<Failure> download(const Call& call, const std::function<void()>& meanwhile) = 0;
+
+  /// The fault that the target met in a call with no argument on the device.
+  virtual std::optional<Failure> take_fault() { return std::nullopt; }
+  /// On a device that can see them: the first two writes to one word, since the last call, that could have
+  /// landed in either order.
+  virtual std::optional<Failure> take_collision() { return std::nullopt; }
+  /// Makes such writes land in the other order.
+  virtual void reverse_collisions(bool /*reversed*/) {}
 
   /// Records what `enqueue` puts on the stream as the graph. Returns the failure if it cannot be captured.
   virtual std::optional<Failure> capture(const std::function<void()>& enqueue) = 0;

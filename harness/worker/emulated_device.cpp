@@ -1,5 +1,7 @@
 #include "harness/worker/emulated_device.hpp"
 
+#include <algorithm>
+
 #include "generators/noise.hpp"
 #include "harness/worker/launch_log.hpp"
 #include "model/errors.hpp"
@@ -12,15 +14,36 @@ namespace {
 constexpr double steps_per_launch = 2e7;
 constexpr double steps_per_byte = 200;
 
+/// Calls `visit(offset in the image, address, bytes)` for the guard bands on both sides of each argument. The
+/// emulator's allocations are host memory, with dead space around them in which the bands fit.
+template <class Visit>
+void for_each_band(const Call& call, std::span<std::byte* const> storages, Visit visit) {
+  constexpr std::size_t band = guard_band_bytes / 2;  // Neighbours in the image share a band.
+  for (std::size_t i = 0; i < storages.size(); ++i) {
+    const Call::Argument& argument = call.arguments()[i];
+    if (argument.on_host || argument.far || argument.bytes == 0) continue;
+    visit(argument.start - band, storages[i] - band, band);
+    visit(argument.start + argument.bytes, storages[i] + argument.bytes, band);
+  }
+}
+
+Failure global_race(const char* message) {
+  return {Check::race, "global-memory", message, "a barrier, or a release and an acquire, between the accesses",
+          "none"};
+}
+
 }  // namespace
 
-EmulatedDevice::EmulatedDevice(const std::filesystem::path& folder)
+EmulatedDevice::EmulatedDevice(const std::filesystem::path& folder, Client client)
     : CudaDevice(folder / runtime_soname(), true),
       configure_(library().get<decltype(warpsift_emulator_configure)>("warpsift_emulator_configure")),
       take_fault_(library().get<decltype(warpsift_emulator_take_fault)>("warpsift_emulator_take_fault")),
       list_lines_(library().get<decltype(warpsift_emulator_list_lines)>("warpsift_emulator_list_lines")),
       take_run_lines_(
-          library().get<decltype(warpsift_emulator_take_run_lines)>("warpsift_emulator_take_run_lines")) {}
+          library().get<decltype(warpsift_emulator_take_run_lines)>("warpsift_emulator_take_run_lines")),
+      take_collision_(
+          library().get<decltype(warpsift_emulator_take_collision)>("warpsift_emulator_take_collision")),
+      client_(client) {}
 
 void EmulatedDevice::inspect(const std::string& plugin) const {
   const auto inspect = library().get<decltype(warpsift_emulator_inspect)>("warpsift_emulator_inspect");
@@ -30,7 +53,7 @@ void EmulatedDevice::inspect(const std::string& plugin) const {
 DeviceInfo EmulatedDevice::info() const {
   const auto architecture =
       library().get<decltype(warpsift_emulator_architecture)>("warpsift_emulator_architecture");
-  return {"cpu", "PTX emulator", "", true, architecture()};
+  return {"cpu", "PTX emulator", "", client_ != Client::framework_without_graphs, architecture()};
 }
 
 void EmulatedDevice::begin_case(uint64_t seed, double patience) {
@@ -69,6 +92,36 @@ void EmulatedDevice::upload(const Call& call, std::vector<std::byte*>& storages)
   const double steps = patience_ * (steps_per_launch + steps_per_byte * static_cast<double>(bytes));
   configure_(schedule_, static_cast<uint64_t>(steps));
   CudaDevice::upload(call, storages);
+  if (!has_bands()) return;
+  storages_ = storages;
+  for_each_band(call, storages_, [](std::size_t, std::byte* band, std::size_t size) { std::fill_n(band, size, guard); });
+}
+
+std::optional<Failure> EmulatedDevice::download(const Call& call, const std::function<void()>& meanwhile) {
+  if (has_bands()) {
+    std::byte* const after = call.device_image().after.data();
+    std::size_t end = 0;
+    for (const Call::Argument& argument : call.arguments()) {
+      if (argument.on_host) continue;
+      std::fill(after + end, after + argument.start, guard);
+      end = argument.start + argument.bytes;
+    }
+    std::fill(after + end, after + call.device_image().bytes, guard);
+    for_each_band(call, storages_, [&](std::size_t offset, const std::byte* band, std::size_t size) {
+      std::copy_n(band, size, after + offset);
+    });
+  }
+  return CudaDevice::download(call, meanwhile);
+}
+
+std::optional<Failure> EmulatedDevice::take_collision() {
+  const char* const message = take_collision_();
+  return message != nullptr ? std::optional(global_race(message)) : std::nullopt;
+}
+
+void EmulatedDevice::reverse_collisions(bool reversed) {
+  library().get<decltype(warpsift_emulator_keep_first_writes)>("warpsift_emulator_keep_first_writes")(
+      reversed ? 1 : 0);
 }
 
 std::optional<Failure> EmulatedDevice::explain(cudaError_t status) {
@@ -83,6 +136,12 @@ std::optional<Failure> EmulatedDevice::explain(cudaError_t status) {
       return Failure{Check::memory, "misaligned", message, "aligned accesses", "a misaligned one"};
     case WARPSIFT_EMULATOR_RACE:
       return Failure{Check::race, "shared-memory", message, "a barrier between the accesses", "none"};
+    case WARPSIFT_EMULATOR_GLOBAL_RACE:
+      return global_race(message);
+    case WARPSIFT_EMULATOR_PENDING_COPY:
+      return Failure{Check::race, "async-copy", message, "a wait for the copy", "none"};
+    case WARPSIFT_EMULATOR_EARLY_ACCESS:
+      return Failure{Check::race, "grid-dependency", message, "a griddepcontrol.wait before the access", "none"};
     case WARPSIFT_EMULATOR_DIVERGENT_BARRIER:
       return Failure{Check::race, "divergent-barrier", message, "all threads at one barrier",
                      "threads at others"};

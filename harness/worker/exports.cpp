@@ -22,6 +22,8 @@ namespace {
 StatusPage* page = nullptr;
 bool on_gpu = false;
 
+Configurations configurations;
+
 /// Runs `body`, and turns what it throws into a message and exit 3.
 template <class Body>
 auto or_end(const Body& body) {
@@ -53,11 +55,7 @@ const warpsift_target& load_plugin(const std::string& path) {
   try {
     return *Library(path).get<decltype(warpsift_target_v1)>("warpsift_target_v1")();
   } catch (const CannotRun& error) {
-    const bool lacks_call =
-        !on_gpu && std::string_view(error.what()).find("symbol: cu") != std::string_view::npos;
-    throw CannotRun(
-        fmt::format("cannot load the plugin: {}{}", error.what(),
-                    lacks_call ? "; the emulator lacks that CUDA call, so use --device cuda" : ""));
+    throw CannotRun(fmt::format("cannot load the plugin: {}", error.what()));
   }
 }
 
@@ -99,26 +97,39 @@ const char* warpsift_worker_start() {
 int warpsift_worker_serve(const warpsift_target* target) {
   return or_end([&]() -> int {
     const std::unique_ptr<Device> device = on_gpu ? open_gpu() : host_device();
-    Server(*target, *device, *page).serve("");
+    Server(*target, *device, *page, configurations).serve("");
+  });
+}
+
+int warpsift_worker_serve_emulated(const warpsift_target* target, int graphs) {
+  return or_end([&]() -> int {
+    using Client = EmulatedDevice::Client;
+    EmulatedDevice device(own_folder() / "emulator",
+                          graphs != 0 ? Client::framework : Client::framework_without_graphs);
+    Server(*target, device, *page, configurations).serve("");
   });
 }
 
 int warpsift_worker_serve_plugin(const char* path, const char* about) {
   return or_end([&]() -> int {
     const auto serve = [&](const warpsift_target& target, Device& device) {
-      Server(target, device, *page).serve(about != nullptr ? about : "");
+      Server(target, device, *page, configurations).serve(about != nullptr ? about : "");
     };
     if (on_gpu) {
       const std::unique_ptr<Device> gpu = open_gpu();
       serve(load_plugin(path), *gpu);
     } else {
-      EmulatedDevice emulator(own_folder() / "emulator");
+      EmulatedDevice emulator(own_folder() / "emulator", EmulatedDevice::Client::plugin);
       const warpsift_target& target = load_plugin(path);
       emulator.inspect(path);
       serve(target, emulator);
     }
     return 0;
   });
+}
+
+size_t warpsift_worker_choose(const char* const* options, size_t count) {
+  return configurations.choose({options, count});
 }
 
 void warpsift_worker_pause(int paused) {

@@ -29,7 +29,7 @@ std::optional<Reached> Observer::take() {
     for (Noted& noted : log.take())
       reached.situations.push_back({static_cast<int64_t>(entry), std::move(noted)});
   }
-  if (!std::exchange(listed_lines_, true)) reached.lines = device_.source_lines();
+  reached.lines = device_.source_lines();
   reached.lines_run = device_.take_run_lines();
   if (reached.situations.empty() && reached.lines.empty() && reached.lines_run.empty() &&
       reached.obstacle.empty()) {

@@ -34,7 +34,6 @@ class Observer {
   std::map<std::size_t, SituationLog> situations_;
   std::string obstacle_;
   bool watching_ = false;
-  bool listed_lines_ = false;
 };
 
 }  // namespace warpsift

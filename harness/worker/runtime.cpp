@@ -1,7 +1,10 @@
 #include "harness/worker/runtime.hpp"
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <fmt/format.h>
+
+#include <tuple>
 
 #include "harness/run/launcher.hpp"
 #include "model/errors.hpp"
@@ -34,16 +37,20 @@ void end_case_if_machine_fault(const CudaError* error, const std::string& report
 std::string runtime_soname() { return fmt::format("libcudart.so.{}", CUDART_VERSION / 1000); }
 
 std::optional<std::string> why_no_gpu() {
-  try {
-    const Library driver("libcuda.so.1");
-    const CUresult status = driver.get<decltype(cuInit)>("cuInit")(0);
-    if (status == CUDA_SUCCESS) return std::nullopt;
-    const char* text = "unknown error";
-    driver.get<decltype(cuGetErrorString)>("cuGetErrorString")(status, &text);
-    return text != nullptr ? text : "unknown error";
-  } catch (const CannotRun&) {
-    return "no NVIDIA driver is installed";
+  // A driver without a GPU is unloaded again, so that the emulator's can take its name.
+  std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW), dlclose);
+  if (!driver) return "no NVIDIA driver is installed";
+  const auto initialise = reinterpret_cast<decltype(&cuInit)>(dlsym(driver.get(), "cuInit"));
+  const auto describe = reinterpret_cast<decltype(&cuGetErrorString)>(dlsym(driver.get(), "cuGetErrorString"));
+  if (initialise == nullptr || describe == nullptr) return "no NVIDIA driver is installed";
+  const CUresult status = initialise(0);
+  if (status == CUDA_SUCCESS) {
+    std::ignore = driver.release();
+    return std::nullopt;
   }
+  const char* text = nullptr;
+  describe(status, &text);
+  return text != nullptr ? text : "unknown error";
 }
 
 int count_gpus() {

@@ -1,5 +1,6 @@
 #include "harness/worker/server.hpp"
 
+#include <boost/scope_exit.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -91,18 +92,34 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
     if (!launcher)
       launcher = std::make_unique<TargetLauncher>(target_, plan_.entries[entry], device_, call_, page_,
                                                   [this] { draw_upcoming(); });
-    device_.begin_case(plan_.seed, patience);
-    std::optional<Recorder> recorder;
-    if (!record.empty()) recorder.emplace(*launcher, record, plan_.entries[entry].op->run != nullptr);
-    reply.verdict = run_case(value, plan_.entries[entry].contract,
-                             recorder ? *recorder : static_cast<Launcher&>(*launcher), features);
-    launcher->add_remark(*reply.verdict);
+    const auto once = [&] {
+      device_.begin_case(plan_.seed, patience);
+      std::optional<Recorder> recorder;
+      if (!record.empty()) recorder.emplace(*launcher, record, plan_.entries[entry].op->run != nullptr);
+      Verdict verdict = run_case(value, plan_.entries[entry].contract,
+                                 recorder ? *recorder : static_cast<Launcher&>(*launcher), features);
+      launcher->add_remark(verdict);
+      return verdict;
+    };
+    reply.verdict = configurations_.under_each([&] { return in_both_orders(once); });
   } catch (const CannotRun& error) {
     reply.verdict = {Outcome::not_runnable, {}, error.what()};
     reply.hopeless = true;
   }
   reply.spent = device_.spent();
   return reply;
+}
+
+Verdict Server::in_both_orders(const std::function<Verdict()>& once) {
+  device_.take_collision();
+  Verdict verdict = once();
+  const std::optional<Failure> collision = device_.take_collision();
+  if (!collision || !verdict.ran()) return verdict;
+  device_.reverse_collisions(true);
+  BOOST_SCOPE_EXIT_ALL(this) { device_.reverse_collisions(false); };
+  const Verdict reversed = once();
+  if (!reversed.ran() || verdict.failure.has_value() == reversed.failure.has_value()) return verdict;
+  return Verdict::fail(*collision);
 }
 
 void Server::show(const Request& request) {

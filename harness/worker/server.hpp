@@ -7,6 +7,7 @@
 #include <string>
 
 #include "harness/shared/channel.hpp"
+#include "harness/worker/configurations.hpp"
 #include "harness/worker/observer.hpp"
 #include "harness/worker/target_launcher.hpp"
 
@@ -15,8 +16,8 @@ namespace warpsift {
 /// A worker's side of the conversation: runs what the supervisor asks on one target.
 class Server {
  public:
-  Server(const warpsift_target& target, Device& device, StatusPage& page)
-      : target_(target), device_(device), page_(page) {}
+  Server(const warpsift_target& target, Device& device, StatusPage& page, Configurations& configurations)
+      : target_(target), device_(device), page_(page), configurations_(configurations) {}
 
   /// Says hello and answers requests. The process ends when the supervisor hangs up.
   [[noreturn]] void serve(const std::string& about);
@@ -37,6 +38,8 @@ class Server {
   Request next_request();
   Reply run(std::size_t entry, const Case& value, Features& features, double patience,
             const std::string& record = "");
+  /// Runs a case as `once` does, and again with its collisions reversed if it had any.
+  Verdict in_both_orders(const std::function<Verdict()>& once);
   [[noreturn]] void show(const Request& request);
   void run_batch(const Request& request);
   void draw_upcoming();
@@ -44,6 +47,7 @@ class Server {
   const warpsift_target& target_;
   Device& device_;
   StatusPage& page_;
+  Configurations& configurations_;
   Channel channel_{channel_descriptor};
   Observer observer_{device_};
   bool emulated_ = false;

@@ -205,7 +205,7 @@ int32_t TargetLauncher::invoke(const char* verb) {
 
 void TargetLauncher::conclude(int32_t status, bool on_device) {
   // A fault comes first: a launcher that waits for its kernel sees that fault as an error of its own.
-  std::optional<Failure> failure = on_device ? device_.download(call_, meanwhile_) : std::nullopt;
+  std::optional<Failure> failure = on_device ? device_.download(call_, meanwhile_) : device_.take_fault();
   if (failure && failure->check != Check::error) fail(std::move(*failure));
   require_ok(status);
 

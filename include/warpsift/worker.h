@@ -24,10 +24,22 @@ const char* warpsift_worker_start(void);
 int warpsift_worker_serve(const warpsift_target* target);
 
 /**
+ * The same on "cpu", with the tensors in the emulator's memory. The host has loaded the emulator before its
+ * framework. `graphs` is 0 if the target's work cannot be captured there.
+ */
+int warpsift_worker_serve_emulated(const warpsift_target* target, int graphs);
+
+/**
  * Loads a plugin and serves it; on "cpu", on the emulator. `about` is NULL, or a JSON object whose keys are
  * added to the plugin's description.
  */
 int warpsift_worker_serve_plugin(const char* path, const char* about);
+
+/**
+ * Picks one of several ways to run a kernel, such as an autotuner's configurations, and returns its index.
+ * The case is run again until each has been picked. A finding quotes the options that it ran under.
+ */
+size_t warpsift_worker_choose(const char* const* options, size_t count);
 
 /** Stops (1) or restarts (0) the clock that detects a hang, around an import or a compilation. Calls nest. */
 void warpsift_worker_pause(int paused);

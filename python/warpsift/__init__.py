@@ -9,6 +9,7 @@
 
 from warpsift._entry import Entry, target
 from warpsift._errors import BadTarget, Declined, Unavailable
+from warpsift._extension import extension
 from warpsift._host import compiling, device
 
-__all__ = ["BadTarget", "Declined", "Entry", "Unavailable", "compiling", "device", "target"]
+__all__ = ["BadTarget", "Declined", "Entry", "Unavailable", "compiling", "device", "extension", "target"]

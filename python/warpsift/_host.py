@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from warpsift import _abi
@@ -35,6 +35,12 @@ def serve(target: _abi.Target) -> int:
     return int(_library.warpsift_worker_serve(ctypes.byref(target)))
 
 
+def serve_emulated(target: _abi.Target, *, graphs: bool) -> int:
+    """The same with the tensors in the emulator's memory."""
+    assert _library is not None
+    return int(_library.warpsift_worker_serve_emulated(ctypes.byref(target), graphs))
+
+
 def serve_plugin(path: Path, about: str) -> int:
     """The same for a plugin, with the keys of the JSON object `about` added to its description."""
     assert _library is not None
@@ -42,7 +48,7 @@ def serve_plugin(path: Path, about: str) -> int:
 
 
 def device() -> str:
-    """Where this worker's tensors are: "cuda" or "cpu"."""
+    """Where this worker's kernels run: "cuda" on a GPU, and "cpu" without one."""
     return _device
 
 
@@ -55,6 +61,14 @@ def note(text: str) -> None:
     """Adds a note to the report, at any time."""
     if _library is not None:
         _library.warpsift_worker_note(text.encode())
+
+
+def choose(options: Sequence[str]) -> int:
+    """Picks one of several ways to run a kernel. The case runs again until each has been picked."""
+    if _library is None:
+        return 0
+    texts = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
+    return int(_library.warpsift_worker_choose(texts, ctypes.c_size_t(len(options))))
 
 
 def wrong_tree(file: Path) -> None:

@@ -10,15 +10,16 @@ import errno
 import re
 import traceback
 
-from warpsift import _host
+from warpsift import _emulation, _host
 from warpsift._errors import Unavailable
+from warpsift._extension import NOT_BUILT
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_NO_MEMORY = _any_of(r"can't allocate memory", r"DefaultCPUAllocator: not enough memory")
+_NO_MEMORY = _any_of(r"can't allocate memory", r"std::bad_alloc", r"DefaultCPUAllocator: not enough memory")
 
 _NOT_INSTALLED = _any_of(
     r"cannot open shared object file",
@@ -34,6 +35,7 @@ _NOT_INSTALLED = _any_of(
     r"CUDA_HOME environment variable is not set",
     r"Could not find nvcc",
     r"Ninja is required",
+    NOT_BUILT,
 )
 
 _GPU = r"['\"`]?(cuda|gpu)"
@@ -81,7 +83,7 @@ def _lack(error: BaseException) -> str | None:
     if isinstance(error, ImportError | Unavailable) or _NOT_INSTALLED.search(text):
         return "something is not installed"
     # An AttributeError about `is_cuda` comes from a value that is no tensor.
-    if _host.device() != "cpu" or isinstance(error, AttributeError):
+    if _host.device() != "cpu" or _emulation.serves_torch() or isinstance(error, AttributeError):
         return None
     if _NEEDS_GPU.search(text) or _ASSERTS_GPU.search(_failed_assertion(error)):
         return "it needs a GPU, and this run is on the CPU"

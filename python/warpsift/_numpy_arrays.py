@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from warpsift import _abi
+from warpsift import _abi, _host
 
 
 class _Memory:
@@ -70,7 +70,7 @@ class NumpyArrays:
             return np.empty(shape, dtype)
         strides = [stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim]]
         size = dtype.itemsize + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
-        if tensor.device_type == _abi.DL_CPU:
+        if tensor.device_type == _abi.DL_CPU or _host.device() == "cpu":
             storage = np.asarray(_Memory(tensor.data, size))
         else:
             storage = np.empty(size, np.uint8)

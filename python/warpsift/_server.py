@@ -83,8 +83,9 @@ def _explained(error: BaseException, room: int) -> str:
         summary = " ".join("".join(traceback.format_exception_only(cause)).split())
         headline = f"Caused by {summary[:300]}\n{headline}"
     here = Path(__file__).parent
+    own = (here, here / "_emulation")
     stack = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent != here
+        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent not in own
     ]
     frames = traceback.format_list(stack)
     while frames:

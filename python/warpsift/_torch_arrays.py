@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from warpsift import _abi, _host
+from warpsift import _abi, _emulation, _host
 from warpsift._conversion import is_integer
 from warpsift._errors import Declined
 
@@ -33,16 +33,21 @@ class TorchArrays:
 
     def __init__(self) -> None:
         self._on_gpu = _host.device() == "cuda"
+        self._has_cuda = self._on_gpu or _emulation.serves_torch()
         caches_memory = os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING") != "1"
         self._graph_pool = torch.cuda.MemPool() if self._on_gpu and caches_memory else None
         self._saw_far_tensor = False
 
     @contextlib.contextmanager
     def on_stream(self, stream: int) -> Iterator[None]:
-        if not self._on_gpu:
+        if not self._has_cuda:
             yield
             return
         with torch.cuda.stream(torch.cuda.ExternalStream(stream) if stream else torch.cuda.default_stream()):
+            if not self._on_gpu:
+                # The emulator's allocator needs no help with far tensors or with graphs.
+                yield
+                return
             if not torch.cuda.is_current_stream_capturing():
                 if self._saw_far_tensor:
                     # That call's temporaries may fill many gigabytes, which other workers need.
@@ -59,10 +64,11 @@ class TorchArrays:
                 yield
 
     def view(self, tensor: _abi.DLTensor) -> Any:
+        on_cpu = tensor.device_type == _abi.DL_CPU or not self._has_cuda
         if not tensor.data:
-            device = "cpu" if tensor.device_type == _abi.DL_CPU else "cuda"
-            return torch.empty_like(self.placeholder(tensor), device=device)
+            return torch.empty_like(self.placeholder(tensor), device="cpu" if on_cpu else "cuda")
         _managed.tensor = tensor
+        _managed.tensor.device_type = _abi.DL_CPU if on_cpu else _abi.DL_CUDA
         view = torch.from_dlpack(_new_capsule(ctypes.addressof(_managed), _CAPSULE_NAME, None))
         self._saw_far_tensor |= view.numel() >= _FAR_ELEMENTS
         return view
@@ -82,5 +88,7 @@ class TorchArrays:
         destination.copy_(source)
 
     def may_inspect(self, array: Any) -> bool:
+        if not array.is_cuda:
+            return True
         # Most kernels return int64 indices, and a wait in each call would put a sync into every burst.
-        return not array.is_cuda or not (is_integer(array.dtype) or torch.cuda.is_current_stream_capturing())
+        return not ((self._on_gpu and is_integer(array.dtype)) or torch.cuda.is_current_stream_capturing())

@@ -13,7 +13,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from warpsift import _host, _triton, worker
+from warpsift import _host, worker
+from warpsift._emulation import interpreter
 from warpsift._entry import Entry, Parameters
 from warpsift._errors import BadTarget, Unavailable
 from warpsift._excerpt import STAND_INS, Excerpt
@@ -56,7 +57,9 @@ def _set_up_cpu(excerpt: Excerpt, library: str | None) -> None:
     excerpt.imports.add("import os")
     on_cpu('os.environ["CUDA_VISIBLE_DEVICES"] = ""')
     if "triton" in sys.modules:
-        on_cpu('os.environ["TRITON_INTERPRET"] = "1"', f"{excerpt.expression(_triton.correct_interpreter)}()")
+        on_cpu(
+            'os.environ["TRITON_INTERPRET"] = "1"', f"{excerpt.expression(interpreter.correct_interpreter)}()"
+        )
     if module := sys.modules.get(f"warpsift.adapters.{library}.without_gpu"):
         on_cpu(f"{excerpt.expression(module.prepare)}()")
 

@@ -10,7 +10,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from warpsift import _files, _git, _host, _libraries, _search_path, _triton
+from warpsift import _emulation, _files, _git, _host, _libraries, _search_path, _triton
 from warpsift._entry import Entry
 from warpsift._errors import BadTarget, Unavailable
 from warpsift._instance import arrays_named
@@ -26,7 +26,7 @@ def prepare_environment() -> None:
     # The supervisor runs a worker for each core.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     if _host.device() == "cpu":
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        _emulation.start()
     _triton.prepare()
 
 
@@ -68,7 +68,11 @@ def main(arguments: list[str]) -> int:
             about["entries"] = [dict(entry) for entry in served.entries]
         return _host.serve_plugin(served.path, json.dumps(about))
     server = Server(served, about)
-    return _host.serve(server.table)
+    if _host.device() == "cuda" or all(entry.arrays == "numpy" for entry in served):
+        return _host.serve(server.table)
+    # NumPy's work, and that of a torch without CUDA, cannot be captured.
+    in_numpy = any(entry.arrays == "numpy" and entry.contract.get("capturable") for entry in served)
+    return _host.serve_emulated(server.table, graphs=_emulation.serves_torch() and not in_numpy)
 
 
 if __name__ == "__main__":

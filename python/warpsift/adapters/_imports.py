@@ -13,6 +13,13 @@ NEEDS_GPU = "it needs a GPU"
 """The `unavailable` of an entry point that a run on the CPU leaves out, unless it was asked for by name."""
 
 
+def missing_cuda(*modules: str) -> str | None:
+    """As `missing`, for code that needs torch to have a CUDA device: a GPU or the emulator."""
+    import torch
+
+    return missing(*modules) if torch.cuda.is_available() else NEEDS_GPU
+
+
 def missing(*modules: str) -> str | None:
     """Imports the modules. Returns None, or why one of them is not to be had."""
     for module in modules:

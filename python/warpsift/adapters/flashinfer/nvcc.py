@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import ctypes
-import fcntl
-import hashlib
 import os
-import shutil
-import subprocess
 import sys
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import warpsift
+from warpsift import _nvcc
 
 SOURCES = Path(__file__).parent / "cuda"
 ROUTER = "fused_topk_deepseek"
 """The one function whose kernel is not in a header, but in a file that needs tvm-ffi."""
 
 # FlashInfer's JIT builds with fast math and without assertions. The rest is what any plugin needs.
-_FLAGS = ("-std=c++17", "-use_fast_math", "-DNDEBUG", "-w", "-lineinfo", "--no-compress", "-Xcompiler=-fPIC")
-# The emulator presents the architecture of this PTX, so the launchers take the same paths as on an H100.
-_PTX_ONLY = "-gencode=arch=compute_90,code=compute_90"
+_FLAGS = ("-std=c++17", "-use_fast_math", "-DNDEBUG", "-w", *_nvcc.FOR_THE_EMULATOR, "-Xcompiler=-fPIC")
 
 
 @dataclass(frozen=True)
@@ -57,19 +49,12 @@ class Builder:
     """A cache of objects and plugins for one state of the headers, one compiler and one device."""
 
     def __init__(self, cache: Path, folders: Folders) -> None:
-        cuda_home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
-        nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=f"{cuda_home}/bin")
-        if nvcc is None:
-            raise warpsift.Unavailable(
-                "FlashInfer's headers need nvcc. Install the CUDA Toolkit, or set CUDA_HOME."
-            )
         abi = Path(os.environ["WARPSIFT_PREFIX"]) / "include"
-        architecture = _PTX_ONLY if warpsift.device() == "cpu" else _native_architecture()
+        architecture = _nvcc.target()
         cccl = [folders.cccl / name for name in ("cub", "libcudacxx/include", "thrust")]
-        self._nvcc = [nvcc, *_FLAGS, architecture]
+        self._flags = [*_FLAGS, architecture]
         self._includes = [f"-I{path}" for path in (SOURCES, abi, folders.include, *cccl)]
         self._router = _RouterBuild(folders)
-        version = _run([nvcc, "--version"])
         files = [
             *sorted(SOURCES.iterdir()),
             abi / "warpsift/call.hpp",
@@ -77,21 +62,20 @@ class Builder:
             *(folder / "cub/version.cuh" for folder in cccl if (folder / "cub/version.cuh").is_file()),
             *self._router.sources,
         ]
-        self._folder = cache / _digest(
-            [f"{version} {_FLAGS} {architecture}".encode(), *map(Path.read_bytes, files)]
+        self._folder = cache / _nvcc.digest(
+            [f"{_nvcc.version()} {_FLAGS} {architecture}".encode(), *map(Path.read_bytes, files)]
         )
         self._plugin_header = (abi / "warpsift/plugin.hpp").read_bytes()
 
     def plugin(self, functions: list[str], table: str) -> Path:
         """Links `table`, a C++ source, with cuda/FUNCTION.cu for each of `functions`."""
         link = ["-shared", "-cudart=shared", *(self._router.link if ROUTER in functions else ())]
-        plugin = self._folder / f"{_digest([table.encode(), self._plugin_header, str(link).encode()])}.so"
+        plugin = (
+            self._folder / f"{_nvcc.digest([table.encode(), self._plugin_header, str(link).encode()])}.so"
+        )
         if plugin.exists():
             return plugin
-        self._folder.mkdir(parents=True, exist_ok=True)
-        # Every worker of a run asks at once. One builds and the others wait.
-        with (self._folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with _nvcc.locked(self._folder):
             if not plugin.exists():
                 objects = self._objects(functions)
                 self._build(plugin, ".cpp", table, [*map(str, objects), *link])
@@ -122,10 +106,13 @@ class Builder:
 
     def _build(self, output: Path, suffix: str, text: str, arguments: list[str]) -> None:
         """An interrupted build leaves no output behind."""
-        source = self._folder / f"{_digest([text.encode()])}{suffix}"
+        source = self._folder / f"{_nvcc.digest([text.encode()])}{suffix}"
         partial = source.with_suffix(".partial")
         source.write_text(text)
-        _run([*self._nvcc, str(source), *arguments, *self._includes, "-o", str(partial)])
+        _nvcc.run(
+            [*self._flags, str(source), *arguments, *self._includes, "-o", str(partial)],
+            "FlashInfer's headers",
+        )
         partial.rename(output)
 
 
@@ -134,25 +121,3 @@ def _family(function: str) -> str:
     return next(
         (header for header in ("sampling.cuh", "ragged.cuh", "pages.cuh") if header in text), function
     )
-
-
-def _native_architecture() -> str:
-    """Machine code for this worker's GPU. `-arch=native` would not tell the cache which GPU that is."""
-    driver, major, minor = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_int()
-    for value, attribute in ((major, 75), (minor, 76)):  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
-        if driver.cuInit(0) or driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, 0):
-            raise warpsift.Unavailable("the CUDA driver did not give the GPU's compute capability")
-    return f"-gencode=arch=compute_{major.value}{minor.value},code=sm_{major.value}{minor.value}"
-
-
-def _digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[:16]
-
-
-def _run(command: list[str]) -> str:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise warpsift.Unavailable(
-            f"nvcc failed on FlashInfer's headers:\n{(done.stdout + done.stderr)[:3000]}"
-        )
-    return done.stdout

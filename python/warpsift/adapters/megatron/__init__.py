@@ -13,10 +13,11 @@ LIBRARY = Library(package="megatron.core", distribution="megatron-core", tested=
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports megatron.core, which imports nearly all of itself."""
     import megatron.core  # noqa: F401
+    import torch
 
     from warpsift.adapters.megatron import kv_append, moe, prefix, routing, sampling, without_gpu
 
-    if warpsift.device() == "cpu":
+    if not torch.cuda.is_available():
         library.notes.append(without_gpu.prepare())
     yield from sampling.entries()
     yield from routing.entries()

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import accepts, missing
@@ -45,7 +44,6 @@ def _append(
 
 def entry() -> Entry:
     """The writer, on a cache of one layer."""
-    interpreted = warpsift.device() == "cpu"
     unavailable = missing(_MODULE)
     left_out = {
         **dict.fromkeys(
@@ -59,17 +57,13 @@ def entry() -> Entry:
         dummy = {"arguments": ["reserved_slot"], "reserved": "untouched"}
     else:
         left_out["reserved"] = "this release stores padding tokens in the dummy block"
-    limits = {"tokens": {"min": 0}}
-    if interpreted:
-        limits = {"tokens": {"min": 0, "max": 16}, "heads": {"max": 4}, "elements": {"max": 1 << 18}}
-        left_out |= dict.fromkeys(limits, "Triton's interpreter is too slow for more")
     return Entry(
         "kv.write",
         _append,
         name="kv.append",
         unavailable=unavailable,
         left_out=left_out,
-        cases=100 if interpreted else 300,
+        cases=300,
         dtypes=FLOATS,
         index_dtypes=INDICES,
         layouts=[
@@ -84,8 +78,8 @@ def entry() -> Entry:
             "unaligned",
             "far",
         ],
-        limits=limits,
-        recompiles_on=[] if interpreted else ["head_size"],
+        limits={"tokens": {"min": 0}},
+        recompiles_on=["head_size"],
         capturable=True,
         repeatable=True,
         batch_invariant=True,

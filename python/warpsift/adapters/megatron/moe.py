@@ -10,12 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.megatron.context import model_config, new_context, new_request, process_groups
-from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL, interpreter_limits
+from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL
 from warpsift.adapters.megatron.without_gpu import as_cuda
 
 _MASK = "megatron.core.transformer.moe.inference_routing_mask_kernel"
@@ -130,22 +129,16 @@ def _dispatch(
 
 
 def _cost(left_out: dict[str, str], *, empty: bool = False, aligned: bool = False) -> dict[str, Any]:
-    """The interpreter pays for each pair of a case, and a GPU for each new shape."""
-    shapes = ["tokens", "top_k", "hidden", "local_experts", *(["alignment"] if aligned else [])]
-    on_gpu = warpsift.device() == "cuda"
-    most = {"tokens": 24, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 8}
-    limits = {"tokens": {"max": 8192}} if on_gpu else {size: {"max": most[size]} for size in shapes}
-    limits["tokens"]["min"] = 0 if empty else 1
+    """Each new shape costs a compilation."""
     return {
-        "cases": 200 if on_gpu else 60,
-        "recompiles_on": shapes if on_gpu else [],
-        "limits": limits,
-        "left_out": {"tokens": TALL, **interpreter_limits("capturable", *shapes), **left_out},
+        "cases": 200,
+        "recompiles_on": ["tokens", "top_k", "hidden", "local_experts", *(["alignment"] if aligned else [])],
+        "limits": {"tokens": {"min": 0 if empty else 1, "max": 8192}},
+        "left_out": {"tokens": TALL, **left_out},
     }
 
 
 def _permutes() -> Iterator[Entry]:
-    on_gpu = warpsift.device() == "cuda"
     yield Entry(
         "dispatcher.permute",
         _mask_padding,
@@ -154,14 +147,14 @@ def _permutes() -> Iterator[Entry]:
         cases=200,
         index_dtypes=INDICES,
         layouts=["offset"],
-        limits={"tokens": {"min": 0, "max": 8192 if on_gpu else 1024}},
-        recompiles_on=["top_k"] if on_gpu else [],
+        limits={"tokens": {"min": 0, "max": 8192}},
+        recompiles_on=["top_k"],
         in_place=True,
-        capturable=on_gpu,
+        capturable=True,
         repeatable=True,
         sentinel_ids="allowed",
         repeated_experts="allowed",
-        left_out={"row_stride": CONTIGUOUS, "tokens": TALL, **interpreter_limits("capturable", "tokens")},
+        left_out={"row_stride": CONTIGUOUS, "tokens": TALL},
     )
     permute_lacks = {
         "row_stride": CONTIGUOUS,
@@ -178,7 +171,7 @@ def _permutes() -> Iterator[Entry]:
         dtypes=FLOATS,
         index_dtypes=INDICES,
         layouts=["offset"],
-        capturable=on_gpu,
+        capturable=True,
         sentinel_ids="allowed",
         **_cost(
             {
@@ -223,7 +216,7 @@ def _combines() -> Iterator[Entry]:
         "dtypes": FLOATS,
         "index_dtypes": INDICES,
         "layouts": ["offset"],
-        "capturable": warpsift.device() == "cuda",
+        "capturable": True,
         "repeated_experts": "allowed",
         "output_dtype": "float32",
         "padding_rows": "untouched",

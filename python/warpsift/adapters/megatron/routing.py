@@ -10,11 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
-from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL, interpreter_limits
+from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL
 
 _UTILS = "megatron.core.transformer.moe.moe_utils"
 _SIGMOID_TOP_K = "megatron.core.inference.moe.sigmoid_topk"
@@ -72,7 +71,6 @@ def _align(
 
 
 def _torch_routers() -> Iterator[Entry]:
-    on_gpu = warpsift.device() == "cuda"
     left_out = {
         "int32": _INT64,
         "empty_batch": "with groups, it raises an error for a batch without tokens",
@@ -82,7 +80,6 @@ def _torch_routers() -> Iterator[Entry]:
         "nan_weights": "a NaN score stays NaN",
         "weight_dtype": "it returns the weights in the dtype of the logits",
         "fused": "the fused router is Transformer Engine's",
-        **({} if on_gpu else {"capturable": "the CPU has no CUDA graphs"}),
     }
     by_logits = {
         "ranks": "logits",
@@ -118,7 +115,7 @@ def _torch_routers() -> Iterator[Entry]:
             dtypes=FLOATS,
             index_dtypes=["int64"],
             layouts=["row_stride", "offset"],
-            capturable=on_gpu,
+            capturable=True,
             repeatable=True,
             group_score="top_share",
             weight_dtype="input",
@@ -128,7 +125,6 @@ def _torch_routers() -> Iterator[Entry]:
 
 
 def _triton_router() -> Entry:
-    on_gpu = warpsift.device() == "cuda"
     asserted = "the wrapper asserts contiguous float32 logits"
     supported = "it supports at most 512 experts, and a top_k from 2 to 32"
     return Entry(
@@ -136,17 +132,16 @@ def _triton_router() -> Entry:
         _sigmoid_top_k,
         name="route.sigmoid_triton",
         unavailable=missing(_SIGMOID_TOP_K),
-        cases=200 if on_gpu else 60,
+        cases=200,
         index_dtypes=["int64"],
         layouts=["offset"],
         limits={
-            "tokens": {"min": 0, "max": 8192 if on_gpu else 6},
+            "tokens": {"min": 0, "max": 8192},
             "experts": {"min": 2, "max": 512},
-            # From 8 on it calls tl.topk, which takes the interpreter seconds.
-            "top_k": {"min": 2, "max": 32 if on_gpu else 7},
+            "top_k": {"min": 2, "max": 32},
         },
-        recompiles_on=["experts", "top_k"] if on_gpu else [],
-        capturable=on_gpu,
+        recompiles_on=["experts", "top_k"],
+        capturable=True,
         repeatable=True,
         scoring="sigmoid",
         renormalizes="always",
@@ -160,35 +155,25 @@ def _triton_router() -> Entry:
             "non_finite": "it is documented for finite logits only",
             "slot_order": _UNSORTED,
             "batch_invariant": "outside batch-invariant mode, it sums with fewer warps from 1,024 tokens on",
-            **interpreter_limits("capturable", "tokens", "top_k"),
         },
     )
 
 
 def _aligner(builder: str, lacks: dict[str, str], limits: dict[str, Any], **rules: Any) -> Entry:
-    on_gpu = warpsift.device() == "cuda"
-    sizes = {"tokens": 8192} if on_gpu else {"tokens": 80, "top_k": 4, "local_experts": 8}
-    bounds = {size: {"max": most} for size, most in sizes.items()}
-    bounds["tokens"]["min"] = 0
     return Entry(
         "dispatcher.align",
         functools.partial(_align, builder),
         name=f"align.{builder}",
         unavailable=missing(_FUSED_MOE),
-        cases=200 if on_gpu else 60,
+        cases=200,
         index_dtypes=INDICES,
         layouts=["offset"],
-        limits={**bounds, **limits},
-        recompiles_on=["tokens", "top_k", "local_experts", "block_size"] if on_gpu else [],
-        capturable=on_gpu,
+        limits={"tokens": {"min": 0, "max": 8192}, **limits},
+        recompiles_on=["tokens", "top_k", "local_experts", "block_size"],
+        capturable=True,
         sentinel_ids="allowed",
         repeated_experts="allowed",
-        left_out={
-            "row_stride": CONTIGUOUS,
-            "tokens": TALL,
-            **lacks,
-            **interpreter_limits("capturable", *sizes),
-        },
+        left_out={"row_stride": CONTIGUOUS, "tokens": TALL, **lacks},
         **rules,
     )
 

@@ -131,7 +131,7 @@ def _sampler(new_backend: Callable[..., Any]) -> Callable[..., tuple[Tensor, Ten
 
 
 def _why_no_flashinfer() -> str | None:
-    if warpsift.device() == "cpu":
+    if not torch.cuda.is_available():
         return NEEDS_GPU
     if reason := missing(f"{_PACKAGE}.flashinfer_sampling", "flashinfer"):
         return f"{reason} (FlashInfer is `pip install flashinfer-python`)"

@@ -1,4 +1,4 @@
-"""All that the adapter changes so that Megatron runs on the CPU. On a GPU, none of it has any effect."""
+"""All that the adapter changes so that Megatron runs where torch has no CUDA device."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-
-import warpsift
 
 
 class _Unpinned(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -32,14 +30,14 @@ class _ClaimsCuda(Tensor):  # type: ignore[misc]
 def prepare() -> str:
     """Sends what Megatron allocates on the current GPU to the CPU. Returns a note for the report."""
     torch.cuda.current_device = lambda: "cpu"
-    # Some grids have a program for each multiprocessor, and the interpreter runs them one by one.
+    # Some grids have a program for each multiprocessor.
     torch.cuda.get_device_properties = lambda device=None: SimpleNamespace(multi_processor_count=3)
     return "Megatron ran with the CPU as its current device, no pinned memory, and tensors that claim CUDA."
 
 
 def unpinned() -> contextlib.AbstractContextManager[Any]:
     """Surrounds code that asks for pinned memory, which needs a driver."""
-    return _Unpinned() if warpsift.device() == "cpu" else contextlib.nullcontext()
+    return contextlib.nullcontext() if torch.cuda.is_available() else _Unpinned()
 
 
 def as_cuda(tensor: Tensor) -> Tensor:

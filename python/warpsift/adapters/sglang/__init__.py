@@ -18,6 +18,8 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of SGLang that the selected entry points call: each takes seconds."""
+    import torch
+
     from warpsift.adapters.sglang import (
         filters,
         jit,
@@ -30,7 +32,7 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
         writers,
     )
 
-    if warpsift.device() == "cpu":
+    if not torch.cuda.is_available():
         library.notes.append(without_gpu.prepare())
     jit.keep_off_the_hang_clock()
     for family in (sampler, filters, selection, speculation, moe, writers, radix_cache):

@@ -12,7 +12,6 @@ from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
-from warpsift.adapters.sglang.contracts import for_triton
 from warpsift.adapters.sglang.without_gpu import as_cuda
 
 _PACKAGE = "sglang.kernels.ops.sampling"
@@ -50,10 +49,9 @@ def entries(library: Installation) -> Iterator[Entry]:
         "non_finite": "tolerated",
         "empty_batch": "allowed",
     }
-    small = {"rows": 3, "elements": 20_000}
     allocates = {"strided_output": "the wrapper allocates its output"}
     in_torch = "the wrapper leaves 16-bit logits to torch.softmax"
-    softmax = {
+    softmax: dict[str, Any] = {
         **shared,
         "left_out": {
             **allocates,
@@ -69,7 +67,7 @@ def entries(library: Installation) -> Iterator[Entry]:
         _softmax,
         name="filter.softmax",
         unavailable=missing(_softmax_module()),
-        **for_triton(softmax, small),
+        **softmax,
     )
     renorm: dict[str, Any] = {
         **shared,
@@ -86,7 +84,7 @@ def entries(library: Installation) -> Iterator[Entry]:
         "top_k_range": "any",
         "probs_sum": "any",
     }
-    yield Entry("sampler.filter", _top_k, name="filter.top_k", **for_triton(top_k, small))
+    yield Entry("sampler.filter", _top_k, name="filter.top_k", **top_k)
     top_p = {
         **renorm,
         "top_p_ties": "keep_all",
@@ -102,4 +100,4 @@ def entries(library: Installation) -> Iterator[Entry]:
             ("float16", "bfloat16"), "a row of 16 bits lacks the mass of 1 that the kernel assumes"
         ),
     }
-    yield Entry("sampler.filter", _top_p, name="filter.top_p", **for_triton(top_p, small, cases=40))
+    yield Entry("sampler.filter", _top_p, name="filter.top_p", **top_p)

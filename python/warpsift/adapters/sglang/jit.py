@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import warpsift
-from warpsift.adapters._imports import NEEDS_GPU, missing
+from warpsift.adapters._imports import missing, missing_cuda
 
 _UTILS = "sglang.kernels.jit.utils"
 
@@ -39,4 +39,4 @@ def _guarded(load_jit: Callable[..., Any]) -> Callable[..., Any]:
 
 def missing_kernel(*modules: str) -> str | None:
     """Imports the modules that wrap a kernel. Returns None, or why the kernel cannot run."""
-    return NEEDS_GPU if warpsift.device() == "cpu" else missing("tvm_ffi", *modules)
+    return missing_cuda("tvm_ffi", *modules)

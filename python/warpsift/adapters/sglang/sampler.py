@@ -14,9 +14,8 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters import Installation
-from warpsift.adapters._imports import NEEDS_GPU, missing, source_has
+from warpsift.adapters._imports import missing, missing_cuda, source_has
 from warpsift.adapters.sglang import server, without_gpu
-from warpsift.adapters.sglang.contracts import for_triton
 
 _MODULE = "sglang.srt.layers.sampler"
 
@@ -194,9 +193,9 @@ def entries(library: Installation) -> Iterator[Entry]:
         "sampler.sample",
         _SeededSampler,
         name="sampler.seeded",
-        **for_triton(seeded, {"rows": 4, "elements": 20_000}),
+        **seeded,
     )
-    unavailable = NEEDS_GPU if warpsift.device() == "cpu" else missing(_MODULE, "flashinfer.sampling")
+    unavailable = missing_cuda(_MODULE, "flashinfer.sampling")
     yield Entry(
         "sampler.sample",
         _FlashInferSampler,

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import FLOATS, INDICES
@@ -163,7 +162,6 @@ def entries(library: Installation) -> Iterator[Entry]:
     if not library.wants("select."):
         return
     if library.wants("select.torch"):
-        on_cpu = warpsift.device() == "cpu"
         yield Entry(
             "sampler.select",
             _in_torch,
@@ -172,7 +170,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             dtypes=FLOATS,
             index_dtypes=INDICES,
             layouts=["row_stride", "offset"],
-            capturable=not on_cpu,
+            capturable=True,
             repeatable=True,
             order="descending",
             short_rows="minus_one",
@@ -183,7 +181,6 @@ def entries(library: Installation) -> Iterator[Entry]:
                 "signed_zeros": "on a GPU, torch.topk ranks the bits of the scores",
                 "batch_invariant": "torch.topk picks its algorithm, and so its ties, by the batch's shape",
                 "non_finite": "the function takes a score of -inf for one outside the row",
-                **({"capturable": "there are no CUDA graphs on the CPU"} if on_cpu else {}),
             },
         )
     if has_module(_ARGMAX):

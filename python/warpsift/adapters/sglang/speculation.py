@@ -13,7 +13,6 @@ from torch import Tensor
 from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._imports import has_module, missing
-from warpsift.adapters.sglang.contracts import for_triton
 from warpsift.adapters.sglang.jit import missing_kernel
 from warpsift.adapters.sglang.without_gpu import as_cuda
 
@@ -74,7 +73,6 @@ def _entry(name: str, call: Callable[..., Any], module: str, function: str, **co
 
 
 def _in_triton(name: str, call: Callable[..., Any], module: str, function: str, **contract: Any) -> Entry:
-    contract = for_triton(contract, {"rows": 4, "drafts": 4, "elements": 40_000})
     return _entry(name, call, module, function, unavailable=missing(f"{_PACKAGE}.{module}"), **contract)
 
 

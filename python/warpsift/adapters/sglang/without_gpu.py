@@ -1,4 +1,4 @@
-"""All that the adapter changes so that SGLang's Triton and torch code runs on the CPU."""
+"""All that the adapter changes so that SGLang's Triton and torch code runs where torch has no CUDA device."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-
-import warpsift
 
 
 class _Host(str):
@@ -27,7 +25,7 @@ def prepare() -> str:
     """Call before anything imports SGLang. Returns a note for the report."""
     # Inductor cannot compile a function that launches an interpreted Triton kernel.
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
-    # Some grids have a program for each multiprocessor, and the interpreter runs them one by one.
+    # Some grids have a program for each multiprocessor.
     torch.cuda.get_device_properties = lambda device=None: SimpleNamespace(
         multi_processor_count=3, max_threads_per_multi_processor=2048
     )
@@ -55,5 +53,5 @@ def launch_on_the_host(module: Any, name: str) -> None:
     def launch(*tensors: Tensor) -> Tensor:
         return wrapper(*map(as_cuda, tensors))
 
-    if warpsift.device() == "cpu":
+    if not torch.cuda.is_available():
         setattr(module, name, launch)

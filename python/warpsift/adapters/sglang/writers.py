@@ -9,12 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
-from warpsift.adapters.sglang.contracts import for_triton
 from warpsift.adapters.sglang.jit import missing_kernel
 
 _PACKAGE = "sglang.kernels.ops.kvcache"
@@ -29,7 +27,6 @@ _SHARED: dict[str, Any] = {
     "values": "any_bits",
 }
 _ANY_BATCH = {"tokens": {"min": 0}}
-_SMALL = {"tokens": 32, "elements": 1 << 18}
 _ROW_A_TOKEN = {"short_addresses": "the kernel needs a slot for every row of its source"}
 _RESERVING: dict[str, Any] = {**_SHARED, "padding": "none", "reserved": "untouched"}
 _NO_SENTINEL = {**_ROW_A_TOKEN, "padding": "SGLang aims padding at the reserved slot, and never at -1"}
@@ -121,7 +118,7 @@ def _store_cache_entry() -> Entry:
 def _flash_entries(float8_is_missing: str | None) -> Iterator[Entry]:
     unavailable = missing(_FLASH)
     strides = ["block_stride", "inner_strides", "token_stride"]
-    contract = {
+    contract: dict[str, Any] = {
         **_SHARED,
         "layouts": ["nhd", "hnd", "interleaved", *strides, "offset", "unaligned", "far"],
         "limits": _ANY_BATCH,
@@ -135,7 +132,6 @@ def _flash_entries(float8_is_missing: str | None) -> Iterator[Entry]:
             "swa_slot_mapping": "the op has no second table from slots to slots",
         },
     }
-    contract = for_triton(contract, _SMALL)
     name = "kv.reshape_and_cache_flash"
     yield Entry(
         "kv.write",
@@ -174,7 +170,7 @@ def _mla_entries(float8_is_missing: str | None) -> Iterator[Entry]:
     }
     # Rows of 36 + 64 elements of 8 or 16 bits are no multiple of 16 bytes, and go to the Triton kernel.
     widths = {"head_size": {"values": [36, 512]}, "rope_size": {"values": [64]}}
-    contract = {
+    contract: dict[str, Any] = {
         **_RESERVING,
         "layouts": [*layouts, "block_stride"] if paged else layouts,
         "limits": {**_ANY_BATCH, **widths},
@@ -191,7 +187,7 @@ def _mla_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         name="kv.mla",
         unavailable=unavailable,
         dtypes=FLOATS + _FLOAT8,
-        **for_triton(contract, _SMALL),
+        **contract,
     )
     contract = {
         **_RESERVING,
@@ -211,13 +207,13 @@ def _mla_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         unavailable=float8_is_missing or unavailable,
         dtypes=FLOATS,
         cache_dtype="float8",
-        **for_triton(contract, _SMALL),
+        **contract,
     )
 
 
 def entries(library: Installation) -> Iterator[Entry]:
     """The writers of the default pool, of a head-major pool and of MLA's pool."""
-    too_old = warpsift.device() != "cpu" and torch.cuda.get_device_capability() < (8, 9)
+    too_old = torch.cuda.is_available() and torch.cuda.get_device_capability() < (8, 9)
     float8_is_missing = "float8 needs a GPU of compute capability 8.9" if too_old else None
     if library.wants("kv.store_cache"):
         yield _store_cache_entry()

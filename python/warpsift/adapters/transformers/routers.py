@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Declined, Entry
 from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import missing
@@ -86,17 +85,15 @@ def _route(module: str, name: str, logits: Tensor, top_k: int, **settings: Any) 
 
 def entries() -> Iterator[Entry]:
     """One for each model."""
-    on_gpu = warpsift.device() == "cuda"
     shared = {
         "dtypes": FLOATS,
         "index_dtypes": ["int64"],
         "layouts": ["row_stride", "offset"],
         "limits": {"tokens": {"min": 0}, "experts": {"max": 512}},
-        "capturable": on_gpu,
+        "capturable": True,
         "repeatable": True,
         "score_error": "relative",
     }
-    left_out = _LEFT_OUT if on_gpu else {**_LEFT_OUT, "capturable": "the CPU has no CUDA graphs"}
     for model, (name, rules, reasons) in _ROUTERS.items():
         module = f"transformers.models.{model}.modeling_{model}"
         unavailable = missing(module)
@@ -107,6 +104,6 @@ def entries() -> Iterator[Entry]:
             functools.partial(_route, module, name),
             name=f"router.{model}",
             unavailable=unavailable,
-            left_out={**left_out, **reasons},
+            left_out={**_LEFT_OUT, **reasons},
             **{**shared, **rules},
         )

@@ -17,8 +17,9 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of vLLM that the selected entry points call: each takes seconds."""
-    from warpsift.adapters.vllm import kv, moe, sampler, selection, without_gpu
+    from warpsift.adapters.vllm import extension, kv, moe, sampler, selection, without_gpu
 
+    extension.prepare(library)
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
     for family in (sampler, selection, moe, kv):

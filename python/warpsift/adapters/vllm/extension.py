@@ -3,14 +3,41 @@
 from __future__ import annotations
 
 import functools
+import sys
+import types
 from pathlib import Path
 
 import warpsift
+from warpsift.adapters import Installation
 from warpsift.adapters._imports import NEEDS_GPU, missing
 from warpsift.adapters._sources import require_built
+from warpsift.adapters.vllm import sources
 
-_MOE = "_moe_C_stable_libtorch"
-_EXTENSIONS = {"_C": "_C_stable_libtorch", "_C_cache_ops": "_C_stable_libtorch", "_moe_C": _MOE}
+_MAIN, _MOE = "_C_stable_libtorch", "_moe_C_stable_libtorch"
+_EXTENSIONS = {"_C": _MAIN, "_C_cache_ops": _MAIN, "_moe_C": _MOE}
+
+
+class _StandIn(types.ModuleType):
+    """Takes the place of an extension that vLLM imports for its side effects."""
+
+    has_kernels = False
+
+
+def prepare(library: Installation) -> None:
+    """Builds the kernels from a checkout's sources, unless its own extensions can run them.
+
+    Those hold only machine code, so they need a GPU. Call this before anything imports vLLM.
+    """
+    import torch
+
+    if warpsift.device() == "cuda" and any(library.path.glob(f"{_MAIN}.*so")):
+        return
+    root = sources.folder(library) if torch.cuda.is_available() else None
+    for name in (_MAIN, _MOE):
+        stand_in = sys.modules[f"vllm.{name}"] = _StandIn(f"vllm.{name}")
+        stand_in.has_kernels = root is not None
+    if root is not None:
+        sources.build(library, root)
 
 
 def missing_op(name: str) -> str | None:
@@ -19,11 +46,13 @@ def missing_op(name: str) -> str | None:
     import vllm
 
     namespace, _, op = name.partition("::")
-    if warpsift.device() == "cpu":
-        defined = hasattr(getattr(torch.ops, namespace), op)
-        return None if defined and torch._C._dispatch_has_kernel_for_dispatch_key(name, "CPU") else NEEDS_GPU
-    require_current(Path(vllm.__file__).parent, _EXTENSIONS[namespace])
-    if reason := missing(f"vllm.{_EXTENSIONS[namespace]}"):
+    module = f"vllm.{_EXTENSIONS[namespace]}"
+    loaded = sys.modules.get(module)
+    if not isinstance(loaded, _StandIn):
+        require_current(Path(vllm.__file__).parent, _EXTENSIONS[namespace])
+    elif not loaded.has_kernels:
+        return NEEDS_GPU if warpsift.device() == "cpu" else f"{module} is not built, and has no sources here"
+    if reason := missing(module):
         return reason
     return None if hasattr(getattr(torch.ops, namespace), op) else f"this release has no op {name}"
 
@@ -31,11 +60,11 @@ def missing_op(name: str) -> str | None:
 @functools.cache
 def require_current(package: Path, extension: str) -> None:
     """Compares an extension with its own sources only, because a build leaves the other one as it is."""
-    sources = package.parent / "csrc"
+    csrc = package.parent / "csrc"
     units = []
-    for unit in (*sources.rglob("*.cu"), *sources.rglob("torch_bindings.cpp")):
-        folder = next(part for part in unit.relative_to(sources).parts if part != "libtorch_stable")
+    for unit in (*csrc.rglob("*.cu"), *csrc.rglob("torch_bindings.cpp")):
+        folder = next(part for part in unit.relative_to(csrc).parts if part != "libtorch_stable")
         if folder not in ("cpu", "rocm") and (folder == "moe") == (extension == _MOE):
             units.append(unit)
     for built in package.glob(f"{extension}.*so"):
-        require_built(built, units, sources)
+        require_built(built, units, csrc)

@@ -101,7 +101,7 @@ def _workspace_entries(library: Installation) -> Iterator[Entry]:
         kernel = functools.partial(_with_workspace, "persistent_topk")
         yield _entry("persistent_topk", kernel, limits=limits, left_out=left_out, **shared)
     if library.wants("cuda.cooperative_topk"):
-        unsuited = warpsift.device() != "cpu" and torch.cuda.get_device_capability()[0] not in (9, 10)
+        unsuited = torch.cuda.is_available() and torch.cuda.get_device_capability()[0] not in (9, 10)
         yield _entry(
             "cooperative_topk",
             functools.partial(_with_workspace, "cooperative_topk"),

@@ -10,7 +10,7 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._contracts import ATOMIC_ORDER, INDICES, graphs
+from warpsift.adapters._contracts import ATOMIC_ORDER, INDICES
 from warpsift.adapters._imports import NEEDS_GPU, missing
 from warpsift.adapters.sglang.jit import missing_kernel
 from warpsift.adapters.sglang.moe.common import PACKAGE, function, triton_kernel
@@ -110,7 +110,6 @@ def entries() -> Iterator[Entry]:
                 **unwritten,
                 **dict.fromkeys(("tokens", "top_k"), "the engine calls it for at most 64 pairs"),
             },
-            small={},
         ),
     )
     yield aligner(
@@ -121,7 +120,8 @@ def entries() -> Iterator[Entry]:
         limits={"tokens": {"min": 0}},
         unused_rows="filled",
         unused_blocks="filled",
-        **graphs({**_DENSE, **ATOMIC_ORDER}),
+        capturable=True,
+        left_out={**_DENSE, **ATOMIC_ORDER},
     )
     for name, drops_sentinels in (("moe.align.block_size", False), ("moe.align.block_size_local", True)):
         yield aligner(
@@ -130,12 +130,11 @@ def entries() -> Iterator[Entry]:
             unavailable=_missing_runner(),
             limits={"tokens": {"min": 0}, "local_experts": {"max": 1023}},
             sentinel_bucket="none" if drops_sentinels else "first",
-            **graphs(
-                {
-                    **_DENSE,
-                    **ATOMIC_ORDER,
-                    **dict.fromkeys(unwritten, "one of its kernels writes nothing past the used rows"),
-                    "local_experts": "only the JIT kernel documents more buckets than a block has threads",
-                }
-            ),
+            capturable=True,
+            left_out={
+                **_DENSE,
+                **ATOMIC_ORDER,
+                **dict.fromkeys(unwritten, "one of its kernels writes nothing past the used rows"),
+                "local_experts": "only the JIT kernel documents more buckets than a block has threads",
+            },
         )

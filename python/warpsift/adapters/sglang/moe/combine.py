@@ -8,7 +8,6 @@ from typing import Any
 
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import missing
@@ -114,11 +113,9 @@ def entries() -> Iterator[Entry]:
     yield combine(
         _humming,
         name="moe.combine.humming",
-        dtypes=FLOATS if warpsift.device() == "cuda" else ["float32", "float16"],
         filler="minus_one",
         accumulator="input",
         **_dense_rows(
             accumulator="it multiplies and adds in the dtype of the rows",
-            bfloat16="Triton's interpreter cannot do arithmetic in this dtype",
         ),
     )

@@ -1,4 +1,4 @@
-"""`moe_fused_gate`, the router. It is a Triton kernel, or for the common sizes on a GPU a CUDA kernel."""
+"""`moe_fused_gate`, the router. It is a Triton kernel, or for the common sizes a CUDA kernel."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import Any
 
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import has_module, missing
@@ -87,11 +86,9 @@ def _limits(**values: list[int]) -> dict[str, Any]:
 
 
 def _triton_entries() -> Iterator[Entry]:
-    """On a GPU they get a few numbers of experts that no CUDA kernel serves."""
-    sizes = {"experts": [8, 60, 1025], "top_k": [1, 6], "groups": [1, 4]}
-    limits = _limits(**(sizes if warpsift.device() == "cuda" else {}), shared_experts=[0, 1])
-    small = {"tokens": 9, "top_k": 8, "groups": 8}
-    keywords = triton_kernel(layouts=["row_stride", "offset"], limits=limits, left_out=_LEFT_OUT, small=small)
+    """They get a few numbers of experts that no CUDA kernel serves."""
+    limits = _limits(experts=[8, 60, 1025], top_k=[1, 6], groups=[1, 4], shared_experts=[0, 1])
+    keywords = triton_kernel(layouts=["row_stride", "offset"], limits=limits, left_out=_LEFT_OUT)
     for name, scoring, scales in (
         ("softmax", "softmax", False),
         ("sigmoid", "sigmoid", True),

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from warpsift import Entry
-from warpsift.adapters._contracts import ATOMIC_ORDER, FLOATS, INDICES, graphs
+from warpsift.adapters._contracts import ATOMIC_ORDER, FLOATS, INDICES
 from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.sglang.jit import missing_kernel
 from warpsift.adapters.sglang.moe.common import EP_KERNELS, PACKAGE, function, triton_kernel
@@ -176,11 +176,10 @@ def entries() -> Iterator[Entry]:
         index_dtypes=["int32"],
         limits=empty,
         repeatable=True,
-        **graphs(
-            {
-                **_DENSE,
-                "int64": "the wrapper refuses other ids than int32",
-                "bucket_order": "it does not ask torch.sort for a stable order",
-            }
-        ),
+        capturable=True,
+        left_out={
+            **_DENSE,
+            "int64": "the wrapper refuses other ids than int32",
+            "bucket_order": "it does not ask torch.sort for a stable order",
+        },
     )

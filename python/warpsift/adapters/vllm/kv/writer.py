@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm.kv import caches
 from warpsift.adapters.vllm.kv.caches import as_stored, dtype_name
-from warpsift.adapters.vllm.without_gpu import TOO_SLOW
 
 _MODULE = "vllm.v1.attention.ops.triton_reshape_and_cache_flash"
 _E4M3 = "float8_e4m3fn"
@@ -65,9 +63,8 @@ def _write_interleaved(
 
 
 def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
-    interpreted = warpsift.device() == "cpu"
     unavailable = missing(_MODULE)
-    if float8 and not interpreted and torch.cuda.get_device_capability() < (8, 9):
+    if float8 and torch.cuda.is_available() and torch.cuda.get_device_capability() < (8, 9):
         unavailable = "float8 needs a GPU of compute capability 8.9"
     left_out = {
         **caches.LEFT_OUT,
@@ -79,23 +76,19 @@ def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
         left_out["cache_dtype"] = f"{name} tests the model's own dtype, and the wrapper stores no e5m2"
     else:
         left_out |= dict.fromkeys(("cache_dtype", _E4M3), f"{name}_float8 tests float8")
-    limits = {"tokens": {"min": 0}}
-    if interpreted:
-        limits = {"tokens": {"min": 0, "max": 32}, "elements": {"max": 1 << 18}}
-        left_out |= dict.fromkeys(limits, TOO_SLOW)
     return Entry(
         "kv.write",
         kernel,
         name=f"{name}_float8" if float8 else name,
         unavailable=unavailable,
         left_out=left_out,
-        cases=100 if interpreted else 300,
+        cases=300,
         dtypes=[*FLOATS, _E4M3] if float8 else FLOATS,
         cache_dtype=_E4M3 if float8 else "source",
         index_dtypes=["int64", "int32"],
         layouts=caches.LAYOUTS,
-        limits=limits,
-        recompiles_on=[] if interpreted else ["heads", "head_size", "block_size"],
+        limits={"tokens": {"min": 0}},
+        recompiles_on=["heads", "head_size", "block_size"],
         **caches.PROMISES,
     )
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._contracts import ATOMIC_ORDER, INDICES, graphs
+from warpsift.adapters._contracts import ATOMIC_ORDER, INDICES
 from warpsift.adapters.vllm.moe.common import NO_EMPTY_BATCH, function, missing_op
 
 _NAME = "moe_align_block_size"
@@ -66,5 +66,6 @@ def entries() -> Iterator[Entry]:
             repeated_experts="allowed",
             unused_rows="filled",
             unused_blocks="filled" if drops_foreign else "unspecified",
-            **graphs(left_out),
+            capturable=True,
+            left_out=left_out,
         )

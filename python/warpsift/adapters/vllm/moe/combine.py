@@ -9,9 +9,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
-from warpsift.adapters._contracts import FLOATS, INDICES, graphs
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.vllm import extension
 from warpsift.adapters.vllm.moe.common import (
@@ -23,7 +22,6 @@ from warpsift.adapters.vllm.moe.common import (
     takes,
     triton_kernel,
 )
-from warpsift.adapters.vllm.without_gpu import COPIES_TENSORS
 
 _COMPILED = "moe_permute_unpermute"
 _DEEP_GEMM = "deep_gemm_utils"
@@ -81,15 +79,14 @@ def unpermute_entries() -> Iterator[Entry]:
         limits={"hidden": {"multiple_of": 8}},
         filler="past_end",
         repeated_experts="allowed",
-        **graphs(
-            {
-                **NO_EMPTY_BATCH,
-                **dict.fromkeys(("row_stride", "offset"), dense),
-                "far": "with offsets, only a row stride can put rows that far, and the kernel takes none",
-                "int64": "the kernel reads int32 positions only",
-                "hidden": "the wrapper refuses rows that are not a multiple of 16 bytes",
-            }
-        ),
+        capturable=True,
+        left_out={
+            **NO_EMPTY_BATCH,
+            **dict.fromkeys(("row_stride", "offset"), dense),
+            "far": "with offsets, only a row stride can put rows that far, and the kernel takes none",
+            "int64": "the kernel reads int32 positions only",
+            "hidden": "the wrapper refuses rows that are not a multiple of 16 bytes",
+        },
     )
 
 
@@ -101,7 +98,8 @@ def sum_entries() -> Iterator[Entry]:
         unavailable=extension.missing_op("_moe_C::moe_sum") or missing(CUSTOM_OPS),
         layouts=["row_stride", "offset", "far"],
         repeated_experts="allowed",
-        **graphs(NO_EMPTY_BATCH),
+        capturable=True,
+        left_out=NO_EMPTY_BATCH,
     )
     yield summed(name="cuda.moe_sum")
     yield summed(
@@ -114,24 +112,15 @@ def sum_entries() -> Iterator[Entry]:
 
 
 def gather_entries() -> Iterator[Entry]:
-    on_gpu = warpsift.device() == "cuda"
-    interpreted = {
-        "far": COPIES_TENSORS,
-        "hidden": "Triton's interpreter is too slow for wide rows or for tiles of a few elements",
-    }
     yield _Combine(
         _gather,
         name="moe.ep_gather",
         unavailable=missing(f"{PACKAGE}.{_DEEP_GEMM}"),
         index_dtypes=INDICES,
-        layouts=["row_stride", "offset", *(["far"] if on_gpu else [])],
+        layouts=["row_stride", "offset", "far"],
         repeated_experts="allowed",
         sentinel_rows="zero",
-        **triton_kernel(
-            "top_k",
-            limits={} if on_gpu else {"hidden": {"multiple_of": 64}},
-            left_out={**NO_EMPTY_BATCH, **({} if on_gpu else interpreted)},
-        ),
+        **triton_kernel("top_k", limits={}, left_out=NO_EMPTY_BATCH),
     )
 
 

@@ -6,11 +6,8 @@ import importlib
 from collections.abc import Mapping
 from typing import Any
 
-import warpsift
-from warpsift.adapters._contracts import graphs
 from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm import extension
-from warpsift.adapters.vllm.without_gpu import TOO_SLOW
 
 CUSTOM_OPS = "vllm._custom_ops"
 PACKAGE = "vllm.model_executor.layers.fused_moe"
@@ -37,9 +34,5 @@ def missing_op(op: str, module: str) -> str | None:
 def triton_kernel(
     *recompiles_on: str, limits: Mapping[str, Mapping[str, int]], left_out: Mapping[str, str]
 ) -> dict[str, Any]:
-    """The keywords of a Triton kernel. A GPU pays for each new shape, and the interpreter for each pair."""
-    if warpsift.device() == "cuda":
-        return {"recompiles_on": list(recompiles_on), "limits": limits, **graphs(left_out)}
-    most = {"tokens": 12, "top_k": 4, "hidden": 1100, "local_experts": 8, "alignment": 16}
-    small = {size: {**limits.get(size, {}), "max": limit} for size, limit in most.items()}
-    return {"cases": 100, "limits": small, **graphs({**dict.fromkeys(most, TOO_SLOW), **left_out})}
+    """The keywords of a Triton kernel that the engine captures."""
+    return {"recompiles_on": list(recompiles_on), "limits": limits, "capturable": True, "left_out": left_out}

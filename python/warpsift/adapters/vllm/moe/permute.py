@@ -11,7 +11,7 @@ from torch import Tensor
 
 import warpsift
 from warpsift import Entry
-from warpsift.adapters._contracts import ATOMIC_ORDER, FLOATS, INDICES, graphs
+from warpsift.adapters._contracts import ATOMIC_ORDER, FLOATS, INDICES
 from warpsift.adapters._imports import missing
 from warpsift.adapters.vllm.moe.common import NO_EMPTY_BATCH, PACKAGE, function, missing_op, triton_kernel
 
@@ -100,14 +100,13 @@ def compiled_entries() -> Iterator[Entry]:
         repeated_experts="allowed",
         filler="past_end",
         source_unit="pair",
-        **graphs(
-            {
-                **NO_EMPTY_BATCH,
-                **dict.fromkeys(("row_stride", "offset"), dense),
-                "hidden": "the wrapper refuses rows that are not a multiple of 16 bytes",
-                "a1q_scale": "torch gathers the scales afterwards, by the sources that are checked here",
-            }
-        ),
+        capturable=True,
+        left_out={
+            **NO_EMPTY_BATCH,
+            **dict.fromkeys(("row_stride", "offset"), dense),
+            "hidden": "the wrapper refuses rows that are not a multiple of 16 bytes",
+            "a1q_scale": "torch gathers the scales afterwards, by the sources that are checked here",
+        },
     )
 
 

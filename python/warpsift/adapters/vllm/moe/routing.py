@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from warpsift import Entry
-from warpsift.adapters._contracts import FLOATS, INDICES, graphs
+from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import accepts, has_module, missing
 from warpsift.adapters.vllm.moe.common import PACKAGE, function, missing_op, takes
 
@@ -162,7 +162,8 @@ def topk_entries() -> Iterator[Entry]:
             score_error="relative",
             non_finite="any",
             nan_weights="finite",
-            **graphs(left_out),
+            capturable=True,
+            left_out=left_out,
         )
 
 
@@ -187,15 +188,14 @@ def grouped_entries() -> Iterator[Entry]:
         non_finite="any",
         masked_keys="any",
         padding_rows="zero",
-        **graphs(
-            {
-                **_GROUPED_LEFT_OUT,
-                "groups": "the op refuses more than 32",
-                "top_k": "the op refuses more than 32",
-                "masked_keys": "most of its kernels rank a logit of -inf last, whatever its bias",
-                "score_error": "its sigmoid is made from tanh, and a bias is added and taken off again",
-            }
-        ),
+        capturable=True,
+        left_out={
+            **_GROUPED_LEFT_OUT,
+            "groups": "the op refuses more than 32",
+            "top_k": "the op refuses more than 32",
+            "masked_keys": "most of its kernels rank a logit of -inf last, whatever its bias",
+            "score_error": "its sigmoid is made from tanh, and a bias is added and taken off again",
+        },
     )
 
 
@@ -218,12 +218,11 @@ def torch_entries() -> Iterator[Entry]:
         underflow_weights="unspecified",
         non_finite="any",
         padding_rows="zero",
-        **graphs(
-            {
-                **_GROUPED_LEFT_OUT,
-                **dict.fromkeys(("ties", "slot_order", "batch_invariant"), unsorted),
-                "empty_batch": "torch refuses to infer the size of a group from an empty tensor",
-                "underflow_weights": "it divides by the sum of the scores, even if that is 0",
-            }
-        ),
+        capturable=True,
+        left_out={
+            **_GROUPED_LEFT_OUT,
+            **dict.fromkeys(("ties", "slot_order", "batch_invariant"), unsorted),
+            "empty_batch": "torch refuses to infer the size of a group from an empty tensor",
+            "underflow_weights": "it divides by the sum of the scores, even if that is 0",
+        },
     )

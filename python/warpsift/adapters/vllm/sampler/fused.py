@@ -11,7 +11,7 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import INDICES
-from warpsift.adapters._imports import NEEDS_GPU, missing
+from warpsift.adapters._imports import missing_cuda
 from warpsift.adapters.vllm.sampler.common import NO_OUTPUT
 
 _MODULE = "vllm.v1.sample.ops.topk_topp_sampler"
@@ -32,7 +32,7 @@ def entries() -> Iterator[Entry]:
         "sampler.sample",
         _sample,
         name="flashinfer.sample",
-        unavailable=NEEDS_GPU if warpsift.device() == "cpu" else missing(_MODULE, "flashinfer.sampling"),
+        unavailable=missing_cuda(_MODULE, "flashinfer.sampling"),
         scalars=["seed"],
         index_dtypes=INDICES,
         top_k_range="any",

@@ -9,12 +9,11 @@ from typing import Any
 
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.vllm import without_gpu
-from warpsift.adapters.vllm.sampler.common import NO_OUTPUT, triton_kernel
+from warpsift.adapters.vllm.sampler.common import NO_OUTPUT
 
 _TORCH = "vllm.v1.sample.ops.topk_topp_sampler"
 _TRITON = "vllm.v1.sample.ops.topk_topp_triton"
@@ -96,8 +95,6 @@ def triton_entries() -> Iterator[Entry]:
     module = sys.modules.get(_TRITON)
     # Since 0.36.0 one persistent kernel serves every shape.
     persistent = hasattr(module, "_filter_kernel")
-    if persistent and warpsift.device() == "cpu":
-        without_gpu.launch_one_program(module)
     left_out = {
         **NO_OUTPUT,
         **dict.fromkeys(("float16", "bfloat16"), "it asserts that the logits are float32"),
@@ -129,12 +126,10 @@ def triton_entries() -> Iterator[Entry]:
             capturable="capturable" not in reasons,
             repeatable="repeatable" not in reasons,
             batch_invariant=not adds_mass,
+            layouts=["row_stride", "offset", "far"],
+            limits={"vocab": {"min": 2, "max": 2**20 - 1}} if persistent else {},
+            # The persistent kernel compiles once, but keeps a workspace for each vocabulary.
+            recompiles_on=["vocab"] if persistent else ["vocab", "rows"],
+            left_out=reasons,
             **_SHARED,
-            **triton_kernel(
-                reasons,
-                small={"rows": 4},
-                limits={"vocab": {"min": 2, "max": 2**20 - 1}} if persistent else {},
-                # The persistent kernel compiles once, but keeps a workspace for each vocabulary.
-                recompiles_on=["vocab"] if persistent else ["vocab", "rows"],
-            ),
         )

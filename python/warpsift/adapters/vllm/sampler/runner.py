@@ -8,12 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import accepts, missing
-from warpsift.adapters.vllm import without_gpu
-from warpsift.adapters.vllm.sampler.common import NO_FP64, NO_OUTPUT, NO_PADDING, triton_kernel
+from warpsift.adapters.vllm.sampler.common import NO_FP64, NO_OUTPUT, NO_PADDING
 
 _PACKAGE = "vllm.v1.worker.gpu.sample"
 
@@ -90,14 +88,15 @@ def _entry(
         function,
         name=f"runner_v2.{name}",
         unavailable=missing(*(f"{_PACKAGE}.{module}" for module in modules)),
-        dtypes=[dtype for dtype in FLOATS if dtype not in left_out],
+        dtypes=FLOATS,
         index_dtypes=INDICES,
         empty_batch="allowed",
         non_finite="tolerated" if op == "sampler.filter" else "valid_token",
         capturable=True,
         repeatable=True,
         batch_invariant=True,
-        **triton_kernel({**NO_OUTPUT, **left_out}, small={"rows": 4}),
+        layouts=["row_stride", "offset", "far"],
+        left_out={**NO_OUTPUT, **left_out},
         **keys,
     )
 
@@ -105,12 +104,11 @@ def _entry(
 def entries() -> Iterator[Entry]:
     """Each step alone, the draw as the sampler and as a drafter make it, and the log-probs."""
     unmasked = {"zero_temperature": "it leaves a greedy row as it is, and only the draw takes its maximum"}
-    constants = {"bfloat16": without_gpu.NO_BFLOAT16_CONSTANTS} if warpsift.device() == "cpu" else {}
     greedy: dict[str, Any] = {"zero_temperature": "greedy", "greedy": "first_argmax", "top_k_ranks": "input"}
     yield _entry(
         "sampler.filter", _temperature, "temperature", ["gumbel"], {**NO_PADDING, **unmasked}, in_place=True
     )
-    yield _entry("sampler.filter", _min_p, "min_p", ["min_p"], {**NO_PADDING, **constants}, in_place=True)
+    yield _entry("sampler.filter", _min_p, "min_p", ["min_p"], NO_PADDING, in_place=True)
     yield _entry(
         "sampler.sample", _sample, "gumbel", ["gumbel"], {**NO_PADDING, **NO_FP64}, in_place=True, **greedy
     )

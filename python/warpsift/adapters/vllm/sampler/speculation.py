@@ -16,7 +16,7 @@ from warpsift import Entry
 from warpsift.adapters._contracts import INDICES
 from warpsift.adapters._imports import accepts, has_module, missing
 from warpsift.adapters.vllm.sampler import runner
-from warpsift.adapters.vllm.sampler.common import NO_FP64, NO_PADDING, triton_kernel
+from warpsift.adapters.vllm.sampler.common import NO_FP64, NO_PADDING
 
 _FIRST = "vllm.v1.sample.rejection_sampler"
 _SECOND = "vllm.v1.worker.gpu.spec_decode.rejection_sampler_utils"
@@ -178,10 +178,6 @@ def _first_runner(
     )
 
 
-def _where_it_runs(left_out: dict[str, str], **keywords: Any) -> dict[str, Any]:
-    return triton_kernel({**_ONLY_FLOAT32, **left_out}, small={"rows": 3, "drafts": 4}, cases=60, **keywords)
-
-
 def _first_entry() -> Entry:
     copied = "the engine gathers the drafts' rows into a new tensor"
     left_out = {
@@ -203,9 +199,9 @@ def _first_entry() -> Entry:
         greedy="first_argmax",
         in_place=True,
         repeatable=True,
-        **_where_it_runs(
-            left_out, layouts=[], limits={"rows": {"max": 256}}, recompiles_on=["vocab", "drafts"]
-        ),
+        limits={"rows": {"max": 256}},
+        recompiles_on=["vocab", "drafts"],
+        left_out={**_ONLY_FLOAT32, **left_out},
     )
 
 
@@ -242,7 +238,8 @@ def entries() -> Iterator[Entry]:
             capturable="capturable" not in reasons,
             repeatable=True,
             batch_invariant=True,
-            **_where_it_runs({**left_out, **reasons}, layouts=["row_stride", "offset"]),
+            layouts=["row_stride", "offset"],
+            left_out={**_ONLY_FLOAT32, **left_out, **reasons},
             **keys,
         )
 

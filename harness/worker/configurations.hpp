@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <span>
+#include <string>
+
+#include "model/verdict.hpp"
+
+namespace warpsift {
+
+/// Runs a case once for each way in which its kernels offer to run, such as an autotuner's configurations.
+class Configurations {
+ public:
+  /// Called by the target. In round i it picks option i, or starts over if it has fewer.
+  std::size_t choose(std::span<const char* const> options);
+
+  /// Calls `run` for as many rounds as the longest list has options, and stops at the first that fails or
+  /// cannot run.
+  Verdict under_each(const std::function<Verdict()>& run);
+
+ private:
+  std::size_t round_ = 0;
+  std::size_t rounds_ = 1;
+  std::set<std::string> chosen_;
+};
+
+}  // namespace warpsift

@@ -1,0 +1,97 @@
+"""Triton's interpreter, for a kernel that the emulator cannot run and for repros on a machine with no GPU."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import importlib
+from collections.abc import Sequence
+from typing import Any
+from unittest import mock
+
+_TORCH_DTYPES = {
+    "fp32": "float32",
+    "fp16": "float16",
+    "bf16": "bfloat16",
+    "fp8e4nv": "float8_e4m3fn",
+    "fp8e5": "float8_e5m2",
+}
+
+
+def _visit_loop(transformer: Any, loop: ast.For) -> ast.AST:
+    """Makes a loop's counter a tensor, as the compiler does. The interpreter's is an int, with no `.to`."""
+    called = ast.unparse(loop.iter.func) if isinstance(loop.iter, ast.Call) else ""
+    if isinstance(loop.target, ast.Name) and called.rpartition(".")[2] == "range":
+        # The interpreter converts whatever is assigned.
+        (assignment,) = ast.parse(f"{loop.target.id} = {loop.target.id}").body
+        loop.body.insert(0, assignment)
+    transformer.generic_visit(loop)
+    return loop
+
+
+def _mend(interpreter: Any) -> None:
+    """Where the interpreter raises on a kernel that compiles, the kernel would get the blame."""
+    interpreter.ASTTransformer.visit_For = _visit_loop
+    patch_tensor = interpreter._patch_lang_tensor
+
+    def patch_tensor_and_index(tensor: Any, *rest: Any) -> None:
+        patch_tensor(tensor, *rest)
+        # A loop bound is an array of one element, which NumPy 2.4 and later refuse to pass to int().
+        tensor.__index__ = lambda self: int(self.handle.data.item())
+
+    interpreter._patch_lang_tensor = patch_tensor_and_index
+
+
+def _round_as_a_gpu(interpreter: Any) -> None:
+    """The interpreter truncates to bfloat16, and rounds to float8 upwards and without saturation."""
+    convert = interpreter._convert_float
+
+    def to_nearest(numbers: Any, source: Any, target: Any, mode: Any) -> Any:
+        names = _TORCH_DTYPES.get(source.name), _TORCH_DTYPES.get(target.name)
+        if None in names or mode == interpreter._ir.ROUNDING_MODE.RTZ:
+            return convert(numbers, source, target, mode)
+        torch = importlib.import_module("torch")
+        before, after = (getattr(torch, str(name)) for name in names)
+        wide = torch.frombuffer(bytearray(numbers.tobytes()), dtype=before).float()
+        if after.itemsize == 1:
+            wide = wide.clamp(torch.finfo(after).min, torch.finfo(after).max)
+        return wide.to(after).view(getattr(torch, f"int{8 * after.itemsize}")).numpy().reshape(numbers.shape)
+
+    interpreter._convert_float = to_nearest
+
+
+def correct_interpreter() -> None:
+    """All that changes what the interpreter computes. A repro gets a copy of this function."""
+    interpreter = importlib.import_module("triton.runtime.interpreter")
+    _mend(interpreter)
+    _round_as_a_gpu(interpreter)
+
+
+@functools.cache
+def prepare() -> Any:
+    """Returns the interpreter's module, corrected."""
+    correct_interpreter()
+    return importlib.import_module("triton.runtime.interpreter")
+
+
+def launch(kernel: Any, grid: tuple[int, ...], values: Sequence[Any]) -> None:
+    """Interprets one launch of a function that was decorated for the compiler, and those that it calls."""
+    interpreter = prepare()
+    patch_language = interpreter._patch_lang
+    patched: set[int] = set()
+
+    # The interpreter patches triton.language for each function, and would undo that only for the kernel.
+    def patch_once(function: Any) -> Any:
+        if id(function.__globals__) not in patched:
+            patched.add(id(function.__globals__))
+            patches.callback(patch_language(function).restore)
+        return mock.Mock()
+
+    def call(function: Any, *arguments: Any, **keywords: Any) -> Any:
+        return interpreter.InterpretedFunction(function.fn)(*arguments, **keywords)
+
+    with contextlib.ExitStack() as patches:
+        patches.enter_context(mock.patch.object(interpreter, "_patch_lang", patch_once))
+        patches.enter_context(mock.patch.object(type(kernel), "__call__", call))
+        interpreter.InterpretedFunction(kernel.fn).run(*values, grid=grid, warmup=False)

@@ -1,0 +1,163 @@
+"""Builds and loads CUDA sources that bind themselves to torch or to tvm-ffi."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from warpsift import _host, _nvcc
+from warpsift._errors import BadTarget, Unavailable
+
+NOT_BUILT = "is defined in none of the extension's sources"
+"""The end of the error that a function raises if the sources only declare it."""
+
+_MODULE = "warpsift_extension"
+_FLAGS = ("-O2", "-w", "-Xcompiler=-fPIC", "--expt-relaxed-constexpr", *_nvcc.FOR_THE_EMULATOR)
+# torch's own builds define these, and code for at::Half may not compile without them.
+_TORCH_DEFINES = (
+    *("__CUDA_NO_HALF_OPERATORS__", "__CUDA_NO_HALF_CONVERSIONS__", "__CUDA_NO_HALF2_OPERATORS__"),
+    *("__CUDA_NO_BFLOAT16_CONVERSIONS__", "USE_CUDA", f"TORCH_EXTENSION_NAME={_MODULE}"),
+)
+
+
+@dataclass(frozen=True)
+class _Framework:
+    """What the sources are compiled against."""
+
+    version: str
+    compile: Sequence[str]
+    folder: Path
+    libraries: Sequence[str]
+
+
+def _torch(binds_python: bool) -> _Framework:
+    import torch
+
+    if not torch.cuda.is_available():
+        raise Unavailable(f"torch {torch.__version__} has no CUDA device here, and an extension needs one")
+    root = Path(torch.__file__).parent
+    folders = (root / "include", root / "include/torch/csrc/api/include", sysconfig.get_path("include"))
+    flags = [*(f"-I{folder}" for folder in folders), *(f"-D{name}" for name in _TORCH_DEFINES)]
+    libraries = ["c10", "c10_cuda", "torch_cpu", "torch_cuda", *(["torch_python"] if binds_python else [])]
+    return _Framework(torch.__version__, flags, root / "lib", libraries)
+
+
+def _tvm_ffi() -> _Framework:
+    tvm_ffi = importlib.import_module("tvm_ffi")
+    root = Path(str(tvm_ffi.__file__)).parent
+    return _Framework(tvm_ffi.__version__, [f"-I{root}/include"], root / "lib", ["tvm_ffi"])
+
+
+def _built(key: str, name: str, arguments: Sequence[str], subject: str) -> Path:
+    """An interrupted build leaves no output behind."""
+    output = _host.cache_folder() / "extensions" / key / name
+    if not output.exists():
+        with _nvcc.locked(output.parent):
+            if not output.exists():
+                print(f"Compiling {subject} into {output.parent}", file=sys.stderr)
+                _nvcc.run([*arguments, "-o", str(output.with_name("partial"))], subject)
+                output.with_name("partial").rename(output)
+    return output
+
+
+def _object(source: Path, folders: Sequence[Path], flags: Sequence[str], version: str) -> Path:
+    """The key holds what the files say and not where they are, so two checkouts share what is unchanged."""
+    files = _nvcc.with_headers([source], folders)
+    key = _nvcc.digest([f"{_nvcc.version()} {version} {flags}".encode(), *map(Path.read_bytes, files)])
+    arguments = ["-c", str(source), *(f"-I{folder}" for folder in folders), *flags]
+    return _built(key, f"{source.stem}.o", arguments, str(source))
+
+
+def _stubs(missing: Iterable[str]) -> str:
+    """A file of bindings names the functions of a whole library, of which the sources may be only a few."""
+    lines = ["#include <stdexcept>"]
+    for number, symbol in enumerate(missing):
+        lines.append(f'void missing_{number}() asm("{symbol}");')
+        lines.append(f'void missing_{number}() {{ throw std::runtime_error("{symbol} {NOT_BUILT}"); }}')
+    return "\n".join([*lines, ""])
+
+
+def _library(objects: Sequence[Path], framework: _Framework, flags: Sequence[str]) -> Path:
+    link = [
+        *("-shared", "-cudart=shared", "-Xcompiler=-fPIC", *map(str, objects)),
+        *(f"-L{framework.folder}", f"-Xlinker=-rpath={framework.folder}"),
+        *(f"-l{name}" for name in framework.libraries),
+        *(flag for flag in flags if flag.startswith(("-L", "-l")) and flag != "-lineinfo"),
+    ]
+    key = _nvcc.digest([str(link).encode()])
+    folder = _host.cache_folder() / "extensions" / key
+    stubs = folder / "stubs.cpp"
+    with _nvcc.locked(folder):
+        if not (folder / f"{_MODULE}.so").exists():
+            trial = _nvcc.attempt(
+                [*link, "-Xlinker=--no-undefined,--no-demangle", "-o", str(folder / "trial")]
+            )
+            (folder / "trial").unlink(missing_ok=True)
+            # What is not C++ belongs to Python or to the driver, which are loaded already.
+            stubs.write_text(
+                _stubs(sorted(set(re.findall(r"undefined reference to `(_Z\w+)'", trial.stdout))))
+            )
+    return _built(key, f"{_MODULE}.so", [*link, str(stubs)], "the extension")
+
+
+@functools.cache
+def _load(library: Path, module: str | None, is_tvm_ffi: bool) -> Any:
+    if is_tvm_ffi:
+        return importlib.import_module("tvm_ffi").load_module(str(library))
+    if module is not None:
+        spec = importlib.util.spec_from_file_location(module, library)
+        assert spec is not None
+        return importlib.util.module_from_spec(spec)
+    import torch
+
+    torch.ops.load_library(library)
+    return torch.ops
+
+
+def extension(
+    *sources: str | os.PathLike[str],
+    include: Sequence[str | os.PathLike[str]] = (),
+    flags: Sequence[str] = (),
+    architecture: str = "90",
+) -> Any:
+    """Compiles CUDA and C++ sources for this run's device, or finds them in the cache, and loads them.
+
+    Args:
+        sources: A relative path starts at the folder of the calling file, as those of `include` do.
+        include: Folders of headers. A change to a header in one, or beside a source, compiles it again.
+        flags: Further flags for nvcc.
+        architecture: The PTX that the emulator runs. Name an older one to avoid what the emulator lacks.
+
+    Returns:
+        The module of sources that use tvm-ffi or PYBIND11_MODULE, and otherwise `torch.ops`.
+    """
+    home = Path(sys._getframe(1).f_code.co_filename).parent
+    units, folders = [home / source for source in sources], [home / folder for folder in include]
+    if not units:
+        raise BadTarget("warpsift.extension needs at least one source file")
+    for path in (*units, *folders):
+        if not path.exists():
+            raise BadTarget(f"{path}: no such file or folder")
+
+    with _host.compiling():
+        text = b"\n".join(map(Path.read_bytes, _nvcc.with_headers(units, folders))).decode(errors="replace")
+        is_tvm_ffi = "TVM_FFI_DLL_EXPORT" in text
+        bound = re.search(r"^\s*PYBIND11_MODULE\(\s*(\w+)", text, re.MULTILINE)
+        module = bound[1].replace("TORCH_EXTENSION_NAME", _MODULE) if bound else None
+        framework = _tvm_ffi() if is_tvm_ffi else _torch(binds_python=module is not None)
+        standard = [] if any(flag.startswith(("-std", "--std")) for flag in flags) else ["-std=c++17"]
+        every_flag = [*_FLAGS, *standard, _nvcc.target(architecture), *framework.compile, *flags]
+        compile = functools.partial(_object, folders=folders, flags=every_flag, version=framework.version)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            objects = list(pool.map(compile, units))
+        return _load(_library(objects, framework, flags), module, is_tvm_ffi)

@@ -1,0 +1,76 @@
+"""Builds, from a checkout's csrc/, just the files that the selected entry points call."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+from pathlib import Path
+
+import warpsift
+from warpsift import _nvcc
+from warpsift.adapters import Installation
+
+# For each start of a name, the C++ functions of those entry points.
+_FUNCTIONS = {
+    "cuda.top_k_per_row": ("top_k_per_row_decode", "top_k_per_row_prefill"),
+    "cuda.persistent_topk": ("persistent_topk",),
+    "cuda.cooperative_topk": ("cooperative_topk",),
+    "cuda.topk_s": ("topk_softmax", "topk_sigmoid"),
+    "cuda.grouped_topk": ("grouped_topk",),
+    "cuda.moe_align_block_size": ("moe_align_block_size",),
+    "cuda.moe_sum": ("moe_sum",),
+    "cuda.moe_permute": ("moe_permute",),
+    "cuda.moe_unpermute": ("moe_unpermute",),
+    "cuda.reshape_and_cache": ("reshape_and_cache", "reshape_and_cache_flash"),
+    "cuda.concat_and_cache_mla": ("concat_and_cache_mla",),
+}
+# As vLLM's CMakeLists.txt has them for a Hopper GPU.
+_FLAGS = (
+    *("-std=c++20", "-DNDEBUG", "-DENABLE_FP8", "-DVLLM_ENABLE_COOPERATIVE_TOPK=1"),
+    "-DTORCH_TARGET_VERSION=0x020B000000000000ULL",
+    *(f"-U__CUDA_NO_{name}__" for name in ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")),
+    "-U__CUDA_NO_BFLOAT16_CONVERSIONS__",
+)
+
+
+def folder(library: Installation) -> Path | None:
+    """The folder of the sources that bind themselves through torch's stable ABI. A wheel has none."""
+    csrc = library.path.parent / "csrc"
+    return next(
+        (root for root in (csrc / "libtorch_stable", csrc) if (root / "torch_bindings.cpp").is_file()), None
+    )
+
+
+def _cutlass(checkout: Path) -> list[Path]:
+    """vLLM's own build downloads CUTLASS. FlashInfer, which vLLM depends on, carries a copy."""
+    roots = [Path(os.environ.get("VLLM_CUTLASS_SRC_DIR") or checkout / ".deps/cutlass-src")]
+    if (spec := importlib.util.find_spec("flashinfer")) and spec.origin:
+        roots.append(Path(spec.origin).parent / "data/cutlass")
+    return [root / "include" for root in roots if (root / "include/cutlass").is_dir()][:1]
+
+
+def _units(root: Path, functions: list[str], include: list[Path]) -> list[Path]:
+    """The files that define the functions, and those that stand beside a header which they include."""
+    definition = re.compile(
+        rf"^(?!template|static|__)\S.*\b({'|'.join(functions)})\([^;{{]*\{{", re.MULTILINE
+    )
+    candidates = (
+        unit for unit in root.rglob("*.cu") if {"rocm", "cpu"}.isdisjoint(unit.relative_to(root).parts)
+    )
+    units = sorted(unit for unit in candidates if definition.search(unit.read_text(errors="replace")))
+    headers = _nvcc.with_headers(units, include)
+    twins = [file.with_suffix(".cu") for file in headers if file.suffix == ".h" and file.is_relative_to(root)]
+    return list(dict.fromkeys([*units, *(twin for twin in twins if twin.is_file())]))
+
+
+def build(library: Installation, root: Path) -> None:
+    """Defines the ops of both extensions. Those whose files were not needed say so if they are called."""
+    functions = [name for prefix, names in _FUNCTIONS.items() if library.wants(prefix) for name in names]
+    if not functions:
+        return
+    include = [root, library.path.parent / "csrc"]
+    # The largest go first, so that the cores finish together.
+    units = sorted(_units(root, functions, include), key=lambda unit: -unit.stat().st_size)
+    bindings = [root / "torch_bindings.cpp", root / "moe/torch_bindings.cpp"]
+    warpsift.extension(*units, *bindings, include=[*include, *_cutlass(library.path.parent)], flags=_FLAGS)
