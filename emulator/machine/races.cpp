@@ -229,6 +229,7 @@ void RaceDetector::meet_writes(Warp& warp, const Word& word, const Stamp& stamp,
                                                             Stamp stamp, uint32_t& value) {
   LastWrite& last = word.write;
   const uint32_t old = *word.value;
+  if (value == old && stamp.kind == Stamp::atomic) return;
   if (value == old && stamp.kind != Stamp::strong) stamp.kind = Stamp::rewrite;
   const bool matters = stamp.kind != Stamp::rewrite && stamp.kind != Stamp::strong;
   if (matters && word.reads != nullptr) {

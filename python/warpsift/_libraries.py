@@ -51,11 +51,13 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
 def _without_unnamed_gpu_entries(entries: list[Entry], found: Installation) -> list[Entry]:
     """A run on the CPU tests what can run there, and its report names the rest."""
     named = (found.entry or "").split(",")
-    left_out = [entry.name for entry in entries if entry.unavailable == NEEDS_GPU and entry.name not in named]
+    left_out = [e for e in entries if (e.unavailable or "").startswith(NEEDS_GPU) and e.name not in named]
     if len(left_out) in (0, len(entries)):
         return entries
-    found.notes.append(f"These entry points need a GPU and were not tested: {', '.join(left_out)}.")
-    return [entry for entry in entries if entry.name not in left_out]
+    for reason in dict.fromkeys(entry.unavailable for entry in left_out):
+        names = ", ".join(entry.name for entry in left_out if entry.unavailable == reason)
+        found.notes.append(f"Not tested: {names}. Each{str(reason).removeprefix('it')}.")
+    return [entry for entry in entries if entry not in left_out]
 
 
 def _find(library: Library, checkout: Path | None, entry: str | None) -> Installation:

@@ -53,6 +53,11 @@ def install() -> None:
     # NVML would count the machine's real GPUs.
     torch.cuda._device_count_nvml = lambda: 1
 
+    # These libraries need a driver.
+    torch.backends.cudnn.enabled = False
+    for kind in ("flash", "mem_efficient", "cudnn"):
+        getattr(torch.backends.cuda, f"enable_{kind}_sdp")(False)
+
     aten, others = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
     _registrations.extend((aten, others))
     with warnings.catch_warnings():

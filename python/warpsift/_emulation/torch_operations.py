@@ -13,6 +13,8 @@ from warpsift._emulation import runtime
 from warpsift._errors import Declined, Unavailable
 
 _CPU, _CUDA, _META = torch.device("cpu"), torch.device("cuda", 0), torch.device("meta")
+# Only on a GPU can their third argument ask for a float32 result from 16 bits.
+_SOFTMAXES = {torch.ops.aten._softmax.default, torch.ops.aten._log_softmax.default}
 
 
 def on_host(tensor: Tensor) -> Tensor:
@@ -45,6 +47,12 @@ def _host_generator(generator: torch.Generator) -> torch.Generator:
     return torch.Generator(_CPU).manual_seed(hash((generator.initial_seed(), offset)))
 
 
+@functools.cache
+def _tensor_places(operation: Any) -> list[int]:
+    required = (a for a in operation._schema.arguments if not a.kwarg_only)
+    return [place for place, argument in enumerate(required) if isinstance(argument.type, torch.TensorType)]
+
+
 class _Translation:
     """Carries the arguments of one operation to another device, and its results back."""
 
@@ -53,7 +61,13 @@ class _Translation:
         self._originals: dict[int, tuple[Tensor, Tensor]] = {}
 
     def call(self, operation: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        return operation(*map(self._there, arguments), **{key: self._there(v) for key, v in keywords.items()})
+        there = list(map(self._there, arguments))
+        if operation in _SOFTMAXES and there[2]:
+            there = [there[0].float(), there[1], False]
+        elif any(not isinstance(there[place], Tensor) for place in _tensor_places(operation)):
+            # A number that stood for a tensor arrives as a number, which may be for another overload.
+            operation = operation.overloadpacket
+        return operation(*there, **{key: self._there(value) for key, value in keywords.items()})
 
     def _there(self, value: Any) -> Any:
         if isinstance(value, Tensor):
@@ -155,4 +169,7 @@ def run(operation: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if runtime.is_capturing():
         return _record(operation, arguments, keywords)
     translation = _Translation(_CPU)
-    return translation.back(translation.call(operation, arguments, keywords))
+    try:
+        return translation.back(translation.call(operation, arguments, keywords))
+    except NotImplementedError as error:
+        raise Unavailable(f"torch cannot run {operation.name()} without a GPU: {error}") from None

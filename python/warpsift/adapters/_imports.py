@@ -9,15 +9,25 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import warpsift
+from warpsift import _emulation, _nvcc
+
 NEEDS_GPU = "it needs a GPU"
-"""The `unavailable` of an entry point that a run on the CPU leaves out, unless it was asked for by name."""
+"""An `unavailable` that starts with this is left out of a run on the CPU, unless it was asked for by name."""
 
 
 def missing_cuda(*modules: str) -> str | None:
-    """As `missing`, for code that needs torch to have a CUDA device: a GPU or the emulator."""
-    import torch
-
-    return missing(*modules) if torch.cuda.is_available() else NEEDS_GPU
+    """As `missing`, for kernels that are compiled from CUDA sources when they are first called."""
+    if warpsift.device() == "cuda":
+        return missing(*modules)
+    if not _emulation.serves_torch():
+        return f"{NEEDS_GPU}, or a build of torch for the emulator's version of CUDA"
+    try:
+        _nvcc.find()
+    except warpsift.Unavailable:
+        return f"{NEEDS_GPU}, or nvcc to compile it for the emulator"
+    reason = missing(*modules)
+    return reason and f"{NEEDS_GPU}, or more packages to run on the emulator: {reason}"
 
 
 def missing(*modules: str) -> str | None:

@@ -11,7 +11,7 @@ from torch import Tensor
 import warpsift
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
-from warpsift.adapters._imports import NEEDS_GPU, missing, source_has
+from warpsift.adapters._imports import missing, missing_cuda, source_has
 from warpsift.adapters.megatron.context import model_config, new_context, new_request
 
 _PACKAGE = "megatron.core.inference.sampling"
@@ -130,14 +130,6 @@ def _sampler(new_backend: Callable[..., Any]) -> Callable[..., tuple[Tensor, Ten
     return sample
 
 
-def _why_no_flashinfer() -> str | None:
-    if not torch.cuda.is_available():
-        return NEEDS_GPU
-    if reason := missing(f"{_PACKAGE}.flashinfer_sampling", "flashinfer"):
-        return f"{reason} (FlashInfer is `pip install flashinfer-python`)"
-    return None
-
-
 def entries() -> Iterator[Entry]:
     """The torch backend's filter, and both backends whole."""
     unavailable = missing(f"{_PACKAGE}.torch_sampling")
@@ -176,7 +168,7 @@ def entries() -> Iterator[Entry]:
         "sampler.sample",
         _sampler(_flashinfer_backend),
         name="sampling.flashinfer",
-        unavailable=_why_no_flashinfer(),
+        unavailable=missing_cuda("flashinfer", f"{_PACKAGE}.flashinfer_sampling"),
         cases=300,
         top_p_edge="reach",
         top_p_ties="keep_all",

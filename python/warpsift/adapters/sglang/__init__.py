@@ -28,12 +28,15 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
         sampler,
         selection,
         speculation,
+        wheel,
         without_gpu,
         writers,
     )
 
     if not torch.cuda.is_available():
         library.notes.append(without_gpu.prepare())
+    elif warpsift.device() == "cpu":
+        wheel.stand_in()
     jit.keep_off_the_hang_clock()
     for family in (sampler, filters, selection, speculation, moe, writers, radix_cache):
         yield from family.entries(library)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import warpsift
 from warpsift.adapters import Installation
-from warpsift.adapters._imports import NEEDS_GPU, missing
+from warpsift.adapters._imports import NEEDS_GPU, missing, missing_cuda
 from warpsift.adapters._sources import require_built
 from warpsift.adapters.vllm import sources
 
@@ -20,7 +20,8 @@ _EXTENSIONS = {"_C": _MAIN, "_C_cache_ops": _MAIN, "_moe_C": _MOE}
 class _StandIn(types.ModuleType):
     """Takes the place of an extension that vLLM imports for its side effects."""
 
-    has_kernels = False
+    lack: str | None
+    """Why its ops cannot run."""
 
 
 def prepare(library: Installation) -> None:
@@ -28,15 +29,16 @@ def prepare(library: Installation) -> None:
 
     Those hold only machine code, so they need a GPU. Call this before anything imports vLLM.
     """
-    import torch
-
-    if warpsift.device() == "cuda" and any(library.path.glob(f"{_MAIN}.*so")):
+    on_gpu = warpsift.device() == "cuda"
+    if on_gpu and any(library.path.glob(f"{_MAIN}.*so")):
         return
-    root = sources.folder(library) if torch.cuda.is_available() else None
+    root, lack = sources.folder(library), missing_cuda()
+    if root is None:
+        lack = f"vllm.{_MAIN} is not built" if on_gpu else f"{NEEDS_GPU}, or a checkout with its sources"
     for name in (_MAIN, _MOE):
         stand_in = sys.modules[f"vllm.{name}"] = _StandIn(f"vllm.{name}")
-        stand_in.has_kernels = root is not None
-    if root is not None:
+        stand_in.lack = lack
+    if root is not None and lack is None:
         sources.build(library, root)
 
 
@@ -50,8 +52,8 @@ def missing_op(name: str) -> str | None:
     loaded = sys.modules.get(module)
     if not isinstance(loaded, _StandIn):
         require_current(Path(vllm.__file__).parent, _EXTENSIONS[namespace])
-    elif not loaded.has_kernels:
-        return NEEDS_GPU if warpsift.device() == "cpu" else f"{module} is not built, and has no sources here"
+    elif loaded.lack:
+        return loaded.lack
     if reason := missing(module):
         return reason
     return None if hasattr(getattr(torch.ops, namespace), op) else f"this release has no op {name}"

@@ -79,7 +79,7 @@ def _runner(
 
 def _missing_runner() -> str | None:
     if warpsift.device() == "cpu":
-        return NEEDS_GPU
+        return f"{NEEDS_GPU}, since the package sglang-kernel holds only machine code"
     if reason := missing("sgl_kernel"):
         return f"it needs the separate package sglang-kernel: {reason}"
     return missing_kernel(_RUNNER)
