@@ -91,7 +91,7 @@ def _library(objects: Sequence[Path], framework: _Framework, flags: Sequence[str
     link = [
         *("-shared", "-cudart=shared", "-Xcompiler=-fPIC", *map(str, objects)),
         *(f"-L{framework.folder}", f"-Xlinker=-rpath={framework.folder}"),
-        *(f"-l{name}" for name in framework.libraries),
+        *(f"-l{name}" for name in (*framework.libraries, "cuda")),
         *(flag for flag in flags if flag.startswith(("-L", "-l")) and flag != "-lineinfo"),
     ]
     key = _nvcc.digest([str(link).encode()])
@@ -103,7 +103,7 @@ def _library(objects: Sequence[Path], framework: _Framework, flags: Sequence[str
                 [*link, "-Xlinker=--no-undefined,--no-demangle", "-o", str(folder / "trial")]
             )
             (folder / "trial").unlink(missing_ok=True)
-            # What is not C++ belongs to Python or to the driver, which are loaded already.
+            # What is not C++ belongs to Python, which is loaded already.
             stubs.write_text(
                 _stubs(sorted(set(re.findall(r"undefined reference to `(_Z\w+)'", trial.stdout))))
             )

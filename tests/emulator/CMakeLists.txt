@@ -2,7 +2,7 @@
 set(WARPSIFT_PTX_ARCHITECTURE 90)
 set(WARPSIFT_GPU_ARCHITECTURES "")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
-warpsift_add_plugin(emulator_kernels plugins/language.cu plugins/faults.cu plugins/libraries.cu)
+warpsift_add_plugin(emulator_kernels plugins/language.cu plugins/faults.cu plugins/races.cu plugins/libraries.cu)
 
 # Plugins that the emulator must refuse.
 function(add_unfit_plugin name runtime)

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "tests/catch.hpp"
 #include "tests/emulator/support.hpp"
@@ -326,6 +327,11 @@ TEST_CASE("Float arithmetic follows its rounding mode and flushes only when told
   check("max.f64 r64, a64, b64",
         [](double a, double b) { return a == b ? (std::signbit(a) ? b : a) : std::fmax(a, b); });
   check("max.NaN.f32 r32, a32, 0f3F800000", [](float a) { return a < 1 ? 1 : a; });
+  check("min.xorsign.abs.f32 r32, a32, b32", [](float a, float b) {
+    return std::copysign(std::fmin(std::abs(a), std::abs(b)), std::signbit(a) != std::signbit(b) ? -1.0F : 1);
+  });
+  check("max.NaN.xorsign.abs.f32 r32, a32, 0fBF800000",
+        [](float a) { return std::copysign(std::abs(a) < 1 ? 1 : a, -a); });
 }
 
 TEST_CASE("Approximate instructions are close, and flush where a GPU does", "[emulator][hardware]") {
@@ -344,6 +350,60 @@ TEST_CASE("Approximate instructions are close, and flush where a GPU does", "[em
   check(
       "div.approx.ftz.f32 r32, a32, b32", [](Modest a, Modest b) { return a / b; }, tolerance);
   check("div.approx.f32 r32, a32, 0f7F000000", [](Modest a) { return a * 0; });
+  check(
+      "div.full.f32 r32, a32, b32", [](Modest a, Modest b) { return a / b; }, 0x1p-22);
+  check(
+      "div.full.f32 r32, a32, 0f7F000000", [](float a) { return a / 0x1p127F; }, 0x1p-22);
+}
+
+TEST_CASE("Approximate instructions are inexact within their bounds, and never fall", "[emulator][hardware]") {
+  struct Approximation {
+    const char* code;
+    double (*exact)(double);
+    double relative_error, absolute_error;
+    bool rises;
+  };
+  const Approximation approximations[] = {
+      {"ex2.approx.f32 r32, a32", [](double x) { return std::exp2(x); }, 0x1p-22, 0, true},
+      {"lg2.approx.f32 r32, a32", [](double x) { return std::log2(x); }, 0x1p-22, 0x1p-22, false},
+      {"sqrt.approx.f32 r32, a32", [](double x) { return std::sqrt(x); }, 0x1p-23, 0, true},
+      {"rsqrt.approx.f32 r32, a32", [](double x) { return 1 / std::sqrt(x); }, 0x1.2p-23, 0, false},
+      {"rcp.approx.f32 r32, a32", [](double x) { return 1 / x; }, 0x1p-23, 0, false},
+      {"div.full.f32 r32, 0f40400000, a32", [](double x) { return 3 / x; }, 0x1p-22, 0, false},
+      {"sin.approx.f32 r32, a32", [](double x) { return std::sin(x); }, 0, 0x1p-20, false},
+      {"tanh.approx.f32 r32, a32", [](double x) { return std::tanh(x); }, 0x1p-11, 0, false},
+  };
+  std::vector<u64> inputs;
+  for (u64 bits = bits_of(0.5F); bits < bits_of(3.0F); bits += 4099) inputs.insert(inputs.end(), {bits, bits + 1});
+  for (const Approximation& each : approximations) {
+    int inexact = 0;
+    int outside = 0;
+    int falls = 0;
+    float last = 0;
+    for (const Record& record : run(each.code, {inputs})) {
+      const double exact = each.exact(from_bits<float>(record.in[0]));
+      const auto actual = from_bits<float>(record.out);
+      inexact += actual != static_cast<float>(exact);
+      outside += std::abs(actual - exact) > std::max(each.relative_error * std::abs(exact), each.absolute_error);
+      falls += each.rises && actual < std::exchange(last, actual);
+    }
+    CAPTURE(each.code);
+    CHECK(inexact > 100);
+    CHECK(outside == 0);
+    CHECK(falls == 0);
+  }
+  check("ex2.approx.f32 r32, 0fC0400000", [](Modest) { return 0.125F; });
+  check("lg2.approx.f32 r32, 0f3F800000", [](Modest) { return 0.0F; });
+  check("rsqrt.approx.f32 r32, 0f41800000", [](Modest) { return 0.25F; });
+}
+
+TEST_CASE("Packed 16-bit integers are added and compared half by half", "[emulator][hardware]") {
+  check("add.u16x2 r32, a32, b32", [](u32 a, u32 b) { return ((a >> 16) + (b >> 16)) << 16 | u16(a + b); });
+  check("min.u16x2 r32, a32, b32",
+        [](u32 a, u32 b) { return std::min(a >> 16, b >> 16) << 16 | std::min<u16>(a, b); });
+  check("max.s16x2.relu r32, a32, b32", [](u32 a, u32 b) -> u32 {
+    return std::max<i16>({i16(a >> 16), i16(b >> 16), 0}) << 16 | std::max<i16>({i16(a), i16(b), 0});
+  });
 }
 
 TEST_CASE("Comparisons treat signs and NaN as PTX defines", "[emulator][hardware]") {

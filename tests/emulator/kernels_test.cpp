@@ -260,7 +260,7 @@ TEST_CASE("Each defect raises its fault under every schedule, and its correct tw
       {"failed_assertion", WARPSIFT_EMULATOR_TRAP,
        "thread 63 of block 0 fails the assertion `threadIdx.x + broken < 64`"},
       {"trap", WARPSIFT_EMULATOR_TRAP, "traps"},
-      {"matrix_instruction", WARPSIFT_EMULATOR_UNSUPPORTED, "`movmatrix.sync.aligned.m8n8.trans.b16`"},
+      {"video_instruction", WARPSIFT_EMULATOR_UNSUPPORTED, "`vshl.u32.u32.u32.clamp`"},
       {"recursion", WARPSIFT_EMULATOR_UNSUPPORTED, "recursion is not implemented"},
   };
   for (const Defect& defect : defects) {
@@ -283,11 +283,11 @@ TEST_CASE("A spin-wait on a plain load also lets other blocks start", "[emulator
 }
 
 TEST_CASE("An unknown modifier is unsupported rather than ignored", "[emulator]") {
-  const PtxKernel kernel(".reg .b32 x; min.xorsign.abs.f32 x, x, x;");
+  const PtxKernel kernel(".reg .b32 x; min.rainbow.f32 x, x, x;");
   succeed(try_launch(kernel.handle, {1, 1}, nullptr));
   const TakenFault fault = take_fault();
   CHECK(fault.kind == WARPSIFT_EMULATOR_UNSUPPORTED);
-  CHECK(fault.mentions(".xorsign"));
+  CHECK(fault.mentions(".rainbow"));
 }
 
 TEST_CASE("The search for races can be turned off", "[emulator]") {

@@ -15,6 +15,8 @@
 #pragma weak warpsift_emulator_count_branches
 #pragma weak warpsift_emulator_detect_races
 #pragma weak warpsift_emulator_inspect
+#pragma weak warpsift_emulator_keep_first_writes
+#pragma weak warpsift_emulator_take_collision
 #pragma weak warpsift_emulator_take_fault
 
 namespace warpsift::emulator::testing {

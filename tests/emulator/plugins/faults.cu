@@ -136,8 +136,8 @@ KERNEL trap(int* /*data*/, int broken) {
   if (broken) __trap();
 }
 
-KERNEL matrix_instruction(int* data, int broken) {
-  if (broken) asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(data[threadIdx.x]));
+KERNEL video_instruction(int* data, int broken) {
+  if (broken) asm volatile("vshl.u32.u32.u32.clamp %0, %0, %0;" : "+r"(data[threadIdx.x]));
 }
 
 __noinline__ __device__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }

@@ -15,6 +15,8 @@ from warpsift.adapters.vllm import sources
 
 _MAIN, _MOE = "_C_stable_libtorch", "_moe_C_stable_libtorch"
 _EXTENSIONS = {"_C": _MAIN, "_C_cache_ops": _MAIN, "_moe_C": _MOE}
+# vLLM's modules ask these as they are imported. No entry point needs those matrix products.
+_CUTLASS_QUERIES = ("cutlass_scaled_mm_supports_fp8", "cutlass_scaled_mm_supports_block_fp8")
 
 
 class _StandIn(types.ModuleType):
@@ -29,6 +31,8 @@ def prepare(library: Installation) -> None:
 
     Those hold only machine code, so they need a GPU. Call this before anything imports vLLM.
     """
+    import torch
+
     on_gpu = warpsift.device() == "cuda"
     if on_gpu and any(library.path.glob(f"{_MAIN}.*so")):
         return
@@ -40,6 +44,8 @@ def prepare(library: Installation) -> None:
         stand_in.lack = lack
     if root is not None and lack is None:
         sources.build(library, root)
+    for name in _CUTLASS_QUERIES:
+        setattr(torch.ops._C, name, lambda capability: False)
 
 
 def missing_op(name: str) -> str | None:
