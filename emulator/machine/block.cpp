@@ -42,7 +42,7 @@ void Block::start(Grid& grid, Dim3 place) {
   const uint32_t warp_count = (threads + warp_size - 1) / warp_size;
   const Dim3 extents = grid.launch.grid;
   position = place;
-  serial = (place.x + extents.x * (place.y + extents.y * place.z)) % (1U << 24);
+  serial = (place.x + extents.x * (place.y + extents.y * place.z)) % (1U << (32 - Stamp::thread_bits));
 
   const size_t shared_bytes =
       program.shared_windows[Program::dynamic_window].offset + grid.launch.dynamic_shared_bytes;

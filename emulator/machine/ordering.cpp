@@ -43,7 +43,7 @@ void Ordering::start(Block& block) {
 
 bool Ordering::follows(Warp& warp, const Stamp& earlier, bool coherent) {
   BlockOrder& block = warp.block->order;
-  if (earlier.block == warp.block->serial &&
+  if (earlier.block() == warp.block->serial &&
       earlier.time < std::max(block.seen, warp.order.seen[earlier.warp()])) {
     return true;
   }
@@ -54,7 +54,7 @@ bool Ordering::follows(Warp& warp, const Stamp& earlier, bool coherent) {
 bool Ordering::follows(const Warp& warp, int lane, const Stamp& earlier) {
   const WarpOrder& order = warp.order;
   return (earlier.kind == Stamp::shuffled_read && earlier.time < order.shuffled) ||
-         (!order.lanes_seen.empty() && earlier.time < order.lanes_seen[lane][earlier.thread % warp_size]);
+         (!order.lanes_seen.empty() && earlier.time < order.lanes_seen[lane][earlier.thread() % warp_size]);
 }
 
 void Ordering::sync_lanes(Warp& warp, Mask members) {
@@ -190,7 +190,7 @@ void Ordering::learn(Synchronised& learner, const Synchronised& teacher) {
 
 bool Ordering::knows(Knowledge& knowledge, const Stamp& earlier) {
   if (knowledge.all == 0) return false;
-  const auto known = knowledge.by_block.find(earlier.block);
+  const auto known = knowledge.by_block.find(earlier.block());
   if (known != knowledge.by_block.end() && earlier.time < known->second[earlier.warp()]) return true;
 
   // Nodes are numbered in the order of time, and one from before the access cannot publish it.
@@ -207,7 +207,7 @@ bool Ordering::knows(Knowledge& knowledge, const Stamp& earlier) {
     if (node.first_clock == 0) continue;
     Clocks& clocks = knowledge.by_block[node.block];
     raise_to(clocks, std::span(clocks_).subspan(node.first_clock, warps_));
-    if (node.block == earlier.block && earlier.time < clocks[earlier.warp()]) return true;
+    if (node.block == earlier.block() && earlier.time < clocks[earlier.warp()]) return true;
   }
   return false;
 }

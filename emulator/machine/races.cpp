@@ -18,8 +18,8 @@ uint32_t blend(uint32_t into, uint32_t from, const Stamp& stamp) {
 }
 
 Stamp stamp_of(const Op& op, const Warp& warp, int lane, Stamp::Kind kind) {
-  return {warp.grid->races.ordering.now(), warp.block->serial, kind, op.site,
-          static_cast<uint16_t>(warp.thread(lane))};
+  return {warp.grid->races.ordering.now(), warp.block->serial << Stamp::thread_bits | warp.thread(lane), op.site,
+          0, kind};
 }
 
 /// Whether it matters to a read which side of a write it falls on.
@@ -34,7 +34,7 @@ bool in_variable(const Memory& memory, uintptr_t address) {
 }
 
 bool in_one_warp(const Stamp& one, const Stamp& other) {
-  return one.block == other.block && one.warp() == other.warp();
+  return (one.who ^ other.who) < warp_size;
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ void RaceDetector::begin_run(bool again, std::span<const Race> trial) {
 }
 
 RaceDetector::ReadKey RaceDetector::key_of(uintptr_t place, const Stamp& reader) {
-  return {place, {uint64_t{reader.time} << 32 | reader.block, reader.warp() << 16 | reader.site}};
+  return {place, {uint64_t{reader.time} << 32 | reader.block(), reader.warp() << 16 | reader.site}};
 }
 
 void RaceDetector::watch(const Op& op, const Warp& warp, const Region& region, bool writes, Mask lanes,
@@ -100,6 +100,7 @@ template <class Visit>
                                                                Visit visit) {
   const uintptr_t address = targets.host[lane];
   auto* const words = reinterpret_cast<uint32_t*>(address - address % 4);
+  stamp.who += lane;
   stamp.bytes = bytes >= 4 ? 15 : ((1U << bytes) - 1) << address % 4;
   const uint32_t count = (bytes + 3) / 4;
   if ((targets.shared >> lane & 1) != 0) {
@@ -128,13 +129,12 @@ template <class Visit>
   }
 }
 
-[[gnu::always_inline]] inline bool RaceDetector::unordered(Warp& warp, const Word& word, const Stamp& earlier,
-                                                           const Stamp& later, bool coherent) {
+[[gnu::always_inline]] inline bool RaceDetector::unordered(Warp& warp, const Word& word, const Stamp& earlier, Stamp later, bool coherent) {
   if (earlier.time < word.oldest || (earlier.bytes & later.bytes) == 0) return false;
   if (earlier.kind == Stamp::pending) return true;
   if (in_one_warp(earlier, later) &&
-      (!word.shared || earlier.thread == later.thread ||
-       Ordering::follows(warp, later.thread % warp_size, earlier))) {
+      (!word.shared || earlier.who == later.who ||
+       Ordering::follows(warp, later.thread() % warp_size, earlier))) {
     return false;
   }
   return !ordering.follows(warp, earlier, coherent || word.shared);
@@ -171,7 +171,7 @@ void RaceDetector::note_reads(const Op& op, Warp& warp, Targets& targets, uint32
                            : (op.order & shuffled) != 0 ? Stamp::shuffled_read
                                                         : Stamp::read;
   const bool coherent = (op.order & uncached) != 0;
-  const auto read = [&](const Word& word, const Stamp& stamp, uint32_t) {
+  const auto read = [&](const Word& word, Stamp stamp, uint32_t) __attribute__((always_inline)) {
     const LastWrite& write = word.write;
     if (write.stamp.time >= word.oldest && can_tell(stamp, write.stamp) &&
         unordered(warp, word, write.stamp, stamp, coherent)) {
@@ -180,28 +180,28 @@ void RaceDetector::note_reads(const Op& op, Warp& warp, Targets& targets, uint32
     // A reader in another warp is the likelier to race, so one in this warp does not displace it.
     auto& [latest, other] = *word.reads;
     if (!in_one_warp(latest, stamp) ||
-        (latest.thread != stamp.thread && (other.time < word.oldest || in_one_warp(other, stamp)))) {
+        (latest.who != stamp.who && (other.time < word.oldest || in_one_warp(other, stamp)))) {
       other = latest;
     }
     latest = stamp;
   };
-  for_each_lane(lanes,
-                [&](int lane) { for_each_word(warp, targets, lane, bytes, stamp_of(op, warp, lane, kind), read); });
+  const Stamp stamp = stamp_of(op, warp, 0, kind);
+  for (; lanes != 0; lanes &= lanes - 1) for_each_word(warp, targets, first_lane(lanes), bytes, stamp, read);
   if (!trial_.empty()) substitute(op, warp, targets, bytes);
 }
 
 void RaceDetector::substitute(const Op& op, const Warp& warp, Targets& targets, uint32_t bytes) {
+  Stamp first = stamp_of(op, warp, 0, Stamp::read);
+  first.time -= shadow_.started();
   for_each_lane(targets.watched, [&](int lane) {
-    Stamp reader = stamp_of(op, warp, lane, Stamp::read);
-    reader.time -= shadow_.started();
     std::array<uint32_t, 8> words{};
     bool changed = false;
-    for_each_word(warp, targets, lane, bytes, reader, [&](const Word& word, const Stamp&, uint32_t i) {
+    for_each_word(warp, targets, lane, bytes, first, [&](const Word& word, Stamp reader, uint32_t i) {
       words[i] = *word.value;
       const auto found = trial_.find(key_of(word.place, reader));
       if (found == trial_.end()) return;
       const Stamp& writer = found->second->writer();
-      if (writer.kind != Stamp::pending && writer.block == reader.block && writer.thread == reader.thread)
+      if (writer.kind != Stamp::pending && writer.who == reader.who)
         return;
       words[i] = blend(words[i], found->second->other_value, writer);
       changed = true;
@@ -213,16 +213,12 @@ void RaceDetector::substitute(const Op& op, const Warp& warp, Targets& targets, 
   });
 }
 
-void RaceDetector::meet_writes(Warp& warp, const Word& word, const Stamp& stamp,
-                               uint32_t& value) {
-  const Stamp& earlier = word.write.stamp;
-  const Race race{earlier, stamp, word.shared, word.place};
-  if (word.shared || earlier.kind == Stamp::atomic || stamp.kind == Stamp::atomic ||
-      in_variable(warp.grid->memory, word.place)) {
+void RaceDetector::meet_writes(const Warp& warp, Race race) {
+  if (race.shared || race.earlier.kind == Stamp::atomic || race.later.kind == Stamp::atomic ||
+      in_variable(warp.grid->memory, race.place)) {
     throw race_fault(*warp.grid, race);
   }
   if (!collision) collision = race_fault(*warp.grid, race).what();
-  if (first_write_wins) value = blend(value, *word.value, earlier);
 }
 
 [[gnu::always_inline]] inline void RaceDetector::write_word(Warp& warp, const Word& word,
@@ -230,7 +226,7 @@ void RaceDetector::meet_writes(Warp& warp, const Word& word, const Stamp& stamp,
   LastWrite& last = word.write;
   const uint32_t old = *word.value;
   if (value == old && stamp.kind == Stamp::atomic) return;
-  if (value == old && stamp.kind != Stamp::strong) stamp.kind = Stamp::rewrite;
+  stamp.kind = value == old && stamp.kind != Stamp::strong ? Stamp::rewrite : stamp.kind;
   const bool matters = stamp.kind != Stamp::rewrite && stamp.kind != Stamp::strong;
   if (matters && word.reads != nullptr) {
     for (const Stamp& reader : *word.reads) {
@@ -250,17 +246,16 @@ void RaceDetector::meet_writes(Warp& warp, const Word& word, const Stamp& stamp,
   } else if (matters && last.stamp.kind != Stamp::strong &&
              (last.stamp.kind != Stamp::atomic || stamp.kind != Stamp::atomic) &&
              unordered(warp, word, last.stamp, stamp, true)) {
-    meet_writes(warp, word, stamp, value);
+    meet_writes(warp, {last.stamp, stamp, word.shared, word.place});
+    if (first_write_wins) value = blend(value, old, last.stamp);
   }
   last.stamp = stamp;
   last.previous = old;
   *word.value = value;
 }
 
-[[gnu::always_inline]] inline void RaceDetector::write_lane(const Op& op, Warp& warp, const Targets& targets,
-                                                            int lane, std::byte* value, uint32_t bytes,
-                                                            Stamp::Kind kind) {
-  const auto write = [&](const Word& word, const Stamp& stamp, uint32_t i) {
+[[gnu::always_inline]] inline void RaceDetector::write_lane(Warp& warp, const Targets& targets, int lane, std::byte* value, uint32_t bytes, Stamp first) {
+  const auto write = [&](const Word& word, Stamp stamp, uint32_t i) __attribute__((always_inline)) {
     uint32_t bits = 0;
     if (bytes >= 4) {
       std::memcpy(&bits, value + size_t{4} * i, 4);
@@ -275,23 +270,25 @@ void RaceDetector::meet_writes(Warp& warp, const Word& word, const Stamp& stamp,
     value[bytes - 1] = static_cast<std::byte>(bits >> shift >> 8);
     value[0] = static_cast<std::byte>(bits >> shift);
   };
-  for_each_word(warp, targets, lane, bytes, stamp_of(op, warp, lane, kind), write);
+  for_each_word(warp, targets, lane, bytes, first, write);
 }
 
 void RaceDetector::note_writes(const Op& op, Warp& warp, const Targets& targets, void* values, uint32_t bytes,
                                Stamp::Kind kind) {
   if (targets.early != 0 && kind != Stamp::strong) check_overlap(op, warp, targets, targets.early, bytes, true);
   warp.order.snapshot = 0;
-  for_each_lane(targets.watched, [&](int lane) {
-    write_lane(op, warp, targets, lane, static_cast<std::byte*>(values) + size_t{bytes} * lane, bytes, kind);
-  });
+  const Stamp stamp = stamp_of(op, warp, 0, kind);
+  for (Mask lanes = targets.watched; lanes != 0; lanes &= lanes - 1) {
+    const int lane = first_lane(lanes);
+    write_lane(warp, targets, lane, static_cast<std::byte*>(values) + size_t{bytes} * lane, bytes, stamp);
+  }
 }
 
 void RaceDetector::note_write(const Op& op, Warp& warp, const Targets& targets, int lane, void* value,
                               uint32_t bytes, Stamp::Kind kind) {
   if ((targets.early >> lane & 1) != 0 && kind != Stamp::strong)
     check_overlap(op, warp, targets, Mask{1} << lane, bytes, true);
-  write_lane(op, warp, targets, lane, static_cast<std::byte*>(value), bytes, kind);
+  write_lane(warp, targets, lane, static_cast<std::byte*>(value), bytes, stamp_of(op, warp, 0, kind));
 }
 
 void RaceDetector::complete_copy(const Warp& warp, const std::byte* to, uint32_t bytes, uint32_t time) {

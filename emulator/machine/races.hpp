@@ -78,14 +78,14 @@ class RaceDetector {
   /// A warp's read of a word: the place, the time since the run started, the block, the warp and the site.
   using ReadKey = std::pair<uintptr_t, std::pair<uint64_t, uint32_t>>;
 
+  /// Visits the words of one lane's access. `stamp` is that of lane 0.
   template <class Visit>
   void for_each_word(const Warp& warp, const Targets& targets, int lane, uint32_t bytes, Stamp stamp,
                      Visit visit);
-  void write_lane(const Op& op, Warp& warp, const Targets& targets, int lane, std::byte* value,
-                  uint32_t bytes, Stamp::Kind kind);
+  void write_lane(Warp& warp, const Targets& targets, int lane, std::byte* value, uint32_t bytes, Stamp first);
   void write_word(Warp& warp, const Word& word, Stamp stamp, uint32_t& value);
-  void meet_writes(Warp& warp, const Word& word, const Stamp& stamp, uint32_t& value);
-  bool unordered(Warp& warp, const Word& word, const Stamp& earlier, const Stamp& later, bool coherent);
+  void meet_writes(const Warp& warp, Race race);
+  bool unordered(Warp& warp, const Word& word, const Stamp& earlier, Stamp later, bool coherent);
   void suspect(Race race);
   void check_overlap(const Op& op, const Warp& warp, const Targets& targets, Mask lanes, uint32_t bytes,
                      bool writes) const;

@@ -16,14 +16,17 @@ struct Stamp {
     strong,   ///< A volatile, relaxed or releasing write, or an update that builds a lock. It may race.
     pending,  ///< The write of an asynchronous copy that nobody has waited for yet.
   };
-  uint32_t time = 0;
-  uint32_t block : 24 = 0;  ///< Block::serial.
-  Kind kind : 8 = read;
-  uint16_t site = 0;
-  uint16_t thread : 12 = 0;
-  uint16_t bytes : 4 = 0;  ///< A bit for each byte of the word.
+  static constexpr int thread_bits = 10;
 
-  uint32_t warp() const { return thread / 32; }
+  uint32_t time = 0;
+  uint32_t who = 0;  ///< Block::serial, and then the thread.
+  uint16_t site = 0;
+  uint8_t bytes = 0;  ///< A bit for each byte of the word.
+  Kind kind = read;
+
+  uint32_t block() const { return who >> thread_bits; }
+  uint32_t thread() const { return who % (1U << thread_bits); }
+  uint32_t warp() const { return thread() / 32; }
 };
 
 }  // namespace warpsift::emulator

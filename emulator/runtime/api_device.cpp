@@ -98,8 +98,22 @@ cudaDeviceProp properties(const Gpu& gpu) {
 
 void check_device(int device) { require(device == 0, cudaErrorInvalidDevice); }
 
+/// As on a GPU, asking about the device works after a kernel has faulted. torch does so in destructors.
+template <class Body>
+cudaError_t query(Body body) {
+  const cudaError_t before = last_error();
+  bool answered = false;
+  const cudaError_t result = api([&](Runtime& runtime) {
+    body(runtime);
+    answered = true;
+  });
+  if (!answered) return result;
+  last_error() = before;
+  return cudaSuccess;
+}
+
 cudaError_t give(int* result, int value) {
-  return api([&](Runtime&) { output(result) = value; });
+  return query([&](Runtime&) { output(result) = value; });
 }
 
 }  // namespace
@@ -117,27 +131,27 @@ cudaError_t cudaDriverGetVersion(int* version) { return give(version, CUDART_VER
 cudaError_t cudaRuntimeGetVersion(int* version) { return give(version, CUDART_VERSION); }
 
 cudaError_t cudaSetDevice(int device) {
-  return api([&](Runtime&) { check_device(device); });
+  return query([&](Runtime&) { check_device(device); });
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned /*flags*/) { return cudaSetDevice(0); }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int device) {
-  return api([&](Runtime& runtime) {
+  return query([&](Runtime& runtime) {
     check_device(device);
     output(value) = attribute(runtime.registry.gpu(), name);
   });
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* result, int device) {
-  return api([&](Runtime& runtime) {
+  return query([&](Runtime& runtime) {
     check_device(device);
     output(result) = properties(runtime.registry.gpu());
   });
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
-  return api([&](Runtime&) {
+  return query([&](Runtime&) {
     if (least != nullptr) *least = 0;
     if (greatest != nullptr) *greatest = -5;
   });

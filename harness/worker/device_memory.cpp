@@ -172,6 +172,19 @@ class PackedMemory final : public DeviceMemory {
       far_;  // Each far argument's index, and its start after far_base_.
 };
 
+/// Rows that start on 16-byte boundaries and have gaps between them are a slice of a wider buffer. Its last
+/// row has a gap too, so a kernel may load the whole vector in which that row ends.
+std::size_t allocation_bytes(const Call::Argument& argument) {
+  constexpr std::size_t vector = 16;
+  const Layout& layout = argument.target_layout();
+  const std::size_t bytes = argument.far ? argument.far->storage_bytes() : argument.bytes;
+  if (argument.role == Role::output || layout.shape.size() != 2 || layout.strides[0] <= layout.shape[1])
+    return bytes;
+  const auto stride = static_cast<std::size_t>(layout.strides[0]) * size_of(layout.dtype);
+  const auto offset = static_cast<std::size_t>(layout.offset) * size_of(layout.dtype);
+  return (stride | offset) % vector == 0 ? (bytes + vector - 1) / vector * vector : bytes;
+}
+
 class ExactMemory final : public DeviceMemory {
  public:
   ExactMemory(const Runtime& runtime, cudaStream_t stream) : runtime_(runtime), stream_(stream) {}
@@ -181,7 +194,7 @@ class ExactMemory final : public DeviceMemory {
     for (std::size_t i = 0; i < storages.size(); ++i) {
       const Call::Argument& argument = call.arguments()[i];
       if (argument.on_host) continue;
-      const std::size_t bytes = argument.far ? argument.far->storage_bytes() : argument.bytes;
+      const std::size_t bytes = allocation_bytes(argument);
       if (allocations_[i].bytes() != bytes) allocations_[i].replace(runtime_, bytes);
       storages[i] = allocations_[i].data();
       if (bytes == 0) continue;

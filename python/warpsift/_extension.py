@@ -89,12 +89,13 @@ def _stubs(missing: Iterable[str]) -> str:
 
 def _library(objects: Sequence[Path], framework: _Framework, flags: Sequence[str]) -> Path:
     link = [
-        *("-shared", "-cudart=shared", "-Xcompiler=-fPIC", *map(str, objects)),
+        *("-shared", "-cudart=shared", "-Xcompiler=-fPIC"),
         *(f"-L{framework.folder}", f"-Xlinker=-rpath={framework.folder}"),
         *(f"-l{name}" for name in (*framework.libraries, "cuda")),
         *(flag for flag in flags if flag.startswith(("-L", "-l")) and flag != "-lineinfo"),
     ]
-    key = _nvcc.digest([str(link).encode()])
+    key = _nvcc.digest([str(link).encode(), *(path.parent.name.encode() for path in objects)])
+    link = [*map(str, objects), *link]
     folder = _host.cache_folder() / "extensions" / key
     stubs = folder / "stubs.cpp"
     with _nvcc.locked(folder):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
+import sys
 from pathlib import Path
 
 from warpsift import _host
@@ -52,6 +53,12 @@ def _adapt_torch() -> None:
     torch_device.install()
 
 
+def _adapt_flashinfer() -> None:
+    """Its prebuilt modules hold only machine code. Without them, it compiles its sources."""
+    if settings := sys.modules.get("flashinfer.jit.env"):
+        vars(settings)["FLASHINFER_AOT_DIR"] = Path(os.devnull)
+
+
 def start() -> None:
     """Loads the emulator. Call it before anything imports torch."""
     global _serves_torch
@@ -61,10 +68,11 @@ def start() -> None:
     # A torch for another CUDA looks for a GPU through its own runtime, which is no escape from the emulator.
     if wanted in (None, offered):
         runtime.load_driver()
-    # Inductor launches through the driver.
     if _serves_torch:
+        # Inductor launches through the driver.
         os.environ["TORCHDYNAMO_DISABLE"] = "1"
         after_import("torch", _adapt_torch)
+        after_import("flashinfer", _adapt_flashinfer)
     os.environ.update(_ARCHITECTURES)
     os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} {_NVCC_FLAGS}"
     for variable in _JIT_CACHES:
