@@ -6,10 +6,12 @@ from pathlib import Path
 
 import harness_rates
 import kernel_times
+import triton_rates
 from measuring import BENCH
 
 PARTS = {
     "emulator": kernel_times.emulator_rows,
+    "triton": triton_rates.rows,
     "harness": harness_rates.rows,
     "sampler": kernel_times.sampler_rows,
     "movers": kernel_times.mover_rows,
@@ -28,7 +30,7 @@ def main() -> None:
         subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
 
     for part in arguments.part or PARTS:
-        if part != "emulator" and not has_gpu:
+        if part not in ("emulator", "triton") and not has_gpu:
             print(f"\n{part}: skipped, since this machine has no GPU")
             continue
         print(f"\n{part}\n\n| Measure | Ours | Peer | Ratio | Goal |\n|---|---|---|---|---|")
