@@ -6,6 +6,8 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <cstring>
+
 #include "emulator/control.h"
 
 #pragma GCC visibility push(default)
@@ -15,6 +17,8 @@ extern "C" {
 [[gnu::visibility("hidden")]] int warpsift_lacks_call(const char* name, const void* caller) {
   Dl_info library{.dli_fname = "a library"};
   dladdr(caller, &library);
+  // On a machine with a GPU, libraries ask NVML about it. NVML launches nothing.
+  if (std::strstr(library.dli_fname, "libnvidia-ml.") != nullptr) return CUDA_ERROR_NOT_SUPPORTED;
   warpsift_emulator_note_escape(
       fmt::format("{} calls the CUDA driver ({}), so its kernels do not reach the emulator. If it links the "
                   "CUDA runtime statically, link it with nvcc -cudart shared. Otherwise run it on a GPU.",

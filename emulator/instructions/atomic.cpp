@@ -35,6 +35,9 @@ void update(const Op& op, Warp& warp, Mask lanes) {
   if (op.mode != 0) warp.grid->random.shuffle(order);
 
   RaceDetector& races = warp.grid->races;
+  // NVIDIA's own samples find the last block by a fence and an atomic count, with no second fence after it.
+  const bool fenced = warp.order.fenced_for_device != 0 || warp.block->order.fenced_for_device != 0;
+  const auto order_of_change = static_cast<uint8_t>(op.order | (watched && fenced ? acquiring : 0));
   bool changed = false;
   for (const int lane : order) {
     Update<T> update{.b = static_cast<T>(warp.row<Cell<T>>(op.slot[2])[lane]),
@@ -44,7 +47,7 @@ void update(const Op& op, Warp& warp, Mask lanes) {
     T next = Next{}(update);
     const bool differs = std::memcmp(&next, &update.old, sizeof next) != 0;
     if ((targets.watched >> lane & 1) != 0) {
-      races.ordering.read_flag(warp, targets.host[lane], op.order);
+      races.ordering.read_flag(warp, targets.host[lane], differs ? order_of_change : op.order);
       if (differs) {
         races.ordering.write_flag(warp, targets.host[lane], op.order);
         races.note_write(op, warp, targets, lane, &next, sizeof next, watched ? Stamp::atomic : Stamp::strong);

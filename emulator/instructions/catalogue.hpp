@@ -36,6 +36,7 @@ void decode_fence(Decoding& decoding);
 void decode_grid_dependency(Decoding& decoding);
 void decode_memory_barrier(Decoding& decoding);
 void decode_copy_arrival(Decoding& decoding);
+void decode_async_store(Decoding& decoding);
 void decode_bulk_copy(Decoding& decoding);
 void decode_matrix_move(Decoding& decoding);
 void decode_matrix_product(Decoding& decoding);

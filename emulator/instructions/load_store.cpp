@@ -175,6 +175,7 @@ void decode_load(Decoding& decoding) {
 }
 
 void decode_store(Decoding& decoding) {
+  if (decoding.take("async")) return decode_async_store(decoding);
   const uint8_t order = take_memory_order(decoding);
   const uint32_t count = take_element_count(decoding);
   const Type type = decoding.take_type();

@@ -1,4 +1,4 @@
-// mbarrier, and the bulk copies of bytes that count on one. Bulk copies of tensors are not implemented.
+// mbarrier, and the bulk copies and asynchronous stores that count on one. Bulk copies of tensors are not implemented.
 #include <algorithm>
 #include <cstring>
 
@@ -80,6 +80,16 @@ void test_barrier(const Op& op, Warp& warp, Mask lanes) {
   if (over != lanes) ++warp.polls;
 }
 
+/// Tells the barrier in a slot that some bytes have landed. They stay pending until someone waits for it.
+void land(const Op& op, Warp& warp, int slot, const PendingCopy& copy) {
+  MemoryBarrier& barrier = barrier_at(op, warp, copy.lane, slot);
+  const auto* const address = reinterpret_cast<const std::byte*>(&barrier);
+  warp.grid->races.ordering.write_flag(warp, reinterpret_cast<uintptr_t>(address), releasing);
+  warp.block->cluster->owner_of(address).bulk_copies.emplace_back(address, copy);
+  barrier.bytes -= copy.bytes;
+  barrier.advance();
+}
+
 /// Slots: the target, the source, the size and, with `mode`, the barrier.
 void copy_bulk(const Op& op, Warp& warp, Mask lanes) {
   constexpr uint32_t unit = 16;
@@ -101,14 +111,20 @@ void copy_bulk(const Op& op, Warp& warp, Mask lanes) {
       if (done == 0) first = to.at(lane);
     }
     warp.order.snapshot = 0;
-    if (op.mode == 0) return;
-    MemoryBarrier& barrier = barrier_at(op, warp, lane, 3);
-    const auto* const address = reinterpret_cast<const std::byte*>(&barrier);
-    races.ordering.write_flag(warp, reinterpret_cast<uintptr_t>(address), releasing);
-    if (first == nullptr) return;
-    warp.block->cluster->owner_of(address).bulk_copies.push_back({address, {first, bytes, lane, 0}});
-    barrier.bytes -= bytes;
-    barrier.advance();
+    if (op.mode != 0 && first != nullptr) land(op, warp, 3, {first, bytes, lane, 0});
+  });
+}
+
+/// Slots: the target, the barrier and then `mode` words.
+void store_async(const Op& op, Warp& warp, Mask lanes) {
+  const uint32_t bytes = 4U * op.mode;
+  for_each_lane(lanes, [&](int lane) {
+    std::array<uint32_t, 4> words{};
+    for (int i = 0; i < op.mode; ++i) words[i] = warp.row<uint32_t>(op.slot[2 + i])[lane];
+    const Targets to = located(op, warp, lane, warp.row<uint64_t>(op.slot[0])[lane], bytes, true);
+    if (to.watched != 0) warp.grid->races.note_write(op, warp, to, lane, words.data(), bytes, Stamp::pending);
+    std::memcpy(to.at(lane), words.data(), bytes);
+    land(op, warp, 1, {to.at(lane), bytes, lane, 0});
   });
 }
 
@@ -150,6 +166,23 @@ void decode_copy_arrival(Decoding& decoding) {
   const Slot barrier = address_value(decoding, decoding.address(0, decoding.take_space()));
   decoding.emit(arrive_at_barrier, {decoding.temporary(ptx::b64)}, {barrier, arrivals, zero_slot}).order =
       releasing;
+}
+
+void decode_async_store(Decoding& decoding) {
+  if (!decoding.take("mbarrier::complete_tx::bytes")) unsupported("it names no mbarrier");
+  take_memory_order(decoding);
+  const uint32_t count = take_vector_length(decoding);
+  const ptx::Type type = decoding.take_type();
+  const ptx::Space space = decoding.take_space();
+  if (count * type.bytes() > 16 || type.bits < 32) unsupported("it is not known for this type");
+  std::vector<Slot> sources{address_value(decoding, decoding.address(0, space)),
+                            address_value(decoding, decoding.address(2, space))};
+  for (const ptx::Operand& element : decoding.elements(1, count)) {
+    const Slot value = decoding.source(element, type);
+    for (uint32_t word = 0; word < type.bits / 32U; ++word)
+      sources.push_back(unpack(decoding, value, type, 32, word));
+  }
+  decoding.emit(store_async, {}, sources).mode = static_cast<uint8_t>(sources.size() - 2);
 }
 
 void decode_bulk_copy(Decoding& decoding) {

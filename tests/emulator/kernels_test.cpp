@@ -209,6 +209,24 @@ TEST_CASE("The blocks of a cluster read each other's shared memory", "[emulator]
   CHECK(try_launch(kernel.handle, {6, 96}, out.data) != cudaSuccess);
 }
 
+TEST_CASE("An asynchronous store reaches another block, which waits for its bytes", "[emulator][hardware]") {
+  const PtxKernel kernel(R"(.shared .align 8 .b32 inbox[2]; .shared .align 8 .b64 landed;
+      .reg .b32 rank, other, to, barrier, a, b; .reg .b64 at; .reg .pred over;
+      mov.u32 rank, %cluster_ctarank; xor.b32 other, rank, 1; mov.u32 to, inbox; mov.u32 barrier, landed;
+      mbarrier.init.shared.b64 [landed], 1; mbarrier.arrive.expect_tx.shared.b64 _, [landed], 8;
+      barrier.cluster.arrive; barrier.cluster.wait;
+      mapa.shared::cluster.u32 to, to, other; mapa.shared::cluster.u32 barrier, barrier, other; mov.u32 b, 70;
+      st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 [to], {rank, b}, [barrier];
+      again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 over, [landed], 0; @!over bra again;
+      ld.shared.v2.b32 {a, b}, [inbox]; add.u32 a, a, b;
+      ld.param.u64 at, [data]; mad.wide.u32 at, rank, 4, at; st.u32 [at], a;
+      barrier.cluster.arrive; barrier.cluster.wait;)",
+                         ".reqnctapercluster 2");
+  const Buffer<int> out(2);
+  succeed(try_launch(kernel.handle, {2, 1}, out.data));
+  CHECK(out.read() == std::vector{71, 70});
+}
+
 TEST_CASE("Reading the shared memory of a block that has exited is out of bounds", "[emulator]") {
   const PtxKernel kernel(cluster_rotation(""), ".reqnctapercluster 4");
   const Buffer<int> out(4);

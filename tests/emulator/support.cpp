@@ -21,7 +21,7 @@ void* plugin_symbol(const char* name, const std::string& plugin) {
 
 PtxKernel::PtxKernel(const std::string& body, const std::string& directives) {
   const std::string text =
-      ".version 8.3\n.target sm_90\n.address_size 64\n.visible .entry test(.param .u64 data)\n" + directives +
+      ".version 8.4\n.target sm_90\n.address_size 64\n.visible .entry test(.param .u64 data)\n" + directives +
       "\n{\n" + body + "\nret;\n}\n";
   succeed(cudaLibraryLoadData(&library_, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
   succeed(cudaLibraryGetKernel(&handle, library_, "test"));

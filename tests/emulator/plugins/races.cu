@@ -132,11 +132,6 @@ __device__ void fence_and_barrier() {
   __syncthreads();
 }
 
-KERNEL writer_without_fence(int* data, int broken) {
-  last_block_sums(
-      data, [=] { broken ? __syncthreads() : fence_and_barrier(); }, fenced_load);
-}
-
 KERNEL writer_without_barrier(int* data, int broken) {
   last_block_sums(
       data, [=] { broken ? __threadfence() : fence_and_barrier(); }, fenced_load);
@@ -150,9 +145,10 @@ KERNEL fence_for_one_block(int* data, int broken) {
   last_block_sums(data, release, fenced_load);
 }
 
-/// A load that bypasses the L1 cache needs no fence.
-KERNEL reader_without_fence(int* data, int broken) {
-  last_block_sums(data, fence_and_barrier, [=](const int* value) { return broken ? *value : __ldcg(value); });
+/// As in NVIDIA's samples, an atomic count after a fence is all that the last block needs.
+KERNEL count_without_fence(int* data, int broken) {
+  last_block_sums(
+      data, [=] { broken ? __syncthreads() : fence_and_barrier(); }, [](const int* value) { return *value; });
 }
 
 /// Each block waits for the one before, and then reads what the first wrote.
@@ -191,6 +187,19 @@ KERNEL relaxed_wait(int* data, int broken) {
     if (!broken) __threadfence();
   };
   pass_along(data, wait, release_flag);
+}
+
+/// A load that bypasses the L1 cache needs no fence after the flag.
+KERNEL cached_load_after_flag(int* data, int broken) {
+  if (threadIdx.x != 0) return;
+  if (blockIdx.x == 0) {
+    data[64] = 1;
+    release_flag(data[0]);
+    return;
+  }
+  while (DeviceFlag(data[0]).load(cuda::memory_order_relaxed) == 0) {
+  }
+  data[64 + blockIdx.x] = broken ? data[64] : __ldcg(&data[64]);
 }
 
 KERNEL lock_without_fence(int* data, int broken) {
