@@ -18,10 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from compiled_code import FILE, MODULE, binaries, lines_never_run, with_caches_in
 from searching import Result, parser_with_common_flags, search
 
-MODULE = re.compile(r"\.version [^\0]*")
-FILE = re.compile(r'\.file\s+(\d+) "([^"]*)"')
 STATEMENT = re.compile(
     r"\.loc\s+(?P<place>\d+ \d+ \d+)(?:.*inlined_at (?P<caller>\d+ \d+ \d+))?"
     r"|(?P<wait>\b(bar(rier)?(\.warp)?\.sync|barrier\.cluster|membar|fence\.(sc|acq_rel)|griddepcontrol\.wait"
@@ -45,10 +44,10 @@ class Mutant:
         return f"{Path(self.file).name}:{self.line}"
 
 
-def statements(text: str, ran: dict[str, list[int]]) -> Iterator[tuple[Mutant, re.Match[str]]]:
+def statements(text: str, never_run: dict[str, list[int]]) -> Iterator[tuple[Mutant, re.Match[str]]]:
     """Each synchronising instruction, under the innermost line of the library that it comes from."""
     for module in MODULE.finditer(text):
-        ours = {number: path for number, path in FILE.findall(module[0]) if path in ran}
+        ours = {number: path for number, path in FILE.findall(module[0]) if path in never_run}
         owners: dict[str, Mutant | None] = {}
         owner = None
         for statement in STATEMENT.finditer(text, module.start(), module.end()):
@@ -56,16 +55,15 @@ def statements(text: str, ran: dict[str, list[int]]) -> Iterator[tuple[Mutant, r
                 file, line, _ = statement["place"].split()
                 own = Mutant(ours[file], int(line)) if file in ours and line != "0" else None
                 owner = owners[statement["place"]] = own or owners.get(statement["caller"])
-            elif owner and owner.line not in ran[owner.file]:
+            elif owner and owner.line not in never_run[owner.file]:
                 yield owner, statement
 
 
 def all_mutants(cache: Path, baseline: Result) -> dict[Mutant, Edits]:
     """Those on lines that the target's cases ran."""
-    never_run = {source["path"]: source["never_run"] for source in baseline.report.get("sources", [])}
     mutants: dict[Mutant, Edits] = defaultdict(lambda: defaultdict(list))
-    for file in (*cache.rglob("*.so"), *cache.rglob("*.cubin")):
-        for mutant, statement in statements(file.read_bytes().decode("latin-1"), never_run):
+    for file, content in binaries(cache):
+        for mutant, statement in statements(content, lines_never_run(baseline)):
             text = "relaxed" if statement["order"] else " " * len(statement[0])
             mutants[mutant][file.relative_to(cache)].append((statement.start(), text))
     return {mutant: edits for mutant, edits in mutants.items() if IN_SOURCE.search(mutant.source())}
@@ -86,7 +84,7 @@ def copy_with(cache: Path, edits: Edits, copy: Path) -> None:
 
 
 def check(options: argparse.Namespace, target: str, cache: Path, *flags: str) -> Result:
-    under = ["env", f"XDG_CACHE_HOME={cache}", f"TRITON_CACHE_DIR={cache / 'triton'}"]
+    under = with_caches_in(cache)
     where = ["--device=cpu", "--jobs=1", f"--python={sys.executable}", "--shrink-time=1ms"]
     return search(options, "check", "--target", target, "--cases", options.cases, *where, *flags, under=under)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import warpsift
 from warpsift.adapters import Installation, Library, Plugin
+from warpsift.adapters._imports import missing_cuda
 from warpsift.adapters.flashinfer import headers
 
 LIBRARY = Library(
@@ -15,22 +16,26 @@ LIBRARY = Library(
     tested=("0.6.18", "0.7.8"),
     cache_variables=("FLASHINFER_WORKSPACE_BASE",),
 )
+_API = "api"
 
 
 def attach(library: Installation) -> Iterable[warpsift.Entry] | Plugin:
-    """The Python API on a GPU, unless ENTRY asks for the headers; without a GPU, always the headers."""
+    """The route that ENTRY starts with. Otherwise the Python API on a GPU, and the headers without one."""
     library.version = library.version or _version_of_checkout(library)
-    parts = library.entry.split(",") if library.entry else []
-    if warpsift.device() == "cuda" and not any(map(_names_headers, parts)):
+    parts = [part.split(".") for part in library.entry.split(",")] if library.entry else []
+    routes = {part[0] for part in parts} & {_API, headers.PREFIX}
+    if len(routes) > 1:
+        raise warpsift.BadTarget(f"flashinfer:{library.entry} names both routes, and a run takes one")
+    names = [".".join(part[1:] if part[0] in routes else part) for part in parts]
+    if _API in routes or (warpsift.device() == "cuda" and not routes):
+        if warpsift.device() == "cpu" and (reason := missing_cuda("flashinfer")):
+            raise warpsift.Unavailable(f"FlashInfer's Python API cannot run: {reason}")
         from warpsift.adapters.flashinfer import api
 
+        library.entry = ",".join(names) if names and all(names) else None
         return api.entries(library)
-    library.entry = ",".join(p if _names_headers(p) else f"{headers.PREFIX}.{p}" for p in parts) or None
+    library.entry = ",".join(f"{headers.PREFIX}.{name}".rstrip(".") for name in names) or None
     return headers.plugin(library)
-
-
-def _names_headers(entry: str) -> bool:
-    return entry.split(".")[0] == headers.PREFIX
 
 
 def _version_of_checkout(library: Installation) -> str | None:
