@@ -31,7 +31,7 @@ OPERATORS = {
     **{"True": "False", "False": "True", "zeros(": "empty(", "stride(0)": "stride(1)", "[0]": "[1]"},
 }
 NO_BEHAVIOUR = re.compile(r"assert|CHECK|^\s*(def |#|//)")
-FIRST_CASES = 20
+FIRST_CASES = 60
 
 
 @dataclass(frozen=True, order=True)
@@ -74,7 +74,8 @@ def candidates(options: argparse.Namespace, target: str) -> list[Regression]:
     with tempfile.NamedTemporaryFile("r") as traced:
         path = os.pathsep.join([str(Path(__file__).parent / "traced"), os.environ.get("PYTHONPATH", "")])
         tracing = {"PYTHONPATH": path, "TRACED_ROOT": str(tree), "TRACED_LINES": traced.name}
-        result = check(options, target, tree, "--cases", 100, **tracing)
+        result = check(options, target, tree, "--cases", FIRST_CASES, **tracing)
+        assert result.exit_code == 0, f"{target} must pass as it is:\n{result.output}"
         lines = [(Path(file), int(line), "Python") for file, line in (row.split("\t") for row in traced)]
     for file, line in lines_run(options.work / "cache", result):
         lines.append((Path(file), line, "Triton" if file.endswith(".py") else "CUDA"))
@@ -91,7 +92,7 @@ def draw(options: argparse.Namespace, pool: list[Regression]) -> list[Regression
 
 
 def score(options: argparse.Namespace, edit: Regression, targets: list[str]) -> str | None:
-    """The gate's cases begin with those of a shorter run, so one that is red already need not go on."""
+    """The gate's first cases pass on the baseline, so a change that fails one is red without the rest."""
     base = options.work / edit.library
     with tempfile.TemporaryDirectory(dir=options.work) as folder:
         tree = Path(folder, "change")
@@ -100,11 +101,13 @@ def score(options: argparse.Namespace, edit: Regression, targets: list[str]) -> 
         lines[edit.line - 1] = edit.text
         (tree / edit.file).unlink()
         (tree / edit.file).write_text("\n".join(lines))
-        for flags in (["--cases", FIRST_CASES], []):
+        for whole in (False, True):
             for target in targets:
-                result = check(options, target, tree, "--baseline", f"{target}@{base}", *flags)
+                flags = [f"--baseline={target}@{base}"] if whole else [f"--cases={FIRST_CASES}", "--fail-fast"]
+                result = check(options, target, tree, *flags)
                 if result.exit_code != 0:
-                    return f"exit {result.exit_code} after {result.seconds:.0f} s on {target}"
+                    rules = {f"{finding['check']}/{finding['rule']}" for finding in result.report["findings"]}
+                    return f"exit {result.exit_code} on {target} {sorted(rules)}, {result.seconds:.0f} s"
     return None
 
 

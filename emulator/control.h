@@ -42,11 +42,11 @@ void warpsift_emulator_detect_races(int enabled);
 warpsift_emulator_fault warpsift_emulator_take_fault(const char** message);
 
 /**
- * Describes the first collision since the last call, or returns NULL. A collision is a pair of writes of
- * different values to one word of an allocation, which nothing orders. It is no fault, because kernels aim
- * padding at words that nobody reads. The text lasts until the next call.
+ * The same for the first collision since the last call. A collision is a pair of writes of different values
+ * to one word of an allocation, which nothing orders. It stops no launch, because kernels aim padding at
+ * words that nobody reads.
  */
-const char* warpsift_emulator_take_collision(void);
+warpsift_emulator_fault warpsift_emulator_take_collision(const char** message);
 
 /** Makes the first write of each collision the one that stays (1), or the second (0, the default). */
 void warpsift_emulator_keep_first_writes(int enabled);
@@ -99,7 +99,14 @@ int warpsift_emulator_record_host_work(void* stream, warpsift_emulator_host_work
 /** Names an instruction of a cudaKernel_t that the emulator lacks, or returns NULL if it has them all. */
 const char* warpsift_emulator_lacks(const void* kernel);
 
-/** Says that code in this process has gone past the emulator. From now on every check for faults finds that. */
+/**
+ * Says that a kernel's compiler has many threads store their own copies of a value in one word of shared
+ * memory, as Triton does. The copies can differ by a rounding, and such stores are then collisions.
+ */
+void warpsift_emulator_expect_copies(const void* kernel);
+
+/** Says that code in this process has gone past the emulator. From now on every check for faults finds that.
+ */
 void warpsift_emulator_note_escape(const char* message);
 
 #ifdef __cplusplus

@@ -67,7 +67,8 @@ Space Decoding::take_space() {
       {"param", Space::param},   {"param::entry", Space::param}, {"param::func", Space::param},
       {"global", Space::global}, {"local", Space::local},        {"const", Space::constant}};
   for (const std::string_view modifier : instruction_.modifiers) {
-    const auto* const found = std::ranges::find(spaces, modifier, [](const auto& pair) { return pair.first; });
+    const auto* const found =
+        std::ranges::find(spaces, modifier, [](const auto& pair) { return pair.first; });
     if (found != std::end(spaces) && take(modifier)) return found->second;
   }
   return Space::generic;

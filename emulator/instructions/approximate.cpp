@@ -44,7 +44,7 @@ struct Approximate {
     // Without the scaling, the reciprocal of a divisor above 2^126 is flushed.
     if (name == "div.approx") {
       return vectorised([](float a, float b) {
-        return std::abs(b) > 0x1p126F ? out(in(a) * std::copysign(0.0F, b)) : quotient(a, b);
+        return std::abs(b) > 0x1p126F ? out(in(a)*std::copysign(0.0F, b)) : quotient(a, b);
       });
     }
     if (name == "rcp") return vectorised([](float a) { return out(reciprocal(in(a))); });
@@ -59,9 +59,8 @@ struct Approximate {
     if (name == "sin") return lane_by_lane([](float a) { return out(std::sin(in(a) + 0x1p-22 * wave(a))); });
     if (name == "cos") return lane_by_lane([](float a) { return out(std::cos(in(a) + 0x1p-22 * wave(a))); });
     if (name == "tanh") {
-      return lane_by_lane([](float a) {
-        return canonical(static_cast<float>(std::tanh(a * (1 + 0x1p-17 * wave(a)))));
-      });
+      return lane_by_lane(
+          [](float a) { return canonical(static_cast<float>(std::tanh(a * (1 + 0x1p-17 * wave(a))))); });
     }
     return nullptr;
   }

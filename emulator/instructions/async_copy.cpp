@@ -38,8 +38,9 @@ void copy_async(const Op& op, Warp& warp, Mask lanes) {
   locate(op, warp, lanes, access_of(op, 0, op.mode, true), to);
   races.note_writes(op, warp, to, values.data(), op.mode, Stamp::pending);
   for_each_lane(lanes, [&](int lane) { std::memcpy(to.at(lane), value_of(lane), op.mode); });
-  for_each_lane(to.watched,
-                [&](int lane) { warp.copies.push_back({to.at(lane), op.mode, lane, warp.committed[lane]}); });
+  for_each_lane(to.watched, [&](int lane) {
+    warp.copies.push_back({to.at(lane), op.mode, lane, warp.committed[lane]});
+  });
 }
 
 void commit_group(const Op& /*op*/, Warp& warp, Mask lanes) {
@@ -81,13 +82,15 @@ void decode_copy(Decoding& decoding) {
 }  // namespace
 
 Slot address_value(Decoding& decoding, const Address& address) {
-  const Slot base = address.wide ? address.base : decoding.computed(extend_handler(false), ptx::b64, {address.base});
+  const Slot base =
+      address.wide ? address.base : decoding.computed(extend_handler(false), ptx::b64, {address.base});
   const uint64_t window = generic_base(address.space);
   const Handler add = vectorised([](uint64_t a, uint64_t offset, uint64_t window) {
     return window != 0 ? ((a + offset) & UINT32_MAX) | window : a + offset;
   });
   return decoding.computed(
-      add, ptx::b64, {base, decoding.constant(address.offset, ptx::b64), decoding.constant(window, ptx::b64)});
+      add, ptx::b64,
+      {base, decoding.constant(address.offset, ptx::b64), decoding.constant(window, ptx::b64)});
 }
 
 void decode_async_copy(Decoding& decoding) {

@@ -50,7 +50,8 @@ void update(const Op& op, Warp& warp, Mask lanes) {
       races.ordering.read_flag(warp, targets.host[lane], differs ? order_of_change : op.order);
       if (differs) {
         races.ordering.write_flag(warp, targets.host[lane], op.order);
-        races.note_write(op, warp, targets, lane, &next, sizeof next, watched ? Stamp::atomic : Stamp::strong);
+        races.note_write(op, warp, targets, lane, &next, sizeof next,
+                         watched ? Stamp::atomic : Stamp::strong);
       }
     }
     changed = changed || differs;

@@ -63,8 +63,7 @@ const InstructionFamily* find_family(std::string_view opcode) {
     add({decode_active_mask}, {"activemask"});
     add({decode_sleep}, {"nanosleep"});
     add({decode_trap}, {"trap", "brkpt"});
-    add({decode_hint},
-        {"prefetch", "prefetchu", "applypriority", "discard", "pmevent", "setmaxnreg"});
+    add({decode_hint}, {"prefetch", "prefetchu", "applypriority", "discard", "pmevent", "setmaxnreg"});
     add({decode_cache_policy}, {"createpolicy"});
     return table;
   }();

@@ -116,7 +116,8 @@ void multiply(Decoding& decoding, Type type) {
 /// add, min and max on two 16-bit integers side by side.
 void compute_packed(Decoding& decoding, Type type) {
   const Type half{type.kind, 16};
-  const Handler handler = decoding.opcode() == "add" ? add_handler(half) : binary_handler(decoding.opcode(), half);
+  const Handler handler =
+      decoding.opcode() == "add" ? add_handler(half) : binary_handler(decoding.opcode(), half);
   const bool relu = decoding.take("relu");
   const auto element = [&](uint32_t index) {
     const Slot value = decoding.computed(handler, half,

@@ -100,17 +100,19 @@ void for_each_element(const Op& op, const Warp& warp, Type::Kind kind, int width
 void unpack_a(const Op& op, Warp& warp, Mask /*lanes*/) {
   const auto product = std::bit_cast<Product>(op.immediate);
   const int parts = 32 / product.element_bits;
-  for_each_element(op, warp, product.a, product.element_bits, [&](int index, int lane, int part, double value) {
-    operands.a[lane / 4 + 8 * (index % 2)][(lane % 4 + 4 * (index / 2)) * parts + part] = value;
-  });
+  for_each_element(
+      op, warp, product.a, product.element_bits, [&](int index, int lane, int part, double value) {
+        operands.a[lane / 4 + 8 * (index % 2)][(lane % 4 + 4 * (index / 2)) * parts + part] = value;
+      });
 }
 
 void unpack_b(const Op& op, Warp& warp, Mask /*lanes*/) {
   const auto product = std::bit_cast<Product>(op.immediate);
   const int parts = 32 / product.element_bits;
-  for_each_element(op, warp, product.b, product.element_bits, [&](int index, int lane, int part, double value) {
-    operands.b[(lane % 4 + 4 * index) * parts + part][lane / 4] = value;
-  });
+  for_each_element(op, warp, product.b, product.element_bits,
+                   [&](int index, int lane, int part, double value) {
+                     operands.b[(lane % 4 + 4 * index) * parts + part][lane / 4] = value;
+                   });
 }
 
 /// The element of the accumulator that is a lane's `index`-th.
@@ -156,13 +158,15 @@ void multiply_matrices(const Op& op, Warp& warp, Mask /*lanes*/) {
 
 std::vector<Slot> tile_sources(Decoding& decoding, size_t operand, size_t count, Type type = ptx::b32) {
   std::vector<Slot> slots;
-  for (const ptx::Operand& part : decoding.elements(operand, count)) slots.push_back(decoding.source(part, type));
+  for (const ptx::Operand& part : decoding.elements(operand, count))
+    slots.push_back(decoding.source(part, type));
   return slots;
 }
 
 std::vector<Slot> tile_results(Decoding& decoding, size_t count) {
   std::vector<Slot> slots;
-  for (const ptx::Operand& part : decoding.elements(0, count)) slots.push_back(decoding.result(part, ptx::b32));
+  for (const ptx::Operand& part : decoding.elements(0, count))
+    slots.push_back(decoding.result(part, ptx::b32));
   return slots;
 }
 
@@ -207,7 +211,8 @@ void decode_matrix_product(Decoding& decoding) {
   const Type a = decoding.take_type();
   const Type b = decoding.take_type();
   const Type c = decoding.take_type();
-  if (a.bits != b.bits || a.bits > 32 || c.bits > 32 || d.bits > 32) unsupported("it is not known for this type");
+  if (a.bits != b.bits || a.bits > 32 || c.bits > 32 || d.bits > 32)
+    unsupported("it is not known for this type");
   const Product product{static_cast<uint8_t>(shape.starts_with("m16") ? 16 : 8),
                         static_cast<uint8_t>(std::stoi(std::string(shape.substr(shape.find('k') + 1)))),
                         a.kind,

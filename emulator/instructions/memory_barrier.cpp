@@ -1,4 +1,5 @@
-// mbarrier, and the bulk copies and asynchronous stores that count on one. Bulk copies of tensors are not implemented.
+// mbarrier, and the bulk copies and asynchronous stores that count on one. Bulk copies of tensors are not
+// implemented.
 #include <algorithm>
 #include <cstring>
 
@@ -35,7 +36,8 @@ Targets located(const Op& op, const Warp& warp, int lane, uint64_t address, uint
 
 MemoryBarrier& barrier_at(const Op& op, const Warp& warp, int lane, int slot) {
   const Targets targets = located(op, warp, lane, warp.row<uint64_t>(op.slot[slot])[lane], 8, true);
-  if (targets.shared == 0) fail(WARPSIFT_EMULATOR_TRAP, warp, lane, op, "names an mbarrier outside shared memory");
+  if (targets.shared == 0)
+    fail(WARPSIFT_EMULATOR_TRAP, warp, lane, op, "names an mbarrier outside shared memory");
   return *reinterpret_cast<MemoryBarrier*>(targets.at(lane));
 }
 
@@ -106,7 +108,8 @@ void copy_bulk(const Op& op, Warp& warp, Mask lanes) {
       std::array<std::byte, unit> value{};
       std::memcpy(value.data(), from.at(lane), unit);
       if (to.watched != 0)
-        races.note_write(op, warp, to, lane, value.data(), unit, op.mode != 0 ? Stamp::pending : Stamp::write);
+        races.note_write(op, warp, to, lane, value.data(), unit,
+                         op.mode != 0 ? Stamp::pending : Stamp::write);
       std::memcpy(to.at(lane), value.data(), unit);
       if (done == 0) first = to.at(lane);
     }

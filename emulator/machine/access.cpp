@@ -64,7 +64,8 @@ Extent extent_of(const Op& op, const Warp& warp, uint64_t generic, Space space) 
     return {generic_base(space), arguments.size(), reinterpret_cast<uintptr_t>(arguments.data()), space};
   }
   const Region* region = grid.memory.find(generic, op.hint);
-  return region == nullptr ? Extent{} : Extent{region->begin, region->bytes, region->begin, Space::global, region};
+  return region == nullptr ? Extent{}
+                           : Extent{region->begin, region->bytes, region->begin, Space::global, region};
 }
 
 /// Says where an address lies. It avoids absolute addresses, which differ from run to run.
@@ -122,7 +123,8 @@ void watch(const Op& op, const Warp& warp, Mask lanes, const Access& access, con
   if (extent.space == Space::shared) targets.shared |= lanes;
   if (!warp.grid->settings.detect_races) return;
   if (extent.space == Space::shared) targets.watched |= lanes;
-  if (extent.region != nullptr) warp.grid->races.watch(op, warp, *extent.region, access.writes, lanes, targets);
+  if (extent.region != nullptr)
+    warp.grid->races.watch(op, warp, *extent.region, access.writes, lanes, targets);
 }
 
 /// The slow way, for lanes in different extents or in none.

@@ -151,7 +151,8 @@ void Machine::try_suspects(const Grid& fresh, std::vector<Race> suspects, const 
   };
   convict();
   // Shared memory has no idiom that relies on getting either value, so there any use of the value counts.
-  std::erase_if(suspects, [](const Race& race) { return !race.shared || race.writer().kind == Stamp::atomic; });
+  std::erase_if(suspects,
+                [](const Race& race) { return !race.shared || race.writer().kind == Stamp::atomic; });
   for (Race& race : suspects) race.other_value = loud_garbage;
   convict();
 }

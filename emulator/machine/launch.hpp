@@ -45,6 +45,7 @@ struct Launch {
   uint32_t resident_clusters = 1;  ///< How many the device holds at once.
   uintptr_t grid_barrier = 0;      ///< What a cooperative launch gives grid.sync().
   bool dependent = false;          ///< A programmatic dependent, which may start before the last launch ends.
+  bool stores_copies = false;      ///< As warpsift_emulator_expect_copies says.
   const void* stream = nullptr;
   std::vector<std::byte> arguments;
 

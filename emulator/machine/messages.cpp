@@ -138,7 +138,8 @@ Fault race_fault(const Grid& grid, const Race& race) {
   const auto name = [&](const Stamp& stamp, bool with_block) {
     const Launch& launch = grid.launch;
     const std::string thread = "thread " + describe(launch.block.position(stamp.thread()), launch.block);
-    return with_block ? thread + " of block " + describe(launch.grid.position(stamp.block()), launch.grid) : thread;
+    return with_block ? thread + " of block " + describe(launch.grid.position(stamp.block()), launch.grid)
+                      : thread;
   };
   const auto& [earlier, later, shared, word, other_value] = race;
   const uintptr_t place = word + std::countr_zero(static_cast<unsigned>(earlier.bytes & later.bytes));

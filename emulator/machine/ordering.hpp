@@ -5,9 +5,9 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
-#include <span>
 #include <vector>
 
 #include "emulator/machine/program.hpp"

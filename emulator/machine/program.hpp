@@ -80,13 +80,13 @@ struct Op {
   uint8_t results = 0;  ///< The first slots are written; the others are read.
   uint8_t mode = 0;     ///< Belongs to the handler.
   ptx::Space space = ptx::Space::generic;
-  uint8_t order = 0;         ///< Bits of MemoryOrder.
-  bool wide = false;         ///< Its address, or a collective's operand, has 64 bits.
+  uint8_t order = 0;  ///< Bits of MemoryOrder.
+  bool wide = false;  ///< Its address, or a collective's operand, has 64 bits.
   bool guard_negated = false;
-  bool loads : 1 = false;    ///< Its results come from memory, at the address in the next slot.
-  bool updates : 1 = false;  ///< It is an atomic update, at the address in slot 1.
-  bool pure : 1 = false;     ///< It has no effect besides its results.
-  bool aligned : 1 = false;  ///< A barrier that all lanes of a warp must reach at this very op.
+  bool loads : 1 = false;                 ///< Its results come from memory, at the address in the next slot.
+  bool updates : 1 = false;               ///< It is an atomic update, at the address in slot 1.
+  bool pure : 1 = false;                  ///< It has no effect besides its results.
+  bool aligned : 1 = false;               ///< A barrier that all lanes of a warp must reach at this very op.
   mutable bool meets_writes : 1 = false;  ///< It has touched an allocation that its launch wrote.
   std::array<Slot, max_slots> slot{zero_slot, zero_slot, zero_slot, zero_slot, zero_slot, zero_slot};
   Slot guard = zero_slot;

@@ -18,8 +18,8 @@ uint32_t blend(uint32_t into, uint32_t from, const Stamp& stamp) {
 }
 
 Stamp stamp_of(const Op& op, const Warp& warp, int lane, Stamp::Kind kind) {
-  return {warp.grid->races.ordering.now(), warp.block->serial << Stamp::thread_bits | warp.thread(lane), op.site,
-          0, kind};
+  return {warp.grid->races.ordering.now(), warp.block->serial << Stamp::thread_bits | warp.thread(lane),
+          op.site, 0, kind};
 }
 
 /// Whether it matters to a read which side of a write it falls on.
@@ -33,9 +33,7 @@ bool in_variable(const Memory& memory, uintptr_t address) {
   return region != nullptr && region->kind == Region::variable;
 }
 
-bool in_one_warp(const Stamp& one, const Stamp& other) {
-  return (one.who ^ other.who) < warp_size;
-}
+bool in_one_warp(const Stamp& one, const Stamp& other) { return (one.who ^ other.who) < warp_size; }
 
 }  // namespace
 
@@ -129,12 +127,12 @@ template <class Visit>
   }
 }
 
-[[gnu::always_inline]] inline bool RaceDetector::unordered(Warp& warp, const Word& word, const Stamp& earlier, Stamp later, bool coherent) {
+[[gnu::always_inline]] inline bool RaceDetector::unordered(Warp& warp, const Word& word, const Stamp& earlier,
+                                                           Stamp later, bool coherent) {
   if (earlier.time < word.oldest || (earlier.bytes & later.bytes) == 0) return false;
   if (earlier.kind == Stamp::pending) return true;
-  if (in_one_warp(earlier, later) &&
-      (!word.shared || earlier.who == later.who ||
-       Ordering::follows(warp, later.thread() % warp_size, earlier))) {
+  if (in_one_warp(earlier, later) && (!word.shared || earlier.who == later.who ||
+                                      Ordering::follows(warp, later.thread() % warp_size, earlier))) {
     return false;
   }
   return !ordering.follows(warp, earlier, coherent || word.shared);
@@ -201,8 +199,7 @@ void RaceDetector::substitute(const Op& op, const Warp& warp, Targets& targets, 
       const auto found = trial_.find(key_of(word.place, reader));
       if (found == trial_.end()) return;
       const Stamp& writer = found->second->writer();
-      if (writer.kind != Stamp::pending && writer.who == reader.who)
-        return;
+      if (writer.kind != Stamp::pending && writer.who == reader.who) return;
       words[i] = blend(words[i], found->second->other_value, writer);
       changed = true;
     });
@@ -214,15 +211,16 @@ void RaceDetector::substitute(const Op& op, const Warp& warp, Targets& targets, 
 }
 
 void RaceDetector::meet_writes(const Warp& warp, Race race) {
-  if (race.shared || race.earlier.kind == Stamp::atomic || race.later.kind == Stamp::atomic ||
-      in_variable(warp.grid->memory, race.place)) {
+  const bool copies = warp.grid->launch.stores_copies && race.earlier.site == race.later.site;
+  if (race.earlier.kind == Stamp::atomic || race.later.kind == Stamp::atomic ||
+      (race.shared ? !copies : in_variable(warp.grid->memory, race.place))) {
     throw race_fault(*warp.grid, race);
   }
-  if (!collision) collision = race_fault(*warp.grid, race).what();
+  if (!collision) collision = race_fault(*warp.grid, race);
 }
 
-[[gnu::always_inline]] inline void RaceDetector::write_word(Warp& warp, const Word& word,
-                                                            Stamp stamp, uint32_t& value) {
+[[gnu::always_inline]] inline void RaceDetector::write_word(Warp& warp, const Word& word, Stamp stamp,
+                                                            uint32_t& value) {
   LastWrite& last = word.write;
   const uint32_t old = *word.value;
   if (value == old && stamp.kind == Stamp::atomic) return;
@@ -254,7 +252,8 @@ void RaceDetector::meet_writes(const Warp& warp, Race race) {
   *word.value = value;
 }
 
-[[gnu::always_inline]] inline void RaceDetector::write_lane(Warp& warp, const Targets& targets, int lane, std::byte* value, uint32_t bytes, Stamp first) {
+[[gnu::always_inline]] inline void RaceDetector::write_lane(Warp& warp, const Targets& targets, int lane,
+                                                            std::byte* value, uint32_t bytes, Stamp first) {
   const auto write = [&](const Word& word, Stamp stamp, uint32_t i) __attribute__((always_inline)) {
     uint32_t bits = 0;
     if (bytes >= 4) {
@@ -275,7 +274,8 @@ void RaceDetector::meet_writes(const Warp& warp, Race race) {
 
 void RaceDetector::note_writes(const Op& op, Warp& warp, const Targets& targets, void* values, uint32_t bytes,
                                Stamp::Kind kind) {
-  if (targets.early != 0 && kind != Stamp::strong) check_overlap(op, warp, targets, targets.early, bytes, true);
+  if (targets.early != 0 && kind != Stamp::strong)
+    check_overlap(op, warp, targets, targets.early, bytes, true);
   warp.order.snapshot = 0;
   const Stamp stamp = stamp_of(op, warp, 0, kind);
   for (Mask lanes = targets.watched; lanes != 0; lanes &= lanes - 1) {

@@ -9,10 +9,10 @@
 
 #include <boost/container_hash/hash.hpp>
 #include <optional>
-#include <string>
 #include <utility>
 
 #include "emulator/machine/access.hpp"
+#include "emulator/machine/fault.hpp"
 #include "emulator/machine/memory.hpp"
 #include "emulator/machine/ordering.hpp"
 #include "emulator/machine/shadow.hpp"
@@ -67,9 +67,8 @@ class RaceDetector {
   const GlobalShadow& written() const { return shadow_; }
 
   Ordering ordering;
-  /// Describes the first two writes of different values to one word of an allocation that nothing ordered.
-  /// Only the caller knows whether that word matters, so they are no fault.
-  std::optional<std::string> collision;
+  /// The first collision, as control.h defines it. Only the caller can tell whether it matters.
+  std::optional<Fault> collision;
   /// Makes the earlier of two such writes the one that stays.
   bool first_write_wins = false;
 
@@ -82,7 +81,8 @@ class RaceDetector {
   template <class Visit>
   void for_each_word(const Warp& warp, const Targets& targets, int lane, uint32_t bytes, Stamp stamp,
                      Visit visit);
-  void write_lane(Warp& warp, const Targets& targets, int lane, std::byte* value, uint32_t bytes, Stamp first);
+  void write_lane(Warp& warp, const Targets& targets, int lane, std::byte* value, uint32_t bytes,
+                  Stamp first);
   void write_word(Warp& warp, const Word& word, Stamp stamp, uint32_t& value);
   void meet_writes(const Warp& warp, Race race);
   bool unordered(Warp& warp, const Word& word, const Stamp& earlier, Stamp later, bool coherent);

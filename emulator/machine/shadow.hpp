@@ -3,8 +3,8 @@
 #pragma once
 
 #include <array>
-#include <unordered_map>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "emulator/machine/stamp.hpp"

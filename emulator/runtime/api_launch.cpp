@@ -89,6 +89,7 @@ void launch(Runtime& runtime, const void* function, const cudaLaunchConfig_t& co
           cudaErrorCooperativeLaunchTooLarge);
 
   const auto* overlap = find_attribute(config, cudaLaunchAttributeProgrammaticStreamSerialization);
+  launch.stores_copies = kernel.entity.stores_copies;
   launch.dependent = overlap != nullptr && overlap->programmaticStreamSerializationAllowed != 0;
   launch.stream = config.stream;
 

@@ -31,18 +31,18 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return api([&](Runtime& runtime) {
- runtime.streams.synchronise(stream);
- runtime.machine.settle();
- });
+    runtime.streams.synchronise(stream);
+    runtime.machine.settle();
+  });
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 
 cudaError_t cudaDeviceSynchronize() {
   return api([](Runtime& runtime) {
- runtime.streams.synchronise_device();
- runtime.machine.settle();
- });
+    runtime.streams.synchronise_device();
+    runtime.machine.settle();
+  });
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
@@ -75,9 +75,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return api([&](Runtime& runtime) {
- runtime.streams.synchronise(runtime.streams.events[event]);
- runtime.machine.settle();
- });
+    runtime.streams.synchronise(runtime.streams.events[event]);
+    runtime.machine.settle();
+  });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }

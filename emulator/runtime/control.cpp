@@ -37,8 +37,8 @@ void inspect(Registry& registry, const char* path) {
   }
 }
 
-void visit_lines(void (Module::*list)(const Module::LineVisitor&),
-                 warpsift_emulator_line_listener* listener, void* context) {
+void visit_lines(void (Module::*list)(const Module::LineVisitor&), warpsift_emulator_line_listener* listener,
+                 void* context) {
   const Module::LineVisitor visit = [&](std::string_view path, uint32_t line) {
     listener(context, path.data(), path.size(), line);
   };
@@ -102,10 +102,11 @@ warpsift_emulator_fault warpsift_emulator_take_fault(const char** message) {
   return taken ? taken->kind : WARPSIFT_EMULATOR_NO_FAULT;
 }
 
-const char* warpsift_emulator_take_collision() {
-  thread_local std::optional<std::string> taken;
+warpsift_emulator_fault warpsift_emulator_take_collision(const char** message) {
+  thread_local std::optional<Fault> taken;
   api([](Runtime& runtime) { taken = std::exchange(runtime.machine.races.collision, std::nullopt); });
-  return taken ? taken->c_str() : nullptr;
+  if (message != nullptr) *message = taken ? taken->what() : "";
+  return taken ? taken->kind : WARPSIFT_EMULATOR_NO_FAULT;
 }
 
 void warpsift_emulator_keep_first_writes(int enabled) {

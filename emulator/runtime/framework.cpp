@@ -17,7 +17,8 @@ void* warpsift_emulator_allocate(size_t bytes, int /*device*/, void* stream) {
     Memory& memory = runtime.machine.memory;
     pointer = memory.allocate(bytes, Region::device);
     if (pointer == nullptr) return;
-    const std::shared_ptr<void> owner(pointer, [&memory](void* owned) { memory.release(owned, Region::device); });
+    const std::shared_ptr<void> owner(pointer,
+                                      [&memory](void* owned) { memory.release(owned, Region::device); });
     runtime.framework_allocations[pointer] = owner;
     if (const auto& capture = runtime.streams[static_cast<cudaStream_t>(stream)].capture)
       capture->graph.allocations.push_back(owner);
@@ -56,6 +57,10 @@ const char* warpsift_emulator_lacks(const void* kernel) {
     if (!notes.empty()) lack = notes.front().c_str();
   });
   return lack;
+}
+
+void warpsift_emulator_expect_copies(const void* kernel) {
+  api([&](Runtime& runtime) { runtime.registry.kernel(kernel).entity.stores_copies = true; });
 }
 
 void warpsift_emulator_note_escape(const char* message) {

@@ -24,6 +24,7 @@ struct Entity {
   std::string name;
   std::optional<int> max_dynamic_shared_bytes;  ///< From cudaFuncSetAttribute.
   bool large_clusters = false;                  ///< The same.
+  bool stores_copies = false;                   ///< From warpsift_emulator_expect_copies.
   const ptx::Function* function = nullptr;
 };
 

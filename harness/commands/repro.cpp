@@ -66,12 +66,13 @@ PythonEntry python_entry(const Session& session, const std::string& entry) {
   return parse_as<PythonEntry>(read_json(file), "the description of " + entry);
 }
 
-ReproFiles files_of(const Session& session, const Repro& repro) {
+ReproFiles files_of(const Session& session, Repro repro) {
   const Settings& settings = session.settings();
   const TargetKind kind = kind_of_target(settings.target);
   if (kind == TargetKind::bundled || kind == TargetKind::plugin)
     return cpp_repro(repro, plugin_path(settings.target));
   const PythonEntry entry = python_entry(session, repro.finding.entry);
+  if (entry.needs_gpu) repro.device = "cuda";
   return entry.plugin.empty() ? pytest_repro(repro, entry) : cpp_repro(repro, entry.plugin);
 }
 

@@ -27,9 +27,35 @@ void for_each_band(const Call& call, std::span<std::byte* const> storages, Visit
   }
 }
 
-Failure global_race(const char* message) {
-  return {Check::race, "global-memory", message, "a barrier, or a release and an acquire, between the accesses",
-          "none"};
+std::optional<Failure> failure_of(warpsift_emulator_fault fault, const char* message) {
+  switch (fault) {
+    case WARPSIFT_EMULATOR_NO_FAULT:
+      return std::nullopt;
+    case WARPSIFT_EMULATOR_OUT_OF_BOUNDS:
+      return Failure{Check::memory, "out-of-bounds", message, "accesses inside their tensors", "one outside"};
+    case WARPSIFT_EMULATOR_MISALIGNED:
+      return Failure{Check::memory, "misaligned", message, "aligned accesses", "a misaligned one"};
+    case WARPSIFT_EMULATOR_RACE:
+      return Failure{Check::race, "shared-memory", message, "a barrier between the accesses", "none"};
+    case WARPSIFT_EMULATOR_GLOBAL_RACE:
+      return Failure{Check::race, "global-memory", message,
+                     "a barrier, or a release and an acquire, between the accesses", "none"};
+    case WARPSIFT_EMULATOR_PENDING_COPY:
+      return Failure{Check::race, "async-copy", message, "a wait for the copy", "none"};
+    case WARPSIFT_EMULATOR_EARLY_ACCESS:
+      return Failure{Check::race, "grid-dependency", message, "a griddepcontrol.wait before the access",
+                     "none"};
+    case WARPSIFT_EMULATOR_DIVERGENT_BARRIER:
+      return Failure{Check::race, "divergent-barrier", message, "all threads at one barrier",
+                     "threads at others"};
+    case WARPSIFT_EMULATOR_NO_PROGRESS:
+      return Failure{Check::hang, "no-return", message, "a kernel that ends", "one that does not"};
+    case WARPSIFT_EMULATOR_TRAP:
+      return Failure{Check::crash, "device-trap", message, "a kernel that ends", "a trap"};
+    case WARPSIFT_EMULATOR_UNSUPPORTED:
+      break;
+  }
+  throw CannotRun(message);
 }
 
 }  // namespace
@@ -94,7 +120,8 @@ void EmulatedDevice::upload(const Call& call, std::vector<std::byte*>& storages)
   CudaDevice::upload(call, storages);
   if (!has_bands()) return;
   storages_ = storages;
-  for_each_band(call, storages_, [](std::size_t, std::byte* band, std::size_t size) { std::fill_n(band, size, guard); });
+  for_each_band(call, storages_,
+                [](std::size_t, std::byte* band, std::size_t size) { std::fill_n(band, size, guard); });
 }
 
 std::optional<Failure> EmulatedDevice::download(const Call& call, const std::function<void()>& meanwhile) {
@@ -115,8 +142,9 @@ std::optional<Failure> EmulatedDevice::download(const Call& call, const std::fun
 }
 
 std::optional<Failure> EmulatedDevice::take_collision() {
-  const char* const message = take_collision_();
-  return message != nullptr ? std::optional(global_race(message)) : std::nullopt;
+  const char* message = "";
+  const warpsift_emulator_fault fault = take_collision_(&message);
+  return failure_of(fault, message);
 }
 
 void EmulatedDevice::reverse_collisions(bool reversed) {
@@ -127,32 +155,7 @@ void EmulatedDevice::reverse_collisions(bool reversed) {
 std::optional<Failure> EmulatedDevice::explain(cudaError_t status) {
   const char* message = "";
   const warpsift_emulator_fault fault = take_fault_(&message);
-  switch (fault) {
-    case WARPSIFT_EMULATOR_NO_FAULT:
-      return CudaDevice::explain(status);
-    case WARPSIFT_EMULATOR_OUT_OF_BOUNDS:
-      return Failure{Check::memory, "out-of-bounds", message, "accesses inside their tensors", "one outside"};
-    case WARPSIFT_EMULATOR_MISALIGNED:
-      return Failure{Check::memory, "misaligned", message, "aligned accesses", "a misaligned one"};
-    case WARPSIFT_EMULATOR_RACE:
-      return Failure{Check::race, "shared-memory", message, "a barrier between the accesses", "none"};
-    case WARPSIFT_EMULATOR_GLOBAL_RACE:
-      return global_race(message);
-    case WARPSIFT_EMULATOR_PENDING_COPY:
-      return Failure{Check::race, "async-copy", message, "a wait for the copy", "none"};
-    case WARPSIFT_EMULATOR_EARLY_ACCESS:
-      return Failure{Check::race, "grid-dependency", message, "a griddepcontrol.wait before the access", "none"};
-    case WARPSIFT_EMULATOR_DIVERGENT_BARRIER:
-      return Failure{Check::race, "divergent-barrier", message, "all threads at one barrier",
-                     "threads at others"};
-    case WARPSIFT_EMULATOR_NO_PROGRESS:
-      return Failure{Check::hang, "no-return", message, "a kernel that ends", "one that does not"};
-    case WARPSIFT_EMULATOR_TRAP:
-      return Failure{Check::crash, "device-trap", message, "a kernel that ends", "a trap"};
-    case WARPSIFT_EMULATOR_UNSUPPORTED:
-      break;
-  }
-  throw CannotRun(message);
+  return fault == WARPSIFT_EMULATOR_NO_FAULT ? CudaDevice::explain(status) : failure_of(fault, message);
 }
 
 }  // namespace warpsift

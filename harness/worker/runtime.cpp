@@ -41,7 +41,8 @@ std::optional<std::string> why_no_gpu() {
   std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW), dlclose);
   if (!driver) return "no NVIDIA driver is installed";
   const auto initialise = reinterpret_cast<decltype(&cuInit)>(dlsym(driver.get(), "cuInit"));
-  const auto describe = reinterpret_cast<decltype(&cuGetErrorString)>(dlsym(driver.get(), "cuGetErrorString"));
+  const auto describe =
+      reinterpret_cast<decltype(&cuGetErrorString)>(dlsym(driver.get(), "cuGetErrorString"));
   if (initialise == nullptr || describe == nullptr) return "no NVIDIA driver is installed";
   const CUresult status = initialise(0);
   if (status == CUDA_SUCCESS) {

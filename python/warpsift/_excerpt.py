@@ -16,9 +16,25 @@ from typing import Any
 from warpsift._errors import Unavailable
 
 # What stands in for this package's own names.
+_EXTENSION = """\
+def extension(*sources, include=(), flags=(), architecture=None):
+    home = Path(sys._getframe(1).f_code.co_filename).parent
+    files, folders = [str(home / name) for name in sources], [str(home / name) for name in include]
+    text = "".join(Path(file).read_text() for file in files)
+    settings = {"extra_include_paths": folders, "extra_cuda_cflags": list(flags)}
+    if "TVM_FFI_DLL_EXPORT" in text:
+        import tvm_ffi.cpp
+
+        return tvm_ffi.cpp.load("repro", sources=files, **settings)
+    import torch.utils.cpp_extension
+
+    is_module = "PYBIND11_MODULE" in text
+    module = torch.utils.cpp_extension.load("repro", files, is_python_module=is_module, **settings)
+    return module if is_module else torch.ops"""
 STAND_INS = {
     "device": ("", "def device():\n    return DEVICE"),
     "compiling": ("import contextlib", "@contextlib.contextmanager\ndef compiling():\n    yield"),
+    "extension": ("import sys", _EXTENSION),
     "Declined": ("import pytest", "Declined = pytest.skip.Exception"),
     "Unavailable": ("import pytest", "Unavailable = pytest.skip.Exception"),
 }

@@ -43,8 +43,6 @@ class _Framework:
 def _torch(binds_python: bool) -> _Framework:
     import torch
 
-    if not torch.cuda.is_available():
-        raise Unavailable(f"torch {torch.__version__} has no CUDA device here, and an extension needs one")
     root = Path(torch.__file__).parent
     folders = (root / "include", root / "include/torch/csrc/api/include", sysconfig.get_path("include"))
     flags = [*(f"-I{folder}" for folder in folders), *(f"-D{name}" for name in _TORCH_DEFINES)]
@@ -117,12 +115,18 @@ def _load(library: Path, module: str | None, is_tvm_ffi: bool) -> Any:
         return importlib.import_module("tvm_ffi").load_module(str(library))
     if module is not None:
         spec = importlib.util.spec_from_file_location(module, library)
-        assert spec is not None
-        return importlib.util.module_from_spec(spec)
+        assert spec is not None and spec.loader is not None
+        loaded = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(loaded)
+        return loaded
     import torch
 
     torch.ops.load_library(library)
     return torch.ops
+
+
+def was_used() -> bool:
+    return _load.cache_info().currsize > 0
 
 
 def extension(
@@ -150,6 +154,10 @@ def extension(
         if not path.exists():
             raise BadTarget(f"{path}: no such file or folder")
 
+    import torch
+
+    if not torch.cuda.is_available():
+        raise Unavailable(f"torch {torch.__version__} has no CUDA device here, and an extension needs one")
     with _host.compiling():
         text = b"\n".join(map(Path.read_bytes, _nvcc.with_headers(units, folders))).decode(errors="replace")
         is_tvm_ffi = "TVM_FFI_DLL_EXPORT" in text

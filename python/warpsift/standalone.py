@@ -13,13 +13,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from warpsift import _host, worker
+from warpsift import _extension, _host, worker
 from warpsift._emulation import interpreter
 from warpsift._entry import Entry, Parameters
 from warpsift._errors import BadTarget, Unavailable
 from warpsift._excerpt import STAND_INS, Excerpt
 from warpsift.adapters import Plugin
 
+_EMULATED = "emulated"
+_SKIP = 'pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="these kernels need a GPU")'
 _FIXTURE = '''\
 TARGET = Path(os.environ.get("REPRO_TARGET", {path!r}))
 
@@ -49,7 +51,7 @@ def entry():
 
 
 def _set_up_cpu(excerpt: Excerpt, library: str | None) -> None:
-    """Repeats what the worker did for want of a GPU."""
+    """A repro has no emulator, so without a GPU it interprets Triton kernels."""
 
     def on_cpu(*lines: str) -> None:
         excerpt.statements.append("\n    ".join(['if DEVICE == "cpu":', *lines]))
@@ -64,18 +66,21 @@ def _set_up_cpu(excerpt: Excerpt, library: str | None) -> None:
         on_cpu(f"{excerpt.expression(module.prepare)}()")
 
 
-def _describe(entry: Entry, about: dict[str, Any]) -> dict[str, Any]:
+def _describe(entry: Entry, about: dict[str, Any], needs_gpu: bool) -> dict[str, Any]:
     excerpt = Excerpt()
     library = about.get("name")
-    if _host.device() == "cpu":
+    if needs_gpu:
+        excerpt.statements.append(_SKIP)
+    elif _host.device() == "cpu":
         _set_up_cpu(excerpt, library)
     if library is not None:
         access = {name: excerpt.expression(getattr(entry, name)) for name in ("kernel", "workspace_bytes")}
     else:
-        for name in STAND_INS:
+        offered = [name for name in STAND_INS if name != "extension" or _extension.was_used()]
+        for name in offered:
             excerpt.stand_in(name)
         excerpt.imports.update(f"import {name}" for name in ("importlib.util", "os", "sys", "types"))
-        stand_ins = ", ".join(f"{name}={name}" for name in STAND_INS)
+        stand_ins = ", ".join(f"{name}={name}" for name in offered)
         excerpt.statements.append(_FIXTURE.format(path=about["path"], name=entry.name, stand_ins=stand_ins))
         access = {"fixture": "entry", "kernel": "entry.kernel", "workspace_bytes": "entry.workspace_bytes"}
 
@@ -84,6 +89,7 @@ def _describe(entry: Entry, about: dict[str, Any]) -> dict[str, Any]:
         verbs["workspace"] = Parameters(entry.workspace_bytes)
     return {
         **access,
+        "needs_gpu": needs_gpu,
         "imports": sorted(excerpt.imports),
         "source": "".join(f"\n\n{statement}\n" for statement in excerpt.statements),
         "is_class": inspect.isclass(entry.kernel),
@@ -93,17 +99,29 @@ def _describe(entry: Entry, about: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def main(target: str, name: str, file: str) -> int:
-    """Returns the exit status."""
+def _description(target: str, name: str, needs_gpu: bool) -> dict[str, Any]:
+    served, about = worker.load(target)
+    if isinstance(served, Plugin):
+        return {"plugin": str(served.path)}
+    entry = next((entry for entry in served if entry.name == name and not entry.unavailable), None)
+    if entry is None:
+        raise Unavailable(f"{target} has no entry point {name} that can run here")
+    return _describe(entry, about, needs_gpu)
+
+
+def main(target: str, name: str, file: str, mode: str = "") -> int:
+    """Returns the exit status. An entry point that loads only with the emulator gets a repro for a GPU."""
     _host.assume_device(os.environ["WARPSIFT_DEVICE"])
-    worker.prepare_environment()
+    environment = dict(os.environ)
+    if interpreted := _host.device() == "cpu" and mode != _EMULATED:
+        os.environ["TRITON_INTERPRET"] = "1"
+    worker.prepare_environment(emulator=not interpreted)
     try:
-        served, about = worker.load(target)
-        if isinstance(served, Plugin):
-            description = {"plugin": str(served.path)}
-        else:
-            description = _describe(next(entry for entry in served if entry.name == name), about)
+        description = _description(target, name, needs_gpu=mode == _EMULATED)
     except (BadTarget, Unavailable) as error:
+        if interpreted:
+            # The emulator must be loaded before torch, which takes a new process.
+            os.execve(sys.executable, [*sys.orig_argv, _EMULATED], environment)
         print(error, file=sys.stderr)
         return 3
     Path(file).write_text(json.dumps(description))

@@ -20,12 +20,12 @@ from warpsift.adapters import Plugin
 _BAD_USAGE, _COULD_NOT_RUN = 2, 3
 
 
-def prepare_environment() -> None:
+def prepare_environment(emulator: bool = True) -> None:
     """Call once the device is settled, and before a target is loaded."""
     _search_path.leave_working_folder()
     # The supervisor runs a worker for each core.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    if _host.device() == "cpu":
+    if emulator and _host.device() == "cpu":
         _emulation.start()
     _triton.prepare()
 

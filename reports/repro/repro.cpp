@@ -36,6 +36,7 @@ void PythonEntry::fields(Field& field) {
   field.optional("kernel", kernel);
   field.optional("workspace_bytes", workspace_bytes);
   field.optional("is_class", is_class);
+  field.optional("needs_gpu", needs_gpu);
   field.optional("arrays", arrays);
   field.optional("returns", returns);
   field.optional("verbs", verbs);

@@ -48,6 +48,7 @@ struct PythonEntry {
   std::string kernel;           ///< An expression for the function or the class,
   std::string workspace_bytes;  ///< and one for the function that sizes its workspace.
   bool is_class = false;
+  bool needs_gpu = false;  ///< It ran on the emulator, and cannot run on the CPU without that.
   std::string arrays;
   std::vector<std::string> returns;
   std::map<std::string, Parameters> verbs;  ///< With "workspace" for the sizing.

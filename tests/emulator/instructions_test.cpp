@@ -356,7 +356,8 @@ TEST_CASE("Approximate instructions are close, and flush where a GPU does", "[em
       "div.full.f32 r32, a32, 0f7F000000", [](float a) { return a / 0x1p127F; }, 0x1p-22);
 }
 
-TEST_CASE("Approximate instructions are inexact within their bounds, and never fall", "[emulator][hardware]") {
+TEST_CASE("Approximate instructions are inexact within their bounds, and never fall",
+          "[emulator][hardware]") {
   struct Approximation {
     const char* code;
     double (*exact)(double);
@@ -374,7 +375,8 @@ TEST_CASE("Approximate instructions are inexact within their bounds, and never f
       {"tanh.approx.f32 r32, a32", [](double x) { return std::tanh(x); }, 0x1p-11, 0, false},
   };
   std::vector<u64> inputs;
-  for (u64 bits = bits_of(0.5F); bits < bits_of(3.0F); bits += 4099) inputs.insert(inputs.end(), {bits, bits + 1});
+  for (u64 bits = bits_of(0.5F); bits < bits_of(3.0F); bits += 4099)
+    inputs.insert(inputs.end(), {bits, bits + 1});
   for (const Approximation& each : approximations) {
     int inexact = 0;
     int outside = 0;
@@ -384,7 +386,8 @@ TEST_CASE("Approximate instructions are inexact within their bounds, and never f
       const double exact = each.exact(from_bits<float>(record.in[0]));
       const auto actual = from_bits<float>(record.out);
       inexact += actual != static_cast<float>(exact);
-      outside += std::abs(actual - exact) > std::max(each.relative_error * std::abs(exact), each.absolute_error);
+      outside +=
+          std::abs(actual - exact) > std::max(each.relative_error * std::abs(exact), each.absolute_error);
       falls += each.rises && actual < std::exchange(last, actual);
     }
     CAPTURE(each.code);

@@ -69,7 +69,9 @@ TEST_CASE("mma multiplies tiles of each type", "[emulator][hardware]") {
       {16, 32, 8, "e4m3", "e5m2", "f32"},  {16, 32, 8, "e5m2", "e4m3", "f32"},
   };
   for (const Form& form : forms) {
-    const auto a = [&](int row, int k) { return (3 * row + 5 * k + row * k) % 7 + (form.a == "u8" ? 200 : -3); };
+    const auto a = [&](int row, int k) {
+      return (3 * row + 5 * k + row * k) % 7 + (form.a == "u8" ? 200 : -3);
+    };
     const auto b = [](int k, int column) { return (2 * k + 3 * column + k * k) % 9 - 4; };
     const int parts = 32 / form.bits;
     const int sum_parts = form.sum == "f16" ? 2 : 1;
@@ -95,7 +97,8 @@ TEST_CASE("mma multiplies tiles of each type", "[emulator][hardware]") {
         int sum = 1000 + row - 2 * column;
         own[8 + i / sum_parts] |= encoded(form.sum, sum) << i % sum_parts * 16;
         for (int k = 0; k < form.depth; ++k) sum += a(row, k) * b(k, column);
-        expected[lane * registers_per_lane + 8 + i / sum_parts] |= encoded(form.sum, sum) << i % sum_parts * 16;
+        expected[lane * registers_per_lane + 8 + i / sum_parts] |= encoded(form.sum, sum)
+                                                                   << i % sum_parts * 16;
       }
     }
     const std::string sums = register_list(8, sum_count);
@@ -108,7 +111,8 @@ TEST_CASE("mma multiplies tiles of each type", "[emulator][hardware]") {
   }
 }
 
-TEST_CASE("ldmatrix, stmatrix and movmatrix move 8 x 8 tiles, straight or transposed", "[emulator][hardware]") {
+TEST_CASE("ldmatrix, stmatrix and movmatrix move 8 x 8 tiles, straight or transposed",
+          "[emulator][hardware]") {
   const int tiles = GENERATE(1, 2, 4);
   const bool transposes = GENERATE(false, true);
   const std::string form =
@@ -132,8 +136,8 @@ TEST_CASE("ldmatrix, stmatrix and movmatrix move 8 x 8 tiles, straight or transp
   const std::string read_rows = "; bar.sync 0; ld.shared.v4.b32 {r0, r1, r2, r3}, [row]";
   const std::string fragments = register_list(4, tiles);
   CHECK(run_on_registers(write_rows + "ldmatrix" + form + fragments + ", [row]", only_rows) == whole);
-  CHECK(run_on_registers(write_rows + "stmatrix" + form + "[row], " + fragments + read_rows, only_fragments) ==
-        whole);
+  CHECK(run_on_registers(write_rows + "stmatrix" + form + "[row], " + fragments + read_rows,
+                         only_fragments) == whole);
 
   const std::vector<uint32_t> moved = run_on_registers("movmatrix.sync.aligned.m8n8.trans.b16 r8, r4", whole);
   for (int lane = 0; lane < 32; ++lane)

@@ -32,7 +32,8 @@ TEST_CASE("Each missing step of synchronisation is found under every schedule, a
       {"barrier_of_other_warps", 1, WARPSIFT_EMULATOR_RACE, "with no barrier between"},
       {"arrival_without_wait", 1, WARPSIFT_EMULATOR_RACE, "with no barrier between"},
       {"count_read_early", 1, WARPSIFT_EMULATOR_RACE, "atomically update"},
-      {"lane_outside_its_mask", 1, WARPSIFT_EMULATOR_DIVERGENT_BARRIER, "0x0000ffff, which leaves out its own"},
+      {"lane_outside_its_mask", 1, WARPSIFT_EMULATOR_DIVERGENT_BARRIER,
+       "0x0000ffff, which leaves out its own"},
       {"masks_that_differ", 1, WARPSIFT_EMULATOR_DIVERGENT_BARRIER, "names those of 0xffff0000"},
       {"undeclared_alignment", 1, WARPSIFT_EMULATOR_MISALIGNED, "of shared variable cells"},
       {"warps_exchange_in_global", 1, WARPSIFT_EMULATOR_GLOBAL_RACE, "of an allocation of 4096 bytes"},
@@ -75,15 +76,28 @@ TEST_CASE("Bulk copies move bytes to shared memory and back", "[emulator][hardwa
   CHECK(data.read() == std::vector<int>(64, 8));
 }
 
+TEST_CASE("Stores to one shared word only collide if the kernel is known to store copies", "[emulator]") {
+  const PtxKernel kernel(".shared .b32 word; .reg .b32 own; mov.u32 own, %tid.x; st.shared.b32 [word], own;");
+  const auto fault = [&] {
+    try_launch(kernel.handle, {1, 64}, nullptr);
+    return take_fault().kind;
+  };
+  CHECK(fault() == WARPSIFT_EMULATOR_RACE);
+  warpsift_emulator_take_collision(nullptr);
+  warpsift_emulator_expect_copies(kernel.handle);
+  CHECK(fault() == WARPSIFT_EMULATOR_NO_FAULT);
+  CHECK(warpsift_emulator_take_collision(nullptr) == WARPSIFT_EMULATOR_RACE);
+}
+
 TEST_CASE("Writes of two blocks to one word collide, and can land in either order", "[emulator]") {
   const auto survivor = [](int stride, int first_wins) {
     const Buffer<int> data(64);
-    warpsift_emulator_take_collision();
+    warpsift_emulator_take_collision(nullptr);
     warpsift_emulator_keep_first_writes(first_wins);
     warpsift_emulator_configure(0, race_step_budget);
     launch("write_own_index", {2, 64}, data.data, stride);
     warpsift_emulator_keep_first_writes(0);
-    CHECK((warpsift_emulator_take_collision() != nullptr) == (stride == 0));
+    CHECK((warpsift_emulator_take_collision(nullptr) == WARPSIFT_EMULATOR_GLOBAL_RACE) == (stride == 0));
     return data.read()[0];
   };
   CHECK(survivor(0, 0) + survivor(0, 1) == 1 + 2);

@@ -14,6 +14,7 @@
 #pragma weak warpsift_emulator_configure
 #pragma weak warpsift_emulator_count_branches
 #pragma weak warpsift_emulator_detect_races
+#pragma weak warpsift_emulator_expect_copies
 #pragma weak warpsift_emulator_inspect
 #pragma weak warpsift_emulator_keep_first_writes
 #pragma weak warpsift_emulator_take_collision

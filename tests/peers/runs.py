@@ -1,4 +1,4 @@
-"""Runs the warpsift command on a library of this environment, on the CPU."""
+"""Runs the warpsift command on a library of this environment, by default on the CPU."""
 
 import json
 import os
@@ -18,7 +18,7 @@ def side_by_side(release):
 
 def command(*arguments):
     """Runs warpsift to a verdict: clean, or findings."""
-    flags = ["--device=cpu", f"--python={sys.executable}"]
+    flags = [f"--python={sys.executable}", *([] if "--device=cuda" in arguments else ["--device=cpu"])]
     done = subprocess.run([WARPSIFT, *arguments, *flags], capture_output=True, text=True, check=False)
     assert done.returncode in (0, 1), done.stdout + done.stderr
     return done

@@ -70,6 +70,7 @@ def _load(name: str, ptx: bytes) -> _Kernel:
     cuda, module, handle = runtime.library(), c_void_p(), c_void_p()
     runtime.require(cuda.cudaLibraryLoadData(byref(module), ptx, None, None, 0, None, None, 0))
     runtime.require(cuda.cudaLibraryGetKernel(byref(handle), module, name.encode()))
+    cuda.warpsift_emulator_expect_copies(handle)
     lacks = cuda.warpsift_emulator_lacks(handle)
     return _Kernel(handle, lacks.decode() if lacks else None, bool(_BFLOAT16_ARITHMETIC.search(ptx)))
 

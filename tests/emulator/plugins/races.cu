@@ -74,7 +74,9 @@ __device__ void store_vectors(int* data) {
   data[threadIdx.x] = cells[threadIdx.x];
 }
 
-KERNEL undeclared_alignment(int* data, int broken) { broken ? store_vectors<4>(data) : store_vectors<16>(data); }
+KERNEL undeclared_alignment(int* data, int broken) {
+  broken ? store_vectors<4>(data) : store_vectors<16>(data);
+}
 
 KERNEL count_read_early(int* data, int broken) {
   __shared__ int count;
@@ -243,7 +245,8 @@ KERNEL bulk_copy_without_wait(int* data, int broken) {
   const auto bar = static_cast<unsigned>(__cvta_generic_to_shared(&barrier));
   if (threadIdx.x == 0) {
     asm volatile(
-        "mbarrier.init.shared.b64 [%1], 1; fence.proxy.async; mbarrier.arrive.expect_tx.shared.b64 _, [%1], 256;"
+        "mbarrier.init.shared.b64 [%1], 1; fence.proxy.async; mbarrier.arrive.expect_tx.shared.b64 _, [%1], "
+        "256;"
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2], 256, [%1];" ::"r"(at),
         "r"(bar), "l"(data)
         : "memory");
@@ -266,7 +269,9 @@ KERNEL bulk_copy_without_wait(int* data, int broken) {
       : "memory");
 }
 
-KERNEL write_own_index(int* data, int stride) { data[threadIdx.x % 32 + blockIdx.x * stride] = 1 + blockIdx.x; }
+KERNEL write_own_index(int* data, int stride) {
+  data[threadIdx.x % 32 + blockIdx.x * stride] = 1 + blockIdx.x;
+}
 
 /// `wait` is 0 for no wait, 1 for one before the load and 2 for one after it.
 KERNEL dependent_copy(int* data, int wait) {
