@@ -33,4 +33,6 @@ def lines_run(cache: Path, result: Result) -> set[tuple[str, int]]:
         for module in MODULE.findall(text):
             files = dict(FILE.findall(module))
             lines |= {(files[file], int(line)) for file, line in re.findall(r"\.loc\s+(\d+) (\d+)", module)}
-    return {(file, line) for file, line in lines if line and file in never_run and line not in never_run[file]}
+    return {
+        (file, line) for file, line in lines if line and file in never_run and line not in never_run[file]
+    }

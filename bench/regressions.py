@@ -55,7 +55,10 @@ def copy_library(options: argparse.Namespace, library: str, copy: Path) -> None:
 
 
 def check(options: argparse.Namespace, target: str, tree: Path, *flags: object, **variables: str) -> Result:
-    under = [*with_caches_in(options.work / "cache"), *(f"{name}={value}" for name, value in variables.items())]
+    under = [
+        *with_caches_in(options.work / "cache"),
+        *(f"{name}={value}" for name, value in variables.items()),
+    ]
     where = ["--device=cpu", "--jobs=1", f"--python={sys.executable}", "--shrink-time=1ms"]
     return search(options, "check", "--target", f"{target}@{tree}", *where, *flags, under=under)
 
@@ -103,7 +106,9 @@ def score(options: argparse.Namespace, edit: Regression, targets: list[str]) -> 
         (tree / edit.file).write_text("\n".join(lines))
         for whole in (False, True):
             for target in targets:
-                flags = [f"--baseline={target}@{base}"] if whole else [f"--cases={FIRST_CASES}", "--fail-fast"]
+                flags = (
+                    [f"--baseline={target}@{base}"] if whole else [f"--cases={FIRST_CASES}", "--fail-fast"]
+                )
                 result = check(options, target, tree, *flags)
                 if result.exit_code != 0:
                     rules = {f"{finding['check']}/{finding['rule']}" for finding in result.report["findings"]}

@@ -108,7 +108,9 @@ def main() -> int:
         for mutant, places in all_mutants(cache, baseline).items():
             edits[mutant] = places
             reached_by[mutant].append(target)
-    drawn = sorted(sorted(edits, key=lambda m: random.Random(f"{options.seed} {m}").random())[: options.count])
+    drawn = sorted(
+        sorted(edits, key=lambda m: random.Random(f"{options.seed} {m}").random())[: options.count]
+    )
 
     def score(mutant: Mutant) -> str | None:
         with tempfile.TemporaryDirectory(dir=cache.parent) as folder:

@@ -41,14 +41,16 @@ def rows(build: Path) -> Iterator[Row]:
         for line in timings(build, target):
             launches[f"{target.partition(':')[0]} {line['kernel']}"].append(line)
 
-    speedups, costs = [], []
+    speedups, costs = [], {}
     for kernel, lines in launches.items():
-        costs.append(sum(line["emulator"] for line in lines) / sum(line["without_races"] for line in lines))
+        costs[kernel] = sum(line["emulator"] for line in lines) / sum(line["without_races"] for line in lines)
         if both := [line for line in lines if "interpreter" in line]:
             ours, peer = (len(both) / sum(line[key] for line in both) for key in ("emulator", "interpreter"))
             speedups.append(ours / peer)
             yield Row(kernel, f"{ours:,.0f} launches/s", f"{peer:,.1f}", f"{ours / peer:.0f}x", "", True)
-    speedup, cost = statistics.geometric_mean(speedups), statistics.geometric_mean(costs)
+    speedup, cost = statistics.geometric_mean(speedups), statistics.geometric_mean(costs.values())
     yield Row(f"Geometric mean of {len(speedups)} kernels", "", "", f"{speedup:.0f}x", "30x", speedup >= 30)
     measure = f"Time with race detection over time without, {len(costs)} kernels"
-    yield Row(measure, f"at most {max(costs):.2f}x", "", f"{cost:.2f}x", "2x", max(costs) <= 2)
+    yield Row(measure, "", "", f"{cost:.2f}x", "2x", cost <= 2)
+    for kernel in sorted(costs, key=costs.__getitem__)[-3:]:
+        yield Row(f"The same for {kernel}", "", "", f"{costs[kernel]:.2f}x", "2x", costs[kernel] <= 2)

@@ -73,7 +73,9 @@ def run(kernel: Any, *arguments: Any, **keywords: Any) -> Any:
         with warpsift.compiling():
             # The first launch also rewrites the kernel's source.
             for _ in range(2 if timed[name] == 1 else 1):
-                line["interpreter"] = seconds(lambda: interpreter.launch(kernel, last["grid"], last["values"]))
+                line["interpreter"] = seconds(
+                    lambda: interpreter.launch(kernel, last["grid"], last["values"])
+                )
     except Exception:
         line.pop("interpreter", None)
     finally:

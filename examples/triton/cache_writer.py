@@ -1,4 +1,4 @@
-"""A Triton kernel that writes a paged KV cache. Without a GPU it runs in Triton's interpreter.
+"""A Triton kernel that writes a paged KV cache. Without a GPU it runs on the emulator.
 
 warpsift check --target examples/triton/cache_writer.py
 """
