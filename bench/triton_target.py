@@ -1,4 +1,4 @@
-"""An adapter's entry points, with each Triton launch also timed in the interpreter and without race detection.
+"""An adapter's entry points, with each Triton launch also timed interpreted, and without race detection.
 
 triton_rates.py runs it. BENCH_TARGET names the entry points, and each timing is a JSON line in BENCH_LOG.
 """

@@ -6,6 +6,7 @@ TRACED_ROOT names the folder of the library, and TRACED_LINES the file to add to
 import os
 import sys
 from collections import Counter
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -17,7 +18,7 @@ def on_line(frame: FrameType, event: str, _: Any) -> Any:
     place = frame.f_code.co_filename, frame.f_lineno
     runs[place] += event == "line"
     if event == "line" and runs[place] == OFTEN:
-        with open(os.environ["TRACED_LINES"], "a") as lines:
+        with Path(os.environ["TRACED_LINES"]).open("a") as lines:
             print(*place, sep="\t", file=lines)
     return on_line
 

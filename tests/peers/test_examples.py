@@ -84,8 +84,6 @@ def run(target, folder):
         "--jobs=1",
         "--fail-fast",
         "--shrink-time=1s",
-        # One call of 5,000 programs takes Triton's interpreter half a minute.
-        "--timeout=10m",
         "--max-elements=20000",
         f"--corpus={folder / 'none'}",
     ]
@@ -102,8 +100,7 @@ def test_the_python_targets_pass_until_a_mistake_is_put_in_each(tmp_path):
     sources = {file: source_of(file) for file in PYTHON_FILES}
     report = run(one_target(tmp_path / "right", sources.values()), tmp_path)
     assert [entry["cases"] for entry in report["entries"]] == [200] * len(sources)
-    interpreted = report["device"] == "cpu"
-    assert any("races and GPU tile sizes went untested" in note for note in report["notes"]) == interpreted
+    assert not any("interpreter" in note for note in report["notes"])
 
     wrong = one_target(tmp_path / "wrong", [with_mistake(*item) for item in sources.items()])
     assert wrong_under_every_contract(probe(wrong, cases=60)) == {

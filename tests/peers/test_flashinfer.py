@@ -82,12 +82,13 @@ def routed(run, target, *variants, **contract):
     return {(entry.rpartition(".")[2], rule) for entry, rule in broken_rules(report)}
 
 
-def test_the_router_is_right_for_few_groups_and_reads_out_of_bounds_for_many(run):
+def test_the_router_chooses_right_for_few_groups_and_reads_out_of_bounds_for_many(run):
     # These allow for the sigmoid and the empty batch of 0.6.18, whose saved cases are replayed below.
     allowances = {"score_error": "absolute", "underflow_weights": "unspecified", "limits.tokens.min": 1}
     broken = routed(run, f"flashinfer:{QUICK}", "few_groups", "grouped", **allowances)
     assert ("grouped", "out-of-bounds") in broken
-    assert {variant for variant, _ in broken} == {"grouped"}
+    # The approximate tanh of 0.6.18 also costs the weights their last digits.
+    assert {rule for variant, rule in broken if variant == "few_groups"} <= {"weights"}
 
 
 @pytest.mark.usefixtures("all_kernels")

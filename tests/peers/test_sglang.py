@@ -1,4 +1,4 @@
-"""SGLang's entry points that run on the CPU, besides the MoE kernels."""
+"""SGLang's entry points on the emulator, besides the MoE kernels. Few are in CUDA, which is slow to compile."""
 
 from fixes import Edit, scratch_copy
 from runs import (
@@ -12,21 +12,21 @@ from runs import (
     wrong_under_every_contract,
 )
 
-FAMILIES = "sampler,filter,select,verify,kv"
 CACHES = {"kv.radix_cache", "kv.unified_radix_cache"}
 KERNELS = {
     *("sampler.torch", "sampler.seeded", "filter.softmax", "filter.top_k", "filter.top_p", "select.torch"),
     *("verify.chain", "verify.target_only_triton", "verify.greedy_triton"),
     *("kv.reshape_and_cache_flash", "kv.reshape_and_cache_flash_float8", "kv.mla", "kv.mla_float8"),
+    "select.v1",
 }
+TARGET = f"sglang:{','.join(sorted(KERNELS | CACHES))}"
 OPS = "kernels/ops"
 
 
 def test_the_entry_points_are_clean(tmp_path):
-    report = check(tmp_path, f"sglang:{FAMILIES}", cases=5, flags=["--max-elements=200"])
+    report = check(tmp_path, TARGET, cases=5, flags=["--max-elements=200"])
     assert report["findings"] == []
     assert passed(report) == dict.fromkeys(KERNELS | CACHES, 5)
-    assert any("need a GPU" in note and "kv.store_cache" in note for note in report["notes"])
 
 
 def test_the_older_release_is_clean(tmp_path):
@@ -76,6 +76,11 @@ def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
             "is_nope, src_nope, src_rope)\n\n    tl",
             "is_nope, src_rope, src_nope)\n\n    tl",
         ),
+        Edit(
+            "kernels/jit/csrc/deepseek_v4/topk_v1.cuh",
+            "threadIdx.x; tx < length)",
+            "threadIdx.x; tx <= length)",
+        ),
         Edit("srt/mem_cache/radix_cache.py", "if node.lock_ref == 1:", "if node.lock_ref == 0:"),
         Edit(
             "srt/mem_cache/unified_radix_cache.py",
@@ -83,5 +88,5 @@ def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
             "DecLockRefResult()",
         ),
     )
-    sections = probe(f"sglang:{FAMILIES}@{broken}", cases=12)
+    sections = probe(f"{TARGET}@{broken}", cases=12)
     assert wrong_under_every_contract(sections) == KERNELS | CACHES

@@ -1,4 +1,4 @@
-"""SGLang's MoE entry points that run in Triton's interpreter."""
+"""SGLang's MoE entry points on the emulator."""
 
 from fixes import Edit, scratch_copy
 from runs import check, passed, probe, wrong_under_every_contract
@@ -9,6 +9,7 @@ ENTRIES = {
     *(f"moe.permute.{name}" for name in ("ep_scatter", "ep_scatter_scaled", "masked", "cutlass")),
     *(f"moe.combine.{name}" for name in ("ep_gather", "deep_gemm", "cutlass", "humming")),
 }
+TARGET = f"sglang:{','.join(sorted(ENTRIES))}"
 GATE = "kernels/ops/moe/moe_fused_gate.py"
 EP_KERNELS = "kernels/ops/moe/ep_moe_kernels.py"
 # The file has a second scatter and gather for other hardware, which these comments tell apart.
@@ -17,9 +18,14 @@ END_OF_GATHER = "),\n        )\n\n\n# SAIL-only variant: folds"
 
 
 def test_the_entry_points_are_clean(tmp_path):
-    report = check(tmp_path, "sglang:moe", cases=6, flags=["--max-elements=300"])
+    report = check(tmp_path, TARGET, cases=6, flags=["--max-elements=300"])
     assert report["findings"] == []
     assert passed(report) == dict.fromkeys(ENTRIES, 6)
+
+
+def test_a_kernel_that_ships_as_machine_code_is_left_out_with_a_note(tmp_path):
+    report = check(tmp_path, "sglang", ["moe.align.small_numel"], cases=1)
+    assert any("needs a GPU" in note and "moe.align.block_size" in note for note in report["notes"])
 
 
 def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
@@ -37,4 +43,4 @@ def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
         Edit(EP_KERNELS, "dst_idx_int32 = tl.load(token_src2dst_ptr + idx)", "dst_idx_int32 = idx"),
         Edit(EP_KERNELS, "sum_vec += in_data * weigh_scale", "sum_vec = in_data * weigh_scale"),
     )
-    assert wrong_under_every_contract(probe(f"sglang:moe@{broken}", cases=12)) == ENTRIES
+    assert wrong_under_every_contract(probe(f"{TARGET}@{broken}", cases=12)) == ENTRIES

@@ -106,11 +106,11 @@ def test_a_conversion_repairs_no_result(device, tmp_path):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_missing_gpu_and_a_lack_of_memory_are_no_findings(device, tmp_path):
+def test_code_for_a_gpu_runs_and_a_lack_of_memory_is_no_finding(device, tmp_path):
     status, report = search(tmp_path, ERRORS, "check", f"--device={device}", "--cases=3")
     assert (status, report["findings"]) == (3, [])
     stopped = {entry["name"] for entry in report["entries"] if entry["not_runnable"]}
-    assert stopped == ({"huge"} if device == "cuda" else {"gpu_op", "gpu_assert", "gpu_move", "huge"})
+    assert stopped == {"huge"}
 
 
 @NEEDS_GPU

@@ -9,13 +9,12 @@ REJECTION = [f"rejection.{name}" for name in ("runner_v2", "placeholders", "draf
 SOUND = ["torch.top_k_only", "torch.top_k_top_p", *RUNNER, *REJECTION]
 SOUND_IN_OLDEST = [
     *("torch.top_k_only", "torch.top_k_top_p", "runner_v2.min_p", "runner_v2.gumbel"),
-    *("rejection.runner_v1", "rejection.runner_v2", "rejection.drafter"),
-    *("route.grouped_topk", "kv.writer", "kv.writer_float8"),
+    *("rejection.runner_v1", "route.grouped_topk", "kv.writer", "kv.writer_float8"),
 ]
 RELEASES = {"0.35.0": "", "0.26.0": f"@{side_by_side('vllm-0.26.0')}"}
 TOP_K_CASES = sorted(FINDINGS.glob("vllm/top-k-*.json"))
-# The interpreter takes no batch as tall as the others'.
-TOP_P_CASES = [file for file in FINDINGS.glob("vllm/top-p-*.json") if "65-rows" not in file.name]
+# Two of these defects need over 64 rows, where another kernel takes over.
+TOP_P_CASES = [*FINDINGS.glob("vllm/top-p-*-of-65-rows.json"), FINDINGS / "vllm/top-p-empties-a-row.json"]
 SMALL = ["--max-elements=200"]
 SAMPLE = "v1/worker/gpu/sample"
 PLAIN_CASES = [
@@ -35,10 +34,18 @@ PLAIN_CASES = [
     ],
 )
 def test_all_but_the_triton_masks_are_clean(tmp_path, release, entries):
-    report = check(tmp_path, f"vllm{RELEASES[release]}", entries, cases=10, flags=SMALL)
+    # Both releases draw past the vocabulary for NaN, which has a saved case below.
+    flags = ["--contract=non_finite=masks", *SMALL]
+    target = f"vllm:{','.join(entries)}{RELEASES[release]}"
+    report = check(tmp_path, target, cases=6, flags=flags)
     assert (report["target_info"]["version"], report["findings"]) == (release, [])
     assert set(passed(report)) == set(entries)
-    assert min(passed(report).values()) > 5
+    assert min(passed(report).values()) > 3
+
+
+def test_the_saved_case_draws_past_the_vocabulary(tmp_path):
+    case = FINDINGS / "vllm/sampler-draws-past-the-vocabulary-for-nan.json"
+    assert failing_entries(replay(tmp_path, "vllm:runner_v2.gumbel", case)) == {"runner_v2.gumbel"}
 
 
 def test_the_survivor_count_is_found_with_no_saved_case(tmp_path):

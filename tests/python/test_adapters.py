@@ -158,9 +158,7 @@ def test_a_run_on_the_cpu_notes_gpu_entries_unless_it_asked_for_them(
     (tmp_path / "adapters/toy.py").write_text(ADAPTER.replace("name=name", gpu_only))
     entries, about = _libraries.load(f"toy{entry}")
     assert [entry.name for entry in entries] == names
-    assert about["notes"] == noted * [
-        "These entry points need a GPU and were not tested: top_k_mask.per_row."
-    ]
+    assert about["notes"] == noted * ["Not tested: top_k_mask.per_row. Each needs a GPU."]
 
 
 @pytest.mark.parametrize(

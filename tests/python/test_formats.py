@@ -168,7 +168,8 @@ _patch_lang = _patch_lang_tensor = _convert_float = None
 """
 
 
-def test_the_report_says_that_triton_was_interpreted_even_if_a_call_imported_it(team):
+def test_the_report_says_that_triton_was_interpreted_even_if_a_call_imported_it(team, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
     (team.folder / "triton/runtime").mkdir(parents=True)
     (team.folder / "triton/__init__.py").touch()
     (team.folder / "triton/runtime/interpreter.py").write_text(INTERPRETER)

@@ -1,8 +1,9 @@
 """vLLM's logit bias with an allow-list of every token, which must leave the logits as they are."""
 
 import torch
-import warpsift
 from vllm.v1.worker.gpu.sample.logit_bias import apply_logit_bias
+
+import warpsift
 
 
 @warpsift.target("sampler.filter", in_place=True, limits={"vocab": {"max": 1024}})

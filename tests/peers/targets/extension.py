@@ -3,6 +3,7 @@
 import os
 
 import torch
+
 import warpsift
 
 binding = os.environ["BINDING"]

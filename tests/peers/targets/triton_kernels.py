@@ -5,6 +5,7 @@ import os
 import torch
 import triton
 import triton.language as tl
+
 import warpsift
 
 FIXED = "FIXED" in os.environ

@@ -27,6 +27,7 @@ _INDEXER: dict[str, Any] = {
     "layouts": ["row_stride", "offset", "far"],
     "capturable": True,
     "short_rows": "minus_one",
+    "signed_zeros": "equal",
     "non_finite": "valid_token",
 }
 _BY_ATOMICS = "atomics decide the order of the indices, and which of tied scores are selected"
@@ -90,7 +91,11 @@ def _v2_prefill(scores: Tensor, lengths: Tensor, indices: Tensor, starts: Tensor
 def _v2_entries(aligned: dict[str, Any], limits: dict[str, Any], left_out: dict[str, str]) -> Iterator[Entry]:
     """They overwrite the scores that share a 16-byte vector with an end of the row."""
     v2 = {**aligned, "in_place": True, "non_finite": "tolerated"}
-    left_out = {**left_out, "non_finite": "the kernel gives a NaN's place an index that may be there already"}
+    left_out = {
+        **left_out,
+        "non_finite": "the kernel gives a NaN's place an index that may be there already",
+        "in_place": "the kernel masks the head of an unaligned row, and the tail of a long one",
+    }
     yield Entry(
         "sampler.select", _v2_prefill, name="select.v2_prefill", limits=limits, left_out=left_out, **v2
     )
