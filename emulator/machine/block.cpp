@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "emulator/machine/messages.hpp"
 
@@ -37,6 +38,7 @@ void leave_barrier(Warp& warp, uint32_t voters, uint32_t ayes) {
 }  // namespace
 
 void Block::start(Grid& grid, Dim3 place) {
+  spin_ = {};
   const Program& program = grid.program;
   const auto threads = static_cast<uint32_t>(grid.launch.block.volume());
   const uint32_t warp_count = (threads + warp_size - 1) / warp_size;
@@ -85,6 +87,7 @@ void Block::start(Grid& grid, Dim3 place) {
 }
 
 Progress Block::run_round() {
+  if (spin_.detected() && ++spin_.skipped % BarrierSpin::slowdown != 0) return Progress::polling;
   Random& random = warps_[0].grid->random;
   random.shuffle(order_);
   const int64_t turn = int64_t{256} << random.below(6);
@@ -107,7 +110,13 @@ Progress Block::run_round() {
     for_each_lane(live_, [&](int index) { stuck.push_back(&warps_[index]); });
     fail_unmet_barrier(stuck);
   }
-  return all_poll ? Progress::polling : Progress::running;
+  if (spin_.quiet_rounds++ == 0) {
+    ++spin_.polls;
+  } else if (spin_.quiet_rounds == BarrierSpin::longest_loop) {
+    if (spin_.detected()) warps_[0].grid->steps_at_progress = warps_[0].grid->steps;
+    spin_.polls = 0;
+  }
+  return all_poll || spin_.detected() ? Progress::polling : Progress::running;
 }
 
 void Block::arrive(Warp& warp) {
@@ -129,7 +138,7 @@ void Block::arrive(Warp& warp) {
   }
   barrier.expected = (scalar(warp, first, barrier_threads) + warp_size - 1) / warp_size;
   ++barrier.arrived;
-  warp.polls = 0;
+  if (std::exchange(warp.polls, 0) != 0) spin_.quiet_rounds = 0;
   if (first.op->mode == barrier_arrive || (barrier.expected != 0 && barrier.expected != order_.size())) {
     if (!barrier.passed_on) barrier.passed_on = std::make_unique<WarpOrder>();
     warp.grid->races.ordering.arrive(warp, *barrier.passed_on);

@@ -18,7 +18,7 @@ struct Grid {
   std::string printed;  ///< A launch may run more than once, and prints only once.
   bool waited = false;  ///< Some thread has executed griddepcontrol.wait.
   uint64_t steps = 0;
-  uint64_t steps_at_last_exit = 0;  ///< A grid whose blocks keep ending is not hung, however tall it is.
+  uint64_t steps_at_progress = 0;  ///< When a block last ended, or got out of a wait for other blocks.
 };
 
 /// A resident thread block: its warps, their barriers and their shared memory.
@@ -63,9 +63,22 @@ class Block {
     std::unique_ptr<WarpOrder> passed_on;  ///< By a barrier of only some warps.
   };
 
+  /// Notices a loop in which a thread polls and the block then meets at a barrier, as all of Triton's do.
+  struct BarrierSpin {
+    static constexpr uint32_t longest_loop = 8;  ///< In rounds.
+    static constexpr uint32_t slowdown = 16;     ///< Such a block gets one round in so many.
+
+    uint32_t polls = 0;
+    uint32_t quiet_rounds = longest_loop;  ///< Since a warp that had polled came to a barrier.
+    uint32_t skipped = 0;
+
+    bool detected() const { return polls >= 3; }
+  };
+
   void arrive(Warp& warp);
   void release_if_complete(Barrier& barrier);
 
+  BarrierSpin spin_;
   std::vector<Warp> warps_;
   std::vector<uint8_t> order_;
   WarpSet live_ = 0;

@@ -175,7 +175,7 @@ void Machine::run_blocks(Grid& grid) {
       all_wait = all_wait && progress == Progress::polling;
       if (progress == Progress::finished) {
         std::swap(clusters_[i], clusters_[--resident]);
-        grid.steps_at_last_exit = grid.steps;
+        grid.steps_at_progress = grid.steps;
       }
     }
     if (all_wait) wanted = resident + 1 + resident / 4;

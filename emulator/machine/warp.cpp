@@ -177,7 +177,7 @@ Progress Warp::run(int64_t steps) {
     if (++turns % turns_before_yield == 0) polls = polls_before_yield;
   }
   grid->steps += static_cast<uint64_t>(steps - left);
-  if (grid->steps - grid->steps_at_last_exit > grid->settings.step_budget && live != 0)
+  if (grid->steps - grid->steps_at_progress > grid->settings.step_budget && live != 0)
     fail_out_of_steps(*this);
   return progress;
 }

@@ -93,6 +93,9 @@ TEST_CASE("Spinning lanes and blocks let those run that they wait for", "[emulat
   const Buffer<int> baton(1);
   launch("relay", {100, 64}, baton.data);
   CHECK(baton.read()[0] == 100);
+  const Buffer<int> arrivals(1);
+  launch("wait_at_barriers", {100, 64}, arrivals.data);
+  CHECK(arrivals.read()[0] == 100);
 }
 
 TEST_CASE("Atomics apply every lane's update", "[emulator][hardware]") {

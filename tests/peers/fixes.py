@@ -27,14 +27,14 @@ def scratch_copy(folder, distribution, package, *edits):
     return folder
 
 
-# When the ternary search has given up, find the k-th value exactly, by bisecting its bits.
+# After the ternary search, which may have given up, find the k-th value exactly, by bisecting its bits.
 # It does not mend a tie at the least float, below which no pivot fits.
 _EXACT_SEARCH = """\
-if num_finite_total > k and (num_iters >= 18 or tl.abs(min_range - max_range) < 1e-9):
+if num_finite_total > k:
     key = tl.zeros((), dtype=tl.int64) - 0x80000000
     stride = tl.zeros((), dtype=tl.int64) + 0x80000000
     while stride > 0:
-        reached = 0
+        reached = tl.zeros((), dtype=tl.int32)
         for i in range(0, NUM_TILES):
             at = i * BLOCK_SIZE + tl.arange(0, BLOCK_SIZE)
             tile = tl.load(LOGITS_ROW + at, mask=at < VOCAB_SIZE, other=-float("inf"))

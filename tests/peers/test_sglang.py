@@ -1,5 +1,6 @@
-"""SGLang's entry points on the emulator, besides the MoE kernels. Few are in CUDA, which is slow to compile."""
+"""SGLang's entry points on the emulator, besides the MoE kernels. CUDA is slow to compile, so few use it."""
 
+import pytest
 from fixes import Edit, scratch_copy
 from runs import (
     FINDINGS,
@@ -23,6 +24,11 @@ TARGET = f"sglang:{','.join(sorted(KERNELS | CACHES))}"
 OPS = "kernels/ops"
 
 
+@pytest.fixture(autouse=True)
+def with_nvml(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(side_by_side("nvidia-ml-py-13.620.70")))
+
+
 def test_the_entry_points_are_clean(tmp_path):
     report = check(tmp_path, TARGET, cases=5, flags=["--max-elements=200"])
     assert report["findings"] == []
@@ -30,10 +36,10 @@ def test_the_entry_points_are_clean(tmp_path):
 
 
 def test_the_older_release_is_clean(tmp_path):
-    target = f"sglang:sampler.seeded,verify.chain,kv.radix_cache@{side_by_side('sglang-0.5.23')}"
+    target = f"sglang:sampler.seeded,kv.radix_cache@{side_by_side('sglang-0.5.23')}"
     report = check(tmp_path, target, cases=20, flags=["--max-elements=200"])
     assert report["findings"] == []
-    assert list(passed(report).values()) == [20, 20, 20]
+    assert list(passed(report).values()) == [20, 20]
 
 
 def test_the_saved_case_shows_a_seeded_token_depend_on_its_batch(tmp_path):

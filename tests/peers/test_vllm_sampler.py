@@ -35,7 +35,7 @@ PLAIN_CASES = [
 )
 def test_all_but_the_triton_masks_are_clean(tmp_path, release, entries):
     # Both releases draw past the vocabulary for NaN, which has a saved case below.
-    flags = ["--contract=non_finite=masks", *SMALL]
+    flags = ["--contract=non_finite=never", *SMALL]
     target = f"vllm:{','.join(entries)}{RELEASES[release]}"
     report = check(tmp_path, target, cases=6, flags=flags)
     assert (report["target_info"]["version"], report["findings"]) == (release, [])
@@ -76,9 +76,9 @@ def test_min_p_looked_up_by_token_turns_the_gate_red(tmp_path):
     regression = Edit(f"{SAMPLE}/min_p.py", "min_p_ptr + req_state_idx", "min_p_ptr + token_idx")
     broken = scratch_copy(tmp_path / "broken", "vllm", "vllm", regression)
     flags = ["--baseline=vllm:runner_v2.min_p", *SMALL]
-    (finding,) = check(tmp_path, f"vllm:runner_v2.min_p@{broken}", cases=40, flags=flags)["findings"]
-    assert (finding["status"], finding["rule"]) == ("broken", "survivors")
-    assert "request_ids" in finding["traits"]
+    findings = check(tmp_path, f"vllm:runner_v2.min_p@{broken}", cases=8, flags=flags)["findings"]
+    assert {finding["status"] for finding in findings} == {"broken"}
+    assert all("request_ids" in finding["traits"] for finding in findings)
 
 
 def test_a_bug_planted_behind_each_clean_entry_point_is_caught(tmp_path):

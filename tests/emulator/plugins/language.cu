@@ -117,6 +117,13 @@ KERNEL relay(volatile int* baton) {
   __syncthreads();
 }
 
+/// Each block waits for all the others, in a loop that has a barrier.
+KERNEL wait_at_barriers(int* arrivals) {
+  if (threadIdx.x == 0) atomicAdd(arrivals, 1);
+  while (__syncthreads_or(threadIdx.x == 0 && atomicAdd(arrivals, 0) < static_cast<int>(gridDim.x)) != 0) {
+  }
+}
+
 KERNEL relay_without_volatile(int* baton) {
   const int turn = gridDim.x - 1 - blockIdx.x;
   int seen = 0;
