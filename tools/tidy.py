@@ -1,6 +1,7 @@
 """Runs clang-tidy on the project's C++ and CUDA sources, or on the files named.
 
-Those that include FlashInfer's headers are left out, since clang cannot read them.
+Those that include FlashInfer's headers are left out, since clang cannot read them. So are the bindings of
+the tests' extension, whose headers come with packages that only `./dev test-peers` installs.
 """
 
 import json
@@ -49,7 +50,7 @@ def all_units(commands: dict[Path, str]) -> list[Path]:
     """The build's units of several files, and every source that is in none."""
     units = [file for file in commands if file.parent.name == "Unity"]
     united = {ROOT / name for unit in units for name in re.findall(r'#include "(.*)"', unit.read_text())}
-    listing = ["git", "ls-files", "*.cpp", "*.cu", ":!*flashinfer*"]
+    listing = ["git", "ls-files", "*.cpp", "*.cu", ":!*flashinfer*", ":!tests/peers/targets/bind_*"]
     tracked = [ROOT / name for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()]
     return units + [source for source in tracked if source not in united]
 

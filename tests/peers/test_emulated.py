@@ -85,8 +85,9 @@ def copied(logits):
             check(tmp_path, tmp_path / "mine.py", cases=3)
 
 
-@pytest.mark.parametrize(("release", "rules"), [("0.23.0", {"global-memory"}), ("0.26.0", set())])
-def test_the_race_in_vllms_allow_list(release, rules, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("release", "races"), [("0.23.0", True), ("0.26.0", False)])
+def test_the_race_in_vllms_allow_list(release, races, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(side_by_side(f"vllm-{release}")))
     report = check(tmp_path, TARGETS / "allow_list.py", cases=30, flags=SMALL)
-    assert {rule for _, rule in broken_rules(report)} == rules
+    assert bool(report["findings"]) == races
+    assert (("allow_all", "global-memory") in broken_rules(report)) == races
