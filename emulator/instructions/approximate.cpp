@@ -53,7 +53,7 @@ struct Approximate {
     if (name == "rsqrt")
       return vectorised([](float a) { return out((1 + half_unit * wave_of(a)) / std::sqrt(double{in(a)})); });
     if (name == "ex2")
-      return lane_by_lane([](float a) { return out(std::exp2(double{in(a)}) * (1 + 0x1p-24 * wave(a))); });
+      return lane_by_lane([](float a) { return out(std::exp2(double{in(a)}) * (1 - 0x1p-24 * wave(a))); });
     if (name == "lg2")
       return lane_by_lane([](float a) { return out(std::log2(double{in(a)}) + 0x1p-23 * wave_of(a)); });
     if (name == "sin") return lane_by_lane([](float a) { return out(std::sin(in(a) + 0x1p-22 * wave(a))); });

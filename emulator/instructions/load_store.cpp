@@ -64,7 +64,7 @@ void load(const Op& op, Warp& warp, Mask lanes) {
   } else if (targets.contiguous) {
 #pragma GCC ivdep
     for (int lane = 0; lane < warp_size; ++lane) {
-      for (int i = 0; i < count; ++i) rows[i][lane] = reinterpret_cast<const T*>(first)[lane * count + i];
+      for (int i = 0; i < count; ++i) rows[i][lane] = read_as<T>(first + (lane * count + i) * sizeof(T));
     }
   } else {
     for_each_lane(lanes, [&](int lane) {
