@@ -285,14 +285,9 @@ TEST_CASE("Each defect raises its fault under every schedule, and its correct tw
       {"recursion", WARPSIFT_EMULATOR_UNSUPPORTED, "recursion is not implemented"},
   };
   for (const Defect& defect : defects) {
-    for (uint64_t seed = 0; seed < 8; ++seed) {
-      const TakenFault correct = run_twin(defect.kernel, 0, seed);
-      const TakenFault broken = run_twin(defect.kernel, 1, seed);
-      CAPTURE(defect.kernel, seed, correct.message, broken.message);
-      CHECK(correct.kind == WARPSIFT_EMULATOR_NO_FAULT);
-      CHECK(broken.kind == defect.kind);
-      CHECK(broken.mentions(defect.words));
-    }
+    CAPTURE(defect.kernel);
+    check_twins(defect.kind, defect.words,
+                [&](int broken, uint64_t seed) { return run_twin(defect.kernel, broken, seed); });
   }
 }
 

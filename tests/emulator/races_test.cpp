@@ -53,14 +53,10 @@ TEST_CASE("Each missing step of synchronisation is found under every schedule, a
       {"bulk_copy_without_wait", 1, WARPSIFT_EMULATOR_PENDING_COPY, "began to copy"},
   };
   for (const Defect& defect : defects) {
-    for (uint64_t seed = 0; seed < 8; ++seed) {
-      const TakenFault correct = run_racer(defect.kernel, defect.blocks, 0, seed);
-      const TakenFault broken = run_racer(defect.kernel, defect.blocks, 1, seed);
-      CAPTURE(defect.kernel, seed, correct.message, broken.message);
-      CHECK(correct.kind == WARPSIFT_EMULATOR_NO_FAULT);
-      CHECK(broken.kind == defect.kind);
-      CHECK(broken.mentions(defect.words));
-    }
+    CAPTURE(defect.kernel);
+    check_twins(defect.kind, defect.words, [&](int broken, uint64_t seed) {
+      return run_racer(defect.kernel, defect.blocks, broken, seed);
+    });
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <catch2/catch.hpp>
 
 #include <cstdint>
 #include <initializer_list>
@@ -103,5 +104,18 @@ struct TakenFault {
 };
 
 TakenFault take_fault();
+
+/// Under eight schedules, `run(1, seed)` must raise this fault and its twin `run(0, seed)` none.
+template <class Run>
+void check_twins(warpsift_emulator_fault kind, const char* words, Run run) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const TakenFault correct = run(0, seed);
+    const TakenFault broken = run(1, seed);
+    CAPTURE(seed, correct.message, broken.message);
+    CHECK(correct.kind == WARPSIFT_EMULATOR_NO_FAULT);
+    CHECK(broken.kind == kind);
+    CHECK(broken.mentions(words));
+  }
+}
 
 }  // namespace warpsift::emulator::testing
