@@ -1,18 +1,23 @@
-"""Reads the PTX that a run left in the caches of Triton and of CUDA builds."""
+"""Runs `check` with its own caches of Triton and CUDA builds, and reads the PTX that it left there."""
 
+import argparse
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from searching import Result
+from searching import Result, search
 
 MODULE = re.compile(r"\.version [^\0]*")
 FILE = re.compile(r'\.file\s+(\d+) "([^"]*)"')
 
 
-def with_caches_in(folder: Path) -> list[str]:
-    """The start of a command."""
-    return ["env", f"XDG_CACHE_HOME={folder}", f"TRITON_CACHE_DIR={folder / 'triton'}"]
+def check(options: argparse.Namespace, target: str, cache: Path, *flags: object, **variables: str) -> Result:
+    """Runs it on the emulator, with `variables` in its environment."""
+    variables |= {"XDG_CACHE_HOME": str(cache), "TRITON_CACHE_DIR": str(cache / "triton")}
+    under = ["env", *(f"{name}={value}" for name, value in variables.items())]
+    where = ["--device=cpu", "--jobs=1", f"--python={sys.executable}", "--shrink-time=1ms"]
+    return search(options, "check", "--target", target, *where, *flags, under=under)
 
 
 def binaries(cache: Path) -> Iterator[tuple[Path, str]]:

@@ -20,8 +20,8 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from compiled_code import lines_run, with_caches_in
-from searching import Result, parser_with_common_flags, search
+from compiled_code import check, lines_run
+from searching import parser_with_common_flags
 
 OPERATORS = {
     **{" < ": " <= ", " <= ": " < ", " > ": " >= ", " >= ": " > ", " == ": " != ", " != ": " == "},
@@ -54,15 +54,6 @@ def copy_library(options: argparse.Namespace, library: str, copy: Path) -> None:
         shutil.copytree(options.vllm_sources, copy / "csrc")
 
 
-def check(options: argparse.Namespace, target: str, tree: Path, *flags: object, **variables: str) -> Result:
-    under = [
-        *with_caches_in(options.work / "cache"),
-        *(f"{name}={value}" for name, value in variables.items()),
-    ]
-    where = ["--device=cpu", "--jobs=1", f"--python={sys.executable}", "--shrink-time=1ms"]
-    return search(options, "check", "--target", f"{target}@{tree}", *where, *flags, under=under)
-
-
 def edits(library: str, tree: Path, file: Path, line: int, language: str) -> Iterator[Regression]:
     text = file.read_text().split("\n")[line - 1]
     code = text.split("#" if file.suffix == ".py" else "//")[0]
@@ -77,7 +68,7 @@ def candidates(options: argparse.Namespace, target: str) -> list[Regression]:
     with tempfile.NamedTemporaryFile("r") as traced:
         path = os.pathsep.join([str(Path(__file__).parent / "traced"), os.environ.get("PYTHONPATH", "")])
         tracing = {"PYTHONPATH": path, "TRACED_ROOT": str(tree), "TRACED_LINES": traced.name}
-        result = check(options, target, tree, "--cases", FIRST_CASES, **tracing)
+        result = check(options, f"{target}@{tree}", options.work / "cache", "--cases", FIRST_CASES, **tracing)
         assert result.exit_code == 0, f"{target} must pass as it is:\n{result.output}"
         lines = [(Path(file), int(line), "Python") for file, line in (row.split("\t") for row in traced)]
     for file, line in lines_run(options.work / "cache", result):
@@ -109,7 +100,7 @@ def score(options: argparse.Namespace, edit: Regression, targets: list[str]) -> 
                 flags = (
                     [f"--baseline={target}@{base}"] if whole else [f"--cases={FIRST_CASES}", "--fail-fast"]
                 )
-                result = check(options, target, tree, *flags)
+                result = check(options, f"{target}@{tree}", options.work / "cache", *flags)
                 if result.exit_code != 0:
                     rules = {f"{finding['check']}/{finding['rule']}" for finding in result.report["findings"]}
                     return f"exit {result.exit_code} on {target} {sorted(rules)}, {result.seconds:.0f} s"

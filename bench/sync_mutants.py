@@ -5,7 +5,6 @@ instructions of one source line blanked out of the PTX, so nothing is compiled a
 fails that passed before. Run it with the Python that has the libraries.
 """
 
-import argparse
 import os
 import random
 import re
@@ -18,8 +17,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiled_code import FILE, MODULE, binaries, lines_never_run, with_caches_in
-from searching import Result, parser_with_common_flags, search
+from compiled_code import FILE, MODULE, binaries, check, lines_never_run
+from searching import Result, parser_with_common_flags
 
 STATEMENT = re.compile(
     r"\.loc\s+(?P<place>\d+ \d+ \d+)(?:.*inlined_at (?P<caller>\d+ \d+ \d+))?"
@@ -83,12 +82,6 @@ def copy_with(cache: Path, edits: Edits, copy: Path) -> None:
         (copy / file).write_bytes(content)
 
 
-def check(options: argparse.Namespace, target: str, cache: Path, *flags: str) -> Result:
-    under = with_caches_in(cache)
-    where = ["--device=cpu", "--jobs=1", f"--python={sys.executable}", "--shrink-time=1ms"]
-    return search(options, "check", "--target", target, "--cases", options.cases, *where, *flags, under=under)
-
-
 def main() -> int:
     parser = parser_with_common_flags(__doc__, device="cpu")
     parser.add_argument("targets", nargs="+", help="each an entry point, such as sglang:select.v1")
@@ -97,10 +90,10 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    cache = options.cache.resolve()
+    cache, cases = options.cache.resolve(), f"--cases={options.cases}"
 
     with ThreadPoolExecutor(options.at_once) as pool:
-        results = pool.map(lambda target: check(options, target, cache), options.targets)
+        results = pool.map(lambda target: check(options, target, cache, cases), options.targets)
         baselines = dict(zip(options.targets, results, strict=True))
     edits: dict[Mutant, Edits] = {}
     reached_by: dict[Mutant, list[str]] = defaultdict(list)
@@ -118,7 +111,7 @@ def main() -> int:
             for target in reached_by[mutant]:
                 before = {tuple(line[:2]): line[2] for line in baselines[target].verdicts}
                 flags = [] if baselines[target].report["findings"] else ["--fail-fast"]
-                for line in check(options, target, Path(folder, "cache"), *flags).verdicts:
+                for line in check(options, target, Path(folder, "cache"), cases, *flags).verdicts:
                     if line[2] == "failed" and before[tuple(line[:2])] != "failed":
                         return f"{line[3]}/{line[4]}"
         return None
