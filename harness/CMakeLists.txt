@@ -1,6 +1,6 @@
 # The ops and how one case runs: shared by the supervisor and its workers.
-file(GLOB makers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ops ops/*.cpp)
-list(TRANSFORM makers REPLACE "\\.cpp$" "()")
+file(GLOB makers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ops ops/*/*/op.cpp)
+list(TRANSFORM makers REPLACE "(.+)/(.+)/op\\.cpp" "\\1_\\2()")
 list(TRANSFORM makers PREPEND "Op " OUTPUT_VARIABLE declarations)
 list(JOIN makers ", " makers)
 configure_file(ops/registry.cpp.in registry.cpp @ONLY)

@@ -1,10 +1,12 @@
-# FAMILY/VERB_entry.cpp or .cu defines `plugin::Entry kernels::FAMILY_VERB()`, and so adds an entry point.
+# FAMILY/OP/entry.cpp defines `plugin::Entry kernels::FAMILY_OP()`, and so adds an entry point. A further one for the
+# same op is FAMILY/OP/NAME_entry.cpp, which defines `FAMILY_OP_NAME()`.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cu *.cpp)
 list(FILTER sources EXCLUDE REGEX "/kernels/faults/")
 
 set(entries ${sources})
-list(FILTER entries INCLUDE REGEX "_entry\\.[a-z]+$")
-list(TRANSFORM entries REPLACE ".*/([a-z]+)/([a-z_]+)_entry\\.[a-z]+$" "\\1_\\2()")
+list(FILTER entries INCLUDE REGEX "entry\\.cpp$")
+list(TRANSFORM entries REPLACE ".*/([a-z]+)/([a-z]+)/([a-z_]*)entry\\.cpp$" "\\1_\\2_\\3()")
+list(TRANSFORM entries REPLACE "_\\(" "(")
 list(TRANSFORM entries REPLACE ".+" "plugin::Entry \\0" OUTPUT_VARIABLE declarations)
 list(TRANSFORM entries PREPEND "warpsift::kernels::")
 list(JOIN entries ", " entries)

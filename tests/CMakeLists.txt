@@ -17,9 +17,9 @@ else()
   target_link_libraries(warpsift_test_main INTERFACE Catch2::Catch2WithMain)
 endif()
 
-# warpsift_add_tests(NAME LIBRARY...) makes one Catch2 program of the *_test.cpp files in the calling folder.
+# warpsift_add_tests(NAME LIBRARY...) makes one Catch2 program of the *_test.cpp files under the calling folder.
 function(warpsift_add_tests name)
-  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE warpsift_test_main ${ARGN})
   warpsift_test_body(${name})

@@ -60,7 +60,7 @@ def main() -> int:
     commands = {Path(entry["file"]): entry["command"] for entry in database}
     sources = [Path(name).resolve() for name in sys.argv[1:]] or all_units(commands)
     # What this build leaves out, such as the templates, takes the flags of a file of its language.
-    stand_ins = {".cpp": ROOT / "harness/worker/main.cpp", ".cu": ROOT / "kernels/kv/write.cu"}
+    stand_ins = {".cpp": ROOT / "harness/worker/main.cpp", ".cu": ROOT / "kernels/kv/write/write.cu"}
     for source in sources:
         if source not in commands:
             commands[source] = commands[stand_ins[source.suffix]]

@@ -26,10 +26,10 @@ function(warpsift_add_kernel_bench name)
   set_source_files_properties(${bench_FLASHINFER} PROPERTIES COMPILE_OPTIONS "${theirs}")
 endfunction()
 
-file(GLOB sampler_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/sampler/*.cu)
+file(GLOB sampler_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/sampler/common/*.cu)
 warpsift_add_kernel_bench(bench-sampler
-  SOURCES sampler.cu ${sampler_kernels} ${PROJECT_SOURCE_DIR}/kernels/sampler/sampler.cpp
+  SOURCES sampler.cu ${sampler_kernels} ${PROJECT_SOURCE_DIR}/kernels/sampler/common/sampler.cpp
   FLASHINFER flashinfer_sampler.cu)
 
-file(GLOB mover_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/dispatcher/*.cu ${PROJECT_SOURCE_DIR}/kernels/kv/*.cu)
+file(GLOB mover_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/dispatcher/*/*.cu ${PROJECT_SOURCE_DIR}/kernels/kv/*/*.cu)
 warpsift_add_kernel_bench(bench-movers SOURCES movers.cu ${mover_kernels} FLASHINFER flashinfer_append.cu)

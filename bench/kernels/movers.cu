@@ -5,9 +5,9 @@
 
 #include "bench/kernels/flashinfer_append.hpp"
 #include "bench/kernels/timing.cuh"
-#include "kernels/dispatcher/combine.hpp"
-#include "kernels/dispatcher/permute.hpp"
-#include "kernels/kv/write.hpp"
+#include "kernels/dispatcher/combine/combine.hpp"
+#include "kernels/dispatcher/permute/permute.hpp"
+#include "kernels/kv/write/write.hpp"
 
 namespace warpsift::bench {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "bench/kernels/flashinfer_sampler.hpp"
 #include "bench/kernels/timing.cuh"
-#include "kernels/sampler/philox.cuh"
-#include "kernels/sampler/sampler.hpp"
+#include "kernels/sampler/common/philox.cuh"
+#include "kernels/sampler/common/sampler.hpp"
 
 namespace warpsift::bench {
 namespace {

@@ -1,9 +1,9 @@
 set(kv_prefix_sources
-  kernels/kv/block_hash.cpp
-  kernels/kv/block_manager.cpp
-  kernels/kv/block_pool.cpp
-  kernels/kv/prefix_entry.cpp
-  kernels/kv/write.cu)
+  kernels/kv/prefix/block_hash.cpp
+  kernels/kv/prefix/block_manager.cpp
+  kernels/kv/prefix/block_pool.cpp
+  kernels/kv/prefix/entry.cpp
+  kernels/kv/write/write.cu)
 
 warpsift_add_fault(inherited-block-rewrite ENTRY kv_prefix SOURCES ${kv_prefix_sources})
 foreach(id matched-block-rewrite table-tail-sentinel padded-table-row linear-block-hash)

@@ -5,7 +5,7 @@
 // memory, the search reads only these outliers; otherwise each of its rounds reads the whole row.
 #include <warpsift/plugin.hpp>
 
-#include "kernels/sampler/collectives.cuh"
+#include "kernels/sampler/common/collectives.cuh"
 
 namespace warpsift::kernels::sampler {
 namespace {

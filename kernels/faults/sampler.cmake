@@ -1,6 +1,6 @@
-file(GLOB sampler_kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/sampler/*.cu)
+file(GLOB sampler_kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/sampler/common/*.cu)
 warpsift_add_fault(greedy-tie ENTRY sampler_sample
-  SOURCES ${sampler_kernels} kernels/sampler/sampler.cpp kernels/sampler/sample_entry.cpp)
+  SOURCES ${sampler_kernels} kernels/sampler/common/sampler.cpp kernels/sampler/sample/entry.cpp)
 
 warpsift_add_fault(pivot-fallback ENTRY sampler_filter SOURCES kernels/faults/pivot-fallback.cu)
 
@@ -20,12 +20,12 @@ add_sampler_faults(gumbel sample_by_gumbel scratch-race)
 add_sampler_faults(split_rows split_rows grid-barrier-reset)
 add_sampler_faults(sorted_top_p sorted_top_p top-p-never-reached)
 
-set(select_sources kernels/sampler/select_entry.cpp kernels/sampler/select/top_k.cu)
+set(select_sources kernels/sampler/select/entry.cpp kernels/sampler/select/top_k.cu)
 foreach(id IN ITEMS ragged-tail candidate-overflow)
   warpsift_add_fault(${id} ON_DEMAND FIDELITY faithful ENTRY sampler_select SOURCES ${select_sources})
 endforeach()
 
-set(verify_sources kernels/sampler/verify_entry.cpp kernels/sampler/verify/chain.cu)
+set(verify_sources kernels/sampler/verify/entry.cpp kernels/sampler/verify/chain.cu)
 foreach(id IN ITEMS residual-position reused-uniform draft-sentinel zero-coin)
   warpsift_add_fault(${id} ON_DEMAND FIDELITY faithful ENTRY sampler_verify SOURCES ${verify_sources})
 endforeach()

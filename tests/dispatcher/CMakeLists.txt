@@ -1,2 +1,2 @@
 warpsift_add_tests(dispatcher_tests warpsift_ops)
-target_sources(dispatcher_tests PRIVATE support.cpp)
+target_sources(dispatcher_tests PRIVATE common/support.cpp)

@@ -1,5 +1,5 @@
 // Each check against a kernel that breaks it.
-#include "generators/sampler/recipe.hpp"
+#include "generators/sampler/common/recipe.hpp"
 #include "harness/run/cases.hpp"
 #include "tests/harness/command.hpp"
 

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 #include <xxhash.h>
 
-#include "generators/kv/prefix_recipe.hpp"
+#include "generators/kv/prefix/recipe.hpp"
 #include "harness/run/cases.hpp"
 #include "model/json.hpp"
 

@@ -2,8 +2,8 @@
 // reduces one tile at a time.
 #include <warpsift/plugin.hpp>
 
-#include "kernels/sampler/collectives.cuh"
-#include "kernels/sampler/philox.cuh"
+#include "kernels/sampler/common/collectives.cuh"
+#include "kernels/sampler/common/philox.cuh"
 
 namespace warpsift::kernels::sampler {
 namespace {

@@ -4,7 +4,7 @@
 #include <warpsift/plugin.hpp>
 
 #include "kernels/faults/sampler/warp.cuh"
-#include "kernels/sampler/philox.cuh"
+#include "kernels/sampler/common/philox.cuh"
 
 namespace warpsift::kernels::sampler {
 namespace {

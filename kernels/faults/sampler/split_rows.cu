@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <warpsift/plugin.hpp>
 
-#include "kernels/sampler/collectives.cuh"
+#include "kernels/sampler/common/collectives.cuh"
 
 namespace warpsift::kernels::sampler {
 namespace {

@@ -1,7 +1,7 @@
 // What the small base kernels add to the bundled collectives.
 #pragma once
 
-#include "kernels/sampler/collectives.cuh"
+#include "kernels/sampler/common/collectives.cuh"
 
 namespace warpsift::kernels::sampler {
 

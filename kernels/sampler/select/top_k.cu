@@ -7,8 +7,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include "kernels/sampler/collectives.cuh"
-#include "kernels/sampler/integers.cuh"
+#include "kernels/sampler/common/collectives.cuh"
+#include "kernels/sampler/common/integers.cuh"
 #include "kernels/sampler/select/top_k.hpp"
 
 namespace warpsift::kernels::sampler {

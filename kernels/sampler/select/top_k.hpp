@@ -1,7 +1,7 @@
 // The launcher of sampler.select. It allocates nothing and never waits, so a CUDA graph can capture it.
 #pragma once
 
-#include "kernels/sampler/sampler.hpp"
+#include "kernels/sampler/common/sampler.hpp"
 
 namespace warpsift::kernels::sampler {
 

@@ -9,9 +9,9 @@
 
 #include <cfloat>
 
-#include "kernels/sampler/collectives.cuh"
-#include "kernels/sampler/integers.cuh"
-#include "kernels/sampler/philox.cuh"
+#include "kernels/sampler/common/collectives.cuh"
+#include "kernels/sampler/common/integers.cuh"
+#include "kernels/sampler/common/philox.cuh"
 #include "kernels/sampler/verify/chain.hpp"
 
 namespace warpsift::kernels::sampler {

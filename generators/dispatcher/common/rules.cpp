@@ -1,0 +1,121 @@
+#include "generators/dispatcher/common/rules.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "generators/dispatcher/common/expand.hpp"
+#include "generators/far.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+/// The elements of the largest tensor that a call has under this contract.
+int64_t largest_tensor(const Batch& batch, const Contract& contract) {
+  const auto of = [&](std::string_view argument, int64_t elements) {
+    return contract.takes(argument) ? elements : 0;
+  };
+  if (batch.verb == Verb::align)
+    return std::max(list_capacity(batch, contract), of("expert_map", batch.experts()));
+  const int64_t permuted = batch.capacity() * batch.hidden;
+  return std::max({batch.pairs(), batch.verb == Verb::combine ? permuted : of("permuted_hidden", permuted),
+                   of("hidden", batch.tokens * batch.hidden), of("sources", batch.capacity()),
+                   of("permuted_weights", batch.capacity()), of("row_experts", batch.capacity()),
+                   of("expert_map", batch.experts()),
+                   of("positions", batch.tokens * MapFormat(contract).position_columns(batch)),
+                   of("counts", batch.local_experts), of("offsets", batch.local_experts + 1)});
+}
+
+}  // namespace
+
+MapFormat::MapFormat(const Contract& contract)
+    : filler(contract.rule<Filler>("filler")),
+      source_unit(contract.rule<SourceUnit>("source_unit")),
+      positions_by(contract.rule<PositionsBy>("positions_by")) {}
+
+Freedom::Freedom(Verb verb, const Contract& contract) {
+  rows = verb == Verb::combine || contract.takes("hidden");
+  expert_parallel = contract.takes("first_expert") || contract.takes("expert_map");
+  alignment = verb == Verb::align || contract.takes("alignment");
+  sentinels = contract.rule<SentinelIds>("sentinel_ids") == SentinelIds::allowed;
+  repeats = contract.rule<RepeatedExperts>("repeated_experts") == RepeatedExperts::allowed;
+  if (verb == Verb::combine) {
+    // A combine knows an unrouted pair by the filler in its maps or by its id. `sources` always needs the
+    // filler.
+    const bool dense = has_dense_input(contract);
+    const bool by_id = contract.takes("expert_ids");
+    const bool by_filler = contract.rule<Filler>("filler") != Filler::none && !dense;
+    const bool holes = by_filler || (by_id && !contract.takes("sources"));
+    expert_parallel = holes && (expert_parallel || !by_id);
+    alignment = holes && !dense;
+    sentinels = holes && sentinels;
+  }
+  padding = contract.takes("real_tokens");
+  sequence_parallel = padding && contract.takes("sp_rank");
+  wild_ids = contract.rule<PaddingIds>("padding_ids") == PaddingIds::any;
+  non_finite = verb != Verb::align && contract.rule<PaddingValues>("padding_values") == PaddingValues::any;
+  row_stride = contains(contract.layouts, "row_stride");
+  offset = contains(contract.layouts, "offset");
+}
+
+int64_t list_capacity(const Batch& batch, const Contract& contract) {
+  const bool labelled = contract.rule<ForeignExperts>("foreign_experts") == ForeignExperts::labelled;
+  const int64_t extra = contract.rule<SentinelBucket>("sentinel_bucket") == SentinelBucket::none ? 0 : 1;
+  return batch.pairs() + (batch.alignment - 1) * ((labelled ? batch.experts() : batch.local_experts) + extra);
+}
+
+bool has_dense_input(const Contract& contract) {
+  return !contract.takes("positions") && !contract.takes("sources");
+}
+
+bool gathers_by_position(const Contract& contract) {
+  return contract.takes("positions") &&
+         std::ranges::none_of(std::array{"sources", "permuted_weights", "used_rows", "offsets"},
+                              [&](const char* argument) { return contract.takes(argument); });
+}
+
+std::optional<std::string> why_outside(const Batch& batch, const Contract& contract) {
+  const Freedom free(batch.verb, contract);
+  if (auto reason = size_outside(contract, {{"tokens", batch.tokens},
+                                            {"hidden", batch.hidden},
+                                            {"top_k", batch.top_k},
+                                            {"ep_size", batch.ep_size},
+                                            {batch.alignment_name(), batch.alignment},
+                                            {"local_experts", batch.local_experts},
+                                            {"elements", largest_tensor(batch, contract)}})) {
+    return reason;
+  }
+  if (free.rows && !contains(contract.dtypes, batch.dtype)) {
+    return fmt::format("it takes no {} rows", name_of(batch.dtype));
+  }
+  if (!contains(contract.index_dtypes, batch.index_dtype)) {
+    return fmt::format("it takes no {} indices", name_of(batch.index_dtype));
+  }
+
+  if (batch.real_tokens && !free.padding) return "it takes no real_tokens";
+  if ((batch.sp_rank > 0 || batch.real_tokens > batch.tokens) && !free.sequence_parallel) {
+    return "it takes no sp_rank";
+  }
+  if (batch.ep_size > 1 && !free.expert_parallel) return "it takes only EP = 1";
+  if (batch.expert_map != ExpertMap::linear && !contract.takes("expert_map")) return "it takes no expert_map";
+  if (batch.alignment > 1 && !free.alignment) return "it takes no aligned buckets";
+  if (batch.has_sentinels() && !free.sentinels) return "it takes no id of -1 in a real row";
+  if (batch.has_repeats() && !free.repeats) return "a token's experts must differ";
+  if (batch.scale != 1 && !contract.takes("scale")) return "it takes no scale";
+  if (batch.padding.ids == GarbageIds::wild && !free.wild_ids) return "its padding holds only ids in range";
+  const bool finite =
+      batch.padding.values == GarbageValues::zero || batch.padding.values == GarbageValues::stale;
+  if (!finite && !free.non_finite) return "its padding holds only finite values";
+  for (const auto which : each_placement) {
+    if ((batch.layout.*which).row_gap > 0 && !free.row_stride) return "it lacks the layout row_stride";
+    if ((batch.layout.*which).offset > 0 && !free.offset) return "it lacks the layout offset";
+  }
+  if (batch.far == 0) return std::nullopt;
+  if (batch.tokens == 0) return "far needs a token";
+  const Layout rows = expert_output_layout(batch, contract);
+  return gathers_by_position(contract) ? outside_far({with_rows_before(rows, batch.far)}, contract)
+                                       : outside_rows_apart(rows, batch.far, "row_stride", contract);
+}
+
+}  // namespace warpsift::dispatcher

@@ -1,0 +1,104 @@
+#include "generators/dispatcher/common/variants.hpp"
+
+#include "generators/dispatcher/common/patterns.hpp"
+#include "generators/noise.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+void vary_values(Values& values, uint64_t variation) {
+  values = {values.pattern, noise64(values.seed, variation)};
+}
+
+void vary_routing(Routing& routing, int64_t experts, uint64_t variation) {
+  if (routing.ids.empty()) routing.seed = noise64(routing.seed, variation);
+  const auto shift = static_cast<int64_t>(variation % static_cast<uint64_t>(experts));
+  for (std::vector<int64_t>& row : routing.ids) {
+    for (int64_t& id : row) id = id < 0 ? id : (id + shift) % experts;
+  }
+}
+
+}  // namespace
+
+std::optional<int64_t> replayable_height(const Batch& batch, const Contract& contract) {
+  if (!contract.passes("real_tokens", batch.real_tokens.has_value()) ||
+      contract.takes_scalar("real_tokens")) {
+    return std::nullopt;
+  }
+  return batch.tokens;
+}
+
+Batch batch_at_step(Batch batch, const Step& step) {
+  if (step.real) batch.set_real_rows(*step.real);
+  if (step.data != 0) {
+    const auto variation = static_cast<uint64_t>(step.data);
+    vary_routing(batch.routing, batch.experts(), variation);
+    if (batch.verb == Verb::align) return batch;
+    vary_values(batch.rows, variation);
+    vary_values(batch.weights, variation);
+  }
+  return batch;
+}
+
+std::optional<Batch> quiet_batch(Batch batch) {
+  const bool unused_rows = batch.verb == Verb::combine && (batch.ep_size > 1 || batch.alignment > 1);
+  const bool has_padding = batch.real_rows() < batch.tokens || batch.has_sentinels() || unused_rows;
+  if (!has_padding || batch.padding == Padding{}) return std::nullopt;
+  batch.padding = {};
+  return batch;
+}
+
+Batch copies_of_token(const Batch& batch, int64_t token, int64_t height) {
+  const std::vector<int64_t> experts = chosen_experts(batch);
+  const auto ids = std::span(experts).subspan(token * batch.top_k, batch.top_k);
+  std::vector<float> weights(batch.top_k);
+  token_weights(batch, token, weights);
+
+  Batch copies = batch;
+  copies.tokens = height;
+  copies.real_tokens.reset();
+  copies.sp_rank = 0;
+  copies.routing = {.ids = std::vector(height, std::vector(ids.begin(), ids.end()))};
+  copies.weights = {.values = std::vector(height, weights)};
+  copies.rows = {.values = std::vector(height * batch.rows_per_token(), std::vector<float>(batch.hidden))};
+  for (int64_t row = 0; row < std::ssize(copies.rows.values); ++row)
+    row_values(batch, token * batch.rows_per_token() + row % batch.rows_per_token(), copies.rows.values[row]);
+  copies.shuffle = 0;
+  copies.far = 0;
+  return copies;
+}
+
+DType plainest_dtype(const std::vector<DType>& allowed) {
+  for (const DType plain : {DType::float32, DType::int32}) {
+    if (contains(allowed, plain)) return plain;
+  }
+  return allowed.front();
+}
+
+Traits batch_traits(const Batch& batch, const Contract& contract) {
+  Traits traits;
+  const auto add = [&](bool holds, std::string_view trait) {
+    if (holds) traits.emplace(trait);
+  };
+  add(batch.tokens == 0, "empty");
+  add(batch.real_rows() < batch.tokens, "padded");
+  add(batch.sp_rank > 0 || batch.real_tokens > batch.tokens, "sequence_parallel");
+  // A combine without ids cannot tell another rank's pair from an id of -1.
+  const bool blind = batch.verb == Verb::combine && !contract.takes("expert_ids");
+  add(batch.ep_size > 1, blind ? "unrouted" : "expert_parallel");
+  add(batch.expert_map != ExpertMap::linear, "expert_map");
+  add(batch.has_sentinels(), blind ? "unrouted" : "sentinel");
+  add(batch.has_repeats(), "repeated_expert");
+  add(batch.scale != 1, "scaled");
+  add(batch.alignment > 1, "aligned");
+  add(batch.far > 0, "far");
+  add(batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes), name_of(batch.dtype));
+  add(batch.index_dtype != plainest_dtype(contract.index_dtypes), name_of(batch.index_dtype));
+  for (const auto which : each_placement) {
+    add((batch.layout.*which).row_gap > 0, "strided");
+    add((batch.layout.*which).offset > 0, "offset");
+  }
+  return traits;
+}
+
+}  // namespace warpsift::dispatcher

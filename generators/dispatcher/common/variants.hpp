@@ -1,0 +1,32 @@
+// The relatives of a batch that the `graph` and `padding` checks run, and the words that describe it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "generators/dispatcher/common/recipe.hpp"
+#include "model/case.hpp"
+#include "model/contract.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift::dispatcher {
+
+/// The batch's height, if its count of real rows reaches the target in device memory.
+std::optional<int64_t> replayable_height(const Batch& batch, const Contract& contract);
+
+/// The batch with a step's count of real rows and its variation of the data.
+Batch batch_at_step(Batch batch, const Step& step);
+
+/// The batch with harmless padding, if it has garbage anywhere.
+std::optional<Batch> quiet_batch(Batch batch);
+
+/// float32 or int32 if `allowed` has it, and otherwise its first.
+DType plainest_dtype(const std::vector<DType>& allowed);
+
+/// What sets the batch apart from the plainest that the contract allows.
+Traits batch_traits(const Batch& batch, const Contract& contract);
+
+/// A batch of `height` copies of one real token.
+Batch copies_of_token(const Batch& batch, int64_t token, int64_t height);
+
+}  // namespace warpsift::dispatcher

@@ -1,0 +1,165 @@
+#include "generators/dispatcher/route/shrink.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "generators/dispatcher/common/variants.hpp"
+#include "generators/dispatcher/route/rules.hpp"
+
+namespace warpsift::dispatcher {
+namespace {
+
+using R = RouteRecipe;
+using RouteSearch = Shrinking<R>;
+
+/// Rows of up to this many numbers in all are spelled out, so that experts can be dropped one by one.
+constexpr int64_t most_explicit = 128;
+
+void erase_router_tokens(R& r, int64_t first, int64_t count) {
+  auto& rows = r.logits.values;
+  if (!rows.empty()) rows.erase(rows.begin() + first, rows.begin() + first + count);
+  // The picks of the first tokens go with them, but a longer batch needs them for the tokens that stay.
+  auto& picks = r.logits.picks;
+  if (r.tokens <= std::ssize(picks)) {
+    picks.resize(r.tokens);
+    picks.erase(picks.begin() + first, picks.begin() + first + count);
+  }
+  if (r.real_tokens) *r.real_tokens -= std::clamp<int64_t>(*r.real_tokens - first, 0, count);
+  r.tokens -= count;
+}
+
+/// Removes a run of experts. The caller keeps the groups even.
+void erase_experts(R& r, int64_t first, int64_t count) {
+  for (Scores* const scores : {&r.logits, r.bias ? &*r.bias : nullptr}) {
+    if (scores == nullptr) continue;
+    for (std::vector<float>& row : scores->values)
+      row.erase(row.begin() + first, row.begin() + first + count);
+  }
+  r.experts -= count;
+}
+
+void erase_from_each_group(R& r, int64_t first, int64_t count) {
+  const int64_t size = r.experts / r.groups;
+  for (int64_t group = r.groups - 1; group >= 0; --group) erase_experts(r, group * size + first, count);
+  r.top_k = std::min(r.top_k, (size - count) * r.kept_groups);
+}
+
+void erase_groups(R& r, int64_t first, int64_t count) {
+  const int64_t size = r.experts / r.groups;
+  erase_experts(r, first * size, count * size);
+  r.groups -= count;
+  r.kept_groups = std::min(r.kept_groups, std::max<int64_t>(1, r.groups - 1));
+  r.top_k = std::min(r.top_k, size * r.kept_groups);
+}
+
+void drop_features(RouteSearch& search, const Contract& contract) {
+  search.attempt([](R& r) { r.alone = false; });
+  search.attempt([](R& r) { r.layout.row_gap = 0; });
+  search.attempt([](R& r) { r.layout.offset = 0; });
+  search.attempt([](R& r) { r.real_tokens.reset(); });
+  search.attempt([](R& r) { r.padding = GarbageValues::zero; });
+  search.attempt([](R& r) { r.padding = std::min(r.padding, GarbageValues::stale); });
+  search.attempt([](R& r) { r.logits.specials = Specials::none; });
+  search.attempt([](R& r) { r.groups = r.kept_groups = 1; });
+  search.attempt([](R& r) { r.bias.reset(); });
+  search.attempt([](R& r) { r.scale = 1; });
+  search.attempt([](R& r) { r.shared_scale = 1; });
+  search.lower(search.best().shared_experts, 0, [](R& r, int64_t n) { r.shared_experts = n; });
+  search.attempt([](R& r) { r.renormalize = false; });
+  search.attempt([](R& r) { r.scoring = Scoring::softmax; });
+  search.attempt([&](R& r) { r.dtype = plainest_dtype(contract.dtypes); });
+  search.attempt([&](R& r) { r.index_dtype = plainest_dtype(contract.index_dtypes); });
+}
+
+void lower_sizes(RouteSearch& search) {
+  search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_router_tokens(r, n, r.tokens - n); });
+  search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_router_tokens(r, 0, r.tokens - n); });
+  search.lower(search.best().real_tokens.value_or(0), 0, [](R& r, int64_t n) { r.real_tokens = n; });
+  search.lower(search.best().top_k, 1, [](R& r, int64_t n) { r.top_k = n; });
+  search.lower(search.best().groups, 1, [](R& r, int64_t n) { erase_groups(r, n, r.groups - n); });
+  search.lower(search.best().kept_groups, 1, [](R& r, int64_t n) { r.kept_groups = n; });
+  search.lower(search.best().experts / search.best().groups, 1,
+               [](R& r, int64_t n) { erase_from_each_group(r, n, r.experts / r.groups - n); });
+  search.lower(search.best().layout.row_gap, 0, [](R& r, int64_t n) { r.layout.row_gap = n; });
+  search.lower(search.best().layout.offset, 0, [](R& r, int64_t n) { r.layout.offset = n; });
+}
+
+/// Gives the logits or the bias of a recipe that has them.
+using Part = Scores& (*)(R&);
+
+void plain_pattern(RouteSearch& search, Part part) {
+  search.attempt([&](R& r) { part(r) = {}; });
+  search.attempt([&](R& r) { part(r).pattern = ScorePattern::flat; });
+  search.attempt([&](R& r) { part(r).picks.clear(); });
+  search.attempt([&](R& r) { part(r).leaders = 0; });
+  search.attempt([&](R& r) { part(r).shift = 0; });
+  search.attempt([&](R& r) { part(r).spread = 1; });
+  search.attempt([&](R& r) { part(r).seed = 0; });
+}
+
+void spell_out(Scores& scores, int64_t height, int64_t width, DType dtype) {
+  if (scores == Scores{}) return;
+  std::vector rows(height, std::vector<float>(width));
+  for (int64_t row = 0; row < height; ++row) {
+    scores.fill(row, rows[row]);
+    for (float& value : rows[row]) value = rounded_to(dtype, value);
+  }
+  scores = {.values = rows};
+}
+
+void round_values(RouteSearch& search, Part part) {
+  R start = search.best();
+  const std::vector<std::vector<float>>& rows = part(start).values;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (std::size_t e = 0; e < rows[row].size(); ++e) {
+      const float value = rows[row][e];
+      for (const float plain : {0.0F, 1.0F, -1.0F, std::round(value / 100) * 100, std::round(value),
+                                std::round(value * 16) / 16}) {
+        if (plain == value || search.attempt([&](R& r) { part(r).values[row][e] = plain; })) break;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void shrink_route(RouteSearch& outer, const Contract& contract) {
+  // A failure on an empty batch may well be another bug than the same failure with rows.
+  const bool empty = outer.best().tokens == 0;
+  RouteSearch search(outer.best(), [&](const R& candidate) {
+    return (empty || candidate.tokens > 0) &&
+           outer.attempt([&](R& r) { r = with_fixed_settings(candidate, contract); });
+  });
+  const Part logits = [](R& r) -> Scores& { return r.logits; };
+  const Part bias = [](R& r) -> Scores& { return *r.bias; };
+  drop_features(search, contract);
+  lower_sizes(search);
+  plain_pattern(search, logits);
+  if (search.best().bias) plain_pattern(search, bias);
+
+  // One row is tried at any width: a pattern moves its values as sizes fall, and so holds a failure up.
+  if (search.best().tokens > 1 && search.best().logits.values.empty()) {
+    for (int64_t row = 0; row < std::min(search.best().real_rows(), most_explicit); ++row) {
+      const auto keep_only_row = [&](R& r) {
+        std::vector<float> values(r.experts);
+        r.logits.fill(row, values);
+        r.logits = {.values = {values}};
+        r.tokens = 1;
+        r.real_tokens.reset();
+      };
+      if (search.attempt(keep_only_row)) break;
+    }
+  }
+  if (search.best().tokens > 1 && search.best().tokens * search.best().experts > most_explicit) return;
+  search.attempt([](R& r) {
+    spell_out(r.logits, r.tokens, r.experts, r.dtype);
+    if (r.bias) spell_out(*r.bias, 1, r.experts, DType::float32);
+  });
+  search.drop(search.best().tokens, erase_router_tokens);
+  search.drop(search.best().groups, erase_groups);
+  search.drop(search.best().experts / search.best().groups, erase_from_each_group);
+  round_values(search, logits);
+  if (search.best().bias) round_values(search, bias);
+}
+
+}  // namespace warpsift::dispatcher

@@ -1,0 +1,190 @@
+// Shrinks cases of kv.prefix.
+#include <algorithm>
+
+#include "generators/kv/prefix/identities.hpp"
+#include "generators/kv/prefix/recipe.hpp"
+
+namespace warpsift::kv {
+namespace {
+
+using PrefixSearch = Shrinking<PrefixRecipe>;
+
+template <class T>
+void erase_run(std::vector<T>& items, int64_t first, int64_t count) {
+  items.erase(items.begin() + first, items.begin() + first + count);
+}
+
+/// Removes requests and every mention of them, and renumbers the rest.
+void erase_requests(PrefixRecipe& recipe, int64_t first, int64_t count) {
+  erase_run(recipe.requests, first, count);
+  const auto gone = [&](int64_t request) { return request >= first && request < first + count; };
+  const auto renumber = [&](int64_t& request) { request -= request >= first ? count : 0; };
+  for (Intent& intent : recipe.history) {
+    std::erase_if(intent.run, [&](const Wish& wish) { return gone(wish.request); });
+    for (Wish& wish : intent.run) renumber(wish.request);
+    if (intent.finish && gone(*intent.finish)) intent.finish.reset();
+    if (intent.finish) renumber(*intent.finish);
+  }
+  std::erase_if(recipe.history, [](const Intent& intent) { return intent.run.empty() && !intent.finish; });
+}
+
+/// Passes every position in the recipe through `move`, so that prompts, chunks and edits keep their relation.
+template <class Move>
+void move_positions(PrefixRecipe& recipe, Move move) {
+  std::vector<int64_t> old_done(recipe.requests.size());
+  std::vector<int64_t> new_done(recipe.requests.size());
+  for (Intent& intent : recipe.history) {
+    for (Wish& wish : intent.run) {
+      if (!wish.tokens) continue;
+      old_done[wish.request] += *wish.tokens;
+      wish.tokens = std::max<int64_t>(1, move(old_done[wish.request]) - new_done[wish.request]);
+      new_done[wish.request] += *wish.tokens;
+    }
+  }
+  for (Request& request : recipe.requests) {
+    request.prompt = std::max<int64_t>(1, move(request.prompt));
+    request.fork = move(request.fork);
+    for (Edit& edit : request.edits) edit.at = move(edit.at);
+    for (Image& image : request.images) image.at = move(image.at);
+  }
+}
+
+/// Keeps each position in its block, and as near to the nearer edge as it was.
+void resize_blocks(PrefixRecipe& recipe, int64_t size) {
+  const int64_t old_size = std::exchange(recipe.block_size, size);
+  const auto move = [&](int64_t position) {
+    const int64_t offset = position % old_size;
+    const int64_t moved = 2 * offset <= old_size ? std::min(offset, size / 2)
+                                                 : size - std::min(old_size - offset, (size + 1) / 2);
+    return position / old_size * size + moved;
+  };
+  move_positions(recipe, move);
+  recipe.image_length = std::max<int64_t>(1, move(recipe.image_length));
+  if (recipe.period) recipe.period = std::max<int64_t>(1, move(*recipe.period));
+}
+
+void simplify_text(PrefixSearch& search) {
+  search.attempt([](PrefixRecipe& recipe) {
+    for (Request& request : recipe.requests) {
+      request.branch = request.fork = 0;
+      request.edits.clear();
+    }
+  });
+  search.attempt([](PrefixRecipe& recipe) {
+    recipe.text = Text::counting;
+    recipe.seed = 0;
+  });
+  search.attempt([](PrefixRecipe& recipe) { recipe.period.reset(); });
+  for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
+    search.attempt([&](PrefixRecipe& recipe) { recipe.requests[i].branch = recipe.requests[i].fork = 0; });
+    search.drop(std::ssize(search.best().requests[i].edits),
+                [&](PrefixRecipe& recipe, int64_t first, int64_t count) {
+                  erase_run(recipe.requests[i].edits, first, count);
+                });
+    search.lower(search.best().requests[i].fork, 0,
+                 [&](PrefixRecipe& recipe, int64_t fork) { recipe.requests[i].fork = fork; });
+  }
+}
+
+/// Thins out batches, and turns those that remain into one step a request.
+void simplify_batches(PrefixSearch& search) {
+  for (std::size_t i = search.best().history.size(); i-- > 0;) {
+    if (search.best().history[i].run.size() < 2) continue;
+    search.drop(std::ssize(search.best().history[i].run),
+                [&](PrefixRecipe& recipe, int64_t first, int64_t count) {
+                  erase_run(recipe.history[i].run, first, count);
+                });
+    search.attempt([&](PrefixRecipe& recipe) {
+      const std::vector<Wish> wishes = recipe.history[i].run;
+      auto place = recipe.history.erase(recipe.history.begin() + static_cast<std::ptrdiff_t>(i));
+      for (const Wish& wish : wishes) place = recipe.history.insert(place, Intent{{wish}}) + 1;
+    });
+  }
+}
+
+/// Gives a lone chunk's tokens to the request's next chunk.
+void merge_into_next(PrefixRecipe& recipe, int64_t step) {
+  const Wish first = recipe.history[step].run.front();
+  erase_run(recipe.history, step, 1);
+  for (Intent& intent : std::span(recipe.history).subspan(step)) {
+    const auto next = std::ranges::find(intent.run, first.request, &Wish::request);
+    if (next == intent.run.end()) continue;
+    if (next->tokens) *next->tokens += *first.tokens;
+    return;
+  }
+}
+
+void simplify_chunks(PrefixSearch& search) {
+  for (int64_t i = std::ssize(search.best().history); i-- > 0;) {
+    const std::vector<Wish> wishes = search.best().history[i].run;
+    if (wishes.size() == 1 && wishes.front().tokens &&
+        search.attempt([&](PrefixRecipe& recipe) { merge_into_next(recipe, i); })) {
+      continue;
+    }
+    for (std::size_t j = 0; j < wishes.size(); ++j) {
+      const auto set = [&](PrefixRecipe& recipe, std::optional<int64_t> tokens) {
+        recipe.history[i].run[j].tokens = tokens;
+      };
+      if (!wishes[j].tokens || search.attempt([&](PrefixRecipe& recipe) { set(recipe, std::nullopt); }))
+        continue;
+      search.lower(*wishes[j].tokens, 1, set);
+    }
+  }
+}
+
+void shrink_sizes(PrefixSearch& search) {
+  search.lower(search.best().block_size, 1, resize_blocks);
+  // Cuts one block out of every request.
+  const int64_t size = search.best().block_size;
+  for (int64_t block = std::min<int64_t>(search.best().fewest_blocks() - 2, 8); block-- > 0;) {
+    search.attempt([&](PrefixRecipe& recipe) {
+      move_positions(
+          recipe, [&](int64_t position) { return position - std::clamp(position - block * size, {}, size); });
+    });
+  }
+  for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
+    search.lower(search.best().requests[i].prompt, 1,
+                 [&](PrefixRecipe& recipe, int64_t prompt) { recipe.requests[i].prompt = prompt; });
+  }
+  if (const std::optional<int64_t> blocks = search.best().blocks) {
+    search.lower(*blocks, search.best().fewest_blocks(),
+                 [](PrefixRecipe& recipe, int64_t value) { recipe.blocks = value; });
+  }
+}
+
+/// A smaller history may fail only in a pool that shrinks with it.
+void shrink_with_pool(PrefixSearch& search) {
+  if (!search.best().blocks) return;
+  search.drop(std::ssize(search.best().requests), [](PrefixRecipe& recipe, int64_t first, int64_t count) {
+    erase_requests(recipe, first, count);
+    if (!recipe.requests.empty()) recipe.blocks = recipe.fewest_blocks();
+  });
+  const int64_t longest = std::ranges::max(search.best().requests, {}, &Request::prompt).prompt;
+  search.lower(longest, 1, [](PrefixRecipe& recipe, int64_t most) {
+    for (Request& request : recipe.requests) request.prompt = std::min(request.prompt, most);
+    recipe.blocks = recipe.fewest_blocks();
+  });
+}
+
+}  // namespace
+
+void shrink(PrefixSearch& search, const Contract& contract) {
+  search.attempt([](PrefixRecipe& recipe) { recipe.blocks.reset(); });
+  search.drop(std::ssize(search.best().requests), erase_requests);
+  search.drop(std::ssize(search.best().history), [](PrefixRecipe& recipe, int64_t first, int64_t count) {
+    erase_run(recipe.history, first, count);
+  });
+  shrink_identities(search);
+  simplify_text(search);
+  simplify_batches(search);
+  simplify_chunks(search);
+  shrink_sizes(search);
+  shrink_with_pool(search);
+
+  search.attempt([&](PrefixRecipe& recipe) { recipe.dtype = contract.dtypes.front(); });
+  search.lower(search.best().heads, 1, [](PrefixRecipe& recipe, int64_t heads) { recipe.heads = heads; });
+  search.lower(search.best().head_size, 1,
+               [](PrefixRecipe& recipe, int64_t size) { recipe.head_size = size; });
+}
+
+}  // namespace warpsift::kv

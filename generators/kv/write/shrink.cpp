@@ -1,0 +1,153 @@
+// Shrinks cases of kv.write.
+#include <algorithm>
+
+#include "generators/far.hpp"
+#include "generators/kv/common/numbers.hpp"
+#include "generators/kv/write/recipe.hpp"
+
+namespace warpsift::kv {
+namespace {
+
+using Search = Shrinking<WriteRecipe>;
+
+/// Restores what a smaller batch or block breaks.
+void mend(WriteRecipe& recipe) {
+  const int64_t tokens = recipe.tokens();
+  if (recipe.real && *recipe.real >= tokens) recipe.real.reset();
+  std::erase_if(recipe.holes, [&](int64_t hole) { return hole >= tokens; });
+  recipe.storage.fit_packs();
+  recipe.storage.blocks = std::max(recipe.storage.blocks, recipe.blocks_needed());
+  if (recipe.reserved)
+    recipe.reserved = std::min(*recipe.reserved, recipe.storage.blocks * recipe.storage.block_size - 1);
+  Quantisation& quantisation = recipe.storage.quantisation;
+  for (std::vector<float>* scales : {&quantisation.scales, &quantisation.value_scales})
+    scales->resize(std::min(std::ssize(*scales), recipe.storage.heads));
+}
+
+/// Lowers the number that `part` picks out of a recipe.
+template <class Part>
+void lower(Search& search, int64_t floor, Part part) {
+  WriteRecipe best = search.best();
+  search.lower(part(best), floor, [&](WriteRecipe& recipe, int64_t value) {
+    part(recipe) = value;
+    mend(recipe);
+  });
+}
+
+/// Tries the dtypes that the contract lists before the present one.
+template <class Set>
+void prefer_earlier(Search& search, const std::vector<DType>& dtypes, DType present, Set set) {
+  for (const DType dtype : dtypes) {
+    if (dtype == present || search.attempt([&](WriteRecipe& recipe) { set(recipe, dtype); })) return;
+  }
+}
+
+void simplify_kinds(Search& search, const Contract& contract) {
+  search.attempt([](WriteRecipe& recipe) {
+    recipe.padding = Padding::none;
+    recipe.real.reset();
+    recipe.holes.clear();
+  });
+  search.attempt([](WriteRecipe& recipe) { recipe.reserved.reset(); });
+  if (const std::optional<int64_t> reserved = search.best().reserved)
+    search.lower(*reserved, 0, [](WriteRecipe& recipe, int64_t slot) { recipe.reserved = slot; });
+  if (search.best().storage.pack) {
+    search.attempt([](WriteRecipe& recipe) {
+      recipe.storage.pack.reset();
+      mend(recipe);
+    });
+  }
+  search.attempt([](WriteRecipe& recipe) { recipe.storage.order = Order::nhd; });
+  search.attempt([](WriteRecipe& recipe) { recipe.storage.interleaved = false; });
+  search.attempt([](WriteRecipe& recipe) { recipe.placement = Placement::ascending; });
+  search.attempt(
+      [](WriteRecipe& recipe) { recipe.placement = std::min(recipe.placement, Placement::descending); });
+  search.attempt([](WriteRecipe& recipe) { recipe.garbage = Garbage::zeros; });
+  search.attempt([](WriteRecipe& recipe) { recipe.garbage = std::min(recipe.garbage, Garbage::stale); });
+  // A row of NaN still has one when it is short, which a row of any bits may not.
+  if (search.best().padding == Padding::reserved_slot && search.best().garbage == Garbage::wild)
+    search.attempt([](WriteRecipe& recipe) { recipe.garbage = Garbage::nan; });
+  search.attempt([](WriteRecipe& recipe) { recipe.storage.values = Values::counting; });
+  search.attempt(
+      [](WriteRecipe& recipe) { recipe.storage.values = std::min(recipe.storage.values, Values::noise); });
+  search.attempt([](WriteRecipe& recipe) { recipe.storage.seed = 0; });
+
+  prefer_earlier(search, contract.dtypes, search.best().storage.dtype, [&](WriteRecipe& recipe, DType dtype) {
+    Storage& storage = recipe.storage;
+    storage.dtype = dtype;
+    const std::vector<std::optional<DType>> caches = cache_dtypes(contract, dtype);
+    if (!contains(caches, storage.quantisation.cache_dtype)) storage.set_cache_dtype(caches.front());
+    storage.fit_packs();
+  });
+  prefer_earlier(search, contract.index_dtypes, search.best().index_dtype,
+                 [](WriteRecipe& recipe, DType dtype) {
+                   for (const auto which : each_index_dtype) recipe.*which = dtype;
+                 });
+  for (const auto which : each_index_dtype) {
+    prefer_earlier(search, contract.index_dtypes, search.best().*which,
+                   [=](WriteRecipe& recipe, DType dtype) { recipe.*which = dtype; });
+  }
+}
+
+void shrink_spacing(Search& search) {
+  search.attempt(
+      [](WriteRecipe& recipe) { recipe.storage.cache = recipe.storage.key = recipe.storage.value = {}; });
+  for (const auto tensor : {&Storage::cache, &Storage::key, &Storage::value}) {
+    for (const auto gap : {&Spacing::offset, &Spacing::gap, &Spacing::head_gap}) {
+      const auto set = [&](int64_t elements) {
+        return search.attempt([&](WriteRecipe& recipe) { recipe.storage.*tensor.*gap = elements; });
+      };
+      // One whole vector is plainer than one element, which also breaks alignment.
+      const Storage& storage = search.best().storage;
+      const int64_t vector = 16 / size_of(tensor == &Storage::cache ? storage.cache_dtype() : storage.dtype);
+      const int64_t present = storage.*tensor.*gap;
+      if (present == 0 || set(0) || present == vector || set(vector)) continue;
+      lower(search, 1, [&](WriteRecipe& recipe) -> int64_t& { return recipe.storage.*tensor.*gap; });
+    }
+  }
+}
+
+void shrink_batch(Search& search) {
+  search.attempt([](WriteRecipe& recipe) { recipe.requests = {{.tokens = recipe.tokens()}}; });
+  search.drop(std::ssize(search.best().requests), [](WriteRecipe& recipe, int64_t first, int64_t count) {
+    recipe.requests.erase(recipe.requests.begin() + first, recipe.requests.begin() + first + count);
+    mend(recipe);
+  });
+  // Padding at the end is plainer than a hole.
+  if (!search.best().holes.empty()) {
+    search.attempt([](WriteRecipe& recipe) {
+      recipe.real = std::ranges::min(recipe.holes);
+      recipe.holes.clear();
+    });
+  }
+  search.drop(std::ssize(search.best().holes), [](WriteRecipe& recipe, int64_t first, int64_t count) {
+    recipe.holes.erase(recipe.holes.begin() + first, recipe.holes.begin() + first + count);
+  });
+  search.attempt([](WriteRecipe& recipe) { recipe.real.reset(); });
+  if (const std::optional<int64_t> real = search.best().real) {
+    search.lower(*real, 0, [](WriteRecipe& recipe, int64_t value) { recipe.real = value; });
+  }
+  for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
+    // An empty batch is a situation of its own, so no shrinking ends in one.
+    lower(search, 1, [&](WriteRecipe& recipe) -> int64_t& { return recipe.requests[i].tokens; });
+    lower(search, 0, [&](WriteRecipe& recipe) -> int64_t& { return recipe.requests[i].cached; });
+  }
+}
+
+}  // namespace
+
+void shrink(Search& search, const Contract& contract) {
+  search.attempt([](WriteRecipe& recipe) { recipe.alone = false; });
+  shrink_far(search, &WriteRecipe::far);
+  simplify_kinds(search, contract);
+  shrink_batch(search);
+  shrink_quantisation(search, contract);
+  shrink_spacing(search);
+  for (const auto size : {&Storage::heads, &Storage::head_size, &Storage::rope_size, &Storage::block_size}) {
+    lower(search, 1, [&](WriteRecipe& recipe) -> int64_t& { return recipe.storage.*size; });
+  }
+  lower(search, std::max<int64_t>(1, search.best().blocks_needed()),
+        [](WriteRecipe& recipe) -> int64_t& { return recipe.storage.blocks; });
+}
+
+}  // namespace warpsift::kv

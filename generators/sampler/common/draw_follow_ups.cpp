@@ -1,0 +1,121 @@
+#include "generators/sampler/common/draw_follow_ups.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "generators/sampler/common/aimed_seeds.hpp"
+#include "generators/sampler/common/draw.hpp"
+#include "generators/sampler/common/draw_values.hpp"
+#include "generators/sampler/verify/recipe.hpp"
+
+namespace warpsift::sampler {
+namespace {
+
+constexpr int64_t most_drawn_trials = 1 << 18;
+constexpr int64_t most_trials_at_once = 4096;
+constexpr int64_t most_elements_at_once = 1 << 22;
+/// On an emulator or in Python, a row costs about as much as this many elements, however short it is.
+constexpr int64_t elements_per_draw = 64;
+constexpr float below_one = 0x1.fffffep-1F;
+
+/// A step of the row's cumulative distribution, in the order of the ids and under top-k alone.
+float draw_step(Choices& choices, const Recipe& recipe, const Row& row) {
+  const std::vector<float> values = values_of(recipe, row);
+  if (std::ranges::any_of(values, [](float value) { return std::isnan(value); })) return 0;
+  std::vector<float> ranked = values;
+  const auto cut = ranked.begin() + std::min(row.settings.top_k.value_or(recipe.vocab), recipe.vocab) - 1;
+  std::ranges::nth_element(ranked, cut, std::greater());
+  const double top = std::ranges::max(values);
+  const double divisor = row.settings.temperature == 0 ? 1 : row.settings.temperature;
+  const auto mass = [&](int64_t count) {
+    return std::transform_reduce(values.begin(), values.begin() + count, 0.0, std::plus(), [&](double value) {
+      if (value < *cut) return 0.0;
+      return recipe.input == Input::probs ? value : std::exp((value - top) / divisor);
+    });
+  };
+  const double step = mass(draw_token(choices, recipe.vocab)) / mass(recipe.vocab);
+  if (!std::isfinite(step)) return 0;
+  const float beside = stepped(DType::float32, static_cast<float>(step), choices.pick({0, 0, -1, 1}));
+  return beside > 0 ? std::min(beside, below_one) : 0;
+}
+
+void aim_uniforms(Choices& choices, Recipe& recipe) {
+  for (Row& row : recipe.rows) {
+    const int aim = choices.weighted({2, 1, 2, 2});
+    if (aim == 1) row.settings.uniform = 0;
+    if (aim == 2) row.settings.uniform = below_one;
+    if (aim == 3) row.settings.uniform = draw_step(choices, recipe, row);
+  }
+}
+
+int64_t room_for_trials(const Scope& scope) { return std::max(scope.elements, 256 * fewest_drawn_trials); }
+
+}  // namespace
+
+Extent extent_of(const Recipe& recipe) {
+  const int64_t gap = std::max(recipe.input_placement.row_gap, recipe.output_placement.row_gap);
+  return {recipe.draws.empty() ? "rows" : "draws", recipe.outputs(), recipe.vocab, recipe.vocab + gap};
+}
+
+Extent extent_of(const Speculation& recipe) {
+  const int64_t gap = std::max(recipe.target_placement.row_gap, recipe.draft_placement.row_gap);
+  const int64_t positions = recipe.drafts + 1;
+  return {"rows", recipe.height, positions * recipe.vocab, positions * (recipe.vocab + gap)};
+}
+
+int64_t height_of_copies(const Extent& extent, const Contract& contract, int64_t wanted, int64_t least) {
+  if (contains(contract.recompiles_on, extent.name) || contains(contract.recompiles_on, "draws"))
+    return extent.height;
+  int64_t height =
+      std::min({wanted, most_trials_at_once, most_elements_at_once / extent.row_storage,
+                contract.limit("elements").max / extent.row_elements, contract.limit("draws").max});
+  while (height >= least && size_outside(contract, {{extent.name, height}, {"draws", height}})) --height;
+  return height >= least ? height : extent.height;
+}
+
+bool too_wide_for_trials(const Extent& extent, const Scope& scope) {
+  return extent.row_elements > room_for_trials(scope) / fewest_drawn_trials;
+}
+
+int64_t trials_for(const Extent& extent, const Scope& scope) {
+  const int64_t wanted =
+      std::clamp(scope.elements / elements_per_draw, fewest_drawn_trials, most_drawn_trials);
+  const int64_t launches = std::max<int64_t>(8, wanted / most_trials_at_once);
+  return std::min({wanted, room_for_trials(scope) / extent.row_elements,
+                   launches * height_of_copies(extent, scope.contract, wanted, 1)});
+}
+
+bool has_own_coins(const Contract& contract) { return contract.takes("seeds") || contract.takes("uniforms"); }
+
+bool draws_independently(const Contract& contract) {
+  if (contract.rule<Randomness>("randomness") != Randomness::independent) return false;
+  if (has_own_coins(contract)) return true;
+  // Equal rows of such a batch get equal tokens, as do equal calls of such an entry point.
+  return !contract.batch_invariant &&
+         (!contract.repeatable || contract.takes("seed") || contract.takes("offset"));
+}
+
+Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope) {
+  const Contract& contract = scope.contract;
+  if (recipe.verb == Verb::sample && draws_independently(contract) && choices.one_in(64)) {
+    // The case's budget goes to draws, for which its rows may have to be shorter.
+    if (too_wide_for_trials(extent_of(recipe), scope))
+      recipe = draw_recipe(choices, {contract, choices.pick({128, 16, 1024})}, recipe.verb);
+    recipe.trials = trials_for(extent_of(recipe), scope);
+  }
+  if (contract.takes("uniforms")) aim_uniforms(choices, recipe);
+  aim_seed(choices, contract, recipe.seed, recipe.offset);
+  recipe.alone = draw_alone(choices, contract);
+  return recipe;
+}
+
+void shrink_follow_ups(Shrinking<Recipe>& shrinking) {
+  shrinking.attempt([](Recipe& recipe) { recipe.alone = false; });
+  shrink_trials(shrinking);
+  shrinking.attempt([](Recipe& recipe) {
+    Recipe::each_settings(recipe, [](Settings& settings) { settings.uniform.reset(); });
+  });
+}
+
+}  // namespace warpsift::sampler

@@ -1,0 +1,160 @@
+#include "generators/sampler/common/draw_settings.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "generators/sampler/common/draw_values.hpp"
+#include "generators/sizes.hpp"
+
+namespace warpsift::sampler {
+namespace {
+
+float draw_fraction(Choices& choices) { return static_cast<float>(choices.between(1, 1000)) / 1000; }
+
+float draw_temperature(Choices& choices, const Domain& domain) {
+  if (domain.zero_temperature && choices.one_in(5)) return 0;
+  if (choices.one_in(4)) return 2 * draw_fraction(choices);
+  return choices.pick({0.5F, 0.7F, 2.0F, 0.6F, 1.3F, 0.1F, 0.01F, 0.001F, 100.0F});
+}
+
+int64_t draw_top_k(Choices& choices, int64_t vocab) {
+  switch (choices.weighted({4, 4, 4, 2, 1, 2, 1})) {
+    case 0:
+      return 1;
+    case 1:
+      return choices.spread(1, vocab);
+    case 2: {
+      const int64_t usual = choices.pick({2, 5, 20, 40, 50, 64, 100, 256, 257, 1024, 2048, 2049});
+      return usual < vocab ? usual : choices.between(1, vocab);
+    }
+    case 3:
+      return choices.between(1, vocab);
+    case 4:
+      return vocab;
+    case 5:
+      return std::max<int64_t>(1, vocab - choices.between(1, 2));
+    default:
+      return choices.pick({vocab + 1, 2 * vocab, int64_t{std::numeric_limits<int32_t>::max()}});
+  }
+}
+
+float draw_top_p(Choices& choices, const Domain& domain) {
+  if (domain.zero_top_p && choices.one_in(12)) return 0;
+  if (choices.one_in(3)) return draw_fraction(choices);
+  return choices.pick({0.5F, 0.9F, 0.95F, 0.8F, 0.99F, 0.1F, 0.9999F, 0.9999999F, 1.0F, 1e-3F, 1e-8F});
+}
+
+float draw_min_p(Choices& choices) {
+  if (choices.one_in(3)) return draw_fraction(choices);
+  return choices.pick({0.5F, 0.1F, 0.05F, 0.01F, 0.25F, 1e-4F, 1e-6F, 1.0F});
+}
+
+/// The allowed k nearest below `wanted`, or else the least.
+int64_t allowed_top_k(int64_t wanted, const Domain& domain, int64_t vocab) {
+  const Limit& limit = domain.contract.limit("top_k");
+  wanted = std::min(wanted, domain.most_top_k(vocab));
+  const std::vector<int64_t> listed = listed_sizes(domain.contract, "top_k");
+  int64_t k = listed.empty() ? wanted / limit.multiple_of * limit.multiple_of : 0;
+  for (const int64_t value : listed) k = value <= wanted ? std::max(k, value) : k;
+  return std::max(k, domain.least_top_k());
+}
+
+/// Raises the temperature until no logit that it divides overflows.
+void warm(Settings& settings, const Recipe& recipe, double bound) {
+  const auto least = static_cast<float>(std::min(1.0, 4 * bound / largest_of(recipe.dtype)));
+  if (settings.temperature != 0) settings.temperature = std::max(settings.temperature, least);
+}
+
+}  // namespace
+
+Uses draw_uses(Choices& choices, const Domain& domain, int64_t vocab) {
+  const Contract& contract = domain.contract;
+  const bool has_temperature = contract.takes("temperature") && domain.input == Input::logits;
+  const bool has_top_k = contract.takes("top_k") && domain.least_top_k() <= domain.most_top_k(vocab);
+  Uses uses;
+  uses.top_k = has_top_k && !choices.one_in(4);
+  uses.top_p = contract.takes("top_p") && choices.one_in(2);
+  uses.min_p = contract.takes("min_p") && choices.one_in(4);
+  uses.temperature = has_temperature && choices.one_in(3);
+  // A target with one filter should not spend most of its cases with it off.
+  if (!uses.top_k && !uses.top_p && !uses.min_p && !choices.one_in(4)) {
+    uses.top_p = contract.takes("top_p");
+    uses.min_p = contract.takes("min_p") && !uses.top_p;
+    uses.top_k = has_top_k && !uses.top_p && !uses.min_p;
+  }
+  return uses;
+}
+
+Settings draw_settings(Choices& choices, const Domain& domain, const Uses& uses, int64_t vocab) {
+  Settings settings;
+  if (uses.top_k && !choices.one_in(8))
+    settings.top_k = allowed_top_k(draw_top_k(choices, vocab), domain, vocab);
+  if (uses.top_p && !choices.one_in(8)) settings.top_p = draw_top_p(choices, domain);
+  if (uses.min_p && !choices.one_in(8)) settings.min_p = draw_min_p(choices);
+  if (uses.temperature && !choices.one_in(8)) settings.temperature = draw_temperature(choices, domain);
+  if (settings.top_k && settings.top_p && !domain.top_k_with_top_p && choices.one_in(2))
+    settings.top_k.reset();
+  return settings;
+}
+
+void aim_settings(Choices& choices, const Recipe& recipe, Row& row) {
+  Settings& settings = row.settings;
+  if (!settings.top_p && settings.min_p == 0) return;
+  std::vector<float> values = values_of(recipe, row);
+  if (std::ranges::any_of(values, [](float value) { return std::isnan(value); })) return;
+
+  const int64_t seen =
+      std::min(recipe.vocab, settings.top_k && !choices.one_in(4) ? *settings.top_k : recipe.vocab);
+  const int64_t kept = choices.spread(1, std::min<int64_t>(seen, 512));
+  if (seen < recipe.vocab)
+    std::nth_element(values.begin(), values.begin() + seen, values.end(), std::greater());
+  std::partial_sort(values.begin(), values.begin() + kept, values.begin() + seen, std::greater());
+  const float divisor = settings.temperature == 0 ? 1 : settings.temperature;
+  const auto weight = [&](float value) -> double {
+    return recipe.input == Input::probs ? value : std::exp((value - values[0]) / divisor);
+  };
+  const auto mass = [&](int64_t count) {
+    return std::transform_reduce(values.begin(), values.begin() + count, 0.0, std::plus(), weight);
+  };
+
+  // On the edge either answer passes, but the kernel must give a consistent one; beside it, only one passes.
+  const double nudge = choices.pick({1.0, 1.001, 0.999, 1.0001, 0.9999, 1.01, 0.99});
+  const bool aims_top_p = settings.top_p && (settings.min_p == 0 || choices.one_in(2));
+  const double edge = aims_top_p ? mass(kept) / mass(seen) : weight(values[kept - 1]) / weight(values[0]);
+  const auto aimed = static_cast<float>(edge * nudge);
+  if (!(aimed >= 1e-6F && aimed <= 1)) return;
+  (aims_top_p ? *settings.top_p : settings.min_p) = aimed;
+}
+
+void conform_settings(Recipe& recipe, const Domain& domain) {
+  if (recipe.rows.empty()) return;
+  const Contract& contract = domain.contract;
+  const bool needs_top_k =
+      domain.top_k_off == TopKOff::never && contract.passes("top_k", uses_of(recipe).top_k);
+  const bool scalar_top_k = contract.takes_scalar("top_k");
+  const bool scalar_top_p = contract.takes_scalar("top_p");
+  double bound = 0;
+  for (const Row& row : recipe.rows) bound = std::max(bound, maximum_bound(row, recipe.vocab));
+
+  const Settings& first = recipe.rows.front().settings;
+  Recipe::each_settings(recipe, [&](Settings& settings) {
+    if (contract.takes_scalar("temperature")) settings.temperature = first.temperature;
+    if (contract.takes_scalar("min_p")) settings.min_p = first.min_p;
+    if (scalar_top_k) settings.top_k = first.top_k;
+    if (scalar_top_p) settings.top_p = first.top_p;
+    if (settings.top_k || needs_top_k)
+      settings.top_k = allowed_top_k(settings.top_k.value_or(recipe.vocab), domain, recipe.vocab);
+    if (settings.top_k && settings.top_p && !domain.top_k_with_top_p) {
+      if (scalar_top_p && !needs_top_k) {
+        settings.top_k.reset();
+      } else {
+        settings.top_p.reset();
+      }
+    }
+    warm(settings, recipe, bound);
+  });
+}
+
+}  // namespace warpsift::sampler

@@ -1,0 +1,151 @@
+// The case format of sampler.filter and sampler.sample.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "generators/sampler/common/fill.hpp"
+#include "generators/sampler/common/packed.hpp"
+#include "generators/sampler/common/requests.hpp"
+#include "model/tensor.hpp"
+
+namespace warpsift::sampler {
+
+inline constexpr int64_t most_vocab = int64_t{1} << 24;
+inline constexpr int64_t most_rows = int64_t{1} << 20;
+inline constexpr int64_t most_elements = int64_t{1} << 28;  ///< Of one tensor, with its gaps.
+inline constexpr int64_t most_trials = int64_t{1} << 24;
+/// Longer rows of exact values are packed.
+inline constexpr int64_t most_listed_values = 256;
+
+/// One row's filters. A missing one is off, and the contract says how that is passed.
+struct Settings {
+  float temperature = 1;
+  std::optional<int64_t> top_k;
+  std::optional<float> top_p;
+  float min_p = 0;
+  std::optional<float> uniform;  ///< The draw's random number, in place of one that derives from the seed.
+
+  void fields(Field& field);
+  bool operator==(const Settings&) const = default;
+};
+
+/// The values of a row are `values`, `packed` or `fill`; then the patches apply in order, and then `total`.
+struct Row {
+  std::vector<float> values;
+  std::optional<Packed> packed;
+  Fill fill;
+  std::vector<Patch> patches;
+  std::optional<float> total;  ///< Scales weights so that the finite ones sum to this.
+  int64_t variation = 0;       ///< Any but 0 changes the noise of patterns, and rotates exact values.
+  Settings settings;
+
+  void fields(Field& field);
+  bool operator==(const Row&) const = default;
+};
+
+/// One output row of a call with `indices`.
+struct Draw {
+  int64_t row = 0;
+  std::optional<Settings> settings;  ///< In place of the row's.
+
+  void fields(Field& field);
+  bool operator==(const Draw&) const = default;
+};
+
+/// Where a [rows, vocab] tensor lies in its storage, in elements.
+struct Placement {
+  int64_t row_gap = 0;
+  int64_t offset = 0;
+
+  void fields(Field& field);
+  bool operator==(const Placement&) const = default;
+
+  Layout matrix(DType dtype, int64_t rows, int64_t vocab) const {
+    return {dtype, {rows, vocab}, {vocab + row_gap, 1}, offset};
+  }
+};
+
+enum class Input { logits, probs };
+constexpr auto names(Input) { return std::array{"logits", "probs"}; }
+
+enum class Verb { filter, sample };
+
+struct Recipe {
+  Verb verb = Verb::filter;  ///< Follows from the op; not stored.
+  Input input = Input::logits;
+  DType dtype = DType::float32;
+  int64_t vocab = 1;
+  std::vector<Row> rows;
+  int64_t height = 0;  ///< Of the batch, which repeats `rows` with a new variation each time.
+  std::optional<int64_t> real_rows;
+  uint64_t garbage = 0;  ///< Seeds what the padding holds; with 0 it holds its rows' own values.
+  Placement input_placement;
+  Placement output_placement;
+  int64_t far = 0;         ///< The offset in elements that rows of the input reach,
+  int64_t far_output = 0;  ///< and those of `out` or `log_probs`.
+  int64_t far_dense = 0;   ///< The offset that all of them reach, after unused rows that the target works on.
+  DType top_k_dtype = DType::int32;
+  RequestMap request_ids;  ///< Of the output rows. A request has the settings and the seed of its first row.
+  bool alone = false;      ///< Asks for the `batch` check.
+
+  // Only for sampler.sample.
+  std::vector<Draw> draws;  ///< None stands for one per row.
+  DType indices_dtype = DType::int32;
+  DType tokens_dtype = DType::int32;
+  uint64_t seed = 0;
+  int64_t offset = 0;
+  bool log_probs = true;  ///< Whether to ask for them where they are omissible.
+  int64_t trials = 0;     ///< Further draws, for the `repeat` and `distribution` checks.
+
+  /// Rows of the outputs, and how many of them are not padding.
+  int64_t outputs() const { return draws.empty() ? height : std::ssize(draws); }
+  int64_t real_outputs() const { return real_rows.value_or(outputs()); }
+  /// The input row and the settings of an output row.
+  int64_t source_of(int64_t output) const { return draws.empty() ? output : draws[output].row; }
+  const Settings& settings_of(int64_t output) const;
+  /// The rows that `far_dense` puts before the batch's own.
+  int64_t unused_rows() const;
+  /// The entry of `rows` that a row of the batch is made from.
+  const Row& entry_of(int64_t row) const { return rows[row % std::ssize(rows)]; }
+  /// A row of the batch as an entry of its own.
+  Row row_at(int64_t row) const;
+
+  /// Calls `visit` on the settings of every entry and draw.
+  template <class Self, class Visit>
+  static void each_settings(Self& recipe, Visit visit) {
+    for (auto& row : recipe.rows) visit(row.settings);
+    for (auto& draw : recipe.draws) {
+      if (draw.settings) visit(*draw.settings);
+    }
+  }
+
+  void fields(Field& field);
+  bool operator==(const Recipe&) const = default;
+};
+
+/// The layout of the input with what `far` adds. Draws can skip unused rows; otherwise the rows lie apart.
+Layout far_input(const Recipe& recipe);
+
+/// Which settings some row uses.
+struct Uses {
+  bool temperature = false;
+  bool top_k = false;
+  bool top_p = false;
+  bool min_p = false;
+};
+Uses uses_of(const Recipe& recipe);
+
+/// Writes the values of a row of the batch, which are still to be rounded to the dtype.
+void expand_row(const Recipe& recipe, int64_t row, std::span<float> values);
+
+/// The values of an entry, as a tensor of the recipe's dtype and vocabulary holds them.
+std::vector<float> values_of(const Recipe& recipe, const Row& entry);
+
+/// An entry with exactly these values, listed or packed.
+Row exact_row(DType dtype, std::vector<float> values);
+
+}  // namespace warpsift::sampler

@@ -1,0 +1,115 @@
+// The case format of sampler.verify, its generator and its shrinker.
+#pragma once
+
+#include "generators/sampler/common/rows.hpp"
+#include "generators/shrinking.hpp"
+
+namespace warpsift::sampler {
+
+/// What a draft token of -1 leads to.
+enum class EarlyStop { never, bonus, rejection };
+constexpr auto names(EarlyStop) { return std::array{"never", "bonus", "rejection"}; }
+
+/// Which ends of 0..1 a uniform can take.
+enum class UniformRange { below_one, above_zero, open };
+constexpr auto names(UniformRange) { return std::array{"below_one", "above_zero", "open"}; }
+
+inline constexpr int64_t most_drafts = 1024;
+
+/// Equal probabilities.
+inline Row even_row() { return {.fill = {.value = 1}, .total = 1.0F}; }
+/// All the mass on one token.
+inline Row one_hot_row(int64_t token) { return {.patches = {Patch::literal(token, 1)}}; }
+
+/// A proposed token, and the two distributions at its position.
+struct Draft {
+  int64_t token = 0;
+  float uniform = 0.5;
+  Row target = even_row();
+  std::optional<Row> draft;  ///< Without one, the token was certain.
+
+  /// The draft's distribution, which a certain token of -1 leaves without mass.
+  Row proposal() const { return draft ? *draft : token < 0 ? Row{} : one_hot_row(token); }
+
+  void fields(Field& field);
+  bool operator==(const Draft&) const = default;
+};
+
+struct Request {
+  std::vector<Draft> drafts;
+  Row bonus = even_row();  ///< The target's distribution after the last draft.
+  float uniform = 0.5;     ///< Draws the last token.
+  int64_t bonus_token = 0;
+  bool greedy = false;
+
+  void fields(Field& field);
+  bool operator==(const Request&) const = default;
+};
+
+struct Speculation {
+  DType dtype = DType::float32;
+  int64_t vocab = 1;
+  std::vector<Request> requests;
+  int64_t drafts = 1;  ///< Of every request.
+  int64_t height = 0;  ///< Of the batch, which repeats `requests`.
+  Placement target_placement;
+  Placement draft_placement;
+  DType draft_tokens_dtype = DType::int32;
+  DType tokens_dtype = DType::int32;
+  bool uniforms = true;  ///< Whether to pass them, and bonus tokens, where they are omissible.
+  bool bonus_tokens = false;
+  bool own_drafts = false;  ///< Whether the target draws the drafts, where that is omissible.
+  RequestMap request_ids;
+  std::optional<int64_t> real_rows;  ///< Later rows have the request id -1.
+  uint64_t seed = 0;
+  int64_t offset = 0;
+  int64_t trials = 0;  ///< Further rows, for the `repeat` and `distribution` checks.
+  bool alone = false;  ///< Asks for the `batch` check.
+
+  const Request& request_at(int64_t row) const { return requests[row % std::ssize(requests)]; }
+  int64_t real_height() const { return real_rows.value_or(height); }
+  bool has_draft_probs() const;
+  bool has_greedy() const;
+  bool stops_early() const;
+  /// A filter's recipe, without rows, in which this one's expand.
+  Recipe frame() const { return {.input = Input::probs, .dtype = dtype, .vocab = vocab}; }
+  /// The same with every distribution, in the order of `each_row`.
+  Recipe distributions() const;
+
+  /// Calls `visit` on every distribution that the recipe spells out.
+  template <class Self, class Visit>
+  static void each_row(Self& recipe, Visit visit) {
+    for (auto& request : recipe.requests) {
+      for (auto& draft : request.drafts) {
+        visit(draft.target);
+        if (draft.draft) visit(*draft.draft);
+      }
+      visit(request.bonus);
+    }
+  }
+
+  void fields(Field& field);
+  bool operator==(const Speculation&) const = default;
+};
+
+/// Whether a call gets either tensor of uniforms, if its recipe has `uniforms` so.
+bool passes_uniforms(const Contract& contract, bool uniforms);
+
+/// Whether the target draws the drafts itself, so that the recipe's tokens only stand for certain drafts.
+bool draws_own_drafts(const Speculation& recipe, const Contract& contract);
+
+/// The uniform that the contract allows and that is nearest to `wish`.
+float allowed_uniform(double wish, const Contract& contract);
+
+/// Why a valid recipe is outside the contract, if it is.
+std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract);
+/// The same without a look at the requests.
+std::optional<std::string> outside_speculation_form(const Speculation& recipe, const Contract& contract);
+
+/// A recipe inside the scope's contract.
+Speculation draw_speculation(Choices& choices, const Scope& scope);
+
+/// Runs every pass once: the batch, the layout, the drafts, the vocabulary, then the values.
+void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contract);
+
+}  // namespace warpsift::sampler

@@ -1,0 +1,322 @@
+// kv.write: scatter keys and values into a paged cache.
+#include "harness/op.hpp"
+#include "generators/kv/write/addresses.hpp"
+#include "generators/noise.hpp"
+#include "harness/ops/kv/common/notables.hpp"
+#include "harness/ops/kv/common/write_call.hpp"
+#include "harness/run/alone.hpp"
+#include "reference/kv/write/quantise.hpp"
+
+namespace warpsift::kv {
+namespace {
+
+std::vector<ArgumentSpec> write_arguments() {
+  constexpr std::string_view source = "dtype [tokens, heads, head_size]";
+  constexpr std::string_view cache = "dtype [blocks, block_size, heads, head_size]";
+  constexpr std::string_view per_token = "index [tokens]";
+  constexpr std::string_view scale = "float32 [1] or [heads]";
+  return {
+      {"key", Role::input, false, source, "One row a token, padding included; not under MLA"},
+      {"value", Role::input, false, source, "One row a token, padding included; not under MLA"},
+      {"key_cache", Role::in_out, true, cache, "Passed unless kv_cache is listed"},
+      {"value_cache", Role::in_out, true, cache, "Has the strides of key_cache"},
+      {"kv_cache", Role::in_out, true, "dtype [blocks, 2, block_size, heads, head_size]",
+       "Both caches in one"},
+      {"packed_key_cache", Role::in_out, true, "dtype [blocks, heads, head_size / pack, block_size, pack]",
+       "Five-dimensional: in place of key_cache"},
+      {"transposed_value_cache", Role::in_out, true, "dtype [blocks, heads, head_size, block_size]",
+       "Passed with packed_key_cache, unless packed_value_cache is listed"},
+      {"packed_value_cache", Role::in_out, true, "dtype [blocks, heads, block_size / pack, head_size, pack]",
+       "Five-dimensional: in place of transposed_value_cache"},
+      {"latent", Role::input, true, "dtype [tokens, head_size]", "MLA: in place of key"},
+      {"rope", Role::input, true, "dtype [tokens, rope_size]", "MLA: in place of value"},
+      {"latent_cache", Role::in_out, true, "dtype [blocks, block_size, head_size]",
+       "MLA: passed unless mla_cache is listed"},
+      {"rope_cache", Role::in_out, true, "dtype [blocks, block_size, rope_size]",
+       "MLA: passed with latent_cache"},
+      {"mla_cache", Role::in_out, true, "dtype [blocks, block_size, head_size + rope_size]",
+       "MLA: both parts in one row"},
+      {"key_scale", Role::input, true, scale, "A float8 cache holds key / key_scale", true},
+      {"value_scale", Role::input, true, scale, "A float8 cache holds value / value_scale", true},
+      {"scale", Role::input, true, scale, "One scale for both, in their place", true},
+      {"slots", Role::input, true, per_token,
+       "block * block_size + offset; passed unless another form is listed"},
+      {"block_ids", Role::input, true, per_token, "Each token's block"},
+      {"block_offsets", Role::input, true, per_token, "Each token's slot within its block"},
+      {"batch_indices", Role::input, true, per_token, "Each token's request"},
+      {"positions", Role::input, true, per_token, "Each token's position in its request"},
+      {"page_ids", Role::input, true, "index [pages]", "The requests' blocks, one list after another"},
+      {"page_indptr", Role::input, true, "index [requests + 1]",
+       "Where each request's list of blocks begins"},
+      {"last_page_lengths", Role::input, true, "index [requests]",
+       "The slots in use in each request's last block"},
+      {"real_tokens", Role::input, true, "int32 [1]", "Tokens from this one on are padding", true},
+      {"reserved_slot", Role::input, true, "integer", "The slot that is set aside for padding, or -1", true},
+      {"head_major", Role::input, true, "integer", "1 if the layout is hnd, else 0", true},
+  };
+}
+
+/// The forms in which a contract gets the addresses. Listing one array of a form asks for all of them.
+struct AddressForms {
+  bool split;
+  bool paged;
+  bool slots;
+
+  explicit AddressForms(const Contract& contract)
+      : split(contract.takes("block_ids") || contract.takes("block_offsets")),
+        paged(contract.takes("batch_indices") || contract.takes("positions") || contract.takes("page_ids") ||
+              contract.takes("page_indptr")),
+        slots(contract.takes("slots") || (!split && !paged)) {}
+};
+
+void spell_out_forms(Contract& contract) {
+  const AddressForms forms(contract);
+  const bool mla = takes_mla(contract);
+  const Packing packing = packing_of(contract);
+  const bool joint = contract.takes(mla ? "mla_cache" : "kv_cache");
+  const auto set = [&](bool passed, std::initializer_list<const char*> names) {
+    for (const char* const name : names) {
+      std::erase(contract.arguments, name);
+      if (passed) contract.arguments.emplace_back(name);
+    }
+  };
+  set(!mla, {"key", "value"});
+  set(!mla && !joint && packing == Packing::none, {"key_cache", "value_cache"});
+  set(packing != Packing::none, {"packed_key_cache"});
+  set(packing == Packing::keys, {"transposed_value_cache"});
+  set(mla, {"latent", "rope"});
+  set(mla && !joint, {"latent_cache", "rope_cache"});
+  set(takes_two_scales(contract), {"key_scale", "value_scale"});
+  set(forms.slots, {"slots"});
+  set(forms.split, {"block_ids", "block_offsets"});
+  set(forms.paged, {"batch_indices", "positions", "page_ids", "page_indptr"});
+  if (admits(contract, "nhd")) contract.layouts.emplace_back("nhd");
+}
+
+void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& call) {
+  const Addresses addresses = addresses_of(recipe, recipe.blocks_before());
+  const auto [split, paged, slots] = AddressForms(contract);
+  if (slots) offer_indices("slots", recipe.index_dtype, addresses.slots, call);
+  if (split) {
+    offer_indices("block_ids", recipe.index_dtype, addresses.block_ids, call);
+    offer_indices("block_offsets", recipe.position_dtype, addresses.block_offsets, call);
+  }
+  if (paged) {
+    offer_indices("batch_indices", recipe.index_dtype, addresses.batch_indices, call);
+    offer_indices("positions", recipe.position_dtype, addresses.positions, call);
+    offer_indices("page_ids", recipe.page_dtype, addresses.page_ids, call);
+    offer_indices("page_indptr", recipe.indptr_dtype, addresses.page_indptr, call);
+  }
+  if (contract.passes("reserved_slot", recipe.reserved.has_value()))
+    call.integer("reserved_slot", addresses.reserved_slot.value_or(-1));
+  if (contract.takes("last_page_lengths")) {
+    offer_indices("last_page_lengths", recipe.indptr_dtype, addresses.last_page_lengths, call);
+  }
+}
+
+Pool pool_of(const Storage& storage, const Addresses& addresses) {
+  return {storage.blocks, storage.block_size, addresses.dummy_block, addresses.reserved_slot};
+}
+
+void spread_caches(const Storage& whole, Call& call) {
+  for (const Half half : {Half::key, Half::value}) {
+    const std::string_view name = cache_name(whole, call, half);
+    const bool joint = cache_name(whole, call, Half::key) == cache_name(whole, call, Half::value);
+    call.spread(name, joint ? whole.joint_cache_layout() : whole.cache_layout(half));
+  }
+}
+
+/// The smallest batch that the contract allows, with contiguous sources and the same cache.
+WriteRecipe smallest_batch(WriteRecipe recipe, const Contract& contract) {
+  recipe.requests = {{.tokens = least_size(contract.limit("tokens"))}};
+  recipe.padding = Padding::none;
+  recipe.real.reset();
+  recipe.holes.clear();
+  recipe.storage.key = recipe.storage.value = {};
+  return recipe;
+}
+
+/// The rows of both halves of the cache at one slot.
+std::vector<Stretch> slot_contents(const Storage& storage, const Call& call, int64_t slot) {
+  std::vector<Stretch> rows;
+  for (const Half half : {Half::key, Half::value}) {
+    const std::string_view name = cache_name(storage, call, half);
+    const CacheView cache(storage, call.after(name), half);
+    for (int64_t head = 0; head < storage.heads; ++head) {
+      const Place place{slot / storage.block_size, slot % storage.block_size, head};
+      for (int64_t element = 0; element < storage.width(half); element += cache.run())
+        rows.push_back({name, cache.address(place, element), cache.run()});
+    }
+  }
+  return rows;
+}
+
+/// Has the `repeat` check compare a float8 cache, whose bits the oracle does not fix, but for the block
+/// that padding is aimed at.
+void settle_caches(const WriteRecipe& recipe, Call& call) {
+  const Addresses addresses = addresses_of(recipe);
+  const bool aimed = recipe.padding == Padding::dummy_block || recipe.padding == Padding::reserved_slot;
+  const int64_t sink_block = aimed ? addresses.page_ids.back() : -1;
+  for (const Half half : {Half::key, Half::value})
+    call.settle(cache_name(recipe.storage, call, half),
+                [=](const Shape& index) { return index[0] != sink_block; });
+}
+
+void note_features(const WriteRecipe& recipe, Features& features) {
+  const Storage& storage = recipe.storage;
+  for (const std::string_view layout : storage.layouts()) features.note(layout, size_of(storage.dtype));
+  const int64_t tokens = recipe.tokens();
+  const int64_t real = recipe.real_tokens();
+  const int64_t fill = real == tokens ? 0 : real == 0 ? 1 : 2;
+  features.note("padding", 3 * static_cast<int64_t>(recipe.padding) + fill);
+  features.note("holes", recipe.holes.empty() ? 0 : static_cast<int64_t>(recipe.padding));
+  if (recipe.padding == Padding::reserved_slot && real < tokens)
+    features.note("reserved_slot", static_cast<int64_t>(recipe.garbage));
+  if (storage.is_packed()) {
+    features.note_count("pack", storage.pack_size());
+    features.note_count("packs", storage.heads * storage.head_size / storage.pack_size());
+  }
+  features.note("indices", size_of(recipe.index_dtype) + 2 * size_of(recipe.position_dtype));
+  features.note("row_remainder", storage.head_size * size_of(storage.dtype) % 16);
+  features.note("values", static_cast<int64_t>(storage.values));
+  features.note_count("tokens", tokens);
+  features.note_count("requests", std::ssize(recipe.requests));
+  if (recipe.far > 0) features.note("far", recipe.far >> 31);
+  features.note_count("heads", storage.heads);
+  features.note_count("head_size", storage.head_size);
+  features.note_count("block_size", storage.block_size);
+  if (storage.is_mla()) {
+    features.note("rope_remainder", storage.rope_size * size_of(storage.dtype) % 16);
+    features.note_count("rope_size", storage.rope_size);
+  }
+  if (const Quantisation& quantisation = storage.quantisation; quantisation.cache_dtype) {
+    features.note(name_of(*quantisation.cache_dtype), static_cast<int64_t>(storage.dtype));
+    features.note("scales", std::min<int64_t>(std::ssize(quantisation.scales), 2) +
+                                (quantisation.value_scales.empty() ? 0 : 2));
+  }
+}
+
+struct WriteOp {
+  using Recipe = WriteRecipe;
+  static constexpr auto notables = write_notables;
+
+  static OpSpec spec() {
+    return {
+        .name = "kv.write",
+        .summary = "Scatter keys and values into a paged cache",
+        .arguments = write_arguments(),
+        .dtypes = {DType::float32, DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2},
+        .layouts = {"nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride",
+                    "head_stride", "offset", "unaligned", "far"},
+        .sizes = {"tokens", "heads", "head_size", "rope_size", "block_size", "blocks"},
+        .height = "tokens",
+        .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out", true)
+                      .strongest_first(),
+                  rule_of("reserved", ReservedRule::none,
+                          "What a slot that is set aside for padding must stay", true)
+                      .strongest_first(),
+                  rule_of("short_addresses", ShortAddressRule::never,
+                          "Whether there may be fewer addresses than keys", true)
+                      .strongest_first(),
+                  rule_of("values", ValueRule::normal, "What real tokens may hold", true).strongest_first(),
+                  rule_of("cache_dtype", CacheDTypeRule::source, "What the cache holds")
+                      .ranked({{"any", "source"}})
+                      .ranked({{"any", "float8", "float8_e4m3fn"}})
+                      .ranked({{"any", "float8", "float8_e5m2"}}),
+                  rule_of("scales", ScaleRule::one, "How many numbers a scale may have").strongest_first(),
+                  rule_of("quotient", Quotient::approximate, "How a number is divided by its scale")
+                      .strongest_first(),
+                  rule_of("overflow", Overflow::saturate, "What a quotient too large for float8 becomes")
+                      .strongest_first()},
+        .defaults = {.arguments = {"key_cache", "value_cache", "slots"},
+                     .layouts = {"nhd"},
+                     .limits = {{"tokens", {.min = 1}}}},
+        .spell_out = spell_out_forms,
+    };
+  }
+
+  static constexpr auto draw = draw_write;
+  static auto outside(const Recipe& recipe, const Contract& contract) {
+    return kv::outside(recipe, contract);
+  }
+  static void shrink(Shrinking<Recipe>& shrinking, const Contract& contract) {
+    kv::shrink(shrinking, contract);
+  }
+  static Traits traits(const Recipe& recipe, const Contract& contract) {
+    return kv::traits(recipe, contract);
+  }
+
+  static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
+    offer_data(recipe.storage, recipe.tokens(), recipe.real_tokens(), recipe.garbage, contract, call);
+    if (recipe.far > 0) spread_caches(recipe.whole_storage(), call);
+    if (contract.repeatable && recipe.storage.quantisation.cache_dtype) settle_caches(recipe, call);
+    offer_addresses(recipe, contract, call);
+    if (contract.passes("real_tokens", recipe.padding == Padding::count)) {
+      // Where the addresses mark the padding, the count must not give it away.
+      const int64_t count = recipe.redirects() ? recipe.tokens() : recipe.real_tokens();
+      if (contract.takes_scalar("real_tokens")) {
+        call.integer("real_tokens", count);
+      } else {
+        offer_indices("real_tokens", DType::int32, {&count, 1}, call);
+      }
+    }
+    if (contract.takes("head_major")) call.integer("head_major", recipe.storage.order == Order::hnd ? 1 : 0);
+  }
+
+  static Verdict judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features) {
+    if (features.wanted()) note_features(recipe, features);
+    const Addresses addresses = addresses_of(recipe);
+    const Pool pool = pool_of(recipe.storage, addresses);
+    return check_cache(recipe.storage, pool, std::span(addresses.slots).first(recipe.real_tokens()), contract,
+                       call);
+  }
+
+  static Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (!recipe.alone || !contract.batch_invariant || recipe.tokens() == 0) return Verdict::pass();
+    const Storage& storage = recipe.storage;
+    const Addresses addresses = addresses_of(recipe);
+    const Pool pool = pool_of(storage, addresses);
+    const Recipe single = smallest_batch(recipe, contract);
+    const int64_t slot_alone = addresses_of(single).slots[0];
+    return check_rows_alone({.real_rows = recipe.real_tokens(),
+                             .carried = {source_name(storage, Half::key), source_name(storage, Half::value)},
+                             .has_result = [&](int64_t token) { return pool.keeps(addresses.slots[token]); },
+                             .expand = [&](Call& call) { expand(recipe, contract, call); },
+                             .expand_alone = [&](int64_t, Call& call) { expand(single, contract, call); },
+                             .results =
+                                 [&](const Call& call, int64_t token, bool alone) {
+                                   return slot_contents(storage, call,
+                                                        alone ? slot_alone : addresses.slots[token]);
+                                 }},
+                            launcher, features);
+  }
+
+  static std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract) {
+    const bool counted_on_device = recipe.padding == Padding::count && !contract.takes_scalar("real_tokens");
+    if (recipe.redirects() || counted_on_device) return recipe.tokens();
+    return std::nullopt;
+  }
+
+  static Recipe at_step(Recipe recipe, const Step& step, const Contract& contract) {
+    if (step.real && padded_height(recipe, contract)) recipe.real = std::min(*step.real, recipe.tokens());
+    if (step.data != 0) {
+      recipe.storage.seed = noise64(recipe.storage.seed, step.data);
+      recipe.placement = Placement::shuffled;
+    }
+    return recipe;
+  }
+
+  static std::optional<Recipe> with_quiet_padding(Recipe recipe) {
+    if (recipe.garbage == Garbage::zeros || recipe.real_tokens() == recipe.tokens()) return std::nullopt;
+    recipe.garbage = Garbage::zeros;
+    return recipe;
+  }
+};
+
+}  // namespace
+}  // namespace warpsift::kv
+
+namespace warpsift::ops {
+Op kv_write() { return make_op<kv::WriteOp>(); }
+}  // namespace warpsift::ops

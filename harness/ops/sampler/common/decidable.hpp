@@ -1,0 +1,13 @@
+// Keeps the cases that rounding leaves undecided a minority.
+#pragma once
+
+#include "generators/sampler/common/recipe.hpp"
+#include "generators/sizes.hpp"
+
+namespace warpsift::sampler {
+
+/// As `draw_recipe`. If rounding would leave the survivors of a small case open, it mostly draws another of
+/// the same dtype. One such case in four stays, since a kernel must still give a consistent answer there.
+Recipe draw_decidable_recipe(Choices& choices, const Scope& scope, Verb verb);
+
+}  // namespace warpsift::sampler

@@ -1,0 +1,185 @@
+// sampler.select: the indices and values of the k largest scores of each row.
+#include <cmath>
+
+#include "generators/far.hpp"
+#include "generators/noise.hpp"
+#include "generators/sampler/select/recipe.hpp"
+#include "harness/op.hpp"
+#include "harness/ops/sampler/common/arguments.hpp"
+#include "harness/ops/sampler/common/notables.hpp"
+#include "harness/ops/sampler/common/spec.hpp"
+#include "harness/ops/sampler/select/judge.hpp"
+#include "harness/run/alone.hpp"
+#include "reference/sampler/select/reference.hpp"
+
+namespace warpsift::sampler {
+namespace {
+
+/// The arguments that say which scores compete. The unused rows of a far batch get those of its first row.
+void add_windows(const Selection& recipe, const Contract& contract, int64_t unused, Call& call) {
+  const auto add_list = [&](std::string_view name, bool used, int64_t (Selection::*value_of)(int64_t) const) {
+    if (!contract.passes(name, used)) return;
+    const DType dtype = plainest(contract.index_dtypes, recipe.lengths_dtype);
+    const Tensor list = call.input(name, Layout::dense(dtype, {unused + recipe.height}));
+    for (int64_t at = 0; at < list.size(0); ++at)
+      list.set_integer({at}, (recipe.*value_of)(std::max<int64_t>(0, at - unused)));
+  };
+  add_list("lengths", recipe.ragged(), &Selection::length_of);
+  add_list("starts", recipe.shifted(), &Selection::start_of);
+  if (contract.passes("max_length", recipe.max_length.has_value()))
+    call.integer("max_length", recipe.max_length.value_or(recipe.vocab));
+  if (contract.passes("rows_per_request", recipe.rows_per_request > 1))
+    call.integer("rows_per_request", recipe.rows_per_request);
+}
+
+struct Select {
+  using Recipe = Selection;
+
+  static OpSpec spec() {
+    constexpr bool optional = true;
+    constexpr bool probed = true;
+    return {
+        .name = "sampler.select",
+        .summary = "Gives the indices and values of the k largest scores of each row",
+        .arguments = {{"scores", Role::input, !optional, "dtype [rows, vocab]", "What is ranked"},
+                      {"top_k", Role::input, !optional, "host int64", "How many to select from each row"},
+                      {"lengths", Role::input, optional, "index [rows]",
+                       "Only this many scores of a row compete"},
+                      {"starts", Role::input, optional, "index [rows]", "Where those scores begin"},
+                      {"max_length", Role::input, optional, "host int64", "No length is greater"},
+                      {"rows_per_request", Role::input, optional, "host int64",
+                       "This many adjacent rows have lengths that rise by one"},
+                      {"indices", Role::output, !optional, "index [rows, top_k]",
+                       "Where the selected scores are"},
+                      {"values", Role::output, optional, "dtype [rows, top_k]", "The selected scores"}},
+        .dtypes = {DType::float32, DType::float16, DType::bfloat16},
+        .layouts = {"row_stride", "offset", "far"},
+        .sizes = {"rows", "vocab", "top_k"},
+        .height = "rows",
+        .rules =
+            {rule_of("top_k_ties", SelectTies::any_k, "Which of the scores tied at the cut are selected",
+                     probed)
+                 .weakest("any_k"),
+             rule_of("order", SelectOrder::unspecified, "How the selected scores are listed", probed)
+                 .weakest("unspecified")
+                 .ranked({{"stable", "descending"}}),
+             rule_of("signed_zeros", SignedZeros::either, "Whether +0 and -0 tie", probed).strongest_first(),
+             rule_of("subnormals", Subnormals::flushed, "Whether subnormal scores may be taken for 0")
+                 .strongest_first(),
+             rule_of("short_rows", ShortRows::never, "Whether a row may have fewer than k scores")
+                 .strongest_last(),
+             rule_of("row_alignment", RowAlignment::element, "Where a row of scores may begin")
+                 .strongest_first(),
+             rule_of("non_finite", NonFinite::masks, "Which scores occur that are not finite")
+                 .strongest_last(),
+             rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last()},
+        .spell_out = spell_out_rows};
+  }
+
+  static constexpr auto draw = draw_selection;
+  static constexpr auto notables = select_notables;
+  static constexpr auto outside = outside_selection;
+  static constexpr auto outside_form = outside_selection_form;
+  static constexpr auto shrink = shrink_selection;
+
+  static void expand(const Selection& recipe, const Contract& contract, Call& call) {
+    const Layout layout = recipe.layout(contract);
+    const Tensor scores = call.main_input("scores", layout, contract);
+    const sampler::Recipe whole = recipe.scores();
+    std::vector<float> values(recipe.vocab);
+    for (int64_t row = 0; row < recipe.height; ++row) {
+      expand_row(whole, row, values);
+      if (recipe.tail) std::fill(values.begin() + recipe.length_of(row), values.end(), *recipe.tail);
+      std::ranges::rotate(values, values.end() - recipe.start_of(row));
+      scores.write({row}, values);
+    }
+    if (recipe.far > 0) call.spread("scores", with_rows_apart(layout, recipe.far));
+    call.integer("top_k", recipe.top_k);
+    const int64_t unused = rows_to_reach(recipe.far_dense, layout.strides[0]);
+    add_windows(recipe, contract, unused, call);
+
+    const Shape shape{recipe.height, recipe.top_k};
+    call.output("indices", Layout::dense(plainest(contract.index_dtypes, recipe.indices_dtype), shape));
+    if (contract.passes("values", recipe.values)) {
+      call.output("values", Layout::dense(recipe.dtype, shape),
+                  recipe.shortest() < recipe.top_k ? Rows{0, 0} : Rows{});
+    }
+    put_unused_rows_before({"scores", "indices", "values"}, unused, call);
+  }
+
+  static constexpr auto judge = judge_select;
+
+  static Verdict follow_up(const Selection& recipe, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (!recipe.alone || !contract.batch_invariant) return Verdict::pass();
+    const auto is_ranked = [&](int64_t row) {
+      const std::vector<float> scores = values_of(recipe.scores(), recipe.row_at(row).scores);
+      return std::none_of(scores.begin(), scores.begin() + recipe.length_of(row),
+                          [](float score) { return std::isnan(score); });
+    };
+    const auto expand_alone = [&](int64_t row, Call& call) {
+      Selection single = recipe;
+      single.height = least_size(contract.limit("rows"));
+      single.rows = {recipe.row_at(row)};
+      single.far = single.far_dense = 0;
+      single.rows_per_request = 1;
+      expand(single, contract, call);
+    };
+    // The oracle has tied the values to the indices.
+    return check_rows_alone({.real_rows = recipe.height,
+                             .has_result = is_ranked,
+                             .expand = [&](Call& call) { expand(recipe, contract, call); },
+                             .expand_alone = expand_alone,
+                             .results = rows_of({"indices"})},
+                            launcher, features);
+  }
+
+  static Traits traits(const Selection& recipe, const Contract& contract) {
+    Traits traits;
+    for (const auto& [trait, present] :
+         {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+          {"int64", recipe.lengths_dtype == DType::int64 || recipe.indices_dtype == DType::int64},
+          {"strided", recipe.placement != Placement{}},
+          {"far", recipe.far > 0 || recipe.far_dense > 0},
+          {"starts", recipe.shifted()},
+          {"max_length", recipe.max_length.has_value()},
+          {"rows_per_request", recipe.rows_per_request > 1},
+          {"empty", recipe.height == 0},
+          {"ragged", recipe.shortest() < recipe.vocab},
+          {"short", recipe.shortest() < recipe.top_k}}) {
+      if (present) traits.emplace(trait);
+    }
+    return traits;
+  }
+
+  /// A row of length 0 is this op's padding, and the oracle sees any leak from past a row's length.
+  static std::optional<int64_t> padded_height(const Selection&, const Contract&) { return std::nullopt; }
+  static std::optional<Selection> with_quiet_padding(const Selection&) { return std::nullopt; }
+
+  static Selection at_step(const Selection& recipe, const Step& step, const Contract& contract) {
+    Selection changed = recipe;
+    if (step.data == 0) return changed;
+    SeededChoices choices(static_cast<uint64_t>(step.data));
+    const int64_t most = recipe.max_length.value_or(recipe.vocab);
+    const int64_t least = least_entry_length(recipe, contract);
+    for (RaggedRow& row : changed.rows) {
+      row.scores.variation += choices.between(1, 1 << 24);
+      if (!row.length) continue;
+      // A row with a start keeps one, so that an omissible `starts` stays in the call.
+      const int64_t first = std::min<int64_t>(row.start, 1);
+      const int64_t longest = std::min(most, recipe.vocab - first);
+      row.length = choices.between(std::min(least, longest), longest);
+      if (first > 0) row.start = choices.between(first, recipe.vocab - std::max<int64_t>(1, *row.length));
+    }
+    return changed;
+  }
+};
+
+}  // namespace
+}  // namespace warpsift::sampler
+
+namespace warpsift::ops {
+
+Op sampler_select() { return make_op<sampler::Select>(); }
+
+}  // namespace warpsift::ops

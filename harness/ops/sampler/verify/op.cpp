@@ -1,0 +1,207 @@
+// sampler.verify: speculative decoding's test of draft tokens, and the draw that follows it.
+#include "harness/op.hpp"
+#include "generators/noise.hpp"
+#include "generators/sampler/common/draw_follow_ups.hpp"
+#include "harness/ops/sampler/common/arguments.hpp"
+#include "harness/ops/sampler/common/follow_up.hpp"
+#include "harness/ops/sampler/common/notables.hpp"
+#include "harness/ops/sampler/common/spec.hpp"
+#include "harness/ops/sampler/verify/arguments.hpp"
+#include "harness/ops/sampler/verify/judge.hpp"
+#include "harness/run/alone.hpp"
+#include "reference/sampler/common/weights.hpp"
+#include "reference/sampler/verify/reference.hpp"
+
+namespace warpsift::sampler {
+namespace {
+
+std::vector<ArgumentSpec> arguments() {
+  constexpr bool optional = true;
+  constexpr bool scalar = true;
+  constexpr Role in = Role::input;
+  return {
+      {"target_probs", in, !optional, "dtype [rows, drafts + 1, vocab]", "The target model's probabilities"},
+      {"draft_tokens", in, !optional, "index [rows, drafts]", "The proposed tokens"},
+      {"draft_probs", in, optional, "dtype [rows, drafts, vocab]", "What they were drawn from"},
+      {"greedy", in, optional, "int32 [rows]", "1 for a row that takes the target's argmax"},
+      {"bonus_tokens", in, optional, "index [rows]", "The token after the last draft, drawn beforehand"},
+      {"accept_uniforms", in, optional, "float32 [rows, drafts]", "Tests each draft"},
+      {"draw_uniforms", in, optional, "float32 [rows]", "Draws the last token from the running sum"},
+      {"request_ids", in, optional, "index [rows]",
+       "The slot at which each row's greedy and seeds are listed"},
+      {"seeds", in, optional, "int64 [rows]", "One seed per request"},
+      {"positions", in, optional, "int64 [rows]", "The first draft's place in its request's random stream"},
+      {"seed", in, optional, "int64 [1]", "The batch's seed", scalar},
+      {"offset", in, optional, "int64 [1]", "The place in the random stream", scalar},
+      {"tokens", Role::output, !optional, "index [rows, drafts + 1]",
+       "Accepted drafts, one more token, then -1"},
+      {"accepted", Role::output, optional, "index [rows]", "How many drafts were accepted"},
+      {"own_drafts", Role::output, optional, "index [rows, drafts]",
+       "Drafts that the target draws from draft_probs, in place of draft_tokens"}};
+}
+
+std::vector<RuleSpec> rules() {
+  constexpr bool probed = true;
+  RuleSpec greedy = rule_of("greedy", Greedy::any_argmax, "Which maximum a greedy row takes", probed)
+                        .ranked({{"first_argmax", "any_argmax"}});
+  std::erase(greedy.values, name_of(Greedy::tie_rule));
+  RuleSpec non_finite =
+      rule_of("non_finite", NonFinite::never, "Whether rows without a distribution occur").strongest_last();
+  std::erase(non_finite.values, name_of(NonFinite::masks));
+  return {
+      rule_of("accept_edge", Edge::either, "Whether p must reach u q or exceed it", probed).weakest("either"),
+      rule_of("draw_edge", Edge::either, "Whether the running sum must reach its goal or exceed it", probed)
+          .weakest("either"),
+      rule_of("empty_residual", EmptyResidual::valid_token, "What replaces a draft if nothing is left",
+              probed)
+          .strongest_first(),
+      greedy,
+      rule_of("early_stop", EarlyStop::never, "What a draft token of -1 leads to").weakest("never"),
+      rule_of("uniforms", UniformRange::below_one, "Which ends of 0..1 the uniforms take").weakest("open"),
+      rule_of("randomness", Randomness::independent, "Whether the target's own uniforms are independent")
+          .strongest_first(),
+      non_finite,
+      rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last(),
+      padding_requests_rule(),
+      rule_of("summation", Summation::tiled, "How many additions a term passes through").strongest_first()};
+}
+
+bool has_distributions(const Speculation& recipe) {
+  bool all = true;
+  Speculation::each_row(
+      recipe, [&](const Row& row) { all = all && has_distribution(values_of(recipe.frame(), row), true); });
+  return all;
+}
+
+/// The smallest batch that the contract allows, filled with one request.
+Speculation request_alone(Speculation recipe, const Contract& contract, int64_t row) {
+  recipe.requests = {Request(recipe.request_at(row))};
+  recipe.height = least_size(contract.limit("rows"));
+  recipe.request_ids = {.dtype = recipe.request_ids.dtype};
+  recipe.real_rows.reset();
+  return recipe;
+}
+
+bool leaves_all_to_chance(const Contract& contract) {
+  return !contract.takes("greedy") && !contract.takes("seeds") &&
+         !(contract.takes("accept_uniforms") && contract.takes("draw_uniforms"));
+}
+
+/// A row is compared if it is greedy, or has its own seed or both its uniforms. A seed for the batch may give
+/// each place other numbers.
+BatchOfRows batch_of_requests(const Speculation& recipe, const Contract& contract) {
+  const bool has_uniforms = contract.passes("accept_uniforms", recipe.uniforms) &&
+                            contract.passes("draw_uniforms", recipe.uniforms) &&
+                            !draws_own_drafts(recipe, contract);
+  return {.real_rows = recipe.real_height(),
+          .carried = {"positions"},
+          .has_result =
+              [&, has_uniforms](int64_t row) {
+                return (has_uniforms || contract.takes("seeds") || recipe.request_at(row).greedy) &&
+                       has_distributions(request_alone(recipe, contract, row));
+              },
+          .expand = [&](Call& call) { expand_speculation(recipe, contract, call); },
+          .expand_alone =
+              [&](int64_t row, Call& call) {
+                expand_speculation(request_alone(recipe, contract, row), contract, call);
+                if (call.has("seeds"))
+                  call.before("seeds").set_integer({0}, seed_of_request(recipe.seed, row));
+              },
+          .results = rows_of({"tokens", "accepted"})};
+}
+
+struct Verify {
+  using Recipe = Speculation;
+
+  static OpSpec spec() {
+    return {.name = "sampler.verify",
+            .summary = "Speculative decoding: accepts drafts, then draws the replacement or bonus token",
+            .arguments = arguments(),
+            .dtypes = {DType::float32, DType::float16, DType::bfloat16},
+            .layouts = {"row_stride", "offset"},
+            .sizes = {"rows", "vocab", "drafts"},
+            .height = "rows",
+            .rules = rules(),
+            .unchecked = {{"batch_invariant",
+                           "its tokens are left to chance without the argument greedy or seeds, or both "
+                           "accept_uniforms and draw_uniforms",
+                           leaves_all_to_chance}},
+            .spell_out = spell_out_rows};
+  }
+
+  static constexpr auto draw = draw_speculation;
+  static constexpr auto notables = verify_notables;
+  static constexpr auto outside = outside_speculation;
+  static constexpr auto outside_form = outside_speculation_form;
+  static constexpr auto shrink = shrink_speculation;
+  static constexpr auto expand = expand_speculation;
+  static constexpr auto judge = judge_verify;
+
+  static Verdict follow_up(const Speculation& recipe, const Contract& contract, Launcher& launcher,
+                           Features& features) {
+    if (recipe.alone && contract.batch_invariant) {
+      if (Verdict verdict = check_rows_alone(batch_of_requests(recipe, contract), launcher, features);
+          verdict.failure)
+        return verdict;
+    }
+    if (recipe.trials == 0) return Verdict::pass();
+    features.note("trials");
+    if (draws_own_drafts(recipe, contract)) features.note_count("trials of own drafts", recipe.trials);
+    return check_trials(recipe, contract, launcher);
+  }
+
+  static Traits traits(const Speculation& recipe, const Contract& contract) {
+    Traits traits;
+    for (const auto& [trait, present] :
+         {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+          {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64 ||
+                        recipe.request_ids.dtype == DType::int64},
+          {"request_ids", !recipe.request_ids.is_identity()},
+          {"padded", recipe.real_height() < recipe.height},
+          {"own_drafts", recipe.own_drafts},
+          {"strided", recipe.target_placement != Placement{} || recipe.draft_placement != Placement{}},
+          {"empty", recipe.height == 0},
+          {"greedy", recipe.has_greedy()},
+          {"early_stop", recipe.stops_early()},
+          {"no_distribution", !has_distributions(recipe)}}) {
+      if (present) traits.emplace(trait);
+    }
+    return traits;
+  }
+
+  static std::optional<int64_t> padded_height(const Speculation& recipe, const Contract& contract) {
+    const bool padded = pads_with_request_ids(contract) &&
+                        passes_request_ids(recipe.request_ids, recipe.real_rows.has_value(), contract);
+    return padded ? std::optional(recipe.height) : std::nullopt;
+  }
+  /// A padding row holds a valid request.
+  static std::optional<Speculation> with_quiet_padding(const Speculation&) { return std::nullopt; }
+
+  /// Draft tokens suit their distributions, so those only change rows; the random numbers are new.
+  static Speculation at_step(const Speculation& recipe, const Step& step, const Contract& contract) {
+    Speculation changed = recipe;
+    if (step.real && padded_height(recipe, contract))
+      changed.real_rows = std::clamp<int64_t>(*step.real, 0, recipe.height);
+    if (step.data == 0 || recipe.requests.empty()) return changed;
+    SeededChoices choices(static_cast<uint64_t>(step.data));
+    const auto uniform = [&] { return static_cast<float>(choices.between(1, 1023)) / 1024; };
+    std::ranges::rotate(changed.requests,
+                        changed.requests.begin() + choices.between(0, std::ssize(recipe.requests) - 1));
+    for (Request& request : changed.requests) {
+      request.uniform = uniform();
+      for (Draft& draft : request.drafts) draft.uniform = uniform();
+    }
+    if (!contract.takes_scalar("seed")) changed.seed = noise64(recipe.seed, choices.seed()) >> 1;
+    if (recipe.request_ids.order != 0) changed.request_ids.order = 1 + choices.seed();
+    return changed;
+  }
+};
+
+}  // namespace
+}  // namespace warpsift::sampler
+
+namespace warpsift::ops {
+
+Op sampler_verify() { return make_op<sampler::Verify>(); }
+
+}  // namespace warpsift::ops

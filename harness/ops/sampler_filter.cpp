@@ -1,7 +1,0 @@
-#include "harness/ops/sampler/definition.hpp"
-
-namespace warpsift::ops {
-
-Op sampler_filter() { return sampler::make_sampler_op<sampler::Verb::filter>(); }
-
-}  // namespace warpsift::ops

@@ -1,0 +1,28 @@
+// From the plugin ABI's tensors to the launchers' types.
+#pragma once
+
+#include <warpsift/call.hpp>
+
+#include "kernels/dispatcher/common/batch.hpp"
+
+namespace warpsift::kernels::dispatcher {
+
+template <class T>
+Matrix<T> matrix_of(plugin::Tensor tensor) {
+  return {tensor.data<T>(), tensor.stride(0)};
+}
+
+inline Indices indices_of(plugin::Tensor tensor) {
+  return {tensor.data(), tensor.stride(0), tensor.is_int64()};
+}
+
+inline int size_of(plugin::Tensor tensor, int dimension) { return static_cast<int>(tensor.size(dimension)); }
+
+/// A host number that the call may leave out.
+inline int number_or(plugin::Tensor tensor, int fallback) { return tensor ? tensor.scalar<int>() : fallback; }
+
+inline RealCount real_count_of(const plugin::Call& call) {
+  return {call.find("real_tokens").data<int32_t>(), number_or(call.find("sp_rank"), 0)};
+}
+
+}  // namespace warpsift::kernels::dispatcher
