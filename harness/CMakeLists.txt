@@ -3,9 +3,13 @@ file(GLOB makers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ops ops/
 list(TRANSFORM makers REPLACE "(.+)/(.+)/op\\.cpp" "\\1_\\2()")
 list(TRANSFORM makers PREPEND "Op " OUTPUT_VARIABLE declarations)
 list(JOIN makers ", " makers)
+file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/reference ${PROJECT_SOURCE_DIR}/reference/*/*/schema.cpp)
+list(TRANSFORM schemas REPLACE "(.+)/(.+)/schema\\.cpp" "\\1_\\2()")
+list(TRANSFORM schemas PREPEND "define::Op " OUTPUT_VARIABLE schema_declarations)
+list(JOIN schemas ", " schemas)
 configure_file(ops/registry.cpp.in registry.cpp @ONLY)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/*.cpp run/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/*.cpp run/*.cpp schema/*.cpp)
 add_library(warpsift_ops STATIC op.cpp ${CMAKE_CURRENT_BINARY_DIR}/registry.cpp ${sources})
 target_link_libraries(warpsift_ops PUBLIC warpsift_generators warpsift_reference)
 

@@ -23,6 +23,8 @@ int main(int argc, char** argv) {
     return run_command_line(argc, argv);
   } catch (const InputError& error) {
     return complain(error.what(), exit_bad_input);
+  } catch (const BadDefinition& error) {
+    return complain(error.what(), exit_bad_input);
   } catch (const std::exception& error) {
     return complain(error.what(), exit_cannot_run);
   } catch (const Interrupted&) {

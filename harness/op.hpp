@@ -39,13 +39,12 @@ concept OpDefinition = requires(R& recipe, Field& field, Choices& choices, const
 };
 
 /// An op that is one launch. The harness runs its steps, and the `memory`, `padding` and `graph` checks.
+/// It also has a `judge` or a `judge_by_reference`, which compares what the call left with what is allowed.
 template <class D, class R = typename D::Recipe>
 concept KernelDefinition = OpDefinition<D> &&
-    requires(const R& recipe, const Contract& contract, Call& call, Features& features, const Step& step) {
+    requires(const R& recipe, const Contract& contract, Call& call, const Step& step) {
   /// Declares and fills the arguments.
   D::expand(recipe, contract, call);
-  /// Compares what the call left with what the oracle allows.
-  { D::judge(recipe, contract, std::as_const(call), features) } -> std::same_as<Verdict>;
   /// The height of the batch, if a step may change its count of real rows under this contract.
   { D::padded_height(recipe, contract) } -> std::same_as<std::optional<int64_t>>;
   /// The recipe with the step's real count and data. Layouts, the set of arguments and host scalars stay.
@@ -66,7 +65,7 @@ struct Op {
   using Recipe = std::any;
 
   OpSpec spec;
-  RecipeBinder bind;
+  void (*bind)(Field&, Recipe&);
   Recipe (*draw)(Choices&, const Scope&);
   std::optional<std::string> (*outside)(const Recipe&, const Contract&);
   /// The part of `outside` that is cheap enough to ask of every drawn recipe. It covers all limits.
@@ -89,16 +88,23 @@ struct Op {
   /// Optional: checks that need launches of their own, run once a plain launch of the recipe has passed.
   Verdict (*follow_up)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
 
+  // An op that a schema defines has these, and no `judge`.
+  /// Runs the reference. That comes before the launch, so that a mistake in it is never blamed on the kernel.
+  void (*prepare)(const Recipe&, schema::Oracle&) = nullptr;
+  Verdict (*judge_by_reference)(const Recipe&, const Contract&, schema::Oracle&, Call&, Features&) = nullptr;
+  /// Variations without some things that the contract's `may_refuse` lists, each with the names of those.
+  std::vector<std::pair<Recipe, std::vector<std::string>>> (*without_refusable)(const Recipe&, const Contract&) = nullptr;
+
   // Null for a kernel.
   Verdict (*run)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
 };
 
-/// Every op, by name. The file harness/ops/family_verb.cpp defines `Op ops::family_verb()`, and so registers
-/// one.
+/// The ops that come with warpsift. A file registers one by being there: harness/ops/FAMILY/OP/op.cpp defines
+/// `Op ops::FAMILY_OP()`, and reference/FAMILY/OP/schema.cpp defines `define::Op schemas::FAMILY_OP()`.
 std::span<const Op> all_ops();
 
-/// The op of that name, or null.
-const Op* find_op(std::string_view name);
+/// The one of that name, or null.
+std::shared_ptr<const Op> find_op(std::string_view name);
 
 /// Erases a definition's recipe type.
 template <class D>
@@ -138,9 +144,20 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
     op.expand = [](Any recipe, const Contract& contract, Call& call) {
       D::expand(typed(recipe), contract, call);
     };
-    op.judge = [](Any recipe, const Contract& contract, const Call& call, Features& features) {
-      return D::judge(typed(recipe), contract, call, features);
-    };
+    if constexpr (requires { &D::judge; }) {
+      op.judge = [](Any recipe, const Contract& contract, const Call& call, Features& features) {
+        return D::judge(typed(recipe), contract, call, features);
+      };
+    } else {
+      op.prepare = [](Any recipe, schema::Oracle& oracle) { D::prepare(typed(recipe), oracle); };
+      op.judge_by_reference = [](Any recipe, const Contract& contract, schema::Oracle& oracle, Call& call, Features& features) {
+        return D::judge_by_reference(typed(recipe), contract, oracle, call, features);
+      };
+      op.without_refusable = [](Any recipe, const Contract& contract) {
+        const auto variations = D::without_refusable(typed(recipe), contract);
+        return std::vector<std::pair<std::any, std::vector<std::string>>>(variations.begin(), variations.end());
+      };
+    }
     op.padded_height = [](Any recipe, const Contract& contract) {
       return D::padded_height(typed(recipe), contract);
     };

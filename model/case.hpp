@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/contract.hpp"
 #include "model/field.hpp"
 
 namespace warpsift {
@@ -36,13 +37,7 @@ struct Case {
   std::vector<Step> steps{Step{}};
   std::vector<Case> after;  ///< Cases that run first, in the same process, for a failure that needs them.
   std::string choices;  ///< In a fuzzing seed, the fuzzer's bytes in hexadecimal. Only a hint for resuming.
+  std::shared_ptr<const schema::Schema> schema;  ///< If one defines its op.
 };
-
-/// Finds the function that binds an op's recipe; null for an unknown op.
-using RecipeBinder = void (*)(Field&, std::any&);
-using FindRecipeBinder = RecipeBinder (*)(std::string_view op);
-
-/// Reads or writes a case.
-void bind_case(Field& field, Case& value, FindRecipeBinder find_binder);
 
 }  // namespace warpsift

@@ -34,4 +34,11 @@ const std::string& Contract::rule_text(std::string_view name) const {
   return found->second;
 }
 
+DType plainest_dtype(const std::vector<DType>& allowed) {
+  for (const DType plain : {DType::float32, DType::int32}) {
+    if (contains(allowed, plain)) return plain;
+  }
+  return allowed.front();
+}
+
 }  // namespace warpsift

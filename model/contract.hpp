@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,10 @@
 #include "model/field.hpp"
 
 namespace warpsift {
+
+namespace schema {
+struct Schema;
+}
 
 /// The values that one size may take.
 struct Limit {
@@ -47,6 +52,13 @@ struct Contract {
   bool batch_invariant = false;  ///< A row's bits do not depend on its neighbours or its position.
   std::map<std::string, std::string, std::less<>> rules;  ///< The op's own rules; every one is present.
 
+  // These are for an op that a schema defines.
+  std::shared_ptr<const schema::Schema> schema;
+  std::vector<std::string> contiguous;  ///< Arguments that get no strides and no offset.
+  /// The layouts, index dtypes and "empty_batch" that are tested although the target never declared them.
+  /// It may refuse those with an error.
+  std::vector<std::string> may_refuse;
+
   bool takes(std::string_view argument) const { return contains(arguments, argument); }
   bool takes_scalar(std::string_view argument) const { return contains(scalars, argument); }
   /// Whether a call has the optional `argument`, given whether the case uses it.
@@ -62,5 +74,8 @@ struct Contract {
   }
   const std::string& rule_text(std::string_view name) const;
 };
+
+/// The dtype of a list that is no trait of a case: float32 or int32 if it is there, and otherwise the first.
+DType plainest_dtype(const std::vector<DType>& allowed);
 
 }  // namespace warpsift

@@ -41,6 +41,8 @@ void compare_lists(const Contract& before, const Contract& after, Phrases& lost)
   add("dtypes", without(dtype_names(before.dtypes), dtype_names(after.dtypes)));
   add("index_dtypes", without(dtype_names(before.index_dtypes), dtype_names(after.index_dtypes)));
   add("layouts", without(before.layouts, after.layouts));
+  for (const std::string& name : of_both(without(after.contiguous, before.contiguous)))
+    lost.push_back(fmt::format("the layouts of {} (now in contiguous)", name));
 }
 
 /// Sizes under `least` do not count, since no case has them.
@@ -121,14 +123,17 @@ std::vector<std::string> lost_coverage(const OpSpec& op, const Contract& before,
   compare_promises(then, now, lost);
   for (const RuleSpec& rule : op.rules) {
     const std::string& value = now.rule_text(rule.name);
-    if (!covers(rule, value, then))
+    // A changed schema may have brought the rule with it.
+    if (then.rules.contains(rule.name) && !covers(rule, value, then))
       lost.push_back(fmt::format("{}={} (now {})", rule.name, then.rule_text(rule.name), value));
   }
   return lost;
 }
 
 Contract held_to(Contract ours, const Contract& theirs) {
-  ours.rules = theirs.rules;
+  for (auto& [rule, value] : ours.rules) {
+    if (theirs.rules.contains(rule)) value = theirs.rule_text(rule);
+  }
   ours.in_place &= theirs.in_place;
   ours.repeatable = theirs.repeatable;
   ours.batch_invariant = theirs.batch_invariant;

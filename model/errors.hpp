@@ -14,6 +14,11 @@ struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The reference or the schema of an op is at fault: exit 2, and never a finding.
+struct BadDefinition : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// The machine or the target cannot run what was asked: exit 3. Never the kernel's fault.
 struct CannotRun : std::runtime_error {
   using std::runtime_error::runtime_error;

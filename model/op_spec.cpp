@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/json.hpp"
+
 namespace warpsift {
 namespace {
 
@@ -50,6 +52,30 @@ void refuse_unchecked(const Field& field, const OpSpec& op, const Contract& cont
   }
 }
 
+/// What a contract declares is no longer something that its target may refuse.
+void note_declared(Field& field, const OpSpec& op, Contract& contract) {
+  const auto declare = [&](std::string_view key, const Names& names, const auto& holds) {
+    field.member(key, [&](Field& member) {
+      Json json;
+      member.bind(json);
+      if (holds(json)) std::erase_if(contract.may_refuse, [&](const auto& name) { return contains(names, name); });
+    });
+  };
+  const auto always = [](const Json&) { return true; };
+  declare("layouts", op.layouts, always);
+  declare("index_dtypes", {"int32", "int64"}, always);
+  declare("limits", {"empty_batch"}, [height = std::string(op.height)](const Json& limits) {
+    return limits.contains(height) && limits[height].contains("min");
+  });
+}
+
+void bind_schema_keys(Field& field, const OpSpec& op, Contract& contract) {
+  bind_names(field, "contiguous", contract.contiguous, argument_names(op, [](const ArgumentSpec&) { return true; }));
+  if (field.reading()) note_declared(field, op, contract);
+  const std::vector<std::string>& refusable = op.defaults.may_refuse;
+  bind_names(field, "may_refuse", contract.may_refuse, {refusable.begin(), refusable.end()});
+}
+
 }  // namespace
 
 RuleSpec RuleSpec::ranked(Ranking ranking) const {
@@ -84,7 +110,7 @@ void bind_contract(Field& field, const OpSpec& op, Contract& contract) {
     bind_dtypes(field, "dtypes", contract.dtypes, op.dtypes);
     bind_dtypes(field, "index_dtypes", contract.index_dtypes, {DType::int32, DType::int64});
     bind_names(field, "layouts", contract.layouts, op.layouts);
-    field.check(!contract.layouts.empty() || op.defaults.layouts.empty(), "layouts", "must not be empty");
+    field.check(!contract.layouts.empty() || op.defaults.layouts.empty() || op.defaults.schema, "layouts", "must not be empty");
 
     Names sizes = op.sizes;
     bind_names(field, "recompiles_on", contract.recompiles_on, sizes);
@@ -102,6 +128,7 @@ void bind_contract(Field& field, const OpSpec& op, Contract& contract) {
       field.setting(rule.name, value);
       field.check_choice(rule.name, value, rule.values);
     }
+    if (op.defaults.schema) bind_schema_keys(field, op, contract);
     refuse_unchecked(field, op, contract);
   });
 }

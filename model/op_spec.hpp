@@ -16,7 +16,7 @@ struct ArgumentSpec {
   std::string_view name;
   Role role;
   bool optional;          ///< Passed only to an entry point whose contract lists it.
-  std::string_view type;  ///< Such as "float32 [rows]".
+  std::string type;  ///< Such as "float32 [rows]".
   std::string_view meaning;
   bool may_be_scalar = false;
 };

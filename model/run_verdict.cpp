@@ -13,6 +13,8 @@ using fmt::format;
 
 /// A machine may stall once or twice in a run. More time-outs than that suggest a hang that comes and goes.
 constexpr int64_t forgiven_timeouts = 2;
+/// A run has judged next to nothing if it has this many undecided cases, and nine for each other one.
+constexpr int64_t many_undecided = 50;
 
 /// Collects the reasons for which a run has judged too little.
 class Completeness {
@@ -82,6 +84,8 @@ class Completeness {
       expect(format("{}: declined {} of {} cases{}", entry.name, declined, tally.ended() - tally.outside,
                     noted(entry, "declined: ")));
     }
+    if (tally.undecided >= many_undecided && tally.undecided > 9 * (tally.cases - tally.undecided))
+      expect(format("{}: {} of {} cases were undecided", entry.name, tally.undecided, tally.cases));
     if (tally.timeouts > forgiven_timeouts) {
       expect(format("{}: {} calls timed out, and none of them did so again", entry.name, tally.timeouts));
     }

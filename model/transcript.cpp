@@ -26,7 +26,7 @@ void RecordedArgument::fields(Field& field) {
 
 void RecordedCall::fields(Field& field) {
   field.required("verb", verb);
-  field.required("plain", plain);
+  field.required("mode", mode);
   field.required("arguments", arguments);
 }
 

@@ -26,9 +26,13 @@ struct RecordedArgument {
   void fields(Field& field);
 };
 
+/// `other` is a burst, or a launch on a used workspace.
+enum class CallMode { launch, capture, replay, other };
+constexpr auto names(CallMode) { return std::array{"launch", "capture", "replay", "other"}; }
+
 struct RecordedCall {
   std::string verb;
-  bool plain = true;  ///< No graph, burst or used workspace had a part in it.
+  CallMode mode = CallMode::launch;
   std::vector<RecordedArgument> arguments;
 
   void fields(Field& field);

@@ -207,7 +207,7 @@ Report check(Settings settings) {
   settings.checkpoints = true;
 
   Report report = Gate(settings, std::move(accepted), std::move(saved)).run();
-  report.bad_files = bad_files;
+  report.bad_files.insert(report.bad_files.begin(), bad_files.begin(), bad_files.end());
   return report;
 }
 

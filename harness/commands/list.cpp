@@ -36,16 +36,16 @@ void print_op(const OpSpec& op) {
   for (const ArgumentSpec& argument : op.arguments) {
     rows.push_back({std::string(argument.name),
                     fmt::format("{}{}", argument.optional ? "optional " : "", name_of(argument.role)),
-                    std::string(argument.type), std::string(argument.meaning)});
+                    argument.type, printable(argument.meaning)});
   }
-  fmt::print("{}: {}\n\nArguments\n{}\nRules (the default is starred)\n", op.name, op.summary, table(rows));
+  fmt::print("{}: {}\n\nArguments\n{}\nRules (the default is starred)\n", op.name, printable(op.summary), table(rows));
 
   rows.clear();
   for (const RuleSpec& rule : op.rules) {
     std::vector<std::string> values(rule.values.begin(), rule.values.end());
     *std::ranges::find(values, rule.fallback) += '*';
     rows.push_back({std::string(rule.name), fmt::to_string(fmt::join(values, " | "))});
-    rows.push_back({"", std::string(rule.meaning)});
+    rows.push_back({"", printable(rule.meaning)});
   }
   fmt::print("{}\nLayouts: {}\nSizes: {}\n\n", table(rows), fmt::join(op.layouts, ", "),
              fmt::join(op.sizes, ", "));
@@ -66,6 +66,9 @@ void print_target(const Settings& settings) {
     }
     fmt::print("{}\n", table(rows));
   }
+  for (const Op* op : selected_ops(settings.ops, session.offers())) {
+    if (!find_op(op->spec.name)) print_op(op->spec);
+  }
 }
 
 }  // namespace
@@ -77,9 +80,9 @@ void list(const Settings& settings, bool describe_target) {
 }
 
 void print_template(const std::string& op, const std::string& language) {
-  const std::vector<const Op*> ops = selected_ops({op});
-  if (find_op(op) == nullptr)
-    throw InputError(fmt::format("\"{}\" is a family; name one op, such as {}", op, ops[0]->spec.name));
+  if (op != "op" && !find_op(op)) {
+    throw InputError(fmt::format("\"{}\" is a family; name one op, such as {}", op, selected_ops({op})[0]->spec.name));
+  }
   fmt::print("{}", read_file(share_folder() / "templates" / (op + (language == "cuda" ? ".cu" : ".py"))));
 }
 

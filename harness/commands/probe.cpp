@@ -29,12 +29,14 @@ probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_
                          .quick = unexplained,
                          .unguarded = offer.unguarded};
   if (effort.cases == 0) return {};
-  const Op* const op = offer.entry.op;
+  const Op* const op = offer.entry.op.get();
   if (!known.contains(op)) known[op] = probing::rules_on_inputs(*op);
   effort.input_rules = known[op];
   probing::Trials trials(worker, session.plan(), entry);
   // The plan's contract is the declared one, less a capture that the device cannot do.
-  const Contract& declared = session.plan().entries[entry].contract;
+  Contract declared = session.plan().entries[entry].contract;
+  // What a target refuses must be left out of the contract that is found.
+  declared.may_refuse.clear();
   probing::Portrait portrait;
   if (unexplained) {
     for (const auto& [key, reason] : offer.left_out) effort.skipped_keys.insert(key);
@@ -51,9 +53,8 @@ probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_
 std::vector<Offer> probed_offers(const Session& session, bool unexplained) {
   std::vector<Offer> offers = session.offers();
   if (!unexplained || !session.settings().entries.empty()) return offers;
-  const std::vector<const Op*> ops = selected_ops(session.settings().ops);
   std::ranges::copy_if(session.withheld(), std::back_inserter(offers),
-                       [&](const Offer& offer) { return contains(ops, offer.entry.op); });
+                       [&](const Offer& offer) { return selects(session.settings().ops, *offer.entry.op); });
   return offers;
 }
 

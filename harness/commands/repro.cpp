@@ -47,12 +47,14 @@ class TemporaryFolder {
   fs::path path_;
 };
 
-PythonEntry python_entry(const Session& session, const std::string& entry) {
+/// With `needs_gpu`, the repro is for a GPU even if the entry point could run without one.
+PythonEntry python_entry(const Session& session, const std::string& entry, bool needs_gpu) {
   const TemporaryFolder folder;
   const fs::path file = folder.path() / "entry.json";
   const Settings& settings = session.settings();
   CommandLine command = worker_command(settings);
   command.arguments = {settings.python, "-m", "warpsift.standalone", settings.target, entry, file};
+  if (needs_gpu && session.device().kind != "cuda") command.arguments.emplace_back("emulated");
   command.environment[device_variable] = session.device().kind;
   const fs::path log = folder.path() / "log";
   const Descriptor output(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -71,9 +73,27 @@ ReproFiles files_of(const Session& session, Repro repro) {
   const TargetKind kind = kind_of_target(settings.target);
   if (kind == TargetKind::bundled || kind == TargetKind::plugin)
     return cpp_repro(repro, plugin_path(settings.target));
-  const PythonEntry entry = python_entry(session, repro.finding.entry);
+  const bool has_graph = repro.calls.front().mode == CallMode::capture;
+  const PythonEntry entry = python_entry(session, repro.finding.entry, has_graph);
+  if (has_graph && entry.arrays == "numpy") throw CannotRun("NumPy cannot capture a graph");
   if (entry.needs_gpu) repro.device = "cuda";
   return entry.plugin.empty() ? pytest_repro(repro, entry) : cpp_repro(repro, entry.plugin);
+}
+
+/// Keeps the calls of a kernel that show its failure: the one that failed, after the graph's earlier calls if
+/// it is a replay, and any control that it must agree with.
+void keep_witnesses(const Witness& witness, Repro& repro) {
+  const std::vector<RecordedCall> all = std::exchange(repro.calls, {});
+  if (all.empty()) return;
+  const std::size_t failed = witness.call >= 0 ? witness.call : all.size() - 1;
+  for (std::size_t number = 0; number < failed && all[failed].mode == CallMode::replay; ++number) {
+    if (all[number].mode == CallMode::capture) repro.calls.clear();
+    if (all[number].mode == CallMode::capture || all[number].mode == CallMode::replay) repro.calls.push_back(all[number]);
+  }
+  repro.calls.push_back(all[failed]);
+  if (witness.control < 0) return;
+  repro.calls.push_back(all[witness.control]);
+  repro.equal = {{.tensor = witness.tensor, .index = witness.index, .calls_back = 1}, {.tensor = witness.tensor, .index = witness.control_index}};
 }
 
 /// Runs the case until it fails, with its calls on record. Throws CannotRun unless that gives a repro.
@@ -99,9 +119,14 @@ Repro record(Session& session, Worker& worker, std::size_t index, const Task& ta
     throw CannotRun(verdict.ran() ? "it passes here" : "it did not run: " + verdict.reason);
   const Failure& failure = *verdict.failure;
   if (const auto reason = why_no_repro(failure)) throw CannotRun(*reason);
-  if (repro.calls.empty() || !repro.calls.back().plain) throw CannotRun("it does not fail in a plain launch");
+  if (entry.op->run == nullptr) keep_witnesses(verdict.witness, repro);
+  if (repro.calls.empty() || std::ranges::count(repro.calls, CallMode::other, &RecordedCall::mode) > 0)
+    throw CannotRun("it fails only in a burst or on a used workspace");
+  const bool compares = failure.check == Check::padding || failure.rule == "replay";
+  if (compares && repro.equal.empty() && !detail_of(failure).claim)
+    throw CannotRun("no one assertion states what went wrong");
 
-  bool steady = attempts == 1;
+  bool steady = attempts == 1 && failure.check != Check::repeat;
   for (int i = 0; i < confirmations && steady && failure.check == Check::oracle; ++i) {
     const std::optional<Failure> again = worker.run(index, value).verdict->failure;
     steady = again && again->summary == failure.summary;

@@ -47,6 +47,7 @@ Json declaration_of(const Offer& offer, const Portrait& portrait) {
       return fit.rule->name == item.key() && fit.rule->probed && !fit.on_inputs && !fit.values.empty() &&
              fit.values.size() < fit.rule->values.size();
     });
+    if (item.key() == "may_refuse") continue;
     if (item.key() == "limits") {
       if (Json limits = limits_of(op, *portrait.contract); !limits.empty()) declaration["limits"] = limits;
     } else if (is_told_apart) {

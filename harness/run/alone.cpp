@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/run/claims.hpp"
 #include "harness/run/elements.hpp"
 
 namespace warpsift {
@@ -28,20 +29,21 @@ struct SavedRow {
 /// A view of an argument, before the call or after it.
 using View = Tensor (Call::*)(std::string_view) const;
 
-/// One row of each named argument that the call has. The arguments have up to three dimensions.
+/// One row of each named argument that the call has.
 std::vector<Stretch> stretches_of(const Call& call, View view, const std::vector<std::string_view>& names,
                                   int64_t row) {
   std::vector<Stretch> stretches;
   for (const std::string_view name : names) {
     if (!call.has(name)) continue;
     const Tensor tensor = (call.*view)(name);
-    const Shape& shape = tensor.layout().shape;
-    if (shape.size() < 3) {
-      stretches.push_back({name, tensor.address({row}), shape.size() == 1 ? 1 : shape[1]});
+    const Layout& layout = tensor.layout();
+    if (layout.shape.size() == 1) {
+      stretches.push_back({name, tensor.address({row}), 1});
       continue;
     }
-    for (int64_t line = 0; line < shape[1]; ++line)
-      stretches.push_back({name, tensor.address({row, line}), shape[2]});
+    const int64_t lines = layout.lines() / layout.shape[0];
+    for (int64_t line = row * lines; line < (row + 1) * lines; ++line)
+      stretches.push_back({name, tensor.address() + layout.line_offset(line) * size_of(layout.dtype), layout.shape.back()});
   }
   return stretches;
 }
@@ -64,7 +66,8 @@ void carry_over(const BatchOfRows& batch, const SavedRow& saved, const Call& alo
   for (std::size_t i = 0; i < places.size(); ++i) std::ranges::copy(saved.carried[i].bytes, places[i].first);
 }
 
-std::optional<Failure> first_changed(const std::vector<SavedStretch>& batched,
+/// The witness lacks the numbers of the calls.
+std::optional<Verdict> first_changed(const std::vector<SavedStretch>& batched, const Call& call,
                                      const std::vector<Stretch>& alone) {
   for (std::size_t i = 0; i < batched.size(); ++i) {
     const SavedStretch& then = batched[i];
@@ -73,10 +76,12 @@ std::optional<Failure> first_changed(const std::vector<SavedStretch>& batched,
     if (at == then.bytes.size()) continue;
     const std::string expected = element_text(then.layout.dtype, alone[i].first, at);
     const std::string actual = element_text(then.layout.dtype, then.bytes.data(), at);
-    return Failure{Check::batch, "row-alone",
+    Verdict verdict = Verdict::fail({Check::batch, "row-alone",
                    fmt::format("{} is {} in this batch, but {} when its row is launched alone",
                                element_name(then.tensor, then.layout, then.offset + at), actual, expected),
-                   expected, actual};
+                   expected, actual});
+    verdict.witness = {.tensor = std::string(then.tensor), .index = element_index(then.layout, then.offset + at), .control_index = element_at(call, alone[i].first + at).index};
+    return verdict;
   }
   return std::nullopt;
 }
@@ -95,6 +100,7 @@ Verdict check_rows_alone(const BatchOfRows& batch, Launcher& launcher, Features&
   Call& whole = launcher.new_call();
   batch.expand(whole);
   launcher.launch("run");
+  const int64_t whole_call = launcher.latest_call();
   std::vector<SavedRow> rows;
   for (const int64_t row : std::set<int64_t>{0, batch.real_rows / 2, batch.real_rows - 1}) {
     if (!batch.has_result(row)) continue;
@@ -108,8 +114,11 @@ Verdict check_rows_alone(const BatchOfRows& batch, Launcher& launcher, Features&
     batch.expand_alone(saved.row, alone);
     carry_over(batch, saved, alone);
     launcher.launch("run");
-    if (auto failure = first_changed(saved.results, batch.results(alone, 0, true)))
-      return Verdict::fail(std::move(*failure));
+    if (auto verdict = first_changed(saved.results, alone, batch.results(alone, 0, true))) {
+      verdict->witness.call = whole_call;
+      verdict->witness.control = launcher.latest_call();
+      return std::move(*verdict);
+    }
   }
   return Verdict::pass();
 }

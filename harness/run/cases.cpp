@@ -4,16 +4,54 @@
 
 #include <algorithm>
 
+#include "generators/domains/draw.hpp"
 #include "generators/noise.hpp"
+#include "harness/schema/op.hpp"
 #include "model/errors.hpp"
 #include "model/json.hpp"
 
 namespace warpsift {
 namespace {
 
-RecipeBinder find_binder(std::string_view name) {
-  const Op* op = find_op(name);
-  return op != nullptr ? op->bind : nullptr;
+constexpr int64_t most_steps = 4096;
+
+/// Binds the format, the op and, in format 2, the schema of an op that does not come with warpsift.
+void bind_op(Field& field, Case& value) {
+  int64_t format = value.schema && !value.schema->built_in ? 2 : 1;
+  field.required("format", format);
+  if (format != 1 && format != 2)
+    field.fail("format", fmt::format("is {}, and this warpsift reads formats 1 and 2", format));
+  field.required("op", value.op);
+  if (format == 1) {
+    const std::shared_ptr<const Op> op = find_op(value.op);
+    if (!op) field.fail("op", fmt::format("\"{:.60}\" is unknown; `warpsift list` names the ops", value.op));
+    if (field.reading()) value.schema = op->spec.defaults.schema;
+    return;
+  }
+  Json json = field.reading() ? Json() : *value.schema->json;
+  field.required("schema", json);
+  if (!field.reading()) return;
+  try {
+    value.schema = defined_op(json, "it")->spec.defaults.schema;
+  } catch (const InputError& error) {
+    field.fail("schema", std::string_view(error.what()).substr(std::size("it:")));
+  }
+  field.check(value.schema->name == value.op, "op", "must be the name in the schema");
+}
+
+void bind_recipe(Field& field, Case& value) {
+  op_of(value).bind(field, value.recipe);
+  if (value.schema) schema::Expansion(*value.schema, std::any_cast<schema::Recipe&>(value.recipe)).validate(field);
+}
+
+void bind_steps(Field& field, Case& value) {
+  if (field.reading() || value.steps != Case{}.steps) field.setting("steps", value.steps);
+  field.check(!value.steps.empty() && value.steps.size() <= most_steps, "steps", "must hold 1 to 4096 steps");
+  const auto first = [&](Action action) { return std::ranges::find(value.steps, action, &Step::action); };
+  field.check(first(Action::replay) >= first(Action::capture) || first(Action::replay) == value.steps.end(),
+              "steps", "a replay needs a capture before it");
+  field.check(op_of(value).run == nullptr || value.steps == Case{}.steps, "steps",
+              "must be left out: this op keeps its history in the recipe");
 }
 
 bool captures(const Case& value) {
@@ -43,12 +81,33 @@ std::optional<std::string> misfit(const Op& op, Op::Recipe& recipe, const Contra
 
 }  // namespace
 
-const Op& op_of(const Case& value) { return *find_op(value.op); }
+const Op& op_of(const Case& value) { return value.schema ? schema_functions() : *find_op(value.op); }
+
+std::shared_ptr<const Op> whole_op_of(const Case& value) {
+  return value.schema && !value.schema->built_in ? defined_op(*value.schema->json, value.op) : find_op(value.op);
+}
+
+Case plain_case(const Op& op, Op::Recipe recipe) {
+  return {.op = std::string(op.spec.name), .recipe = std::move(recipe), .schema = op.spec.defaults.schema};
+}
 
 void bind_case(Field& field, Case& value) {
-  bind_case(field, value, find_binder);
-  field.check(op_of(value).run == nullptr || value.steps == Case{}.steps, "steps",
-              "must be left out: this op keeps its history in the recipe");
+  field.object([&] {
+    bind_op(field, value);
+    field.optional("note", value.note);
+    field.check(field.member("recipe", [&](Field& recipe) { bind_recipe(recipe, value); }), "recipe", "is missing");
+    bind_steps(field, value);
+    if (field.reading() || !value.after.empty()) {
+      field.member("after", [&](Field& list) {
+        list.bind_each(value.after, [&](Field& item, Case& earlier) {
+          bind_case(item, earlier);
+          item.check(earlier.op == value.op, "op", "must be the op of the case that follows");
+          item.check(earlier.after.empty(), "after", "cannot be nested");
+        });
+      });
+    }
+    field.optional("choices", value.choices);
+  });
 }
 
 Json case_json(const Case& value) {
@@ -86,7 +145,7 @@ Op::Recipe draw_within_limits(const Op& op, Choices& choices, const Scope& scope
 
 Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const Scope& scope) {
   const Contract& contract = scope.contract;
-  Case value{std::string(op.spec.name), "", std::move(recipe)};
+  Case value = plain_case(op, std::move(recipe));
   if (op.run != nullptr) return value;
   const auto vary_each = [&] {
     const std::optional<int64_t> height = op.padded_height(value.recipe, contract);
@@ -126,6 +185,10 @@ std::optional<std::string> outside(const Case& value, const Contract& contract) 
     return "the case needs a workspace that may hold garbage";
   for (const Case& earlier : value.after) {
     if (auto reason = outside(earlier, contract)) return reason;
+  }
+  if (value.schema && contract.schema) {
+    const auto& recipe = std::any_cast<const schema::Recipe&>(value.recipe);
+    if (auto reason = schema::changed_meaning(recipe, *value.schema, *contract.schema)) return reason;
   }
   return op_of(value).outside(value.recipe, contract);
 }

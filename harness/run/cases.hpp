@@ -9,8 +9,13 @@
 
 namespace warpsift {
 
-/// The op of a case that was read or drawn.
+/// The functions of a case's op. Where a schema defines that, they have no spec.
 const Op& op_of(const Case& value);
+/// The op with its spec, which for a user's op is made from the schema in the case.
+std::shared_ptr<const Op> whole_op_of(const Case& value);
+
+/// The case that launches a recipe once.
+Case plain_case(const Op& op, Op::Recipe recipe);
 
 /// Reads or writes a case. Either way an invalid one is an InputError.
 void bind_case(Field& field, Case& value);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
@@ -7,6 +8,10 @@
 #include "model/verdict.hpp"
 
 namespace warpsift {
+
+namespace schema {
+class Oracle;
+}
 
 /// Ends a case early: the target declined, failed, faulted or broke a guard. The harness catches it; ops let
 /// it pass.
@@ -31,6 +36,11 @@ class Launcher {
   virtual void capture() = 0;
   /// Runs the captured graph on the call, whose layouts are those that were captured.
   virtual void replay() = 0;
+
+  /// The reference of an op that a schema defines.
+  virtual schema::Oracle& oracle() { throw std::logic_error("this launcher has no reference"); }
+  /// The number of the latest call, if calls are being recorded.
+  virtual int64_t latest_call() const { return -1; }
 };
 
 }  // namespace warpsift

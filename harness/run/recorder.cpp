@@ -1,7 +1,5 @@
 #include "harness/run/recorder.hpp"
 
-#include "model/transcript.hpp"
-
 namespace warpsift {
 namespace {
 
@@ -21,39 +19,39 @@ std::string elements_of(const Tensor& tensor) {
 }  // namespace
 
 void Recorder::launch(const char* verb) {
-  save(verb, true);
+  save(verb, CallMode::launch);
   launcher_.launch(verb);
 }
 
 void Recorder::capture() {
-  save("run", false);
+  save("run", CallMode::capture);
   launcher_.capture();
 }
 
 void Recorder::replay() {
-  save("run", false);
+  save("run", CallMode::replay);
   launcher_.replay();
 }
 
 void Recorder::burst(int64_t launches) {
-  save("run", false);
+  save("run", CallMode::other);
   launcher_.burst(launches);
 }
 
 void Recorder::launch_on(std::vector<std::byte>& workspace) {
-  save("run", workspace.empty());
+  save("run", workspace.empty() ? CallMode::launch : CallMode::other);
   launcher_.launch_on(workspace);
 }
 
-void Recorder::save(const char* verb, bool plain) {
-  RecordedCall recorded{verb, plain};
+void Recorder::save(const char* verb, CallMode mode) {
+  RecordedCall recorded{verb, mode};
   for (const Call::Argument& argument : call_->arguments()) {
     if (argument.scratch) continue;
     recorded.arguments.push_back({argument.name, argument.role, argument.target_layout(), argument.on_host,
                                   argument.far ? argument.far->shape[0] - argument.layout.shape[0] : 0,
                                   argument.role == Role::output ? "" : elements_of(call_->before(argument))});
   }
-  save_call(folder_, stateful_ ? saved_++ : 0, recorded);
+  save_call(folder_, saved_++, recorded);
 }
 
 }  // namespace warpsift

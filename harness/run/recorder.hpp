@@ -3,15 +3,14 @@
 #include <filesystem>
 
 #include "harness/run/launcher.hpp"
+#include "model/transcript.hpp"
 
 namespace warpsift {
 
 /// Saves each call before it passes it on, so that even one that kills the process is on record.
 class Recorder final : public Launcher {
  public:
-  /// Unless the op is `stateful`, each call replaces the one before it.
-  Recorder(Launcher& launcher, std::filesystem::path folder, bool stateful)
-      : launcher_(launcher), folder_(std::move(folder)), stateful_(stateful) {}
+  Recorder(Launcher& launcher, std::filesystem::path folder) : launcher_(launcher), folder_(std::move(folder)) {}
 
   Call& new_call() override { return *(call_ = &launcher_.new_call()); }
   void launch(const char* verb) override;
@@ -19,13 +18,14 @@ class Recorder final : public Launcher {
   void replay() override;
   void burst(int64_t launches) override;
   void launch_on(std::vector<std::byte>& workspace) override;
+  schema::Oracle& oracle() override { return launcher_.oracle(); }
+  int64_t latest_call() const override { return saved_ - 1; }
 
  private:
-  void save(const char* verb, bool plain);
+  void save(const char* verb, CallMode mode);
 
   Launcher& launcher_;
   std::filesystem::path folder_;
-  bool stateful_;
   Call* call_ = nullptr;
   int64_t saved_ = 0;
 };

@@ -13,11 +13,19 @@ namespace {
 /// How often the control of a comparison must pass, on a target that may give other results each time.
 constexpr int controls_if_unrepeatable = 8;
 
-Verdict unrepeated(const Snapshot::Difference& difference) {
-  return Verdict::fail({Check::repeat, "same-input",
-                        fmt::format("{} is {} in one launch, and {} in the next with the same input",
-                                    difference.element, difference.then, difference.now),
-                        difference.then, difference.now});
+/// The failure, shown by two calls that must agree in an element.
+Verdict disagreement(Failure failure, const Snapshot::Difference& difference, int64_t call, int64_t control) {
+  Verdict verdict = Verdict::fail(std::move(failure));
+  verdict.witness = {call, control, difference.tensor, difference.index, difference.index};
+  return verdict;
+}
+
+Verdict unrepeated(const Snapshot::Difference& difference, int64_t first, int64_t second) {
+  return disagreement({Check::repeat, "same-input",
+                       fmt::format("{} is {} in one launch, and {} in the next with the same input",
+                                   difference.element, difference.then, difference.now),
+                       difference.then, difference.now},
+                      difference, first, second);
 }
 
 /// The steps of a kernel's case. The `padding`, `graph` and `history` checks each compare a run with a
@@ -58,9 +66,10 @@ class KernelRun {
   /// Launches the recipe of the step before, whose bits it must give again.
   Verdict repeat(const Op::Recipe& recipe) {
     const Snapshot first(*call_);
+    const int64_t first_call = launcher_.latest_call();
     Verdict verdict = launch(recipe);
     const auto difference = verdict.failure ? std::nullopt : first.first_difference(*call_);
-    return difference ? unrepeated(*difference) : verdict;
+    return difference ? unrepeated(*difference, first_call, launcher_.latest_call()) : verdict;
   }
 
   /// The op's own further checks. The target may decline their launches, whose sizes are not the case's.
@@ -88,9 +97,12 @@ class KernelRun {
 
   /// Has `run` execute the recipe, and judges what it left.
   Verdict judged(const Op::Recipe& recipe, const std::function<void()>& run) {
+    if (op_.prepare != nullptr) op_.prepare(recipe, launcher_.oracle());
     expand(recipe);
     run();
-    Verdict verdict = op_.judge(recipe, contract_, *call_, features_);
+    Verdict verdict = op_.judge != nullptr
+                          ? op_.judge(recipe, contract_, *call_, features_)
+                          : op_.judge_by_reference(recipe, contract_, launcher_.oracle(), *call_, features_);
     if (const std::vector<PoisonedRun> poisoned = surviving_poison(*call_); !poisoned.empty()) {
       if (verdict.failure) {
         verdict.failure = never_written(*call_, poisoned.front());
@@ -146,7 +158,9 @@ class KernelRun {
 
   /// Weighs the run that has just ended, with `verdict`, against its control.
   Verdict compare(Verdict verdict, const std::function<Verdict()>& control, const Variation& variation) {
+    const int64_t varied_call = launcher_.latest_call();
     if (verdict.failure) {
+      verdict.witness.call = varied_call;
       for (int i = 0; i < (contract_.repeatable ? 1 : controls_if_unrepeatable); ++i) {
         if (Verdict controlled = control(); controlled.failure) return controlled;
       }
@@ -167,13 +181,14 @@ class KernelRun {
     // A target that does not even agree with itself is the `repeat` check's.
     for (int i = 0; i < controls_if_unrepeatable; ++i) {
       const Snapshot earlier(*call_);
+      const int64_t earlier_call = launcher_.latest_call();
       if (Verdict controlled = control(); controlled.failure) return controlled;
-      if (const auto drift = earlier.first_difference(*call_)) return unrepeated(*drift);
+      if (const auto drift = earlier.first_difference(*call_)) return unrepeated(*drift, earlier_call, launcher_.latest_call());
     }
-    return Verdict::fail({variation.check, variation.rule,
+    return disagreement({variation.check, variation.rule,
                           fmt::format("{} is {} {}, but {} {}", difference->element, difference->then,
                                       variation.varied, difference->now, variation.control),
-                          difference->now, difference->then});
+                          difference->now, difference->then}, *difference, varied_call, launcher_.latest_call());
   }
 
   const Op& op_;
@@ -214,13 +229,33 @@ Verdict run_steps(const Case& value, const Contract& contract, Launcher& launche
   }
 }
 
+bool is_refusal(const Verdict& verdict) { return verdict.failure && verdict.failure->check == Check::error; }
+
+/// Where the target refuses a case, tries it without the things that the target never declared.
+Verdict run_as_accepted(const Case& value, const Contract& contract, Launcher& launcher, Features& features) {
+  Verdict refusal = run_steps(value, contract, launcher, features);
+  if (!is_refusal(refusal) || contract.may_refuse.empty()) return refusal;
+  refusal.witness.call = launcher.latest_call();
+  for (auto& [recipe, left_out] : op_of(value).without_refusable(value.recipe, contract)) {
+    Case plainer = value;
+    plainer.recipe = std::move(recipe);
+    Verdict verdict = run_steps(plainer, contract, launcher, features);
+    if (is_refusal(verdict)) continue;
+    if (!verdict.ran()) return verdict;
+    verdict.refused = std::move(left_out);
+    verdict.reason = refusal.failure->summary;
+    return verdict;
+  }
+  return refusal;
+}
+
 }  // namespace
 
 Verdict run_case(const Case& value, const Contract& contract, Launcher& launcher, Features& features) {
   for (const Case& earlier : value.after) {
-    if (Verdict verdict = run_steps(earlier, contract, launcher, features); verdict.failure) return verdict;
+    if (Verdict verdict = run_as_accepted(earlier, contract, launcher, features); verdict.failure) return verdict;
   }
-  Verdict verdict = run_steps(value, contract, launcher, features);
+  Verdict verdict = run_as_accepted(value, contract, launcher, features);
   if (verdict.failure && !value.after.empty()) {
     verdict.failure->check = Check::history;
     verdict.failure->summary +=

@@ -29,7 +29,7 @@ std::optional<Snapshot::Difference> Snapshot::first_difference(const Call& call)
         if (argument.is_settled && !argument.is_settled(element_index(argument.layout, at))) continue;
         difference = {element_name(argument.name, argument.layout, at),
                       element_text(argument.layout.dtype, then, at),
-                      element_text(argument.layout.dtype, now, at)};
+                      element_text(argument.layout.dtype, now, at), argument.name, element_index(argument.layout, at)};
       }
     });
   }

@@ -16,6 +16,8 @@ class Snapshot {
     std::string element;
     std::string then;
     std::string now;
+    std::string tensor;
+    Shape index;
   };
 
   explicit Snapshot(const Call& call);

@@ -123,7 +123,7 @@ std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const 
   const Scope scope{*contract, aim.budget};
   try {
     Op::Recipe recipe = op.draw(watcher, scope);
-    aimed.value = aim.style ? Case{std::string(op.spec.name), "", std::move(recipe)}
+    aimed.value = aim.style ? plain_case(op, std::move(recipe))
                             : with_drawn_steps(op, std::move(recipe), choices, scope);
     // Writing a case validates it. A pin may be past what a recipe can hold, or at odds with another size.
     case_json(aimed.value);

@@ -84,10 +84,10 @@ struct Request {
   void fields(Field& field);
 };
 
-/// A `note` for the report, or word that code came from the `wrong_tree`, may come at any time.
-enum class News { hello, verdict, seed, pulse, done, note, wrong_tree };
+/// A `note` for the report, word that code came from the `wrong_tree`, or a `mistake` in a reference may come at any time.
+enum class News { hello, verdict, seed, pulse, done, note, wrong_tree, mistake };
 constexpr auto names(News) {
-  return std::array{"hello", "verdict", "seed", "pulse", "done", "note", "wrong_tree"};
+  return std::array{"hello", "verdict", "seed", "pulse", "done", "note", "wrong_tree", "mistake"};
 }
 
 /// From a worker. Inside a batch or the fuzzer, it waits for an answer to a seed, a pulse or a failure.
@@ -105,7 +105,7 @@ struct Reply {
   Signature signature;             ///< Of a probe.
   bool watching = false;           ///< In a pulse: it reads launch signatures,
   std::vector<int64_t> caught_up;  ///< and it has now tried all seeds of these entry points.
-  std::string text;                ///< The note, or the file from the wrong tree.
+  std::string text;                ///< The note, the mistake, or the file from the wrong tree.
 
   /// Whether the machine could not run the case, but might on another try.
   bool deserves_retry() const { return verdict->outcome == Outcome::not_runnable && !hopeless; }

@@ -1,9 +1,11 @@
 #include "harness/shared/plan.hpp"
 
 #include "harness/run/cases.hpp"
+#include "harness/schema/op.hpp"
 #include "harness/shared/aim.hpp"
 #include "harness/shared/byte_choices.hpp"
 #include "harness/shared/properties.hpp"
+#include "model/json.hpp"
 
 namespace warpsift {
 
@@ -11,7 +13,12 @@ void Entry::fields(Field& field) {
   std::string op_name(op != nullptr ? op->spec.name : "");
   field.required("name", name);
   field.required("op", op_name);
-  op = find_op(op_name);
+  Json schema = contract.schema && !contract.schema->built_in ? *contract.schema->json : Json();
+  field.optional("schema", schema);
+  if (field.reading()) {
+    op = schema.is_null() ? find_op(op_name) : defined_op(schema, op_name);
+    contract.schema = op->spec.defaults.schema;
+  }
   field.member("contract", [&](Field& member) { bind_contract(member, op->spec, contract); });
   field.member("samples", [&](Field& list) {
     list.bind_each(samples, [](Field& item, Case& sample) { bind_case(item, sample); });

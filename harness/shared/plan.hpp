@@ -11,7 +11,7 @@ namespace warpsift {
 /// A selected entry point of the target, with its contract as overridden.
 struct Entry {
   std::string name;
-  const Op* op = nullptr;
+  std::shared_ptr<const Op> op;
   Contract contract;
   std::vector<Case> samples;  ///< Saved cases that the fuzzer may vary.
 

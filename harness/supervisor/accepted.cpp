@@ -30,7 +30,8 @@ Outcomes sample_again(Session& session, std::size_t entry, const Record& record)
   const std::optional<Outcomes> own =
       session.record([&](const Report& report) { return report.entries[entry].outcomes; });
   if (own && own->cases == then.cases && own->digest == then.digest) return *own;
-  Plan drawing = with_contract(session.plan(), entry, *record.contract);
+  const Entry& now = session.plan().entries[entry];
+  Plan drawing = with_contract(session.plan(), entry, record.contract_for(now.op->spec).value_or(now.contract));
   drawing.entries[entry].contract.capturable &= session.device().graphs;
   drawing.seed = then.seed;
   drawing.min_elements = then.min_elements;

@@ -22,12 +22,12 @@ constexpr int64_t most_steadiness_probes = 20;
 constexpr int64_t most_lost_workers = 5;
 
 /// The entry points of an op whose names the other side lacks.
-std::vector<std::size_t> unmatched(const Session& side, const Session& other, const Op* op) {
+std::vector<std::size_t> unmatched(const Session& side, const Session& other, std::string_view op) {
   std::vector<std::size_t> left;
   for (std::size_t i = 0; i < side.plan().entries.size(); ++i) {
     const Entry& entry = side.plan().entries[i];
     const auto is_namesake = [&](const Offer& offer) { return offer.entry.name == entry.name; };
-    if (entry.op == op && std::ranges::none_of(other.offers(), is_namesake) &&
+    if (entry.op->spec.name == op && std::ranges::none_of(other.offers(), is_namesake) &&
         !contains(other.deselected(), entry.name)) {
       left.push_back(i);
     }
@@ -39,9 +39,10 @@ std::optional<std::size_t> partner_of(std::size_t entry, const Session& side, co
   const Entry& point = side.plan().entries[entry];
   const std::vector<Entry>& others = other.plan().entries;
   const auto namesake = std::ranges::find(others, point.name, &Entry::name);
-  if (namesake != others.end() && namesake->op == point.op) return namesake - others.begin();
-  const std::vector<std::size_t> theirs = unmatched(other, side, point.op);
-  if (theirs.size() == 1 && unmatched(side, other, point.op) == std::vector{entry}) return theirs[0];
+  const std::string_view op = point.op->spec.name;
+  if (namesake != others.end() && namesake->op->spec.name == op) return namesake - others.begin();
+  const std::vector<std::size_t> theirs = unmatched(other, side, op);
+  if (theirs.size() == 1 && unmatched(side, other, op) == std::vector{entry}) return theirs[0];
   return std::nullopt;
 }
 

@@ -47,6 +47,9 @@ class Investigation {
       if (came_again && should_shrink(evidence_)) shrink();
     } catch (const Interrupted&) {
       // The report says so.
+    } catch (const BadDefinition& error) {
+      if (evidence_.reproduced == 0) throw;
+      session_.record_bad_definition(error);
     } catch (const CannotRun& error) {
       if (evidence_.reproduced == 0) throw;
       session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });

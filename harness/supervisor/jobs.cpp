@@ -16,6 +16,8 @@ void Jobs::run(int count, const std::function<void(int)>& job) {
     } catch (const WrongTree&) {
       broken_ = true;
       throw;
+    } catch (const BadDefinition& error) {
+      if (!broken_.exchange(true)) session_.record_bad_definition(error);
     } catch (const std::exception& error) {
       if (!broken_.exchange(true))
         session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });

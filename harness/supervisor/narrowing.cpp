@@ -5,8 +5,12 @@
 
 #include <algorithm>
 
+#include "generators/domains/schema.hpp"
+#include "harness/run/cases.hpp"
 #include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/untested.hpp"
 #include "model/contract_changes.hpp"
+#include "model/json.hpp"
 #include "reports/text.hpp"
 
 namespace warpsift {
@@ -30,7 +34,7 @@ bool should_have_all(const std::string& target, const std::string& baseline) {
 std::string why_missing(const Session& target, const Entry& theirs) {
   const Settings& settings = target.settings();
   const Settings& before = settings.of_baseline ? *settings.of_baseline : settings;
-  if (!contains(selected_ops(before.ops), theirs.op) ||
+  if (!selects(before.ops, *theirs.op) ||
       (!before.entries.empty() && !contains(before.entries, theirs.name))) {
     return "";
   }
@@ -45,11 +49,30 @@ std::string why_missing(const Session& target, const Entry& theirs) {
              : "";
 }
 
+/// What a changed schema no longer tests: cases of the baseline, or a comparison without a tolerance.
+std::optional<std::string> lost_by_schema(const Session& baseline, std::size_t theirs, const Contract& after) {
+  constexpr int64_t tried_cases = 200;
+  const std::shared_ptr<const schema::Schema>& before = baseline.plan().entries[theirs].contract.schema;
+  if (!before || *before->json == *after.schema->json) return std::nullopt;
+  for (const schema::Argument& then : before->arguments) {
+    const schema::Argument* const now = after.schema->find(then.name);
+    if (now != nullptr && ((then.exact && !now->exact) || (!then.given && now->given) || (then.padding && !now->padding)))
+      return fmt::format("the definition of {} asks less of {}", before->name, then.name);
+  }
+  for (int64_t index = 0; index < tried_cases; ++index) {
+    if (const auto reason = outside(case_at(baseline.plan(), {theirs, index}), after))
+      return "it cannot run cases that the baseline runs: " + *reason;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::vector<std::string> narrowings(const Session& target, const Session& baseline,
+std::vector<std::string> narrowings(Session& target, Session& baseline,
                                     const Comparison& comparison) {
   std::vector<std::string> lost;
+  const Report now = target.snapshot();
+  const Report then = baseline.snapshot();
   if (target.plan().max_elements < baseline.plan().max_elements ||
       target.plan().min_elements > baseline.plan().min_elements) {
     lost.push_back(fmt::format("the settings file narrows the size budget from {}-{} to {}-{} elements",
@@ -70,6 +93,11 @@ std::vector<std::string> narrowings(const Session& target, const Session& baseli
 
     if (const auto parts = lost_coverage(after.op->spec, before.contract, after.contract); !parts.empty())
       add(fmt::format("the contract lost {}", fmt::join(parts, "; ")));
+    if (const auto reason = lost_by_schema(baseline, theirs, target.plan().entries[*ours].contract)) add(*reason);
+    for (const LeftOut& item : now.entries[*ours].left_out) {
+      if (is_refused(item) && !contains(then.entries[theirs].untested, item.untested))
+        add(fmt::format("it refuses {}, which the baseline runs", item.untested));
+    }
     if (target.cases_for(*ours) < baseline.cases_for(theirs)) {
       add(fmt::format("it runs {}, where the baseline runs {}", counted(target.cases_for(*ours), "case"),
                       with_commas(baseline.cases_for(theirs))));

@@ -19,7 +19,8 @@ struct Offer {
   std::vector<std::string>
       keywords;  ///< Those of a Python decorator that are no part of the contract, as source.
 
-  void fields(Field& field);
+  /// `defined` are the target's own ops.
+  void read(Field& field, const std::vector<std::shared_ptr<const Op>>& defined);
 };
 
 /// All that a target says of itself.
@@ -28,12 +29,13 @@ struct Description {
   std::vector<std::string> notes;
   std::vector<Offer> offers;
   std::vector<Offer> withheld;  ///< Entry points for another device. They are no part of a run.
-
-  void fields(Field& field);
 };
 
 /// Reads the description in a worker's hello. `target` opens every error message.
 Description read_description(const Reply& hello, const std::string& target);
+
+/// The schemas in that description, as text.
+std::string described_schemas(const Reply& hello, const std::string& target);
 
 /// Applies `--contract KEY=VALUE` to each entry point whose op has the key. Throws InputError if none has.
 void override_contracts(std::vector<Offer>& offers, const std::string& assignment);

@@ -24,7 +24,7 @@ constexpr int64_t surveyed_cases = 320;
 constexpr int64_t surveyed_elements = 128;
 
 Plan survey_plan(const Op& op, const Contract& contract) {
-  return {0, 1, surveyed_elements, {{"", &op, contract}}};
+  return {0, 1, surveyed_elements, {{"", {std::shared_ptr<void>(), &op}, contract}}};
 }
 
 void add_arguments(const OpSpec& op, const Contract& contract, Omissions& all) {
@@ -143,6 +143,10 @@ void add_layouts(const OpSpec& op, const Contract& contract, const Unguarded& un
     all.push_back({OmissionKind::layout, std::string(layout), fmt::format("the layout {}", layout), include,
                    fills_rows || layout != "strided_output"});
   }
+  if (contract.contiguous.empty()) return;
+  all.push_back({OmissionKind::layout, "contiguous",
+                 fmt::format("strides and offsets of {}", fmt::join(contract.contiguous, ", ")),
+                 [](Contract& c) { c.contiguous.clear(); }});
 }
 
 void add_promises(const Contract& contract, Omissions& all) {

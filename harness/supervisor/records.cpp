@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/offers.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
@@ -14,12 +13,10 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::optional<Contract> contract_from(const Json& json, const Finding& finding) {
-  const Op* const op = find_op(finding.op);
-  if (json.empty() || op == nullptr) return std::nullopt;
-  Contract contract = default_contract(op->spec);
-  Field::read(json, "the contract of finding " + finding.id,
-              [&](Field& field) { bind_contract(field, op->spec, contract); });
+Contract read_contract(const Record& record, const OpSpec& op) {
+  Contract contract = default_contract(op);
+  Field::read(*record.contract, "the contract of finding " + record.finding.id,
+              [&](Field& field) { bind_contract(field, op, contract); });
   return contract;
 }
 
@@ -37,9 +34,19 @@ void Record::fields(Field& field) {
   field.optional("architecture", architecture);
   field.optional("run", run);
   field.optional("outcomes", outcomes);
-  Json declared = contract ? contract_json(find_op(finding.op)->spec, *contract) : Json();
+  Json declared = contract ? *contract : Json();
   field.optional("contract", declared);
-  if (field.reading()) contract = contract_from(declared, finding);
+  if (declared.empty()) return;
+  contract = std::make_shared<const Json>(declared);
+  if (const std::shared_ptr<const Op> op = find_op(finding.op)) read_contract(*this, op->spec);
+}
+
+std::optional<Contract> Record::contract_for(const OpSpec& op) const {
+  try {
+    return contract ? std::optional(read_contract(*this, op)) : std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 Record record_of(const Report& report, const Finding& finding, const fs::path& folder) {
@@ -52,7 +59,7 @@ Record record_of(const Report& report, const Finding& finding, const fs::path& f
   const auto entry = std::ranges::find(report.entries, finding.entry, &EntryReport::name);
   if (entry == report.entries.end()) return record;
   record.outcomes = entry->outcomes;
-  if (entry->contract) record.contract = contract_from(*entry->contract, finding);
+  record.contract = entry->contract;
   return record;
 }
 

@@ -7,6 +7,7 @@
 
 #include "model/case.hpp"
 #include "model/contract.hpp"
+#include "model/op_spec.hpp"
 #include "model/report.hpp"
 
 namespace warpsift {
@@ -22,9 +23,11 @@ struct Record {
   std::string run;                   ///< In a history, the run that gave it its status.
   std::optional<Outcomes>
       outcomes;  ///< How a sample of cases ended on its entry point, in the run that saw it.
-  std::optional<Contract> contract;  ///< Of its entry point in that run. None in a record of version 1.
+  std::shared_ptr<const Json> contract;  ///< Of its entry point in that run. Null in a record of version 1.
   std::optional<Case> value;         ///< None if the case was taken away.
 
+  /// That contract, unless the op's schema has changed so that it no longer fits.
+  std::optional<Contract> contract_for(const OpSpec& op) const;
   void fields(Field& field);
 };
 

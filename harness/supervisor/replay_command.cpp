@@ -47,7 +47,7 @@ std::vector<std::string> replay_start(const Settings& settings, const Finding& f
   return {settings.program, "replay", settings.out / finding.case_file};
 }
 
-std::string replay_command(const Settings& settings, bool emulated, const Finding& finding, uint64_t seed) {
+std::string replay_command(const Settings& settings, const Session& session, const Finding& finding, uint64_t seed) {
   const Settings defaults;
   std::vector<std::string> words = replay_start(settings, finding);
   const auto add = [&](const char* flag, const std::string& value) {
@@ -56,13 +56,14 @@ std::string replay_command(const Settings& settings, bool emulated, const Findin
   add("--target", settings.target);
   if (finding.entry != finding.op) add("--entry", finding.entry);
   // A replay selects one op, and refuses a key that this op lacks.
-  const OpSpec& op = find_op(finding.op)->spec;
+  const std::vector<const Op*> ops = selected_ops({}, session.offers());
+  const OpSpec& op = (*std::ranges::find(ops, finding.op, [](const Op* each) { return each->spec.name; }))->spec;
   for (const std::string& assignment : settings.overrides) {
     if (has_contract_key(op, assignment)) add("--contract", assignment);
   }
   if (settings.device != defaults.device) add("--device", settings.device);
   if (settings.python != defaults.python) add("--python", settings.python);
-  if (seed != defaults.seed && emulated) add("--seed", std::to_string(seed));
+  if (seed != defaults.seed && session.device().emulated()) add("--seed", std::to_string(seed));
   if (settings.timeout) add("--timeout", fmt::format("{:g}s", settings.timeout->count()));
   if (settings.exact_allocations) words.emplace_back("--exact-allocations");
   if (sanitizer_of(finding.failure)) words.emplace_back("--sanitize");
@@ -79,9 +80,8 @@ void set_both_forms(Finding& finding, std::string replay, std::string relative) 
 }  // namespace
 
 void set_replay(Finding& finding, const Session& session, uint64_t seed) {
-  const bool emulated = session.device().emulated();
-  set_both_forms(finding, replay_command(session.settings(), emulated, finding, seed),
-                 replay_command(with_relative_paths(session.settings()), emulated, finding, seed));
+  set_both_forms(finding, replay_command(session.settings(), session, finding, seed),
+                 replay_command(with_relative_paths(session.settings()), session, finding, seed));
 }
 
 void move_replay(Finding& finding, const Settings& settings) {

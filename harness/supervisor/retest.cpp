@@ -42,14 +42,15 @@ std::string doubt_about_pass(Session& session, Worker& worker, std::size_t entry
     return fmt::format("it failed on {}, and this run is on {}", gpu(record.architecture), here);
   const OpSpec& op = session.plan().entries[entry].op->spec;
   const Contract& declared = session.offer(entry).entry.contract;
-  if (record.contract && contract_json(op, *record.contract) == contract_json(op, declared)) return "";
+  const std::optional<Contract> then = record.contract_for(op);
+  if (then && contract_json(op, *then) == contract_json(op, declared)) return "";
   if (record.overrides != session.settings().overrides) return "it failed under other --contract overrides";
-  if (!record.contract) return "";
+  if (!then) return "";
 
-  const std::vector<std::string> lost = lost_coverage(op, *record.contract, declared);
+  const std::vector<std::string> lost = lost_coverage(op, *then, declared);
   if (lost.empty()) return "";
   const Verdict verdict = run_record(session, worker, entry, record,
-                                     held_to(session.plan().entries[entry].contract, *record.contract));
+                                     held_to(session.plan().entries[entry].contract, *then));
   if (verdict.ran() && !verdict.failure) return "";
   return fmt::format("its case passes only because the contract lost {}", fmt::join(lost, "; "));
 }

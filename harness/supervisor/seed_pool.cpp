@@ -37,7 +37,7 @@ SeedPool::SeedPool(Session& session, const fs::path& corpus)
       folder_(fs::path(usual_folder_).concat(suffix_for(session.settings()))) {
   std::vector<std::string> bad_files;
   std::vector<SavedCase> saved = load_cases(corpus, bad_files, {"findings"});
-  session.record([&](Report& report) { report.bad_files = bad_files; });
+  session.record([&](Report& report) { std::ranges::copy(bad_files, std::back_inserter(report.bad_files)); });
   // Of seeds that reach the same, the first is kept.
   std::ranges::stable_sort(saved, {}, [](const SavedCase& each) { return each.value.choices.size(); });
 

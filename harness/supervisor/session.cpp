@@ -36,6 +36,8 @@ std::string host_name() {
   return name.data();
 }
 
+std::string_view family_of(const Op& op) { return op.spec.name.substr(0, op.spec.name.find('.')); }
+
 /// Keeps the offers that `--op` and `--entry` name, and returns the names of the others.
 std::vector<std::string> narrow(std::vector<Offer>& offers, const Settings& settings) {
   std::vector<std::string_view> names;
@@ -47,11 +49,11 @@ std::vector<std::string> narrow(std::vector<Offer>& offers, const Settings& sett
     }
   }
   const std::string offered = fmt::to_string(fmt::join(names, ", "));
-  const std::vector<const Op*> ops = selected_ops(settings.ops);
+  selected_ops(settings.ops, offers);
   std::vector<std::string> deselected;
   for (const Offer& offer : offers) {
     const std::string& name = offer.entry.name;
-    if (!contains(ops, offer.entry.op) || (!settings.entries.empty() && !contains(settings.entries, name)))
+    if (!selects(settings.ops, *offer.entry.op) || (!settings.entries.empty() && !contains(settings.entries, name)))
       deselected.push_back(name);
   }
   std::erase_if(offers, [&](const Offer& offer) { return contains(deselected, offer.entry.name); });
@@ -88,15 +90,21 @@ bool is_python(const std::string& target) {
   return kind == TargetKind::library || kind == TargetKind::python_file;
 }
 
-std::vector<const Op*> selected_ops(const std::vector<std::string>& words) {
-  const auto family = [](const Op& op) { return op.spec.name.substr(0, op.spec.name.find('.')); };
+bool selects(const std::vector<std::string>& words, const Op& op) {
+  return words.empty() || contains(words, op.spec.name) || contains(words, family_of(op));
+}
+
+std::vector<const Op*> selected_ops(const std::vector<std::string>& words, const std::vector<Offer>& offers) {
   std::vector<std::string_view> known;
   std::vector<const Op*> ops;
-  for (const Op& op : all_ops()) {
-    if (!contains(known, family(op))) known.push_back(family(op));
+  const auto add = [&](const Op& op) {
+    if (contains(known, op.spec.name)) return;
+    if (!contains(known, family_of(op))) known.push_back(family_of(op));
     known.push_back(op.spec.name);
-    if (words.empty() || contains(words, op.spec.name) || contains(words, family(op))) ops.push_back(&op);
-  }
+    if (selects(words, op)) ops.push_back(&op);
+  };
+  for (const Op& op : all_ops()) add(op);
+  for (const Offer& offer : offers) add(*offer.entry.op);
   for (const std::string& word : words) {
     if (!contains(known, word))
       throw InputError(fmt::format("\"{}\" is no op; {}", word, suggestion(word, known)));
@@ -116,12 +124,15 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
              .fail_fast = settings_.fail_fast,
              .night = settings_.night};
   if (settings_.file) report_.notes.push_back("settings were read from " + settings_.file->string());
-  selected_ops(settings_.ops);  // A mistyped op should not have to wait for a slow import.
+  // A mistyped op should not have to wait for a slow import, but a user's own code may define further ones.
+  if (const TargetKind kind = kind_of_target(settings_.target); kind == TargetKind::bundled || kind == TargetKind::library)
+    selected_ops(settings_.ops);
 
   setup_ = {.command = worker_command(settings_),
             .verbose = settings_.verbose,
             .trees = trees_of(settings_),
-            .take_note = [this](const std::string& text) { note(text); }};
+            .take_note = [this](const std::string& text) { note(text); },
+.target = settings_.target};
   first_worker_ = std::make_unique<Worker>(setup_);
   const Reply hello = first_worker_->start();
   report_.device = *hello.device;
@@ -136,6 +147,7 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
   plan_ = {settings_.seed, settings_.min_elements,
            settings_.max_elements.value_or(
                std::max(settings_.min_elements, on_gpu ? gpu_elements : cpu_elements))};
+  setup_.schemas = described_schemas(hello, settings_.target);
   select(read_description(hello, settings_.target));
 }
 
@@ -223,6 +235,8 @@ void Session::record_reason(std::size_t entry, const Reply& reply) {
       least = least > 0 ? std::min(least, shift) : shift;
     });
   }
+  if (!reply.verdict->refused.empty())
+    record([&](Report& report) { list_refused(*reply.verdict, report.entries[entry]); });
   if (reply.verdict->ran()) return;
   record([&](Report& report) {
     const bool declined = reply.verdict->outcome == Outcome::declined;
@@ -237,6 +251,12 @@ void Session::record_reason(std::size_t entry, const Reply& reply) {
     };
     if (!contains(list, text) && (reply.hopeless || std::ranges::count_if(list, alike) < most_reasons))
       list.push_back(text);
+  });
+}
+
+void Session::record_bad_definition(const BadDefinition& mistake) {
+  record([&](Report& report) {
+    if (!contains(report.bad_files, mistake.what())) report.bad_files.emplace_back(mistake.what());
   });
 }
 

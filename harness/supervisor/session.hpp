@@ -7,6 +7,7 @@
 
 #include "harness/supervisor/offers.hpp"
 #include "harness/supervisor/worker.hpp"
+#include "model/errors.hpp"
 #include "model/report.hpp"
 
 namespace warpsift {
@@ -17,8 +18,11 @@ int usable_cores();
 /// Whether the target's workers are Python processes.
 bool is_python(const std::string& target);
 
-/// The ops that `--op` values name, each an op or a family; all ops for none. Throws InputError.
-std::vector<const Op*> selected_ops(const std::vector<std::string>& words);
+/// Whether `--op` values, each an op or a family, name this op. No values name all.
+bool selects(const std::vector<std::string>& words, const Op& op);
+
+/// The ops that they name, among warpsift's own and those of the offers. Throws InputError for an unknown one.
+std::vector<const Op*> selected_ops(const std::vector<std::string>& words, const std::vector<Offer>& offers = {});
 
 /// One target on one device, with its selected entry points and the report that grows about them.
 class Session {
@@ -70,8 +74,10 @@ class Session {
   /// The same for one entry point.
   void note(std::size_t entry, const std::string& text);
   /// Notes why a case was declined or could not run, once for each of the first few reasons, and the
-  /// least shift that it would have seen.
+  /// least shift that it would have seen and what the target refused.
   void record_reason(std::size_t entry, const Reply& reply);
+  /// Notes a mistake in a reference, which makes the run exit with status 2.
+  void record_bad_definition(const BadDefinition& mistake);
 
   /// Writes the report as it stands, marked as unfinished, if the settings ask for that.
   void checkpoint();

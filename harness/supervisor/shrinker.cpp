@@ -15,11 +15,6 @@ uint64_t fingerprint(const Case& value) {
   return XXH3_64bits(text.data(), text.size());
 }
 
-template <class T>
-void erase_run(std::vector<T>& items, int64_t first, int64_t count) {
-  items.erase(items.begin() + first, items.begin() + first + count);
-}
-
 void shrink_steps(Shrinking<Case>& search, const Contract& contract) {
   const std::vector<Step> steps = search.best().steps;
   if (steps == Case{}.steps) return;

@@ -11,6 +11,8 @@
 namespace warpsift {
 namespace {
 
+constexpr std::string_view refusal_start = "the target refuses this without having declared it: ";
+
 /// Whether `key` names something that the contract has in full, given that no omission has that key. Its
 /// reason then has nothing to explain, as after `--contract` has widened what the target declares.
 bool is_declared_in_full(const Entry& entry, const std::string& key) {
@@ -60,5 +62,19 @@ void list_untested(const Offer& offer, const DeviceInfo& device, EntryReport& re
         fmt::format("writes around {}, which the target allocates itself", fmt::join(offer.unguarded, ", ")));
   }
 }
+
+void list_refused(const Verdict& verdict, EntryReport& report) {
+  const std::string_view error = std::string_view(verdict.reason).substr(verdict.reason.find(": ") + 1);
+  for (const std::string& key : verdict.refused) {
+    const std::string phrase = key == "empty_batch"     ? "an empty batch"
+                               : key.starts_with("int") ? key + " indices"
+                                                        : "the layout " + key;
+    if (contains(report.untested, phrase)) continue;
+    report.untested.push_back(phrase);
+    report.left_out.push_back({key, phrase, fmt::format("{}{}", refusal_start, error.substr(error.starts_with(' ') ? 1 : 0))});
+  }
+}
+
+bool is_refused(const LeftOut& item) { return item.reason.starts_with(refusal_start); }
 
 }  // namespace warpsift

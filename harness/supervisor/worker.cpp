@@ -14,6 +14,7 @@
 
 #include "harness/shared/cuda_errors.hpp"
 #include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/offers.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -95,6 +96,7 @@ Reply Worker::start() {
   stop();
   page_->in_target = false;
   page_->pauses = 0;
+  page_->reference_patience = 0;
   page_->noted = 0;
   page_->heartbeat = 0;
   {
@@ -111,6 +113,9 @@ Reply Worker::start() {
   }
   Reply hello = receive();
   connection_->greeted = true;
+  if (setup_.schemas && *setup_.schemas != described_schemas(hello, setup_.target)) {
+    throw BadDefinition(setup_.target + ": two of its processes define different ops; a schema must not depend on chance or change during a run");
+  }
   if (plan_ != nullptr) follow(*plan_);
   return hello;
 }
@@ -201,6 +206,10 @@ std::optional<Reply> Worker::take_reply() {
   std::optional<Reply> reply;
   while ((reply = connection_->channel.take<Reply>()) && reply->news == News::note)
     setup_.take_note(reply->text);
+  if (reply && reply->news == News::mistake) {
+    stop();
+    throw BadDefinition(fmt::format("{}: {}", setup_.target, reply->text));
+  }
   if (!reply || !setup_.trees) return reply;
   if (reply->news == News::wrong_tree) setup_.trees->refuse(reply->text);
   if (reply->news == News::hello || reply->news == News::done) {
@@ -237,7 +246,9 @@ Reply Worker::receive(double patience) {
     const Clock::time_point now = Clock::now();
     const uint64_t beat = page_->heartbeat;
     if (beat != heartbeat) last_beat = now;
-    if (std::exchange(heartbeat, beat) != beat || !page_->in_target || page_->pauses > 0) {
+    const double reference_patience = page_->reference_patience;
+    const bool is_called = page_->in_target || reference_patience > 0;
+    if (std::exchange(heartbeat, beat) != beat || !is_called || page_->pauses > 0) {
       waited = {};
       last_look = now;
       speed = 1;
@@ -248,8 +259,8 @@ Reply Worker::receive(double patience) {
       last_look = now;
     }
 
-    if (waited + (now - last_look) * speed > setup_.timeout * patience)
-      return stalled(setup_.timeout * patience);
+    const Seconds limit = setup_.timeout * (reference_patience > 0 ? reference_patience * std::max(1.0, patience) : patience);
+    if (waited + (now - last_look) * speed > limit) return stalled(limit);
     if (interrupted() && now - last_beat > grace) {
       stop();
       throw Interrupted{};
@@ -258,8 +269,14 @@ Reply Worker::receive(double patience) {
   }
 }
 
+void Worker::blame_any_reference(std::string_view what) const {
+  if (page_->reference_patience > 0)
+    throw BadDefinition(fmt::format("{}: the reference of {:.60} {}", setup_.target, page_->reference_of.data(), what));
+}
+
 Reply Worker::stalled(Seconds waited) {
   stop();
+  blame_any_reference(fmt::format("had not returned after {:g} s", waited.count()));
   if (tool_) return last_reply({Outcome::not_runnable, {}, "a call took too long under compute-sanitizer"});
   return last_reply(Verdict::fail({Check::hang, "no-return",
                                    fmt::format("the call had not returned after {:g} s", waited.count()),
@@ -289,6 +306,7 @@ Reply Worker::lost() {
   if (signalled || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) {
     return last_reply({Outcome::not_runnable, {}, story + "; the machine may be out of memory"});
   }
+  blame_any_reference("ended its process: " + story);
   if (gave_up_on_machine(status, printed)) return last_reply({Outcome::not_runnable, {}, story});
   if (!page_->in_target) throw CannotRun("between two calls of the target, " + story);
   return last_reply(Verdict::fail({Check::crash, "process-died",

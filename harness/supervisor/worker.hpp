@@ -21,6 +21,9 @@ struct WorkerSetup {
   bool verbose = false;  ///< Pass on what workers print.
   std::optional<Trees> trees;
   std::function<void(const std::string&)> take_note;  ///< Gets a worker's notes for the report.
+  std::string target;  ///< For messages.
+  /// The schemas that the first worker described. Every later one must describe the same.
+  std::optional<std::string> schemas;
 };
 
 /// A worker process, replaced whenever it is lost. A crash or a hang comes back as an ordinary verdict.
@@ -74,6 +77,8 @@ class Worker {
   bool listen();
   /// Lets a tool around the process print all that it has, and then stops.
   void wind_up();
+  /// Throws BadDefinition if a reference is running. `what` ends the sentence.
+  void blame_any_reference(std::string_view what) const;
   Reply lost();
   Reply stalled(Seconds waited);
 

@@ -23,6 +23,7 @@ StatusPage* page = nullptr;
 bool on_gpu = false;
 
 Configurations configurations;
+const warpsift_target* references = nullptr;
 
 /// Runs `body`, and turns what it throws into a message and exit 3.
 template <class Body>
@@ -97,7 +98,7 @@ const char* warpsift_worker_start() {
 int warpsift_worker_serve(const warpsift_target* target) {
   return or_end([&]() -> int {
     const std::unique_ptr<Device> device = on_gpu ? open_gpu() : host_device();
-    Server(*target, *device, *page, configurations).serve("");
+    Server(*target, references, *device, *page, configurations).serve("");
   });
 }
 
@@ -106,14 +107,14 @@ int warpsift_worker_serve_emulated(const warpsift_target* target, int graphs) {
     using Client = EmulatedDevice::Client;
     EmulatedDevice device(own_folder() / "emulator",
                           graphs != 0 ? Client::framework : Client::framework_without_graphs);
-    Server(*target, device, *page, configurations).serve("");
+    Server(*target, references, device, *page, configurations).serve("");
   });
 }
 
 int warpsift_worker_serve_plugin(const char* path, const char* about) {
   return or_end([&]() -> int {
     const auto serve = [&](const warpsift_target& target, Device& device) {
-      Server(target, device, *page, configurations).serve(about != nullptr ? about : "");
+      Server(target, references, device, *page, configurations).serve(about != nullptr ? about : "");
     };
     if (on_gpu) {
       const std::unique_ptr<Device> gpu = open_gpu();
@@ -127,6 +128,8 @@ int warpsift_worker_serve_plugin(const char* path, const char* about) {
     return 0;
   });
 }
+
+void warpsift_worker_add_references(const warpsift_target* target) { references = target; }
 
 size_t warpsift_worker_choose(const char* const* options, size_t count) {
   return configurations.choose({options, count});

@@ -171,7 +171,7 @@ class Fuzzer {
     const Outcome outcome = reply.verdict->outcome;
     if (outcome == Outcome::passed || outcome == Outcome::undecided) {
       // The supervisor counts the cases that it hears of.
-      if (reply.verdict->least_shift > 0) {
+      if (reply.verdict->is_worth_telling()) {
         follow(server_.ask(std::move(reply)));
       } else {
         ++server_.page().shares[origin.entry].outcomes[static_cast<std::size_t>(outcome)];

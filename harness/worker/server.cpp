@@ -1,5 +1,7 @@
 #include "harness/worker/server.hpp"
 
+#include <fmt/format.h>
+
 #include <boost/scope_exit.hpp>
 #include <cstdio>
 #include <cstdlib>
@@ -90,12 +92,12 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
   try {
     std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
     if (!launcher)
-      launcher = std::make_unique<TargetLauncher>(target_, plan_.entries[entry], device_, call_, page_,
+      launcher = std::make_unique<TargetLauncher>(target_, references_, plan_.entries[entry], device_, call_, page_,
                                                   [this] { draw_upcoming(); });
     const auto once = [&] {
       device_.begin_case(plan_.seed, patience);
       std::optional<Recorder> recorder;
-      if (!record.empty()) recorder.emplace(*launcher, record, plan_.entries[entry].op->run != nullptr);
+      if (!record.empty()) recorder.emplace(*launcher, record);
       Verdict verdict = run_case(value, plan_.entries[entry].contract,
                                  recorder ? *recorder : static_cast<Launcher&>(*launcher), features);
       launcher->add_remark(verdict);
@@ -105,6 +107,12 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
   } catch (const CannotRun& error) {
     reply.verdict = {Outcome::not_runnable, {}, error.what()};
     reply.hopeless = true;
+  } catch (const schema::Mistake& mistake) {
+    const std::string text = fmt::format("the reference of {} {}", value.op, mistake.what());
+    // Under --in-process there is no supervisor to hear of it.
+    fmt::print(stderr, "{}\n", text);
+    channel_.send(Reply{.news = News::mistake, .text = text});
+    end_worker(exit_bad_input);
   }
   reply.spent = device_.spent();
   return reply;
@@ -141,7 +149,7 @@ void Server::run_batch(const Request& request) {
     const Reply reply = run({entry, index});
     if (reply.verdict->failure || reply.hopeless) {
       ask(reply);
-    } else if (reply.verdict->outcome != Outcome::passed || reply.verdict->least_shift > 0) {
+    } else if (reply.verdict->outcome != Outcome::passed || reply.verdict->is_worth_telling()) {
       tell(reply);
     }
   }

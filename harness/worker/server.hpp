@@ -16,8 +16,9 @@ namespace warpsift {
 /// A worker's side of the conversation: runs what the supervisor asks on one target.
 class Server {
  public:
-  Server(const warpsift_target& target, Device& device, StatusPage& page, Configurations& configurations)
-      : target_(target), device_(device), page_(page), configurations_(configurations) {}
+  /// `references` has the references of the ops that the target's host defines, and may be null.
+  Server(const warpsift_target& target, const warpsift_target* references, Device& device, StatusPage& page, Configurations& configurations)
+      : target_(target), references_(references), device_(device), page_(page), configurations_(configurations) {}
 
   /// Says hello and answers requests. The process ends when the supervisor hangs up.
   [[noreturn]] void serve(const std::string& about);
@@ -45,6 +46,7 @@ class Server {
   void draw_upcoming();
 
   const warpsift_target& target_;
+  const warpsift_target* references_;
   Device& device_;
   StatusPage& page_;
   Configurations& configurations_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/run/guards.hpp"
+#include "harness/worker/reference_instance.hpp"
 #include "harness/worker/runtime.hpp"
 #include "model/errors.hpp"
 
@@ -49,9 +50,10 @@ std::string_view last_line(std::string_view text) {
 
 }  // namespace
 
-TargetLauncher::TargetLauncher(const warpsift_target& target, const Entry& entry, Device& device, Call& call,
+TargetLauncher::TargetLauncher(const warpsift_target& target, const warpsift_target* references, const Entry& entry, Device& device, Call& call,
                                StatusPage& page, std::function<void()> meanwhile)
     : target_(target),
+      references_(references),
       entry_(entry),
       device_(device),
       call_(call),
@@ -134,6 +136,12 @@ void TargetLauncher::replay() {
   const InTarget in_target(page_);
   device_.replay();
   conclude(WARPSIFT_OK, true);
+}
+
+schema::Oracle& TargetLauncher::oracle() {
+  if (oracle_) return *oracle_;
+  if (entry_.contract.schema->built_in) return oracle_.emplace(entry_.contract);
+  return oracle_.emplace(entry_.contract, open_reference(entry_.contract.schema->name, {references_, &target_}, page_));
 }
 
 int64_t TargetLauncher::workspace_bytes() {

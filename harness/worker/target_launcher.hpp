@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "harness/run/launcher.hpp"
+#include "harness/schema/oracle.hpp"
 #include "harness/shared/plan.hpp"
 #include "harness/shared/status_page.hpp"
 #include "harness/worker/device.hpp"
@@ -16,8 +17,9 @@ namespace warpsift {
 class TargetLauncher final : public Launcher {
  public:
   /// Makes an instance of the entry point, or throws CannotRun. All arguments must outlive the launcher.
-  /// `meanwhile` is called while the device works.
-  TargetLauncher(const warpsift_target& target, const Entry& entry, Device& device, Call& call,
+  /// `meanwhile` is called while the device works. `references` has the references of the ops that
+  /// the target's host defines, and may be null.
+  TargetLauncher(const warpsift_target& target, const warpsift_target* references, const Entry& entry, Device& device, Call& call,
                  StatusPage& page, std::function<void()> meanwhile);
 
   Call& new_call() override;
@@ -26,6 +28,7 @@ class TargetLauncher final : public Launcher {
   void launch_on(std::vector<std::byte>& workspace) override;
   void capture() override;
   void replay() override;
+  schema::Oracle& oracle() override;
 
   /// Adds to a failure the message that the target left with its last call, if that call succeeded.
   void add_remark(Verdict& verdict) const;
@@ -44,6 +47,7 @@ class TargetLauncher final : public Launcher {
   void require_ok(int32_t status) const;
 
   const warpsift_target& target_;
+  const warpsift_target* references_;
   const Entry& entry_;
   Device& device_;
   Call& call_;
@@ -55,6 +59,7 @@ class TargetLauncher final : public Launcher {
   std::vector<warpsift_argument> arguments_;
   std::array<char, 8192> message_{};
   std::string remark_;
+  std::optional<schema::Oracle> oracle_;
 };
 
 }  // namespace warpsift

@@ -6,18 +6,33 @@
 
 #include <cstdio>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 #include <warpsift/call.hpp>
 
 namespace warpsift::plugin {
 
+/// The op of an entry point: the name of one that is defined elsewhere, or a `define::Op` of the plugin's own.
+struct EntryOp {
+  // NOLINTBEGIN(google-explicit-constructor): an entry point is written as a list of plain values.
+  EntryOp(const char* name = "") : name(name) {}
+  template <class Op, class = decltype(&Op::schema)>
+  EntryOp(const Op& op) : name(op.name()), schema(op.schema()), reference(op) {}
+  operator const char*() const { return name.c_str(); }
+  // NOLINTEND(google-explicit-constructor)
+
+  std::string name;
+  std::string schema;
+  std::function<void(const warpsift_call&)> reference;
+};
+
 /// One entry point of a plugin.
 struct Entry {
   const char* name;      ///< Letters, digits, '_', '-' and '.'.
-  const char* op;        ///< Such as "sampler.filter".
+  EntryOp op;        ///< Such as "sampler.filter".
   std::string contract;  ///< A JSON object; what it leaves out keeps the op's default.
-  /// Answers every verb but "workspace". Each instance gets its own copy, so a functor may keep state.
+  /// Answers every verb but "workspace" and "reference". Each instance gets its own copy, so a functor may keep state.
   std::function<void(const Call&)> run;
   /// The bytes of scratch that a call needs, from its shapes alone. Asked if the contract has a "workspace".
   size_t (*workspace_bytes)(const Call&) = nullptr;
@@ -29,11 +44,20 @@ namespace detail {
 
 inline std::string describe(const std::vector<Entry>& entries) {
   std::string list;
+  std::map<std::string, std::string> schemas;
   for (const Entry& entry : entries) {
-    list += std::string(list.empty() ? "" : ",") + R"({"name":")" + entry.name + R"(","op":")" + entry.op +
+    if (entry.op.reference) schemas.emplace(entry.op.name, entry.op.schema);
+    list += std::string(list.empty() ? "" : ",") + R"({"name":")" + entry.name + R"(","op":")" + entry.op.name +
             R"(","contract":)" + entry.contract + R"(,"left_out":)" + entry.left_out + "}";
   }
-  return R"({"entries":[)" + list + "]}";
+  std::string ops;
+  for (const auto& [name, schema] : schemas) ops.append(ops.empty() ? "\"" : ",\"").append(name).append("\":").append(schema);
+  return R"({"entries":[)" + list + (ops.empty() ? "]}" : R"(],"ops":{)" + ops + "}}");
+}
+
+/// Whether an instance of this name is made from the entry point. That of its op's reference is too.
+inline bool serves(const Entry& entry, std::string_view name) {
+  return name == entry.name || (entry.op.reference && name == "reference:" + entry.op.name);
 }
 
 inline int32_t call(void* instance, const warpsift_call* raw) {
@@ -44,7 +68,9 @@ inline int32_t call(void* instance, const warpsift_call* raw) {
   try {
     Entry& entry = *static_cast<Entry*>(instance);
     const Call call(*raw);
-    if (call.verb() != "workspace") {
+    if (call.verb() == "reference") {
+      entry.op.reference(*raw);
+    } else if (call.verb() != "workspace") {
       entry.run(call);
     } else if (entry.workspace_bytes != nullptr) {
       *call["bytes"].data<int64_t>() = static_cast<int64_t>(entry.workspace_bytes(call));
@@ -67,7 +93,7 @@ const warpsift_target* target() {
   static const warpsift_target table{[] { return description.c_str(); },
                                      [](const char* name, char* message, size_t message_size) -> void* {
                                        for (const Entry& entry : entries()) {
-                                         if (std::string_view(name) == entry.name) return new Entry(entry);
+                                         if (serves(entry, name)) return new Entry(entry);
                                        }
                                        std::snprintf(message, message_size, "no entry point is named %s",
                                                      name);

@@ -36,6 +36,12 @@ int warpsift_worker_serve_emulated(const warpsift_target* target, int graphs);
 int warpsift_worker_serve_plugin(const char* path, const char* about);
 
 /**
+ * Lets ops that the host defines judge a plugin. `target` makes their instances "reference:OP", and the host
+ * puts their schemas in `about`. Call it before serving.
+ */
+void warpsift_worker_add_references(const warpsift_target* target);
+
+/**
  * Picks one of several ways to run a kernel, such as an autotuner's configurations, and returns its index.
  * The case is run again until each has been picked. A finding quotes the options that it ran under.
  */

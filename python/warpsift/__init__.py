@@ -4,12 +4,54 @@
     def mask(logits, top_k):
         return my_kernel(logits, top_k)
 
-`warpsift check --target mine.py:mask` then tests it. See docs/attaching.md.
+`warpsift check --target mine.py:mask` then tests it. See docs/attaching.md, and docs/defining.md for an op
+of your own.
 """
 
 from warpsift._entry import Entry, target
 from warpsift._errors import BadTarget, Declined, Unavailable
 from warpsift._extension import extension
+from warpsift._files import plugin
 from warpsift._host import compiling, device
+from warpsift._ops.definition import op
+from warpsift._ops.domains import (
+    BitMask,
+    Count,
+    Flag,
+    Floats,
+    Indices,
+    Integer,
+    Integers,
+    Lengths,
+    Number,
+    Offsets,
+    PageTable,
+    Quantized,
+)
+from warpsift._ops.sizes import Size
 
-__all__ = ["BadTarget", "Declined", "Entry", "Unavailable", "compiling", "device", "extension", "target"]
+__all__ = [
+    "BadTarget",
+    "BitMask",
+    "Count",
+    "Declined",
+    "Entry",
+    "Flag",
+    "Floats",
+    "Indices",
+    "Integer",
+    "Integers",
+    "Lengths",
+    "Number",
+    "Offsets",
+    "PageTable",
+    "Quantized",
+    "Size",
+    "Unavailable",
+    "compiling",
+    "device",
+    "extension",
+    "op",
+    "plugin",
+    "target",
+]

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from warpsift._errors import BadTarget
+from warpsift._ops.definition import Op
+from warpsift._parameters import Parameters
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -17,29 +19,11 @@ _GENERAL_PARAMETERS = ("stream", "workspace")
 _MARK = "__warpsift_entries__"
 
 
-class Parameters:
-    """The arguments that a function asks for. A parameter with a default other than None is left alone."""
-
-    def __init__(self, function: Callable[..., Any], *, skip_self: bool = False) -> None:
-        self.names: list[str] = []
-        self.optional: list[str] = []
-        self.takes_rest = False
-        for parameter in list(inspect.signature(function).parameters.values())[int(skip_self) :]:
-            if parameter.kind is parameter.VAR_KEYWORD:
-                self.takes_rest = True
-            elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
-                raise BadTarget(f"{function!r}: arguments are passed by name, and {parameter} cannot be")
-            elif parameter.default is parameter.empty or parameter.default is None:
-                self.names.append(parameter.name)
-                if parameter.default is None:
-                    self.optional.append(parameter.name)
-
-
 class Entry:
     """One entry point. `target` is the usual way to make one; an adapter may make them in a loop.
 
     Args:
-        op: Such as "sampler.filter".
+        op: Such as "sampler.filter", or an op that `warpsift.op` has defined.
         kernel: A function, or a class with a public method for each verb of a stateful op.
         name: Letters, digits, '_', '-' and '.'. By default the kernel's name.
         arrays: What the tensors arrive as.
@@ -55,7 +39,7 @@ class Entry:
 
     def __init__(
         self,
-        op: str,
+        op: str | Op,
         kernel: Callable[..., Any],
         *,
         name: str | None = None,
@@ -67,7 +51,7 @@ class Entry:
         left_out: Mapping[str, str] | None = None,
         **contract: Any,
     ) -> None:
-        self.op = op
+        self.op = op.name if isinstance(op, Op) else op
         self.kernel = kernel
         self.name: str = name or getattr(kernel, "__name__", "")
         self.arrays = arrays
@@ -155,13 +139,13 @@ def _verbs(kernel: Callable[..., Any]) -> dict[str, Parameters]:
     }
 
 
-def target(op: str, **keywords: Any) -> Callable[[Kernel], Kernel]:
+def target(op: str | Op, **keywords: Any) -> Callable[[Kernel], Kernel]:
     """Marks a function or a class as an entry point for `op`, and returns it unchanged.
 
     The keywords are those of `Entry`. Stack the decorator, with a `name` each, to test several contracts.
     """
-    if not isinstance(op, str):
-        raise BadTarget('warpsift.target needs the name of an op, as in @warpsift.target("sampler.filter")')
+    if not isinstance(op, str | Op):
+        raise BadTarget('warpsift.target needs an op or its name, as in @warpsift.target("sampler.filter")')
 
     def mark(kernel: Kernel) -> Kernel:
         setattr(kernel, _MARK, [Entry(op, kernel, **keywords), *entries_of(kernel)])

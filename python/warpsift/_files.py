@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
 from warpsift import _search_path
 from warpsift._entry import Entry, distinct, entries_of
 from warpsift._errors import BadTarget
+from warpsift.adapters import Plugin
+
+_plugins: list[Plugin] = []
 
 
-def load(path: Path, name: str | None) -> list[Entry]:
+def plugin(path: str | os.PathLike[str]) -> None:
+    """Makes a compiled plugin the target of the calling file, so that ops defined in Python can judge it.
+
+    A relative path starts at the folder of that file.
+    """
+    caller = Path(sys._getframe(1).f_code.co_filename)
+    _plugins.append(Plugin(caller.parent / path))
+
+
+def load(path: Path, name: str | None) -> list[Entry] | Plugin:
     """Imports the file, and returns the entry points of the function or entry `name`, or all of them."""
     if not path.is_file():
         raise BadTarget(f"{path}: no such file")
@@ -23,6 +36,12 @@ def load(path: Path, name: str | None) -> list[Entry]:
     spec.loader.exec_module(module)
 
     entries = distinct(entry for value in list(vars(module).values()) for entry in entries_of(value))
+    if _plugins and name is None:
+        if entries or len(_plugins) > 1:
+            raise BadTarget(f"{path}: a file that calls warpsift.plugin(...) can have no other target")
+        if not _plugins[0].path.is_file():
+            raise BadTarget(f"{path}: warpsift.plugin: {_plugins[0].path}: no such file")
+        return _plugins[0]
     if not entries:
         raise BadTarget(f"{path}: nothing in it is decorated with @warpsift.target(...)")
     if name is None:

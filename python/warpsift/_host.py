@@ -41,9 +41,13 @@ def serve_emulated(target: _abi.Target, *, graphs: bool) -> int:
     return int(_library.warpsift_worker_serve_emulated(ctypes.byref(target), graphs))
 
 
-def serve_plugin(path: Path, about: str) -> int:
-    """The same for a plugin, with the keys of the JSON object `about` added to its description."""
+def serve_plugin(path: Path, about: str, references: _abi.Target) -> int:
+    """The same for a plugin, with the keys of the JSON object `about` added to its description.
+
+    `references` serves those of the ops that are defined in Python.
+    """
     assert _library is not None
+    _library.warpsift_worker_add_references(ctypes.byref(references))
     return int(_library.warpsift_worker_serve_plugin(os.fsencode(path), about.encode()))
 
 

@@ -12,8 +12,9 @@ from typing import Any, Protocol
 
 from warpsift import _abi
 from warpsift._conversion import first_replacement, representable
-from warpsift._entry import Entry, Parameters
+from warpsift._entry import Entry
 from warpsift._errors import Unavailable
+from warpsift._parameters import Parameters
 
 
 class Arrays(Protocol):

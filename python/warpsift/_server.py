@@ -12,10 +12,19 @@ from typing import Any
 
 from warpsift import _abi
 from warpsift._entry import Entry
-from warpsift._errors import Declined, Unavailable
+from warpsift._errors import BadTarget, Declined, Unavailable
 from warpsift._host import compiling
 from warpsift._instance import Instance
 from warpsift._machine_faults import causes_of, machine_fault_in
+from warpsift._ops.definition import DEFINED
+from warpsift._ops.reference import Reference
+
+_REFERENCE = "reference:"
+
+
+def schemas() -> dict[str, Any]:
+    """The key "ops" of a description."""
+    return {name: op.schema for name, op in DEFINED.items()}
 
 
 class Server:
@@ -23,9 +32,9 @@ class Server:
 
     def __init__(self, entries: Sequence[Entry], about: Mapping[str, Any]) -> None:
         self._entries = {entry.name: entry for entry in entries}
-        description = {**about, "entries": [entry.description() for entry in entries]}
+        description = {**about, "ops": schemas(), "entries": [entry.description() for entry in entries]}
         self._description = ctypes.create_string_buffer(json.dumps(description).encode())
-        self._instances: dict[int, Instance] = {}
+        self._instances: dict[int, Instance | Reference] = {}
         self._handles = itertools.count(1)
         self.table = _abi.Target(
             _abi.Describe(lambda: ctypes.addressof(self._description)),
@@ -38,7 +47,8 @@ class Server:
     def _create(self, name: bytes, message: int, message_size: int) -> int | None:
         try:
             with compiling():
-                instance = Instance(self._entries[name.decode()])
+                op = DEFINED.get(name.decode().removeprefix(_REFERENCE)) if b":" in name else None
+                instance = Reference(op) if op else Instance(self._entries[name.decode()])
         except BaseException as error:
             _say(_explained(error, message_size), message, message_size)
             return None
@@ -48,10 +58,13 @@ class Server:
 
     def _call(self, handle: int, pointer: ctypes._Pointer[_abi.Call]) -> int:
         call = pointer.contents
+        instance = self._instances[handle]
         try:
-            remark = self._instances[handle].call(call)
+            remark = instance.call(call)
         except BaseException as error:
             status, text = _outcome(error, call.message_size)
+            if isinstance(instance, Reference) and isinstance(error, BadTarget):
+                text = f"{instance.place}: {error}"
             _say(text, call.message, call.message_size)
             return status
         if remark:
@@ -83,7 +96,7 @@ def _explained(error: BaseException, room: int) -> str:
         summary = " ".join("".join(traceback.format_exception_only(cause)).split())
         headline = f"Caused by {summary[:300]}\n{headline}"
     here = Path(__file__).parent
-    own = (here, here / "_emulation")
+    own = (here, here / "_emulation", here / "_ops")
     stack = [
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent not in own
     ]

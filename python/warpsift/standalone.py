@@ -15,9 +15,10 @@ from typing import Any
 
 from warpsift import _extension, _host, worker
 from warpsift._emulation import interpreter
-from warpsift._entry import Entry, Parameters
+from warpsift._entry import Entry
 from warpsift._errors import BadTarget, Unavailable
 from warpsift._excerpt import STAND_INS, Excerpt
+from warpsift._parameters import Parameters
 from warpsift.adapters import Plugin
 
 _EMULATED = "emulated"
@@ -38,7 +39,9 @@ def entry():
     def target(op, **keywords):
         return lambda kernel: Entry(op, kernel, **keywords) or kernel
 
-    stand_in = types.SimpleNamespace(Entry=Entry, target=target, BadTarget=ValueError, testing=None)
+    # The sizes and the domains of an op that the file defines are mocks.
+    stand_in = unittest.mock.MagicMock(Entry=Entry, target=target, BadTarget=ValueError)
+    stand_in.op = lambda *name, **schema: lambda reference: reference
     vars(stand_in).update({stand_ins})
     spec = importlib.util.spec_from_file_location("repro_target", TARGET)
     module = importlib.util.module_from_spec(spec)
@@ -79,7 +82,9 @@ def _describe(entry: Entry, about: dict[str, Any], needs_gpu: bool) -> dict[str,
         offered = [name for name in STAND_INS if name != "extension" or _extension.was_used()]
         for name in offered:
             excerpt.stand_in(name)
-        excerpt.imports.update(f"import {name}" for name in ("importlib.util", "os", "sys", "types"))
+        excerpt.imports.update(
+            f"import {name}" for name in ("importlib.util", "os", "sys", "types", "unittest.mock")
+        )
         stand_ins = ", ".join(f"{name}={name}" for name in offered)
         excerpt.statements.append(_FIXTURE.format(path=about["path"], name=entry.name, stand_ins=stand_ins))
         access = {"fixture": "entry", "kernel": "entry.kernel", "workspace_bytes": "entry.workspace_bytes"}

@@ -10,11 +10,14 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import warpsift
 from warpsift import _emulation, _files, _git, _host, _libraries, _search_path, _triton
 from warpsift._entry import Entry
 from warpsift._errors import BadTarget, Unavailable
 from warpsift._instance import arrays_named
-from warpsift._server import Server
+from warpsift._ops.domains import Domain
+from warpsift._ops.sizes import Expression
+from warpsift._server import Server, schemas
 from warpsift.adapters import Plugin
 
 _BAD_USAGE, _COULD_NOT_RUN = 2, 3
@@ -47,6 +50,26 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
     return served, about
 
 
+def _place_of(error: BaseException) -> str:
+    """The user's line from which a size or a domain raised. Other errors name their place themselves."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if Path(frames[-1].filename).name != "sizes.py":
+        return ""
+    user = next(frame for frame in reversed(frames) if Path(frame.filename).parent.name != "_ops")
+    return f"{user.filename}:{user.lineno}: "
+
+
+def _misuses_a_domain(error: BaseException) -> bool:
+    """Whether Python itself refused a call of a size, a domain or `op`, or a name that warpsift lacks."""
+    if isinstance(error, AttributeError):
+        return error.obj is warpsift or isinstance(error.obj, Expression | Domain)
+    names = [
+        name for name in warpsift.__all__ if getattr(warpsift, name).__module__.startswith("warpsift._ops")
+    ]
+    pattern = rf"^({'|'.join(names)}|Domain)(\.__init__)?\(\)|'(Size|Expression)'|^warpsift\._ops"
+    return isinstance(error, TypeError) and re.search(pattern, str(error)) is not None
+
+
 def main(arguments: list[str]) -> int:
     """Serves the target, and returns the exit status."""
     if len(arguments) != 1 or "WARPSIFT_WORKER_LIBRARY" not in os.environ:
@@ -58,15 +81,19 @@ def main(arguments: list[str]) -> int:
         with _host.compiling():
             served, about = load(arguments[0])
     except (BadTarget, Unavailable) as error:
-        print(error, file=sys.stderr)
+        print(f"{_place_of(error)}{error}", file=sys.stderr)
         return _BAD_USAGE if isinstance(error, BadTarget) else _COULD_NOT_RUN
-    except (Exception, SystemExit):
+    except (Exception, SystemExit) as error:
+        if _misuses_a_domain(error):
+            print(f"{traceback.format_exc()}{arguments[0]} has a mistake in a schema", file=sys.stderr)
+            return _BAD_USAGE
         print(f"{traceback.format_exc()}{sys.executable} could not import {arguments[0]}", file=sys.stderr)
         return _COULD_NOT_RUN
     if isinstance(served, Plugin):
         if served.entries is not None:
             about["entries"] = [dict(entry) for entry in served.entries]
-        return _host.serve_plugin(served.path, json.dumps(about))
+        references = Server([], {})
+        return _host.serve_plugin(served.path, json.dumps({**about, "ops": schemas()}), references.table)
     server = Server(served, about)
     if _host.device() == "cuda" or all(entry.arrays == "numpy" for entry in served):
         return _host.serve(server.table)

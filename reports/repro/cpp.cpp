@@ -101,6 +101,7 @@ class CppWriter {
     if (call.verb == "run" && repro_.workspace != Workspace::none)
       tensors =
           format("with_workspace({}, {})", repro_.workspace == Workspace::zeroed ? "0" : "0x7E", tensors);
+    if (call.mode != CallMode::launch) return text + format("  {}({});\n", name_of(call.mode), tensors);
     return text + format("  call({}, {});\n", quoted(call.verb, cpp), tensors);
   }
 
@@ -129,6 +130,13 @@ class CppWriter {
         text += format("  EXPECT(guards_intact({}));\n",
                        variable(repro_, repro_.calls.size() - 1, argument.name));
       return text;
+    }
+    if (!repro_.equal.empty()) {
+      const auto bits = [&](const Condition& element) {
+        const Assertion at = assertion_of(repro_, element);
+        return format("{}.bits({{{}}})", at.tensor, fmt::join(at.index, ", "));
+      };
+      return format("\n  EXPECT({} == {});\n", bits(repro_.equal[0]), bits(repro_.equal[1]));
     }
     const std::optional<Claim>& claim = detail_of(repro_.finding.failure).claim;
     if (!claim) return "";

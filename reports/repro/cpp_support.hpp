@@ -131,7 +131,7 @@ Tensor scalar(const char* name, DType dtype, T value) {
   return Tensor(name, input, on_host, dtype, {}).holding<T>({value});
 }
 
-void call(const char* verb, const std::vector<Tensor>& tensors) {
+int32_t enqueue(const char* verb, const std::vector<Tensor>& tensors) {
   static const int64_t none = 0;
   std::vector<Argument> arguments;
   for (const Tensor& t : tensors) {
@@ -140,7 +140,10 @@ void call(const char* verb, const std::vector<Tensor>& tensors) {
                          ndim ? t.shape.data() : &none, ndim ? t.strides.data() : &none, 0});
   }
   const Call request{verb, arguments.data(), arguments.size(), stream, message, sizeof message - 1};
-  const int32_t status = plugin->call(instance, &request);
+  return plugin->call(instance, &request);
+}
+
+void finish(int32_t status) {
   const cudaError_t launched = cudaGetLastError(), finished = cudaStreamSynchronize(stream);
   if (finished != cudaSuccess) quit(1, "FAILED: the kernel faulted", cudaGetErrorString(finished));
   if (status == 1) quit(0, "skipped: the plugin declines this input", message);
@@ -148,6 +151,8 @@ void call(const char* verb, const std::vector<Tensor>& tensors) {
   if (status != 0) quit(1, "FAILED: a valid input was refused", message);
   if (launched != cudaSuccess) quit(1, "FAILED: the launch failed", cudaGetErrorString(launched));
 }
+
+void call(const char* verb, const std::vector<Tensor>& tensors) { finish(enqueue(verb, tensors)); }
 
 void load(const char* path, const char* entry) {
   need(cudaStreamCreateWithFlags(&stream, cudaStreamDefault));
@@ -188,7 +193,35 @@ std::vector<Tensor> with_workspace(char byte, std::vector<Tensor> tensors) {
   return tensors;
 }
 )text"},
-                                         {"count(", R"text(
+                                         {"  capture(", R"text(
+cudaGraphExec_t graph;
+std::vector<Tensor> captured;
+
+// Warms the kernel up, as an engine does, and captures it in a CUDA graph.
+void capture(const std::vector<Tensor>& tensors) {
+  call("run", captured = tensors);
+  cudaGraph_t recorded = nullptr;
+  need(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  const int32_t status = enqueue("run", tensors);
+  const cudaError_t ended = cudaStreamEndCapture(stream, &recorded);
+  if (ended != cudaSuccess) quit(1, "FAILED: the call cannot be captured", cudaGetErrorString(ended));
+  finish(status);
+  need(cudaGraphInstantiateWithFlags(&graph, recorded, 0));
+}
+)text"},
+{"  replay(", R"text(
+// Puts the contents of these tensors in the captured ones, replays the graph, and copies the results back.
+void replay(const std::vector<Tensor>& tensors) {
+  const auto copy_all = [](const std::vector<Tensor>& to, const std::vector<Tensor>& from) {
+    for (size_t i = 0; i < to.size(); ++i) to[i].copy(to[i].buffer, from[i].buffer, to[i].room, cudaMemcpyDeviceToDevice);
+  };
+  copy_all(captured, tensors);
+  need(cudaGraphLaunch(graph, stream));
+  finish(0);
+  copy_all(tensors, captured);
+}
+)text"},
+{"count(", R"text(
 template <class Matches>
 int64_t count(int64_t first, int64_t end, Matches matches) {
   int64_t found = 0;

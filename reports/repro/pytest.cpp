@@ -145,6 +145,7 @@ class PytestWriter {
     for (const RecordedArgument& argument : call.arguments) {
       if (!argument.is_scalar()) text += declaration(argument, variable(repro_, number, argument.name));
     }
+    if (call.mode == CallMode::replay) return text + replay_text(number);
     std::vector<std::string> words = keywords(number, call.verb);
     const PythonEntry::Parameters& parameters = entry_.verbs.at(call.verb);
     if (call.verb == "run" && repro_.workspace != Workspace::none &&
@@ -156,9 +157,23 @@ class PytestWriter {
     }
     const std::string function = entry_.is_class ? "instance." + call.verb : entry_.kernel;
     std::vector<std::string> outputs = returned(number);
-    if (outputs.empty()) return text + statement(function, words);
-    outputs.insert(outputs.begin(), "result");
-    return text + statement("result = " + function, words) + statement("store", outputs);
+    if (!outputs.empty()) outputs.insert(outputs.begin(), "result");
+    const std::string launch = outputs.empty() ? statement(function, words) : statement("result = " + function, words) + statement("store", outputs);
+    if (call.mode == CallMode::launch) return text + launch;
+    std::string indented = "    " + boost::replace_all_copy(launch, "\n    ", "\n        ");
+    return format("{}\n    def launch():\n{}\n    graph = capture(launch)\n", text, indented);
+  }
+
+  /// The graph is that of the first call.
+  std::string replay_text(std::size_t number) const {
+    std::vector<std::string> words{"graph"};
+    for (const RecordedArgument& argument : repro_.calls[number].arguments) {
+      if (!argument.on_host)
+        words.push_back(format("({}, {})", variable(repro_, 0, argument.name), variable(repro_, number, argument.name)));
+    }
+    const PythonEntry::Parameters& parameters = entry_.verbs.at("run");
+    const bool zeroes = repro_.workspace == Workspace::zeroed && (parameters.takes_rest || contains(parameters.names, "workspace"));
+    return (zeroes ? "    workspace[:] = 0\n" : "") + statement("replay", words);
   }
 
   std::string condition_text(const Condition& condition) const {
@@ -188,6 +203,13 @@ class PytestWriter {
                          variable(repro_, repro_.calls.size() - 1, argument.name));
       }
       return text;
+    }
+    if (!repro_.equal.empty()) {
+      const auto bits = [&](const Condition& element) {
+        const Assertion at = assertion_of(repro_, element);
+        return format("bits({})[{}].item()", at.tensor, fmt::join(at.index, ", "));
+      };
+      return text + format("    assert {} == {}\n", bits(repro_.equal[0]), bits(repro_.equal[1]));
     }
     const std::optional<Claim>& claim = detail_of(repro_.finding.failure).claim;
     if (!claim) return text;

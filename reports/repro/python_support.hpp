@@ -34,7 +34,7 @@ def representable(value, dtype):
     return xp.where(wide < limit, wide, 2**31 - 1)
 
 
-def store(result, **outputs):
+def store(result, /, **outputs):
     """Copies what a call returned into the leading rows of its outputs."""
     if not isinstance(result, Mapping):
         result = dict(zip(outputs, result if isinstance(result, tuple) else (result,), strict=True))
@@ -50,7 +50,27 @@ def store(result, **outputs):
             assert value.ndim == output.ndim and value.shape[1:] == output.shape[1:]
             output[: len(value)] = representable(value, output.dtype)
 )"},
-                                            {"guards_intact(", R"(
+                                            {"= capture(", R"(
+
+def capture(launch):
+    """Warms the kernel up, as an engine does, and captures it in a CUDA graph."""
+    launch()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        launch()
+    return graph
+)"},
+{"  replay(", R"(
+
+def replay(graph, *pairs):
+    """Puts new contents in the captured tensors, replays the graph, and copies the results back."""
+    for captured, new in pairs:
+        BUFFERS[id(captured)].copy_(BUFFERS[id(new)])
+    graph.replay()
+    for captured, new in pairs:
+        BUFFERS[id(new)].copy_(BUFFERS[id(captured)])
+)"},
+{"guards_intact(", R"(
 
 def guards_intact(values):
     """Whether every byte around and between its elements is as it was. It wipes the elements."""

@@ -10,6 +10,10 @@ std::optional<std::string> why_no_repro(const Failure& failure) {
   switch (failure.check) {
     case Check::error:
     case Check::crash:
+    case Check::padding:
+    case Check::graph:
+    case Check::repeat:
+    case Check::batch:
       return std::nullopt;
     case Check::memory:
       if (failure.rule == "out-of-bounds" || failure.rule == "misaligned") return std::nullopt;
@@ -18,7 +22,7 @@ std::optional<std::string> why_no_repro(const Failure& failure) {
       if (detail_of(failure).claim) return std::nullopt;
       return fmt::format("no one assertion states how it broke the rule {}", failure.rule);
     default:
-      return fmt::format("its check is {}, and only oracle, memory, error and crash findings have one",
+      return fmt::format("its check is {}, and history, distribution, race and hang findings have none",
                          name_of(failure.check));
   }
 }

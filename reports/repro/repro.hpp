@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/detail.hpp"
 #include "model/report.hpp"
 #include "model/transcript.hpp"
 
@@ -21,6 +22,8 @@ struct Repro {
   std::vector<RecordedCall> calls;
   Workspace workspace = Workspace::none;
   int64_t runs = 1;  ///< More for a failure that comes and goes.
+  /// Two elements of the last two calls that must have the same bits, in place of a claim. Mostly there are none.
+  std::vector<Condition> equal;
 };
 
 /// Files by name. The program comes with one for each input that is too large to be literal.

@@ -17,11 +17,6 @@ constexpr int64_t most_explicit_ids = 128;
 constexpr int64_t most_explicit_values = 32;
 
 template <class T>
-void erase_run(std::vector<T>& items, int64_t first, int64_t count) {
-  if (!items.empty()) items.erase(items.begin() + first, items.begin() + first + count);
-}
-
-template <class T>
 void erase_columns(std::vector<std::vector<T>>& rows, int64_t first, int64_t count) {
   for (std::vector<T>& row : rows) erase_run(row, first, count);
 }

@@ -68,13 +68,6 @@ Batch copies_of_token(const Batch& batch, int64_t token, int64_t height) {
   return copies;
 }
 
-DType plainest_dtype(const std::vector<DType>& allowed) {
-  for (const DType plain : {DType::float32, DType::int32}) {
-    if (contains(allowed, plain)) return plain;
-  }
-  return allowed.front();
-}
-
 Traits batch_traits(const Batch& batch, const Contract& contract) {
   Traits traits;
   const auto add = [&](bool holds, std::string_view trait) {

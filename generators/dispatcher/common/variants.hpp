@@ -20,9 +20,6 @@ Batch batch_at_step(Batch batch, const Step& step);
 /// The batch with harmless padding, if it has garbage anywhere.
 std::optional<Batch> quiet_batch(Batch batch);
 
-/// float32 or int32 if `allowed` has it, and otherwise its first.
-DType plainest_dtype(const std::vector<DType>& allowed);
-
 /// What sets the batch apart from the plainest that the contract allows.
 Traits batch_traits(const Batch& batch, const Contract& contract);
 

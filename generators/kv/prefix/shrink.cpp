@@ -9,11 +9,6 @@ namespace {
 
 using PrefixSearch = Shrinking<PrefixRecipe>;
 
-template <class T>
-void erase_run(std::vector<T>& items, int64_t first, int64_t count) {
-  items.erase(items.begin() + first, items.begin() + first + count);
-}
-
 /// Removes requests and every mention of them, and renumbers the rest.
 void erase_requests(PrefixRecipe& recipe, int64_t first, int64_t count) {
   erase_run(recipe.requests, first, count);

@@ -96,9 +96,4 @@ std::optional<std::string> outside(const CallForm& form, const Contract& contrac
   return std::nullopt;
 }
 
-bool worth_trying(const Contract& contract, std::string_view size, int64_t from, int64_t to) {
-  return from == to || !contains(contract.recompiles_on, size) || !contract.limit(size).values.empty() ||
-         std::has_single_bit(static_cast<uint64_t>(to));
-}
-
 }  // namespace warpsift::sampler

@@ -42,7 +42,4 @@ struct CallForm {
 /// Why a call of this form is outside the contract, if it is.
 std::optional<std::string> outside(const CallForm& form, const Contract& contract);
 
-/// Whether a shrinker may go from one value of a size to another. Each new one may cost a compilation.
-bool worth_trying(const Contract& contract, std::string_view size, int64_t from, int64_t to);
-
 }  // namespace warpsift::sampler

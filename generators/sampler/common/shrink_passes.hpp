@@ -2,7 +2,7 @@
 #pragma once
 
 #include "generators/sampler/common/domain.hpp"
-#include "generators/shrinking.hpp"
+#include "generators/shrink_fields.hpp"
 
 namespace warpsift::sampler {
 

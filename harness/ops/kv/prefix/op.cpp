@@ -8,9 +8,9 @@ namespace warpsift::kv {
 namespace {
 
 std::vector<ArgumentSpec> prefix_arguments() {
-  constexpr std::string_view list = "host int64 list";
-  constexpr std::string_view source = "dtype [tokens, heads, head_size]";
-  constexpr std::string_view cache = "dtype [blocks, block_size, heads, head_size]";
+  constexpr const char* list = "host int64 list";
+  constexpr const char* source = "dtype [tokens, heads, head_size]";
+  constexpr const char* cache = "dtype [blocks, block_size, heads, head_size]";
   return {
       {"block_size", Role::input, false, "integer", "reset: the slots in a block", true},
       {"blocks", Role::input, false, "integer", "reset: the blocks in the pool, any dummy block included",

@@ -11,10 +11,10 @@ namespace warpsift::kv {
 namespace {
 
 std::vector<ArgumentSpec> write_arguments() {
-  constexpr std::string_view source = "dtype [tokens, heads, head_size]";
-  constexpr std::string_view cache = "dtype [blocks, block_size, heads, head_size]";
-  constexpr std::string_view per_token = "index [tokens]";
-  constexpr std::string_view scale = "float32 [1] or [heads]";
+  constexpr const char* source = "dtype [tokens, heads, head_size]";
+  constexpr const char* cache = "dtype [blocks, block_size, heads, head_size]";
+  constexpr const char* per_token = "index [tokens]";
+  constexpr const char* scale = "float32 [1] or [heads]";
   return {
       {"key", Role::input, false, source, "One row a token, padding included; not under MLA"},
       {"value", Role::input, false, source, "One row a token, padding included; not under MLA"},

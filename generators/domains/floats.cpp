@@ -1,0 +1,220 @@
+// The domain "floats". Its patterns use no function of libm, so that they are the same on every machine.
+#include <algorithm>
+#include <cmath>
+
+#include "generators/domains/expansion.hpp"
+#include "generators/noise.hpp"
+#include "generators/shrink_fields.hpp"
+#include "model/float8.hpp"
+
+namespace warpsift::schema {
+namespace {
+
+enum class FloatPattern {
+  grid,        ///< Multiples of 1/4, whose sums and products are exact.
+  ones,        ///< One value everywhere.
+  normal,      ///< About normally distributed.
+  uniform,     ///< Evenly over the domain's range if it has one.
+  ties,        ///< Three values.
+  constant,    ///< One awkward value for each line.
+  cancelling,  ///< Neighbours that nearly cancel.
+  shifted,     ///< A small spread around a large mean.
+  negative,    ///< All below zero.
+  wide,        ///< Magnitudes over 16 powers of two.
+  outliers,    ///< A few values 256 times the rest.
+  rows,        ///< Each line has its own magnitude, and some are zero.
+  sparse       ///< Mostly zero.
+};
+constexpr std::array<std::string_view, 13> float_patterns{
+    "grid",    "ones",     "normal", "uniform",  "ties", "constant", "cancelling",
+    "shifted", "negative", "wide",   "outliers", "rows", "sparse"};
+
+/// Three of these can be multiplied in float32, so the order of a kernel's products does not matter.
+constexpr double usual_bound = 0x1p30;
+
+double fraction_of(uint32_t bits) { return bits * 0x1p-32; }
+
+/// The sum of three even draws, which has a deviation of 1 and lies within -3 and 3.
+double bell_of(uint32_t bits) {
+  return (static_cast<double>((bits & 2047) + (bits >> 11 & 2047) + 2 * (bits >> 22)) - 3069.7) / 1024;
+}
+
+/// An element of a pattern, of a magnitude of at most 4.
+double pattern_value(FloatPattern pattern, uint64_t key, uint32_t at) {
+  const uint32_t bits = noise32(key, at);
+  const auto line_bits = static_cast<uint32_t>(key >> 20);
+  switch (pattern) {
+    case FloatPattern::grid:
+      return (static_cast<double>(bits % 17) - 8) / 4;
+    case FloatPattern::ones:
+      return 1;
+    case FloatPattern::normal:
+      return bell_of(bits);
+    case FloatPattern::uniform:
+      return 2 * fraction_of(bits) - 1;
+    case FloatPattern::ties:
+      return bell_of(noise32(key, bits % 3));
+    case FloatPattern::constant:
+      return bell_of(line_bits);
+    case FloatPattern::cancelling:
+      return (at % 2 == 0 ? 1 : -1) * bell_of(noise32(~key, at / 2)) + bell_of(bits) / 64;
+    case FloatPattern::shifted:
+      return 2 + bell_of(bits) / 32;
+    case FloatPattern::negative:
+      return -std::abs(bell_of(bits)) - 0.25;
+    case FloatPattern::wide:
+      return std::ldexp(bell_of(bits), -static_cast<int>(noise32(~key, at) >> 28));
+    case FloatPattern::outliers:
+      return noise32(~key, at) >> 27 == 0 ? bell_of(bits) : bell_of(bits) / 256;
+    case FloatPattern::rows:
+      return line_bits % 4 == 0 ? 0 : std::ldexp(bell_of(bits), -static_cast<int>(line_bits >> 28));
+    case FloatPattern::sparse:
+      return noise32(~key, at) >> 29 == 0 ? bell_of(bits) : 0;
+  }
+  return 0;
+}
+
+/// The value of the dtype that is nearest to `bound` on the side of `direction`.
+double inward(DType dtype, double bound, double direction) {
+  bound = std::clamp(bound, -largest_of(dtype), largest_of(dtype));
+  double value = nearest(dtype, bound);
+  for (double step = std::max(std::abs(bound) * 0x1p-25, 0x1p-150); (value - bound) * direction < 0; step *= 2)
+    value = nearest(dtype, bound + direction * step);
+  return value;
+}
+
+double garbage_value(Garbage garbage, DType dtype, double stale) {
+  switch (garbage) {
+    case Garbage::zero:
+      return 0;
+    case Garbage::stale:
+      return stale;
+    case Garbage::huge:
+      return std::copysign(largest_of(dtype), stale);
+    case Garbage::infinite:
+      return std::copysign(INFINITY, stale);
+    case Garbage::nan:
+      break;
+  }
+  return NAN;
+}
+
+class Floats final : public Domain {
+ public:
+  std::string_view name() const override { return "floats"; }
+
+  void read(Field& field, const Schema& schema, Argument& argument) override {
+    field.check(!argument.dtype || (!is_integer(*argument.dtype) && argument.dtype != DType::float64), "dtype",
+                "must be float32, float16, bfloat16, float8_e4m3fn or float8_e5m2");
+    field.optional("low", low_, -usual_bound);
+    field.optional("high", high_, std::max(usual_bound, low_));
+    field.check(std::isfinite(low_) && std::isfinite(high_) && low_ <= high_, "high",
+                "must be finite, and at least low");
+    field.optional("masks", masks_);
+    field.check(!masks_ || !is_float8(argument.dtype.value_or(DType::float32)), "masks",
+                "float8 tensors hold no -inf");
+    field.optional("neutral", neutral_);
+    field.check(!neutral_ || (!masks_ && *neutral_ >= low_ && *neutral_ <= high_), "neutral",
+                "must lie from low to high, in a tensor without masks");
+    pages_ = read_link(field, "pages", schema, "page_table");
+    field.check(!pages_ || (argument.role == Role::input && argument.shape.size() >= 2 &&
+                            argument.shape[0].text() ==
+                                schema.arguments[*pages_].domain->indexed_range()->text()),
+                "pages", "is for an input whose first two dimensions are the table's pages and their slots");
+  }
+
+  bool has_unused_elements() const override { return pages_.has_value(); }
+  bool is_keyed_by_coordinates() const override { return true; }
+  std::span<const std::string_view> patterns() const override { return float_patterns; }
+
+  Fill draw(Choices& choices, const Site& site, const Contract& /*contract*/) const override {
+    Fill drawn = draw_pattern(choices);
+    if (choices.one_in(3)) drawn.pattern = is_bounded() ? "uniform" : "normal";
+    const double reach = std::min(largest_of(site.dtype), std::max(-low_, high_));
+    const int64_t most = reach > 0 ? std::max(-100, std::ilogb(reach) - (is_bounded() ? 0 : 2)) : 0;
+    const int64_t least = std::min<int64_t>(most, low_ > 0 ? std::max(-100, std::ilogb(low_))
+                                                  : size_of(site.dtype) == 1     ? -6
+                                                  : site.dtype == DType::float16 ? -18
+                                                                                 : -30);
+    const int kind = choices.weighted({8, 4, 2, 1, 1});
+    const int64_t wanted = kind == 0   ? 0
+                           : kind == 1 ? choices.between(-4, 6)
+                           : kind == 2 ? choices.between(least, most)
+                           : kind == 3 ? most
+                                       : least;
+    drawn.exponent = std::clamp(wanted, least, most);
+    if ((masks_ && choices.one_in(4)) || (neutral_ && choices.one_in(2)))
+      drawn.holes = choices.pick({2, 2, 2, 8, 64, 1});
+    return drawn;
+  }
+
+  void fill(const Site& site, std::size_t index, Values& values) const override {
+    const auto pattern = static_cast<FloatPattern>(index);
+    const bool over_range = pattern == FloatPattern::uniform && is_bounded();
+    const double scale = std::ldexp(1, static_cast<int>(site.fill.exponent));
+    const double hole = neutral_.value_or(-INFINITY);
+    each_line(site, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
+      for (double& value : line) {
+        value = over_range ? low_ + (high_ - low_) * fraction_of(noise32(key, at))
+                           : pattern_value(pattern, key, at) * scale;
+        if (low_ >= 0 || high_ <= 0) value = std::copysign(value, low_ >= 0 ? 1 : -1);
+        if ((masks_ || neutral_) && is_hole(site.fill, key, at)) value = hole;
+        ++at;
+      }
+    });
+  }
+
+  void conform(const Site& site, Values& values) const override {
+    const double low = inward(site.dtype, std::min(low_, largest_of(site.dtype)), 1);
+    const double high = std::max(low, inward(site.dtype, high_, -1));
+    for (double& value : values) {
+      if (masks_ && value == -INFINITY) continue;
+      value = std::isnan(value) ? low : std::clamp(nearest(site.dtype, value), low, high);
+    }
+  }
+
+  void spoil(const Site& site, Garbage garbage, Values& values) const override {
+    const auto spoil_run = [&](int64_t first, int64_t count) {
+      for (double& value : std::span(values).subspan(first, count))
+        value = garbage_value(garbage, site.dtype, value);
+    };
+    spoil_run(site.real_elements, site.elements - site.real_elements);
+    if (!pages_ || !site.expansion.passes(*pages_)) return;
+    const Site table = site.expansion.site(site.expansion.schema().arguments[*pages_]);
+    const std::vector<bool> used = slots_in_use(table, site.shape[0], site.shape[1]);
+    const int64_t width = site.elements / std::ssize(used);
+    for (int64_t slot = 0; slot < std::ssize(used); ++slot) {
+      if (!used[slot]) spoil_run(slot * width, width);
+    }
+  }
+
+  std::vector<double> plainer(double value) const override {
+    return plainer_numbers(value, {neutral_.value_or(0), 1, -1, 2, 0.5});
+  }
+
+  void add_traits(const Site& site, Traits& traits) const override {
+    const Values& values = site.expansion.values(site.argument.index);
+    for (const double value : std::span(values).first(site.real_elements)) {
+      if (value == -INFINITY) {
+        traits.insert("masked");
+      } else if (std::abs(value) >= 256 && std::max(low_, -high_) < 256) {
+        traits.insert("huge");
+      }
+    }
+  }
+
+ private:
+  bool is_bounded() const { return low_ > -usual_bound && high_ < usual_bound; }
+
+  double low_ = 0;
+  double high_ = 0;
+  bool masks_ = false;
+  std::optional<double> neutral_;
+  std::optional<std::size_t> pages_;
+};
+
+}  // namespace
+
+std::unique_ptr<Domain> floats_domain() { return std::make_unique<Floats>(); }
+
+}  // namespace warpsift::schema

@@ -1,0 +1,20 @@
+// Between the values of a case and the tensors of a call.
+#pragma once
+
+#include "generators/domains/expansion.hpp"
+#include "harness/run/call.hpp"
+
+namespace warpsift::schema {
+
+void expand(const Recipe& recipe, const Contract& contract, Call& call);
+
+/// The elements of a tensor in row-major order.
+Values values_in(const Tensor& tensor);
+
+/// The index of an element, given its place in row-major order.
+Shape index_at(const Shape& shape, int64_t place);
+
+/// The first input of floats, which a contract with `in_place` may overwrite. Null if there is none.
+const Argument* main_input(const Schema& schema);
+
+}  // namespace warpsift::schema

@@ -1,0 +1,24 @@
+// The one judge of every op that a schema defines.
+#pragma once
+
+#include "harness/run/call.hpp"
+#include "harness/run/features.hpp"
+#include "harness/run/launcher.hpp"
+#include "harness/run/notable.hpp"
+#include "harness/schema/oracle.hpp"
+
+namespace warpsift::schema {
+
+/// Compares what a call left with the reference, and tells the call which elements are settled.
+Verdict judge(const Recipe& recipe, const Contract& contract, Oracle& oracle, Call& call, Features& features);
+
+/// The `batch` check, if the recipe asks for it.
+Verdict check_batch(const Recipe& recipe, const Contract& contract, Launcher& launcher, Features& features);
+/// Whether no result has a row for each row of the batch, so that there is nothing for that check to compare.
+bool lacks_batch_results(const Contract& contract);
+
+/// Tells the fuzzer what a case is like.
+void note_case(const Expansion& expansion, Features& features);
+Notables notables(const Contract& contract);
+
+}  // namespace warpsift::schema

@@ -1,0 +1,24 @@
+// Makes an Op of a schema.
+#pragma once
+
+#include <memory>
+
+#include "generators/domains/schema.hpp"
+#include "harness/op.hpp"
+
+namespace warpsift {
+
+namespace define {
+class Op;
+}
+
+/// Reads a schema that a target or a case holds. `source` opens the message of any InputError.
+std::shared_ptr<const Op> defined_op(const Json& schema, std::string_view source);
+
+/// An op that comes with warpsift.
+Op built_in_op(const define::Op& definition);
+
+/// The functions of every op that a schema defines. They find the schema in the contract.
+const Op& schema_functions();
+
+}  // namespace warpsift

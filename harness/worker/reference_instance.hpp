@@ -1,0 +1,18 @@
+#pragma once
+
+#include <warpsift/target.h>
+
+#include <initializer_list>
+#include <string>
+
+#include "harness/schema/oracle.hpp"
+#include "harness/shared/status_page.hpp"
+
+namespace warpsift {
+
+/// Makes the instance "reference:OP" of the first of these targets that has it; some may be null. While it
+/// runs, the status page says so, and a crash or a stall is not blamed on the kernel.
+schema::CallReference open_reference(const std::string& op, std::initializer_list<const warpsift_target*> targets,
+                                     StatusPage& page);
+
+}  // namespace warpsift

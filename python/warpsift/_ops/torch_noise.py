@@ -1,0 +1,101 @@
+"""Runs a reference in torch with an error added to each arithmetic operation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from warpsift._ops.noise import APPROXIMATED, FAST_MATH_ERROR, Noise
+
+# These only move, compare, select or make values. Views do too, and any other operation counts as arithmetic.
+_EXACT = frozenset(
+    ["abs", "neg", "sign", "sgn", "copysign", "relu", "clamp", "clamp_min", "clamp_max", "hardtanh", "maximum", "minimum", "fmax", "fmin", "max", "min", "amax", "amin", "aminmax", "cummax", "cummin", "floor", "ceil", "round", "trunc", "where", "masked_fill", "masked_select", "masked_scatter", "nan_to_num", "clone", "copy", "_to_copy", "_unsafe_view", "lift_fresh_copy", "cat", "stack", "repeat", "repeat_interleave", "roll", "flip", "tril", "triu", "diag_embed", "constant_pad_nd", "index", "_unsafe_index", "index_select", "index_put", "_index_put_impl", "index_copy", "index_fill", "gather", "scatter", "take", "put", "embedding", "slice_scatter", "select_scatter", "sort", "topk", "kthvalue", "median", "_unique2", "unique_dim", "unique_consecutive", "fill", "zero", "zeros", "zeros_like", "ones", "ones_like", "empty", "empty_like", "empty_strided", "full", "full_like", "new_zeros", "new_ones", "new_empty", "new_full", "scalar_tensor", "arange", "eye", "resize", "unsafe_split", "eq", "ne", "lt", "le", "gt", "ge", "equal", "any", "all", "nonzero", "count_nonzero", "signbit", "searchsorted", "bucketize", "isnan", "isinf", "isposinf", "isneginf", "isin", "argmax", "argmin", "logical_not", "logical_and", "logical_or", "_local_scalar_dense"]
+)
+_PRODUCTS = ("mm", "mv", "dot", "conv", "attention", "linear")
+# What these return is out of torch's sight.
+_ESCAPES = frozenset({"numpy", "__array__", "tolist", "item", "__float__"})
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_floating_point()
+
+
+def _on_floats(change: Callable[[Any], Any], tree: Any) -> Any:
+    return tree_map(lambda value: change(value) if _is_float(value) else value, tree)
+
+
+class _Arithmetic(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, noise: Noise) -> None:
+        super().__init__()
+        self._noise = noise
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Nothing here is compiled, and importing the compiler takes seconds."""
+        return False
+
+    def __torch_dispatch__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        name = function.overloadpacket.__name__.removesuffix("_")
+        accumulates = "index_put" in name and (kwargs.get("accumulate") or args[3:4] == (True,))
+        if function.is_view or (name in _EXACT and not accumulates):
+            return function(*args, **kwargs)
+        if function._schema.is_mutable:
+            return self._in_place(function, name, args, kwargs)
+        before, after = self._errors(function, name, args)
+        return _on_floats(after, function(*_on_floats(before, args), **kwargs))
+
+    def _in_place(self, function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Elements that the operation leaves alone get no error."""
+        target = kwargs.get("out", args[0])
+        if not _is_float(target):
+            return function(*args, **kwargs)
+        before, after = self._errors(function, name, args)
+        was = target.clone()
+        result = function(*_on_floats(lambda each: each if each is target else before(each), args), **kwargs)
+        target.copy_(
+            torch.where(target == was, target, after(target)) if was.shape == target.shape else after(target)
+        )
+        return result
+
+    def _errors(self, function: Any, name: str, args: Sequence[Any]) -> tuple[Any, Any]:
+        """What is done to the operands, and to the results."""
+        noise = self._noise
+        absolute = FAST_MATH_ERROR if name in APPROXIMATED else None
+        if name == "gelu":
+            absolute = FAST_MATH_ERROR * args[0].abs()
+        if torch.Tag.pointwise in function.tags:
+            return noise.operand, lambda result: noise.result(result, absolute)
+        operands = [each for each in tree_leaves(args) if _is_float(each)]
+        if name in ("sum", "mean") and len(args) == 1:
+            operands = [args[0].reshape(-1)]
+        roundoff = noise.reduction_roundoff(operands, product=any(word in name for word in _PRODUCTS))
+        return (
+            lambda operand: noise.moved(operand, roundoff),
+            lambda result: noise.moved(result, roundoff, underflow=True, absolute=absolute),
+        )
+
+
+class _Escapes(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen = False
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        self.seen |= getattr(function, "__name__", "") in _ESCAPES and _is_float(args[0])
+        return function(*args, **kwargs or {})
+
+
+def run(reference: Callable[..., Any], keywords: dict[str, Any], noise: Noise) -> tuple[Any, bool]:
+    """What the reference returns, and whether some of its arithmetic may have gone without errors."""
+    with _Escapes() as escapes, _Arithmetic(noise):
+        return reference(**keywords), escapes.seen
