@@ -60,12 +60,13 @@ define::Op kv_slots() {
   return define::Op("kv.slots", map_slots)
       .summary("Turns block tables and lengths into slot mappings and lists of pages")
       .size(Size("tokens").padded())
-      .size(Size("requests"))
+      .size(Size("requests").max("2 * tokens + 4"))
       .size(Size("table_rows"))
       .size(Size("width").max("65536"))
       .size(Size("block_size").max("1024").typical({1, 16, 32, 64, 128, 256}))
       .size(Size("blocks").max("268435456"))
       .size(Size("drafts").max("16"))
+      .work("256 * requests")
       .input("query_starts", Offsets("requests", "tokens").optional().otherwise_equal("tokens", "requests"),
              "Where each request's new tokens begin; without it, each has one")
       .input("seq_lens", Lengths("requests", "width * block_size").min(0).unit("block_size").covers("query_starts"),
