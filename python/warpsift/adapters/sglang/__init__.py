@@ -1,4 +1,4 @@
-"""SGLang's samplers, top-k kernels, verifiers, MoE kernels and KV cache. See docs/adapters/sglang.md."""
+"""SGLang's kernels for sampling, verification, MoE, the KV cache and layers. See docs/adapters/sglang.md."""
 
 from __future__ import annotations
 
@@ -21,12 +21,19 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
     import torch
 
     from warpsift.adapters.sglang import (
+        attention,
         filters,
         jit,
+        logits,
         moe,
+        movers,
+        norms,
+        quantizers,
         radix_cache,
+        rotary,
         sampler,
         selection,
+        slots,
         speculation,
         wheel,
         without_gpu,
@@ -38,5 +45,7 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
     elif warpsift.device() == "cpu":
         wheel.stand_in()
     jit.keep_off_the_hang_clock()
-    for family in (sampler, filters, selection, speculation, moe, writers, radix_cache):
+    sampling = (sampler, filters, selection, speculation, logits)
+    cache = (writers, radix_cache, slots, movers, attention)
+    for family in (*sampling, moe, *cache, quantizers, norms, rotary):
         yield from family.entries(library)
