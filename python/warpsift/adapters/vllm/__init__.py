@@ -1,4 +1,4 @@
-"""vLLM's samplers, MoE kernels, cache writers and KV cache manager. See docs/adapters/vllm.md."""
+"""vLLM's samplers, MoE kernels, KV cache, attention and layer kernels. See docs/adapters/vllm.md."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of vLLM that the selected entry points call: each takes seconds."""
-    from warpsift.adapters.vllm import extension, kv, moe, sampler, selection, without_gpu
+    from warpsift.adapters.vllm import extension, kv, layer, moe, sampler, selection, without_gpu
 
     extension.prepare(library)
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
-    for family in (sampler, selection, moe, kv):
+    for family in (sampler, selection, moe, kv, layer):
         yield from family.entries(library)

@@ -65,6 +65,11 @@ def missing_op(name: str) -> str | None:
     return None if hasattr(getattr(torch.ops, namespace), op) else f"this release has no op {name}"
 
 
+def missing_wrapped_op(name: str) -> str | None:
+    """As `missing_op`, for an op that is called through `vllm._custom_ops`."""
+    return missing_op(name) or missing("vllm._custom_ops")
+
+
 @functools.cache
 def require_current(package: Path, extension: str) -> None:
     """Compares an extension with its own sources only, because a build leaves the other one as it is."""

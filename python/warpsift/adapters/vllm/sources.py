@@ -24,6 +24,16 @@ _FUNCTIONS = {
     "cuda.moe_unpermute": ("moe_unpermute",),
     "cuda.reshape_and_cache": ("reshape_and_cache", "reshape_and_cache_flash"),
     "cuda.concat_and_cache_mla": ("concat_and_cache_mla",),
+    "cuda.cp_gather_cache": ("cp_gather_cache",),
+    "cuda.gather_and_maybe_dequant_cache": ("gather_and_maybe_dequant_cache",),
+    "cuda.swap_blocks": ("swap_blocks",),
+    "cuda.apply_repetition_penalties": ("apply_repetition_penalties_",),
+    "cuda.rms_norm": ("rms_norm",),
+    "cuda.fused_add_rms_norm": ("fused_add_rms_norm",),
+    "cuda.rotary_embedding": ("rotary_embedding",),
+    "cuda.dynamic_per_token_scaled_fp8_quant": ("dynamic_per_token_scaled_fp8_quant",),
+    "cuda.per_token_group_fp8_quant": ("per_token_group_quant_fp8",),
+    "cuda.silu_and_mul_per_block_quant": ("silu_and_mul_per_block_quant",),
 }
 # As vLLM's CMakeLists.txt has them for a Hopper GPU.
 _FLAGS = (

@@ -1,4 +1,4 @@
-"""vLLM's cache writers and KV cache manager. See docs/adapters/vllm-kv.md."""
+"""vLLM's paged KV cache. See docs/adapters/vllm-kv.md and vllm-attention.md."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from warpsift import Entry
 from warpsift.adapters import Installation
-from warpsift.adapters.vllm.kv import compiled, manager, writer
+from warpsift.adapters.vllm.kv import attention, blocks, compiled, gather, manager, slots, writer
 
 
 def entries(library: Installation) -> Iterator[Entry]:
@@ -16,3 +16,5 @@ def entries(library: Installation) -> Iterator[Entry]:
         yield from writer.entries()
     if library.wants("kv.manager"):
         yield manager.entry()
+    for part in (slots, blocks, gather, attention):
+        yield from part.entries(library)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from warpsift import Entry
 from warpsift.adapters import Installation
-from warpsift.adapters.vllm.sampler import fused, masks, runner, speculation
+from warpsift.adapters.vllm.sampler import fused, logprobs, masks, processors, runner, speculation
 
 
 def entries(library: Installation) -> Iterator[Entry]:
@@ -20,3 +20,5 @@ def entries(library: Installation) -> Iterator[Entry]:
         yield from fused.entries()
     if library.wants("rejection."):
         yield from speculation.entries()
+    for part in (processors, logprobs):
+        yield from part.entries(library)
