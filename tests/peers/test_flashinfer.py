@@ -62,7 +62,7 @@ def test_the_entry_points_run_and_only_the_known_defects_are_found(run):
 @pytest.mark.usefixtures("all_kernels")
 @pytest.mark.parametrize("where", ["", f"@{NEWEST}"], ids=["0.6.18", "0.7.8"])
 def test_every_selection_is_clean(run, where):
-    target = f"flashinfer{where}"
+    target = f"flashinfer:top_k,top_k_ragged,top_k_page{where}"
     report = run(target, op="sampler.select", flags=["--shrink-time=1s"])
     assert len(report["entries"]) == 26
     assert all(finding["entry"].endswith(".edge_cases") for finding in report["findings"])

@@ -6,7 +6,7 @@ ROUTERS = [f"router.{model}" for model in ("mixtral", "qwen3_moe", "gpt_oss", "d
 
 
 def test_every_warper_and_router_keeps_its_contract(tmp_path):
-    report = check(tmp_path, "transformers", cases=150, flags=["--max-elements=20000"])
+    report = check(tmp_path, "transformers", WARPERS + ROUTERS, cases=150, flags=["--max-elements=20000"])
     assert not report["findings"]
     assert list(passed(report)) == WARPERS + ROUTERS
     assert min(passed(report).values()) > 120

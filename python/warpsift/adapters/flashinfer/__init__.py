@@ -1,4 +1,4 @@
-"""FlashInfer's samplers, filters, top-k, router and KV appends. See docs/adapters/flashinfer.md."""
+"""FlashInfer's samplers, router, KV appends, attention and layers. See docs/adapters/flashinfer.md."""
 
 from __future__ import annotations
 

@@ -14,9 +14,10 @@ from flashinfer.fused_moe import fused_routing_dsv3
 
 import warpsift
 from warpsift.adapters import Installation
-from warpsift.adapters.flashinfer import invariant, routing, selection
+from warpsift.adapters.flashinfer import attention, invariant, layers, routing, selection
 from warpsift.adapters.flashinfer.contracts import Use, uses
 
+_TRITON_NORM_CASES = 100  # Most cases have another eps, and so compile the kernel again.
 _PAGES = ("page_ids", "page_indptr", "last_page_lengths")
 
 
@@ -29,17 +30,18 @@ def entries(library: Installation) -> list[warpsift.Entry]:
         if all(offered[name].unavailable for name in selected):
             asked.update(selected)
     skipped = [name for name in library.select(offered) if offered[name].unavailable and name not in asked]
-    if skipped:
-        reason = offered[skipped[0]].unavailable
-        library.notes.append(
-            f"The batch-invariant mode was not tested, since {reason}: {', '.join(skipped)}."
-        )
+    for reason in dict.fromkeys(offered[name].unavailable for name in skipped):
+        names = ", ".join(name for name in skipped if offered[name].unavailable == reason)
+        library.notes.append(f"Each of these was not tested, since {reason}: {names}.")
     return [entry for name, entry in offered.items() if name not in skipped]
 
 
 def _entries() -> Iterator[warpsift.Entry]:
     """Those whose keywords this release has."""
     for use in uses():
+        if use.op.startswith("layer.") or use.op in ("kv.attend", "kv.slots"):
+            yield _model_entry(use)
+            continue
         module, load, call = _route(use)
         function = getattr(module, use.function, None)
         if function is not None and use.keywords.keys() <= inspect.signature(function).parameters.keys():
@@ -51,6 +53,40 @@ def _entries() -> Iterator[warpsift.Entry]:
                 left_out=use.left_out,
                 **use.contract,
             )
+
+
+def _model_entry(use: Use) -> warpsift.Entry:
+    """One that every tested release has. Its parameters name its outputs, so that those are guarded."""
+    return warpsift.Entry(
+        use.op,
+        _attention(use) if use.op == "kv.attend" else _layer(use.function),
+        name=use.name,
+        unavailable=attention.unavailable(use.keywords),
+        cases=_TRITON_NORM_CASES if use.function.startswith("triton_") else None,
+        left_out=use.left_out,
+        **use.contract,
+    )
+
+
+def _layer(function: str) -> type:
+    class Kernel:
+        run = staticmethod(getattr(layers, function))
+
+        def __init__(self) -> None:
+            layers.load(function)
+
+    return Kernel
+
+
+def _attention(use: Use) -> type:
+    class Kernel:
+        def __init__(self) -> None:
+            attention.load(use.contract, use.keywords)
+
+        def run(self, out: Any, lse: Any = None, **inputs: Any) -> None:
+            attention.attend(use.keywords, out=out, lse=lse, **inputs)
+
+    return Kernel
 
 
 def _route(use: Use) -> tuple[Any, list[Callable[[], object]], Callable[..., Any]]:

@@ -10,7 +10,7 @@ import warpsift
 from warpsift.adapters import Installation, Plugin
 from warpsift.adapters.flashinfer.contracts import Use, uses
 from warpsift.adapters.flashinfer.contracts.use import HALVES
-from warpsift.adapters.flashinfer.nvcc import ROUTER, SOURCES, Builder, Folders
+from warpsift.adapters.flashinfer.nvcc import ROUTER, SOURCES, Builder, Folders, is_model_layer
 
 PREFIX = "headers"
 
@@ -19,6 +19,7 @@ _OPTIONS = (
     *("deterministic", "is_deterministic", "sorted", "tie_break", "dsa_graph_safe", "enable_pdl"),
     *("launch_with_pdl", "row_to_batch", "page_table_row_starts", "page_size", "out_raw_indices"),
 )
+_WITHOUT_WORKSPACE = ("kv.write", "layer.rms_norm", "layer.rope")
 _RADIX_FILTERS = ("top_k_mask_logits", "top_k_renorm_probs")
 # Its blocks have 1,024 threads however short the row, and the emulator runs them all.
 # The height is past every change of path, and holds on a GPU too so that both devices get the same cases.
@@ -55,7 +56,7 @@ def _description(name: str, use: Use) -> dict[str, Any]:
 def _without_python(use: Use) -> Use:
     """What the launchers take and promise without the conversions and checks of the Python layer."""
     is_radix = use.op == "sampler.select" or use.function in _RADIX_FILTERS
-    workspace = "zeroed" if is_radix else "none" if use.op == "kv.write" else "garbage"
+    workspace = "zeroed" if is_radix else "none" if use.op in _WITHOUT_WORKSPACE else "garbage"
     contract: dict[str, Any] = {"index_dtypes": ["int32"], "workspace": workspace}
     reasons = {}
     if "int64" in use.contract.get("index_dtypes", ()):
@@ -105,11 +106,13 @@ def _folders(library: Installation) -> Folders:
 
 def _is_in_headers(use: Use, include: Path) -> bool:
     """The rest is written or composed in Python, or differs from another entry point only there."""
+    if use.op == "kv.attend":
+        return not use.keywords
     if use.name == "top_k_renorm_probs.deterministic":
         launcher = (include / "flashinfer/topk.cuh").read_text().partition(" RadixTopKRenormProbMultiCTA(")[2]
         return "deterministic" in launcher.partition("{")[0]
     return (
-        (SOURCES / f"{use.function}.cu").is_file()
+        ((SOURCES / f"{use.function}.cu").is_file() or is_model_layer(use.function))
         and use.keywords.get("filter_apply_order") != "top_k_first"
         and "batch_invariant" not in use.keywords
         and use.variant not in ("sorted_in_torch", "stacked")

@@ -11,6 +11,8 @@ from pathlib import Path
 from warpsift import _nvcc
 
 SOURCES = Path(__file__).parent / "cuda"
+MODEL_SOURCES = SOURCES / "model"
+"""The launchers of a model's layers. Each compiles alone, and a change to one leaves the others built."""
 ROUTER = "fused_topk_deepseek"
 """The one function whose kernel is not in a header, but in a file that needs tvm-ffi."""
 
@@ -56,7 +58,7 @@ class Builder:
         self._includes = [f"-I{path}" for path in (SOURCES, abi, folders.include, *cccl)]
         self._router = _RouterBuild(folders)
         files = [
-            *sorted(SOURCES.iterdir()),
+            *sorted(path for path in SOURCES.iterdir() if path.is_file()),
             abi / "warpsift/call.hpp",
             *sorted(path for path in (folders.include / "flashinfer").rglob("*") if path.is_file()),
             *(folder / "cub/version.cuh" for folder in cccl if (folder / "cub/version.cuh").is_file()),
@@ -66,10 +68,13 @@ class Builder:
             [f"{_nvcc.version()} {_FLAGS} {architecture}".encode(), *map(Path.read_bytes, files)]
         )
         self._plugin_header = (abi / "warpsift/plugin.hpp").read_bytes()
+        self._prefill_header = folders.include / "flashinfer/attention/prefill.cuh"
 
     def plugin(self, functions: list[str], table: str) -> Path:
         """Links `table`, a C++ source, with cuda/FUNCTION.cu for each of `functions`."""
         link = ["-shared", "-cudart=shared", *(self._router.link if ROUTER in functions else ())]
+        alone = {function: self._model_object(function) for function in functions if is_model_layer(function)}
+        link += map(str, alone.values())
         plugin = (
             self._folder / f"{_nvcc.digest([table.encode(), self._plugin_header, str(link).encode()])}.so"
         )
@@ -77,9 +82,23 @@ class Builder:
             return plugin
         with _nvcc.locked(self._folder):
             if not plugin.exists():
-                objects = self._objects(functions)
+                objects = self._objects([function for function in functions if function not in alone])
+                with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+                    list(pool.map(self._compile_alone, alone, alone.values()))
                 self._build(plugin, ".cpp", table, [*map(str, objects), *link])
         return plugin
+
+    def _model_object(self, function: str) -> Path:
+        files = _nvcc.with_headers([MODEL_SOURCES / f"{function}.cu"], [])
+        return self._folder / f"{function}-{_nvcc.digest(map(Path.read_bytes, files))}.o"
+
+    def _compile_alone(self, function: str, output: Path) -> None:
+        if output.exists():
+            return
+        print(f"Compiling FlashInfer's {function} into {self._folder}", file=sys.stderr)
+        is_newer = "bool SAME_KV_STRIDES" in self._prefill_header.read_text()
+        flags = ["-c", "--expt-relaxed-constexpr", *(["-DHAS_SAME_KV_STRIDES"] if is_newer else [])]
+        self._build(output, ".cu", f'#include "model/{function}.cu"\n', flags)
 
     def _objects(self, functions: list[str]) -> set[Path]:
         """Compiles what no object holds yet. An object is named for its functions, as in a+b.o."""
@@ -114,6 +133,10 @@ class Builder:
             "FlashInfer's headers",
         )
         partial.rename(output)
+
+
+def is_model_layer(function: str) -> bool:
+    return (MODEL_SOURCES / f"{function}.cu").is_file()
 
 
 def _family(function: str) -> str:

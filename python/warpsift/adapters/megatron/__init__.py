@@ -1,4 +1,4 @@
-"""Megatron Core's samplers, MoE routing and dispatch, and KV cache. See docs/adapters/megatron.md."""
+"""Megatron Core's samplers, MoE routing and dispatch, KV cache and layers. See docs/adapters/megatron.md."""
 
 from __future__ import annotations
 
@@ -15,7 +15,17 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
     import megatron.core  # noqa: F401
     import torch
 
-    from warpsift.adapters.megatron import kv_append, moe, prefix, routing, sampling, without_gpu
+    from warpsift.adapters.megatron import (
+        kv_append,
+        layers,
+        log_probs,
+        moe,
+        mtp,
+        prefix,
+        routing,
+        sampling,
+        without_gpu,
+    )
 
     if not torch.cuda.is_available():
         library.notes.append(without_gpu.prepare())
@@ -24,3 +34,6 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
     yield from moe.entries()
     yield kv_append.entry()
     yield from prefix.entries()
+    for prefix_of_names, module in (("log_probs.", log_probs), ("mtp.", mtp), ("layer.", layers)):
+        if library.wants(prefix_of_names):
+            yield from module.entries()

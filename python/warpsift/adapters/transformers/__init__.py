@@ -1,4 +1,4 @@
-"""The logits warpers and MoE routers of transformers. See docs/adapters/transformers.md."""
+"""The logits processors, MoE routers and layers of transformers. See docs/adapters/transformers.md."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ LIBRARY = Library(
 
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
-    """Imports the models only if a router may be selected: that takes seconds."""
-    from warpsift.adapters.transformers import routers, warpers
+    """Imports the models only if a router or a layer may be selected: that takes seconds."""
+    from warpsift.adapters.transformers import layers, processors, routers, warpers
 
     yield from warpers.entries()
     if library.wants("router."):
         yield from routers.entries()
+    yield from processors.entries()
+    if library.wants("layer."):
+        yield from layers.entries()
