@@ -12,6 +12,8 @@ import conventional
 from searching import Result, parser_with_common_flags, search
 
 ENGINES = {"fuzz": ["fuzz"], "fuzz --no-feedback": ["fuzz", "--no-feedback"], "check": ["check"]}
+FAMILIES = (conventional.sampler, conventional.dispatcher, conventional.kv)
+CONVENTIONAL_OPS = {op for family in FAMILIES for op, _ in family("float32")}
 
 
 def attempts(options: argparse.Namespace, fault: str, engine: str) -> list[Result]:
@@ -32,13 +34,17 @@ def effort(found: list[Result], seeds: int) -> str:
     return f"{cases:,}, {seconds:.1f} s" + ("" if len(found) == seeds else f" ({len(found)} of {seeds})")
 
 
+def conventional_verdict(options: argparse.Namespace, fault: str, op: str) -> str:
+    return conventional.verdict(options, f"fault:{fault}", op) if op in CONVENTIONAL_OPS else "not run"
+
+
 def measure(options: argparse.Namespace, fault: str) -> tuple[dict[str, bool], list[str]]:
     """Which columns found the fault for every seed, and its cells from the check on."""
     runs = {engine: attempts(options, fault, engine) for engine in options.engine}
     results = [result for found in runs.values() for result in found]
     findings = [finding for result in results for finding in result.report["findings"]]
     sizes = [len(json.dumps(recipe)) for result in results for recipe in result.recipes]
-    plain = conventional.verdict(options, f"fault:{fault}", findings[0]["op"]) if findings else ""
+    plain = conventional_verdict(options, fault, findings[0]["op"]) if findings else ""
     cells = [
         ", ".join(sorted({finding["check"] for finding in findings})),
         *(effort(found, options.seeds) for found in runs.values()),
@@ -50,7 +56,7 @@ def measure(options: argparse.Namespace, fault: str) -> tuple[dict[str, bool], l
 
 
 def controls_are_clean(options: argparse.Namespace) -> bool:
-    """Checks the small kernels that exist only to be patched, as they are without a patch."""
+    """Checks the templates and the small kernels that faults patch, as they are without a patch."""
     controls = sorted(options.build.glob("kernels/faults/control_*.so"))
     results = [search(options, "check", "--target", file, "--device", options.device) for file in controls]
     unclean = [result.output for result in results if result.exit_code != 0]

@@ -3,12 +3,12 @@ add_custom_target(faults)
 set(fault_list ${CMAKE_CURRENT_BINARY_DIR}/faults.tsv)
 file(WRITE ${fault_list} "")
 
-# warpsift_add_fault(ID [ON_DEMAND] [FIDELITY faithful|transposed] ENTRY function SOURCES file...) builds
+# warpsift_add_fault(ID [ON_DEMAND] [FIDELITY faithful|transposed] [ENTRY function] SOURCES file...) builds
 # `--target fault:ID`: a plugin with one entry point. ON_DEMAND leaves it to the target `faults`.
 #
-# ENTRY names the function, in warpsift::kernels, that returns it. SOURCES are the files that it needs, from the
-# project's root. ID.patch, if there is one, is applied to copies of the files that it names; a replacement file is
-# simply listed in SOURCES.
+# ENTRY names the function, in warpsift::kernels, that returns it; a source with its own WARPSIFT_PLUGIN needs none.
+# SOURCES are the files that it needs, from the project's root. ID.patch, if there is one, is applied to copies of the
+# files that it names; a replacement file is simply listed in SOURCES.
 function(warpsift_add_fault id)
   cmake_parse_arguments(PARSE_ARGV 1 fault ON_DEMAND "ENTRY;FIDELITY" SOURCES)
   set(copy ${CMAKE_CURRENT_BINARY_DIR}/${id})
@@ -28,17 +28,26 @@ function(warpsift_add_fault id)
       DEPENDS ${patch} ${originals}
       VERBATIM)
   endif()
-  configure_file(plugin.cpp.in ${copy}/plugin.cpp @ONLY)
-  if(patched MATCHES "^kernels/faults/" AND NOT TARGET control_${fault_ENTRY})
-    # A small kernel that exists only to be patched is built unpatched too, to show that it has no other bug.
-    warpsift_add_plugin(control_${fault_ENTRY} COMPILE_ONCE ${copy}/plugin.cpp ${originals})
-    set_target_properties(control_${fault_ENTRY} PROPERTIES EXCLUDE_FROM_ALL ON)
-    add_dependencies(faults control_${fault_ENTRY})
+  if(fault_ENTRY)
+    set(entry_source ${copy}/plugin.cpp)
+    configure_file(plugin.cpp.in ${entry_source} @ONLY)
+    set(control control_${fault_ENTRY})
+  else()
+    set(entry_source)
+    file(MAKE_DIRECTORY ${copy})
+    cmake_path(GET fault_SOURCES STEM LAST_ONLY stem)
+    string(MAKE_C_IDENTIFIER control_${stem} control)
+  endif()
+  if(patched MATCHES "^(kernels/faults|templates)/" AND NOT TARGET ${control})
+    # A kernel that is not a bundled one is built unpatched too, to show that it has no other bug.
+    warpsift_add_plugin(${control} COMPILE_ONCE ${entry_source} ${originals})
+    set_target_properties(${control} PROPERTIES EXCLUDE_FROM_ALL ON)
+    add_dependencies(faults ${control})
   endif()
   list(REMOVE_ITEM fault_SOURCES ${patched})
   list(TRANSFORM fault_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/)
 
-  warpsift_add_plugin(fault_${id} COMPILE_ONCE ${copy}/plugin.cpp ${fault_SOURCES} ${copies})
+  warpsift_add_plugin(fault_${id} COMPILE_ONCE ${entry_source} ${fault_SOURCES} ${copies})
   target_include_directories(fault_${id} BEFORE PRIVATE ${copy})
   set_target_properties(fault_${id} PROPERTIES OUTPUT_NAME ${id} LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}/faults)
   set_target_properties(fault_${id} PROPERTIES EXCLUDE_FROM_ALL ${fault_ON_DEMAND})
