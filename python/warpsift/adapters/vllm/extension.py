@@ -39,7 +39,8 @@ def prepare(library: Installation) -> None:
     root, lack = sources.folder(library), missing_cuda()
     if root is None:
         lack = f"vllm.{_MAIN} is not built" if on_gpu else f"{NEEDS_GPU}, or a checkout with its sources"
-    for name in (_MAIN, _MOE):
+    # The platform of 0.23.0 also imports _C.
+    for name in (_MAIN, _MOE, "_C"):
         stand_in = sys.modules[f"vllm.{name}"] = _StandIn(f"vllm.{name}")
         stand_in.lack = lack
     if root is not None and lack is None:

@@ -63,7 +63,7 @@ def _cutlass(checkout: Path) -> list[Path]:
 def _units(root: Path, functions: list[str], include: list[Path]) -> list[Path]:
     """The files that define the functions, and those that stand beside a header which they include."""
     definition = re.compile(
-        rf"^(?!template|static|__)\S.*\b({'|'.join(functions)})\([^;{{]*\{{", re.MULTILINE
+        rf"^(?!template|static|__|//)\S.*\b({'|'.join(functions)})\([^;{{]*\{{", re.MULTILINE
     )
     candidates = (
         unit for unit in root.rglob("*.cu") if {"rocm", "cpu"}.isdisjoint(unit.relative_to(root).parts)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from warpsift import Entry
 from warpsift.adapters import Installation
-from warpsift.adapters._contracts import FLOATS, INDICES
+from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import missing
 from warpsift.adapters.vllm.common import ROW_LAYOUTS, release_has
 
@@ -100,7 +100,7 @@ def _chunked_prefill(
     window: int | None = None,
     sinks: Tensor | None = None,
 ) -> None:
-    """Views the caches in the five and four dimensions of PagedAttention, and reads new keys from them too."""
+    """Views the caches in the shapes of PagedAttention, and reads the new keys from them too."""
     from vllm.v1.attention.ops.chunked_prefill_paged_decode import chunked_prefill_paged_decode
 
     keys = key_cache.unflatten(3, (-1, 16 // key_cache.element_size())).permute(0, 2, 3, 1, 4)
@@ -125,6 +125,7 @@ def _entry(
 ) -> Entry:
     reasons = {
         "working_dtype": "Triton multiplies float32 matrices in tf32",
+        "int64": "the engine's are int32, and with a window the unified kernel compiles for no others",
         "table_padding": "the engine pads a table with block 0",
         "block_size": "the backends take multiples of 16",
         "head_size": "the backends refuse other sizes",
@@ -139,7 +140,7 @@ def _entry(
         left_out=reasons | left_out,
         cases=100,
         dtypes=FLOATS,
-        index_dtypes=INDICES,
+        index_dtypes=["int32"],
         layouts=[*ROW_LAYOUTS, "inner_strides", "hnd", "strided_output"],
         limits={"tokens": {"min": 0}, "block_size": {"multiple_of": 16}, **limits},
         recompiles_on=["kv_heads", "group", "head_size", "block_size"],
@@ -158,9 +159,11 @@ def entries(library: Installation) -> Iterator[Entry]:
             "query_starts": "it takes one token for each request",
             "sinks": "the wrapper takes none",
             "soft_cap": "no backend passes one",
+            "head_size": "Triton's matrix product needs 16 elements",
             "is_mla": "kv.attend cannot describe values that are a part of the keys",
         }
-        yield _entry("attention.decode", _decode, "triton_decode_attention", left_out, {}, capturable=True)
+        limits = {"head_size": {"min": 16}}
+        yield _entry("attention.decode", _decode, "triton_decode_attention", left_out, limits, capturable=True)
     # Older releases need the new keys and values apart from the cache.
     if library.wants("attention.chunked_prefill") and release_has(
         f"{_OPS}.prefix_prefill", "_paged_kv_cache_offsets"

@@ -21,11 +21,11 @@ _MODULE = "vllm.v1.worker.utils"
 
 def _zero(cache: Tensor, zeroed_blocks: Tensor) -> None:
     """The engine views a layer's cache with its heads before its slots."""
-    from vllm.v1.kv_cache_interface import FullAttentionSpec
+    from vllm.v1.kv_cache_interface import AttentionSpec
     from vllm.v1.worker.utils import AttentionGroup, KVBlockZeroer
 
     blocks, block_size, heads, head_size = cache.shape
-    spec = FullAttentionSpec(
+    spec = AttentionSpec(
         block_size=block_size, num_kv_heads=heads, head_size=head_size, dtype=cache.dtype
     )
     layers = {"layer": SimpleNamespace(kv_cache=cache.transpose(1, 2))}

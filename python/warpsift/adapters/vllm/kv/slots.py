@@ -11,7 +11,7 @@ from torch import Tensor
 from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import INDICES
-from warpsift.adapters._imports import missing
+from warpsift.adapters._imports import missing, missing_cuda
 from warpsift.adapters.vllm.common import PURE, ROW_LAYOUTS
 
 # With the largest block size of kv.slots, this many blocks have 2^31 slots.
@@ -104,7 +104,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             "kv.slots",
             _page_ids,
             name="slots.flashinfer_pages",
-            unavailable=missing("vllm.v1.attention.backends.flashinfer"),
+            unavailable=missing_cuda("vllm.v1.attention.backends.flashinfer"),
             left_out={"strided_output": "its output has one dimension"},
             index_dtypes=INDICES,
             layouts=ROW_LAYOUTS,

@@ -53,8 +53,6 @@ def _by_token(x: Tensor, quantized: Tensor, peak_limit: Tensor | None = None) ->
 def _silu_by_column(gate_up: Tensor, group_size: int, power_of_two: int, quantized: Tensor) -> Tensor:
     from vllm.model_executor.layers.quantization.utils import fp8_utils
 
-    if len(gate_up) % group_size:
-        raise warpsift.Declined("the wrapper asserts that the group size divides the number of tokens")
     launch = fp8_utils.silu_mul_per_token_group_quant_fp8_colmajor
     return launch(gate_up, quantized, bool(power_of_two), group_size=group_size)[1]
 
@@ -112,8 +110,8 @@ def _triton_entries() -> Iterator[Entry]:
     yield _entry(
         "layer.quantize.silu_columns",
         _silu_by_column,
-        {**left_out, "tokens": "the wrapper asserts that the group size divides them"},
-        limits={"tokens": {"min": 0, "multiple_of": 32}, **sizes},
+        {**left_out, "tokens": "the wrapper asserts that the group size, mostly 128, divides them"},
+        limits={"tokens": {"min": 0, "multiple_of": 128}, **sizes},
         **shared,
     )
     yield _entry(
