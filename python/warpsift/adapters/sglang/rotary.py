@@ -103,6 +103,8 @@ def _cuda_entries() -> Iterator[Entry]:
         missing_kernel(_CUDA),
         {"int32": "the launcher takes positions of int64"},
         index_dtypes=["int64"],
+        layouts=["row_stride", "inner_strides", "offset", "unaligned", "far"],
+        limits={"tokens": {"min": 0}},
         contiguous=["cos_sin"],
     )
 
