@@ -1,7 +1,8 @@
 """The rotary embedding makes the GPU fault if it rotates 24 of a head's 96 elements, as in GPT-NeoX-20B.
 
 Its kernels load 8 or 16 elements at a time from each half of the rotated part, and nothing checks that a half
-is a multiple of that. Other sizes give a wrong result or reach past the tensors. It is in 0.6.18.
+is a multiple of that. It also reads past its tensors, and blocks overwrite each other.
+It is in 0.6.18.
 """
 
 import torch

@@ -1,7 +1,7 @@
 """The in-place rotary embedding races when a head of 96 elements straddles two warps.
 
 A thread reads its partner's 16 elements and then overwrites its own, with no barrier between. For a head size
-other than 64, 128, 256 or 512, a block is rotary_dim / 16 threads wide. With 6, every fifth or sixth token has
+other than 64, 128, 256 or 512, a block is rotary_dim / 16 threads wide. With 6, two of its 21 tokens have
 threads in two warps, and one warp may read what the other has already rotated. It is in 0.6.18.
 
 Phi-3-mini has heads of 96 elements. Whether a run shows the race depends on the GPU's scheduling.

@@ -1,7 +1,7 @@
 """A sequence bias in the form of a list cannot name token 0.
 
-The check of a list asks for ids above 0, and that of the older form, a dict, for ids of at least 0. Token 0 is
-"!" for GPT-2, Llama 3 and Qwen. It is in 5.17.0, and needs no GPU.
+The check of a list asks for ids above 0, and that of the older form, a dict, for ids of at least 0.
+Token 0 is "!" for GPT-2, Llama 3 and Qwen. It is in 5.17.0, and needs no GPU.
 """
 
 import torch

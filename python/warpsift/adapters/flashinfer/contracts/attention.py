@@ -27,6 +27,7 @@ _REASONS = {
     **dict.fromkeys((*HALVES, "head_size"), _ONE_MODULE),
     "float32": "its kernels take 16-bit queries",
     "int64": "its bindings refuse int64 indices",
+    "contiguous": "FlashInfer never sees the block table, from which the adapter makes its lists of pages",
     "unaligned": "its kernels copy 16 bytes at a time",
     "strided_output": "its kernels take no strides for their outputs",
     "empty_batch": "an engine plans no step without requests",

@@ -100,6 +100,7 @@ def _rope() -> Iterator[Use]:
         **_REASONS,
         **_shown_by(_ROPE, "unaligned", "far", "empty_batch"),
         "inner_strides": "it takes a token's heads as one row",
+        "contiguous": "its bindings refuse a table that is not contiguous",
     }
     sizes = dict.fromkeys(("head_size", "rotary_size"), f"{_ROPE}.any_sizes has the rest")
     heads = Use(_ROPE, "usual_heads", "layer.rope", contract, reasons | sizes)
