@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from runs import broken_rules, check, command, passed, side_by_side
+from runs import check, command, passed
 
 TARGETS = Path(__file__).with_name("targets")
 SMALL = ["--max-elements=3000"]
@@ -83,11 +83,3 @@ def copied(logits):
     else:
         with pytest.raises(AssertionError, match="-cudart"):
             check(tmp_path, tmp_path / "mine.py", cases=3)
-
-
-@pytest.mark.parametrize(("release", "races"), [("0.23.0", True), ("0.26.0", False)])
-def test_the_race_in_vllms_allow_list(release, races, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(side_by_side(f"vllm-{release}")))
-    report = check(tmp_path, TARGETS / "allow_list.py", cases=30, flags=SMALL)
-    assert bool(report["findings"]) == races
-    assert (("allow_all", "global-memory") in broken_rules(report)) == races

@@ -37,7 +37,7 @@ _FUNCTIONS = {
 }
 # As vLLM's CMakeLists.txt has them for a Hopper GPU.
 _FLAGS = (
-    *("-std=c++20", "-DNDEBUG", "-DENABLE_FP8", "-DVLLM_ENABLE_COOPERATIVE_TOPK=1"),
+    *("-std=c++20", "--extended-lambda", "-DNDEBUG", "-DENABLE_FP8", "-DVLLM_ENABLE_COOPERATIVE_TOPK=1"),
     "-DTORCH_TARGET_VERSION=0x020B000000000000ULL",
     *(f"-U__CUDA_NO_{name}__" for name in ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")),
     "-U__CUDA_NO_BFLOAT16_CONVERSIONS__",

@@ -150,10 +150,14 @@ def _entry(
 
 
 def entries(library: Installation) -> Iterator[Entry]:
-    no_lse = {"lse": "the wrapper does not give it"}
+    tiled = {
+        "lse": "the wrapper does not give it",
+        "width": "the kernel reads the table for whole tiles of 32 keys, and the engine pads it to 128",
+    }
+    whole_tiles = {"width": {"multiple_of": 2}}
     if library.wants("attention.unified"):
-        limits: dict[str, Any] = {"head_size": {"min": 32}}
-        yield _entry("attention.unified", _unified, "triton_unified_attention", no_lse, limits)
+        limits: dict[str, Any] = {"head_size": {"min": 32}, **whole_tiles}
+        yield _entry("attention.unified", _unified, "triton_unified_attention", tiled, limits)
     if library.wants("attention.decode"):
         left_out = {
             "query_starts": "it takes one token for each request",
@@ -163,13 +167,15 @@ def entries(library: Installation) -> Iterator[Entry]:
             "is_mla": "kv.attend cannot describe values that are a part of the keys",
         }
         limits = {"head_size": {"min": 16}}
-        yield _entry("attention.decode", _decode, "triton_decode_attention", left_out, limits, capturable=True)
+        yield _entry(
+            "attention.decode", _decode, "triton_decode_attention", left_out, limits, capturable=True
+        )
     # Older releases need the new keys and values apart from the cache.
     if library.wants("attention.chunked_prefill") and release_has(
         f"{_OPS}.prefix_prefill", "_paged_kv_cache_offsets"
     ):
-        left_out = {**no_lse, "soft_cap": "the wrapper takes none"}
-        limits = {"head_size": {"values": [32, 64, 80, 96, 128, 160, 192, 224, 256]}}
+        left_out = {**tiled, "soft_cap": "the wrapper takes none"}
+        limits = {"head_size": {"values": [32, 64, 80, 96, 128, 160, 192, 224, 256]}, **whole_tiles}
         yield _entry(
             "attention.chunked_prefill", _chunked_prefill, "chunked_prefill_paged_decode", left_out, limits
         )

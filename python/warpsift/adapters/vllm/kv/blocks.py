@@ -25,9 +25,7 @@ def _zero(cache: Tensor, zeroed_blocks: Tensor) -> None:
     from vllm.v1.worker.utils import AttentionGroup, KVBlockZeroer
 
     blocks, block_size, heads, head_size = cache.shape
-    spec = AttentionSpec(
-        block_size=block_size, num_kv_heads=heads, head_size=head_size, dtype=cache.dtype
-    )
+    spec = AttentionSpec(block_size=block_size, num_kv_heads=heads, head_size=head_size, dtype=cache.dtype)
     layers = {"layer": SimpleNamespace(kv_cache=cache.transpose(1, 2))}
     group = AttentionGroup(None, list(layers), spec, 0)
     KVBlockZeroer(cache.device, [group], [block_size], layers, blocks).zero_block_ids(zeroed_blocks.tolist())
