@@ -12,7 +12,7 @@ from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import missing
-from warpsift.adapters.vllm.common import ROW_LAYOUTS, release_has
+from warpsift.adapters.vllm.common import PURE, ROW_LAYOUTS, release_has
 
 _OPS = "vllm.v1.attention.ops"
 # As the Triton backend has them: the programs that fill a GPU, and the parts of a context that is split.
@@ -126,6 +126,7 @@ def _entry(
     reasons = {
         "working_dtype": "Triton multiplies float32 matrices in tf32",
         "int64": "the engine's are int32, and with a window the unified kernel compiles for no others",
+        "batch_invariant": "the wrapper picks its kernel by the batch's queries",
         "table_padding": "the engine pads a table with block 0",
         "block_size": "the backends take multiples of 16",
         "head_size": "the backends refuse other sizes",
@@ -144,8 +145,7 @@ def _entry(
         layouts=[*ROW_LAYOUTS, "inner_strides", "hnd", "strided_output"],
         limits={"tokens": {"min": 0}, "block_size": {"multiple_of": 16}, **limits},
         recompiles_on=["kv_heads", "group", "head_size", "block_size"],
-        repeatable=True,
-        **contract,
+        **{"repeatable": True} | contract,
     )
 
 
@@ -167,9 +167,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             "is_mla": "kv.attend cannot describe values that are a part of the keys",
         }
         limits = {"head_size": {"min": 16}}
-        yield _entry(
-            "attention.decode", _decode, "triton_decode_attention", left_out, limits, capturable=True
-        )
+        yield _entry("attention.decode", _decode, "triton_decode_attention", left_out, limits, **PURE)
     # Older releases need the new keys and values apart from the cache.
     if library.wants("attention.chunked_prefill") and release_has(
         f"{_OPS}.prefix_prefill", "_paged_kv_cache_offsets"

@@ -48,7 +48,12 @@ def _swap(cache: Tensor, source_blocks: Tensor, destination_blocks: Tensor) -> N
 
 def _entry(name: str, kernel: Callable[..., None], left_out: dict[str, str], **contract: Any) -> Entry:
     shared: dict[str, Any] = {"dtypes": FLOATS, "index_dtypes": INDICES, "repeatable": True}
-    reasons = {**ON_THE_HOST, "strided_output": "it works in place", **left_out}
+    reasons = {
+        **ON_THE_HOST,
+        "strided_output": "it works in place",
+        "batch_invariant": "it moves blocks, and has no batch of tokens",
+        **left_out,
+    }
     return Entry("kv.copy", kernel, name=name, left_out=reasons, **shared | contract)
 
 

@@ -105,9 +105,12 @@ def entries(library: Installation) -> Iterator[Entry]:
             _page_ids,
             name="slots.flashinfer_pages",
             unavailable=missing_cuda("vllm.v1.attention.backends.flashinfer"),
-            left_out={"strided_output": "its output has one dimension"},
+            left_out={
+                "strided_output": "its output has one dimension",
+                "batch_invariant": "a request's pages follow those of the one before",
+            },
             index_dtypes=INDICES,
             layouts=ROW_LAYOUTS,
             limits={"tokens": {"min": 0}},
-            **PURE,
+            **PURE | {"batch_invariant": False},
         )

@@ -37,7 +37,13 @@ def _fused_add(x: Tensor, residual: Tensor, weight: Tensor, eps: float) -> Tenso
 
 
 def _entry(name: str, kernel: Callable[..., Any], left_out: dict[str, str], **contract: Any) -> Entry:
-    shared: dict[str, Any] = {"dtypes": FLOATS, "layouts": ROW_LAYOUTS, "working_dtype": "float32", **PURE}
+    shared: dict[str, Any] = {
+        "dtypes": FLOATS,
+        "layouts": ROW_LAYOUTS,
+        "working_dtype": "float32",
+        **PURE,
+        "batch_invariant": False,
+    }
     reasons = {
         "unit_offset": "a Gemma layer adds the 1 before it calls a kernel",
         "residual": "cuda.fused_add_rms_norm adds one",
@@ -65,6 +71,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             OWN_OUTPUTS,
             unavailable=missing(_INVARIANT),
             limits={"tokens": {"min": 0}},
+            batch_invariant=True,
         )
     if library.wants("cuda.rms_norm"):
         yield from _plain_entries()

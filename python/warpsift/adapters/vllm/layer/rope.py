@@ -61,6 +61,7 @@ def _compiled_entries() -> Iterator[Entry]:
             left_out={
                 "int32": "the op refuses positions that are not int64",
                 "inner_strides": f"{name}_head_strides tests it",
+                "contiguous": "the op takes no stride for its table, which the layer allocates",
                 "empty_batch": "the op divides by the number of tokens, which kills the process",
             },
             dtypes=FLOATS,

@@ -45,7 +45,11 @@ def entries(library: Installation) -> Iterator[Entry]:
             name=name,
             unavailable=missing("vllm.v1.worker.gpu.sample.logprob"),
             returns=returns,
-            left_out={**OWN_OUTPUTS, "padding": "the engine gives the sampler no padding rows"},
+            left_out={
+                **OWN_OUTPUTS,
+                "padding": "the engine gives the sampler no padding rows",
+                "batch_invariant": "torch.topk promises no order among ties",
+            },
             dtypes=FLOATS,
             index_dtypes=INDICES,
             layouts=ROW_LAYOUTS,
@@ -54,5 +58,5 @@ def entries(library: Installation) -> Iterator[Entry]:
             working_dtype="float32",
             rank_ties="worst",
             ranks_by="logits",
-            **PURE,
+            **PURE | {"batch_invariant": "top_ids" not in returns},
         )
