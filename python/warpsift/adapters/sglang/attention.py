@@ -180,10 +180,11 @@ def _entry(name: str, function: Callable[..., None], module: str, cases: int, **
         working_dtype="input",
         table_padding="sentinel",
         repeatable=True,
+        batch_invariant=True,
         left_out={
             **dict.fromkeys(sizes, "each value costs a compilation"),
             **dict.fromkeys(("window", "soft_cap", "sinks", "lse"), "the entry point's twin has it"),
-            "hnd": pool,
+            **dict.fromkeys(("hnd", "contiguous"), pool),
             "float32": "a third dtype would cost half as many compilations again",
             "working_dtype": "the kernel rounds products or weights to the cache's dtype",
             "capturable": "the adapter sizes the token lists on the host",

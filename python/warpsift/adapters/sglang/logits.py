@@ -22,7 +22,12 @@ _PENALTIES = "sglang.kernels.ops.sampling.verify_penalties"
 _LOGSUMEXP = "sglang.srt.layers.logsumexp"
 
 _STRIDED = ["row_stride", "offset", "unaligned", "far"]
-_ROWS: dict[str, Any] = {"dtypes": FLOATS, "index_dtypes": INDICES, "repeatable": True}
+_ROWS: dict[str, Any] = {
+    "dtypes": FLOATS,
+    "index_dtypes": INDICES,
+    "repeatable": True,
+    "batch_invariant": True,
+}
 _ANY_BATCH = {"rows": {"min": 0}}
 
 

@@ -70,7 +70,10 @@ def _entry(
         repeatable=True,
         left_out={
             **dict.fromkeys(steps, "the kernel has no such argument"),
-            **dict.fromkeys(("row_stride", "inner_strides", "hnd"), "the pool must be contiguous"),
+            **dict.fromkeys(
+                ("row_stride", "inner_strides", "hnd", "contiguous"), "the pool must be contiguous"
+            ),
+            "batch_invariant": "the call has no batch of tokens",
             **left_out,
         },
         **{"limits": {"moves": {"min": 0}}, **contract},

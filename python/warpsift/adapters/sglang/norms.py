@@ -17,6 +17,12 @@ from warpsift.adapters.sglang.jit import missing_kernel
 _CUDA, _TRITON, _GEMMA = (
     f"sglang.kernels.ops.layernorm.{module}" for module in ("norm", "fused_rmsnorm", "minimax_m3_rmsnorm")
 )
+_DEFAULTS = {
+    "dtypes": FLOATS,
+    "working_dtype": "float32",
+    "batch_invariant": True,
+    "limits": {"tokens": {"min": 0}},
+}
 
 
 def _rms(x: Tensor, weight: Tensor, eps: float, out: Tensor) -> None:
@@ -61,19 +67,21 @@ def _entry(
             **dict.fromkeys(("residual", "unit_offset"), "the kernel has no such argument"),
             **left_out,
         },
-        **{"dtypes": FLOATS, "working_dtype": "float32", "limits": {"tokens": {"min": 0}}, **contract},
+        **{**_DEFAULTS, **contract},
     )
 
 
 def _cuda_entries() -> Iterator[Entry]:
     reasons = {
         "hidden": "each value costs two compilations with nvcc",
+        "batch_invariant": "the size of the batch chooses how many threads sum a row",
         "float32": "the kernel takes only dtypes of 16 bits",
         "unaligned": "the launcher refuses rows that are not aligned to its vectors",
         "working_dtype": "the kernel normalizes the sum as it has stored it",
     }
     contract: dict[str, Any] = {
         "dtypes": ["float16", "bfloat16"],
+        "batch_invariant": False,
         "layouts": ["row_stride", "offset", "strided_output", "far"],
         # Several rows share a warp, a row ends within a warp, and a row fills its threads.
         "limits": {"tokens": {"min": 0}, "hidden": {"values": [80, 896, 4096]}},

@@ -75,6 +75,7 @@ def _entry(
         unavailable=unavailable,
         capturable=True,
         repeatable=True,
+        batch_invariant=True,
         left_out={
             **dict.fromkeys(
                 ("x", "gate_up", "peak_limit", "power_of_two"), "the kernel has no such argument"

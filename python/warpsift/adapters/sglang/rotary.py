@@ -70,7 +70,9 @@ def _entry(
         unavailable=unavailable,
         capturable=True,
         repeatable=True,
+        batch_invariant=True,
         left_out={
+            "contiguous": "the kernel takes no stride for the table",
             "cos_sin": "the kernel takes a table of float32",
             "cos_sin_float32": "the layer converts the table to the query's dtype",
             "working_dtype": "the kernel multiplies in the query's dtype",

@@ -117,7 +117,7 @@ def _entry(
         unavailable=missing(module),
         index_dtypes=INDICES,
         repeatable=True,
-        padding="never",
+        batch_invariant=True,
         left_out={
             **dict.fromkeys(absent, "the kernel has no such argument"),
             "padding": "SGLang aims padding at the reserved slot, and never at -1",
@@ -139,7 +139,13 @@ def _list_entries() -> Iterator[Entry]:
     )
     if source_has(_KV_INDICES, "TOKEN_BLOCK_PARALLEL") and source_has(_KV_INDICES, "ENTRY_PAGE_SIZE"):
         yield _entry(
-            "kv_indices_paged", _paged_lists, _KV_INDICES, {}, recompiles_on=["block_size"], capturable=True
+            "kv_indices_paged",
+            _paged_lists,
+            _KV_INDICES,
+            {},
+            recompiles_on=["block_size"],
+            padding="never",
+            capturable=True,
         )
 
 
@@ -151,6 +157,7 @@ def _allocator_entries() -> Iterator[Entry]:
         _ALLOCATOR,
         {**reasons, "block_size": "the kernel compiles only for pages whose size is a power of two"},
         limits={"block_size": {"values": [1, 2, 16, 64, 256]}},
+        padding="never",
     )
     yield _entry(
         "alloc_decode",
