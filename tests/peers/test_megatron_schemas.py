@@ -30,7 +30,7 @@ def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
             "return F.softmax(logits,",
         ),
         Edit(invariant, "vals - max_val - log_sum_exp", "vals - max_val + log_sum_exp"),
-        Edit(invariant, "out_fp32 = (x_fp32 * rsigma) * w_fp32", "out_fp32 = x_fp32 * rsigma"),
+        Edit(invariant, "        rsigma = torch.rsqrt(ms + eps)", "        rsigma = ms + eps"),
         Edit(
             "inference/text_generation_controllers/mtp_utils_triton.py",
             "positions % BLOCK_SIZE_TOKENS, 0)",

@@ -29,11 +29,7 @@ def test_a_bug_planted_behind_each_entry_point_is_caught(tmp_path):
         tmp_path / "checkout/src",
         "transformers",
         "transformers",
-        Edit(
-            processors,
-            "score * self.penalty, score / self.penalty",
-            "score / self.penalty, score * self.penalty",
-        ),
+        Edit(processors, "self.penalty)\n        scores_processed", "1)\n        scores_processed"),
         Edit(processors, "scores_processed = scores + bias", "scores_processed = scores - bias"),
         Edit(processors, "beam_id, prefix_allowed_tokens] = 0", "beam_id, prefix_allowed_tokens] = 1"),
         Edit(llama, "hidden_states.pow(2).mean(", "hidden_states.pow(2).sum("),

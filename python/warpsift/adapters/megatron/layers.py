@@ -41,19 +41,21 @@ def _mxfp8(x: Tensor, group_size: int, power_of_two: int) -> dict[str, Tensor]:
 
 def _mla_rope(positions: Tensor, cos_sin: Tensor, interleaved: int, query: Tensor) -> None:
     """The kernel rotates the end of a head, so it gets a view that ends with the rotated elements."""
-    if not interleaved:
-        raise Declined("it always pairs neighbors")
     rotary_size = cos_sin.shape[1]
+    rotated = query[..., :rotary_size]
+    if not interleaved:
+        # It always reads pairs of neighbors, and by default writes them to the two halves.
+        rotated.copy_(torch.stack(rotated.chunk(2, dim=-1), dim=-1).flatten(2))
     cos, sin = (half.repeat(1, 2)[:, None, None] for half in cos_sin.chunk(2, dim=1))
     one_sequence = torch.arange(2, dtype=torch.int32, device=query.device) * len(query)
     importlib.import_module(_ROPE).fused_mla_rope_inplace(
-        query[..., :rotary_size],
+        rotated,
         cos,
         sin,
         0,
         rotary_size,
         one_sequence,
-        remove_interleaving=True,
+        remove_interleaving=bool(interleaved),
         position_ids=positions,
     )
 
