@@ -1,18 +1,10 @@
 """vLLM's Triton kernels behind the ops that schemas define."""
 
+import json
+
 import pytest
 from fixes import Edit, scratch_copy
-from runs import (
-    FINDINGS,
-    broken_rules,
-    check,
-    failing_entries,
-    passed,
-    probe,
-    replay,
-    side_by_side,
-    wrong_under_every_contract,
-)
+from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay, side_by_side
 
 SAMPLE = "v1/worker/gpu/sample"
 FP8 = "model_executor/layers/quantization/utils/fp8_utils.py"
@@ -44,6 +36,61 @@ PLANTED = {
 TARGET = f"vllm:{','.join(PLANTED)}"
 SMALL = ["--max-elements=2000"]
 
+ROW = {"rows": 1, "requests": 1, "vocab": 2, "history": 1, "most_allowed": 1, "most_biased": 1}
+LOGITS = {"logits": [1, 2], "request_ids": [0]}
+HISTORY = {"prompt_ids": [0], "prompt_lengths": [1], "output_ids": [1], "output_lengths": [1]}
+CACHE = {
+    "tokens": 1,
+    "requests": 1,
+    "moves": 1,
+    "blocks": 2,
+    "block_size": 1,
+    "width": 1,
+    "heads": 1,
+    "head_size": 2,
+}
+TABLE = {"tokens": 1, "requests": 1, "width": 2, "block_size": 16, "blocks": 2}
+DECODE = {"query_starts": [0, 1], "seq_lens": [1], "block_table": [0, 1]}
+# One case for each of them, as an op, its sizes and its arguments. A generated case costs a compilation more.
+PLAIN_CASES = [
+    ("sampler.process", ROW, {**LOGITS, "allowed_ids": [0], "allowed_counts": [1]}),
+    ("sampler.process", ROW, {**LOGITS, "bias_ids": [0], "bias_counts": [1], "biases": [1]}),
+    ("sampler.process", ROW, {**LOGITS, **HISTORY, "repetition": [2], "frequency": [1], "presence": [1]}),
+    ("sampler.process", ROW, {**LOGITS, "bit_masks": [1], "masked": [1]}),
+    (
+        "sampler.logprobs",
+        {"rows": 1, "vocab": 2, "top_n": 1},
+        {"logits": [1, 2], "tokens": [0], "log_probs": [], "top_ids": [], "top_log_probs": []},
+    ),
+    (
+        "kv.slots",
+        {**TABLE, "table_rows": 1, "drafts": 1},
+        {**DECODE, "request_ids": [0], "slots": [], "positions": []},
+    ),
+    ("kv.copy", CACHE, {"cache": [1, 2, 3, 4], "zeroed_blocks": [0]}),
+    ("kv.copy", CACHE, {"cache": [1, 2, 3, 4], "source_blocks": [0], "destination_blocks": [1]}),
+    (
+        "kv.attend",
+        {**TABLE, "kv_heads": 1, "group": 1, "head_size": 32},
+        {**DECODE, "query": [1] * 32, "key_cache": [1] * 1024, "value_cache": [2] * 1024, "scale": [0.125]},
+    ),
+    ("layer.rms_norm", {"tokens": 1, "hidden": 2}, {"x": [1, 2], "weight": [1, 1], "eps": [1e-5]}),
+    (
+        "layer.rope",
+        {"tokens": 1, "kv_heads": 1, "group": 1, "rotary_size": 2, "head_size": 2, "max_positions": 1},
+        {"positions": [0], "cos_sin": [0, 1], "interleaved": [0], "query": [1, 2], "key": [3, 4]},
+    ),
+    ("layer.quantize", {"tokens": 1, "groups": 1, "group_size": 2}, {"x": [1, 2], "power_of_two": [0]}),
+]
+
+
+def write_plain_cases(folder):
+    for number, (op, sizes, arguments) in enumerate(PLAIN_CASES):
+        fills = {name: {"values": values} if values else {} for name, values in arguments.items()}
+        file = folder / f"plain-{number}.json"
+        file.write_text(json.dumps({"format": 1, "op": op, "recipe": {"sizes": sizes, "arguments": fills}}))
+        yield file
+
 
 def test_the_entry_points_without_a_defect_are_clean(tmp_path):
     report = check(tmp_path, TARGET, cases=3, flags=SMALL)
@@ -53,7 +100,9 @@ def test_the_entry_points_without_a_defect_are_clean(tmp_path):
 
 def test_a_bug_planted_behind_each_of_them_is_caught(tmp_path):
     broken = scratch_copy(tmp_path / "broken", "vllm", "vllm", *PLANTED.values())
-    assert wrong_under_every_contract(probe(f"{TARGET}@{broken}", cases=3)) == set(PLANTED)
+    assert failing_entries(replay(tmp_path, f"{TARGET}@{broken}", *write_plain_cases(tmp_path))) == set(
+        PLANTED
+    )
 
 
 @pytest.mark.parametrize(
