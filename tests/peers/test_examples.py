@@ -1,15 +1,17 @@
 """Every example and template passes as it stands, and fails with one mistake put in."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from runs import ROOT, WARPSIFT, probe, wrong_under_every_contract
+from runs import ROOT, WARPSIFT, command, failing_entries, probe, wrong_under_every_contract
 
 from warpsift.testing import FindingsError, check
 
 MISTAKES = {
+    "templates/op.py": ("wide.square().mean", "wide.square().sum"),
     "templates/sampler.filter.py": ("logits < kth", "logits <= kth"),
     "templates/sampler.sample.py": ("kept / temperature", "kept * temperature"),
     "templates/sampler.select.py": (">= lengths[:, None]", "> lengths[:, None]"),
@@ -20,8 +22,17 @@ MISTAKES = {
     "templates/dispatcher.align.py": ("local >= 0", "local > 0"),
     "templates/kv.write.py": ("slots >= 0", "slots > 0"),
     "templates/kv.prefix.py": ("self.free += self.requests", "self.requests"),
+    "templates/sampler.process.py": ("frequency[request_ids, None] * counts", "frequency[request_ids, None]"),
+    "templates/sampler.logprobs.py": ("every >= chosen", "every > chosen"),
+    "templates/kv.slots.py": (" + positions % block_size", ""),
+    "templates/kv.copy.py": ("= cache[source_blocks]", "= cache[destination_blocks]"),
+    "templates/kv.attend.py": (", keys) * scale", ", keys)"),
+    "templates/layer.quantize.py": (".abs().amax(-1)", ".amax(-1)"),
+    "templates/layer.rms_norm.py": ("residual.add_(x)", "residual.add(x)"),
+    "templates/layer.rope.py": ("x * cos - y * sin", "x * cos + y * sin"),
     "examples/torch/top_p.py": ("mass_ahead >= top_p", "2 * mass_ahead >= top_p"),
     "examples/triton/cache_writer.py": ("token * source_stride", "token * width"),
+    "examples/fused_writer/kernel.py": ("x * cos - y * sin", "x * cos + y * sin"),
     "templates/sampler.filter.cu": (">= kth ?", "> kth ?"),
     "templates/sampler.sample.cu": ("best = score, token = other", "best = score"),
     "templates/sampler.select.cu": ("index < other_index", "index > other_index"),
@@ -32,10 +43,25 @@ MISTAKES = {
     "templates/dispatcher.align.cu": ("sorted_pairs[gap] = pairs", "sorted_pairs[gap] = 0"),
     "templates/kv.write.cu": ("if (slots[token] < 0) return;", ""),
     "templates/kv.prefix.cu": ("free_.resize(free_.size() - missing);", ""),
+    "templates/sampler.process.cu": ("count = seen[i] / 2", "count = seen[i]"),
+    "templates/sampler.logprobs.cu": ("logit > chosen", "logit >= chosen"),
+    "templates/kv.slots.cu": ("length + draft", "length + draft + 1"),
+    "templates/kv.copy.cu": ("starts(middle + 1) <= token", "starts(middle + 1) < token"),
+    "templates/kv.attend.cu": ("mixed[i] / total", "mixed[i]"),
+    "templates/layer.quantize.cu": ("fabsf(source(token, i))", "source(token, i)"),
+    "templates/layer.rms_norm.cu": ("weights[i] + weight_offset", "weights[i]"),
+    "templates/layer.rope.cu": ("y * cosine + x * sine", "y * cosine - x * sine"),
+    "templates/op.cu": ("i < hidden; i += 32) squares", "i < hidden - 1; i += 32) squares"),
     "examples/cuda/gumbel.cu": ("i < vocab", "i <= vocab"),
 }
 PYTHON_FILES = [file for file in MISTAKES if file.endswith(".py")]
-CUDA_TEMPLATES = [file for file in MISTAKES if file.startswith("templates") and file.endswith(".cu")]
+SCHEMA_OPS = [".".join(path.parts[-3:-1]) for path in sorted(ROOT.glob("reference/*/*/schema.cpp"))]
+SCHEMA_TEMPLATES = [f"templates/{op}.cu" for op in ["op", *SCHEMA_OPS]]
+CUDA_TEMPLATES = [
+    file
+    for file in MISTAKES
+    if file.startswith("templates") and file.endswith(".cu") and file not in SCHEMA_TEMPLATES
+]
 
 
 def with_mistake(file, text):
@@ -55,6 +81,7 @@ def source_of(file):
 def one_target(folder, sources):
     """A file with the entry points of all the sources, since each worker takes seconds to import torch."""
     folder.mkdir()
+    shutil.copy(ROOT / "examples/fused_writer/definition.py", folder)
     for number, source in enumerate(sources):
         (folder / f"part{number}.py").write_text(source)
     (folder / "all.py").write_text("".join(f"from part{number} import *\n" for number in range(len(sources))))
@@ -79,7 +106,19 @@ def plugin_of(path):
     return path.with_suffix(".so")
 
 
-def run(target, folder):
+def one_plugin(path, sources):
+    """A plugin with the entry points of all the sources, since nvcc takes seconds to read the headers."""
+    includes = {line for source in sources for line in source.splitlines() if line.startswith("#include")}
+    bodies = [
+        source.replace("WARPSIFT_PLUGIN(", "const warpsift::plugin::Entry entry(") for source in sources
+    ]
+    parts = [f"namespace part{number} {{\n{body};\n}}" for number, body in enumerate(bodies)]
+    entries = ", ".join(f"part{number}::entry" for number in range(len(sources)))
+    path.write_text("\n".join([*sorted(includes), *parts, f"WARPSIFT_PLUGIN({entries})"]))
+    return plugin_of(path)
+
+
+def run(target, folder, cases=200):
     flags = [
         "--jobs=1",
         "--fail-fast",
@@ -88,11 +127,13 @@ def run(target, folder):
         f"--corpus={folder / 'none'}",
     ]
     (folder / "none").mkdir(exist_ok=True)
-    return check(target, cases=200, out=folder / "out", flags=flags)
+    return check(target, cases=cases, out=folder / "out", flags=flags)
 
 
 def test_every_op_has_both_templates():
-    ops = {path.stem.replace("_", ".") for path in (ROOT / "harness/ops").glob("*.cpp")}
+    written_out = [".".join(path.parts[-3:-1]) for path in ROOT.glob("harness/ops/*/*/op.cpp")]
+    assert written_out
+    ops = ["op", *written_out, *SCHEMA_OPS]
     assert {f"templates/{op}.{suffix}" for op in ops for suffix in ("py", "cu")} <= set(MISTAKES)
 
 
@@ -117,6 +158,18 @@ def test_a_cuda_template_passes_until_a_mistake_is_put_in(file, tmp_path):
     path.write_text(with_mistake(file, path.read_text()))
     with pytest.raises(FindingsError):
         run(plugin_of(path), tmp_path)
+
+
+def test_the_cuda_templates_of_schemas_pass_until_a_mistake_is_put_in_each(tmp_path):
+    sources = {file: source_of(file) for file in SCHEMA_TEMPLATES}
+    report = run(one_plugin(tmp_path / "right.cu", sources.values()), tmp_path, cases=60)
+    assert [entry["cases"] for entry in report["entries"]] == [60] * len(sources)
+
+    wrong = one_plugin(tmp_path / "wrong.cu", [with_mistake(*item) for item in sources.items()])
+    flags = [f"--target={wrong}", "--cases=60", "--jobs=1", "--max-elements=2000", "--shrink-time=100ms"]
+    command("check", *flags, f"--corpus={tmp_path / 'none'}", f"--out={tmp_path / 'wrong'}")
+    found = json.loads((tmp_path / "wrong/report.json").read_text())
+    assert failing_entries(found) == {entry["name"] for entry in report["entries"]}
 
 
 def test_the_cuda_example_builds_as_its_own_project(tmp_path):
