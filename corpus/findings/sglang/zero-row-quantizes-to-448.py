@@ -1,4 +1,4 @@
-"""`sglang_per_token_quant_fp8` turns a row of zeros into 448s in a small batch, and into zeros in a large one.
+"""`sglang_per_token_quant_fp8` turns a row of zeros into 448s if the batch is small.
 
 The kernel with a block for each token multiplies by 1 / 0, and its clamp turns the NaN into 448. The kernel
 with a warp for each token tests for a scale of 0.

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from warpsift import Declined, Entry
+from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import FLOATS
 from warpsift.adapters._imports import has_module, missing
@@ -39,8 +39,7 @@ def _triton(x: Tensor, weight: Tensor, eps: float) -> Tensor:
 
 
 def _gemma(x: Tensor, weight: Tensor, eps: float, unit_offset: int, residual: Tensor | None = None) -> Tensor:
-    if not unit_offset:
-        raise Declined("the kernel always adds 1 to the weight")
+    assert unit_offset
     kernels = importlib.import_module(_GEMMA)
     if residual is None:
         return kernels.gemma_rmsnorm(x, weight, eps)
@@ -100,5 +99,10 @@ def entries(library: Installation) -> Iterator[Entry]:
         yield _entry("triton", _triton, missing(_TRITON), reasons, layouts=["offset", "unaligned"], cases=100)
     if library.wants("norm.gemma") and has_module(_GEMMA):
         yield _entry(
-            "gemma", _gemma, missing(_GEMMA), {}, layouts=["row_stride", "offset", "unaligned", "far"]
+            "gemma",
+            _gemma,
+            missing(_GEMMA),
+            {"unit_offset": "the kernel always adds 1 to the weight"},
+            limits={"tokens": {"min": 0}, "unit_offset": {"min": 1}},
+            layouts=["row_stride", "offset", "unaligned", "far"],
         )
