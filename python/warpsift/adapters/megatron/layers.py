@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from warpsift import Declined, Entry
+from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import missing, source_has
 from warpsift.adapters.megatron.without_gpu import as_cuda
@@ -33,8 +33,6 @@ def _unswizzled(swizzled: Tensor, tokens: int, groups: int) -> Tensor:
 
 
 def _mxfp8(x: Tensor, group_size: int, power_of_two: int) -> dict[str, Tensor]:
-    if not power_of_two:
-        raise Declined("its scales are always powers of two")
     quantized, scales = importlib.import_module(_MXFP8).mxfp8_quantize(as_cuda(x))
     return {"quantized": quantized, "scales": _unswizzled(scales, len(x), x.shape[1] // group_size)}
 
@@ -76,12 +74,18 @@ def entries() -> Iterator[Entry]:
         unavailable=missing(_MXFP8),
         returns=["quantized", "scales"],
         layouts=layouts,
-        limits={"tokens": {"min": 0}, "group_size": {"values": [32]}, "groups": {"max": 1024}},
+        limits={
+            "tokens": {"min": 0},
+            "group_size": {"values": [32]},
+            "groups": {"max": 1024},
+            "power_of_two": {"min": 1},
+        },
         recompiles_on=["groups"],
         working_dtype="float32",
         left_out={
             **own_output,
             "group_size": "MXFP8 has a scale for every 32 elements",
+            "power_of_two": "its scales are always powers of two",
             "groups": "one program holds a whole row",
         },
         **_PROMISES,

@@ -43,12 +43,14 @@ def entries() -> Iterator[Entry]:
         "working_dtype": "float32",
         "repeatable": True,
     }
+    no_ranks = {"ranks_by": "it gives no ranks"}
     yield Entry(
         "sampler.logprobs",
         _by_context,
         name="log_probs.context",
         unavailable=missing(context.MODULE),
         left_out={
+            **no_ranks,
             "capturable": "it returns lists",
             "batch_invariant": "on a GPU, log_softmax adds a row in an order that depends on its address",
         },
@@ -61,5 +63,6 @@ def entries() -> Iterator[Entry]:
         unavailable=missing(BATCH_INVARIANT),
         capturable=True,
         batch_invariant=True,
+        left_out=no_ranks,
         **shared,
     )

@@ -60,6 +60,7 @@ def entries() -> Iterator[Entry]:
         limits={"tokens": {"min": 0}, "block_size": {"values": [16, 256]}},
         recompiles_on=["width"],
         repeatable=True,
+        batch_invariant=True,
         left_out={
             "int64": "the context's lengths and block tables are int32",
             "block_size": "each block size is another compilation",

@@ -66,7 +66,8 @@ def entries() -> Iterator[Entry]:
             index_dtypes=INDICES,
             layouts=["row_stride", "offset", "unaligned", "far"],
             limits={"rows": {"min": 0}},
-            working_dtype="input",
+            # A bias is rounded to the dtype of the logits before it is added.
+            working_dtype="input" if name.startswith("bias") else "float32",
             repeatable=True,
             batch_invariant=True,
             left_out={"capturable": "its settings are Python objects"},

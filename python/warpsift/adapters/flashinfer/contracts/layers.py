@@ -71,6 +71,7 @@ def _positions() -> Use:
         "limits": {"tokens": {"min": 0}},
         "capturable": True,
         "repeatable": True,
+        "batch_invariant": True,
     }
     return Use(
         "get_batch_indices_positions",
