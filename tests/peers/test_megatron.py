@@ -69,6 +69,7 @@ def test_the_older_release_fails_the_saved_cases(tmp_path):
         "kv.append",
         "kv.context.lru",
         "kv.context.ref_zero",
+        "layer.rms_norm",
     }
 
 
