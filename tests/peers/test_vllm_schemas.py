@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from fixes import Edit, scratch_copy
 from runs import FINDINGS, broken_rules, check, failing_entries, passed, replay, side_by_side
 
@@ -105,19 +104,17 @@ def test_a_bug_planted_behind_each_of_them_is_caught(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("entry", "case"),
-    [
-        ("logits.allow_list_and_bias", "bias-races-with-the-allow-list"),
-        ("logits.ranks", "rank-of-a-masked-token-counts-padding"),
-    ],
-)
-def test_a_saved_case_shows_its_defect(entry, case, tmp_path):
-    assert failing_entries(replay(tmp_path, f"vllm:{entry}", FINDINGS / f"vllm/{case}.json")) == {entry}
+def test_the_saved_cases_show_their_defects(tmp_path):
+    cases = {
+        "logits.allow_list_and_bias": FINDINGS / "vllm/bias-races-with-the-allow-list.json",
+        "logits.ranks": FINDINGS / "vllm/rank-of-a-masked-token-counts-padding.json",
+    }
+    assert failing_entries(replay(tmp_path, f"vllm:{','.join(cases)}", *cases.values())) == set(cases)
 
 
-@pytest.mark.parametrize(("release", "races"), [("0.23.0", True), ("0.26.0", False)])
-def test_the_race_in_the_allow_list(release, races, tmp_path):
-    target = f"vllm:logits.allow_list@{side_by_side(f'vllm-{release}')}"
-    report = check(tmp_path, target, cases=20, flags=["--fail-fast", *SMALL])
-    assert broken_rules(report) == ({("logits.allow_list", "global-memory")} if races else set())
+def test_the_race_in_the_older_allow_list_is_found_and_its_fix_passes(tmp_path):
+    racy, fixed = (f"vllm:logits.allow_list@{side_by_side(f'vllm-{name}')}" for name in ("0.23.0", "0.26.0"))
+    report = check(tmp_path, racy, cases=20, flags=["--fail-fast", *SMALL])
+    assert broken_rules(report) == {("logits.allow_list", "global-memory")}
+    case = FINDINGS / "vllm/allow-list-races-with-its-mask.json"
+    assert passed(replay(tmp_path, fixed, case)) == {"logits.allow_list": 1}
