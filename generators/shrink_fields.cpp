@@ -17,15 +17,16 @@ using Pointer = Json::json_pointer;
 
 /// The items of a longer list are not edited one by one.
 constexpr std::size_t most_edited_items = 16;
+/// A larger whole number is taken for a seed.
+constexpr int64_t largest_count = 1 << 28;
 
 class JsonShrinker {
  public:
   JsonShrinker(const std::function<void(Field&)>& write_best, const Contract& contract,
                const FieldHints& hints, const std::function<bool(const Json&)>& attempt)
-      : write_best_(write_best), hints_(hints), attempt_(attempt), words_(hints.words) {
-    for (const std::vector<DType>* dtypes : {&contract.dtypes, &contract.index_dtypes}) {
-      for (const DType dtype : *dtypes) words_.push_back(name_of(dtype));
-    }
+      : write_best_(write_best), contract_(contract), hints_(hints), attempt_(attempt), words_(hints.words) {
+    for (const std::vector<DType>* dtypes : {&contract.index_dtypes, &contract.dtypes})
+      words_.insert(words_.begin(), name_of(plainest_dtype(*dtypes)));
   }
 
   /// Leaving keys out is cheap and often makes others pointless, so all of that comes first.
@@ -51,10 +52,16 @@ class JsonShrinker {
     return best_.contains(place) && edit([&](Json& json) { json[place] = value; });
   }
 
-  bool holds_kept_key(const Json& value) const {
-    if (!value.is_structured()) return false;
-    return std::ranges::any_of(value.items(), [&](const auto& item) {
-      return contains(hints_.kept, item.key()) || holds_kept_key(item.value());
+  bool is_kept(const Pointer& place) const {
+    const std::string path = place.to_string();
+    return std::ranges::any_of(hints_.kept,
+                               [&](auto key) { return path.ends_with(std::string(1, '/').append(key)); });
+  }
+
+  bool holds_kept_key(const Pointer& place) const {
+    if (!best_[place].is_structured()) return false;
+    return std::ranges::any_of(best_[place].items(), [&](const auto& item) {
+      return is_kept(place / item.key()) || holds_kept_key(place / item.key());
     });
   }
 
@@ -65,15 +72,15 @@ class JsonShrinker {
     const Json& value = best_[place];
     if (!value.is_object() && (!value.is_array() || value.size() > most_edited_items)) return parts;
     for (const auto& item : value.items()) {
-      if (!contains(hints_.kept, item.key())) parts.push_back(place / item.key());
+      if (!is_kept(place / item.key())) parts.push_back(place / item.key());
     }
     return parts;
   }
 
   void leave_out_keys(const Pointer& place) {
-    if (best_.contains(place) && best_[place].is_array() && !holds_kept_key(best_[place])) drop_items(place);
+    if (best_.contains(place) && best_[place].is_array() && !holds_kept_key(place)) drop_items(place);
     for (const Pointer& part : parts_of(place)) {
-      const bool erasable = best_.contains(part) && best_[place].is_object() && !holds_kept_key(best_[part]);
+      const bool erasable = best_.contains(part) && best_[place].is_object() && !holds_kept_key(part);
       if (!erasable || !edit([&](Json& json) { json[place].erase(part.back()); })) leave_out_keys(part);
     }
   }
@@ -88,12 +95,20 @@ class JsonShrinker {
     for (const Pointer& part : parts_of(place)) simplify(part);
     if (place.empty() || !best_.contains(place)) return;
     const Json value = best_[place];
-    if (value.is_number_integer() && place.back() != "seed") {
-      const int64_t sign = value < 0 ? -1 : 1;
-      Shrinking<int64_t> number(0, [&](int64_t magnitude) { return set(place, sign * magnitude); });
-      number.lower(sign * value.get<int64_t>(), 0, [](int64_t& magnitude, int64_t to) { magnitude = to; });
+    if (value.is_number_integer() && (place.back() == "seed" || value > largest_count)) {
+      // No seed is nearer to another than to the rest, so only the plainest are tried.
+      for (int seed = 1; seed < 4 && seed < value && !set(place, seed); ++seed) {
+      }
+    } else if (value.is_number_integer()) {
+      const auto start = value.get<int64_t>();
+      Shrinking<int64_t> number(0, [&](int64_t magnitude) {
+        return worth_trying(contract_, place.back(), start, magnitude) &&
+               set(place, start < 0 ? -magnitude : magnitude);
+      });
+      number.lower(std::abs(start), 0, [](int64_t& magnitude, int64_t to) { magnitude = to; });
     } else if (value.is_number_float()) {
-      std::ranges::any_of(plainer_numbers(value, {1, 2, 0.5}), [&](double plain) { return set(place, plain); });
+      std::ranges::any_of(plainer_numbers(value, {1, 2, 0.5}),
+                          [&](double plain) { return set(place, plain); });
     } else if (value.is_string()) {
       std::any_of(words_.begin(), std::ranges::find(words_, value.get<std::string>()),
                   [&](std::string_view word) { return set(place, word); });
@@ -101,6 +116,7 @@ class JsonShrinker {
   }
 
   const std::function<void(Field&)>& write_best_;
+  const Contract& contract_;
   const FieldHints& hints_;
   const std::function<bool(const Json&)>& attempt_;
   std::vector<std::string_view> words_;

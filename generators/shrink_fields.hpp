@@ -12,9 +12,9 @@ namespace warpsift {
 
 /// What an op tells the shrinker of its recipe's keys.
 struct FieldHints {
-  /// Keys that the op's own passes look after, at any depth.
+  /// Keys that the op's own passes look after, at any depth. "rows/values" names only the key inside `rows`.
   std::vector<std::string_view> kept;
-  /// Values of its enums that are plainer than others, the plainest first. The contract's dtypes are implied.
+  /// Values of its enums that are plainer than others, the plainest first. The plainest dtypes are implied.
   std::vector<std::string_view> words = {};
 };
 

@@ -7,7 +7,8 @@
 
 namespace warpsift {
 
-/// Removes `count` items of a list from `first` on. An empty list, which stands for a pattern, stays as it is.
+/// Removes `count` items of a list from `first` on. An empty list, which stands for a pattern, stays as it
+/// is.
 template <class List>
 void erase_run(List& items, int64_t first, int64_t count) {
   if (!items.empty()) items.erase(items.begin() + first, items.begin() + first + count);

@@ -45,12 +45,8 @@ concept KernelDefinition = OpDefinition<D> &&
     requires(const R& recipe, const Contract& contract, Call& call, const Step& step) {
   /// Declares and fills the arguments.
   D::expand(recipe, contract, call);
-  /// The height of the batch, if a step may change its count of real rows under this contract.
-  { D::padded_height(recipe, contract) } -> std::same_as<std::optional<int64_t>>;
   /// The recipe with the step's real count and data. Layouts, the set of arguments and host scalars stay.
   { D::at_step(recipe, step, contract) } -> std::same_as<R>;
-  /// The recipe with harmless values in its padding, if it has garbage there.
-  { D::with_quiet_padding(recipe) } -> std::same_as<std::optional<R>>;
 };
 
 /// An op that holds a conversation with its target, and judges it as it goes.
@@ -82,9 +78,14 @@ struct Op {
   // Null for a stateful op.
   void (*expand)(const Recipe&, const Contract&, Call&) = nullptr;
   Verdict (*judge)(const Recipe&, const Contract&, const Call&, Features&) = nullptr;
-  std::optional<int64_t> (*padded_height)(const Recipe&, const Contract&) = nullptr;
+  /// The height of the batch, if a step may change its count of real rows under this contract.
+  std::optional<int64_t> (*padded_height)(const Recipe&, const Contract&) =
+      [](const Recipe&, const Contract&) { return std::optional<int64_t>(); };
   Recipe (*at_step)(const Recipe&, const Step&, const Contract&) = nullptr;
-  std::optional<Recipe> (*with_quiet_padding)(const Recipe&) = nullptr;
+  /// The recipe with harmless values in its padding, if it has garbage there.
+  std::optional<Recipe> (*with_quiet_padding)(const Recipe&) = [](const Recipe&) {
+    return std::optional<Recipe>();
+  };
   /// Optional: checks that need launches of their own, run once a plain launch of the recipe has passed.
   Verdict (*follow_up)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
 
@@ -93,7 +94,8 @@ struct Op {
   void (*prepare)(const Recipe&, schema::Oracle&) = nullptr;
   Verdict (*judge_by_reference)(const Recipe&, const Contract&, schema::Oracle&, Call&, Features&) = nullptr;
   /// Variations without some things that the contract's `may_refuse` lists, each with the names of those.
-  std::vector<std::pair<Recipe, std::vector<std::string>>> (*without_refusable)(const Recipe&, const Contract&) = nullptr;
+  std::vector<std::pair<Recipe, std::vector<std::string>>> (*without_refusable)(const Recipe&,
+                                                                                const Contract&) = nullptr;
 
   // Null for a kernel.
   Verdict (*run)(const Recipe&, const Contract&, Launcher&, Features&) = nullptr;
@@ -150,24 +152,30 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
       };
     } else {
       op.prepare = [](Any recipe, schema::Oracle& oracle) { D::prepare(typed(recipe), oracle); };
-      op.judge_by_reference = [](Any recipe, const Contract& contract, schema::Oracle& oracle, Call& call, Features& features) {
+      op.judge_by_reference = [](Any recipe, const Contract& contract, schema::Oracle& oracle, Call& call,
+                                 Features& features) {
         return D::judge_by_reference(typed(recipe), contract, oracle, call, features);
       };
       op.without_refusable = [](Any recipe, const Contract& contract) {
         const auto variations = D::without_refusable(typed(recipe), contract);
-        return std::vector<std::pair<std::any, std::vector<std::string>>>(variations.begin(), variations.end());
+        return std::vector<std::pair<std::any, std::vector<std::string>>>(variations.begin(),
+                                                                          variations.end());
       };
     }
-    op.padded_height = [](Any recipe, const Contract& contract) {
-      return D::padded_height(typed(recipe), contract);
-    };
+    if constexpr (requires { &D::padded_height; }) {
+      op.padded_height = [](Any recipe, const Contract& contract) {
+        return D::padded_height(typed(recipe), contract);
+      };
+    }
     op.at_step = [](Any recipe, const Step& step, const Contract& contract) -> std::any {
       return D::at_step(typed(recipe), step, contract);
     };
-    op.with_quiet_padding = [](Any recipe) -> std::optional<std::any> {
-      if (auto quiet = D::with_quiet_padding(typed(recipe))) return std::any(std::move(*quiet));
-      return std::nullopt;
-    };
+    if constexpr (requires { &D::with_quiet_padding; }) {
+      op.with_quiet_padding = [](Any recipe) -> std::optional<std::any> {
+        if (auto quiet = D::with_quiet_padding(typed(recipe))) return std::any(std::move(*quiet));
+        return std::nullopt;
+      };
+    }
     if constexpr (requires { &D::follow_up; }) {
       op.follow_up = [](Any recipe, const Contract& contract, Launcher& launcher, Features& features) {
         return D::follow_up(typed(recipe), contract, launcher, features);

@@ -58,7 +58,8 @@ void note_declared(Field& field, const OpSpec& op, Contract& contract) {
     field.member(key, [&](Field& member) {
       Json json;
       member.bind(json);
-      if (holds(json)) std::erase_if(contract.may_refuse, [&](const auto& name) { return contains(names, name); });
+      if (holds(json))
+        std::erase_if(contract.may_refuse, [&](const auto& name) { return contains(names, name); });
     });
   };
   const auto always = [](const Json&) { return true; };
@@ -70,7 +71,8 @@ void note_declared(Field& field, const OpSpec& op, Contract& contract) {
 }
 
 void bind_schema_keys(Field& field, const OpSpec& op, Contract& contract) {
-  bind_names(field, "contiguous", contract.contiguous, argument_names(op, [](const ArgumentSpec&) { return true; }));
+  bind_names(field, "contiguous", contract.contiguous,
+             argument_names(op, [](const ArgumentSpec&) { return true; }));
   if (field.reading()) note_declared(field, op, contract);
   const std::vector<std::string>& refusable = op.defaults.may_refuse;
   bind_names(field, "may_refuse", contract.may_refuse, {refusable.begin(), refusable.end()});
@@ -110,7 +112,8 @@ void bind_contract(Field& field, const OpSpec& op, Contract& contract) {
     bind_dtypes(field, "dtypes", contract.dtypes, op.dtypes);
     bind_dtypes(field, "index_dtypes", contract.index_dtypes, {DType::int32, DType::int64});
     bind_names(field, "layouts", contract.layouts, op.layouts);
-    field.check(!contract.layouts.empty() || op.defaults.layouts.empty() || op.defaults.schema, "layouts", "must not be empty");
+    field.check(!contract.layouts.empty() || op.defaults.layouts.empty() || op.defaults.schema, "layouts",
+                "must not be empty");
 
     Names sizes = op.sizes;
     bind_names(field, "recompiles_on", contract.recompiles_on, sizes);

@@ -15,7 +15,7 @@ constexpr auto names(Role) { return std::array{"input", "output", "in_out"}; }
 struct ArgumentSpec {
   std::string_view name;
   Role role;
-  bool optional;          ///< Passed only to an entry point whose contract lists it.
+  bool optional;     ///< Passed only to an entry point whose contract lists it.
   std::string type;  ///< Such as "float32 [rows]".
   std::string_view meaning;
   bool may_be_scalar = false;

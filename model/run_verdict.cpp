@@ -77,6 +77,8 @@ class Completeness {
     const Tally& tally = entry.tally;
     if (entry.not_run() > 0)
       require(format("{}: stopped after {} of {} cases", entry.name, tally.ended(), entry.planned));
+    // A mistake in the definition of an op stops its cases, and no flag accepts that.
+    if (tally.ended() == 0 && !report_.bad_files.empty()) return;
     if (tally.cases == 0) return expect(format("{}: no case ran{}", entry.name, noted(entry, "")));
 
     check_runnable(entry);

@@ -51,10 +51,10 @@ constexpr auto names(Outcome) {
 
 /// Which of a case's recorded calls show its failure, for a repro.
 struct Witness {
-  int64_t call = -1;     ///< The one that failed; -1 for the last.
-  int64_t control = -1;  ///< If not -1, the failure is that this later call gave other bits
-  std::string tensor;    ///< in this tensor,
-  std::vector<int64_t> index;  ///< where the failing call has this element
+  int64_t call = -1;                   ///< The one that failed; -1 for the last.
+  int64_t control = -1;                ///< If not -1, the failure is that this later call gave other bits
+  std::string tensor;                  ///< in this tensor,
+  std::vector<int64_t> index;          ///< where the failing call has this element
   std::vector<int64_t> control_index;  ///< and the control has that one.
 
   void fields(Field& field);

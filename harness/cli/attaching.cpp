@@ -45,8 +45,9 @@ void declare_import(const AddSubcommand& add) {
 }
 
 void declare_new(const AddSubcommand& add) {
-  Subcommand& command = add("new", "Print a working target, or a whole op, to start from",
-                            "  warpsift new sampler.filter --lang python > mine.py\n  warpsift new op --lang cuda > mine.cu");
+  Subcommand& command =
+      add("new", "Print a working target, or a whole op, to start from",
+          "  warpsift new sampler.filter --lang python > mine.py\n  warpsift new op --lang cuda > mine.cu");
   auto& op = command.variable<std::string>();
   auto& language = command.variable<std::string>("python");
   command.argument("OP", op, "The op that it implements, or `op` to define one of your own");

@@ -38,7 +38,8 @@ void print_op(const OpSpec& op) {
                     fmt::format("{}{}", argument.optional ? "optional " : "", name_of(argument.role)),
                     argument.type, printable(argument.meaning)});
   }
-  fmt::print("{}: {}\n\nArguments\n{}\nRules (the default is starred)\n", op.name, printable(op.summary), table(rows));
+  fmt::print("{}{}{}\n\nArguments\n{}\nRules (the default is starred)\n", op.name,
+             op.summary.empty() ? "" : ": ", printable(op.summary), table(rows));
 
   rows.clear();
   for (const RuleSpec& rule : op.rules) {
@@ -81,7 +82,8 @@ void list(const Settings& settings, bool describe_target) {
 
 void print_template(const std::string& op, const std::string& language) {
   if (op != "op" && !find_op(op)) {
-    throw InputError(fmt::format("\"{}\" is a family; name one op, such as {}", op, selected_ops({op})[0]->spec.name));
+    throw InputError(
+        fmt::format("\"{}\" is a family; name one op, such as {}", op, selected_ops({op})[0]->spec.name));
   }
   fmt::print("{}", read_file(share_folder() / "templates" / (op + (language == "cuda" ? ".cu" : ".py"))));
 }

@@ -88,12 +88,14 @@ void keep_witnesses(const Witness& witness, Repro& repro) {
   const std::size_t failed = witness.call >= 0 ? witness.call : all.size() - 1;
   for (std::size_t number = 0; number < failed && all[failed].mode == CallMode::replay; ++number) {
     if (all[number].mode == CallMode::capture) repro.calls.clear();
-    if (all[number].mode == CallMode::capture || all[number].mode == CallMode::replay) repro.calls.push_back(all[number]);
+    if (all[number].mode == CallMode::capture || all[number].mode == CallMode::replay)
+      repro.calls.push_back(all[number]);
   }
   repro.calls.push_back(all[failed]);
   if (witness.control < 0) return;
   repro.calls.push_back(all[witness.control]);
-  repro.equal = {{.tensor = witness.tensor, .index = witness.index, .calls_back = 1}, {.tensor = witness.tensor, .index = witness.control_index}};
+  repro.equal = {{.tensor = witness.tensor, .index = witness.index, .calls_back = 1},
+                 {.tensor = witness.tensor, .index = witness.control_index}};
 }
 
 /// Runs the case until it fails, with its calls on record. Throws CannotRun unless that gives a repro.

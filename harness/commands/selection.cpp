@@ -60,13 +60,16 @@ class Selector {
     // The report's run may have had further ops, whose keys these would refuse.
     std::map<std::string, std::shared_ptr<const Op>> ops;
     for (const Task& task : selection_.tasks) {
-      if (!overrides_.empty() && !ops.contains(task.saved.value.op)) ops[task.saved.value.op] = whole_op_of(task.saved.value);
+      if (!overrides_.empty() && !ops.contains(task.saved.value.op))
+        ops[task.saved.value.op] = whole_op_of(task.saved.value);
     }
     if (settings_.overrides.empty()) {
       std::ranges::copy_if(overrides_, std::back_inserter(settings_.overrides),
                            [&](const std::string& assignment) {
-                             return std::ranges::any_of(
-                                 ops, [&](const auto& named) { return selects(settings_.ops, *named.second) && has_contract_key(named.second->spec, assignment); });
+                             return std::ranges::any_of(ops, [&](const auto& named) {
+                               return selects(settings_.ops, *named.second) &&
+                                      has_contract_key(named.second->spec, assignment);
+                             });
                            });
     }
     return std::move(selection_);

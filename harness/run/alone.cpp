@@ -43,7 +43,8 @@ std::vector<Stretch> stretches_of(const Call& call, View view, const std::vector
     }
     const int64_t lines = layout.lines() / layout.shape[0];
     for (int64_t line = row * lines; line < (row + 1) * lines; ++line)
-      stretches.push_back({name, tensor.address() + layout.line_offset(line) * size_of(layout.dtype), layout.shape.back()});
+      stretches.push_back(
+          {name, tensor.address() + layout.line_offset(line) * size_of(layout.dtype), layout.shape.back()});
   }
   return stretches;
 }
@@ -76,11 +77,14 @@ std::optional<Verdict> first_changed(const std::vector<SavedStretch>& batched, c
     if (at == then.bytes.size()) continue;
     const std::string expected = element_text(then.layout.dtype, alone[i].first, at);
     const std::string actual = element_text(then.layout.dtype, then.bytes.data(), at);
-    Verdict verdict = Verdict::fail({Check::batch, "row-alone",
-                   fmt::format("{} is {} in this batch, but {} when its row is launched alone",
-                               element_name(then.tensor, then.layout, then.offset + at), actual, expected),
-                   expected, actual});
-    verdict.witness = {.tensor = std::string(then.tensor), .index = element_index(then.layout, then.offset + at), .control_index = element_at(call, alone[i].first + at).index};
+    Verdict verdict = Verdict::fail(
+        {Check::batch, "row-alone",
+         fmt::format("{} is {} in this batch, but {} when its row is launched alone",
+                     element_name(then.tensor, then.layout, then.offset + at), actual, expected),
+         expected, actual});
+    verdict.witness = {.tensor = std::string(then.tensor),
+                       .index = element_index(then.layout, then.offset + at),
+                       .control_index = element_at(call, alone[i].first + at).index};
     return verdict;
   }
   return std::nullopt;

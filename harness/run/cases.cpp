@@ -41,7 +41,8 @@ void bind_op(Field& field, Case& value) {
 
 void bind_recipe(Field& field, Case& value) {
   op_of(value).bind(field, value.recipe);
-  if (value.schema) schema::Expansion(*value.schema, std::any_cast<schema::Recipe&>(value.recipe)).validate(field);
+  if (value.schema)
+    schema::Expansion(*value.schema, std::any_cast<schema::Recipe&>(value.recipe)).validate(field);
 }
 
 void bind_steps(Field& field, Case& value) {
@@ -84,7 +85,8 @@ std::optional<std::string> misfit(const Op& op, Op::Recipe& recipe, const Contra
 const Op& op_of(const Case& value) { return value.schema ? schema_functions() : *find_op(value.op); }
 
 std::shared_ptr<const Op> whole_op_of(const Case& value) {
-  return value.schema && !value.schema->built_in ? defined_op(*value.schema->json, value.op) : find_op(value.op);
+  return value.schema && !value.schema->built_in ? defined_op(*value.schema->json, value.op)
+                                                 : find_op(value.op);
 }
 
 Case plain_case(const Op& op, Op::Recipe recipe) {
@@ -95,7 +97,8 @@ void bind_case(Field& field, Case& value) {
   field.object([&] {
     bind_op(field, value);
     field.optional("note", value.note);
-    field.check(field.member("recipe", [&](Field& recipe) { bind_recipe(recipe, value); }), "recipe", "is missing");
+    field.check(field.member("recipe", [&](Field& recipe) { bind_recipe(recipe, value); }), "recipe",
+                "is missing");
     bind_steps(field, value);
     if (field.reading() || !value.after.empty()) {
       field.member("after", [&](Field& list) {

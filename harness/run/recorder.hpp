@@ -10,7 +10,8 @@ namespace warpsift {
 /// Saves each call before it passes it on, so that even one that kills the process is on record.
 class Recorder final : public Launcher {
  public:
-  Recorder(Launcher& launcher, std::filesystem::path folder) : launcher_(launcher), folder_(std::move(folder)) {}
+  Recorder(Launcher& launcher, std::filesystem::path folder)
+      : launcher_(launcher), folder_(std::move(folder)) {}
 
   Call& new_call() override { return *(call_ = &launcher_.new_call()); }
   void launch(const char* verb) override;

@@ -140,9 +140,9 @@ class KernelRun {
     if (!verdict.failure && !contract_.repeatable) return verdict;
     const std::optional<Op::Recipe> quiet = op_.with_quiet_padding(recipe);
     if (!quiet) return verdict;
-    return compare(
-        std::move(verdict), [&] { return launch(*quiet); },
-        {Check::padding, "padding-leak", "with garbage in the padding rows", "with quiet padding"});
+    return compare(std::move(verdict), [&] { return launch(*quiet); },
+                   {Check::padding, "padding-leak", "with garbage in padding rows or unused slots",
+                    "with quiet padding"});
   }
 
   Verdict against_plain_launch(const Op::Recipe& recipe, const std::function<void()>& run,
@@ -183,12 +183,14 @@ class KernelRun {
       const Snapshot earlier(*call_);
       const int64_t earlier_call = launcher_.latest_call();
       if (Verdict controlled = control(); controlled.failure) return controlled;
-      if (const auto drift = earlier.first_difference(*call_)) return unrepeated(*drift, earlier_call, launcher_.latest_call());
+      if (const auto drift = earlier.first_difference(*call_))
+        return unrepeated(*drift, earlier_call, launcher_.latest_call());
     }
     return disagreement({variation.check, variation.rule,
-                          fmt::format("{} is {} {}, but {} {}", difference->element, difference->then,
-                                      variation.varied, difference->now, variation.control),
-                          difference->now, difference->then}, *difference, varied_call, launcher_.latest_call());
+                         fmt::format("{} is {} {}, but {} {}", difference->element, difference->then,
+                                     variation.varied, difference->now, variation.control),
+                         difference->now, difference->then},
+                        *difference, varied_call, launcher_.latest_call());
   }
 
   const Op& op_;
@@ -253,7 +255,8 @@ Verdict run_as_accepted(const Case& value, const Contract& contract, Launcher& l
 
 Verdict run_case(const Case& value, const Contract& contract, Launcher& launcher, Features& features) {
   for (const Case& earlier : value.after) {
-    if (Verdict verdict = run_as_accepted(earlier, contract, launcher, features); verdict.failure) return verdict;
+    if (Verdict verdict = run_as_accepted(earlier, contract, launcher, features); verdict.failure)
+      return verdict;
   }
   Verdict verdict = run_as_accepted(value, contract, launcher, features);
   if (verdict.failure && !value.after.empty()) {

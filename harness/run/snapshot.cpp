@@ -27,9 +27,9 @@ std::optional<Snapshot::Difference> Snapshot::first_difference(const Call& call)
       for (std::size_t at = offset; at < offset + bytes && !difference; at += width) {
         if (std::memcmp(then + at, now + at, width) == 0) continue;
         if (argument.is_settled && !argument.is_settled(element_index(argument.layout, at))) continue;
-        difference = {element_name(argument.name, argument.layout, at),
-                      element_text(argument.layout.dtype, then, at),
-                      element_text(argument.layout.dtype, now, at), argument.name, element_index(argument.layout, at)};
+        difference = {
+            element_name(argument.name, argument.layout, at), element_text(argument.layout.dtype, then, at),
+            element_text(argument.layout.dtype, now, at), argument.name, element_index(argument.layout, at)};
       }
     });
   }

@@ -84,7 +84,8 @@ struct Request {
   void fields(Field& field);
 };
 
-/// A `note` for the report, word that code came from the `wrong_tree`, or a `mistake` in a reference may come at any time.
+/// A `note` for the report, word that code came from the `wrong_tree`, or a `mistake` in a reference may come
+/// at any time.
 enum class News { hello, verdict, seed, pulse, done, note, wrong_tree, mistake };
 constexpr auto names(News) {
   return std::array{"hello", "verdict", "seed", "pulse", "done", "note", "wrong_tree", "mistake"};

@@ -31,7 +31,8 @@ Outcomes sample_again(Session& session, std::size_t entry, const Record& record)
       session.record([&](const Report& report) { return report.entries[entry].outcomes; });
   if (own && own->cases == then.cases && own->digest == then.digest) return *own;
   const Entry& now = session.plan().entries[entry];
-  Plan drawing = with_contract(session.plan(), entry, record.contract_for(now.op->spec).value_or(now.contract));
+  Plan drawing =
+      with_contract(session.plan(), entry, record.contract_for(now.op->spec).value_or(now.contract));
   drawing.entries[entry].contract.capturable &= session.device().graphs;
   drawing.seed = then.seed;
   drawing.min_elements = then.min_elements;

@@ -50,13 +50,15 @@ std::string why_missing(const Session& target, const Entry& theirs) {
 }
 
 /// What a changed schema no longer tests: cases of the baseline, or a comparison without a tolerance.
-std::optional<std::string> lost_by_schema(const Session& baseline, std::size_t theirs, const Contract& after) {
+std::optional<std::string> lost_by_schema(const Session& baseline, std::size_t theirs,
+                                          const Contract& after) {
   constexpr int64_t tried_cases = 200;
   const std::shared_ptr<const schema::Schema>& before = baseline.plan().entries[theirs].contract.schema;
   if (!before || *before->json == *after.schema->json) return std::nullopt;
   for (const schema::Argument& then : before->arguments) {
     const schema::Argument* const now = after.schema->find(then.name);
-    if (now != nullptr && ((then.exact && !now->exact) || (!then.given && now->given) || (then.padding && !now->padding)))
+    if (now != nullptr &&
+        ((then.exact && !now->exact) || (!then.given && now->given) || (then.padding && !now->padding)))
       return fmt::format("the definition of {} asks less of {}", before->name, then.name);
   }
   for (int64_t index = 0; index < tried_cases; ++index) {
@@ -68,8 +70,7 @@ std::optional<std::string> lost_by_schema(const Session& baseline, std::size_t t
 
 }  // namespace
 
-std::vector<std::string> narrowings(Session& target, Session& baseline,
-                                    const Comparison& comparison) {
+std::vector<std::string> narrowings(Session& target, Session& baseline, const Comparison& comparison) {
   std::vector<std::string> lost;
   const Report now = target.snapshot();
   const Report then = baseline.snapshot();
@@ -93,7 +94,8 @@ std::vector<std::string> narrowings(Session& target, Session& baseline,
 
     if (const auto parts = lost_coverage(after.op->spec, before.contract, after.contract); !parts.empty())
       add(fmt::format("the contract lost {}", fmt::join(parts, "; ")));
-    if (const auto reason = lost_by_schema(baseline, theirs, target.plan().entries[*ours].contract)) add(*reason);
+    if (const auto reason = lost_by_schema(baseline, theirs, target.plan().entries[*ours].contract))
+      add(*reason);
     for (const LeftOut& item : now.entries[*ours].left_out) {
       if (is_refused(item) && !contains(then.entries[theirs].untested, item.untested))
         add(fmt::format("it refuses {}, which the baseline runs", item.untested));

@@ -9,7 +9,6 @@
 namespace warpsift {
 
 /// A sentence for each way in which the target is tested less than its baseline. Call it when both have run.
-std::vector<std::string> narrowings(Session& target, Session& baseline,
-                                    const Comparison& comparison);
+std::vector<std::string> narrowings(Session& target, Session& baseline, const Comparison& comparison);
 
 }  // namespace warpsift

@@ -81,18 +81,21 @@ Description read_description(const Reply& hello, const std::string& target) {
     const std::vector<std::shared_ptr<const Op>> defined = read_ops(field, target);
     const auto read_offers = [&](std::string_view key, std::vector<Offer>& offers) {
       return field.member(key, [&](Field& list) {
-        list.bind_each(offers, [&](Field& item, Offer& offer) { item.object([&] { offer.read(item, defined); }); });
+        list.bind_each(offers,
+                       [&](Field& item, Offer& offer) { item.object([&] { offer.read(item, defined); }); });
       });
     };
     field.check(read_offers("entries", description.offers), "entries", "is missing");
     read_offers("withheld", description.withheld);
-    field.check(!description.offers.empty() && description.offers.size() <= StatusPage::most_entries, "entries",
-                "must hold 1 to 255 entry points");
+    field.check(!description.offers.empty() && description.offers.size() <= StatusPage::most_entries,
+                "entries", "must hold 1 to 255 entry points");
     std::set<std::string> names;
     for (const Offer& offer : description.offers)
-      field.check(names.insert(offer.entry.name).second, "entries", fmt::format("two are named {}", offer.entry.name));
+      field.check(names.insert(offer.entry.name).second, "entries",
+                  fmt::format("two are named {}", offer.entry.name));
   };
-  Field::read(description_json(hello, source), source, [&](Field& field) { field.object([&] { read(field); }); });
+  Field::read(description_json(hello, source), source,
+              [&](Field& field) { field.object([&] { read(field); }); });
   return description;
 }
 
@@ -112,7 +115,8 @@ void override_contracts(std::vector<Offer>& offers, const std::string& assignmen
     if (!json.contains(key)) continue;
     assign(json, assignment, source);
     if (key == "limits") offer.entry.contract.limits.clear();
-    Field::read(Json{{key, json[key]}}, source, [&](Field& field) { bind_contract(field, op, offer.entry.contract); });
+    Field::read(Json{{key, json[key]}}, source,
+                [&](Field& field) { bind_contract(field, op, offer.entry.contract); });
   }
   if (!known.contains(key)) {
     throw InputError(fmt::format("{}: no selected entry point has this key; {}", source,

@@ -24,7 +24,7 @@ struct Record {
   std::optional<Outcomes>
       outcomes;  ///< How a sample of cases ended on its entry point, in the run that saw it.
   std::shared_ptr<const Json> contract;  ///< Of its entry point in that run. Null in a record of version 1.
-  std::optional<Case> value;         ///< None if the case was taken away.
+  std::optional<Case> value;             ///< None if the case was taken away.
 
   /// That contract, unless the op's schema has changed so that it no longer fits.
   std::optional<Contract> contract_for(const OpSpec& op) const;

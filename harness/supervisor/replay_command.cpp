@@ -47,7 +47,8 @@ std::vector<std::string> replay_start(const Settings& settings, const Finding& f
   return {settings.program, "replay", settings.out / finding.case_file};
 }
 
-std::string replay_command(const Settings& settings, const Session& session, const Finding& finding, uint64_t seed) {
+std::string replay_command(const Settings& settings, const Session& session, const Finding& finding,
+                           uint64_t seed) {
   const Settings defaults;
   std::vector<std::string> words = replay_start(settings, finding);
   const auto add = [&](const char* flag, const std::string& value) {
@@ -57,7 +58,8 @@ std::string replay_command(const Settings& settings, const Session& session, con
   if (finding.entry != finding.op) add("--entry", finding.entry);
   // A replay selects one op, and refuses a key that this op lacks.
   const std::vector<const Op*> ops = selected_ops({}, session.offers());
-  const OpSpec& op = (*std::ranges::find(ops, finding.op, [](const Op* each) { return each->spec.name; }))->spec;
+  const OpSpec& op =
+      (*std::ranges::find(ops, finding.op, [](const Op* each) { return each->spec.name; }))->spec;
   for (const std::string& assignment : settings.overrides) {
     if (has_contract_key(op, assignment)) add("--contract", assignment);
   }

@@ -49,8 +49,8 @@ std::string doubt_about_pass(Session& session, Worker& worker, std::size_t entry
 
   const std::vector<std::string> lost = lost_coverage(op, *then, declared);
   if (lost.empty()) return "";
-  const Verdict verdict = run_record(session, worker, entry, record,
-                                     held_to(session.plan().entries[entry].contract, *then));
+  const Verdict verdict =
+      run_record(session, worker, entry, record, held_to(session.plan().entries[entry].contract, *then));
   if (verdict.ran() && !verdict.failure) return "";
   return fmt::format("its case passes only because the contract lost {}", fmt::join(lost, "; "));
 }

@@ -53,7 +53,8 @@ std::vector<std::string> narrow(std::vector<Offer>& offers, const Settings& sett
   std::vector<std::string> deselected;
   for (const Offer& offer : offers) {
     const std::string& name = offer.entry.name;
-    if (!selects(settings.ops, *offer.entry.op) || (!settings.entries.empty() && !contains(settings.entries, name)))
+    if (!selects(settings.ops, *offer.entry.op) ||
+        (!settings.entries.empty() && !contains(settings.entries, name)))
       deselected.push_back(name);
   }
   std::erase_if(offers, [&](const Offer& offer) { return contains(deselected, offer.entry.name); });
@@ -125,14 +126,13 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
              .night = settings_.night};
   if (settings_.file) report_.notes.push_back("settings were read from " + settings_.file->string());
   // A mistyped op should not have to wait for a slow import, but a user's own code may define further ones.
-  if (const TargetKind kind = kind_of_target(settings_.target); kind == TargetKind::bundled || kind == TargetKind::library)
-    selected_ops(settings_.ops);
+  if (kind_of_target(settings_.target) == TargetKind::library) selected_ops(settings_.ops);
 
   setup_ = {.command = worker_command(settings_),
             .verbose = settings_.verbose,
             .trees = trees_of(settings_),
             .take_note = [this](const std::string& text) { note(text); },
-.target = settings_.target};
+            .target = settings_.target};
   first_worker_ = std::make_unique<Worker>(setup_);
   const Reply hello = first_worker_->start();
   report_.device = *hello.device;

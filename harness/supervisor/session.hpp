@@ -21,8 +21,10 @@ bool is_python(const std::string& target);
 /// Whether `--op` values, each an op or a family, name this op. No values name all.
 bool selects(const std::vector<std::string>& words, const Op& op);
 
-/// The ops that they name, among warpsift's own and those of the offers. Throws InputError for an unknown one.
-std::vector<const Op*> selected_ops(const std::vector<std::string>& words, const std::vector<Offer>& offers = {});
+/// The ops that they name, among warpsift's own and those of the offers. Throws InputError for an unknown
+/// one.
+std::vector<const Op*> selected_ops(const std::vector<std::string>& words,
+                                    const std::vector<Offer>& offers = {});
 
 /// One target on one device, with its selected entry points and the report that grows about them.
 class Session {

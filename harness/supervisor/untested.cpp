@@ -71,7 +71,8 @@ void list_refused(const Verdict& verdict, EntryReport& report) {
                                                         : "the layout " + key;
     if (contains(report.untested, phrase)) continue;
     report.untested.push_back(phrase);
-    report.left_out.push_back({key, phrase, fmt::format("{}{}", refusal_start, error.substr(error.starts_with(' ') ? 1 : 0))});
+    report.left_out.push_back(
+        {key, phrase, fmt::format("{}{}", refusal_start, error.substr(error.starts_with(' ') ? 1 : 0))});
   }
 }
 

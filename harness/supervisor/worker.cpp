@@ -114,7 +114,9 @@ Reply Worker::start() {
   Reply hello = receive();
   connection_->greeted = true;
   if (setup_.schemas && *setup_.schemas != described_schemas(hello, setup_.target)) {
-    throw BadDefinition(setup_.target + ": two of its processes define different ops; a schema must not depend on chance or change during a run");
+    throw BadDefinition(setup_.target +
+                        ": two of its processes define different ops; a schema must not depend on chance or "
+                        "change during a run");
   }
   if (plan_ != nullptr) follow(*plan_);
   return hello;
@@ -259,7 +261,8 @@ Reply Worker::receive(double patience) {
       last_look = now;
     }
 
-    const Seconds limit = setup_.timeout * (reference_patience > 0 ? reference_patience * std::max(1.0, patience) : patience);
+    const Seconds limit =
+        setup_.timeout * (reference_patience > 0 ? reference_patience * std::max(1.0, patience) : patience);
     if (waited + (now - last_look) * speed > limit) return stalled(limit);
     if (interrupted() && now - last_beat > grace) {
       stop();
@@ -271,7 +274,8 @@ Reply Worker::receive(double patience) {
 
 void Worker::blame_any_reference(std::string_view what) const {
   if (page_->reference_patience > 0)
-    throw BadDefinition(fmt::format("{}: the reference of {:.60} {}", setup_.target, page_->reference_of.data(), what));
+    throw BadDefinition(
+        fmt::format("{}: the reference of {:.60} {}", setup_.target, page_->reference_of.data(), what));
 }
 
 Reply Worker::stalled(Seconds waited) {

@@ -21,7 +21,7 @@ struct WorkerSetup {
   bool verbose = false;  ///< Pass on what workers print.
   std::optional<Trees> trees;
   std::function<void(const std::string&)> take_note;  ///< Gets a worker's notes for the report.
-  std::string target;  ///< For messages.
+  std::string target;                                 ///< For messages.
   /// The schemas that the first worker described. Every later one must describe the same.
   std::optional<std::string> schemas;
 };

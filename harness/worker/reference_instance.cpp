@@ -14,16 +14,21 @@ constexpr double elements_per_timeout = 1 << 14;
 
 }  // namespace
 
-schema::CallReference open_reference(const std::string& op, std::initializer_list<const warpsift_target*> targets,
+schema::CallReference open_reference(const std::string& op,
+                                     std::initializer_list<const warpsift_target*> targets,
                                      StatusPage& page) {
   Message refusal{};
   for (const warpsift_target* const target : targets) {
-    void* const made = target != nullptr ? target->create(("reference:" + op).c_str(), refusal.data(), refusal.size() - 1) : nullptr;
+    void* const made = target != nullptr
+                           ? target->create(("reference:" + op).c_str(), refusal.data(), refusal.size() - 1)
+                           : nullptr;
     if (made == nullptr) continue;
     const std::shared_ptr<void> instance(made, target->destroy);
-    return [=, &page](std::span<const warpsift_argument> arguments, int64_t elements) -> schema::ReferenceStatus {
+    return [=, &page](std::span<const warpsift_argument> arguments,
+                      int64_t elements) -> schema::ReferenceStatus {
       Message message{};
-      const warpsift_call call{"reference", arguments.data(), arguments.size(), nullptr, message.data(), message.size() - 1};
+      const warpsift_call call{"reference", arguments.data(), arguments.size(),
+                               nullptr,     message.data(),   message.size() - 1};
       page.reference_of.at(op.copy(page.reference_of.data(), page.reference_of.size() - 1)) = '\0';
       ++page.heartbeat;
       page.reference_patience = std::max(1.0, static_cast<double>(elements) / elements_per_timeout);

@@ -12,7 +12,7 @@ namespace warpsift {
 
 /// Makes the instance "reference:OP" of the first of these targets that has it; some may be null. While it
 /// runs, the status page says so, and a crash or a stall is not blamed on the kernel.
-schema::CallReference open_reference(const std::string& op, std::initializer_list<const warpsift_target*> targets,
-                                     StatusPage& page);
+schema::CallReference open_reference(const std::string& op,
+                                     std::initializer_list<const warpsift_target*> targets, StatusPage& page);
 
 }  // namespace warpsift

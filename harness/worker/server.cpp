@@ -92,8 +92,8 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
   try {
     std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
     if (!launcher)
-      launcher = std::make_unique<TargetLauncher>(target_, references_, plan_.entries[entry], device_, call_, page_,
-                                                  [this] { draw_upcoming(); });
+      launcher = std::make_unique<TargetLauncher>(target_, references_, plan_.entries[entry], device_, call_,
+                                                  page_, [this] { draw_upcoming(); });
     const auto once = [&] {
       device_.begin_case(plan_.seed, patience);
       std::optional<Recorder> recorder;

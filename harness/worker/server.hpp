@@ -17,8 +17,13 @@ namespace warpsift {
 class Server {
  public:
   /// `references` has the references of the ops that the target's host defines, and may be null.
-  Server(const warpsift_target& target, const warpsift_target* references, Device& device, StatusPage& page, Configurations& configurations)
-      : target_(target), references_(references), device_(device), page_(page), configurations_(configurations) {}
+  Server(const warpsift_target& target, const warpsift_target* references, Device& device, StatusPage& page,
+         Configurations& configurations)
+      : target_(target),
+        references_(references),
+        device_(device),
+        page_(page),
+        configurations_(configurations) {}
 
   /// Says hello and answers requests. The process ends when the supervisor hangs up.
   [[noreturn]] void serve(const std::string& about);

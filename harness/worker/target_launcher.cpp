@@ -50,8 +50,9 @@ std::string_view last_line(std::string_view text) {
 
 }  // namespace
 
-TargetLauncher::TargetLauncher(const warpsift_target& target, const warpsift_target* references, const Entry& entry, Device& device, Call& call,
-                               StatusPage& page, std::function<void()> meanwhile)
+TargetLauncher::TargetLauncher(const warpsift_target& target, const warpsift_target* references,
+                               const Entry& entry, Device& device, Call& call, StatusPage& page,
+                               std::function<void()> meanwhile)
     : target_(target),
       references_(references),
       entry_(entry),
@@ -141,7 +142,8 @@ void TargetLauncher::replay() {
 schema::Oracle& TargetLauncher::oracle() {
   if (oracle_) return *oracle_;
   if (entry_.contract.schema->built_in) return oracle_.emplace(entry_.contract);
-  return oracle_.emplace(entry_.contract, open_reference(entry_.contract.schema->name, {references_, &target_}, page_));
+  return oracle_.emplace(entry_.contract,
+                         open_reference(entry_.contract.schema->name, {references_, &target_}, page_));
 }
 
 int64_t TargetLauncher::workspace_bytes() {

@@ -19,8 +19,8 @@ class TargetLauncher final : public Launcher {
   /// Makes an instance of the entry point, or throws CannotRun. All arguments must outlive the launcher.
   /// `meanwhile` is called while the device works. `references` has the references of the ops that
   /// the target's host defines, and may be null.
-  TargetLauncher(const warpsift_target& target, const warpsift_target* references, const Entry& entry, Device& device, Call& call,
-                 StatusPage& page, std::function<void()> meanwhile);
+  TargetLauncher(const warpsift_target& target, const warpsift_target* references, const Entry& entry,
+                 Device& device, Call& call, StatusPage& page, std::function<void()> meanwhile);
 
   Call& new_call() override;
   void launch(const char* verb) override;

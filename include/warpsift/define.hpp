@@ -136,7 +136,9 @@ inline Domain BitMask(const Shape& shape) { return {"bit_mask", shape}; }
 inline Domain Offsets(const Expression& segments, const Expression& total) {
   return Domain("offsets", {segments}).total(total);
 }
-inline Domain Lengths(const Expression& count, const Expression& max) { return Domain("lengths", {count}).max(max); }
+inline Domain Lengths(const Expression& count, const Expression& max) {
+  return Domain("lengths", {count}).max(max);
+}
 inline Domain PageTable(const Shape& shape, const Expression& below) {
   return Domain("page_table", shape).below(below);
 }
@@ -195,7 +197,8 @@ class Op {
   }
   Op& argument(const std::string& name, const char* role, const Domain& domain, const std::string& meaning) {
     return add(arguments_, "\"name\":" + detail::json(name) + ",\"role\":" + detail::quoted(role) + ',' +
-                               domain.members() + (meaning.empty() ? "" : ",\"meaning\":" + detail::json(meaning)));
+                               domain.members() +
+                               (meaning.empty() ? "" : ",\"meaning\":" + detail::json(meaning)));
   }
 
   std::string name_;

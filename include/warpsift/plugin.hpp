@@ -13,7 +13,8 @@
 
 namespace warpsift::plugin {
 
-/// The op of an entry point: the name of one that is defined elsewhere, or a `define::Op` of the plugin's own.
+/// The op of an entry point: the name of one that is defined elsewhere, or a `define::Op` of the plugin's
+/// own.
 struct EntryOp {
   // NOLINTBEGIN(google-explicit-constructor): an entry point is written as a list of plain values.
   EntryOp(const char* name = "") : name(name) {}
@@ -30,9 +31,10 @@ struct EntryOp {
 /// One entry point of a plugin.
 struct Entry {
   const char* name;      ///< Letters, digits, '_', '-' and '.'.
-  EntryOp op;        ///< Such as "sampler.filter".
+  EntryOp op;            ///< Such as "sampler.filter".
   std::string contract;  ///< A JSON object; what it leaves out keeps the op's default.
-  /// Answers every verb but "workspace" and "reference". Each instance gets its own copy, so a functor may keep state.
+  /// Answers every verb but "workspace" and "reference". Each instance gets its own copy, so a functor may
+  /// keep state.
   std::function<void(const Call&)> run;
   /// The bytes of scratch that a call needs, from its shapes alone. Asked if the contract has a "workspace".
   size_t (*workspace_bytes)(const Call&) = nullptr;
@@ -47,11 +49,12 @@ inline std::string describe(const std::vector<Entry>& entries) {
   std::map<std::string, std::string> schemas;
   for (const Entry& entry : entries) {
     if (entry.op.reference) schemas.emplace(entry.op.name, entry.op.schema);
-    list += std::string(list.empty() ? "" : ",") + R"({"name":")" + entry.name + R"(","op":")" + entry.op.name +
-            R"(","contract":)" + entry.contract + R"(,"left_out":)" + entry.left_out + "}";
+    list += std::string(list.empty() ? "" : ",") + R"({"name":")" + entry.name + R"(","op":")" +
+            entry.op.name + R"(","contract":)" + entry.contract + R"(,"left_out":)" + entry.left_out + "}";
   }
   std::string ops;
-  for (const auto& [name, schema] : schemas) ops.append(ops.empty() ? "\"" : ",\"").append(name).append("\":").append(schema);
+  for (const auto& [name, schema] : schemas)
+    ops.append(ops.empty() ? "\"" : ",\"").append(name).append("\":").append(schema);
   return R"({"entries":[)" + list + (ops.empty() ? "]}" : R"(],"ops":{)" + ops + "}}");
 }
 

@@ -1,9 +1,11 @@
 // What a reference in C++ is written with: views of its arguments, and a number type that models rounding.
 //
 // warpsift runs a reference once exactly. Where a kernel's result differs, it runs it again with an error of
-// the size of a rounding added to each operation, and takes each element's tolerance from how far that moves it.
+// the size of a rounding added to each operation, and takes each element's tolerance from how far that moves
+// it.
 #pragma once
 
+#include <warpsift/target.h>
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -12,7 +14,6 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <warpsift/target.h>
 
 namespace warpsift::define {
 
@@ -22,8 +23,8 @@ class Noise {
   /// The contents of the argument "warpsift.noise". Each roundoff is a largest relative error.
   struct Model {
     double run;
-    double roundoff;  ///< Of an intermediate result,
-    double least;     ///< and the magnitude below which one may be lost.
+    double roundoff;          ///< Of an intermediate result,
+    double least;             ///< and the magnitude below which one may be lost.
     double product_roundoff;  ///< Of the factors in a matrix product.
     double stored_roundoff;   ///< Of the case's dtype.
     double stored_least;
@@ -70,17 +71,39 @@ class Real {
 
   double value() const { return value_; }
 
-  friend Real operator+(Real a, Real b) { return apply(a, b, 0, [](double x, double y) { return x + y; }); }
-  friend Real operator-(Real a, Real b) { return apply(a, b, 3, [](double x, double y) { return x - y; }); }
-  friend Real operator*(Real a, Real b) { return apply(a, b, 6, [](double x, double y) { return x * y; }); }
-  friend Real operator/(Real a, Real b) { return apply(a, b, 9, [](double x, double y) { return x / y; }); }
-  friend Real sqrt(Real a) { return apply(a, 0, 12, [](double x, double) { return std::sqrt(x); }); }
-  friend Real exp(Real a) { return apply(a, 0, 15, [](double x, double) { return std::exp(x); }); }
-  friend Real log(Real a) { return approximate(a, 18, [](double x, double) { return std::log(x); }); }
-  friend Real tanh(Real a) { return approximate(a, 21, [](double x, double) { return std::tanh(x); }); }
-  friend Real erf(Real a) { return approximate(a, 24, [](double x, double) { return std::erf(x); }); }
-  friend Real sin(Real a) { return approximate(a, 27, [](double x, double) { return std::sin(x); }); }
-  friend Real cos(Real a) { return approximate(a, 30, [](double x, double) { return std::cos(x); }); }
+  friend Real operator+(Real a, Real b) {
+    return apply(a, b, 0, [](double x, double y) { return x + y; });
+  }
+  friend Real operator-(Real a, Real b) {
+    return apply(a, b, 3, [](double x, double y) { return x - y; });
+  }
+  friend Real operator*(Real a, Real b) {
+    return apply(a, b, 6, [](double x, double y) { return x * y; });
+  }
+  friend Real operator/(Real a, Real b) {
+    return apply(a, b, 9, [](double x, double y) { return x / y; });
+  }
+  friend Real sqrt(Real a) {
+    return apply(a, 0, 12, [](double x, double) { return std::sqrt(x); });
+  }
+  friend Real exp(Real a) {
+    return apply(a, 0, 15, [](double x, double) { return std::exp(x); });
+  }
+  friend Real log(Real a) {
+    return approximate(a, 18, [](double x, double) { return std::log(x); });
+  }
+  friend Real tanh(Real a) {
+    return approximate(a, 21, [](double x, double) { return std::tanh(x); });
+  }
+  friend Real erf(Real a) {
+    return approximate(a, 24, [](double x, double) { return std::erf(x); });
+  }
+  friend Real sin(Real a) {
+    return approximate(a, 27, [](double x, double) { return std::sin(x); });
+  }
+  friend Real cos(Real a) {
+    return approximate(a, 30, [](double x, double) { return std::cos(x); });
+  }
 
   // These are exact.
   friend Real operator-(Real a) { return {-a.value_, a.noise_}; }
@@ -142,7 +165,9 @@ class Sum {
     Noise* const noise = Real::noise_of(a, b);
     if (noise == nullptr) return *this += a.value_ * b.value_;
     roundoff_ = noise->model.product_roundoff;
-    const auto factor = [&](Real each) { return noise->rounded(each.value_, 34, roundoff_, noise->model.least); };
+    const auto factor = [&](Real each) {
+      return noise->rounded(each.value_, 34, roundoff_, noise->model.least);
+    };
     *this += {factor(a) * factor(b), noise};
   }
 
@@ -174,7 +199,8 @@ class Array {
   /// Throws unless there is an index for each dimension, and within it.
   template <class T, class... Index>
   T& at(Index... index) const {
-    if (argument_ == nullptr || argument_->tensor.ndim != sizeof...(index)) complain("the wrong number of indices");
+    if (argument_ == nullptr || argument_->tensor.ndim != sizeof...(index))
+      complain("the wrong number of indices");
     const int64_t* extent = argument_->tensor.shape;
     int64_t place = 0;
     for (const int64_t each : {static_cast<int64_t>(index)...}) {
@@ -236,12 +262,15 @@ class Ints : public Array {
 class Reference {
  public:
   explicit Reference(const warpsift_call& call)
-      : call_(call), noise_(*static_cast<const Noise::Model*>(required("warpsift.noise", kDLFloat).tensor.data)) {}
+      : call_(call),
+        noise_(*static_cast<const Noise::Model*>(required("warpsift.noise", kDLFloat).tensor.data)) {}
 
   bool has(std::string_view name) const { return find(name) != nullptr; }
   Reals reals(std::string_view name) { return {typed(name, kDLFloat), noise()}; }
   Ints ints(std::string_view name) const { return Ints(typed(name, kDLInt)); }
-  Real number(std::string_view name) { return {*static_cast<const double*>(required(name, kDLFloat).tensor.data), noise()}; }
+  Real number(std::string_view name) {
+    return {*static_cast<const double*>(required(name, kDLFloat).tensor.data), noise()};
+  }
   /// A host integer, or the value of a size.
   int64_t integer(std::string_view name) const {
     return *static_cast<const int64_t*>(required(name, kDLInt).tensor.data);
@@ -256,14 +285,16 @@ class Reference {
 
   const warpsift_argument* find(std::string_view name) const {
     const warpsift_argument* const end = call_.arguments + call_.argument_count;
-    const auto* const found = std::find_if(call_.arguments, end, [&](const auto& each) { return name == each.name; });
+    const auto* const found =
+        std::find_if(call_.arguments, end, [&](const auto& each) { return name == each.name; });
     return found == end ? nullptr : found;
   }
 
   const warpsift_argument* typed(std::string_view name, int code) const {
     const warpsift_argument* const argument = find(name);
     if (argument == nullptr || argument->tensor.dtype.code == code) return argument;
-    throw std::invalid_argument("it asked for " + std::string(name) + (code == kDLInt ? " as integers" : " as floats"));
+    throw std::invalid_argument("it asked for " + std::string(name) +
+                                (code == kDLInt ? " as integers" : " as floats"));
   }
 
   const warpsift_argument& required(std::string_view name, int code) const {

@@ -209,7 +209,7 @@ void capture(const std::vector<Tensor>& tensors) {
   need(cudaGraphInstantiateWithFlags(&graph, recorded, 0));
 }
 )text"},
-{"  replay(", R"text(
+                                         {"  replay(", R"text(
 // Puts the contents of these tensors in the captured ones, replays the graph, and copies the results back.
 void replay(const std::vector<Tensor>& tensors) {
   const auto copy_all = [](const std::vector<Tensor>& to, const std::vector<Tensor>& from) {
@@ -221,7 +221,7 @@ void replay(const std::vector<Tensor>& tensors) {
   copy_all(tensors, captured);
 }
 )text"},
-{"count(", R"text(
+                                         {"count(", R"text(
 template <class Matches>
 int64_t count(int64_t first, int64_t end, Matches matches) {
   int64_t found = 0;

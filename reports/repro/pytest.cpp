@@ -158,7 +158,9 @@ class PytestWriter {
     const std::string function = entry_.is_class ? "instance." + call.verb : entry_.kernel;
     std::vector<std::string> outputs = returned(number);
     if (!outputs.empty()) outputs.insert(outputs.begin(), "result");
-    const std::string launch = outputs.empty() ? statement(function, words) : statement("result = " + function, words) + statement("store", outputs);
+    const std::string launch = outputs.empty()
+                                   ? statement(function, words)
+                                   : statement("result = " + function, words) + statement("store", outputs);
     if (call.mode == CallMode::launch) return text + launch;
     std::string indented = "    " + boost::replace_all_copy(launch, "\n    ", "\n        ");
     return format("{}\n    def launch():\n{}\n    graph = capture(launch)\n", text, indented);
@@ -169,10 +171,12 @@ class PytestWriter {
     std::vector<std::string> words{"graph"};
     for (const RecordedArgument& argument : repro_.calls[number].arguments) {
       if (!argument.on_host)
-        words.push_back(format("({}, {})", variable(repro_, 0, argument.name), variable(repro_, number, argument.name)));
+        words.push_back(
+            format("({}, {})", variable(repro_, 0, argument.name), variable(repro_, number, argument.name)));
     }
     const PythonEntry::Parameters& parameters = entry_.verbs.at("run");
-    const bool zeroes = repro_.workspace == Workspace::zeroed && (parameters.takes_rest || contains(parameters.names, "workspace"));
+    const bool zeroes = repro_.workspace == Workspace::zeroed &&
+                        (parameters.takes_rest || contains(parameters.names, "workspace"));
     return (zeroes ? "    workspace[:] = 0\n" : "") + statement("replay", words);
   }
 

@@ -60,7 +60,7 @@ def capture(launch):
         launch()
     return graph
 )"},
-{"  replay(", R"(
+                                            {"  replay(", R"(
 
 def replay(graph, *pairs):
     """Puts new contents in the captured tensors, replays the graph, and copies the results back."""
@@ -70,7 +70,7 @@ def replay(graph, *pairs):
     for captured, new in pairs:
         BUFFERS[id(new)].copy_(BUFFERS[id(captured)])
 )"},
-{"guards_intact(", R"(
+                                            {"guards_intact(", R"(
 
 def guards_intact(values):
     """Whether every byte around and between its elements is as it was. It wipes the elements."""

@@ -22,7 +22,8 @@ struct Repro {
   std::vector<RecordedCall> calls;
   Workspace workspace = Workspace::none;
   int64_t runs = 1;  ///< More for a failure that comes and goes.
-  /// Two elements of the last two calls that must have the same bits, in place of a claim. Mostly there are none.
+  /// Two elements of the last two calls that must have the same bits, in place of a claim. Mostly there are
+  /// none.
   std::vector<Condition> equal;
 };
 

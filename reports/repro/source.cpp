@@ -126,14 +126,21 @@ bool checks_guards(const Repro& repro) {
 std::string variable(const Repro& repro, std::size_t call, const std::string& argument) {
   // A user's op may give an argument a name that either language, or the code around the calls, has taken.
   constexpr std::string_view taken =
-      " Argument BUFFERS Call DEVICE DType EXPECT Mapping Path Plugin Role Sizes TARGET Tensor all and array as assert "
-      "attempt auto band bfloat16 bits bool break call capture captured case char class const continue count def default "
-      "delete device do double else entry enum extern fill float float16 float32 float64 for from from_file global graph i if "
-      "import in in_out inf input instance int int32 int64 is isnan lambda load long message nan need new not np "
-      "on_device on_host operator or os output plugin prod pytest quit range register replay result return run "
-      "scalar short signed size sizeof sparse static std store struct sum switch sys template tensor this torch uint8 "
+      " Argument BUFFERS Call DEVICE DType EXPECT Mapping Path Plugin Role Sizes TARGET Tensor all and array "
+      "as assert "
+      "attempt auto band bfloat16 bits bool break call capture captured case char class const continue count "
+      "def default "
+      "delete device do double else entry enum extern fill float float16 float32 float64 for from from_file "
+      "global graph i if "
+      "import in in_out inf input instance int int32 int64 is isnan lambda load long message nan need new "
+      "not np "
+      "on_device on_host operator or os output plugin prod pytest quit range register replay result return "
+      "run "
+      "scalar short signed size sizeof sparse static std store struct sum switch sys template tensor this "
+      "torch uint8 "
       "union unsigned using void while with ";
-  if (repro.calls.size() == 1 && taken.find(' ' + argument + ' ') != std::string_view::npos) return argument + '_';
+  if (repro.calls.size() == 1 && taken.find(' ' + argument + ' ') != std::string_view::npos)
+    return argument + '_';
   return repro.calls.size() == 1 ? argument : format("{}_{}", argument, call + 1);
 }
 

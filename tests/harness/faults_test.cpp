@@ -47,8 +47,10 @@ TEST_ON_BOTH_DEVICES(builtin, "The bundled kernels pass the corpus and generated
   Scratch scratch;
   const Ran ran = scratch.warpsift({"check", "--device", device, "--cases", "400"});
   CHECK(ran.exit_code == 0);
-  for (const Op& op : all_ops())
-    CHECK(std::ranges::count(ran.report.entries, op.spec.name, &EntryReport::name) == 1);
+  for (const Op& op : all_ops()) {
+    CHECK(std::ranges::count(ran.report.entries, op.spec.name, &EntryReport::name) ==
+          (op.spec.defaults.schema ? 0 : 1));
+  }
   for (const EntryReport& entry : ran.report.entries) {
     INFO(entry.name);
     CHECK(entry.tally.cases >= 400);

@@ -28,7 +28,7 @@ TEST_CASE("Cases of version 1 expand to the same bits under its contracts") {
   for (const auto& [file, value] : load_cases(version_1() / "cases", bad_files)) {
     for (const Offer& offer : description.offers) {
       const Entry& entry = offer.entry;
-      if (entry.op != &op_of(value) || entry.op->expand == nullptr || outside(value, entry.contract))
+      if (entry.op->spec.name != value.op || entry.op->expand == nullptr || outside(value, entry.contract))
         continue;
       digests += fmt::format("{}\t{}", file.stem().string(), entry.name);
       for (const Step& step : value.steps) {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <set>
 
 #include "generators/noise.hpp"
@@ -56,8 +57,20 @@ struct Declared {
   }
 };
 
-/// The wide contracts that the bundled kernels have in version 1.
+/// The contract of a schema with every argument and dtype.
+Declared widest_contract(const Op& op) {
+  Declared widest{&op, default_contract(op.spec)};
+  widest.contract.dtypes = op.spec.dtypes;
+  for (const ArgumentSpec& argument : op.spec.arguments) {
+    if (argument.optional) widest.contract.arguments.emplace_back(argument.name);
+  }
+  widest.contract.omissible = widest.contract.arguments;
+  return widest;
+}
+
+/// For an op with a bundled kernel, the wide contracts that it has in version 1.
 std::vector<Declared> wide_contracts(const Op& op) {
+  if (op.spec.defaults.schema) return {widest_contract(op)};
   std::vector<Declared> contracts;
   const Json description = read_json(DESCRIPTION);
   for (const Json& entry : description["entries"]) {
@@ -170,8 +183,13 @@ int check_limit(const Declared& wide, const std::string& size, const Json& limit
   return breaches;
 }
 
+/// A schema may bound its sizes too tightly for these limits, so tests/schema tests limits on one of its own.
+auto ops_with_recipes() {
+  return std::views::filter(all_ops(), [](const Op& op) { return !op.spec.defaults.schema; });
+}
+
 TEST_CASE("Every limit binds the cases that are drawn and those that were saved") {
-  for (const Op& op : all_ops()) {
+  for (const Op& op : ops_with_recipes()) {
     INFO(op.spec.name);
     for (const Declared& wide : wide_contracts(op)) CHECK(check_limit(wide, "elements", {{"max", 64}}) > 0);
     for (const std::string_view size : op.spec.sizes) {
@@ -196,7 +214,7 @@ TEST_CASE("Limits that no case can obey are refused") {
 }
 
 TEST_CASE("A size that recompiles takes at most seven values besides 0") {
-  for (const Op& op : all_ops()) {
+  for (const Op& op : ops_with_recipes()) {
     for (const Declared& wide : wide_contracts(op)) {
       for (const std::string_view size : op.spec.sizes) {
         const Declared few = wide.with({{"recompiles_on", Json::array({size})}});
@@ -349,6 +367,8 @@ TEST_CASE("A contract has no key that the tests above leave out") {
     std::set<std::string> tested{"arguments",  "omissible",  "scalars",        "dtypes",    "index_dtypes",
                                  "layouts",    "limits",     "recompiles_on",  "workspace", "in_place",
                                  "capturable", "repeatable", "batch_invariant"};
+    // tests/schema tests these.
+    if (op.spec.defaults.schema) tested.insert({"contiguous", "may_refuse"});
     for (const RuleSpec& rule : op.spec.rules) tested.emplace(rule.name);
     Contract contract = default_contract(op.spec);
     const Json written = Field::write([&](Field& field) { bind_contract(field, op.spec, contract); });

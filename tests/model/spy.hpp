@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/run/cases.hpp"
+#include "harness/schema/oracle.hpp"
 
 namespace warpsift::test {
 
@@ -35,6 +36,7 @@ class Spy : public Launcher {
 
   Call& new_call() override;
   void launch(const char* verb) override;
+  schema::Oracle& oracle() override { return *oracle_; }
   void capture() override {}
   void replay() override { launch("run"); }
 
@@ -42,6 +44,7 @@ class Spy : public Launcher {
   void answer_as_planner(std::string_view verb);
 
   Call call_;
+  std::optional<schema::Oracle> oracle_;
   bool has_scheduled_ = false;
 };
 

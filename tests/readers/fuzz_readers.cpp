@@ -54,7 +54,8 @@ void read_case(std::string_view text) {
 
   static Call call;
   for (const Entry& entry : small_plan().entries) {
-    if (entry.op != &op_of(value) || entry.op->expand == nullptr || outside(value, entry.contract)) continue;
+    if (entry.op->spec.name != value.op || entry.op->expand == nullptr || outside(value, entry.contract))
+      continue;
     const Op::Recipe recipe = recipe_at(value, value.steps.back(), entry.contract);
     Features features;
     call.clear();

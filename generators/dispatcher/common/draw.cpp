@@ -1,4 +1,3 @@
-#include "generators/dispatcher/common/draw.hpp"
 
 #include <algorithm>
 #include <array>

@@ -10,9 +10,6 @@
 
 namespace warpsift::dispatcher {
 
-/// The layout of a matrix that is placed so.
-Layout matrix_layout(DType dtype, int64_t height, int64_t width, Placement placement);
-
 /// The layout of `expert_output`, without what `far` adds.
 Layout expert_output_layout(const Batch& batch, const Contract& contract);
 

@@ -10,17 +10,6 @@
 namespace warpsift::dispatcher {
 namespace {
 
-constexpr int64_t max_displacement = 4096;
-
-template <class T>
-void check_shape(const Field& field, std::string_view key, const std::vector<std::vector<T>>& rows,
-                 int64_t height, int64_t width) {
-  const auto fits = [&](const std::vector<T>& row) { return std::ssize(row) == width; };
-  if (!rows.empty() && (std::ssize(rows) != height || !std::ranges::all_of(rows, fits))) {
-    field.fail(key, fmt::format("must be {} lists of {} numbers", height, width));
-  }
-}
-
 void check_ids(const Field& field, const Batch& batch) {
   check_shape(field, "routing.ids", batch.routing.ids, batch.tokens, batch.top_k);
   for (const std::vector<int64_t>& row : batch.routing.ids) {
@@ -61,13 +50,6 @@ void check_sizes(const Field& field, const Batch& batch) {
 
 }  // namespace
 
-void check_dtypes(const Field& field, DType dtype, DType index_dtype) {
-  field.check(dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16, "dtype",
-              "must be float32, float16 or bfloat16");
-  field.check(index_dtype == DType::int32 || index_dtype == DType::int64, "index_dtype",
-              "must be int32 or int64");
-}
-
 void Routing::fields(Field& field) {
   field.optional("pattern", pattern);
   field.optional("seed", seed);
@@ -90,13 +72,6 @@ void Values::fields(Field& field) {
 void Padding::fields(Field& field) {
   field.optional("ids", ids);
   field.optional("values", values);
-}
-
-void Placement::fields(Field& field) {
-  field.optional("row_gap", row_gap);
-  field.optional("offset", offset);
-  field.check_range("row_gap", row_gap, 0, max_displacement);
-  field.check_range("offset", offset, 0, max_displacement);
 }
 
 void Placements::fields(Field& field) {
@@ -134,8 +109,8 @@ void Batch::fields(Field& field) {
   field.optional("ep_rank", ep_rank);
   field.optional("expert_map", expert_map);
   field.optional(alignment_name(), alignment, 1);
-  if (has_rows) field.optional("dtype", dtype, DType::float32);
-  field.optional("index_dtype", index_dtype, DType::int32);
+  if (has_rows) bind_value_dtype(field, dtype);
+  bind_index_dtype(field, "index_dtype", index_dtype);
   field.optional("routing", routing);
   if (has_rows) field.optional("rows", rows);
   if (has_rows) field.optional("weights", weights);
@@ -146,7 +121,6 @@ void Batch::fields(Field& field) {
   if (verb == Verb::combine) bind_far(field, "far", far);
   if (verb == Verb::combine) field.optional("alone", alone);
 
-  check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);
   check_ids(field, *this);
   field.check(scale >= 0x1p-6F && scale <= most_scale(), "scale",

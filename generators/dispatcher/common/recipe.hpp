@@ -6,8 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/dtype.hpp"
-#include "model/field.hpp"
+#include "generators/call_form.hpp"
 
 namespace warpsift::dispatcher {
 
@@ -18,9 +17,6 @@ inline constexpr int64_t max_local_experts = 4096;
 inline constexpr int64_t max_ranks = 64;
 inline constexpr int64_t max_alignment = 256;
 inline constexpr int64_t max_elements = int64_t{1} << 29;
-
-/// Throws unless the keys `dtype` and `index_dtype` name a float and an index dtype.
-void check_dtypes(const Field& field, DType dtype, DType index_dtype);
 
 enum class Verb { permute, combine, align };
 constexpr auto names(Verb) { return std::array{"permute", "combine", "align"}; }
@@ -105,15 +101,6 @@ struct Padding {
 
   void fields(Field& field);
   bool operator==(const Padding&) const = default;
-};
-
-/// How a matrix departs from contiguous and aligned, in elements.
-struct Placement {
-  int64_t row_gap = 0;
-  int64_t offset = 0;
-
-  void fields(Field& field);
-  bool operator==(const Placement&) const = default;
 };
 
 /// The placement of each matrix that may have one.

@@ -1,7 +1,5 @@
 #include "generators/dispatcher/common/rules.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -77,40 +75,24 @@ bool gathers_by_position(const Contract& contract) {
 
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract) {
   const Freedom free(batch.verb, contract);
-  if (auto reason = size_outside(contract, {{"tokens", batch.tokens},
-                                            {"hidden", batch.hidden},
-                                            {"top_k", batch.top_k},
-                                            {"ep_size", batch.ep_size},
-                                            {batch.alignment_name(), batch.alignment},
-                                            {"local_experts", batch.local_experts},
-                                            {"elements", largest_tensor(batch, contract)}})) {
-    return reason;
-  }
-  if (free.rows && !contains(contract.dtypes, batch.dtype)) {
-    return fmt::format("it takes no {} rows", name_of(batch.dtype));
-  }
-  if (!contains(contract.index_dtypes, batch.index_dtype)) {
-    return fmt::format("it takes no {} indices", name_of(batch.index_dtype));
-  }
-
-  if (batch.real_tokens && !free.padding) return "it takes no real_tokens";
+  const Placements& layout = batch.layout;
+  const CallForm form{.dtype = free.rows ? std::optional(batch.dtype) : std::nullopt,
+                      .index_dtypes = {batch.index_dtype},
+                      .sizes = {{"tokens", batch.tokens}, {"hidden", batch.hidden}, {"top_k", batch.top_k}, {"ep_size", batch.ep_size}, {batch.alignment_name(), batch.alignment}, {"local_experts", batch.local_experts}, {"elements", largest_tensor(batch, contract)}},
+                      .placements = {layout.input, layout.output, layout.ids, layout.weights},
+                      .arguments = {{"real_tokens", batch.real_tokens.has_value()}, {"expert_map", batch.expert_map != ExpertMap::linear}, {"scale", batch.scale != 1}}};
+  if (auto reason = outside(form, contract)) return reason;
   if ((batch.sp_rank > 0 || batch.real_tokens > batch.tokens) && !free.sequence_parallel) {
     return "it takes no sp_rank";
   }
   if (batch.ep_size > 1 && !free.expert_parallel) return "it takes only EP = 1";
-  if (batch.expert_map != ExpertMap::linear && !contract.takes("expert_map")) return "it takes no expert_map";
   if (batch.alignment > 1 && !free.alignment) return "it takes no aligned buckets";
   if (batch.has_sentinels() && !free.sentinels) return "it takes no id of -1 in a real row";
   if (batch.has_repeats() && !free.repeats) return "a token's experts must differ";
-  if (batch.scale != 1 && !contract.takes("scale")) return "it takes no scale";
   if (batch.padding.ids == GarbageIds::wild && !free.wild_ids) return "its padding holds only ids in range";
   const bool finite =
       batch.padding.values == GarbageValues::zero || batch.padding.values == GarbageValues::stale;
   if (!finite && !free.non_finite) return "its padding holds only finite values";
-  for (const auto which : each_placement) {
-    if ((batch.layout.*which).row_gap > 0 && !free.row_stride) return "it lacks the layout row_stride";
-    if ((batch.layout.*which).offset > 0 && !free.offset) return "it lacks the layout offset";
-  }
   if (batch.far == 0) return std::nullopt;
   if (batch.tokens == 0) return "far needs a token";
   const Layout rows = expert_output_layout(batch, contract);

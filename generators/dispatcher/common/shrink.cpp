@@ -1,11 +1,11 @@
-#include "generators/dispatcher/common/shrink.hpp"
+#include "generators/dispatcher/common/rules.hpp"
 
 #include <algorithm>
 
 #include "generators/dispatcher/common/patterns.hpp"
 #include "generators/dispatcher/common/variants.hpp"
 #include "generators/far.hpp"
-#include "generators/shrinking.hpp"
+#include "generators/shrink_fields.hpp"
 
 namespace warpsift::dispatcher {
 namespace {
@@ -84,42 +84,22 @@ void make_distinct(Batch& batch) {
   }
 }
 
-/// Tries an edit, unless it changes nothing.
-void simplify(Search& search, const std::function<void(Batch&)>& edit) {
-  Batch edited = search.best();
-  edit(edited);
-  if (edited != search.best()) search.attempt([&](Batch& batch) { batch = edited; });
-}
-
 void drop_features(Search& search, const Contract& contract) {
-  simplify(search, [](Batch& b) { b.alone = false; });
-  simplify(search, [](Batch& b) { b.layout = {}; });
-  simplify(search, [](Batch& b) { b.alignment = 1; });
-  simplify(search, [](Batch& b) { b.expert_map = ExpertMap::linear; });
-  simplify(search, [](Batch& b) { set_sp_rank(b, 0); });
-  simplify(search, [](Batch& b) { b.real_tokens.reset(); });
-  simplify(search, [](Batch& b) {
+  shrink_far(search, &Batch::far);
+  search.attempt([](Batch& b) { set_sp_rank(b, 0); });
+  search.attempt([](Batch& b) {
     b.local_experts = b.experts();
     b.ep_size = 1;
     b.ep_rank = 0;
   });
-  simplify(search, [](Batch& b) { b.routing.sentinels = Sentinels::none; });
-  simplify(search, make_distinct);
-  simplify(search, [](Batch& b) { b.scale = 1; });
-  simplify(search, [](Batch& b) { b.shuffle = 0; });
-  simplify(search, [](Batch& b) { b.padding.ids = GarbageIds::masked; });
-  simplify(search, [](Batch& b) { b.padding.ids = std::min(b.padding.ids, GarbageIds::stale); });
-  simplify(search, [](Batch& b) { b.padding.values = GarbageValues::zero; });
-  simplify(search, [](Batch& b) { b.padding.values = std::min(b.padding.values, GarbageValues::stale); });
-  simplify(search, [&](Batch& b) { b.index_dtype = plainest_dtype(contract.index_dtypes); });
-  // The second try keeps a failure that depends on the bytes in a row.
-  for (const bool same_bytes : {false, true}) {
-    simplify(search, [&](Batch& b) {
-      const DType plain = plainest_dtype(contract.dtypes);
-      if (same_bytes && b.rows.values.empty()) b.hidden = b.hidden * size_of(b.dtype) / size_of(plain);
-      b.dtype = plain;
-    });
-  }
+  search.attempt(make_distinct);
+  shrink_fields(search, contract, {.kept = {"tokens", "hidden", "top_k", "local_experts", "ep_size", "sp_rank", "far", "routing/ids", "rows/values", "weights/values"}, .words = {"stale"}});
+  // This keeps a failure that depends on the bytes in a row.
+  search.attempt([&](Batch& b) {
+    const DType plain = plainest_dtype(contract.dtypes);
+    if (b.rows.values.empty()) b.hidden = b.hidden * size_of(b.dtype) / size_of(plain);
+    b.dtype = plain;
+  });
 }
 
 void lower_sizes(Search& search) {
@@ -133,31 +113,12 @@ void lower_sizes(Search& search) {
   search.lower(search.best().top_k, 1, set_top_k);
   search.lower(search.best().ep_size, 1, [](Batch& b, int64_t n) { set_split(b, n, b.local_experts); });
   search.lower(search.best().local_experts, 1, [](Batch& b, int64_t n) { set_split(b, b.ep_size, n); });
-  search.lower(search.best().ep_rank, 0, [](Batch& b, int64_t rank) { b.ep_rank = rank; });
-  search.lower(search.best().alignment, 1, [](Batch& b, int64_t n) { b.alignment = n; });
   search.lower(search.best().sp_rank, 0, set_sp_rank);
-  search.lower(search.best().real_tokens.value_or(0), 0, [](Batch& b, int64_t n) { b.real_tokens = n; });
-  for (const auto which : each_placement) {
-    for (const auto amount : {&Placement::row_gap, &Placement::offset}) {
-      search.lower(search.best().layout.*which.*amount, 0,
-                   [&](Batch& b, int64_t n) { b.layout.*which.*amount = n; });
-    }
-  }
-}
-
-void plain_patterns(Search& search) {
-  if (search.best().routing.ids.empty()) {
-    simplify(search,
-             [](Batch& b) { b.routing = {.sentinels = b.routing.sentinels, .repeats = b.routing.repeats}; });
-  }
-  for (const auto which : {&Batch::rows, &Batch::weights}) {
-    if ((search.best().*which).values.empty()) simplify(search, [&](Batch& b) { b.*which = {}; });
-  }
 }
 
 void explicit_ids(Search& search) {
   if (search.best().pairs() == 0 || search.best().pairs() > most_explicit_ids) return;
-  simplify(search, [](Batch& b) {
+  search.attempt([](Batch& b) {
     const std::vector<int64_t> ids = chosen_experts(b);
     b.routing = {};
     for (auto row = ids.begin(); row != ids.end(); row += b.top_k)
@@ -181,7 +142,7 @@ void explicit_ids(Search& search) {
 void explicit_values(Search& search, Values Batch::*which, int64_t height, int64_t width, DType dtype,
                      void (*fill)(const Batch&, int64_t, std::span<float>)) {
   if (height == 0 || height * width > most_explicit_values) return;
-  simplify(search, [&](Batch& b) {
+  search.attempt([&](Batch& b) {
     std::vector rows(height, std::vector<float>(width));
     for (int64_t row = 0; row < height; ++row) {
       fill(b, row, rows[row]);
@@ -208,14 +169,12 @@ void shrink_batch(Batch start, const Contract& contract,
   // Lowering ids makes them equal, which must not give the case a trait that it lacked.
   bool repeats = start.has_repeats();
   Search search(std::move(start), [&](const Batch& b) {
-    if ((!empty && b.tokens == 0) || (!repeats && b.has_repeats()) || !still_fails(b)) return false;
+    if (b == search.best() || (!empty && b.tokens == 0) || (!repeats && b.has_repeats()) || !still_fails(b)) return false;
     repeats = b.has_repeats();
     return true;
   });
-  shrink_far(search, &Batch::far);
   drop_features(search, contract);
   lower_sizes(search);
-  plain_patterns(search);
   explicit_ids(search);
 
   const Batch batch = search.best();

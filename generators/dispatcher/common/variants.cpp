@@ -69,29 +69,12 @@ Batch copies_of_token(const Batch& batch, int64_t token, int64_t height) {
 }
 
 Traits batch_traits(const Batch& batch, const Contract& contract) {
-  Traits traits;
-  const auto add = [&](bool holds, std::string_view trait) {
-    if (holds) traits.emplace(trait);
-  };
-  add(batch.tokens == 0, "empty");
-  add(batch.real_rows() < batch.tokens, "padded");
-  add(batch.sp_rank > 0 || batch.real_tokens > batch.tokens, "sequence_parallel");
   // A combine without ids cannot tell another rank's pair from an id of -1.
   const bool blind = batch.verb == Verb::combine && !contract.takes("expert_ids");
-  add(batch.ep_size > 1, blind ? "unrouted" : "expert_parallel");
-  add(batch.expert_map != ExpertMap::linear, "expert_map");
-  add(batch.has_sentinels(), blind ? "unrouted" : "sentinel");
-  add(batch.has_repeats(), "repeated_expert");
-  add(batch.scale != 1, "scaled");
-  add(batch.alignment > 1, "aligned");
-  add(batch.far > 0, "far");
-  add(batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes), name_of(batch.dtype));
-  add(batch.index_dtype != plainest_dtype(contract.index_dtypes), name_of(batch.index_dtype));
-  for (const auto which : each_placement) {
-    add((batch.layout.*which).row_gap > 0, "strided");
-    add((batch.layout.*which).offset > 0, "offset");
-  }
-  return traits;
+  const auto any = [&](int64_t Placement::*amount) {
+    return std::ranges::any_of(each_placement, [&](auto which) { return batch.layout.*which.*amount > 0; });
+  };
+  return traits_where({{"empty", batch.tokens == 0}, {"padded", batch.real_rows() < batch.tokens}, {"sequence_parallel", batch.sp_rank > 0 || batch.real_tokens > batch.tokens}, {blind ? "unrouted" : "expert_parallel", batch.ep_size > 1}, {"expert_map", batch.expert_map != ExpertMap::linear}, {blind ? "unrouted" : "sentinel", batch.has_sentinels()}, {"repeated_expert", batch.has_repeats()}, {"scaled", batch.scale != 1}, {"aligned", batch.alignment > 1}, {"far", batch.far > 0}, {name_of(batch.dtype), batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes)}, {name_of(batch.index_dtype), batch.index_dtype != plainest_dtype(contract.index_dtypes)}, {"strided", any(&Placement::row_gap)}, {"offset", any(&Placement::offset)}});
 }
 
 }  // namespace warpsift::dispatcher

@@ -1,4 +1,3 @@
-#include "generators/dispatcher/route/draw.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,5 @@
 #include "generators/dispatcher/route/recipe.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -59,15 +57,6 @@ void add_specials(Specials specials, uint64_t key, std::span<float> row) {
     if (specials == Specials::scattered && (noise >> 2) % row.size() == 0) {
       row[e] = noise % 4 == 0 ? infinity : not_a_number;
     }
-  }
-}
-
-void check_rows(const Field& field, std::string_view key, const Scores& scores, int64_t height,
-                int64_t width) {
-  const auto fits = [&](const std::vector<float>& row) { return std::ssize(row) == width; };
-  if (!scores.values.empty() &&
-      (std::ssize(scores.values) != height || !std::ranges::all_of(scores.values, fits))) {
-    field.fail(key, fmt::format("must be {} lists of {} numbers", height, width));
   }
 }
 
@@ -136,21 +125,20 @@ void RouteRecipe::fields(Field& field) {
   field.optional("scale", scale, 1);
   field.optional("shared_experts", shared_experts);
   field.optional("shared_scale", shared_scale, 1);
-  field.optional("dtype", dtype, DType::float32);
-  field.optional("index_dtype", index_dtype, DType::int32);
+  bind_value_dtype(field, dtype);
+  bind_index_dtype(field, "index_dtype", index_dtype);
   field.optional("logits", logits);
   field.optional("bias", bias);
   field.optional("padding", padding);
   field.optional("layout", layout);
   field.optional("alone", alone);
 
-  check_dtypes(field, dtype, index_dtype);
   check_sizes(field, *this);
   field.check(scale >= 0x1p-6F && scale <= 64, "scale", "must be from 1/64 to 64");
   field.check(shared_scale >= 0x1p-6F && shared_scale <= 64, "shared_scale", "must be from 1/64 to 64");
-  check_rows(field, "logits.values", logits, tokens, experts);
+  check_shape(field, "logits.values", logits.values, tokens, experts);
   if (!bias) return;
-  check_rows(field, "bias.values", *bias, 1, experts);
+  check_shape(field, "bias.values", bias->values, 1, experts);
   const auto finite = [](float x) { return std::isfinite(x); };
   field.check(bias->specials == Specials::none &&
                   (bias->values.empty() || std::ranges::all_of(bias->values[0], finite)),

@@ -43,30 +43,13 @@ RouteRecipe with_fixed_settings(RouteRecipe recipe, const Contract& contract) {
 std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& contract) {
   const int64_t elements =
       std::max({r.tokens * r.experts, r.tokens * r.slots(), contract.takes("bias") ? r.experts : 0});
-  if (auto reason = size_outside(contract, {{"tokens", r.tokens},
-                                            {"experts", r.experts},
-                                            {"top_k", r.top_k},
-                                            {"groups", r.groups},
-                                            {"elements", elements}})) {
-    return reason;
-  }
-  if (contract.takes("shared_experts")) {
-    if (auto reason = size_outside(contract, {{"shared_experts", r.shared_experts}})) return reason;
-  }
-  if (!contains(contract.dtypes, r.dtype)) return fmt::format("it takes no {} logits", name_of(r.dtype));
-  if (!contains(contract.index_dtypes, r.index_dtype)) {
-    return fmt::format("it takes no {} indices", name_of(r.index_dtype));
-  }
-  const std::pair<const char*, bool> arguments[] = {{"real_tokens", r.real_tokens.has_value()},
-                                                    {"bias", r.bias.has_value()},
-                                                    {"groups", r.groups > 1},
-                                                    {"scale", r.scale != 1},
-                                                    {"shared_experts", r.shared_experts > 0},
-                                                    {"shared_scale", r.shared_scale != 1}};
-  for (const auto& [name, used] : arguments) {
-    if (used && !contract.takes(name)) return fmt::format("it takes no {}", name);
-  }
-
+  CallForm form{.dtype = r.dtype,
+                .index_dtypes = {r.index_dtype},
+                .sizes = {{"tokens", r.tokens}, {"experts", r.experts}, {"top_k", r.top_k}, {"groups", r.groups}, {"elements", elements}},
+                .placements = {r.layout},
+                .arguments = {{"real_tokens", r.real_tokens.has_value()}, {"bias", r.bias.has_value()}, {"groups", r.groups > 1}, {"scale", r.scale != 1}, {"shared_experts", r.shared_experts > 0}, {"shared_scale", r.shared_scale != 1}}};
+  if (contract.takes("shared_experts")) form.sizes.emplace_back("shared_experts", r.shared_experts);
+  if (auto reason = outside(form, contract)) return reason;
   if (!contract.takes("sigmoid") && r.scoring != contract.rule<Scoring>("scoring")) {
     return fmt::format("it scores only by {}", contract.rule_text("scoring"));
   }
@@ -83,32 +66,11 @@ std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& con
   if (!finite && contract.rule<PaddingValues>("padding_values") == PaddingValues::finite) {
     return "its padding holds only finite values";
   }
-  if (r.layout.row_gap > 0 && !contains(contract.layouts, "row_stride"))
-    return "it lacks the layout row_stride";
-  if (r.layout.offset > 0 && !contains(contract.layouts, "offset")) return "it lacks the layout offset";
   return std::nullopt;
 }
 
 Traits route_traits(const RouteRecipe& r, const Contract& contract) {
-  Traits traits;
-  const auto add = [&](bool holds, std::string_view trait) {
-    if (holds) traits.emplace(trait);
-  };
-  add(r.tokens == 0, "empty");
-  add(r.real_rows() < r.tokens, "padded");
-  add(r.scoring == Scoring::sigmoid && contract.takes("sigmoid"), "sigmoid");
-  add(r.renormalize && contract.takes("renormalize"), "renormalized");
-  add(r.bias.has_value(), "bias");
-  add(r.groups > 1, "groups");
-  add(r.scale != 1, "scaled");
-  add(r.shared_experts > 0, "shared_experts");
-  add(r.shared_scale != 1, "shared_scale");
-  add(non_finite_in(r.logits) != NonFiniteLogits::never, "non_finite");
-  add(r.dtype != plainest_dtype(contract.dtypes), name_of(r.dtype));
-  add(r.index_dtype != plainest_dtype(contract.index_dtypes), name_of(r.index_dtype));
-  add(r.layout.row_gap > 0, "strided");
-  add(r.layout.offset > 0, "offset");
-  return traits;
+  return traits_where({{"empty", r.tokens == 0}, {"padded", r.real_rows() < r.tokens}, {"sigmoid", r.scoring == Scoring::sigmoid && contract.takes("sigmoid")}, {"renormalized", r.renormalize && contract.takes("renormalize")}, {"bias", r.bias.has_value()}, {"groups", r.groups > 1}, {"scaled", r.scale != 1}, {"shared_experts", r.shared_experts > 0}, {"shared_scale", r.shared_scale != 1}, {"non_finite", non_finite_in(r.logits) != NonFiniteLogits::never}, {name_of(r.dtype), r.dtype != plainest_dtype(contract.dtypes)}, {name_of(r.index_dtype), r.index_dtype != plainest_dtype(contract.index_dtypes)}, {"strided", r.layout.row_gap > 0}, {"offset", r.layout.offset > 0}});
 }
 
 }  // namespace warpsift::dispatcher

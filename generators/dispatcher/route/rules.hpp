@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "generators/sizes.hpp"
+#include "generators/shrinking.hpp"
 #include "generators/dispatcher/route/recipe.hpp"
 #include "model/contract.hpp"
 #include "model/verdict.hpp"
@@ -56,5 +58,14 @@ std::optional<std::string> why_outside(const RouteRecipe& recipe, const Contract
 
 /// What sets the recipe apart from the plainest that the contract allows.
 Traits route_traits(const RouteRecipe& recipe, const Contract& contract);
+
+/// Runs the passes of dispatcher.route once: features, then sizes, then values.
+void shrink_route(Shrinking<RouteRecipe>& search, const Contract& contract);
+
+/// Whether the contract's rounding bounds leave no doubt about the experts of a recipe's token.
+using IsClear = std::function<bool(const RouteRecipe& recipe, int64_t token)>;
+
+/// Draws a dispatcher.route case inside the scope's contract. Most cases have only tokens that are clear.
+RouteRecipe draw_route(Choices& choices, const Scope& scope, const IsClear& is_clear);
 
 }  // namespace warpsift::dispatcher

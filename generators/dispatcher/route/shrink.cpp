@@ -1,9 +1,8 @@
-#include "generators/dispatcher/route/shrink.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "generators/dispatcher/common/variants.hpp"
+#include "generators/shrink_fields.hpp"
 #include "generators/dispatcher/route/rules.hpp"
 
 namespace warpsift::dispatcher {
@@ -16,13 +15,12 @@ using RouteSearch = Shrinking<R>;
 constexpr int64_t most_explicit = 128;
 
 void erase_router_tokens(R& r, int64_t first, int64_t count) {
-  auto& rows = r.logits.values;
-  if (!rows.empty()) rows.erase(rows.begin() + first, rows.begin() + first + count);
+  erase_run(r.logits.values, first, count);
   // The picks of the first tokens go with them, but a longer batch needs them for the tokens that stay.
   auto& picks = r.logits.picks;
   if (r.tokens <= std::ssize(picks)) {
     picks.resize(r.tokens);
-    picks.erase(picks.begin() + first, picks.begin() + first + count);
+    erase_run(picks, first, count);
   }
   if (r.real_tokens) *r.real_tokens -= std::clamp<int64_t>(*r.real_tokens - first, 0, count);
   r.tokens -= count;
@@ -32,8 +30,7 @@ void erase_router_tokens(R& r, int64_t first, int64_t count) {
 void erase_experts(R& r, int64_t first, int64_t count) {
   for (Scores* const scores : {&r.logits, r.bias ? &*r.bias : nullptr}) {
     if (scores == nullptr) continue;
-    for (std::vector<float>& row : scores->values)
-      row.erase(row.begin() + first, row.begin() + first + count);
+    for (std::vector<float>& row : scores->values) erase_run(row, first, count);
   }
   r.experts -= count;
 }
@@ -52,50 +49,16 @@ void erase_groups(R& r, int64_t first, int64_t count) {
   r.top_k = std::min(r.top_k, size * r.kept_groups);
 }
 
-void drop_features(RouteSearch& search, const Contract& contract) {
-  search.attempt([](R& r) { r.alone = false; });
-  search.attempt([](R& r) { r.layout.row_gap = 0; });
-  search.attempt([](R& r) { r.layout.offset = 0; });
-  search.attempt([](R& r) { r.real_tokens.reset(); });
-  search.attempt([](R& r) { r.padding = GarbageValues::zero; });
-  search.attempt([](R& r) { r.padding = std::min(r.padding, GarbageValues::stale); });
-  search.attempt([](R& r) { r.logits.specials = Specials::none; });
-  search.attempt([](R& r) { r.groups = r.kept_groups = 1; });
-  search.attempt([](R& r) { r.bias.reset(); });
-  search.attempt([](R& r) { r.scale = 1; });
-  search.attempt([](R& r) { r.shared_scale = 1; });
-  search.lower(search.best().shared_experts, 0, [](R& r, int64_t n) { r.shared_experts = n; });
-  search.attempt([](R& r) { r.renormalize = false; });
-  search.attempt([](R& r) { r.scoring = Scoring::softmax; });
-  search.attempt([&](R& r) { r.dtype = plainest_dtype(contract.dtypes); });
-  search.attempt([&](R& r) { r.index_dtype = plainest_dtype(contract.index_dtypes); });
-}
-
 void lower_sizes(RouteSearch& search) {
   search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_router_tokens(r, n, r.tokens - n); });
   search.lower(search.best().tokens, 1, [](R& r, int64_t n) { erase_router_tokens(r, 0, r.tokens - n); });
-  search.lower(search.best().real_tokens.value_or(0), 0, [](R& r, int64_t n) { r.real_tokens = n; });
-  search.lower(search.best().top_k, 1, [](R& r, int64_t n) { r.top_k = n; });
   search.lower(search.best().groups, 1, [](R& r, int64_t n) { erase_groups(r, n, r.groups - n); });
-  search.lower(search.best().kept_groups, 1, [](R& r, int64_t n) { r.kept_groups = n; });
   search.lower(search.best().experts / search.best().groups, 1,
                [](R& r, int64_t n) { erase_from_each_group(r, n, r.experts / r.groups - n); });
-  search.lower(search.best().layout.row_gap, 0, [](R& r, int64_t n) { r.layout.row_gap = n; });
-  search.lower(search.best().layout.offset, 0, [](R& r, int64_t n) { r.layout.offset = n; });
 }
 
 /// Gives the logits or the bias of a recipe that has them.
 using Part = Scores& (*)(R&);
-
-void plain_pattern(RouteSearch& search, Part part) {
-  search.attempt([&](R& r) { part(r) = {}; });
-  search.attempt([&](R& r) { part(r).pattern = ScorePattern::flat; });
-  search.attempt([&](R& r) { part(r).picks.clear(); });
-  search.attempt([&](R& r) { part(r).leaders = 0; });
-  search.attempt([&](R& r) { part(r).shift = 0; });
-  search.attempt([&](R& r) { part(r).spread = 1; });
-  search.attempt([&](R& r) { part(r).seed = 0; });
-}
 
 void spell_out(Scores& scores, int64_t height, int64_t width, DType dtype) {
   if (scores == Scores{}) return;
@@ -130,12 +93,10 @@ void shrink_route(RouteSearch& outer, const Contract& contract) {
     return (empty || candidate.tokens > 0) &&
            outer.attempt([&](R& r) { r = with_fixed_settings(candidate, contract); });
   });
-  const Part logits = [](R& r) -> Scores& { return r.logits; };
-  const Part bias = [](R& r) -> Scores& { return *r.bias; };
-  drop_features(search, contract);
+  search.attempt([](R& r) { r.groups = r.kept_groups = 1; });
+  search.attempt([](R& r) { r.bias.reset(); });
+  shrink_fields(search, contract, {.kept = {"tokens", "experts", "groups", "values"}, .words = {"stale"}});
   lower_sizes(search);
-  plain_pattern(search, logits);
-  if (search.best().bias) plain_pattern(search, bias);
 
   // One row is tried at any width: a pattern moves its values as sizes fall, and so holds a failure up.
   if (search.best().tokens > 1 && search.best().logits.values.empty()) {
@@ -158,8 +119,8 @@ void shrink_route(RouteSearch& outer, const Contract& contract) {
   search.drop(search.best().tokens, erase_router_tokens);
   search.drop(search.best().groups, erase_groups);
   search.drop(search.best().experts / search.best().groups, erase_from_each_group);
-  round_values(search, logits);
-  if (search.best().bias) round_values(search, bias);
+  round_values(search, [](R& r) -> Scores& { return r.logits; });
+  if (search.best().bias) round_values(search, [](R& r) -> Scores& { return *r.bias; });
 }
 
 }  // namespace warpsift::dispatcher

@@ -74,9 +74,7 @@ void shrink_numbers(Search& search) {
   // The last number stays, since an empty list means the pattern again.
   search.drop(std::ssize(search.best().storage.numbers),
               [](WriteRecipe& recipe, int64_t first, int64_t count) {
-                std::vector<float>& numbers = recipe.storage.numbers;
-                if (count < std::ssize(numbers))
-                  numbers.erase(numbers.begin() + first, numbers.begin() + first + count);
+if (count < std::ssize(recipe.storage.numbers)) erase_run(recipe.storage.numbers, first, count);
               });
 }
 

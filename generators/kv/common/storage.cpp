@@ -46,12 +46,6 @@ void Spacing::fields(Field& field) {
   field.check_range("head_gap", head_gap, 0, 1 << 16);
 }
 
-void bind_cache_dtype(Field& field, DType& dtype) {
-  field.optional("dtype", dtype, DType::float32);
-  field.check_choice("dtype", name_of(dtype),
-                     std::array<std::string_view, 3>{"float32", "float16", "bfloat16"});
-}
-
 void Storage::fields(Field& field) {
   field.optional("dtype", dtype, DType::float32);
   field.check_choice(

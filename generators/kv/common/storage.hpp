@@ -104,9 +104,6 @@ struct Storage {
   std::vector<std::string_view> layouts() const;
 };
 
-/// Binds a dtype that the cache of kv.prefix may have.
-void bind_cache_dtype(Field& field, DType& dtype);
-
 /// Whether a contract lists an argument of MLA, and so gets no other cases.
 bool takes_mla(const Contract& contract);
 

@@ -127,18 +127,10 @@ void shrink_identities(Shrinking<PrefixRecipe>& search) {
   for_all([](Request& request) { request.lora_name.reset(); });
   for_all([](Request& request) { request.salt = 0; });
   for_all([](Request& request) { request.images.clear(); });
-  search.lower(search.best().image_length, 1,
-               [](PrefixRecipe& recipe, int64_t length) { recipe.image_length = length; });
   for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
     search.drop(std::ssize(search.best().requests[i].images),
                 [&](PrefixRecipe& recipe, int64_t first, int64_t count) {
-                  std::vector<Image>& images = recipe.requests[i].images;
-                  images.erase(images.begin() + first, images.begin() + first + count);
-                });
-    for (std::size_t j = 0; j < search.best().requests[i].images.size(); ++j) {
-      search.lower(search.best().requests[i].images[j].at, 0,
-                   [&](PrefixRecipe& recipe, int64_t at) { recipe.requests[i].images[j].at = at; });
-    }
+erase_run(recipe.requests[i].images, first, count); });
   }
   search.attempt(renumber_labels);
 }

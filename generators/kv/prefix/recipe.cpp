@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "generators/kv/common/storage.hpp"
+#include "generators/call_form.hpp"
 #include "generators/noise.hpp"
 
 namespace warpsift::kv {
@@ -94,7 +94,7 @@ void PrefixRecipe::fields(Field& field) {
   field.optional("image_length", image_length, 1);
   field.required("requests", requests);
   field.required("history", history);
-  bind_cache_dtype(field, dtype);
+  bind_value_dtype(field, dtype);
   field.optional("heads", heads, 1);
   field.optional("head_size", head_size, 1);
 
@@ -160,7 +160,7 @@ bool takes_lora_names(const Contract& contract) {
   return contract.takes("lora") && contract.takes("lora_name");
 }
 
-std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& contract) {
+std::optional<std::string> outside_prefix(const PrefixRecipe& recipe, const Contract& contract) {
   for (const Request& request : recipe.requests) {
     if (auto why = outside_identity(request, contract)) return why;
     if (auto why = size_outside(contract, {{"prompt_length", request.prompt}})) return why;
@@ -179,7 +179,7 @@ std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& c
                                  {"elements", elements}});
 }
 
-Traits traits(const PrefixRecipe& recipe, const Contract& contract) {
+Traits prefix_traits(const PrefixRecipe& recipe, const Contract& contract) {
   Traits traits;
   for (const Request& request : recipe.requests) {
     if (request.branch != 0 || !request.edits.empty() || recipe.period) traits.emplace("varied_text");

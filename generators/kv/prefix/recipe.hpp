@@ -113,9 +113,9 @@ bool takes_lora_names(const Contract& contract);
 
 PrefixRecipe draw_prefix(Choices& choices, const Scope& scope);
 /// Why a valid recipe is outside the contract, if it is.
-std::optional<std::string> outside(const PrefixRecipe& recipe, const Contract& contract);
-void shrink(Shrinking<PrefixRecipe>& shrinking, const Contract& contract);
+std::optional<std::string> outside_prefix(const PrefixRecipe& recipe, const Contract& contract);
+void shrink_prefix(Shrinking<PrefixRecipe>& shrinking, const Contract& contract);
 /// What sets the recipe apart from equal prompts that run one at a time in an ample pool.
-Traits traits(const PrefixRecipe& recipe, const Contract& contract);
+Traits prefix_traits(const PrefixRecipe& recipe, const Contract& contract);
 
 }  // namespace warpsift::kv

@@ -1,6 +1,7 @@
 // Shrinks cases of kv.prefix.
 #include <algorithm>
 
+#include "generators/shrink_fields.hpp"
 #include "generators/kv/prefix/identities.hpp"
 #include "generators/kv/prefix/recipe.hpp"
 
@@ -58,37 +59,21 @@ void resize_blocks(PrefixRecipe& recipe, int64_t size) {
   if (recipe.period) recipe.period = std::max<int64_t>(1, move(*recipe.period));
 }
 
-void simplify_text(PrefixSearch& search) {
+void make_texts_equal(PrefixSearch& search) {
   search.attempt([](PrefixRecipe& recipe) {
     for (Request& request : recipe.requests) {
       request.branch = request.fork = 0;
       request.edits.clear();
     }
   });
-  search.attempt([](PrefixRecipe& recipe) {
-    recipe.text = Text::counting;
-    recipe.seed = 0;
-  });
-  search.attempt([](PrefixRecipe& recipe) { recipe.period.reset(); });
-  for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
+  for (std::size_t i = 0; i < search.best().requests.size(); ++i)
     search.attempt([&](PrefixRecipe& recipe) { recipe.requests[i].branch = recipe.requests[i].fork = 0; });
-    search.drop(std::ssize(search.best().requests[i].edits),
-                [&](PrefixRecipe& recipe, int64_t first, int64_t count) {
-                  erase_run(recipe.requests[i].edits, first, count);
-                });
-    search.lower(search.best().requests[i].fork, 0,
-                 [&](PrefixRecipe& recipe, int64_t fork) { recipe.requests[i].fork = fork; });
-  }
 }
 
-/// Thins out batches, and turns those that remain into one step a request.
-void simplify_batches(PrefixSearch& search) {
+/// Turns batches into one step a request.
+void split_batches(PrefixSearch& search) {
   for (std::size_t i = search.best().history.size(); i-- > 0;) {
     if (search.best().history[i].run.size() < 2) continue;
-    search.drop(std::ssize(search.best().history[i].run),
-                [&](PrefixRecipe& recipe, int64_t first, int64_t count) {
-                  erase_run(recipe.history[i].run, first, count);
-                });
     search.attempt([&](PrefixRecipe& recipe) {
       const std::vector<Wish> wishes = recipe.history[i].run;
       auto place = recipe.history.erase(recipe.history.begin() + static_cast<std::ptrdiff_t>(i));
@@ -109,21 +94,11 @@ void merge_into_next(PrefixRecipe& recipe, int64_t step) {
   }
 }
 
-void simplify_chunks(PrefixSearch& search) {
+void merge_chunks(PrefixSearch& search) {
   for (int64_t i = std::ssize(search.best().history); i-- > 0;) {
-    const std::vector<Wish> wishes = search.best().history[i].run;
-    if (wishes.size() == 1 && wishes.front().tokens &&
-        search.attempt([&](PrefixRecipe& recipe) { merge_into_next(recipe, i); })) {
-      continue;
-    }
-    for (std::size_t j = 0; j < wishes.size(); ++j) {
-      const auto set = [&](PrefixRecipe& recipe, std::optional<int64_t> tokens) {
-        recipe.history[i].run[j].tokens = tokens;
-      };
-      if (!wishes[j].tokens || search.attempt([&](PrefixRecipe& recipe) { set(recipe, std::nullopt); }))
-        continue;
-      search.lower(*wishes[j].tokens, 1, set);
-    }
+    const std::vector<Wish>& wishes = search.best().history[i].run;
+    if (wishes.size() == 1 && wishes.front().tokens)
+      search.attempt([&](PrefixRecipe& recipe) { merge_into_next(recipe, i); });
   }
 }
 
@@ -136,14 +111,6 @@ void shrink_sizes(PrefixSearch& search) {
       move_positions(
           recipe, [&](int64_t position) { return position - std::clamp(position - block * size, {}, size); });
     });
-  }
-  for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
-    search.lower(search.best().requests[i].prompt, 1,
-                 [&](PrefixRecipe& recipe, int64_t prompt) { recipe.requests[i].prompt = prompt; });
-  }
-  if (const std::optional<int64_t> blocks = search.best().blocks) {
-    search.lower(*blocks, search.best().fewest_blocks(),
-                 [](PrefixRecipe& recipe, int64_t value) { recipe.blocks = value; });
   }
 }
 
@@ -163,23 +130,19 @@ void shrink_with_pool(PrefixSearch& search) {
 
 }  // namespace
 
-void shrink(PrefixSearch& search, const Contract& contract) {
+void shrink_prefix(PrefixSearch& search, const Contract& contract) {
   search.attempt([](PrefixRecipe& recipe) { recipe.blocks.reset(); });
   search.drop(std::ssize(search.best().requests), erase_requests);
-  search.drop(std::ssize(search.best().history), [](PrefixRecipe& recipe, int64_t first, int64_t count) {
-    erase_run(recipe.history, first, count);
-  });
+  search.drop(std::ssize(search.best().history), [](PrefixRecipe& recipe, int64_t first, int64_t count) { erase_run(recipe.history, first, count); });
   shrink_identities(search);
-  simplify_text(search);
-  simplify_batches(search);
-  simplify_chunks(search);
+  make_texts_equal(search);
+  split_batches(search);
+  merge_chunks(search);
   shrink_sizes(search);
+  // A label means something only beside the others.
+  shrink_fields(search, contract, {.kept = {"block_size", "dtype", "finish", "lora", "lora_name", "salt", "id", "add", "branch"}});
   shrink_with_pool(search);
-
   search.attempt([&](PrefixRecipe& recipe) { recipe.dtype = contract.dtypes.front(); });
-  search.lower(search.best().heads, 1, [](PrefixRecipe& recipe, int64_t heads) { recipe.heads = heads; });
-  search.lower(search.best().head_size, 1,
-               [](PrefixRecipe& recipe, int64_t size) { recipe.head_size = size; });
 }
 
 }  // namespace warpsift::kv

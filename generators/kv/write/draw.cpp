@@ -208,7 +208,7 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   storage.values = static_cast<Values>(choices.weighted({1, 6, any_bits ? 3 : 0, quantised ? 8 : 0}));
   storage.seed = choices.seed();
   if (!contains(contract.recompiles_on, "blocks"))
-    draw_far(choices, scope, recipe.far, [&] { return !outside(recipe, contract); });
+    draw_far(choices, scope, recipe.far, [&] { return !outside_write(recipe, contract); });
   recipe.alone = draw_alone(choices, contract);
   return recipe;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "generators/call_form.hpp"
 #include "generators/far.hpp"
 #include "generators/kv/common/numbers.hpp"
 
@@ -11,11 +12,6 @@ namespace warpsift::kv {
 namespace {
 
 constexpr int64_t most_tokens = 1 << 24;
-
-void bind_index_dtype(Field& field, std::string_view key, DType& dtype, DType fallback) {
-  field.optional(key, dtype, fallback);
-  field.check_choice(key, name_of(dtype), std::array<std::string_view, 2>{"int32", "int64"});
-}
 
 std::optional<std::string> outside_far(const Storage& whole, const Contract& contract) {
   if (whole.blocks * whole.block_size > INT32_MAX) return "far would take 2^31 slots or more";
@@ -61,7 +57,7 @@ void WriteRecipe::fields(Field& field) {
   field.optional("holes", holes);
   field.optional("reserved", reserved);
   field.optional("garbage", garbage);
-  bind_index_dtype(field, "index_dtype", index_dtype, DType::int32);
+  bind_index_dtype(field, "index_dtype", index_dtype);
   bind_index_dtype(field, "position_dtype", position_dtype, index_dtype);
   bind_index_dtype(field, "page_dtype", page_dtype, index_dtype);
   bind_index_dtype(field, "indptr_dtype", indptr_dtype, index_dtype);
@@ -133,7 +129,7 @@ bool reserves_slot_zero(const Contract& contract) {
   return admits(contract, Padding::reserved_slot) && !contract.takes("reserved_slot");
 }
 
-std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& contract) {
+std::optional<std::string> outside_write(const WriteRecipe& recipe, const Contract& contract) {
   const Storage& storage = recipe.storage;
   if (storage.is_mla() != takes_mla(contract))
     return storage.is_mla() ? "it has an MLA cache" : "it has keys and values, not an MLA cache";
@@ -141,12 +137,6 @@ std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& co
     return fmt::format("its cache has the packing {}", name_of(storage.packing));
   if (auto reason = outside_reserved(recipe, contract)) return reason;
   if (auto reason = outside(storage.quantisation, storage.dtype, contract)) return reason;
-  if (!contains(contract.dtypes, storage.dtype))
-    return fmt::format("it has dtype {}", name_of(storage.dtype));
-  for (const auto which : each_index_dtype) {
-    const DType dtype = recipe.*which;
-    if (!contains(contract.index_dtypes, dtype)) return fmt::format("it has {} indices", name_of(dtype));
-  }
   for (const std::string_view layout : storage.layouts()) {
     if (!admits(contract, layout)) return fmt::format("it has the layout {}", layout);
   }
@@ -158,21 +148,15 @@ std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& co
   if (!normal && contract.rule<ValueRule>("values") != ValueRule::any_bits) {
     return "it has values that are not normal numbers";
   }
-  if (auto reason = storage.is_mla() ? size_outside(contract, {{"rope_size", storage.rope_size}})
-                                     : size_outside(contract, {{"heads", storage.heads}})) {
-    return reason;
-  }
   // To a target that counts its addresses, a short list is a batch of that size.
   const bool short_list = recipe.padding == Padding::short_addresses;
-  return size_outside(contract, {{"tokens", recipe.tokens()},
-                                 {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()},
-                                 {"head_size", storage.head_size},
-                                 {"block_size", storage.block_size},
-                                 {"blocks", storage.blocks + recipe.blocks_before()},
-                                 {"elements", largest_tensor(recipe, contract)}});
+  const CallForm form{.dtype = storage.dtype,
+                      .index_dtypes = {recipe.index_dtype, recipe.position_dtype, recipe.page_dtype, recipe.indptr_dtype},
+                      .sizes = {storage.is_mla() ? std::pair{"rope_size", storage.rope_size} : std::pair{"heads", storage.heads}, {"tokens", recipe.tokens()}, {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()}, {"head_size", storage.head_size}, {"block_size", storage.block_size}, {"blocks", storage.blocks + recipe.blocks_before()}, {"elements", largest_tensor(recipe, contract)}}};
+  return warpsift::outside(form, contract);
 }
 
-Traits traits(const WriteRecipe& recipe, const Contract& contract) {
+Traits write_traits(const WriteRecipe& recipe, const Contract& contract) {
   Traits traits;
   for (const std::string_view layout : recipe.storage.layouts()) {
     if (layout != "nhd") traits.emplace(layout);

@@ -95,9 +95,9 @@ bool reserves_slot_zero(const Contract& contract);
 
 WriteRecipe draw_write(Choices& choices, const Scope& scope);
 /// Why a valid recipe is outside the contract, if it is.
-std::optional<std::string> outside(const WriteRecipe& recipe, const Contract& contract);
-void shrink(Shrinking<WriteRecipe>& shrinking, const Contract& contract);
+std::optional<std::string> outside_write(const WriteRecipe& recipe, const Contract& contract);
+void shrink_write(Shrinking<WriteRecipe>& shrinking, const Contract& contract);
 /// What sets the recipe apart from the plainest that the contract admits.
-Traits traits(const WriteRecipe& recipe, const Contract& contract);
+Traits write_traits(const WriteRecipe& recipe, const Contract& contract);
 
 }  // namespace warpsift::kv

@@ -1,6 +1,7 @@
 // Shrinks cases of kv.write.
 #include <algorithm>
 
+#include "generators/shrink_fields.hpp"
 #include "generators/far.hpp"
 #include "generators/kv/common/numbers.hpp"
 #include "generators/kv/write/recipe.hpp"
@@ -48,29 +49,17 @@ void simplify_kinds(Search& search, const Contract& contract) {
     recipe.real.reset();
     recipe.holes.clear();
   });
-  search.attempt([](WriteRecipe& recipe) { recipe.reserved.reset(); });
-  if (const std::optional<int64_t> reserved = search.best().reserved)
-    search.lower(*reserved, 0, [](WriteRecipe& recipe, int64_t slot) { recipe.reserved = slot; });
   if (search.best().storage.pack) {
     search.attempt([](WriteRecipe& recipe) {
       recipe.storage.pack.reset();
       mend(recipe);
     });
   }
-  search.attempt([](WriteRecipe& recipe) { recipe.storage.order = Order::nhd; });
-  search.attempt([](WriteRecipe& recipe) { recipe.storage.interleaved = false; });
-  search.attempt([](WriteRecipe& recipe) { recipe.placement = Placement::ascending; });
-  search.attempt(
-      [](WriteRecipe& recipe) { recipe.placement = std::min(recipe.placement, Placement::descending); });
-  search.attempt([](WriteRecipe& recipe) { recipe.garbage = Garbage::zeros; });
-  search.attempt([](WriteRecipe& recipe) { recipe.garbage = std::min(recipe.garbage, Garbage::stale); });
+  FieldHints hints{.kept = {"dtype", "index_dtype", "position_dtype", "page_dtype", "indptr_dtype", "cache_dtype", "scales", "value_scales", "numbers", "blocks", "block_size", "heads", "head_size", "rope_size", "pack", "cache", "key", "value", "far", "requests"},
+                   .words = {"descending", "stale", "noise"}};
   // A row of NaN still has one when it is short, which a row of any bits may not.
-  if (search.best().padding == Padding::reserved_slot && search.best().garbage == Garbage::wild)
-    search.attempt([](WriteRecipe& recipe) { recipe.garbage = Garbage::nan; });
-  search.attempt([](WriteRecipe& recipe) { recipe.storage.values = Values::counting; });
-  search.attempt(
-      [](WriteRecipe& recipe) { recipe.storage.values = std::min(recipe.storage.values, Values::noise); });
-  search.attempt([](WriteRecipe& recipe) { recipe.storage.seed = 0; });
+  if (search.best().padding == Padding::reserved_slot) hints.words.emplace_back("nan");
+  shrink_fields(search, contract, hints);
 
   prefer_earlier(search, contract.dtypes, search.best().storage.dtype, [&](WriteRecipe& recipe, DType dtype) {
     Storage& storage = recipe.storage;
@@ -110,7 +99,7 @@ void shrink_spacing(Search& search) {
 void shrink_batch(Search& search) {
   search.attempt([](WriteRecipe& recipe) { recipe.requests = {{.tokens = recipe.tokens()}}; });
   search.drop(std::ssize(search.best().requests), [](WriteRecipe& recipe, int64_t first, int64_t count) {
-    recipe.requests.erase(recipe.requests.begin() + first, recipe.requests.begin() + first + count);
+    erase_run(recipe.requests, first, count);
     mend(recipe);
   });
   // Padding at the end is plainer than a hole.
@@ -119,13 +108,6 @@ void shrink_batch(Search& search) {
       recipe.real = std::ranges::min(recipe.holes);
       recipe.holes.clear();
     });
-  }
-  search.drop(std::ssize(search.best().holes), [](WriteRecipe& recipe, int64_t first, int64_t count) {
-    recipe.holes.erase(recipe.holes.begin() + first, recipe.holes.begin() + first + count);
-  });
-  search.attempt([](WriteRecipe& recipe) { recipe.real.reset(); });
-  if (const std::optional<int64_t> real = search.best().real) {
-    search.lower(*real, 0, [](WriteRecipe& recipe, int64_t value) { recipe.real = value; });
   }
   for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
     // An empty batch is a situation of its own, so no shrinking ends in one.
@@ -136,8 +118,7 @@ void shrink_batch(Search& search) {
 
 }  // namespace
 
-void shrink(Search& search, const Contract& contract) {
-  search.attempt([](WriteRecipe& recipe) { recipe.alone = false; });
+void shrink_write(Search& search, const Contract& contract) {
   shrink_far(search, &WriteRecipe::far);
   simplify_kinds(search, contract);
   shrink_batch(search);

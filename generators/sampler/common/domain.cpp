@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "generators/sampler/common/rows.hpp"
 #include "generators/far.hpp"
 #include "generators/sampler/common/dense_far.hpp"
 
@@ -16,31 +17,17 @@ using Reason = std::optional<std::string>;
 Reason outside_shape(const Recipe& recipe, const Domain& domain) {
   const Contract& contract = domain.contract;
   if (recipe.input != domain.input) return fmt::format("it takes {}", name_of(domain.input));
-  if (!contains(contract.dtypes, recipe.dtype)) return fmt::format("it takes no {}", name_of(recipe.dtype));
-  for (const auto& [argument, dtype] : {std::pair{"top_k", recipe.top_k_dtype},
-                                        {"indices", recipe.indices_dtype},
-                                        {"tokens", recipe.tokens_dtype}}) {
-    // The recipe's int32 is no demand: a target with only int64 gets that.
-    if (dtype == DType::int64 && !contains(contract.index_dtypes, dtype))
-      return fmt::format("it takes no int64 {}", argument);
-  }
-
-  if (recipe.height == 0 && !domain.empty_batch) return "it takes no empty batch";
   const int64_t elements = std::max(recipe.height, recipe.outputs()) * recipe.vocab;
-  if (auto reason =
-          size_outside(contract, {{"vocab", recipe.vocab}, {"rows", recipe.height}, {"elements", elements}}))
-    return reason;
-  if (!recipe.draws.empty() && !contract.takes("indices")) return "it takes no indices";
-  if (auto reason = size_outside(contract, {{"draws", recipe.outputs()}})) return reason;
+  const CallForm form{.dtype = recipe.dtype,
+                      .index_dtypes = {recipe.top_k_dtype, recipe.indices_dtype, recipe.tokens_dtype},
+                      .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"elements", elements}, {"draws", recipe.outputs()}},
+                      .placements = {recipe.input_placement},
+                      .arguments = {{"indices", !recipe.draws.empty()}}};
+  if (auto reason = outside_rows(form, contract)) return reason;
   if (recipe.real_rows && !domain.padded) return "it takes no real_rows";
-  if (auto reason = outside_request_map(recipe.request_ids, contract)) return reason;
-
-  for (const auto& [layout, used] : {std::pair{"row_stride", recipe.input_placement.row_gap != 0},
-                                     {"offset", recipe.input_placement.offset != 0},
-                                     {"strided_output", recipe.output_placement != Placement{}}}) {
-    if (used && !contains(contract.layouts, layout)) return fmt::format("it lacks the layout {}", layout);
-  }
-  return std::nullopt;
+  if (recipe.output_placement != Placement{} && !contains(contract.layouts, "strided_output"))
+    return "it lacks the layout strided_output";
+  return outside_request_map(recipe.request_ids, contract);
 }
 
 Reason outside_dense_rows(const Recipe& recipe, const Domain& domain) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "generators/sampler/common/rows.hpp"
 #include "generators/far.hpp"
 #include "generators/sampler/common/dense_far.hpp"
 #include "generators/sampler/common/draw_settings.hpp"
@@ -57,17 +58,14 @@ void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Reci
 /// Dtypes of indices, layouts and seeds.
 void draw_plumbing(Choices& choices, const Contract& contract, Recipe& recipe) {
   const auto has = [&](std::string_view layout) { return contains(contract.layouts, layout); };
-  const auto draw_index_dtype = [&] {
-    return contract.index_dtypes.size() > 1 ? choices.pick(contract.index_dtypes) : DType::int32;
-  };
   recipe.input_placement = draw_placement(choices, recipe.vocab, has("row_stride"), has("offset"));
   recipe.output_placement =
       draw_placement(choices, recipe.vocab, has("strided_output"), has("strided_output"));
-  if (contract.takes("top_k")) recipe.top_k_dtype = draw_index_dtype();
+  if (contract.takes("top_k")) recipe.top_k_dtype = draw_integer_dtype(choices, contract);
   recipe.request_ids = draw_request_map(choices, contract, true);
   if (recipe.verb == Verb::filter) return;
-  if (contract.takes("indices")) recipe.indices_dtype = draw_index_dtype();
-  recipe.tokens_dtype = draw_index_dtype();
+  if (contract.takes("indices")) recipe.indices_dtype = draw_integer_dtype(choices, contract);
+  recipe.tokens_dtype = draw_integer_dtype(choices, contract);
   recipe.seed = choices.seed();
   if (choices.one_in(4)) recipe.seed |= choices.seed() >> 1 << 32;
   recipe.offset = draw_offset(choices, contract);

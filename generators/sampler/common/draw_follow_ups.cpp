@@ -110,12 +110,4 @@ Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope) {
   return recipe;
 }
 
-void shrink_follow_ups(Shrinking<Recipe>& shrinking) {
-  shrinking.attempt([](Recipe& recipe) { recipe.alone = false; });
-  shrink_trials(shrinking);
-  shrinking.attempt([](Recipe& recipe) {
-    Recipe::each_settings(recipe, [](Settings& settings) { settings.uniform.reset(); });
-  });
-}
-
 }  // namespace warpsift::sampler

@@ -53,7 +53,4 @@ void shrink_trials(Shrinking<R>& shrinking) {
   }
 }
 
-/// The same for all that `with_follow_ups` gives.
-void shrink_follow_ups(Shrinking<Recipe>& shrinking);
-
 }  // namespace warpsift::sampler

@@ -13,11 +13,6 @@ namespace {
 constexpr int64_t most_patches = 1024;
 constexpr int64_t most_int64 = std::numeric_limits<int64_t>::max();
 
-void bind_index_dtype(Field& field, std::string_view key, DType& dtype) {
-  field.optional(key, dtype, DType::int32);
-  field.check(dtype == DType::int32 || dtype == DType::int64, key, "must be int32 or int64");
-}
-
 void bind_sample_fields(Field& field, Recipe& recipe) {
   field.optional("draws", recipe.draws);
   bind_index_dtype(field, "indices_dtype", recipe.indices_dtype);
@@ -104,16 +99,9 @@ void Draw::fields(Field& field) {
   field.optional("settings", settings);
 }
 
-void Placement::fields(Field& field) {
-  field.optional("row_gap", row_gap, 0);
-  field.optional("offset", offset, 0);
-  field.check_range("row_gap", row_gap, 0, most_elements);
-  field.check_range("offset", offset, 0, most_vocab);
-}
-
 void Recipe::fields(Field& field) {
   field.optional("input", input, Input::logits);
-  field.optional("dtype", dtype, DType::float32);
+  bind_value_dtype(field, dtype);
   field.required("vocab", vocab);
   field.required("rows", rows);
   field.optional("height", height, std::ssize(rows));
@@ -127,8 +115,6 @@ void Recipe::fields(Field& field) {
   field.optional("request_ids", request_ids);
   field.optional("alone", alone, false);
 
-  field.check(dtype == DType::float32 || size_of(dtype) == 2, "dtype",
-              "must be float32, float16 or bfloat16");
   field.check_range("vocab", vocab, 1, most_vocab);
   field.check_range("height", height, std::ssize(rows), rows.empty() ? 0 : most_rows);
   bind_far_dense(field, far_dense, vocab + input_placement.row_gap);

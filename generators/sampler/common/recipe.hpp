@@ -7,10 +7,10 @@
 #include <span>
 #include <vector>
 
+#include "generators/call_form.hpp"
 #include "generators/sampler/common/fill.hpp"
 #include "generators/sampler/common/packed.hpp"
 #include "generators/sampler/common/requests.hpp"
-#include "model/tensor.hpp"
 
 namespace warpsift::sampler {
 
@@ -54,19 +54,6 @@ struct Draw {
 
   void fields(Field& field);
   bool operator==(const Draw&) const = default;
-};
-
-/// Where a [rows, vocab] tensor lies in its storage, in elements.
-struct Placement {
-  int64_t row_gap = 0;
-  int64_t offset = 0;
-
-  void fields(Field& field);
-  bool operator==(const Placement&) const = default;
-
-  Layout matrix(DType dtype, int64_t rows, int64_t vocab) const {
-    return {dtype, {rows, vocab}, {vocab + row_gap, 1}, offset};
-  }
 };
 
 enum class Input { logits, probs };

@@ -37,7 +37,7 @@ void RequestMap::fields(Field& field) {
   field.optional("rows_each", rows_each);
   field.optional("unused", unused, 0);
   field.optional("order", order, 0);
-  bind_integer_dtype(field, "dtype", dtype);
+  bind_index_dtype(field, "dtype", dtype);
   field.check(std::ssize(rows_each) <= most_counts, "rows_each", "must be at most 64 counts");
   for (const int64_t count : rows_each) field.check_range("rows_each[]", count, 1, most_rows);
   field.check_range("unused", unused, 0, most_rows);

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "generators/choices.hpp"
-#include "generators/shrinking.hpp"
 #include "model/contract.hpp"
 
 namespace warpsift::sampler {
@@ -52,22 +51,5 @@ std::optional<std::string> outside_request_map(const RequestMap& map, const Cont
 
 /// Mostly not the identity. Makes no choice under a contract that lacks `request_ids`.
 RequestMap draw_request_map(Choices& choices, const Contract& contract, bool shares_requests);
-
-/// Tries the identity, and then each part of the mapping.
-template <class R>
-void shrink_request_map(Shrinking<R>& search) {
-  if (search.best().request_ids == RequestMap{} || search.attempt([](R& recipe) { recipe.request_ids = {}; }))
-    return;
-  search.attempt([](R& recipe) { recipe.request_ids.dtype = DType::int32; });
-  if (!search.attempt([](R& recipe) { recipe.request_ids.rows_each.clear(); }) &&
-      !search.best().request_ids.rows_each.empty()) {
-    search.attempt([](R& recipe) { recipe.request_ids.rows_each = {2}; });
-  }
-  for (uint64_t order = 0; order < std::min<uint64_t>(4, search.best().request_ids.order); ++order) {
-    search.attempt([=](R& recipe) { recipe.request_ids.order = order; });
-  }
-  search.lower(search.best().request_ids.unused, 0,
-               [](R& recipe, int64_t unused) { recipe.request_ids.unused = unused; });
-}
 
 }  // namespace warpsift::sampler

@@ -1,9 +1,5 @@
 #include "generators/sampler/common/rows.hpp"
 
-#include <fmt/format.h>
-
-#include <bit>
-
 #include "generators/sampler/common/draw.hpp"
 
 namespace warpsift::sampler {
@@ -44,17 +40,6 @@ void check_plain_row(const Field& field, std::string_view key, const Row& row, i
   field.check(!row.total || input == Input::probs, key, "takes no total");
 }
 
-void bind_value_dtype(Field& field, DType& dtype) {
-  field.optional("dtype", dtype, DType::float32);
-  field.check(dtype == DType::float32 || size_of(dtype) == 2, "dtype",
-              "must be float32, float16 or bfloat16");
-}
-
-void bind_integer_dtype(Field& field, std::string_view key, DType& dtype) {
-  field.optional(key, dtype, DType::int32);
-  field.check(dtype == DType::int32 || dtype == DType::int64, key, "must be int32 or int64");
-}
-
 DType draw_value_dtype(Choices& choices, const Contract& contract) {
   return choices.one_in(2) ? choices.pick(contract.dtypes) : plainest(contract.dtypes, DType::float32);
 }
@@ -76,24 +61,10 @@ int64_t draw_batch_height(Choices& choices, const Scope& scope, int64_t row_elem
                    std::clamp<int64_t>(scope.elements / row_elements, 1, most_drawn_rows));
 }
 
-std::optional<std::string> outside(const CallForm& form, const Contract& contract) {
-  if (!contains(contract.dtypes, form.dtype)) return fmt::format("it takes no {}", name_of(form.dtype));
-  if (contains(form.index_dtypes, DType::int64) && !contains(contract.index_dtypes, DType::int64)) {
-    return "it takes no int64";
-  }
-  if (form.height == 0 && !takes_empty_batch(contract)) return "it takes no empty batch";
-  if (auto reason = size_outside(contract, form.sizes)) return reason;
-  for (const Placement& placement : form.placements) {
-    for (const auto& [layout, size] :
-         {std::pair{"row_stride", placement.row_gap}, {"offset", placement.offset}}) {
-      if (size != 0 && !contains(contract.layouts, layout))
-        return fmt::format("it lacks the layout {}", layout);
-    }
-  }
-  for (const auto& [argument, needed] : form.arguments) {
-    if (needed && !contract.takes(argument)) return fmt::format("it takes no {}", argument);
-  }
-  return std::nullopt;
+std::optional<std::string> outside_rows(CallForm form, const Contract& contract) {
+  if (form.sizes.front().second == 0 && !takes_empty_batch(contract)) return "it takes no empty batch";
+  std::erase(form.index_dtypes, DType::int32);
+  return outside(form, contract);
 }
 
 }  // namespace warpsift::sampler

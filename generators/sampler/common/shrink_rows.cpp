@@ -112,7 +112,7 @@ void truncate(Recipe& recipe, int64_t vocab) {
 void erase_tokens(Recipe& recipe, int64_t first, int64_t count) {
   Tokens tokens(recipe.vocab);
   std::iota(tokens.begin(), tokens.end(), 0);
-  tokens.erase(tokens.begin() + first, tokens.begin() + first + count);
+  erase_run(tokens, first, count);
   if (tokens.empty()) return;
   for (Row& row : recipe.rows) keep_tokens(recipe, row, Ranked(recipe, row), tokens, std::ssize(tokens));
   recipe.vocab -= count;
@@ -125,9 +125,7 @@ void simplify_long_row(Search& search, std::size_t index) {
   };
   search.drop(std::ssize(search.best().rows[index].patches),
               [=](Recipe& recipe, int64_t first, int64_t count) {
-                std::vector<Patch>& patches = recipe.rows[index].patches;
-                patches.erase(patches.begin() + first, patches.begin() + first + count);
-              });
+erase_run(recipe.rows[index].patches, first, count); });
   edit([](Row& row) { row.variation = 0; });
   const Row start = search.best().rows[index];
   const bool probs = search.best().input == Input::probs;

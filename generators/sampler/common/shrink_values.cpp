@@ -1,9 +1,6 @@
 // Makes listed values easier to read.
-#include <fmt/format.h>
-
 #include <cmath>
 #include <numeric>
-#include <tuple>
 
 #include "generators/sampler/common/shrink_passes.hpp"
 
@@ -11,11 +8,6 @@ namespace warpsift::sampler {
 namespace {
 
 constexpr int64_t most_values_to_edit = 32;
-
-/// Orders numbers by how easy they are to read.
-auto awkwardness(float value) {
-  return std::tuple(fmt::format("{}", value).size(), std::isnan(value), std::abs(value));
-}
 
 std::vector<float> distinct_finite(std::vector<float> values) {
   std::erase_if(values, [](float value) { return !std::isfinite(value); });
@@ -70,15 +62,6 @@ bool is_tiny(float value) { return value != 0 && std::abs(value) < 1e-6F; }
 
 }  // namespace
 
-std::vector<float> plainer_than(float value, std::initializer_list<float> usual) {
-  std::vector<float> plainer = usual;
-  for (int digits = 1; digits <= 4 && std::isnormal(value); ++digits) {
-    plainer.push_back(std::strtof(fmt::format("{:.{}g}", value, digits).c_str(), nullptr));
-  }
-  std::erase_if(plainer, [&](float other) { return awkwardness(other) >= awkwardness(value); });
-  return plainer;
-}
-
 void set_values(const Recipe& recipe, Row& row, std::vector<float> values) {
   Row changed = exact_row(DType::float32, values);
   changed.settings = row.settings;
@@ -115,7 +98,8 @@ void simplify_listed_row(Shrinking<Recipe>& search, std::size_t index) {
 
   for (int64_t token = 0; token < search.best().vocab; ++token) {
     const std::vector<float> start = values();
-    for (const float plain : plainer_than(start[token], {0, 1, 2, 3, -1, -2, 10, -10, 100, -100, -1e4F})) {
+    for (const double number : plainer_numbers(start[token], {0, 1, 2, 3, -1, -2, 10, -10, 100, -100, -1e4})) {
+      const auto plain = static_cast<float>(number);
       const bool new_tie = plain != start[token] && contains(start, plain);
       if (new_tie || rounded_to(search.best().dtype, plain) != plain) continue;
       std::vector<float> alone = start;

@@ -141,8 +141,8 @@ void Selection::fields(Field& field) {
   bind_far(field, "far", far);
   field.optional("rows_per_request", rows_per_request, 1);
   field.optional("max_length", max_length);
-  bind_integer_dtype(field, "lengths_dtype", lengths_dtype);
-  bind_integer_dtype(field, "indices_dtype", indices_dtype);
+  bind_index_dtype(field, "lengths_dtype", lengths_dtype);
+  bind_index_dtype(field, "indices_dtype", indices_dtype);
   field.optional("values", values, true);
   field.optional("alone", alone, false);
 
@@ -177,18 +177,17 @@ int64_t least_entry_length(const Selection& recipe, const Contract& contract) {
 
 std::optional<std::string> outside_selection_form(const Selection& recipe, const Contract& contract) {
   const CallForm form{.dtype = recipe.dtype,
-                      .height = recipe.height,
+                      .index_dtypes = {recipe.lengths_dtype, recipe.indices_dtype},
                       .sizes = {{"rows", recipe.height},
                                 {"vocab", recipe.vocab},
                                 {"top_k", recipe.top_k},
                                 {"elements", recipe.height * std::max(recipe.vocab, recipe.top_k)}},
-                      .index_dtypes = {recipe.lengths_dtype, recipe.indices_dtype},
                       .placements = {recipe.placement},
                       .arguments = {{"lengths", recipe.ragged()},
                                     {"starts", recipe.shifted()},
                                     {"max_length", recipe.max_length.has_value()},
                                     {"rows_per_request", recipe.rows_per_request > 1}}};
-  if (auto reason = outside(form, contract)) return reason;
+  if (auto reason = outside_rows(form, contract)) return reason;
   const Layout scores = recipe.layout(contract);
   if (recipe.far > 0) {
     if (auto reason = outside_rows_apart(scores, recipe.far, "row_stride", contract)) return reason;

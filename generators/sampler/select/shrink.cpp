@@ -8,37 +8,6 @@ namespace {
 
 using SelectionSearch = Shrinking<Selection>;
 
-void shrink_plumbing(SelectionSearch& search, const Contract& contract) {
-  for (const auto size : {&Placement::row_gap, &Placement::offset}) {
-    search.lower(search.best().placement.*size, 0,
-                 [=](Selection& recipe, int64_t value) { recipe.placement.*size = value; });
-  }
-  search.attempt([](Selection& recipe) { recipe.alone = false; });
-  search.attempt([](Selection& recipe) { recipe.values = true; });
-  search.attempt([](Selection& recipe) { recipe.max_length.reset(); });
-  search.attempt([](Selection& recipe) { recipe.lengths_dtype = DType::int32; });
-  search.attempt([](Selection& recipe) { recipe.indices_dtype = DType::int32; });
-  search.attempt([&](Selection& recipe) { recipe.dtype = plainest(contract.dtypes, DType::float32); });
-}
-
-void shrink_batch(SelectionSearch& search) {
-  search.lower(search.best().rows_per_request, 1,
-               [](Selection& recipe, int64_t count) { recipe.rows_per_request = count; });
-  search.lower(search.best().height, 1, [](Selection& recipe, int64_t height) {
-    recipe.height = height;
-    recipe.rows.resize(std::min(std::ssize(recipe.rows), height));
-  });
-  if (search.best().height <= 1) return;
-  // In a batch that is as short as it can be, the failure lies in the last row.
-  const auto keep_last_row = [&](int64_t height) {
-    return search.attempt([=](Selection& recipe) {
-      recipe.rows = {recipe.row_at(recipe.height - 1)};
-      recipe.height = height;
-    });
-  };
-  if (!keep_last_row(1) && search.best().rows.size() > 1) keep_last_row(search.best().height);
-}
-
 /// Cuts the scores that do not compete out of a batch of one row.
 void cut_to_length(Selection& recipe) {
   if (recipe.height != 1 || recipe.length_of(0) == 0) return;
@@ -58,28 +27,14 @@ void cut_to_length(Selection& recipe) {
   recipe.tail.reset();
 }
 
-void shrink_starts(SelectionSearch& search) {
-  for (std::size_t i = 0; i < search.best().rows.size(); ++i) {
-    search.lower(search.best().rows[i].start, 0,
-                 [=](Selection& recipe, int64_t start) { recipe.rows[i].start = start; });
-  }
-}
-
 void shrink_lengths(SelectionSearch& search) {
-  if (search.attempt([](Selection& recipe) {
-        for (RaggedRow& row : recipe.rows) row.length.reset();
-        recipe.tail.reset();
-      }) ||
-      search.attempt(cut_to_length)) {
-    return;
-  }
-  if (!search.attempt([](Selection& recipe) { recipe.tail.reset(); }) && search.best().tail) {
-    search.attempt([](Selection& recipe) { recipe.tail = 100; });
-  }
-  for (std::size_t i = 0; i < search.best().rows.size(); ++i) {
-    search.lower(search.best().rows[i].length.value_or(0), 0,
-                 [=](Selection& recipe, int64_t length) { recipe.rows[i].length = length; });
-  }
+  search.attempt([](Selection& recipe) {
+    for (RaggedRow& row : recipe.rows) row.length.reset();
+    recipe.tail.reset();
+  });
+  if (search.best().ragged()) search.attempt(cut_to_length);
+  search.attempt([](Selection& recipe) { recipe.tail.reset(); });
+  if (search.best().tail) search.attempt([](Selection& recipe) { recipe.tail = 100; });
 }
 
 /// Takes over what the filter's passes did. A shorter row loses its end, or with `keep_tails` what competes.
@@ -117,15 +72,18 @@ void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract)
   });
   shrink_far(search, &Selection::far);
   shrink_far(search, &Selection::far_dense);
-  shrink_batch(search);
-  shrink_plumbing(search, contract);
-  search.lower(search.best().top_k, 1, [](Selection& recipe, int64_t k) { recipe.top_k = k; });
+  search.lower(search.best().rows_per_request, 1, [](Selection& recipe, int64_t count) { recipe.rows_per_request = count; });
+  shrink_height(search, &Selection::rows, &Selection::row_at);
+  shrink_fields(search, contract, {.kept = {"vocab", "height", "rows", "tail", "far", "far_dense"}});
   if (search.best().rows.empty()) {
     search.lower(search.best().vocab, 1, [](Selection& recipe, int64_t vocab) { recipe.vocab = vocab; });
     return;
   }
-  shrink_starts(search);
   shrink_lengths(search);
+  for (std::size_t i = 0; i < search.best().rows.size(); ++i) {
+    search.lower(search.best().rows[i].start, 0, [=](Selection& recipe, int64_t start) { recipe.rows[i].start = start; });
+    search.lower(search.best().rows[i].length.value_or(0), 0, [=](Selection& recipe, int64_t length) { recipe.rows[i].length = length; });
+  }
   shrink_scores(search, contract);
 }
 

@@ -71,8 +71,8 @@ void Speculation::fields(Field& field) {
   field.optional("height", height, std::ssize(requests));
   field.optional("target_placement", target_placement);
   field.optional("draft_placement", draft_placement);
-  bind_integer_dtype(field, "draft_tokens_dtype", draft_tokens_dtype);
-  bind_integer_dtype(field, "tokens_dtype", tokens_dtype);
+  bind_index_dtype(field, "draft_tokens_dtype", draft_tokens_dtype);
+  bind_index_dtype(field, "tokens_dtype", tokens_dtype);
   field.optional("uniforms", uniforms, true);
   field.optional("bonus_tokens", bonus_tokens, false);
   field.optional("own_drafts", own_drafts, false);
@@ -136,19 +136,18 @@ float allowed_uniform(double wish, const Contract& contract) {
 
 std::optional<std::string> outside_speculation_form(const Speculation& recipe, const Contract& contract) {
   const CallForm form{.dtype = recipe.dtype,
-                      .height = recipe.height,
+                      .index_dtypes = {recipe.draft_tokens_dtype, recipe.tokens_dtype},
                       .sizes = {{"rows", recipe.height},
                                 {"vocab", recipe.vocab},
                                 {"drafts", recipe.drafts},
                                 {"elements", recipe.height * (recipe.drafts + 1) * recipe.vocab}},
-                      .index_dtypes = {recipe.draft_tokens_dtype, recipe.tokens_dtype},
                       .placements = {recipe.target_placement, recipe.draft_placement},
                       .arguments = {{"draft_probs", recipe.has_draft_probs()},
                                     {"greedy", recipe.has_greedy()},
                                     {"own_drafts", recipe.own_drafts}}};
   if (!pads_with_request_ids(contract) && recipe.real_rows) return "it takes no request id of -1";
   if (auto reason = outside_request_map(recipe.request_ids, contract)) return reason;
-  return outside(form, contract);
+  return outside_rows(form, contract);
 }
 
 std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract) {

@@ -25,82 +25,29 @@ void each_token(Speculation& recipe, Visit visit) {
   }
 }
 
-void shrink_batch(SpeculationSearch& search) {
-  search.attempt([](Speculation& recipe) { recipe.real_rows.reset(); });
-  search.lower(search.best().real_rows.value_or(0), 0,
-               [](Speculation& recipe, int64_t real) { recipe.real_rows = real; });
-  search.lower(search.best().height, 1, [](Speculation& recipe, int64_t height) {
-    recipe.height = height;
-    if (recipe.real_rows) recipe.real_rows = std::min(*recipe.real_rows, height);
-    recipe.requests.resize(std::min(std::ssize(recipe.requests), height));
-  });
-  if (search.best().requests.size() <= 1) return;
-  // In a batch that is as short as it can be, the failure lies in the last row.
-  const auto keep_last_row = [&](int64_t height) {
-    return search.attempt([=](Speculation& recipe) {
-      recipe.requests = {recipe.request_at(recipe.height - 1)};
-      recipe.height = height;
-    });
-  };
-  if (!keep_last_row(1)) keep_last_row(search.best().height);
-}
-
-void shrink_plumbing(SpeculationSearch& search, const Contract& contract) {
-  for (const auto placement : {&Speculation::target_placement, &Speculation::draft_placement}) {
-    for (const auto size : {&Placement::row_gap, &Placement::offset}) {
-      search.lower(search.best().*placement.*size, 0,
-                   [=](Speculation& recipe, int64_t value) { recipe.*placement.*size = value; });
-    }
-  }
-  search.attempt([](Speculation& recipe) { recipe.uniforms = true; });
-  search.attempt([](Speculation& recipe) { recipe.bonus_tokens = false; });
-  search.attempt([](Speculation& recipe) { recipe.own_drafts = false; });
-  search.attempt([](Speculation& recipe) { recipe.offset = 0; });
-  shrink_request_map(search);
-  search.attempt([](Speculation& recipe) { recipe.draft_tokens_dtype = DType::int32; });
-  search.attempt([](Speculation& recipe) { recipe.tokens_dtype = DType::int32; });
-  search.attempt([&](Speculation& recipe) { recipe.dtype = plainest(contract.dtypes, DType::float32); });
-}
-
 void erase_drafts(Speculation& recipe, int64_t first, int64_t count) {
   recipe.drafts -= count;
-  for (Request& request : recipe.requests) {
-    request.drafts.erase(request.drafts.begin() + first, request.drafts.begin() + first + count);
-  }
+  for (Request& request : recipe.requests) erase_run(request.drafts, first, count);
 }
 
-/// `part(recipe)` is a uniform.
-template <class Part>
-void simplify_uniform(SpeculationSearch& search, Part part) {
-  Speculation start = search.best();
-  const float uniform = part(start);
-  if (uniform == 0.5F || search.attempt([&](Speculation& recipe) { part(recipe) = 0.5F; })) return;
-  for (const float plain : plainer_than(uniform, {0.9F, 0.1F, 0.75F, 0.25F})) {
-    if (search.attempt([&](Speculation& recipe) { part(recipe) = plain; })) return;
-  }
-}
-
-void simplify_request(SpeculationSearch& search, std::size_t index) {
-  const auto edit = [&](auto change) {
-    return search.attempt([&](Speculation& recipe) { change(recipe.requests[index]); });
-  };
-  edit([](Request& request) { request.greedy = false; });
-  edit([](Request& request) { request.bonus_token = 0; });
-  edit([](Request& request) { request.bonus = even_row(); });
-  simplify_uniform(search, [=](Speculation& recipe) -> float& { return recipe.requests[index].uniform; });
+void simplify_request(SpeculationSearch& search, const Contract& contract, std::size_t index) {
+  Shrinking<Request> request(search.best().requests[index], [&](const Request& plainer) {
+    return search.attempt([&](Speculation& recipe) { recipe.requests[index] = plainer; });
+  });
+  request.attempt([](Request& plainer) { plainer.bonus = even_row(); });
   for (int64_t i = 0; i < search.best().drafts; ++i) {
-    edit([=](Request& request) { request.drafts[i].token = std::max<int64_t>(0, request.drafts[i].token); });
-    edit([=](Request& request) { request.drafts[i].draft.reset(); });
-    if (!edit([=](Request& request) { request.drafts[i].target = even_row(); })) {
-      edit([=](Request& request) {
-        Draft& draft = request.drafts[i];
-        if (draft.target != even_row() && draft.target.values.empty() && draft.token >= 0)
-          draft.target = one_hot_row(draft.token);
-      });
-    }
-    simplify_uniform(search,
-                     [=](Speculation& recipe) -> float& { return recipe.requests[index].drafts[i].uniform; });
+    const auto edit = [&](auto change) {
+      return request.attempt([&](Request& each) { change(each.drafts[i]); });
+    };
+    edit([](Draft& draft) { draft.token = std::max<int64_t>(0, draft.token); });
+    edit([](Draft& draft) { draft.draft.reset(); });
+    edit([](Draft& draft) { draft.target = even_row(); });
+    edit([](Draft& draft) {
+      if (draft.target != even_row() && draft.target.values.empty() && draft.token >= 0)
+        draft.target = one_hot_row(draft.token);
+    });
   }
+  shrink_fields(request, contract, {.kept = {"token", "target", "draft", "bonus"}});
 }
 
 /// Keeps these tokens, which are in order, in every distribution. A row that loses all its mass becomes even.
@@ -153,7 +100,7 @@ void shrink_vocabulary(SpeculationSearch& search) {
   search.drop(search.best().vocab, [](Speculation& recipe, int64_t first, int64_t count) {
     Tokens tokens(recipe.vocab);
     std::iota(tokens.begin(), tokens.end(), 0);
-    tokens.erase(tokens.begin() + first, tokens.begin() + first + count);
+    erase_run(tokens, first, count);
     if (!tokens.empty()) keep_tokens(recipe, tokens);
   });
 }
@@ -184,31 +131,21 @@ void shrink_distributions(SpeculationSearch& search, const Contract& contract) {
 }  // namespace
 
 void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contract) {
-  SpeculationSearch search(shrinking.best(), [&](Speculation candidate) {
-    const Speculation& best = shrinking.best();
-    candidate.seed = best.seed;
-    if (candidate == best || !worth_trying(contract, "vocab", best.vocab, candidate.vocab)) return false;
-    // Where the target makes its own uniforms, a smaller case may need another seed to show the same fault.
-    const bool by_luck = (contract.takes("seed") || contract.takes("seeds")) && candidate.trials == 0 &&
-                         !contract.passes("draw_uniforms", candidate.uniforms);
-    for (int tries = by_luck ? 4 : 1; tries > 0; --tries, candidate.seed = (candidate.seed + 1) % 1000) {
-      if (shrinking.attempt([&](Speculation& recipe) { recipe = candidate; })) return true;
+  const auto makes_own_uniforms = [&](const Speculation& recipe) {
+    return (contract.takes("seed") || contract.takes("seeds")) && recipe.trials == 0 &&
+           !contract.passes("draw_uniforms", recipe.uniforms);
+  };
+  shrink_seeded(shrinking, contract, makes_own_uniforms, [&](SpeculationSearch& search) {
+    shrink_trials(search);
+    shrink_fields(search, contract, {.kept = {"vocab", "requests", "drafts", "height", "seed", "trials"}});
+    shrink_height(search, &Speculation::requests, &Speculation::request_at);
+    search.drop(search.best().drafts, erase_drafts);
+    if (search.best().requests.size() <= most_requests_to_edit) {
+      shrink_vocabulary(search);
+      for (std::size_t i = 0; i < search.best().requests.size(); ++i) simplify_request(search, contract, i);
     }
-    return false;
+    shrink_distributions(search, contract);
   });
-  search.attempt([](Speculation& recipe) { recipe.alone = false; });
-  shrink_trials(search);
-  shrink_batch(search);
-  shrink_plumbing(search, contract);
-  search.drop(search.best().drafts, erase_drafts);
-  if (search.best().requests.size() <= most_requests_to_edit) {
-    shrink_vocabulary(search);
-    for (std::size_t i = 0; i < search.best().requests.size(); ++i) simplify_request(search, i);
-  }
-  shrink_distributions(search, contract);
-  for (uint64_t seed = 0; seed < std::min<uint64_t>(8, shrinking.best().seed); ++seed) {
-    shrinking.attempt([=](Speculation& recipe) { recipe.seed = seed; });
-  }
 }
 
 }  // namespace warpsift::sampler

@@ -1,4 +1,5 @@
-// kv.attend: causal attention of new tokens over a paged cache, which already holds their own keys and values.
+// kv.attend: causal attention of new tokens over a paged cache, which already holds their own keys and
+// values.
 #include <vector>
 #include <warpsift/define.hpp>
 
@@ -31,7 +32,8 @@ std::vector<Real> scores_of(Reference& call, int64_t token, int64_t head, const 
   std::vector<Real> scores;
   for (const auto& [block, offset] : context) {
     Sum product;
-    for (int64_t i = 0; i < query.size(2); ++i) product.add_product(scaled[i], keys(block, offset, kv_head, i));
+    for (int64_t i = 0; i < query.size(2); ++i)
+      product.add_product(scaled[i], keys(block, offset, kv_head, i));
     scores.push_back(cap > 0 ? cap * tanh(product.total() / cap) : product.total());
   }
   return scores;
@@ -95,18 +97,29 @@ define::Op kv_attend() {
       .input("query", Floats(rows).low(-64).high(64), "Head h uses the cache's head h / group")
       .input("query_starts", Offsets("requests", "tokens").optional().otherwise_equal("tokens", "requests"),
              "Where each request's new tokens begin; without it, each has one")
-      .input("seq_lens", Lengths("requests", "width * block_size").min(0).unit("block_size").covers("query_starts"),
+      .input("seq_lens",
+             Lengths("requests", "width * block_size").min(0).unit("block_size").covers("query_starts"),
              "Each request's tokens, of which the new ones are the last")
-      .input("block_table", PageTable({"requests", "width"}, "blocks").lengths("seq_lens").page_size("block_size").distinct("row").sentinel(-1),
+      .input("block_table",
+             PageTable({"requests", "width"}, "blocks")
+                 .lengths("seq_lens")
+                 .page_size("block_size")
+                 .distinct("row")
+                 .sentinel(-1),
              "Each request's blocks; requests may share some")
       .input("key_cache", cache.low(-64).high(64), "Slots that no request uses hold garbage")
       .input("value_cache", cache.low(-1024).high(1024).strides_of("key_cache"), "The same for the values")
-      .input("scale", Number(0.01, 1).typical({0.125, 0.08838835}), "Multiplies each product of a query and a key")
-      .input("window", Integer(0, "width * block_size").optional(), "A token sees this many keys, its own included; 0 is all")
-      .input("soft_cap", Number(1, 100).typical({30, 50}).optional(), "A score s becomes soft_cap * tanh(s / soft_cap)")
-      .input("sinks", Floats({"kv_heads * group"}).dtype("float32").low(-16).high(16).optional(), "A further score for each head, which has no value")
+      .input("scale", Number(0.01, 1).typical({0.125, 0.08838835}),
+             "Multiplies each product of a query and a key")
+      .input("window", Integer(0, "width * block_size").optional(),
+             "A token sees this many keys, its own included; 0 is all")
+      .input("soft_cap", Number(1, 100).typical({30, 50}).optional(),
+             "A score s becomes soft_cap * tanh(s / soft_cap)")
+      .input("sinks", Floats({"kv_heads * group"}).dtype("float32").low(-16).high(16).optional(),
+             "A further score for each head, which has no value")
       .output("out", Floats(rows), "The values, weighted by the softmax of the scores")
-      .output("lse", Floats({"tokens", "kv_heads * group"}).dtype("float32").optional(), "The natural log of the sum of exp(score)");
+      .output("lse", Floats({"tokens", "kv_heads * group"}).dtype("float32").optional(),
+              "The natural log of the sum of exp(score)");
 }
 
 }  // namespace warpsift::schemas

@@ -69,20 +69,26 @@ define::Op kv_slots() {
       .work("256 * requests")
       .input("query_starts", Offsets("requests", "tokens").optional().otherwise_equal("tokens", "requests"),
              "Where each request's new tokens begin; without it, each has one")
-      .input("seq_lens", Lengths("requests", "width * block_size").min(0).unit("block_size").covers("query_starts"),
+      .input("seq_lens",
+             Lengths("requests", "width * block_size").min(0).unit("block_size").covers("query_starts"),
              "Each request's tokens, the new ones included")
-      .input("request_ids", Indices({"requests"}, "table_rows").distinct().optional().otherwise_equal("requests", "table_rows"),
-             "Each request's row of the table; without it, request i has row i")
+      .input(
+          "request_ids",
+          Indices({"requests"}, "table_rows").distinct().optional().otherwise_equal("requests", "table_rows"),
+          "Each request's row of the table; without it, request i has row i")
       .input("block_table", Indices({"table_rows", "width"}, "blocks"), "Each row's blocks, in order")
       .input("block_size", ValueOf("block_size"), "The slots in a block")
-      .output("slots", list({"tokens"}).dtype("int64").padding(-1), "block * block_size + offset of each new token")
+      .output("slots", list({"tokens"}).dtype("int64").padding(-1),
+              "block * block_size + offset of each new token")
       .output("positions", list({"tokens"}), "Each new token's position in its request")
       .output("token_requests", list({"tokens"}), "Each new token's request")
-      .output("draft_slots", list({"requests", "drafts"}).dtype("int64"), "The slots that follow a request's last, or -1 past the table")
+      .output("draft_slots", list({"requests", "drafts"}).dtype("int64"),
+              "The slots that follow a request's last, or -1 past the table")
       .output("page_indptr", list({"requests + 1"}), "Where each request's pages begin in page_ids")
       .output("page_ids", list({"requests * width"}), "The blocks in use, one request after another")
       .output("last_page_lengths", list({"requests"}), "The slots in use in each request's last block")
-      .one_of({"slots", "positions", "token_requests", "draft_slots", "page_indptr", "page_ids", "last_page_lengths"});
+      .one_of({"slots", "positions", "token_requests", "draft_slots", "page_indptr", "page_ids",
+               "last_page_lengths"});
 }
 
 }  // namespace warpsift::schemas

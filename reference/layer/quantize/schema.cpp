@@ -8,8 +8,8 @@ namespace {
 using namespace define;
 
 constexpr double largest_float8 = 448;
-/// Kernels keep a scale from 0 by taking a group's largest magnitude to be at least some small number. This is
-/// the greatest of those in use.
+/// Kernels keep a scale from 0 by taking a group's largest magnitude to be at least some small number. This
+/// is the greatest of those in use.
 constexpr double greatest_floor = 1.0 / 512;
 
 Real activation(const Reals& gate_up, int64_t token, int64_t column) {
@@ -50,7 +50,8 @@ void quantize(Reference& call) {
       const Real scale = right_scale(call, peak, scales(token, group));
       scales(token, group) = scale;
       // A conversion to float8 saturates, so the quotient needs no clamp.
-      for (int64_t i = 0; i < group_size; ++i) quantized(token, first + i) = values[i] == 0 ? 0 : values[i] / scale;
+      for (int64_t i = 0; i < group_size; ++i)
+        quantized(token, first + i) = values[i] == 0 ? 0 : values[i] / scale;
     }
   }
 }
@@ -67,12 +68,14 @@ define::Op layer_quantize() {
       .input("gate_up", Floats({"tokens", "2 * groups * group_size"}).low(-128).high(128).optional(),
              "In place of x: silu of the first half, times the second")
       .one_of({"x", "gate_up"})
-      .input("group_size", ValueOf("group_size"), "The elements that share a scale; a whole row if there is one group")
+      .input("group_size", ValueOf("group_size"),
+             "The elements that share a scale; a whole row if there is one group")
       .input("peak_limit", Floats({"1"}).dtype("float32").low(0.25).high(4096).optional(),
              "A group's largest magnitude counts as at most this")
       .input("power_of_two", Flag().optional(), "1 to round each scale up to a power of two (UE8M0)")
       .output("quantized", Quantized({"tokens", "groups * group_size"}), "Each value divided by its scale")
-      .output("scales", Floats({"tokens", "groups"}).dtype("float32").given(), "A group's largest magnitude, divided by 448");
+      .output("scales", Floats({"tokens", "groups"}).dtype("float32").given(),
+              "A group's largest magnitude, divided by 448");
 }
 
 }  // namespace warpsift::schemas

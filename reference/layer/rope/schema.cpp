@@ -49,8 +49,10 @@ define::Op layer_rope() {
       .input("cos_sin", table, "For each position, the cosine of every pair and then the sines")
       .input("cos_sin_float32", table.dtype("float32"), "The same, for a kernel that needs float32")
       .one_of({"cos_sin", "cos_sin_float32"})
-      .input("interleaved", Flag().optional(), "1 if a pair is two neighbors (GPT-J), 0 if it spans the halves (NeoX)")
-      .in_place("query", Floats({"tokens", "kv_heads * group", "head_size"}), "Elements past rotary_size stay as they are")
+      .input("interleaved", Flag().optional(),
+             "1 if a pair is two neighbors (GPT-J), 0 if it spans the halves (NeoX)")
+      .in_place("query", Floats({"tokens", "kv_heads * group", "head_size"}),
+                "Elements past rotary_size stay as they are")
       .in_place("key", Floats({"tokens", "kv_heads", "head_size"}).optional(), "Rotated as the query is");
 }
 

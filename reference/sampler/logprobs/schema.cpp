@@ -28,8 +28,8 @@ class Distribution {
   bool tie(int64_t one, int64_t other) const {
     const double logit = logits_[one].value();
     const double reach = std::abs(logit) + std::abs(peak_.value()) + std::log(std::ssize(logits_));
-    return logits_[one] == logits_[other] ||
-           (!by_logits_ && std::isfinite(logit) && std::abs(logit - logits_[other].value()) <= 0x1p-21 * reach);
+    return logits_[one] == logits_[other] || (!by_logits_ && std::isfinite(logit) &&
+                                              std::abs(logit - logits_[other].value()) <= 0x1p-21 * reach);
   }
 
   /// The least and the greatest rank of a token: ties count as behind it, or as ahead.
@@ -75,7 +75,8 @@ void correct_top(const Distribution& row, int64_t vocab, std::span<int64_t> chos
   for (std::size_t place = 0; place < chosen.size(); ++place) {
     const int64_t token = chosen[place];
     while (seen.contains(*unused)) ++unused;
-    if (token < 0 || token >= vocab || seen.contains(token) || !row.tie(best[place], token)) chosen[place] = *unused;
+    if (token < 0 || token >= vocab || seen.contains(token) || !row.tie(best[place], token))
+      chosen[place] = *unused;
     seen.insert(chosen[place]);
   }
 }
@@ -106,13 +107,17 @@ define::Op sampler_logprobs() {
       .input("logits", Floats({"rows", "vocab"}).masks(), "A row of only -inf may give anything")
       .input("tokens", Indices({"rows"}, "vocab"), "The token chosen for each row")
       .output("log_probs", Floats({"rows"}).dtype("float32").optional(), "Its log-softmax")
-      .output("ranks", Integers({"rows"}).given().exact().optional(), "Its place, where the most likely token has 1")
-      .output("top_ids", Integers({"rows", "top_n"}).given().exact().optional(), "The most likely tokens in order, with ties in any")
-      .output("top_log_probs", Floats({"rows", "top_n"}).dtype("float32").with("top_ids"), "Their log-softmax")
+      .output("ranks", Integers({"rows"}).given().exact().optional(),
+              "Its place, where the most likely token has 1")
+      .output("top_ids", Integers({"rows", "top_n"}).given().exact().optional(),
+              "The most likely tokens in order, with ties in any")
+      .output("top_log_probs", Floats({"rows", "top_n"}).dtype("float32").with("top_ids"),
+              "Their log-softmax")
       .input("top_n", ValueOf("top_n").with("top_ids"), "How many to list")
       .one_of({"log_probs", "ranks", "top_ids"})
       .rule("rank_ties", {"any", "best", "worst"}, "Whether a token ranks ahead of those that tie with it")
-      .rule("ranks_by", {"log_probs", "logits"}, "What is compared; log-probs can merge logits that are close");
+      .rule("ranks_by", {"log_probs", "logits"},
+            "What is compared; log-probs can merge logits that are close");
 }
 
 }  // namespace warpsift::schemas

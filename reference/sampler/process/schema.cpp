@@ -67,7 +67,9 @@ void process(Reference& call) {
 define::Op sampler_process() {
   const Domain penalty = Floats({"requests"}).dtype("float32").optional();
   const auto tokens = [](const char* most) { return Indices({"requests", most}, "vocab"); };
-  const auto counts = [](const char* most, const char* list) { return Lengths("requests", most).min(0).with(list); };
+  const auto counts = [](const char* most, const char* list) {
+    return Lengths("requests", most).min(0).with(list);
+  };
   return define::Op("sampler.process", process)
       .summary("Applies each request's token masks, logit biases and penalties to its rows of logits")
       .size(Size("rows").padded())
@@ -81,18 +83,23 @@ define::Op sampler_process() {
       .input("request_ids", Indices({"rows"}, "requests").optional().otherwise_equal("rows", "requests"),
              "The request of each row; without it, row i is request i")
       .input("bit_masks", BitMask({"requests", "vocab"}).optional(), "A token whose bit is 0 gets -inf")
-      .input("masked", Integers({"requests"}).high(1).dtype("int32").optional(), "0 for a request whose bit mask does not apply")
+      .input("masked", Integers({"requests"}).high(1).dtype("int32").optional(),
+             "0 for a request whose bit mask does not apply")
       .input("allowed_ids", tokens("most_allowed").distinct("row").optional(), "All other tokens get -inf")
       .input("allowed_counts", counts("most_allowed", "allowed_ids"), "The length of each list; 0 allows all")
       .input("bias_ids", tokens("most_biased").distinct("row").optional(), "The tokens that get a bias")
       .input("bias_counts", counts("most_biased", "bias_ids"), "The length of each list")
-      .input("biases", Floats({"requests", "most_biased"}).dtype("float32").low(-100).high(100).with("bias_ids"), "Added to their logits")
+      .input("biases",
+             Floats({"requests", "most_biased"}).dtype("float32").low(-100).high(100).with("bias_ids"),
+             "Added to their logits")
       .input("prompt_ids", tokens("history").optional(), "The prompt's tokens")
       .input("prompt_lengths", counts("history", "prompt_ids"), "The length of each prompt")
       .input("output_ids", tokens("history").optional(), "The tokens generated so far")
       .input("output_lengths", counts("history", "output_ids"), "The length of each output")
-      .input("repetition", penalty.low(0.25).high(2).neutral(1), "Divides a positive logit of a token in either, and multiplies any other")
-      .input("frequency", penalty.low(-2).high(2).neutral(0), "Subtracted once for each time that the output has the token")
+      .input("repetition", penalty.low(0.25).high(2).neutral(1),
+             "Divides a positive logit of a token in either, and multiplies any other")
+      .input("frequency", penalty.low(-2).high(2).neutral(0),
+             "Subtracted once for each time that the output has the token")
       .input("presence", penalty.low(-2).high(2).neutral(0), "Subtracted if the output has the token")
       .one_of({"bit_masks", "allowed_ids", "bias_ids", "prompt_ids", "output_ids"});
 }

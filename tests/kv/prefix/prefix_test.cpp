@@ -242,7 +242,7 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
     INFO(subject.text(recipe));
     CHECK(recipe.requests.size() == requests);
     CHECK(recipe.history.size() == steps);
-    CHECK(traits(recipe, subject.contract) == wanted);
+    CHECK(prefix_traits(recipe, subject.contract) == wanted);
   };
 
   SECTION("one with no guard on shared blocks") {
@@ -278,7 +278,7 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
   }
   SECTION("one that preempts without saying so") {
     planner.bend_batch = [](Batch& batch) { batch.preempted.clear(); };
-    CHECK(traits(smallest_failure(subject, planner, "live_block_reused"), subject.contract)
+    CHECK(prefix_traits(smallest_failure(subject, planner, "live_block_reused"), subject.contract)
               .contains("small_pool"));
   }
   SECTION("one that leaks the blocks of an aborted prompt") {
@@ -380,7 +380,7 @@ TEST_CASE("Planners that lose a part of the identity are found, and shrink to th
     const PrefixRecipe recipe = smallest_failure(subject, planner, "read_back");
     INFO(subject.text(recipe));
     CHECK(recipe.requests.size() == 2);
-    return traits(recipe, subject.contract);
+    return prefix_traits(recipe, subject.contract);
   };
   CHECK(needs({.lora_factor = 0}) == Traits{"lora"});
   CHECK(needs({.lora_from = "lora_name"}) == Traits{"lora", "shared_lora_name"});

@@ -215,7 +215,7 @@ TEST_CASE("Broken float8 writers are found, and shrink to one number") {
   const auto check = [&](const PartsWriter& writer, const Traits& wanted) {
     const WriteRecipe recipe = smallest_failure(subject, writer).value();
     INFO(subject.text(recipe));
-    Traits found = traits(recipe, subject.contract);
+    Traits found = write_traits(recipe, subject.contract);
     CHECK(found.erase("float8_e4m3fn_cache") + found.erase("float8_e5m2_cache") == 1);
     CHECK(found == wanted);
     CHECK(recipe.storage.numbers.size() == 1);

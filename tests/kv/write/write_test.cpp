@@ -170,7 +170,7 @@ TEST_CASE("Broken writers are found, and shrink to what breaks them") {
                          int64_t tokens) {
     const WriteRecipe recipe = smallest_failure(subject, writer, rule);
     INFO(subject.text(recipe));
-    CHECK(traits(recipe, subject.contract) == wanted);
+    CHECK(write_traits(recipe, subject.contract) == wanted);
     CHECK(recipe.tokens() <= tokens);
     CHECK(recipe.storage.cache_layout(Half::key).elements() <= 4);
   };
@@ -197,7 +197,7 @@ TEST_CASE("Broken writers are found, and shrink to what breaks them") {
     const auto lose_nan = [](Row& row, const Call& call) {
       if (std::isnan(call.before("key").number({row.token, row.head}))) row.bytes = 0;
     };
-    CHECK(traits(smallest_failure(subject, {.tamper = lose_nan}, "stored"), subject.contract)
+    CHECK(write_traits(smallest_failure(subject, {.tamper = lose_nan}, "stored"), subject.contract)
               .contains("any_bits"));
   }
 }
@@ -251,7 +251,7 @@ TEST_CASE("A writer that has threads for only some packs of a token is found") {
   };
   const WriteRecipe recipe = smallest_failure(subject, {.tamper = eight_packs}, "stored");
   INFO(subject.text(recipe));
-  CHECK(traits(recipe, subject.contract).empty());
+  CHECK(write_traits(recipe, subject.contract).empty());
   CHECK(recipe.tokens() == 1);
   CHECK(recipe.storage.heads * recipe.storage.head_size <= 16 * recipe.storage.pack_size());
 }
@@ -308,7 +308,7 @@ TEST_CASE("Writers that mishandle the reserved slot are found, and shrink to wha
   const Subject subject("kv.write", R"({"reserved": "finite", "arguments": ["reserved_slot"]})");
   SECTION("one that stores padding there") {
     const WriteRecipe recipe = smallest_failure(subject, {}, "reserved_slot");
-    CHECK(traits(recipe, subject.contract) == Traits{"reserved_slot"});
+    CHECK(write_traits(recipe, subject.contract) == Traits{"reserved_slot"});
     CHECK(recipe.garbage == Garbage::nan);
     CHECK(recipe.storage.cache_layout(Half::key).elements() <= 2);
   }
@@ -317,7 +317,7 @@ TEST_CASE("Writers that mishandle the reserved slot are found, and shrink to wha
       if (row.block == 0 && row.offset == 0) row.block = -1;
     }};
     CHECK(!smallest_failure(subject, writer, "stored").reserved);
-    CHECK(traits(smallest_failure(subject, writer, "reserved_slot"), subject.contract) ==
+    CHECK(write_traits(smallest_failure(subject, writer, "reserved_slot"), subject.contract) ==
           Traits{"nonzero_reserved_slot", "reserved_slot"});
   }
 }

@@ -8,7 +8,7 @@ namespace warpsift::dispatcher {
 namespace {
 
 void add_align_inputs(const Batch& batch, const Contract& contract, Call& call) {
-  const Layout layout = matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids);
+  const Layout layout = batch.layout.ids.matrix(batch.index_dtype, batch.tokens, batch.top_k);
   const Tensor ids = call.main_input("expert_ids", layout, contract);
   Expansion(batch).fill_expert_ids(ids);
   if (contract.rule<SentinelValue>("sentinel_value") == SentinelValue::experts) {

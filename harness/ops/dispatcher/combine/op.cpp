@@ -20,12 +20,12 @@ void add_combine_inputs(const Batch& batch, const Expansion& expansion, const Co
   call.integer("tokens", batch.tokens);
   if (contract.takes("positions")) {
     const Layout positions =
-        matrix_layout(batch.index_dtype, batch.tokens, format.position_columns(batch), layout.ids);
+        layout.ids.matrix(batch.index_dtype, batch.tokens, format.position_columns(batch));
     expansion.fill_positions(call.input("positions", positions), format);
   }
   if (contract.takes("weights")) {
     expansion.fill_weights(
-        call.input("weights", matrix_layout(DType::float32, batch.tokens, batch.top_k, layout.weights)));
+        call.input("weights", layout.weights.matrix(DType::float32, batch.tokens, batch.top_k)));
   }
   if (contract.takes("sources")) {
     expansion.fill_sources(call.input("sources", Layout::dense(batch.index_dtype, {batch.capacity()})),
@@ -43,7 +43,7 @@ void add_combine_inputs(const Batch& batch, const Expansion& expansion, const Co
   }
   if (contract.takes("expert_ids")) {
     expansion.fill_expert_ids(
-        call.input("expert_ids", matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, layout.ids)));
+        call.input("expert_ids", layout.ids.matrix(batch.index_dtype, batch.tokens, batch.top_k)));
   }
   if (contract.takes("experts")) call.integer("experts", batch.experts());
   if (contract.takes("local_experts")) call.integer("local_experts", batch.local_experts);
@@ -126,7 +126,7 @@ struct Combine : SharedDefinition<Verb::combine> {
     const DType dtype = widened ? DType::float32 : recipe.dtype;
     const std::vector<bool> promised = promised_rows(recipe, expansion, contract);
     const int64_t leading = std::find(promised.begin(), promised.end(), false) - promised.begin();
-    call.output("combined", matrix_layout(dtype, recipe.tokens, recipe.hidden, recipe.layout.output),
+    call.output("combined", recipe.layout.output.matrix(dtype, recipe.tokens, recipe.hidden),
                 {leading, leading});
     if (leading == recipe.real_rows()) return;
     call.settle("combined", [promised](const Shape& index) -> bool {

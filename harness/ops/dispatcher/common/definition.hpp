@@ -6,10 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "generators/dispatcher/common/draw.hpp"
 #include "generators/dispatcher/common/recipe.hpp"
 #include "generators/dispatcher/common/rules.hpp"
-#include "generators/dispatcher/common/shrink.hpp"
 #include "generators/dispatcher/common/variants.hpp"
 #include "generators/shrinking.hpp"
 #include "harness/ops/dispatcher/common/notables.hpp"

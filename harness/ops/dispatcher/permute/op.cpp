@@ -10,7 +10,7 @@ namespace {
 
 void add_permute_inputs(const Batch& batch, const Contract& contract, Call& call) {
   const Expansion expansion(batch);
-  const Layout ids = matrix_layout(batch.index_dtype, batch.tokens, batch.top_k, batch.layout.ids);
+  const Layout ids = batch.layout.ids.matrix(batch.index_dtype, batch.tokens, batch.top_k);
   expansion.fill_expert_ids(call.main_input("expert_ids", ids, contract));
   call.integer("experts", batch.experts());
   call.integer("local_experts", batch.local_experts);
@@ -19,11 +19,11 @@ void add_permute_inputs(const Batch& batch, const Contract& contract, Call& call
   add_real_count(batch, contract, call);
   if (contract.takes("hidden")) {
     expansion.fill_hidden(
-        call.input("hidden", matrix_layout(batch.dtype, batch.tokens, batch.hidden, batch.layout.input)));
+        call.input("hidden", batch.layout.input.matrix(batch.dtype, batch.tokens, batch.hidden)));
   }
   if (contract.takes("weights")) {
     expansion.fill_weights(call.input(
-        "weights", matrix_layout(DType::float32, batch.tokens, batch.top_k, batch.layout.weights)));
+        "weights", batch.layout.weights.matrix(DType::float32, batch.tokens, batch.top_k)));
   }
 }
 
@@ -41,7 +41,7 @@ void add_outputs(const Batch& batch, const Contract& contract, Call& call) {
   add("row_experts", Layout::dense(DType::int32, {batch.capacity()}), judged);
   add("positions", Layout::dense(DType::int32, {batch.tokens, MapFormat(contract).position_columns(batch)}),
       judged);
-  add("permuted_hidden", matrix_layout(batch.dtype, batch.capacity(), batch.hidden, batch.layout.output),
+  add("permuted_hidden", batch.layout.output.matrix(batch.dtype, batch.capacity(), batch.hidden),
       judged);
   add("permuted_weights", Layout::dense(DType::float32, {batch.capacity()}), judged);
 }

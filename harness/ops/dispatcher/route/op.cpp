@@ -3,9 +3,7 @@
 
 #include "generators/dispatcher/common/expand.hpp"
 #include "generators/dispatcher/common/patterns.hpp"
-#include "generators/dispatcher/route/draw.hpp"
 #include "generators/dispatcher/route/rules.hpp"
-#include "generators/dispatcher/route/shrink.hpp"
 #include "generators/noise.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/dispatcher/common/judges.hpp"
@@ -24,7 +22,7 @@ void require_whole_groups(const Contract& contract) {
 void add_tensors(const RouteRecipe& r, const Contract& contract, Call& call) {
   std::vector<float> row(r.experts);
   const Tensor logits =
-      call.main_input("logits", matrix_layout(r.dtype, r.tokens, r.experts, r.layout), contract);
+      call.main_input("logits", r.layout.matrix(r.dtype, r.tokens, r.experts), contract);
   for (int64_t token = 0; token < r.tokens; ++token) {
     r.logits.fill(token, row);
     if (token >= r.real_rows()) spoil_values(r.padding, row);

@@ -84,15 +84,9 @@ struct PrefixOp {
   static constexpr auto draw = draw_prefix;
   static constexpr auto notables = prefix_notables;
   static constexpr auto run = play_history;
-  static auto outside(const Recipe& recipe, const Contract& contract) {
-    return kv::outside(recipe, contract);
-  }
-  static void shrink(Shrinking<Recipe>& shrinking, const Contract& contract) {
-    kv::shrink(shrinking, contract);
-  }
-  static Traits traits(const Recipe& recipe, const Contract& contract) {
-    return kv::traits(recipe, contract);
-  }
+  static constexpr auto outside = outside_prefix;
+  static constexpr auto shrink = shrink_prefix;
+  static constexpr auto traits = prefix_traits;
 };
 
 }  // namespace

@@ -236,15 +236,9 @@ struct WriteOp {
   }
 
   static constexpr auto draw = draw_write;
-  static auto outside(const Recipe& recipe, const Contract& contract) {
-    return kv::outside(recipe, contract);
-  }
-  static void shrink(Shrinking<Recipe>& shrinking, const Contract& contract) {
-    kv::shrink(shrinking, contract);
-  }
-  static Traits traits(const Recipe& recipe, const Contract& contract) {
-    return kv::traits(recipe, contract);
-  }
+  static constexpr auto outside = outside_write;
+  static constexpr auto shrink = shrink_write;
+  static constexpr auto traits = write_traits;
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     offer_data(recipe.storage, recipe.tokens(), recipe.real_tokens(), recipe.garbage, contract, call);

@@ -3,7 +3,7 @@
 
 #include "generators/sampler/common/draw.hpp"
 #include "generators/sampler/common/draw_follow_ups.hpp"
-#include "generators/sampler/common/shrink.hpp"
+#include "generators/sampler/common/shrink_passes.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/sampler/common/arguments.hpp"
 #include "harness/ops/sampler/common/decidable.hpp"
@@ -36,11 +36,8 @@ struct Definition {
     return with_follow_ups(vary_recipe(saved, choices, scope), choices, scope);
   }
   static Recipe import_tensor(const Tensor& logits) { return import_logits(logits, verb); }
-  static void shrink(Shrinking<Recipe>& shrinking, const Contract& contract) {
-    shrink_follow_ups(shrinking);
-    shrink_recipe(shrinking, contract);
-  }
 
+  static constexpr auto shrink = shrink_recipe;
   static constexpr auto outside = sampler::outside;
   static constexpr auto outside_form = sampler::outside_form;
   static constexpr auto traits = traits_of;

@@ -135,9 +135,7 @@ struct Select {
   }
 
   static Traits traits(const Selection& recipe, const Contract& contract) {
-    Traits traits;
-    for (const auto& [trait, present] :
-         {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+return traits_where({{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
           {"int64", recipe.lengths_dtype == DType::int64 || recipe.indices_dtype == DType::int64},
           {"strided", recipe.placement != Placement{}},
           {"far", recipe.far > 0 || recipe.far_dense > 0},
@@ -146,16 +144,10 @@ struct Select {
           {"rows_per_request", recipe.rows_per_request > 1},
           {"empty", recipe.height == 0},
           {"ragged", recipe.shortest() < recipe.vocab},
-          {"short", recipe.shortest() < recipe.top_k}}) {
-      if (present) traits.emplace(trait);
-    }
-    return traits;
+          {"short", recipe.shortest() < recipe.top_k}});
   }
 
-  /// A row of length 0 is this op's padding, and the oracle sees any leak from past a row's length.
-  static std::optional<int64_t> padded_height(const Selection&, const Contract&) { return std::nullopt; }
-  static std::optional<Selection> with_quiet_padding(const Selection&) { return std::nullopt; }
-
+  /// There are no padding rows: a row of length 0 serves, and the oracle sees any leak from past a length.
   static Selection at_step(const Selection& recipe, const Step& step, const Contract& contract) {
     Selection changed = recipe;
     if (step.data == 0) return changed;

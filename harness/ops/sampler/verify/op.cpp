@@ -151,9 +151,7 @@ struct Verify {
   }
 
   static Traits traits(const Speculation& recipe, const Contract& contract) {
-    Traits traits;
-    for (const auto& [trait, present] :
-         {std::pair{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+return traits_where({{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
           {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64 ||
                         recipe.request_ids.dtype == DType::int64},
           {"request_ids", !recipe.request_ids.is_identity()},
@@ -163,10 +161,7 @@ struct Verify {
           {"empty", recipe.height == 0},
           {"greedy", recipe.has_greedy()},
           {"early_stop", recipe.stops_early()},
-          {"no_distribution", !has_distributions(recipe)}}) {
-      if (present) traits.emplace(trait);
-    }
-    return traits;
+          {"no_distribution", !has_distributions(recipe)}});
   }
 
   static std::optional<int64_t> padded_height(const Speculation& recipe, const Contract& contract) {
@@ -174,8 +169,6 @@ struct Verify {
                         passes_request_ids(recipe.request_ids, recipe.real_rows.has_value(), contract);
     return padded ? std::optional(recipe.height) : std::nullopt;
   }
-  /// A padding row holds a valid request.
-  static std::optional<Speculation> with_quiet_padding(const Speculation&) { return std::nullopt; }
 
   /// Draft tokens suit their distributions, so those only change rows; the random numbers are new.
   static Speculation at_step(const Speculation& recipe, const Step& step, const Contract& contract) {
