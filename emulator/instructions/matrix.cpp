@@ -42,9 +42,9 @@ void load_tiles(const Op& op, Warp& warp, Mask /*lanes*/) {
   }
 }
 
-/// The same slots and mode.
+/// The same slots and mode. It is one access of the whole warp, so it is ordered with those of every lane.
 template <int tiles>
-void store_tiles(const Op& op, Warp& warp, Mask /*lanes*/) {
+void store_tiles(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
   locate(op, warp, addressing(tiles), access_of(op, tiles, row_bytes, true), targets);
   std::array<Tile, 4> values{};
@@ -52,7 +52,9 @@ void store_tiles(const Op& op, Warp& warp, Mask /*lanes*/) {
     const Tile& tile = *warp.row<Tile>(op.slot[i]);
     values[i] = op.mode != 0 ? transposed(tile) : tile;
   }
+  warp.grid->races.ordering.sync_lanes(warp, lanes);
   warp.grid->races.note_writes(op, warp, targets, values.data(), row_bytes);
+  warp.grid->races.ordering.sync_lanes(warp, lanes);
   for (int row = 0; row < tiles * tile_side; ++row)
     std::memcpy(targets.at(row), values[row / tile_side][row % tile_side].data(), row_bytes);
 }

@@ -145,7 +145,14 @@ void Machine::try_suspects(const Grid& fresh, std::vector<Race> suspects, const 
     std::map<std::pair<uint16_t, uint16_t>, std::vector<Race>> by_lines;
     for (const Race& race : suspects) by_lines[{race.reader().site, race.writer().site}].push_back(race);
     for (const auto& [lines, group] : by_lines) {
-      if (by_lines.size() == 1 || matter(group)) throw race_fault(fresh, group.front());
+      if (by_lines.size() > 1 && !matter(group)) continue;
+      // The same two lines may also race where the value is dropped, so look for a pair that matters.
+      std::span<const Race> rest = group;
+      while (rest.size() > 1) {
+        const std::span<const Race> half = rest.first(rest.size() / 2);
+        rest = matter(half) ? half : rest.subspan(half.size());
+      }
+      throw race_fault(fresh, rest.front());
     }
     throw race_fault(fresh, suspects.front());
   };
