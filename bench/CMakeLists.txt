@@ -1,2 +1,3 @@
+add_subdirectory(allclose EXCLUDE_FROM_ALL)
 add_subdirectory(kernels EXCLUDE_FROM_ALL)
 add_subdirectory(emulator EXCLUDE_FROM_ALL)

@@ -79,10 +79,74 @@ def kv(dtype: str) -> Recipes:
     )
 
 
+def schemas(dtype: str) -> Recipes:
+    """The ops that schemas define. An optional argument is passed only if it is listed."""
+
+    def case(
+        op: str,
+        sizes: dict[str, int],
+        floats: str = "",
+        indices: str = "",
+        outputs: str = "",
+        **others: dict[str, Any],
+    ) -> tuple[str, dict[str, Any]]:
+        arguments: dict[str, Any] = {name: {"pattern": "normal", "seed": 1} for name in floats.split()}
+        arguments |= {name: {"pattern": "random", "seed": 1} for name in indices.split()}
+        arguments |= {name: {} for name in outputs.split()}
+        return op, {"dtype": dtype, "sizes": sizes, "arguments": arguments | others}
+
+    shuffled = {"pattern": "shuffled", "seed": 1}
+    for vocab in (1024, 32000):
+        rows = {"rows": 4, "vocab": vocab}
+        lists = {**rows, "requests": 4, "most_allowed": 16, "history": 64}
+        yield case("sampler.process", lists, "logits", "bit_masks")
+        yield case("sampler.process", lists, "logits", allowed_ids=shuffled)
+        yield case("sampler.process", lists, "logits repetition frequency presence", "prompt_ids output_ids")
+        yield case("sampler.logprobs", {**rows, "top_n": 5}, "logits", "tokens", "log_probs ranks top_ids")
+
+    pages = {"tokens": 16, "requests": 4, "width": 8, "block_size": 16, "blocks": 32}
+    addresses = "slots draft_slots page_indptr page_ids last_page_lengths"
+    yield case(
+        "kv.slots",
+        {**pages, "table_rows": 4, "drafts": 2},
+        "",
+        "query_starts seq_lens block_table",
+        addresses,
+    )
+    cache = {**pages, "moves": 4, "heads": 8, "head_size": 128}
+    yield case("kv.copy", cache, "cache", "starts block_table", "gathered")
+    yield case("kv.copy", cache, "cache", destination_blocks=shuffled, zeroed_blocks=shuffled)
+    heads = {**pages, "kv_heads": 2, "group": 4, "head_size": 64}
+    tensors, table = "query key_cache value_cache", "seq_lens block_table"
+    for window in (0, 32):
+        scalars = {"scale": {"values": [0.125]}, "window": {"values": [window]}}
+        yield case("kv.attend", heads, tensors, f"query_starts {table}", "", **scalars)
+        yield case("kv.attend", {**heads, "tokens": 4}, tensors, table, "", **scalars)
+
+    for flag in ({"values": [0]}, {"values": [1]}):
+        groups = {"tokens": 16, "groups": 8, "group_size": 128}
+        yield case("layer.quantize", groups, "x", power_of_two=flag)
+        yield case("layer.rms_norm", {"tokens": 16, "hidden": 4096}, "x residual weight", unit_offset=flag)
+        rotary = {
+            "tokens": 16,
+            "kv_heads": 2,
+            "group": 4,
+            "rotary_size": 128,
+            "head_size": 128,
+            "max_positions": 64,
+        }
+        yield case("layer.rope", rotary, "query key cos_sin", "positions", interleaved=flag)
+
+
 def verdict(options: argparse.Namespace, target: str, op: str) -> str:
     """Whether these cases show a bug. The oracle and the guards stand in for allclose, and see more."""
     with tempfile.TemporaryDirectory() as folder:
-        recipes = [each for family in (sampler, dispatcher, kv) for dtype in DTYPES for each in family(dtype)]
+        recipes = [
+            each
+            for family in (sampler, dispatcher, kv, schemas)
+            for dtype in DTYPES
+            for each in family(dtype)
+        ]
         for number, recipe in enumerate(recipe for its_op, recipe in recipes if its_op == op):
             Path(folder, f"{number}.json").write_text(json.dumps({"format": 1, "op": op, "recipe": recipe}))
         report = run_command(options, "replay", folder, "--target", target, "--device", options.device).report

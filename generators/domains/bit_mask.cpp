@@ -1,4 +1,6 @@
 // The domain "bit_mask": int32 words in which bit i % 32 of word i / 32 stands for element i.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -8,7 +10,8 @@
 namespace warpsift::schema {
 namespace {
 
-constexpr std::array<std::string_view, 6> mask_patterns{"random", "ones", "zeros", "sparse", "dense", "words"};
+constexpr std::array<std::string_view, 6> mask_patterns{"random", "ones",  "zeros",
+                                                        "sparse", "dense", "words"};
 
 class BitMask final : public Domain {
  public:
@@ -20,7 +23,7 @@ class BitMask final : public Domain {
     argument.holds = Holds::integers;
     argument.dtype = DType::int32;
     if (!argument.shape.empty())
-      argument.shape.back() = schema.parse("(" + argument.shape.back().text() + " + 31) / 32");
+      argument.shape.back() = schema.parse(fmt::format("({} + 31) / 32", argument.shape.back().text()));
   }
 
   bool is_keyed_by_coordinates() const override { return true; }

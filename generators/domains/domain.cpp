@@ -66,7 +66,7 @@ void each_line(const Site& site, Values& values,
 }
 
 bool is_hole(const Fill& fill, uint64_t key, uint32_t coordinate) {
-  return fill.holes > 0 && noise32(~key, coordinate) % fill.holes == 0;
+  return fill.holes > 0 && (noise32(~key, coordinate / fill.hole_run) % fill.holes == 0) != fill.inverted;
 }
 
 }  // namespace warpsift::schema

@@ -43,6 +43,8 @@ class Domain {
   virtual void require(const Contract* /*contract*/, std::vector<Requirement>& /*all*/) const {}
   /// The contract keys on which of its values occur.
   virtual std::vector<RuleSpec> rules() const { return {}; }
+  /// Whether a contract may limit its value as it does a size.
+  virtual bool takes_limits() const { return false; }
   /// Whether it tells a kernel which rows are padding.
   virtual bool marks_padding(const Schema& /*schema*/, const Argument& /*argument*/) const { return false; }
   /// For indices: the number of things that they point at.

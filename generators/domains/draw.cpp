@@ -37,7 +37,8 @@ void draw_batch(Choices& choices, const Contract& contract, Recipe& recipe) {
   if (!schema.batch) return;
   const Expansion expansion(schema, recipe);
   const int64_t height = expansion.sizes()[*schema.batch];
-  if (schema.may_be_empty && contract.limit(schema.size_names[*schema.batch]).allows(0) && choices.one_in(48)) {
+  if (schema.may_be_empty && contract.limit(schema.size_names[*schema.batch]).allows(0) &&
+      choices.one_in(48)) {
     Recipe empty = recipe;
     erase(schema, empty, *schema.batch, 0, height);
     if (!Expansion(schema, empty).flaw_in_sizes(&contract)) recipe = std::move(empty);
@@ -53,7 +54,8 @@ void draw_values(Choices& choices, const Contract& contract, Recipe& recipe) {
   const bool mixed = choices.one_in(6);
   for (const Argument* argument : expansion.arguments()) {
     Fill fill;
-    if (argument->role != Role::output) fill = argument->domain->draw(choices, expansion.site(*argument), contract);
+    if (argument->role != Role::output)
+      fill = argument->domain->draw(choices, expansion.site(*argument), contract);
     if (argument->has_open_width())
       fill.int64 = (mixed ? choices.pick(contract.index_dtypes) : usual_width) == DType::int64;
     if (fill != Fill{}) recipe.arguments[argument->name] = std::move(fill);

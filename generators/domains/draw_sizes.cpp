@@ -51,13 +51,14 @@ class SizeDraw {
  public:
   SizeDraw(const Scope& scope, const Recipe& recipe)
       : schema_(*scope.contract.schema),
-        arguments_(Expansion(schema_, recipe).arguments()),
+        expansion_(schema_, recipe),
         requirements_(requirements_of(schema_, recipe, &scope.contract)),
         drawn_(schema_.sizes.size()) {
     limits_.recompiles_on = scope.contract.recompiles_on;
     for (std::size_t size = 0; size < drawn_.size(); ++size) {
       const std::string& name = schema_.size_names[size];
-      Limit& limit = limits_.limits[name] = both_limits(schema_.sizes[size].limit, scope.contract.limit(name));
+      Limit& limit = limits_.limits[name] =
+          both_limits(schema_.sizes[size].limit, scope.contract.limit(name));
       limit.values = listed_sizes(limits_, name, schema_.sizes[size].typical);
       by_size_.push_back(&limit);
       sizes_.push_back(next_allowed(limit, 1).value_or(limit.min));
@@ -71,25 +72,19 @@ class SizeDraw {
   Sizes draw(Choices& choices) {
     std::vector<std::size_t> order;
     for (std::size_t size = 0; size < drawn_.size(); ++size) {
-      if (is_used(size)) order.insert(order.end() - choices.between(0, std::ssize(order)), size);
+      if (expansion_.uses(size)) order.insert(order.end() - choices.between(0, std::ssize(order)), size);
     }
     // Real models' sizes are large, so they need the first claim on the room.
     if (choices.one_in(2))
-      std::ranges::stable_partition(order, [&](std::size_t size) { return !schema_.sizes[size].typical.empty(); });
+      std::ranges::stable_partition(order,
+                                    [&](std::size_t size) { return !schema_.sizes[size].typical.empty(); });
     const bool balanced = choices.one_in(2);
-    for (std::size_t i = 0; i < order.size(); ++i) draw_one(choices, order[i], balanced ? order.size() - i : 1);
+    for (std::size_t i = 0; i < order.size(); ++i)
+      draw_one(choices, order[i], balanced ? order.size() - i : 1);
     return completed(sizes_).value_or(sizes_);
   }
 
  private:
-  bool is_used(std::size_t size) const {
-    const auto in_shape = [&](const Argument* argument) {
-      return std::ranges::any_of(argument->shape, [&](const Expression& each) { return each.mentions(size); });
-    };
-    const auto only_left_out = [&](const Argument& argument) { return in_shape(&argument); };
-    return std::ranges::any_of(arguments_, in_shape) || std::ranges::none_of(schema_.arguments, only_left_out);
-  }
-
   /// `rivals` is the number of sizes, this one included, that should get a fair share of the room.
   void draw_one(Choices& choices, std::size_t size, std::size_t rivals) {
     const int64_t low = completed(sizes_).value_or(sizes_)[size];
@@ -107,8 +102,8 @@ class SizeDraw {
       high = std::min(high, std::max<int64_t>(1, low) << (2 + bits / rivals));
     }
     const bool may_be_zero = size != schema_.batch && low == next_allowed(*by_size_[size], 1);
-    sizes_[size] = draw_size(choices, limits_, schema_.size_names[size], may_be_zero ? 0 : low, high,
-                             declared.typical);
+    sizes_[size] =
+        draw_size(choices, limits_, schema_.size_names[size], may_be_zero ? 0 : low, high, declared.typical);
   }
 
   /// Raises the sizes that are not yet drawn until every requirement holds, if that can be done.
@@ -117,7 +112,9 @@ class SizeDraw {
       bool changed = false;
       for (const Requirement& requirement : requirements_) {
         if (requirement.holds(sizes)) continue;
-        const auto raises = [&](std::size_t size) { return !drawn_[size] && raise(sizes, size, requirement); };
+        const auto raises = [&](std::size_t size) {
+          return !drawn_[size] && raise(sizes, size, requirement);
+        };
         if (std::ranges::none_of(requirement.more.sizes(), raises)) return std::nullopt;
         changed = true;
       }
@@ -139,12 +136,13 @@ class SizeDraw {
 
   int64_t elements_at(const Sizes& sizes) const {
     int64_t most = schema_.work ? (*schema_.work)(sizes) / work_per_element : 0;
-    for (const Argument* argument : arguments_) most = std::max(most, argument->elements_at(sizes));
+    for (const Argument* argument : expansion_.arguments())
+      most = std::max(most, argument->elements_at(sizes));
     return most;
   }
 
   const Schema& schema_;
-  std::vector<const Argument*> arguments_;
+  Expansion expansion_;  // It only says which arguments are passed.
   std::vector<Requirement> requirements_;
   Contract limits_;  // The schema's and the contract's together.
   std::vector<const Limit*> by_size_;
@@ -157,7 +155,8 @@ class SizeDraw {
 
 void draw_sizes(Choices& choices, const Scope& scope, Recipe& recipe) {
   const Sizes sizes = SizeDraw(scope, recipe).draw(choices);
-  for (std::size_t i = 0; i < sizes.size(); ++i) recipe.sizes[scope.contract.schema->size_names[i]] = sizes[i];
+  for (std::size_t i = 0; i < sizes.size(); ++i)
+    recipe.sizes[scope.contract.schema->size_names[i]] = sizes[i];
 }
 
 }  // namespace warpsift::schema

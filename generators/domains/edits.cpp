@@ -48,7 +48,8 @@ void erase_only(const Schema& schema, Recipe& recipe, std::size_t size, ErasedRu
     recipe.real = static_cast<int64_t>(run.renumbered(static_cast<double>(*recipe.real)));
 
   for (const Argument& argument : schema.arguments) {
-    if (argument.role == Role::output || !argument.is_tensor() || !is_passed(schema, recipe, argument)) continue;
+    if (argument.role == Role::output || !argument.is_tensor() || !is_passed(schema, recipe, argument))
+      continue;
     const bool listed = recipe.arguments.contains(argument.name);
     Fill fill = listed ? recipe.arguments[argument.name] : Fill{};
     Shape shape = argument.shape_at(before);
@@ -85,7 +86,8 @@ void spell_out(const Schema& schema, Recipe& recipe, const Argument& argument) {
   if (!site.fill.values.empty()) return;
   // The holes of a page table are not among its values.
   const bool keeps_holes = argument.domain->name() == "page_table";
-  Fill literal{.holes = keeps_holes ? site.fill.holes : 0, .int64 = site.fill.int64, .spacing = site.fill.spacing};
+  Fill literal{
+      .holes = keeps_holes ? site.fill.holes : 0, .int64 = site.fill.int64, .spacing = site.fill.spacing};
   set_literal(literal, site, expansion.values(argument.index));
   recipe.arguments[argument.name] = std::move(literal);
 }
@@ -107,10 +109,12 @@ void erase(const Schema& schema, Recipe& recipe, std::size_t size, int64_t first
       if (!argument.otherwise_equal) continue;
       const auto [one, other] = *argument.otherwise_equal;
       if (size == one || size == other) erase_only(schema, recipe, one + other - size, {first, count});
-    } else if (total != nullptr && total->as_size() && argument.shape[0].text() == schema.size_names[size] + " + 1") {
+    } else if (total != nullptr && total->as_size() &&
+               argument.shape[0].text() == schema.size_names[size] + " + 1") {
       const Values offsets = Expansion(schema, recipe).values(argument.index);
       const auto begin = static_cast<int64_t>(offsets[first]);
-      erase_only(schema, recipe, total->sizes()[0], {begin, static_cast<int64_t>(offsets[first + count]) - begin});
+      erase_only(schema, recipe, total->sizes()[0],
+                 {begin, static_cast<int64_t>(offsets[first + count]) - begin});
     }
   }
   erase_only(schema, recipe, size, {first, count});
@@ -122,7 +126,8 @@ Recipe at_step(Recipe recipe, const Step& step, const Contract& contract) {
   if (step.real) {
     // Too few real rows may break a requirement, such as one token for each request.
     const int64_t height = Expansion(schema, recipe).sizes()[*schema.batch];
-    for (recipe.real = step.real; *recipe.real < height && Expansion(schema, recipe).flaw_in_sizes(&contract);)
+    for (recipe.real = step.real;
+         *recipe.real < height && Expansion(schema, recipe).flaw_in_sizes(&contract);)
       recipe.real = (*recipe.real + height + 1) / 2;
   }
   for (const Argument& argument : schema.arguments) {

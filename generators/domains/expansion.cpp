@@ -60,6 +60,17 @@ bool Expansion::passes(std::size_t argument) const {
   return contains(arguments_, &schema_.arguments[argument]);
 }
 
+bool Expansion::uses(std::size_t size) const {
+  bool is_left_out = false;
+  for (const Argument& argument : schema_.arguments) {
+    if (std::ranges::none_of(argument.shape, [&](const Expression& each) { return each.mentions(size); }))
+      continue;
+    if (passes(argument.index)) return true;
+    is_left_out = true;
+  }
+  return !is_left_out;
+}
+
 Site Expansion::site(const Argument& argument) const {
   static const Fill plainest;
   const auto found = recipe_.arguments.find(argument.name);

@@ -14,7 +14,8 @@ inline constexpr int64_t most_tensor_elements = int64_t{1} << 26;
 bool is_passed(const Schema& schema, const Recipe& recipe, const Argument& argument);
 
 /// What the sizes of a case with these arguments must obey. The contract may be null.
-std::vector<Requirement> requirements_of(const Schema& schema, const Recipe& recipe, const Contract* contract);
+std::vector<Requirement> requirements_of(const Schema& schema, const Recipe& recipe,
+                                         const Contract* contract);
 
 /// The sizes and the values that a recipe stands for. The schema and the recipe must outlive it.
 class Expansion {
@@ -31,6 +32,8 @@ class Expansion {
   /// The arguments that the case passes, in order.
   const std::vector<const Argument*>& arguments() const { return arguments_; }
   bool passes(std::size_t argument) const;
+  /// False for a size that only the shapes of arguments which the case leaves out have.
+  bool uses(std::size_t size) const;
   Site site(const Argument& argument) const;
 
   /// The values of an input, with plain ones in the padding. They are made on first use.

@@ -1,5 +1,6 @@
 // The domain "floats". Its patterns use no function of libm, so that they are the same on every machine.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "generators/domains/expansion.hpp"
@@ -78,7 +79,8 @@ double pattern_value(FloatPattern pattern, uint64_t key, uint32_t at) {
 double inward(DType dtype, double bound, double direction) {
   bound = std::clamp(bound, -largest_of(dtype), largest_of(dtype));
   double value = nearest(dtype, bound);
-  for (double step = std::max(std::abs(bound) * 0x1p-25, 0x1p-150); (value - bound) * direction < 0; step *= 2)
+  for (double step = std::max(std::abs(bound) * 0x1p-25, 0x1p-150); (value - bound) * direction < 0;
+       step *= 2)
     value = nearest(dtype, bound + direction * step);
   return value;
 }
@@ -104,8 +106,8 @@ class Floats final : public Domain {
   std::string_view name() const override { return "floats"; }
 
   void read(Field& field, const Schema& schema, Argument& argument) override {
-    field.check(!argument.dtype || (!is_integer(*argument.dtype) && argument.dtype != DType::float64), "dtype",
-                "must be float32, float16, bfloat16, float8_e4m3fn or float8_e5m2");
+    field.check(!argument.dtype || (!is_integer(*argument.dtype) && argument.dtype != DType::float64),
+                "dtype", "must be float32, float16, bfloat16, float8_e4m3fn or float8_e5m2");
     field.optional("low", low_, -usual_bound);
     field.optional("high", high_, std::max(usual_bound, low_));
     field.check(std::isfinite(low_) && std::isfinite(high_) && low_ <= high_, "high",
@@ -117,10 +119,10 @@ class Floats final : public Domain {
     field.check(!neutral_ || (!masks_ && *neutral_ >= low_ && *neutral_ <= high_), "neutral",
                 "must lie from low to high, in a tensor without masks");
     pages_ = read_link(field, "pages", schema, "page_table");
-    field.check(!pages_ || (argument.role == Role::input && argument.shape.size() >= 2 &&
-                            argument.shape[0].text() ==
-                                schema.arguments[*pages_].domain->indexed_range()->text()),
-                "pages", "is for an input whose first two dimensions are the table's pages and their slots");
+    field.check(
+        !pages_ || (argument.role == Role::input && argument.shape.size() >= 2 &&
+                    argument.shape[0].text() == schema.arguments[*pages_].domain->indexed_range()->text()),
+        "pages", "is for an input whose first two dimensions are the table's pages and their slots");
   }
 
   bool has_unused_elements() const override { return pages_.has_value(); }
@@ -136,7 +138,10 @@ class Floats final : public Domain {
                                                   : size_of(site.dtype) == 1     ? -6
                                                   : site.dtype == DType::float16 ? -18
                                                                                  : -30);
-    const int kind = choices.weighted({8, 4, 2, 1, 1});
+    // Products overflow, and scores leave their usual range, only where several tensors are large at once.
+    const auto is_large = [](const auto& named) { return named.second.exponent >= 4; };
+    const bool follows = std::ranges::any_of(site.expansion.recipe().arguments, is_large);
+    const int kind = choices.weighted({8, 4, 2, follows ? 8 : 1, 1});
     const int64_t wanted = kind == 0   ? 0
                            : kind == 1 ? choices.between(-4, 6)
                            : kind == 2 ? choices.between(least, most)
@@ -145,6 +150,15 @@ class Floats final : public Domain {
     drawn.exponent = std::clamp(wanted, least, most);
     if ((masks_ && choices.one_in(4)) || (neutral_ && choices.one_in(2)))
       drawn.holes = choices.pick({2, 2, 2, 8, 64, 1});
+    // After top-k or a grammar, few logits are left, and whole tiles of a row are masked.
+    if (masks_ && drawn.holes > 1 && choices.one_in(2)) {
+      const int64_t width = std::clamp<int64_t>(site.shape.back(), 2, 1 << 20);
+      drawn.inverted = choices.one_in(2);
+      if (drawn.inverted) drawn.holes = choices.spread(std::max<int64_t>(2, width / 8), width);
+      if (!drawn.inverted)
+        drawn.hole_run = static_cast<int64_t>(std::bit_floor<uint64_t>(width - 1)) >>
+                         choices.between(0, width > 8 ? 3 : 0);
+    }
     return drawn;
   }
 

@@ -64,7 +64,8 @@ class Integers : public Domain {
 
   std::vector<RuleSpec> rules() const override {
     if (!sentinel_) return {};
-    return {RuleSpec{"sentinel_ids", {"allowed", "never"}, "allowed", "Whether a real row may hold a sentinel", true}
+    return {RuleSpec{
+        "sentinel_ids", {"allowed", "never"}, "allowed", "Whether a real row may hold a sentinel", true}
                 .strongest_first()};
   }
 
@@ -76,7 +77,8 @@ class Integers : public Domain {
 
   Fill draw(Choices& choices, const Site& /*site*/, const Contract& contract) const override {
     Fill drawn = draw_pattern(choices);
-    if (sentinel_ && allows_sentinels(contract) && choices.one_in(3)) drawn.holes = choices.pick({2, 4, 16, 1});
+    if (sentinel_ && allows_sentinels(contract) && choices.one_in(3))
+      drawn.holes = choices.pick({2, 4, 16, 1});
     return drawn;
   }
 
@@ -90,9 +92,12 @@ class Integers : public Domain {
       for (double& value : line) {
         const uint64_t bits = noise64(key, at);
         const std::array<uint64_t, integer_patterns.size()> places{
-            flat, count - 1 - flat % count,
-            flat * step + site.fill.seed, bits,
-            bits % 3, bits % 2 == 0 ? bits / 2 % 2 : 2 * count - 1 - bits / 2 % 2};
+            flat,
+            count - 1 - flat % count,
+            flat * step + site.fill.seed,
+            bits,
+            bits % 3,
+            bits % 2 == 0 ? bits / 2 % 2 : 2 * count - 1 - bits / 2 % 2};
         value = static_cast<double>(low_ + static_cast<int64_t>(places[index] % count));
         if (has_sentinels_in_rows() && is_hole(site.fill, key, at)) value = static_cast<double>(*sentinel_);
         ++flat;
@@ -200,7 +205,11 @@ class PageTable final : public Integers {
 
   std::vector<RuleSpec> rules() const override {
     if (!sentinel()) return {};
-    return {RuleSpec{"table_padding", {"sentinel", "valid"}, "valid", "What the unused entries of a page table may hold", true}
+    return {RuleSpec{"table_padding",
+                     {"sentinel", "valid"},
+                     "valid",
+                     "What the unused entries of a page table may hold",
+                     true}
                 .strongest_first()};
   }
 
@@ -247,7 +256,8 @@ std::vector<bool> slots_in_use(const Site& table, int64_t pages, int64_t page_si
   std::vector<bool> used(pages * page_size);
   dynamic_cast<const PageTable&>(*table.argument.domain).each_entry(table, [&](int64_t entry, int64_t slots) {
     if (ids[entry] >= 0)
-      std::fill_n(used.begin() + static_cast<int64_t>(ids[entry]) * page_size, std::min(slots, page_size), true);
+      std::fill_n(used.begin() + static_cast<int64_t>(ids[entry]) * page_size, std::min(slots, page_size),
+                  true);
   });
   return used;
 }

@@ -50,12 +50,15 @@ std::optional<std::size_t> pool_size_of(const Expansion& expansion, const Argume
   for (const Argument* argument : expansion.arguments()) {
     const Expression* const range = argument->domain->indexed_range();
     indexed |= range != nullptr && range->mentions(*size);
-    const auto uses = std::ranges::count_if(argument->shape, [&](const auto& each) { return each.mentions(*size); });
-    const bool is_pool = argument->has_rows(*size) && argument->holds == Holds::floats && argument->role != Role::output;
+    const auto uses =
+        std::ranges::count_if(argument->shape, [&](const auto& each) { return each.mentions(*size); });
+    const bool is_pool =
+        argument->has_rows(*size) && argument->holds == Holds::floats && argument->role != Role::output;
     // The reference sees the rows without the unused ones, so no result may be an index or a size of theirs.
-    const bool may_tell = (argument->is_result() && argument->holds == Holds::integers) ||
-                          (argument->domain->name() == "size" &&
-                           expansion.values(argument->index)[0] == static_cast<double>(expansion.sizes()[*size]));
+    const bool may_tell =
+        (argument->is_result() && argument->holds == Holds::integers) ||
+        (argument->domain->name() == "size" &&
+         expansion.values(argument->index)[0] == static_cast<double>(expansion.sizes()[*size]));
     if (uses != (is_pool ? 1 : 0) || may_tell) return std::nullopt;
   }
   return indexed ? size : std::nullopt;
@@ -97,7 +100,9 @@ void draw_spacing(Choices& choices, const Contract& contract, const Site& site, 
 std::vector<std::string_view> layouts_of(const Schema& schema) {
   std::vector<std::string_view> layouts;
   const auto add = [&](std::string_view layout, const auto& possible) {
-    const auto can = [&](const Argument& each) { return each.is_tensor() && !each.contiguous && possible(each); };
+    const auto can = [&](const Argument& each) {
+      return each.is_tensor() && !each.contiguous && possible(each);
+    };
     if (std::ranges::any_of(schema.arguments, can)) layouts.push_back(layout);
   };
   add("row_stride", [](const Argument& each) { return each.shape.size() >= 2; });
@@ -105,7 +110,8 @@ std::vector<std::string_view> layouts_of(const Schema& schema) {
   add("hnd", [](const Argument& each) { return each.shape.size() == 4; });
   add("offset", [](const Argument&) { return true; });
   add("unaligned", [](const Argument&) { return true; });
-  add("strided_output", [](const Argument& each) { return each.role == Role::output && each.shape.size() >= 2; });
+  add("strided_output",
+      [](const Argument& each) { return each.role == Role::output && each.shape.size() >= 2; });
   add("far", [](const Argument& each) { return each.shape.size() >= 2 && each.role != Role::output; });
   return layouts;
 }
@@ -156,7 +162,8 @@ std::optional<std::string> flaw_in_spacing(const Site& site) {
     return "the schema fixes this argument's layout";
   if ((spacing.gap > 0 && rank < 2) || (spacing.inner_gap > 0 && rank < 3) || (spacing.hnd && rank != 4))
     return fmt::format("a tensor of {} dimensions cannot have this layout", rank);
-  if (layout_of(site).storage_bytes() > 16 * most_tensor_elements) return "the gaps make the tensor too large";
+  if (layout_of(site).storage_bytes() > 16 * most_tensor_elements)
+    return "the gaps make the tensor too large";
   return std::nullopt;
 }
 

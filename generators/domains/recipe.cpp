@@ -1,5 +1,9 @@
 #include "generators/domains/recipe.hpp"
 
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
 #include "generators/far.hpp"
 
 namespace warpsift::schema {
@@ -18,9 +22,21 @@ void Fill::fields(Field& field) {
   field.optional("exponent", exponent);
   field.check_range("exponent", exponent, -160, 128);
   field.optional("seed", seed);
+  field.optional("hole_run", hole_run, 1);
+  field.check_range("hole_run", hole_run, 1, 1 << 24);
+  field.optional("inverted", inverted);
   field.optional("origin", origin);
   for (const int64_t coordinate : origin) field.check_range("origin", coordinate, 0, INT32_MAX);
   field.optional("values", values);
+}
+
+bool Fill::operator==(const Fill& other) const {
+  const auto members = [](const Fill& fill) {
+    return std::tie(fill.pattern, fill.seed, fill.exponent, fill.holes, fill.hole_run, fill.inverted,
+                    fill.origin, fill.int64, fill.spacing);
+  };
+  const auto bits = [](double value) { return std::bit_cast<uint64_t>(value); };
+  return members(*this) == members(other) && std::ranges::equal(values, other.values, {}, bits, bits);
 }
 
 void Recipe::fields(Field& field) {

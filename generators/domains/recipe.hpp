@@ -31,15 +31,18 @@ struct Spacing {
 struct Fill {
   std::string pattern;  ///< Empty for the domain's plainest.
   uint64_t seed = 0;
-  int64_t exponent = 0;  ///< A pattern of floats is multiplied by this power of two.
-  int64_t holes = 0;     ///< If not 0, one element in this many is masked, a sentinel, empty or neutral.
+  int64_t exponent = 0;   ///< A pattern of floats is multiplied by this power of two.
+  int64_t holes = 0;      ///< If not 0, one element in this many is masked, a sentinel, empty or neutral.
+  int64_t hole_run = 1;   ///< Holes come in aligned runs of this length.
+  bool inverted = false;  ///< The holes and the other elements trade places.
   std::vector<int64_t> origin;  ///< The coordinates in the pattern of the first element.
   std::vector<double> values;   ///< All elements in row-major order, in place of a pattern.
   bool int64 = false;           ///< For integers whose width the schema leaves open.
   Spacing spacing;
 
   void fields(Field& field);
-  bool operator==(const Fill&) const = default;
+  /// Tells -0 from 0.
+  bool operator==(const Fill& other) const;
 };
 
 struct Recipe {

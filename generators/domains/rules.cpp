@@ -64,9 +64,13 @@ std::optional<std::string> outside_form(const Recipe& recipe, const Contract& co
   if (auto reason = expansion.flaw_in_sizes(&contract)) return reason;
   if (!contains(contract.dtypes, recipe.dtype)) return fmt::format("it takes no {}", name_of(recipe.dtype));
   std::vector<std::pair<std::string_view, int64_t>> sizes;
-  for (std::size_t i = 0; i < schema.sizes.size(); ++i) sizes.emplace_back(schema.size_names[i], expansion.sizes()[i]);
-  for (const Argument* argument : expansion.arguments())
+  for (std::size_t i = 0; i < schema.sizes.size(); ++i)
+    sizes.emplace_back(schema.size_names[i], expansion.sizes()[i]);
+  for (const Argument* argument : expansion.arguments()) {
     sizes.emplace_back("elements", argument->elements_at(expansion.sizes()));
+    if (argument->domain->takes_limits())
+      sizes.emplace_back(argument->name, static_cast<int64_t>(expansion.values(argument->index)[0]));
+  }
   if (auto reason = size_outside(contract, sizes)) return reason;
   if (expansion.has_padding() && !may_pad(expansion, contract)) return "it takes no padding rows";
   if (has_garbage(expansion) && recipe.garbage > worst_garbage(contract))
@@ -97,10 +101,11 @@ std::optional<std::string> changed_meaning(const Recipe& recipe, const Schema& t
   if (before.arguments().size() != after.arguments().size()) return start + ": it has other arguments";
   for (const Argument* argument : after.arguments()) {
     const Argument* const former = then.find(argument->name);
-    const bool same = former != nullptr && before.passes(former->index) && former->role == argument->role &&
-                      before.site(*former).dtype == after.site(*argument).dtype &&
-                      before.site(*former).shape == after.site(*argument).shape &&
-                      (argument->role == Role::output || before.values(former->index) == after.values(argument->index));
+    const bool same =
+        former != nullptr && before.passes(former->index) && former->role == argument->role &&
+        before.site(*former).dtype == after.site(*argument).dtype &&
+        before.site(*former).shape == after.site(*argument).shape &&
+        (argument->role == Role::output || before.values(former->index) == after.values(argument->index));
     if (!same) return fmt::format("{}: {} would be another", start, argument->name);
   }
   return std::nullopt;
@@ -115,7 +120,8 @@ Traits traits_of(const Recipe& recipe, const Contract& contract) {
     traits.emplace(is_stride ? "strided" : layout);
   }
   // Whether a gap or an offset breaks the alignment makes no other bug.
-  if (traits.contains("unaligned")) std::erase_if(traits, [](const auto& each) { return each == "strided" || each == "offset"; });
+  if (traits.contains("unaligned"))
+    std::erase_if(traits, [](const auto& each) { return each == "strided" || each == "offset"; });
   if (recipe.dtype != plainest_dtype(contract.dtypes)) traits.emplace(name_of(recipe.dtype));
   if (schema.batch && expansion.sizes()[*schema.batch] == 0) traits.insert("empty");
   if (expansion.has_padding()) traits.insert("padded");

@@ -5,6 +5,7 @@
 
 #include "generators/domains/expansion.hpp"
 #include "generators/shrink_fields.hpp"
+#include "generators/sizes.hpp"
 
 namespace warpsift::schema {
 namespace {
@@ -33,7 +34,8 @@ class Number final : public Domain {
       value = low_ + (high_ - low_) * fraction;
       // A range over several powers of two is drawn evenly among them.
       if (low_ > 0 && high_ > 8 * low_)
-        value = std::ldexp(1 + fraction, static_cast<int>(choices.between(std::ilogb(low_), std::ilogb(high_))));
+        value =
+            std::ldexp(1 + fraction, static_cast<int>(choices.between(std::ilogb(low_), std::ilogb(high_))));
     }
     return {.values = {shortest_as_float(std::clamp(value, low_, high_))}};
   }
@@ -72,8 +74,14 @@ class Integer final : public Domain {
     all.push_back(*requirement_);
   }
 
-  Fill draw(Choices& choices, const Site& site, const Contract& /*contract*/) const override {
+  bool takes_limits() const override { return low_ >= 0; }
+
+  Fill draw(Choices& choices, const Site& site, const Contract& contract) const override {
     const int64_t high = std::max(low_, (*high_)(site.expansion.sizes()));
+    const std::string& name = site.argument.name;
+    if (takes_limits() && (contract.limits.contains(name) || contains(contract.recompiles_on, name)))
+      return {
+          .values = {static_cast<double>(std::min(high, draw_size(choices, contract, name, low_, high)))}};
     const int kind = choices.weighted({1, 3, 3, 1});
     const int64_t value = kind == 0   ? low_
                           : kind == 1 ? choices.spread(low_, high)

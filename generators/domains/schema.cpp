@@ -23,8 +23,8 @@ void check_name(const Field& field, const std::string& name, std::string_view fu
   };
   if (name.empty() || name.size() > 60 || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ||
       !std::ranges::all_of(name, allowed)) {
-    field.fail("name", fmt::format("must be a letter and then up to 59 letters, digits and \"{}\"",
-                                   further_letters));
+    field.fail("name",
+               fmt::format("must be a letter and then up to 59 letters, digits and \"{}\"", further_letters));
   }
 }
 
@@ -44,7 +44,8 @@ std::vector<Expression> read_expressions(Field& field, std::string_view key, con
   std::vector<Expression> expressions;
   std::vector<int64_t> places;
   field.member(key, [&](Field& list) {
-    list.bind_each(places, [&](Field& item, int64_t&) { expressions.push_back(expression_of(item, schema)); });
+    list.bind_each(places,
+                   [&](Field& item, int64_t&) { expressions.push_back(expression_of(item, schema)); });
   });
   return expressions;
 }
@@ -117,7 +118,8 @@ void read_tensor_keys(Field& field, const Schema& schema, Argument& argument) {
     argument.layout_leader = leader.layout_leader;
   }
   field.optional("exact", argument.exact);
-  field.check(!argument.exact || argument.is_result(), "exact", "is for outputs and tensors changed in place");
+  field.check(!argument.exact || argument.is_result(), "exact",
+              "is for outputs and tensors changed in place");
   field.optional("given", argument.given);
   field.optional("padding", argument.padding);
   field.check(!argument.given || argument.role == Role::output, "given", "is for outputs");
@@ -133,7 +135,8 @@ void read_argument(Field& field, Schema& schema) {
   check_name(field, argument.name);
   argument.stream = XXH3_64bits(argument.name.data(), argument.name.size());
   constexpr std::array reserved{"workspace", "stream", "bytes"};
-  field.check(schema.find(argument.name) == nullptr && !contains(reserved, argument.name), "name", "is taken");
+  field.check(schema.find(argument.name) == nullptr && !contains(reserved, argument.name), "name",
+              "is taken");
   field.optional("meaning", argument.meaning);
   field.optional("role", argument.role);
   read_presence(field, schema, argument);
@@ -174,7 +177,9 @@ void check_whole(const Field& field, const Schema& schema) {
     if (argument == nullptr || !argument->optional)
       field.fail("one_of", fmt::format("{:.60} is no optional argument", name));
   }
-  const auto marks = [&](const Argument& argument) { return argument.domain->marks_padding(schema, argument); };
+  const auto marks = [&](const Argument& argument) {
+    return argument.domain->marks_padding(schema, argument);
+  };
   if (!schema.padded || std::ranges::any_of(schema.arguments, marks)) return;
   for (const Argument& argument : schema.arguments) {
     if (!argument.is_result() || argument.shape[0].mentions(*schema.batch)) continue;

@@ -62,8 +62,8 @@ struct Argument {
   int64_t elements_at(const Sizes& sizes) const;
 };
 
-/// A contract key of this op alone, which its reference reads. The first value is the default, and each other one
-/// promises more.
+/// A contract key of this op alone, which its reference reads. The first value is the default, and each other
+/// one promises more.
 struct Rule {
   std::string name;
   std::vector<std::string> values;
@@ -85,7 +85,7 @@ struct Schema {
 
   std::optional<std::size_t> batch;  ///< The size that counts the rows of a batch.
   bool padded = false;               ///< A CUDA graph may pad that size.
-  bool may_be_empty = false;  ///< That size may be 0.
+  bool may_be_empty = false;         ///< That size may be 0.
 
   std::shared_ptr<const Json> json;  ///< What it was read from.
   /// The reference of an op that comes with warpsift. A target holds that of any other.

@@ -99,7 +99,8 @@ class Offsets final : public Segments {
     const double rest = static_cast<double>(std::max<int64_t>(0, total - firsts.back()));
     const double all_shares = static_cast<double>(std::max<int64_t>(1, shares.back()));
     for (int64_t i = 0; i <= count; ++i)
-      values[i] = static_cast<double>(firsts[i]) + std::floor(rest * static_cast<double>(shares[i]) / all_shares);
+      values[i] =
+          static_cast<double>(firsts[i]) + std::floor(rest * static_cast<double>(shares[i]) / all_shares);
   }
 
   void conform(const Site& site, Values& values) const override {

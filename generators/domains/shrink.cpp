@@ -1,5 +1,6 @@
 // Shrinks a case of any schema: first its features and sizes, and then its values, which it lists.
 #include <algorithm>
+#include <numeric>
 
 #include "generators/domains/draw.hpp"
 #include "generators/domains/edits.hpp"
@@ -33,6 +34,19 @@ int64_t size_in(const Schema& schema, const Recipe& recipe, std::size_t size) {
   return Expansion(schema, recipe).sizes()[size];
 }
 
+void leave_out(const Schema& schema, Recipe& recipe, const Argument& leader) {
+  for (const Argument& argument : schema.arguments) {
+    if (argument.leader != leader.index) continue;
+    if (argument.otherwise_equal) {
+      const auto [one, other] = *argument.otherwise_equal;
+      recipe.sizes[schema.size_names[one]] = recipe.sizes[schema.size_names[other]] =
+          std::min(size_in(schema, recipe, one), size_in(schema, recipe, other));
+    }
+    recipe.arguments.erase(argument.name);
+  }
+  mend(schema, recipe);
+}
+
 void drop_features(Search& search, const Schema& schema) {
   search.attempt([](Recipe& recipe) { recipe = with_plain_layouts(recipe); });
   search.attempt([](Recipe& recipe) {
@@ -40,17 +54,51 @@ void drop_features(Search& search, const Schema& schema) {
   });
   shrink_far(search, &Recipe::far);
   for (const Argument& leader : schema.arguments) {
-    if (!leader.optional || leader.leader != leader.index) continue;
-    search.attempt([&](Recipe& recipe) {
-      for (const Argument& argument : schema.arguments) {
-        if (argument.leader == leader.index) recipe.arguments.erase(argument.name);
-      }
-    });
+    if (!leader.optional || leader.leader != leader.index || !is_passed(schema, search.best(), leader))
+      continue;
+    // The argument may be what marks the padding rows.
+    for (const bool unpadded : {false, true}) {
+      const auto edit = [&](Recipe& recipe) {
+        if (unpadded) recipe.real.reset();
+        leave_out(schema, recipe, leader);
+      };
+      if (search.attempt(edit)) break;
+    }
   }
-  if (const std::optional<int64_t> real = search.best().real) {
+}
+
+/// Cuts the padding rows away, or makes them real, or makes more of them real.
+void drop_padding(Search& search, const Schema& schema) {
+  if (!search.best().real) return;
+  const auto set_real = [&](Recipe& recipe, int64_t real) {
+    recipe.real = real;
+    if (real == size_in(schema, recipe, *schema.batch)) recipe.real.reset();
+    mend(schema, recipe);
+  };
+  const int64_t real = *search.best().real;
+  const int64_t height = size_in(schema, search.best(), *schema.batch);
+  const auto cut = [&](Recipe& recipe) {
+    erase(schema, recipe, *schema.batch, real, height - real);
+    recipe.real.reset();
+  };
+  if (!search.attempt(cut) && !search.attempt([&](Recipe& recipe) { set_real(recipe, height); }) && real == 0)
+    search.attempt([&](Recipe& recipe) { set_real(recipe, 1); });
+}
+
+/// Tries indices that count up in place of listed ones that repeat or hold sentinels, since those are traits.
+void count_up(Search& search, const Schema& schema) {
+  for (const Argument& argument : schema.arguments) {
+    const Recipe best = search.best();
+    const Expansion expansion(schema, best);
+    const Site site = expansion.site(argument);
+    Traits traits;
+    if (argument.domain->indexed_range() != nullptr && !site.fill.values.empty())
+      argument.domain->add_traits(site, traits);
+    if (traits.empty()) continue;
     search.attempt([&](Recipe& recipe) {
-      erase(schema, recipe, *schema.batch, *real, size_in(schema, recipe, *schema.batch) - *real);
-      recipe.real.reset();
+      Values& values = recipe.arguments[argument.name].values;
+      std::iota(values.begin(), values.end(), 0);
+      mend(schema, recipe);
     });
   }
 }
@@ -91,7 +139,8 @@ void simplify_values(Search& search, const Argument& argument) {
   if (argument.holds == Holds::floats && count > 1) {
     // Long runs first, since most elements have no part in a failure.
     const std::vector<double> plain = argument.domain->plainer(12345.678);
-    if (std::ranges::count(values(), plain[0]) < count && !set(0, count, plain[0]) && set(0, count, plain[1])) return;
+    if (std::ranges::count(values(), plain[0]) < count && !set(0, count, plain[0]) && set(0, count, plain[1]))
+      return;
     for (int64_t run = count / 2; run > (count > most_edited ? count / most_edited : 1); run /= 2) {
       for (int64_t first = 0; first < count; first += run) set(first, std::min(run, count - first), plain[0]);
     }
@@ -120,16 +169,21 @@ void shrink_recipe(Search& shrinking, const Contract& contract) {
     }
     // A case with a new trait, such as an empty batch, may well fail of another bug.
     Traits fewer = traits_of(candidate, contract);
-    if (!std::ranges::includes(traits, fewer) || !shrinking.attempt([&](Recipe& recipe) { recipe = candidate; }))
+    if (!std::ranges::includes(traits, fewer) ||
+        !shrinking.attempt([&](Recipe& recipe) { recipe = candidate; }))
       return false;
     traits = std::move(fewer);
     return true;
   });
 
+  drop_padding(search, schema);
   drop_features(search, schema);
   list_values(search, schema, false);
+  count_up(search, schema);
   lower_sizes(search, schema);
-  shrink_fields(search, contract, {.kept = {"sizes", "values", "far"}, .words = {"stale", "ones", "normal"}});
+  FieldHints hints{.kept = {"sizes", "real", "values", "far"}, .words = {"stale", "ones", "normal"}};
+  for (const DType dtype : contract.dtypes) hints.words.push_back(name_of(dtype));
+  shrink_fields(search, contract, hints);
   list_values(search, schema, false);
   list_values(search, schema, true);
   for (std::size_t size = 0; size < schema.sizes.size(); ++size) {

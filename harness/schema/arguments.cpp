@@ -7,14 +7,16 @@
 namespace warpsift::schema {
 namespace {
 
-/// Calls `visit(line, first)` with a view of each run along the last dimension, and its first element's place.
+/// Calls `visit(line, first)` with a view of each run along the last dimension, and its first element's
+/// place.
 template <class Visit>
 void each_run_of(const Tensor& tensor, const Visit& visit) {
   const Layout& layout = tensor.layout();
   if (layout.elements() == 0) return;
   const Layout run = Layout::dense(layout.dtype, {layout.shape.back()});
   for (int64_t line = 0; line < layout.lines(); ++line)
-    visit(Tensor(run, tensor.address() + layout.line_offset(line) * size_of(layout.dtype)), line * run.shape[0]);
+    visit(Tensor(run, tensor.address() + layout.line_offset(line) * size_of(layout.dtype)),
+          line * run.shape[0]);
 }
 
 void store(const Values& values, const Tensor& tensor) {
@@ -32,6 +34,7 @@ void store(const Values& values, const Tensor& tensor) {
 /// Points indices at the same rows of a pool, now that unused rows come before those.
 void shift_indices(const Site& site, Values& values) {
   const auto shift = static_cast<double>(far_shift_of(site));
+  if (shift == 0) return;
   for (double& value : values) value += value >= 0 ? shift : 0;
 }
 
@@ -58,9 +61,11 @@ void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     } else if (argument->holds == Holds::host_integer || contract.takes_scalar(name)) {
       call.integer(name, static_cast<int64_t>(values[0]));
     } else {
-      const bool may_change = argument->is_result() || (contract.in_place && argument == main_input(*contract.schema));
+      const bool may_change =
+          argument->is_result() || (contract.in_place && argument == main_input(*contract.schema));
       if (recipe.far > 0) shift_indices(site, values);
-      store(values, may_change ? call.in_out(name, layout_of(site), judged) : call.input(name, layout_of(site)));
+      store(values,
+            may_change ? call.in_out(name, layout_of(site), judged) : call.input(name, layout_of(site)));
     }
     if (const std::optional<Layout> far = far_layout_of(site)) call.spread(name, *far);
   }
@@ -72,7 +77,8 @@ Values values_in(const Tensor& tensor) {
   each_run_of(tensor, [&](const Tensor& line, int64_t first) {
     if (is_integer(line.dtype())) {
       // The reference must get a number that it can turn back into an int64.
-      for (int64_t i = 0; i < line.size(0); ++i) values[first + i] = std::min(line.number({i}), 0x1p63 - 1024);
+      for (int64_t i = 0; i < line.size(0); ++i)
+        values[first + i] = std::min(line.number({i}), 0x1p63 - 1024);
     } else {
       narrow.resize(line.size(0));
       line.read({}, narrow);

@@ -32,7 +32,8 @@ Unit unit_of(const Expansion& expansion) {
 std::pair<int64_t, int64_t> rows_of_unit(const Expansion& expansion, const Argument& result, int64_t row) {
   const Unit unit = unit_of(expansion);
   if (result.has_rows(unit.size)) return {row, row + 1};
-  if (unit.offsets == nullptr || result.shape[0].text() != unit.offsets->domain->divided_range()->text()) return {};
+  if (unit.offsets == nullptr || result.shape[0].text() != unit.offsets->domain->divided_range()->text())
+    return {};
   const Values& offsets = expansion.values(unit.offsets->index);
   return {static_cast<int64_t>(offsets[row]), static_cast<int64_t>(offsets[row + 1])};
 }
@@ -50,7 +51,8 @@ std::optional<Recipe> alone_of(Recipe recipe, const Contract& contract, int64_t 
   if (const std::optional<int64_t> real = recipe.real)
     erase(schema, recipe, *schema.batch, *real, sizes()[*schema.batch] - *real);
   recipe.real.reset();
-  const int64_t height = std::max(least_size(contract.limit(schema.size_names[size])), least_size(schema.sizes[size].limit));
+  const int64_t height =
+      std::max(least_size(contract.limit(schema.size_names[size])), least_size(schema.sizes[size].limit));
   if (row + height > sizes()[size]) return std::nullopt;
   erase(schema, recipe, size, row + height, sizes()[size] - row - height);
   erase(schema, recipe, size, 0, row);
@@ -75,7 +77,8 @@ Verdict check_batch(const Recipe& recipe, const Contract& contract, Launcher& la
     for (const auto& [index, values] : oracle.answer()) {
       const Argument& result = whole.schema().arguments[index];
       const auto [first, end] = rows_of_unit(whole, result, row);
-      const int64_t width = first == end ? 0 : result.elements_at(whole.sizes()) / result.shape[0](whole.sizes());
+      const int64_t width =
+          first == end ? 0 : result.elements_at(whole.sizes()) / result.shape[0](whole.sizes());
       if (std::any_of(values.begin() + first * width, values.begin() + end * width,
                       [](double value) { return is_unspecified(value) || std::isnan(value); }))
         return false;
@@ -89,7 +92,8 @@ Verdict check_batch(const Recipe& recipe, const Contract& contract, Launcher& la
       if (!result->is_result()) continue;
       const auto [first, end] = rows_of_unit(whole, *result, alone ? row_alone : row);
       for (int64_t each = first; each < end; ++each)
-        std::ranges::copy(rows_of({result->name})(call, alone ? each - first : each, alone), std::back_inserter(stretches));
+        std::ranges::copy(rows_of({result->name})(call, alone ? each - first : each, alone),
+                          std::back_inserter(stretches));
     }
     return stretches;
   };

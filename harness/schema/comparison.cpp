@@ -55,7 +55,8 @@ void ResultComparison::widen(const Values* noisy) {
   if (site_.argument.exact || inexact_.empty()) return;
   if (is_integer(site_.dtype)) {
     // There is nothing between two indices, so the target's must be one that errors have led to.
-    open_ |= std::erase_if(suspects_, [&](int64_t i) { return noisy == nullptr || (*noisy)[i] == actual_[i]; }) > 0;
+    open_ |= std::erase_if(suspects_,
+                           [&](int64_t i) { return noisy == nullptr || (*noisy)[i] == actual_[i]; }) > 0;
     return;
   }
   tolerances_.resize(size());
@@ -63,7 +64,8 @@ void ResultComparison::widen(const Values* noisy) {
     const double moved = noisy != nullptr ? (*noisy)[element] : NAN;
     if (moved == expected_[element]) continue;
     const double deviation = is_unspecified(moved) ? NAN : std::abs(moved - expected_[element]);
-    tolerances_[element] = std::isnan(deviation) ? INFINITY : std::max(tolerances_[element], tolerance_factor * deviation);
+    tolerances_[element] =
+        std::isnan(deviation) ? INFINITY : std::max(tolerances_[element], tolerance_factor * deviation);
   }
   std::erase_if(suspects_, [&](int64_t element) { return is_allowed(element); });
 }
@@ -83,7 +85,8 @@ void ResultComparison::excuse_ill_conditioned() {
   double largest = 0;
   for (const int64_t element : suspects_) {
     if (std::exchange(line, element / width) != element / width) largest = largest_in(line * width, width);
-    if (tolerances_[element] > ill_conditioned_share * largest) tolerances_[element] *= ill_conditioned_factor;
+    if (tolerances_[element] > ill_conditioned_share * largest)
+      tolerances_[element] *= ill_conditioned_factor;
   }
   open_ |= std::erase_if(suspects_, [&](int64_t element) { return is_allowed(element); }) > 0;
 }

@@ -24,6 +24,7 @@ class ResultComparison {
 
   /// The elements that are outside their tolerance, in order.
   const std::vector<int64_t>& suspects() const { return suspects_; }
+  bool has_suspects() const { return !suspects_.empty(); }
   double tolerance(int64_t element) const { return tolerances_.empty() ? 0 : tolerances_[element]; }
   ValueRange allowed(int64_t element) const;
 

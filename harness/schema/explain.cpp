@@ -32,8 +32,10 @@ bool is_unwritten(const Site& site, const Call& call, int64_t element) {
   const Tensor tensor = call.after(site.argument.name);
   const int64_t width = site.shape.back();
   const std::byte* const bytes =
-      tensor.address() + (tensor.layout().line_offset(element / width) + element % width) * size_of(site.dtype);
-  return std::all_of(bytes, bytes + size_of(site.dtype), [&](std::byte byte) { return byte == call.output_fill(); });
+      tensor.address() +
+      (tensor.layout().line_offset(element / width) + element % width) * size_of(site.dtype);
+  return std::all_of(bytes, bytes + size_of(site.dtype),
+                     [&](std::byte byte) { return byte == call.output_fill(); });
 }
 
 /// The neighbours of a wrong element, with a bar for each one's error.
@@ -44,10 +46,11 @@ Figure figure_of(const ResultComparison& comparison, const Call& call, int64_t w
   const auto [first, end] = window_around(wrong % width, figure_columns, width);
   Shape leading = index_at(site.shape, wrong);
   leading.pop_back();
-  Figure figure{.title = fmt::format("{}[{}{}{}:{}]", site.argument.name, fmt::join(leading, ", "),
-                                     leading.empty() ? "" : ", ", first, end),
-                .rows = {{"index"}, {"reference"}, {"tolerance"}, {"actual"}},
-                .legend = "Marked elements are outside their tolerance. A bar shows the size of an element's error."};
+  Figure figure{
+      .title = fmt::format("{}[{}{}{}:{}]", site.argument.name, fmt::join(leading, ", "),
+                           leading.empty() ? "" : ", ", first, end),
+      .rows = {{"index"}, {"reference"}, {"tolerance"}, {"actual"}},
+      .legend = "Marked elements are outside their tolerance. A bar shows the size of an element's error."};
   for (int64_t element = start + first; element < start + end; ++element) {
     const Mark mark = std::ranges::binary_search(comparison.suspects(), element) ? Mark::wrong : Mark::plain;
     const double expected = comparison.expected(element);
@@ -56,7 +59,8 @@ Figure figure_of(const ResultComparison& comparison, const Call& call, int64_t w
     figure.rows[1].cells.push_back({value_text(site.dtype, expected)});
     figure.rows[2].cells.push_back({fmt::format("{:.2g}", comparison.tolerance(element)), Mark::faint});
     const bool blank = is_unwritten(site, call, element);
-    figure.rows[3].cells.push_back({blank ? "unwritten" : value_text(site.dtype, comparison.actual(element)), mark});
+    figure.rows[3].cells.push_back(
+        {blank ? "unwritten" : value_text(site.dtype, comparison.actual(element)), mark});
     figure.bars.push_back(std::isfinite(error) && !blank ? error : 0);
   }
   return figure;
@@ -111,10 +115,11 @@ Failure explain_padding(const Site& site, const Call& call, int64_t element, dou
   const std::string expected = value_text(site.dtype, *site.argument.padding);
   const std::string found = is_unwritten(site, call, element) ? "unwritten" : value_text(site.dtype, actual);
   return claiming({Check::oracle, "padding-rows",
-                   fmt::format("{} is in a padding row and must be {}, but is {} ({})", name_at(site, element),
-                               expected, found, describe_case(site.expansion)),
+                   fmt::format("{} is in a padding row and must be {}, but is {} ({})",
+                               name_at(site, element), expected, found, describe_case(site.expansion)),
                    expected, found},
-                  call, Elements{site.argument.name, index_at(site.shape, element)}.are(*site.argument.padding));
+                  call,
+                  Elements{site.argument.name, index_at(site.shape, element)}.are(*site.argument.padding));
 }
 
 }  // namespace warpsift::schema

@@ -12,7 +12,8 @@ void note_case(const Expansion& expansion, Features& features) {
   for (std::size_t size = 0; size < schema.sizes.size(); ++size) {
     const int64_t value = expansion.sizes()[size];
     features.note_count(schema.size_names[size], value);
-    features.note("factors of 2 in " + schema.size_names[size], std::countr_zero(static_cast<uint64_t>(value | 64)));
+    features.note("factors of 2 in " + schema.size_names[size],
+                  std::countr_zero(static_cast<uint64_t>(value | 64)));
   }
   features.note("dtype", static_cast<int64_t>(recipe.dtype));
   if (schema.batch) features.note_count("real rows", expansion.real_sizes()[*schema.batch]);

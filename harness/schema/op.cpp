@@ -23,33 +23,51 @@ std::string type_of(const Argument& argument) {
   if (!argument.is_tensor()) return argument.holds == Holds::host_number ? "number" : "integer";
   std::vector<std::string_view> shape;
   for (const Expression& dimension : argument.shape) shape.emplace_back(dimension.text());
-  return fmt::format("{} [{}]", argument.dtype ? name_of(*argument.dtype) : argument.has_open_width() ? "index" : "dtype",
+  return fmt::format("{} [{}]",
+                     argument.dtype              ? name_of(*argument.dtype)
+                     : argument.has_open_width() ? "index"
+                                                 : "dtype",
                      fmt::join(shape, ", "));
 }
 
 std::vector<RuleSpec> rules_of(const Schema& schema) {
   std::vector<RuleSpec> rules;
   const auto add = [&](bool applies, RuleSpec rule) {
-    if (applies && std::ranges::count(rules, rule.name, &RuleSpec::name) == 0) rules.push_back(std::move(rule));
+    if (applies && std::ranges::count(rules, rule.name, &RuleSpec::name) == 0)
+      rules.push_back(std::move(rule));
   };
   const auto any = [&](const auto& holds) { return std::ranges::any_of(schema.arguments, holds); };
   add(any([](const Argument& each) { return each.is_result() && !each.exact; }),
-      RuleSpec{"working_dtype", {"float32", "input", "tf32"}, "tf32", "To what intermediate results may be rounded", true}
+      RuleSpec{"working_dtype",
+               {"float32", "input", "tf32"},
+               "tf32",
+               "To what intermediate results may be rounded",
+               true}
           .strongest_first());
-  add(schema.padded, RuleSpec{"padding", {"allowed", "never"}, "allowed", "Whether a batch may have padding rows", true}
-                         .strongest_first());
+  add(schema.padded,
+      RuleSpec{"padding", {"allowed", "never"}, "allowed", "Whether a batch may have padding rows", true}
+          .strongest_first());
   add(schema.padded || any([](const Argument& each) { return each.domain->has_unused_elements(); }),
-      RuleSpec{"padding_values", {"any", "finite", "zero"}, "any", "What padding rows and unused slots may hold", true}
+      RuleSpec{"padding_values",
+               {"any", "finite", "zero"},
+               "any",
+               "What padding rows and unused slots may hold",
+               true}
           .strongest_first());
   add(any([](const Argument& each) { return each.padding.has_value(); }),
-      RuleSpec{"padding_rows", {"filled", "unspecified"}, "filled", "Whether outputs get their padding value there", true}
+      RuleSpec{"padding_rows",
+               {"filled", "unspecified"},
+               "filled",
+               "Whether outputs get their padding value there",
+               true}
           .strongest_first());
   for (const Argument& argument : schema.arguments) {
     for (const RuleSpec& rule : argument.domain->rules()) add(argument.role != Role::output, rule);
   }
   for (const Rule& rule : schema.rules) {
-    rules.push_back(RuleSpec{rule.name, {rule.values.begin(), rule.values.end()}, rule.values[0], rule.meaning, true}
-                        .weakest(rule.values[0]));
+    rules.push_back(
+        RuleSpec{rule.name, {rule.values.begin(), rule.values.end()}, rule.values[0], rule.meaning, true}
+            .weakest(rule.values[0]));
   }
   return rules;
 }
@@ -65,18 +83,21 @@ void spell_out_groups(Contract& contract) {
 OpSpec spec_of(const std::shared_ptr<const Schema>& shared) {
   const Schema& schema = *shared;
   const auto any = [&](const auto& holds) { return std::ranges::any_of(schema.arguments, holds); };
-  OpSpec spec{.name = schema.name,
-              .summary = schema.summary,
-              .dtypes = {DType::float32},
-              .layouts = layouts_of(schema),
-              .sizes = {schema.size_names.begin(), schema.size_names.end()},
-              .height = schema.may_be_empty ? std::string_view(schema.size_names[*schema.batch]) : "",
-              .rules = rules_of(schema),
-              .unchecked = {{"batch_invariant", "no result has a row for each row of a batch", lacks_batch_results}},
-              .spell_out = spell_out_groups};
+  OpSpec spec{
+      .name = schema.name,
+      .summary = schema.summary,
+      .dtypes = {DType::float32},
+      .layouts = layouts_of(schema),
+      .sizes = {schema.size_names.begin(), schema.size_names.end()},
+      .height = schema.may_be_empty ? std::string_view(schema.size_names[*schema.batch]) : "",
+      .rules = rules_of(schema),
+      .unchecked = {{"batch_invariant", "no result has a row for each row of a batch", lacks_batch_results}},
+      .spell_out = spell_out_groups};
   for (const Argument& argument : schema.arguments) {
-    spec.arguments.push_back({argument.name, argument.role, argument.optional, type_of(argument), argument.meaning,
-                              argument.domain->name() == "count"});
+    spec.arguments.push_back({argument.name, argument.role, argument.optional, type_of(argument),
+                              argument.meaning, argument.domain->name() == "count"});
+    if (argument.domain->takes_limits() && !contains(spec.sizes, argument.name))
+      spec.sizes.emplace_back(argument.name);
   }
   if (any([](const Argument& each) { return each.holds == Holds::floats && !each.dtype; }))
     spec.dtypes = {DType::float32, DType::float16, DType::bfloat16};
@@ -87,7 +108,8 @@ OpSpec spec_of(const std::shared_ptr<const Schema>& shared) {
   defaults.layouts.assign(spec.layouts.begin(), spec.layouts.end());
   defaults.index_dtypes = {DType::int32, DType::int64};
   defaults.may_refuse = defaults.layouts;
-  if (any(std::mem_fn(&Argument::has_open_width))) defaults.may_refuse.insert(defaults.may_refuse.end(), {"int32", "int64"});
+  if (any(std::mem_fn(&Argument::has_open_width)))
+    defaults.may_refuse.insert(defaults.may_refuse.end(), {"int32", "int64"});
   if (schema.may_be_empty) defaults.may_refuse.emplace_back("empty_batch");
   return spec;
 }
@@ -113,12 +135,14 @@ struct Definition {
   static std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract) {
     const Expansion expansion(*contract.schema, recipe);
     const auto counts_on_host = [&](const Argument* each) { return contract.takes_scalar(each->name); };
-    if (!may_pad(expansion, contract) || std::ranges::any_of(expansion.arguments(), counts_on_host)) return std::nullopt;
+    if (!may_pad(expansion, contract) || std::ranges::any_of(expansion.arguments(), counts_on_host))
+      return std::nullopt;
     return expansion.sizes()[*contract.schema->batch];
   }
 
   static std::optional<Recipe> with_quiet_padding(Recipe recipe) {
-    return std::exchange(recipe.garbage, Garbage::zero) == Garbage::zero ? std::nullopt : std::optional(recipe);
+    return std::exchange(recipe.garbage, Garbage::zero) == Garbage::zero ? std::nullopt
+                                                                         : std::optional(recipe);
   }
 };
 
@@ -148,13 +172,15 @@ std::shared_ptr<const Op> defined_op(const Json& json, std::string_view source) 
   Contract contract = default_contract(general);
   const Json keys = Field::write([&](Field& field) { bind_contract(field, general, contract); });
   for (const schema::Rule& rule : general.defaults.schema->rules) {
-    if (keys.contains(rule.name)) throw InputError(fmt::format("{}: rules: the name {} is taken", source, rule.name));
+    if (keys.contains(rule.name))
+      throw InputError(fmt::format("{}: rules: the name {} is taken", source, rule.name));
   }
   return op;
 }
 
 Op built_in_op(const define::Op& definition) {
-  schema::Schema read = schema::read_schema(parse_json(definition.schema(), definition.name()), definition.name());
+  schema::Schema read =
+      schema::read_schema(parse_json(definition.schema(), definition.name()), definition.name());
   read.built_in = definition;
   return schema::op_of(std::move(read));
 }

@@ -43,7 +43,8 @@ class ReferenceArguments {
  public:
   /// Returns the storage, in which an int64 stands in the bits of a double.
   Values& add(std::string name, Role role, bool integers, Shape shape, Values values) {
-    Stored& stored = stored_.emplace_back(Stored{std::move(name), Layout::dense(DType::float64, std::move(shape)), std::move(values)});
+    Stored& stored = stored_.emplace_back(
+        Stored{std::move(name), Layout::dense(DType::float64, std::move(shape)), std::move(values)});
     for (double& value : stored.values) {
       if (integers && !is_unspecified(value)) value = std::bit_cast<double>(static_cast<int64_t>(value));
     }
@@ -52,9 +53,15 @@ class ReferenceArguments {
     layout.shape.reserve(1);
     layout.strides.reserve(1);
     const DLDataType dtype{static_cast<uint8_t>(integers ? kDLInt : kDLFloat), 64, 1};
-    arguments_.push_back({stored.name.c_str(), static_cast<int32_t>(role),
-                          {stored.values.data(), {kDLCPU, 0}, static_cast<int>(layout.shape.size()), dtype,
-                           layout.shape.data(), layout.strides.data(), 0}});
+    arguments_.push_back({stored.name.c_str(),
+                          static_cast<int32_t>(role),
+                          {stored.values.data(),
+                           {kDLCPU, 0},
+                           static_cast<int>(layout.shape.size()),
+                           dtype,
+                           layout.shape.data(),
+                           layout.strides.data(),
+                           0}});
     return stored.values;
   }
 
@@ -76,15 +83,18 @@ bool holds_integers(const Argument& argument) {
 }
 
 /// Adds the sizes, the contract's rules and the noise.
-void add_settings(const Expansion& expansion, const Contract& contract, int64_t run, ReferenceArguments& all) {
+void add_settings(const Expansion& expansion, const Contract& contract, int64_t run,
+                  ReferenceArguments& all) {
   const Schema& schema = expansion.schema();
   for (std::size_t size = 0; size < schema.sizes.size(); ++size) {
     if (schema.find(schema.size_names[size]) == nullptr)
-      all.add(schema.size_names[size], Role::input, true, {}, {static_cast<double>(expansion.real_sizes()[size])});
+      all.add(schema.size_names[size], Role::input, true, {},
+              {static_cast<double>(expansion.real_sizes()[size])});
   }
   for (const Rule& rule : schema.rules)
     all.add(rule.name + '=' + contract.rule_text(rule.name), Role::input, true, {}, {1});
-  const auto model = std::bit_cast<std::array<double, 7>>(noise_model(contract, expansion.recipe().dtype, run));
+  const auto model =
+      std::bit_cast<std::array<double, 7>>(noise_model(contract, expansion.recipe().dtype, run));
   all.add("warpsift.noise", Role::input, false, {std::ssize(model)}, {model.begin(), model.end()});
 }
 
@@ -94,9 +104,12 @@ bool is_unspecified(double value) { return std::bit_cast<int64_t>(value) == open
 
 std::string describe_case(const Expansion& expansion) {
   std::vector<std::string> parts;
-  for (std::size_t size = 0; size < expansion.sizes().size(); ++size)
+  for (std::size_t size = 0; size < expansion.sizes().size(); ++size) {
+    if (!expansion.uses(size)) continue;
     parts.push_back(fmt::format("{} = {}", expansion.schema().size_names[size], expansion.sizes()[size]));
-  if (expansion.has_padding()) parts[*expansion.schema().batch] += fmt::format(" with {} real", *expansion.recipe().real);
+    if (expansion.has_padding() && size == expansion.schema().batch)
+      parts.back() += fmt::format(" with {} real", *expansion.recipe().real);
+  }
   if (expansion.recipe().dtype != DType::float32) parts.emplace_back(name_of(expansion.recipe().dtype));
   return fmt::to_string(fmt::join(parts, ", "));
 }
@@ -131,12 +144,13 @@ std::optional<Results> Oracle::run(int64_t run, const Results* actual) {
   for (const Argument* argument : expansion.arguments()) {
     const int64_t count = argument->elements_at(expansion.real_sizes());
     const bool shown = argument->given && actual != nullptr;
-    Values values = shown                             ? actual->at(argument->index)
+    Values values = shown                            ? actual->at(argument->index)
                     : argument->role == Role::output ? Values(count, std::bit_cast<double>(open_bits))
                                                      : expansion.values(argument->index);
     values.resize(count);
-    Values& storage = all.add(argument->name, shown ? Role::in_out : argument->role, holds_integers(*argument),
-                              argument->shape_at(expansion.real_sizes()), std::move(values));
+    Values& storage =
+        all.add(argument->name, shown ? Role::in_out : argument->role, holds_integers(*argument),
+                argument->shape_at(expansion.real_sizes()), std::move(values));
     if (argument->is_result()) written[argument->index] = &storage;
     elements = std::max(elements, count);
   }
@@ -144,7 +158,8 @@ std::optional<Results> Oracle::run(int64_t run, const Results* actual) {
 
   const auto [status, message] = call_(all.all(), elements);
   if (status != WARPSIFT_OK && run > 0) return std::nullopt;
-  if (status == WARPSIFT_DECLINED) throw CaseEnded{{Outcome::declined, {}, "the reference declines: " + message}};
+  if (status == WARPSIFT_DECLINED)
+    throw CaseEnded{{Outcome::declined, {}, "the reference declines: " + message}};
   if (status == WARPSIFT_UNAVAILABLE) throw CaseEnded{{Outcome::not_runnable, {}, message}};
   if (run == 0) remark_ = status == WARPSIFT_OK ? message : "";
   const Schema& schema = expansion.schema();

@@ -13,7 +13,8 @@
 
 namespace warpsift::schema {
 
-/// The values of the outputs and of the tensors changed in place, by argument index. They cover the real rows.
+/// The values of the outputs and of the tensors changed in place, by argument index. They cover the real
+/// rows.
 using Results = std::map<std::size_t, Values>;
 
 /// Whether a reference has left this element open.
@@ -33,8 +34,8 @@ struct ReferenceStatus {
 /// Calls the verb "reference". `elements` is the size of the case's largest tensor.
 using CallReference = std::function<ReferenceStatus(std::span<const warpsift_argument>, int64_t elements)>;
 
-/// Runs the reference of an op on the real rows of its cases. It keeps its latest answer, because the controls
-/// of a check ask the same again.
+/// Runs the reference of an op on the real rows of its cases. It keeps its latest answer, because the
+/// controls of a check ask the same again.
 class Oracle {
  public:
   /// The contract must outlive it. `call` is not needed for an op that comes with warpsift.

@@ -27,7 +27,8 @@ void remove_layout(Recipe& recipe, const Schema& schema, std::string_view layout
     if (layout == "hnd") spacing.hnd = false;
     if (layout == "strided_output" && schema.find(name)->role == Role::output) spacing = {};
     if (layout != "unaligned") continue;
-    for (int64_t* amount : {&spacing.gap, &spacing.inner_gap, &spacing.offset}) *amount = (*amount + 15) / 16 * 16;
+    for (int64_t* amount : {&spacing.gap, &spacing.inner_gap, &spacing.offset})
+      *amount = (*amount + 15) / 16 * 16;
   }
 }
 
@@ -74,7 +75,8 @@ std::vector<Variation> without_refusable(const Recipe& recipe, const Contract& c
   const Schema& schema = *contract.schema;
   std::vector<Variation> all;
   Variation start{recipe, {}};
-  if (schema.batch && Expansion(schema, recipe).sizes()[*schema.batch] == 0 && contains(contract.may_refuse, "empty_batch")) {
+  if (schema.batch && Expansion(schema, recipe).sizes()[*schema.batch] == 0 &&
+      contains(contract.may_refuse, "empty_batch")) {
     // An empty batch has no values to keep, so the plainest case with the same arguments stands in for it.
     SeededChoices choices(0);
     Recipe& filled = start.first;
@@ -87,9 +89,11 @@ std::vector<Variation> without_refusable(const Recipe& recipe, const Contract& c
   all = with_fewer_layouts(start, contract);
   const Variation plainest = all.back();
   std::ranges::move(with_other_widths(start, contract), std::back_inserter(all));
-  if (plainest.second != start.second) std::ranges::move(with_other_widths(plainest, contract), std::back_inserter(all));
+  if (plainest.second != start.second)
+    std::ranges::move(with_other_widths(plainest, contract), std::back_inserter(all));
   std::erase_if(all, [&](const Variation& each) {
-    return each.second.empty() || outside_form(each.first, contract) || flaw_in_far(Expansion(schema, each.first));
+    return each.second.empty() || outside_form(each.first, contract) ||
+           flaw_in_far(Expansion(schema, each.first));
   });
   return all;
 }

@@ -1,0 +1,1 @@
+warpsift_add_tests(schema_tests warpsift_ops)
