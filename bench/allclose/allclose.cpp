@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "harness/schema/tolerances.hpp"
+#include "model/float8.hpp"
 
 namespace warpsift::schema {
 

@@ -47,7 +47,7 @@ void Recipe::fields(Field& field) {
   field.optional("far_dense", far_dense);
   field.optional("dtype", dtype, DType::float32);
   field.check(dtype <= DType::bfloat16, "dtype", "must be float32, float16 or bfloat16");
-  field.required("sizes", sizes);
+  field.optional("sizes", sizes);
   field.optional("real", real);
   field.optional("garbage", garbage);
   field.optional("arguments", arguments);

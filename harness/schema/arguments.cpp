@@ -1,6 +1,7 @@
 #include "harness/schema/arguments.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "generators/domains/layouts.hpp"
 
@@ -38,19 +39,22 @@ void shift_indices(const Site& site, Values& values) {
   for (double& value : values) value += value >= 0 ? shift : 0;
 }
 
+bool has_floats_to_read(const Argument& argument) {
+  return argument.role != Role::output && argument.holds == Holds::floats;
+}
+
 }  // namespace
 
-const Argument* main_input(const Schema& schema) {
-  const auto found = std::ranges::find_if(schema.arguments, [](const Argument& argument) {
-    return argument.role == Role::input && argument.holds == Holds::floats;
-  });
-  return found == schema.arguments.end() ? nullptr : &*found;
+bool has_main_input(const Schema& schema) {
+  const auto found = std::ranges::find_if(schema.arguments, has_floats_to_read);
+  return found != schema.arguments.end() && found->role == Role::input;
 }
 
 void expand(const Recipe& recipe, const Contract& contract, Call& call) {
   const Expansion expansion(*contract.schema, recipe);
   // Only the judge knows which elements the reference leaves open, and it checks all the others.
   constexpr Rows judged{0, 0};
+  bool has_seen_floats = false;
   for (const Argument* argument : expansion.arguments()) {
     const Site site = expansion.site(*argument);
     const std::string& name = argument->name;
@@ -61,8 +65,8 @@ void expand(const Recipe& recipe, const Contract& contract, Call& call) {
     } else if (argument->holds == Holds::host_integer || contract.takes_scalar(name)) {
       call.integer(name, static_cast<int64_t>(values[0]));
     } else {
-      const bool may_change =
-          argument->is_result() || (contract.in_place && argument == main_input(*contract.schema));
+      const bool is_main = has_floats_to_read(*argument) && !std::exchange(has_seen_floats, true);
+      const bool may_change = argument->is_result() || (contract.in_place && is_main);
       if (recipe.far > 0) shift_indices(site, values);
       store(values,
             may_change ? call.in_out(name, layout_of(site), judged) : call.input(name, layout_of(site)));

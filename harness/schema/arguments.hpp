@@ -14,7 +14,7 @@ Values values_in(const Tensor& tensor);
 /// The index of an element, given its place in row-major order.
 Shape index_at(const Shape& shape, int64_t place);
 
-/// The first input of floats, which a contract with `in_place` may overwrite. Null if there is none.
-const Argument* main_input(const Schema& schema);
+/// Whether the first tensor of floats is an input, which a contract with `in_place` may then overwrite.
+bool has_main_input(const Schema& schema);
 
 }  // namespace warpsift::schema

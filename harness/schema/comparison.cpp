@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "generators/domains/expansion.hpp"
 #include "harness/schema/oracle.hpp"

@@ -11,7 +11,7 @@
 namespace warpsift::schema {
 namespace {
 
-/// A kernel must not be blamed for a reference that draws random numbers or keeps state.
+/// A reference that draws random numbers or keeps state would earn any tolerance, or get a kernel blamed.
 void require_same_answer(Oracle& oracle, const Results& actual, const Results& expected) {
   const Results again = oracle.run(0, &actual).value();
   for (const auto& [index, values] : expected) {
@@ -69,11 +69,10 @@ Verdict judge(const Recipe& recipe, const Contract& contract, Oracle& oracle, Ca
   const bool differs = std::ranges::any_of(comparisons, &ResultComparison::has_suspects);
   if (differs && std::ranges::any_of(comparisons, &ResultComparison::overflows)) return Verdict::too_close();
   find_tolerances(oracle, actual, comparisons);
-  if (const auto wrong = std::ranges::find_if(comparisons, &ResultComparison::has_suspects);
-      wrong != comparisons.end()) {
-    if (!contract.schema->built_in) require_same_answer(oracle, actual, expected);
-    return Verdict::fail(explain(*wrong, call, remark));
-  }
+  const auto wrong = std::ranges::find_if(comparisons, &ResultComparison::has_suspects);
+  if (!contract.schema->built_in && differs && (oracle.is_on_probation() || wrong != comparisons.end()))
+    require_same_answer(oracle, actual, expected);
+  if (wrong != comparisons.end()) return Verdict::fail(explain(*wrong, call, remark));
   for (const ResultComparison& each : comparisons) {
     const Site& site = each.site();
     if (!site.argument.padding || contract.rule_text("padding_rows") != "filled") continue;

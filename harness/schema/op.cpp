@@ -101,10 +101,12 @@ OpSpec spec_of(const std::shared_ptr<const Schema>& shared) {
   }
   if (any([](const Argument& each) { return each.holds == Holds::floats && !each.dtype; }))
     spec.dtypes = {DType::float32, DType::float16, DType::bfloat16};
-  if (main_input(schema) == nullptr) spec.unchecked.push_back({"in_place", "it has no input of floats"});
+  if (!has_main_input(schema))
+    spec.unchecked.push_back({"in_place", "its first tensor of floats is no input"});
 
   Contract& defaults = spec.defaults;
   defaults.schema = shared;
+  if (!schema.one_of.empty()) defaults.arguments = {schema.one_of.front()};
   defaults.layouts.assign(spec.layouts.begin(), spec.layouts.end());
   defaults.index_dtypes = {DType::int32, DType::int64};
   defaults.may_refuse = defaults.layouts;

@@ -50,6 +50,9 @@ class Oracle {
   /// What the reference had to say of the latest results that it was shown.
   const std::string& remark() const { return remark_; }
 
+  /// True the first few times that it is asked.
+  bool is_on_probation() { return probation_left_-- > 0; }
+
   /// Runs the reference with the errors of run number `run`, or exactly for 0. It is shown the target's
   /// choices among `actual`. Gives nothing if it fails under those errors.
   std::optional<Results> run(int64_t run, const Results* actual);
@@ -61,6 +64,7 @@ class Oracle {
   std::optional<Expansion> expansion_;
   Results answer_;
   std::string remark_;
+  int64_t probation_left_ = 32;
 };
 
 /// Such as "tokens = 2, hidden = 8, bfloat16".

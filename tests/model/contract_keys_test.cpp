@@ -306,6 +306,8 @@ TEST_CASE("Every dtype and layout is drawn, and is outside a contract that lacks
         CHECK((names.size() == 1 || binds(key, names, name)));
       }
     }
+    const auto is_index = [](const ArgumentSpec& argument) { return argument.type.starts_with("index"); };
+    if (op.spec.defaults.schema && std::ranges::none_of(op.spec.arguments, is_index)) continue;
     const Json widths = Json::array({"int32", "int64"});
     check_or_refuse(wide_contracts(op).front(), "index_dtypes", widths,
                     [&](const Declared&) { return binds("index_dtypes", widths, "int64"); });
@@ -343,6 +345,9 @@ TEST_CASE("Every argument is passed as the contract says") {
 TEST_CASE("Every rule is read while cases are drawn and judged") {
   for (const Op& op : all_ops()) {
     for (const RuleSpec& rule : op.spec.rules) {
+      // Some schemas lack these, so their readers do not throw. tests/schema tests them.
+      if (op.spec.defaults.schema && (rule.name == "working_dtype" || rule.name == "padding_values"))
+        continue;
       std::vector<Declared> contracts = wide_contracts(op);
       // Some rules stand in for an argument that the wide contracts have.
       contracts.push_back({&op, default_contract(op.spec)});

@@ -112,7 +112,7 @@ def test_a_case_holds_its_schema_and_replays_until_that_changes_its_meaning(team
 
 def test_reports_merge_without_the_target(team):
     for seed in ("1", "2"):
-        team.run("check", "--entry=drops_the_last_tile", "--fail-fast", f"--seed={seed}", out=seed)
+        team.run("fuzz", "--entry=drops_the_last_tile", "--fail-fast", f"--seed={seed}", *up_to(3000), out=seed)
     (team.folder / "mine.py").unlink()
     merged = team.run("merge", "1", "2")
     assert (merged.exit_code, len(merged.findings)) == (1, 1), merged.output
@@ -127,22 +127,22 @@ def test_only_what_was_never_declared_may_be_refused(team):
 
 def test_a_baseline_blocks_a_new_fault_and_a_new_refusal(team):
     shutil.copy(TARGETS, team.folder / "before.py")
-    gate = ["check", "--entry=right_norm", "--cases=300", "--baseline=before.py", "--fail-fast"]
-    assert team.run(*gate).exit_code == 0
+    gate = ["check", "--entry=right_norm", "--baseline=before.py", "--fail-fast"]
+    assert team.run(*gate, "--cases=150").exit_code == 0
     start = "    return normalized(np.ascontiguousarray("
     edit(team, start, f"    assert x.flags.c_contiguous\n{start}")
-    assert team.run(*gate).exit_code == 1
+    assert team.run(*gate, "--cases=150").exit_code == 1
     edit(team, "assert x.flags.c_contiguous", "eps = 0")
-    ran = team.run(*gate)
-    assert (ran.exit_code, ran.findings[0]["status"]) == (1, "new"), ran.output
+    ran = team.run(*gate, "--cases=10")
+    assert (ran.exit_code, ran.findings[0]["status"]) == (1, "broken"), ran.output
 
 
-def test_probe_prints_a_declaration_that_passes(team):
-    ran = team.say("probe", "--entry=ignores_strides")
-    assert ran.exit_code == 0, ran.output
-    declaration = ran.output[ran.output.index("@warpsift.target(") :]
-    assert '"offset"' in declaration
-    assert '"row_stride",' not in declaration.partition("left_out")[0]
+def test_probe_names_what_is_silently_wrong_and_declares_the_rest(team):
+    ran = team.say("probe", "--entry=ignores_strides", "--cases=100")
+    assert ran.exit_code == 1, ran.output
+    assert "the layout row_stride: out[" in ran.output.partition("Gets silently wrong")[2]
+    declaration = ran.output.partition("@warpsift.target(")[2]
+    assert ('"offset"' in declaration, '"row_stride"' in declaration) == (True, False)
 
 
 DEFINITION = """

@@ -68,7 +68,8 @@ TEST_CASE("A contract bounds the sizes, the host integers and the layouts of a s
   for (const std::string key :
        {R"("limits": {"hidden": {"multiple_of": 8}})", R"("limits": {"rows": {"max": 3}})",
         R"("limits": {"window": {"values": [1]}})", R"("limits": {"elements": {"max": 16}})",
-        R"("contiguous": ["table"])", R"("layouts": [])", R"("padding": "never")"}) {
+        R"("contiguous": ["table"])", R"("layouts": [])", R"("padding": "never")",
+        R"("padding_values": "finite")"}) {
     INFO(key);
     const Defined narrow(gather_op(), key);
     int outside = 0;
@@ -102,7 +103,7 @@ TEST_CASE("A case shrinks to the few literal values that its failure needs") {
       });
     }
     const auto& least = std::any_cast<const schema::Recipe&>(best);
-    INFO(case_json(plain_case(gather.op, best))["recipe"].dump());
+    INFO(Field::write([&](Field& field) { gather.op.bind(field, best); }).dump());
     CHECK(least.sizes == std::map<std::string, int64_t>{{"tokens", 1}, {"rows", 2}, {"hidden", 2}});
     CHECK(least.arguments.at("ids").values == std::vector<double>{1});
     CHECK(least.arguments.at("table").values.at(3) == -1);

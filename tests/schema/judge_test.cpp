@@ -81,6 +81,20 @@ TEST_CASE("A quantised value may go either way only at a rounding edge") {
   CHECK(!passes("2.124", 1.125));
 }
 
+TEST_CASE("An intermediate result may be rounded to the case's dtype unless the contract promises float32") {
+  const auto reference = [](Reference& call) {
+    const define::Real x = call.reals("x")(0);
+    call.reals("out")(0) = x * x - 1;
+  };
+  const auto op = define::Op("test.square", reference).input("x", Floats({"1"})).output("out", Floats({"1"}));
+  const schema::Recipe recipe =
+      Defined::read(R"({"dtype": "bfloat16", "arguments": {"x": {"values": [1.0625]}}})");
+  // The square is 1.12890625, which bfloat16 rounds to 1.125.
+  CHECK(!Defined(op).run(recipe, answering(0.125)).failure);
+  CHECK(Defined(op, R"("working_dtype": "float32")").run(recipe, answering(0.125)).failure);
+  CHECK(!Defined(op, R"("working_dtype": "float32")").run(recipe, answering(0.12890625)).failure);
+}
+
 TEST_CASE("An exact tensor keeps the sign of a zero, in a far layout too") {
   const Defined keep(
       define::Op("test.keep", [](Reference&) {}).size(Size("n")).in_place("x", Floats({"n", "1"}).exact()));

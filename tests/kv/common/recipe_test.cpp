@@ -92,7 +92,7 @@ TEST_CASE("A write that uses what the contract lacks is outside it") {
   CHECK(why(R"("heads": 2)") == "heads = 2 is outside its limits");
   CHECK(why(R"("heads": 1, "key": {"offset": 1})") == "it has the layout unaligned");
   CHECK(why(R"("heads": 1, "padding": "sentinel")") == "it has the padding sentinel");
-  CHECK(why(R"("heads": 1, "position_dtype": "int64")") == "it has int64 indices");
+  CHECK(why(R"("heads": 1, "position_dtype": "int64")") == "it takes no int64 indices");
   CHECK(why(R"("heads": 1, "reserved": 0)") == "it has a reserved slot");
   CHECK(why(R"("heads": 1, "packing": "keys", "pack": 1)") == "its cache has the packing keys");
 }

@@ -144,7 +144,7 @@ def _entry(
         index_dtypes=["int32"],
         layouts=[*ROW_LAYOUTS, "inner_strides", "hnd", "strided_output"],
         limits={"tokens": {"min": 0}, "block_size": {"multiple_of": 16}, **limits},
-        recompiles_on=["kv_heads", "group", "head_size", "block_size"],
+        recompiles_on=["kv_heads", "group", "head_size", "block_size", "window"],
         **{"repeatable": True} | contract,
     )
 

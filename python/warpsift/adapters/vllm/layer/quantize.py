@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import warpsift
 from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import FLOATS
@@ -61,8 +60,6 @@ def _silu_packed(gate_up: Tensor, group_size: int, power_of_two: int, quantized:
     """Each int32 of the result holds the biased exponents of four scales."""
     from vllm.model_executor.layers.quantization.utils.fp8_utils import silu_mul_quant_fp8_packed_triton
 
-    if not power_of_two:
-        raise warpsift.Declined("its scales are always powers of two")
     packed = silu_mul_quant_fp8_packed_triton(gate_up, group_size, quantized)[1]
     group = torch.arange(quantized.shape[1] // group_size, dtype=torch.int32, device=packed.device)
     return ((packed[:, group // 4] >> group % 4 * 8 & 255) << 23).view(torch.float32)
@@ -120,7 +117,7 @@ def _triton_entries() -> Iterator[Entry]:
         left_out
         | dict.fromkeys(("float32", "float16"), "it rounds the activation to bfloat16 for any input"),
         dtypes=["bfloat16"],
-        limits={"tokens": {"min": 0}, **sizes},
+        limits={"tokens": {"min": 0}, "power_of_two": {"min": 1}, **sizes},
         recompiles_on=["groups"],
         **shared,
     )
