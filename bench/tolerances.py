@@ -47,7 +47,9 @@ def planted_faults() -> list[str]:
 
 def main() -> int:
     parser = parser_with_common_flags(__doc__, device="cuda")
-    parser.add_argument("target", nargs="*", help='a correct one, with any flags, as "vllm:layer --cases 500"')
+    parser.add_argument(
+        "target", nargs="*", help='a correct one, with any flags, as "vllm:layer --cases 500"'
+    )
     parser.add_argument("--cases", type=int, default=125_000, help="for each correct entry point")
     parser.add_argument("--fault-cases", type=int, default=2000)
     parser.add_argument("--max-elements", type=int, default=1 << 16)
@@ -71,7 +73,10 @@ def main() -> int:
         for target, pair in zip(correct + faulty, runs, strict=True):
             derived, fixed = (run.result() for run in pair)
             cells = [derived["cases"], derived["undecided"], derived["failed"], fixed["failed"]]
-            print(f"| `{Path(target[0]).name}` | " + " | ".join(f"{cell:,}" for cell in cells) + " |", flush=True)
+            print(
+                f"| `{Path(target[0]).name}` | " + " | ".join(f"{cell:,}" for cell in cells) + " |",
+                flush=True,
+            )
             for rule, counts in zip(RULES, (derived, fixed), strict=True):
                 if target in correct:
                     totals.update({f"{rule} cases": counts["cases"], f"{rule} alarms": counts["failed"]})

@@ -114,7 +114,7 @@ constexpr char contract[] = R"({
   "omissible": ["query_starts", "request_ids", "slots", "positions", "token_requests", "draft_slots",
                 "page_indptr", "page_ids", "last_page_lengths"],
   "layouts": ["row_stride", "offset", "unaligned", "strided_output", "far"],
-  "padding_rows": "filled", "capturable": true, "repeatable": true
+  "padding_rows": "filled", "capturable": true, "repeatable": true, "batch_invariant": true
 })";
 
 WARPSIFT_PLUGIN({"map_slots", "kv.slots", contract, map_slots})

@@ -28,9 +28,21 @@ Unit unit_of(const Expansion& expansion) {
   return {batch};
 }
 
+/// Whether a result numbers the rows or the requests of the batch, which are others for a row that is alone.
+bool holds_row_numbers(const Schema& schema, const Argument& result, const Unit& unit) {
+  const Expression* const range = result.domain->indexed_range();
+  const auto ties_it_to_rows = [&](const Argument& each) {
+    return each.otherwise_equal &&
+           (range->mentions(each.otherwise_equal->first) || range->mentions(each.otherwise_equal->second));
+  };
+  return range != nullptr &&
+         (range->mentions(unit.size) || std::ranges::any_of(schema.arguments, ties_it_to_rows));
+}
+
 /// The rows of a result that belong to one unit, as the first and the end. Other results have none.
 std::pair<int64_t, int64_t> rows_of_unit(const Expansion& expansion, const Argument& result, int64_t row) {
   const Unit unit = unit_of(expansion);
+  if (holds_row_numbers(expansion.schema(), result, unit)) return {};
   if (result.has_rows(unit.size)) return {row, row + 1};
   if (unit.offsets == nullptr || result.shape[0].text() != unit.offsets->domain->divided_range()->text())
     return {};

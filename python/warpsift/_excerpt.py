@@ -23,8 +23,12 @@ def extension(*sources, include=(), flags=(), architecture=None):
     text = "".join(Path(file).read_text() for file in files)
     settings = {"extra_include_paths": folders, "extra_cuda_cflags": list(flags)}
     if "TVM_FFI_DLL_EXPORT" in text:
+        import shutil
+
         import tvm_ffi.cpp
 
+        toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+        folders.append(str(toolkit / "include"))
         return tvm_ffi.cpp.load("repro", sources=files, **settings)
     import torch.utils.cpp_extension
 

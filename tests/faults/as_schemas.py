@@ -61,7 +61,9 @@ def scatter(key, value, slots, key_cache, value_cache):
     **CACHES,
 )
 def append(key, value, batch_indices, positions, page_ids, page_indptr, key_cache, value_cache, block_size):
-    slots = page_ids[page_indptr[batch_indices] + positions // block_size] * block_size + positions % block_size
+    slots = (
+        page_ids[page_indptr[batch_indices] + positions // block_size] * block_size + positions % block_size
+    )
     scatter(key, value, slots, key_cache, value_cache)
 
 

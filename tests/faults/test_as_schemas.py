@@ -15,7 +15,11 @@ HALVES = {"dtypes": ["float16", "bfloat16"], "limits": {"tokens": {"min": 1}}}
 KERNELS = {
     "combine": (
         "dispatcher.combine",
-        {"layouts": ["row_stride", "offset", "far"], "contiguous": ["real_tokens"], "working_dtype": "float32"},
+        {
+            "layouts": ["row_stride", "offset", "far"],
+            "contiguous": ["real_tokens"],
+            "working_dtype": "float32",
+        },
     ),
     "scatter": ("kv.write", {**HALVES, "index_dtypes": ["int64"], "layouts": ["hnd", "row_stride", "far"]}),
     "append": ("kv.write", {**HALVES, "layouts": ["row_stride", "offset"]}),

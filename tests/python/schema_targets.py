@@ -129,7 +129,13 @@ def is_largest(x, out):
     return np.take_along_axis(x, out[:, None], 1)[:, 0] == x.max(-1)
 
 
-@ws.op("my.argmax", arrays="numpy", x=ws.Floats(tokens, hidden), returns=ws.Integers(tokens), predicate=is_largest)
+@ws.op(
+    "my.argmax",
+    arrays="numpy",
+    x=ws.Floats(tokens, hidden),
+    returns=ws.Integers(tokens),
+    predicate=is_largest,
+)
 def argmax(x):
     return x.argmax(-1)
 

@@ -112,7 +112,9 @@ def test_a_case_holds_its_schema_and_replays_until_that_changes_its_meaning(team
 
 def test_reports_merge_without_the_target(team):
     for seed in ("1", "2"):
-        team.run("fuzz", "--entry=drops_the_last_tile", "--fail-fast", f"--seed={seed}", *up_to(3000), out=seed)
+        team.run(
+            "fuzz", "--entry=drops_the_last_tile", "--fail-fast", f"--seed={seed}", *up_to(3000), out=seed
+        )
     (team.folder / "mine.py").unlink()
     merged = team.run("merge", "1", "2")
     assert (merged.exit_code, len(merged.findings)) == (1, 1), merged.output

@@ -73,6 +73,25 @@ FAST_MATH_ERROR = 2.0**-21
 """The absolute error of a GPU's fast logarithm, sine and the like."""
 
 APPROXIMATED = frozenset(
-    ["log", "log2", "log10", "log1p", "expm1", "tanh", "erf", "erfc", "sin", "cos", "tan", "softplus", "logaddexp", "logsumexp", "logcumsumexp", "_log_softmax", "log_sigmoid_forward", "elu"]
+    [
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "expm1",
+        "tanh",
+        "erf",
+        "erfc",
+        "sin",
+        "cos",
+        "tan",
+        "softplus",
+        "logaddexp",
+        "logsumexp",
+        "logcumsumexp",
+        "_log_softmax",
+        "log_sigmoid_forward",
+        "elu",
+    ]
 )
 """The operations that have that error, by their names in torch and NumPy."""

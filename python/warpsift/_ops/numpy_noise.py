@@ -11,9 +11,40 @@ from warpsift._ops.noise import APPROXIMATED, FAST_MATH_ERROR, Noise
 
 # These ufuncs only compare or select values.
 _EXACT = frozenset(
-    ["absolute", "fabs", "negative", "positive", "sign", "copysign", "maximum", "minimum", "fmax", "fmin", "clip", "floor", "ceil", "rint", "trunc", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "isnan", "isinf", "isfinite", "signbit", "logical_not", "logical_and", "logical_or"]
+    [
+        "absolute",
+        "fabs",
+        "negative",
+        "positive",
+        "sign",
+        "copysign",
+        "maximum",
+        "minimum",
+        "fmax",
+        "fmin",
+        "clip",
+        "floor",
+        "ceil",
+        "rint",
+        "trunc",
+        "equal",
+        "not_equal",
+        "less",
+        "less_equal",
+        "greater",
+        "greater_equal",
+        "isnan",
+        "isinf",
+        "isfinite",
+        "signbit",
+        "logical_not",
+        "logical_and",
+        "logical_or",
+    ]
 )
-_PRODUCTS = frozenset(["matmul", "vecdot", "matvec", "vecmat", "dot", "vdot", "inner", "einsum", "tensordot", "convolve"])
+_PRODUCTS = frozenset(
+    ["matmul", "vecdot", "matvec", "vecmat", "dot", "vdot", "inner", "einsum", "tensordot", "convolve"]
+)
 
 
 def _is_float(value: Any) -> bool:

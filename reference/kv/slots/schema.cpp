@@ -81,7 +81,7 @@ define::Op kv_slots() {
       .output("slots", list({"tokens"}).dtype("int64").padding(-1),
               "block * block_size + offset of each new token")
       .output("positions", list({"tokens"}), "Each new token's position in its request")
-      .output("token_requests", list({"tokens"}), "Each new token's request")
+      .output("token_requests", list({"tokens"}).below("requests"), "Each new token's request")
       .output("draft_slots", list({"requests", "drafts"}).dtype("int64"),
               "The slots that follow a request's last, or -1 past the table")
       .output("page_indptr", list({"requests + 1"}), "Where each request's pages begin in page_ids")

@@ -70,7 +70,6 @@ def _entry(
         unavailable=unavailable,
         capturable=True,
         repeatable=True,
-        batch_invariant=True,
         left_out={
             "contiguous": "the kernel takes no stride for the table",
             "cos_sin": "the kernel takes a table of float32",
@@ -78,7 +77,8 @@ def _entry(
             "working_dtype": "the kernel multiplies in the query's dtype",
             **left_out,
         },
-        **{"dtypes": FLOATS, "index_dtypes": INDICES, "working_dtype": "input", **contract},
+        **{"dtypes": FLOATS, "index_dtypes": INDICES, "working_dtype": "input", "batch_invariant": True}
+        | contract,
     )
 
 
@@ -121,7 +121,9 @@ def _triton_entries() -> Iterator[Entry]:
             {
                 **dict.fromkeys(sizes, "each value costs a compilation"),
                 "inner_strides": "the kernel takes the heads of a token as one dense row",
+                "batch_invariant": "Triton compiles a batch of one apart, and may fuse other products there",
             },
+            batch_invariant=False,
             cases=300,
             layouts=["row_stride", "offset", "unaligned", "far"],
             contiguous=["cos_sin"],

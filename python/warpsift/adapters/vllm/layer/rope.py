@@ -85,6 +85,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             left_out={
                 "inner_strides": "the wrapper takes a token's heads as one row",
                 "working_dtype": "it multiplies in the table's dtype",
+                "batch_invariant": "Triton compiles a batch of one apart, and fuses other products there",
                 "mrope_interleaved": "the binding gives each axis one run of pairs",
             },
             cases=200,
@@ -94,7 +95,8 @@ def entries(library: Installation) -> Iterator[Entry]:
             limits={"tokens": {"min": 0}},
             recompiles_on=["kv_heads", "group", "rotary_size", "head_size"],
             working_dtype="input",
-            **PURE,
+            capturable=True,
+            repeatable=True,
         )
     if library.wants("cuda.rotary_embedding"):
         yield from _compiled_entries()
