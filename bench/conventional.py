@@ -119,7 +119,7 @@ def schemas(dtype: str) -> Recipes:
     heads = {**pages, "kv_heads": 2, "group": 4, "head_size": 64}
     tensors, table = "query key_cache value_cache", "seq_lens block_table"
     for window in (0, 32):
-        scalars = {"scale": {"values": [0.125]}, "window": {"values": [window]}}
+        scalars: dict[str, Any] = {"scale": {"values": [0.125]}, "window": {"values": [window]}}
         yield case("kv.attend", heads, tensors, f"query_starts {table}", "", **scalars)
         yield case("kv.attend", {**heads, "tokens": 4}, tensors, table, "", **scalars)
 

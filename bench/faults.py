@@ -1,4 +1,4 @@
-"""Shows which check catches each planted fault, and how fast. Exits 1 if the first engine misses a new one."""
+"""Shows which check catches each planted fault, and how fast. Exits 1 on a new miss by the first engine."""
 
 import argparse
 import json

@@ -85,8 +85,8 @@ def main() -> int:
     print()
     for rule in RULES:
         print(
-            f"The rule {rule} raised {totals[f'{rule} alarms']:,} false alarms in {totals[f'{rule} cases']:,} "
-            f"cases, and caught {totals[f'{rule} faults']} of {len(faulty)} faults."
+            f"{rule}: {totals[f'{rule} alarms']:,} false alarms in {totals[f'{rule} cases']:,} "
+            f"cases, and {totals[f'{rule} faults']} of {len(faulty)} faults caught."
         )
     return 1 if totals["derived alarms"] else 0
 

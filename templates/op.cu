@@ -42,16 +42,19 @@ __global__ void rms_norm_kernel(const float* x, int64_t x_stride, const float* w
   for (int64_t i = threadIdx.x; i < hidden; i += 32) squares += row[i] * row[i];
   for (int lanes = 16; lanes > 0; lanes /= 2) squares += __shfl_xor_sync(~0U, squares, lanes);
   const float scale = rsqrtf(squares / static_cast<float>(hidden) + eps);
-  for (int64_t i = threadIdx.x; i < hidden; i += 32) out[blockIdx.x * out_stride + i] = row[i] * scale * weight[i];
+  for (int64_t i = threadIdx.x; i < hidden; i += 32)
+    out[blockIdx.x * out_stride + i] = row[i] * scale * weight[i];
 }
 
 void launch(const warpsift::plugin::Call& call) {
   const auto x = call["x"];
   const auto out = call["out"];
   if (x.size(0) == 0) return;
-  rms_norm_kernel<<<x.size(0), 32, 0, call.stream()>>>(x.data<float>(), x.stride(0), call["weight"].data<float>(),
-                                                       call["eps"].scalar<float>(), out.data<float>(), out.stride(0), x.size(1));
+  rms_norm_kernel<<<x.size(0), 32, 0, call.stream()>>>(
+      x.data<float>(), x.stride(0), call["weight"].data<float>(), call["eps"].scalar<float>(),
+      out.data<float>(), out.stride(0), x.size(1));
   warpsift::plugin::require(cudaGetLastError());
 }
 
-WARPSIFT_PLUGIN({"mine", rms_norm(), R"({"capturable": true, "repeatable": true, "batch_invariant": true})", launch})
+WARPSIFT_PLUGIN({"mine", rms_norm(), R"({"capturable": true, "repeatable": true, "batch_invariant": true})",
+                 launch})

@@ -75,7 +75,8 @@ std::vector<Contract> lenient_contracts(const Op& op, const Contract& declared) 
   const OpSpec& spec = op.spec;
   Contract plainest = declared;
   plainest.capturable = plainest.repeatable = plainest.batch_invariant = false;
-  plainest.in_place = op.run == nullptr;
+  plainest.in_place =
+      std::ranges::none_of(spec.unchecked, [](const auto& each) { return each.key == "in_place"; });
   if (plainest.workspace == Workspace::garbage) plainest.workspace = Workspace::zeroed;
   exclude_empty_batch(spec, plainest);
 

@@ -10,8 +10,7 @@ namespace warpsift::dispatcher {
 
 Layout expert_output_layout(const Batch& batch, const Contract& contract) {
   const Placement placement = batch.layout.input;
-  if (!has_dense_input(contract))
-    return placement.matrix(batch.dtype, batch.capacity(), batch.hidden);
+  if (!has_dense_input(contract)) return placement.matrix(batch.dtype, batch.capacity(), batch.hidden);
   // Strided rows are a slice of a tensor that has a slot more as well, so no one stride describes them.
   const int64_t stride = batch.hidden + placement.row_gap;
   const int64_t slots = batch.top_k + (placement.row_gap > 0 ? 1 : 0);

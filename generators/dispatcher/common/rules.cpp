@@ -78,9 +78,17 @@ std::optional<std::string> why_outside(const Batch& batch, const Contract& contr
   const Placements& layout = batch.layout;
   const CallForm form{.dtype = free.rows ? std::optional(batch.dtype) : std::nullopt,
                       .index_dtypes = {batch.index_dtype},
-                      .sizes = {{"tokens", batch.tokens}, {"hidden", batch.hidden}, {"top_k", batch.top_k}, {"ep_size", batch.ep_size}, {batch.alignment_name(), batch.alignment}, {"local_experts", batch.local_experts}, {"elements", largest_tensor(batch, contract)}},
+                      .sizes = {{"tokens", batch.tokens},
+                                {"hidden", batch.hidden},
+                                {"top_k", batch.top_k},
+                                {"ep_size", batch.ep_size},
+                                {batch.alignment_name(), batch.alignment},
+                                {"local_experts", batch.local_experts},
+                                {"elements", largest_tensor(batch, contract)}},
                       .placements = {layout.input, layout.output, layout.ids, layout.weights},
-                      .arguments = {{"real_tokens", batch.real_tokens.has_value()}, {"expert_map", batch.expert_map != ExpertMap::linear}, {"scale", batch.scale != 1}}};
+                      .arguments = {{"real_tokens", batch.real_tokens.has_value()},
+                                    {"expert_map", batch.expert_map != ExpertMap::linear},
+                                    {"scale", batch.scale != 1}}};
   if (auto reason = outside(form, contract)) return reason;
   if ((batch.sp_rank > 0 || batch.real_tokens > batch.tokens) && !free.sequence_parallel) {
     return "it takes no sp_rank";

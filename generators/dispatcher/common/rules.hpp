@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "generators/sizes.hpp"
 #include "generators/dispatcher/common/recipe.hpp"
+#include "generators/sizes.hpp"
 #include "model/contract.hpp"
 
 namespace warpsift::dispatcher {
@@ -107,7 +107,8 @@ bool gathers_by_position(const Contract& contract);
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract);
 
 /// Runs every pass once: features off, sizes down, then explicit ids and values, made plain one by one.
-void shrink_batch(Batch start, const Contract& contract, const std::function<bool(const Batch&)>& still_fails);
+void shrink_batch(Batch start, const Contract& contract,
+                  const std::function<bool(const Batch&)>& still_fails);
 
 /// Draws a batch inside the scope's contract.
 Batch draw_batch(Verb verb, Choices& choices, const Scope& scope);

@@ -93,7 +93,10 @@ void drop_features(Search& search, const Contract& contract) {
     b.ep_rank = 0;
   });
   search.attempt(make_distinct);
-  shrink_fields(search, contract, {.kept = {"tokens", "hidden", "top_k", "local_experts", "ep_size", "sp_rank", "far", "routing/ids", "rows/values", "weights/values"}, .words = {"stale"}});
+  shrink_fields(search, contract,
+                {.kept = {"tokens", "hidden", "top_k", "local_experts", "ep_size", "sp_rank", "far",
+                          "routing/ids", "rows/values", "weights/values"},
+                 .words = {"stale"}});
   // This keeps a failure that depends on the bytes in a row.
   search.attempt([&](Batch& b) {
     const DType plain = plainest_dtype(contract.dtypes);
@@ -169,7 +172,8 @@ void shrink_batch(Batch start, const Contract& contract,
   // Lowering ids makes them equal, which must not give the case a trait that it lacked.
   bool repeats = start.has_repeats();
   Search search(std::move(start), [&](const Batch& b) {
-    if (b == search.best() || (!empty && b.tokens == 0) || (!repeats && b.has_repeats()) || !still_fails(b)) return false;
+    if (b == search.best() || (!empty && b.tokens == 0) || (!repeats && b.has_repeats()) || !still_fails(b))
+      return false;
     repeats = b.has_repeats();
     return true;
   });

@@ -74,7 +74,22 @@ Traits batch_traits(const Batch& batch, const Contract& contract) {
   const auto any = [&](int64_t Placement::*amount) {
     return std::ranges::any_of(each_placement, [&](auto which) { return batch.layout.*which.*amount > 0; });
   };
-  return traits_where({{"empty", batch.tokens == 0}, {"padded", batch.real_rows() < batch.tokens}, {"sequence_parallel", batch.sp_rank > 0 || batch.real_tokens > batch.tokens}, {blind ? "unrouted" : "expert_parallel", batch.ep_size > 1}, {"expert_map", batch.expert_map != ExpertMap::linear}, {blind ? "unrouted" : "sentinel", batch.has_sentinels()}, {"repeated_expert", batch.has_repeats()}, {"scaled", batch.scale != 1}, {"aligned", batch.alignment > 1}, {"far", batch.far > 0}, {name_of(batch.dtype), batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes)}, {name_of(batch.index_dtype), batch.index_dtype != plainest_dtype(contract.index_dtypes)}, {"strided", any(&Placement::row_gap)}, {"offset", any(&Placement::offset)}});
+  return traits_where(
+      {{"empty", batch.tokens == 0},
+       {"padded", batch.real_rows() < batch.tokens},
+       {"sequence_parallel", batch.sp_rank > 0 || batch.real_tokens > batch.tokens},
+       {blind ? "unrouted" : "expert_parallel", batch.ep_size > 1},
+       {"expert_map", batch.expert_map != ExpertMap::linear},
+       {blind ? "unrouted" : "sentinel", batch.has_sentinels()},
+       {"repeated_expert", batch.has_repeats()},
+       {"scaled", batch.scale != 1},
+       {"aligned", batch.alignment > 1},
+       {"far", batch.far > 0},
+       {name_of(batch.dtype),
+        batch.dtype != DType::float32 && batch.dtype != plainest_dtype(contract.dtypes)},
+       {name_of(batch.index_dtype), batch.index_dtype != plainest_dtype(contract.index_dtypes)},
+       {"strided", any(&Placement::row_gap)},
+       {"offset", any(&Placement::offset)}});
 }
 
 }  // namespace warpsift::dispatcher

@@ -45,9 +45,18 @@ std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& con
       std::max({r.tokens * r.experts, r.tokens * r.slots(), contract.takes("bias") ? r.experts : 0});
   CallForm form{.dtype = r.dtype,
                 .index_dtypes = {r.index_dtype},
-                .sizes = {{"tokens", r.tokens}, {"experts", r.experts}, {"top_k", r.top_k}, {"groups", r.groups}, {"elements", elements}},
+                .sizes = {{"tokens", r.tokens},
+                          {"experts", r.experts},
+                          {"top_k", r.top_k},
+                          {"groups", r.groups},
+                          {"elements", elements}},
                 .placements = {r.layout},
-                .arguments = {{"real_tokens", r.real_tokens.has_value()}, {"bias", r.bias.has_value()}, {"groups", r.groups > 1}, {"scale", r.scale != 1}, {"shared_experts", r.shared_experts > 0}, {"shared_scale", r.shared_scale != 1}}};
+                .arguments = {{"real_tokens", r.real_tokens.has_value()},
+                              {"bias", r.bias.has_value()},
+                              {"groups", r.groups > 1},
+                              {"scale", r.scale != 1},
+                              {"shared_experts", r.shared_experts > 0},
+                              {"shared_scale", r.shared_scale != 1}}};
   if (contract.takes("shared_experts")) form.sizes.emplace_back("shared_experts", r.shared_experts);
   if (auto reason = outside(form, contract)) return reason;
   if (!contract.takes("sigmoid") && r.scoring != contract.rule<Scoring>("scoring")) {
@@ -70,7 +79,20 @@ std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& con
 }
 
 Traits route_traits(const RouteRecipe& r, const Contract& contract) {
-  return traits_where({{"empty", r.tokens == 0}, {"padded", r.real_rows() < r.tokens}, {"sigmoid", r.scoring == Scoring::sigmoid && contract.takes("sigmoid")}, {"renormalized", r.renormalize && contract.takes("renormalize")}, {"bias", r.bias.has_value()}, {"groups", r.groups > 1}, {"scaled", r.scale != 1}, {"shared_experts", r.shared_experts > 0}, {"shared_scale", r.shared_scale != 1}, {"non_finite", non_finite_in(r.logits) != NonFiniteLogits::never}, {name_of(r.dtype), r.dtype != plainest_dtype(contract.dtypes)}, {name_of(r.index_dtype), r.index_dtype != plainest_dtype(contract.index_dtypes)}, {"strided", r.layout.row_gap > 0}, {"offset", r.layout.offset > 0}});
+  return traits_where({{"empty", r.tokens == 0},
+                       {"padded", r.real_rows() < r.tokens},
+                       {"sigmoid", r.scoring == Scoring::sigmoid && contract.takes("sigmoid")},
+                       {"renormalized", r.renormalize && contract.takes("renormalize")},
+                       {"bias", r.bias.has_value()},
+                       {"groups", r.groups > 1},
+                       {"scaled", r.scale != 1},
+                       {"shared_experts", r.shared_experts > 0},
+                       {"shared_scale", r.shared_scale != 1},
+                       {"non_finite", non_finite_in(r.logits) != NonFiniteLogits::never},
+                       {name_of(r.dtype), r.dtype != plainest_dtype(contract.dtypes)},
+                       {name_of(r.index_dtype), r.index_dtype != plainest_dtype(contract.index_dtypes)},
+                       {"strided", r.layout.row_gap > 0},
+                       {"offset", r.layout.offset > 0}});
 }
 
 }  // namespace warpsift::dispatcher

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "generators/sizes.hpp"
-#include "generators/shrinking.hpp"
 #include "generators/dispatcher/route/recipe.hpp"
+#include "generators/shrinking.hpp"
+#include "generators/sizes.hpp"
 #include "model/contract.hpp"
 #include "model/verdict.hpp"
 

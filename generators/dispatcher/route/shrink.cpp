@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "generators/shrink_fields.hpp"
 #include "generators/dispatcher/route/rules.hpp"
+#include "generators/shrink_fields.hpp"
 
 namespace warpsift::dispatcher {
 namespace {

@@ -74,7 +74,8 @@ void shrink_numbers(Search& search) {
   // The last number stays, since an empty list means the pattern again.
   search.drop(std::ssize(search.best().storage.numbers),
               [](WriteRecipe& recipe, int64_t first, int64_t count) {
-if (count < std::ssize(recipe.storage.numbers)) erase_run(recipe.storage.numbers, first, count);
+                if (count < std::ssize(recipe.storage.numbers))
+                  erase_run(recipe.storage.numbers, first, count);
               });
 }
 

@@ -130,7 +130,8 @@ void shrink_identities(Shrinking<PrefixRecipe>& search) {
   for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
     search.drop(std::ssize(search.best().requests[i].images),
                 [&](PrefixRecipe& recipe, int64_t first, int64_t count) {
-erase_run(recipe.requests[i].images, first, count); });
+                  erase_run(recipe.requests[i].images, first, count);
+                });
   }
   search.attempt(renumber_labels);
 }

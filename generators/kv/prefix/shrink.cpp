@@ -1,9 +1,9 @@
 // Shrinks cases of kv.prefix.
 #include <algorithm>
 
-#include "generators/shrink_fields.hpp"
 #include "generators/kv/prefix/identities.hpp"
 #include "generators/kv/prefix/recipe.hpp"
+#include "generators/shrink_fields.hpp"
 
 namespace warpsift::kv {
 namespace {
@@ -133,14 +133,18 @@ void shrink_with_pool(PrefixSearch& search) {
 void shrink_prefix(PrefixSearch& search, const Contract& contract) {
   search.attempt([](PrefixRecipe& recipe) { recipe.blocks.reset(); });
   search.drop(std::ssize(search.best().requests), erase_requests);
-  search.drop(std::ssize(search.best().history), [](PrefixRecipe& recipe, int64_t first, int64_t count) { erase_run(recipe.history, first, count); });
+  search.drop(std::ssize(search.best().history), [](PrefixRecipe& recipe, int64_t first, int64_t count) {
+    erase_run(recipe.history, first, count);
+  });
   shrink_identities(search);
   make_texts_equal(search);
   split_batches(search);
   merge_chunks(search);
   shrink_sizes(search);
   // A label means something only beside the others.
-  shrink_fields(search, contract, {.kept = {"block_size", "dtype", "finish", "lora", "lora_name", "salt", "id", "add", "branch"}});
+  shrink_fields(
+      search, contract,
+      {.kept = {"block_size", "dtype", "finish", "lora", "lora_name", "salt", "id", "add", "branch"}});
   shrink_with_pool(search);
   search.attempt([&](PrefixRecipe& recipe) { recipe.dtype = contract.dtypes.front(); });
 }

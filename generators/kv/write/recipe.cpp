@@ -150,9 +150,17 @@ std::optional<std::string> outside_write(const WriteRecipe& recipe, const Contra
   }
   // To a target that counts its addresses, a short list is a batch of that size.
   const bool short_list = recipe.padding == Padding::short_addresses;
-  const CallForm form{.dtype = storage.dtype,
-                      .index_dtypes = {recipe.index_dtype, recipe.position_dtype, recipe.page_dtype, recipe.indptr_dtype},
-                      .sizes = {storage.is_mla() ? std::pair{"rope_size", storage.rope_size} : std::pair{"heads", storage.heads}, {"tokens", recipe.tokens()}, {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()}, {"head_size", storage.head_size}, {"block_size", storage.block_size}, {"blocks", storage.blocks + recipe.blocks_before()}, {"elements", largest_tensor(recipe, contract)}}};
+  const CallForm form{
+      .dtype = storage.dtype,
+      .index_dtypes = {recipe.index_dtype, recipe.position_dtype, recipe.page_dtype, recipe.indptr_dtype},
+      .sizes = {
+          storage.is_mla() ? std::pair{"rope_size", storage.rope_size} : std::pair{"heads", storage.heads},
+          {"tokens", recipe.tokens()},
+          {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()},
+          {"head_size", storage.head_size},
+          {"block_size", storage.block_size},
+          {"blocks", storage.blocks + recipe.blocks_before()},
+          {"elements", largest_tensor(recipe, contract)}}};
   return warpsift::outside(form, contract);
 }
 

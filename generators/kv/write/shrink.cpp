@@ -1,10 +1,10 @@
 // Shrinks cases of kv.write.
 #include <algorithm>
 
-#include "generators/shrink_fields.hpp"
 #include "generators/far.hpp"
 #include "generators/kv/common/numbers.hpp"
 #include "generators/kv/write/recipe.hpp"
+#include "generators/shrink_fields.hpp"
 
 namespace warpsift::kv {
 namespace {
@@ -55,7 +55,10 @@ void simplify_kinds(Search& search, const Contract& contract) {
       mend(recipe);
     });
   }
-  FieldHints hints{.kept = {"dtype", "index_dtype", "position_dtype", "page_dtype", "indptr_dtype", "cache_dtype", "scales", "value_scales", "numbers", "blocks", "block_size", "heads", "head_size", "rope_size", "pack", "cache", "key", "value", "far", "requests"},
+  FieldHints hints{.kept = {"dtype",       "index_dtype", "position_dtype", "page_dtype", "indptr_dtype",
+                            "cache_dtype", "scales",      "value_scales",   "numbers",    "blocks",
+                            "block_size",  "heads",       "head_size",      "rope_size",  "pack",
+                            "cache",       "key",         "value",          "far",        "requests"},
                    .words = {"descending", "stale", "noise"}};
   // A row of NaN still has one when it is short, which a row of any bits may not.
   if (search.best().padding == Padding::reserved_slot) hints.words.emplace_back("nan");

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <limits>
 
-#include "generators/sampler/common/rows.hpp"
 #include "generators/far.hpp"
 #include "generators/sampler/common/dense_far.hpp"
+#include "generators/sampler/common/rows.hpp"
 
 namespace warpsift::sampler {
 namespace {
@@ -20,7 +20,10 @@ Reason outside_shape(const Recipe& recipe, const Domain& domain) {
   const int64_t elements = std::max(recipe.height, recipe.outputs()) * recipe.vocab;
   const CallForm form{.dtype = recipe.dtype,
                       .index_dtypes = {recipe.top_k_dtype, recipe.indices_dtype, recipe.tokens_dtype},
-                      .sizes = {{"rows", recipe.height}, {"vocab", recipe.vocab}, {"elements", elements}, {"draws", recipe.outputs()}},
+                      .sizes = {{"rows", recipe.height},
+                                {"vocab", recipe.vocab},
+                                {"elements", elements},
+                                {"draws", recipe.outputs()}},
                       .placements = {recipe.input_placement},
                       .arguments = {{"indices", !recipe.draws.empty()}}};
   if (auto reason = outside_rows(form, contract)) return reason;

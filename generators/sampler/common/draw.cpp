@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "generators/sampler/common/rows.hpp"
 #include "generators/far.hpp"
 #include "generators/sampler/common/dense_far.hpp"
 #include "generators/sampler/common/draw_settings.hpp"
 #include "generators/sampler/common/draw_values.hpp"
+#include "generators/sampler/common/rows.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift::sampler {

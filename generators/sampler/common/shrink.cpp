@@ -1,6 +1,6 @@
 
-#include "generators/sampler/common/draw_follow_ups.hpp"
 #include "generators/far.hpp"
+#include "generators/sampler/common/draw_follow_ups.hpp"
 #include "generators/sampler/common/shrink_passes.hpp"
 
 namespace warpsift::sampler {
@@ -10,8 +10,11 @@ using Search = Shrinking<Recipe>;
 
 void shrink_plumbing(Search& search, const Contract& contract) {
   for (const auto far : {&Recipe::far, &Recipe::far_output, &Recipe::far_dense}) shrink_far(search, far);
-  // This also asks for log-probs. They show the whole distribution, so a failure no longer needs a lucky draw.
-  shrink_fields(search, contract, {.kept = {"input", "vocab", "rows", "height", "draws", "far", "far_output", "far_dense", "seed", "trials"}});
+  // This also asks for log-probs. They show the whole distribution, so a failure no longer needs a lucky
+  // draw.
+  shrink_fields(search, contract,
+                {.kept = {"input", "vocab", "rows", "height", "draws", "far", "far_output", "far_dense",
+                          "seed", "trials"}});
 }
 
 void set_height(Recipe& recipe, int64_t height) {
@@ -117,7 +120,8 @@ void shrink_settings(Search& search, const Contract& contract) {
   Recipe::each_settings(search.best(),
                         [&](const Settings& settings) { uniform = uniform && settings == first; });
   if (uniform) {
-    shrink_one_setting(search, contract, first, [](Recipe& recipe, auto edit) { Recipe::each_settings(recipe, edit); });
+    shrink_one_setting(search, contract, first,
+                       [](Recipe& recipe, auto edit) { Recipe::each_settings(recipe, edit); });
     if (search.best().rows.size() == 1 && search.best().draws.empty()) return;
   }
   for (std::size_t i = 0; i < search.best().rows.size(); ++i) {
@@ -138,9 +142,13 @@ void shrink_settings(Search& search, const Contract& contract) {
 void shrink_recipe(Shrinking<Recipe>& shrinking, const Contract& contract) {
   shrinking.attempt([](Recipe& recipe) { recipe.alone = false; });
   shrink_trials(shrinking);
-  shrinking.attempt([](Recipe& recipe) { Recipe::each_settings(recipe, [](Settings& settings) { settings.uniform.reset(); }); });
+  shrinking.attempt([](Recipe& recipe) {
+    Recipe::each_settings(recipe, [](Settings& settings) { settings.uniform.reset(); });
+  });
   const bool seeded = contract.takes("seed") || contract.takes("seeds") || contract.takes("uniforms");
-  const auto by_luck = [&](const Recipe& recipe) { return seeded && !contract.passes("log_probs", recipe.log_probs); };
+  const auto by_luck = [&](const Recipe& recipe) {
+    return seeded && !contract.passes("log_probs", recipe.log_probs);
+  };
   shrink_seeded(shrinking, contract, by_luck, [&](Search& search) {
     shrink_plumbing(search, contract);
     shrink_batch(search);

@@ -125,7 +125,8 @@ void simplify_long_row(Search& search, std::size_t index) {
   };
   search.drop(std::ssize(search.best().rows[index].patches),
               [=](Recipe& recipe, int64_t first, int64_t count) {
-erase_run(recipe.rows[index].patches, first, count); });
+                erase_run(recipe.rows[index].patches, first, count);
+              });
   edit([](Row& row) { row.variation = 0; });
   const Row start = search.best().rows[index];
   const bool probs = search.best().input == Input::probs;

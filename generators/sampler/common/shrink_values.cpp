@@ -98,7 +98,8 @@ void simplify_listed_row(Shrinking<Recipe>& search, std::size_t index) {
 
   for (int64_t token = 0; token < search.best().vocab; ++token) {
     const std::vector<float> start = values();
-    for (const double number : plainer_numbers(start[token], {0, 1, 2, 3, -1, -2, 10, -10, 100, -100, -1e4})) {
+    for (const double number :
+         plainer_numbers(start[token], {0, 1, 2, 3, -1, -2, 10, -10, 100, -100, -1e4})) {
       const auto plain = static_cast<float>(number);
       const bool new_tie = plain != start[token] && contains(start, plain);
       if (new_tie || rounded_to(search.best().dtype, plain) != plain) continue;

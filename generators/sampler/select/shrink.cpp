@@ -72,7 +72,8 @@ void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract)
   });
   shrink_far(search, &Selection::far);
   shrink_far(search, &Selection::far_dense);
-  search.lower(search.best().rows_per_request, 1, [](Selection& recipe, int64_t count) { recipe.rows_per_request = count; });
+  search.lower(search.best().rows_per_request, 1,
+               [](Selection& recipe, int64_t count) { recipe.rows_per_request = count; });
   shrink_height(search, &Selection::rows, &Selection::row_at);
   shrink_fields(search, contract, {.kept = {"vocab", "height", "rows", "tail", "far", "far_dense"}});
   if (search.best().rows.empty()) {
@@ -81,8 +82,10 @@ void shrink_selection(Shrinking<Selection>& shrinking, const Contract& contract)
   }
   shrink_lengths(search);
   for (std::size_t i = 0; i < search.best().rows.size(); ++i) {
-    search.lower(search.best().rows[i].start, 0, [=](Selection& recipe, int64_t start) { recipe.rows[i].start = start; });
-    search.lower(search.best().rows[i].length.value_or(0), 0, [=](Selection& recipe, int64_t length) { recipe.rows[i].length = length; });
+    search.lower(search.best().rows[i].start, 0,
+                 [=](Selection& recipe, int64_t start) { recipe.rows[i].start = start; });
+    search.lower(search.best().rows[i].length.value_or(0), 0,
+                 [=](Selection& recipe, int64_t length) { recipe.rows[i].length = length; });
   }
   shrink_scores(search, contract);
 }

@@ -64,7 +64,7 @@ class Quantized(Floats):
 
 
 class Integers(Domain):
-    """A tensor of integers from `low` to `high`, in int32 and int64, or in `dtype`. An output needs no bounds."""
+    """Integers from `low` to `high`, in int32 and int64, or in `dtype`. An output needs no bounds."""
 
     def __init__(
         self, *shape: Dimension, low: int | None = None, high: int | None = None, **keys: Any
@@ -94,14 +94,14 @@ class Indices(Integers):
 
 
 class BitMask(Domain):
-    """A bit for each element of `shape`, packed into int32 words along the last dimension, lowest bit first."""
+    """A bit for each element of `shape`, in int32 words along the last dimension, lowest bit first."""
 
     def __init__(self, *shape: Dimension, **keys: Any) -> None:
         super().__init__("bit_mask", shape=shape, **keys)
 
 
 class Offsets(Domain):
-    """An indptr of `segments` + 1 elements, which rises from 0 to `total`. Without `empty`, it rises strictly."""
+    """An indptr of `segments` + 1 elements from 0 to `total`. Without `empty`, it rises strictly."""
 
     def __init__(self, segments: Dimension, *, total: Dimension, empty: bool = True, **keys: Any) -> None:
         super().__init__("offsets", shape=(segments,), total=total, empty=empty, **keys)
@@ -149,7 +149,12 @@ class PageTable(Domain):
         **keys: Any,
     ) -> None:
         among = "all" if distinct is True else distinct
-        table = {"below": below, "lengths": lengths, "page_size": page_size, "distinct": among}
+        table: dict[str, Any] = {
+            "below": below,
+            "lengths": lengths,
+            "page_size": page_size,
+            "distinct": among,
+        }
         super().__init__("page_table", shape=(requests, width), **table, **keys)
 
 
@@ -170,7 +175,7 @@ class Number(Domain):
 
 
 class Integer(Domain):
-    """A host integer from `low` to `high`. For one that is a dimension of a tensor, pass its `Size` instead."""
+    """A host integer from `low` to `high`. For a dimension of a tensor, pass its `Size` instead."""
 
     def __init__(self, low: int, high: Dimension, **keys: Any) -> None:
         super().__init__("integer", low=low, high=high, **keys)

@@ -139,9 +139,7 @@ class Reference:
         if math.prod(wide.shape) == math.prod(view.shape) == 1:
             wide = wide.reshape(view.shape)
         if tuple(wide.shape) != tuple(view.shape):
-            raise BadTarget(
-                f"it returned {name} with the shape {list(wide.shape)}, and the schema says {list(view.shape)}"
-            )
+            raise BadTarget(f"it returned {name} with the shape {list(wide.shape)}, not {list(view.shape)}")
         if view.dtype != xp.float64 and not bool(((wide == xp.floor(wide)) & xp.isfinite(wide)).all()):
             raise BadTarget(f"it returned fractions in {name}, and the schema says integers")
         return xp.asarray(wide, dtype=view.dtype)
@@ -171,9 +169,8 @@ class Reference:
             # A wrong choice, such as an index out of range, may break the predicate.
             verdict = f"the predicate raised {error!r}"
         if verdict is not True and (own := self._ask_predicate({**views, **results})) is not True:
-            raise BadTarget(
-                f"its predicate rejects the reference's own answer{f': {own}' if isinstance(own, str) else ''}"
-            )
+            reason = f": {own}" if isinstance(own, str) else ""
+            raise BadTarget(f"its predicate rejects the reference's own answer{reason}")
         for name in shown:
             if verdict is True:
                 del results[name]

@@ -22,8 +22,8 @@ void add_permute_inputs(const Batch& batch, const Contract& contract, Call& call
         call.input("hidden", batch.layout.input.matrix(batch.dtype, batch.tokens, batch.hidden)));
   }
   if (contract.takes("weights")) {
-    expansion.fill_weights(call.input(
-        "weights", batch.layout.weights.matrix(DType::float32, batch.tokens, batch.top_k)));
+    expansion.fill_weights(
+        call.input("weights", batch.layout.weights.matrix(DType::float32, batch.tokens, batch.top_k)));
   }
 }
 
@@ -41,8 +41,7 @@ void add_outputs(const Batch& batch, const Contract& contract, Call& call) {
   add("row_experts", Layout::dense(DType::int32, {batch.capacity()}), judged);
   add("positions", Layout::dense(DType::int32, {batch.tokens, MapFormat(contract).position_columns(batch)}),
       judged);
-  add("permuted_hidden", batch.layout.output.matrix(batch.dtype, batch.capacity(), batch.hidden),
-      judged);
+  add("permuted_hidden", batch.layout.output.matrix(batch.dtype, batch.capacity(), batch.hidden), judged);
   add("permuted_weights", Layout::dense(DType::float32, {batch.capacity()}), judged);
 }
 

@@ -21,8 +21,7 @@ void require_whole_groups(const Contract& contract) {
 
 void add_tensors(const RouteRecipe& r, const Contract& contract, Call& call) {
   std::vector<float> row(r.experts);
-  const Tensor logits =
-      call.main_input("logits", r.layout.matrix(r.dtype, r.tokens, r.experts), contract);
+  const Tensor logits = call.main_input("logits", r.layout.matrix(r.dtype, r.tokens, r.experts), contract);
   for (int64_t token = 0; token < r.tokens; ++token) {
     r.logits.fill(token, row);
     if (token >= r.real_rows()) spoil_values(r.padding, row);

@@ -83,18 +83,19 @@ Traits traits_of(const Recipe& recipe, const Contract& contract) {
   const bool int64 = contains(
       std::array{recipe.top_k_dtype, recipe.indices_dtype, recipe.tokens_dtype, recipe.request_ids.dtype},
       DType::int64);
-Traits traits = traits_where({{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
-        {"int64", int64},
-        {"strided", recipe.input_placement != Placement{} || recipe.output_placement != Placement{}},
-        {"far", recipe.far > 0 || recipe.far_output > 0 || recipe.far_dense > 0},
-        {"empty", recipe.height == 0},
-        {"padded", recipe.real_outputs() < recipe.outputs()},
-        {"indices", !recipe.draws.empty()},
-        {"request_ids", !recipe.request_ids.is_identity()},
-        {"temperature", uses.temperature},
-        {"top_k", uses.top_k},
-        {"top_p", uses.top_p},
-        {"min_p", uses.min_p}});
+  Traits traits = traits_where(
+      {{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+       {"int64", int64},
+       {"strided", recipe.input_placement != Placement{} || recipe.output_placement != Placement{}},
+       {"far", recipe.far > 0 || recipe.far_output > 0 || recipe.far_dense > 0},
+       {"empty", recipe.height == 0},
+       {"padded", recipe.real_outputs() < recipe.outputs()},
+       {"indices", !recipe.draws.empty()},
+       {"request_ids", !recipe.request_ids.is_identity()},
+       {"temperature", uses.temperature},
+       {"top_k", uses.top_k},
+       {"top_p", uses.top_p},
+       {"min_p", uses.min_p}});
   // In a batch that could not be cut down to one row, the values are seldom what matters.
   if (recipe.real_outputs() == 1) add_row_traits(recipe, rules_of(contract, recipe), 0, traits);
   return traits;

@@ -135,16 +135,17 @@ struct Select {
   }
 
   static Traits traits(const Selection& recipe, const Contract& contract) {
-return traits_where({{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
-          {"int64", recipe.lengths_dtype == DType::int64 || recipe.indices_dtype == DType::int64},
-          {"strided", recipe.placement != Placement{}},
-          {"far", recipe.far > 0 || recipe.far_dense > 0},
-          {"starts", recipe.shifted()},
-          {"max_length", recipe.max_length.has_value()},
-          {"rows_per_request", recipe.rows_per_request > 1},
-          {"empty", recipe.height == 0},
-          {"ragged", recipe.shortest() < recipe.vocab},
-          {"short", recipe.shortest() < recipe.top_k}});
+    return traits_where(
+        {{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+         {"int64", recipe.lengths_dtype == DType::int64 || recipe.indices_dtype == DType::int64},
+         {"strided", recipe.placement != Placement{}},
+         {"far", recipe.far > 0 || recipe.far_dense > 0},
+         {"starts", recipe.shifted()},
+         {"max_length", recipe.max_length.has_value()},
+         {"rows_per_request", recipe.rows_per_request > 1},
+         {"empty", recipe.height == 0},
+         {"ragged", recipe.shortest() < recipe.vocab},
+         {"short", recipe.shortest() < recipe.top_k}});
   }
 
   /// There are no padding rows: a row of length 0 serves, and the oracle sees any leak from past a length.

@@ -151,17 +151,18 @@ struct Verify {
   }
 
   static Traits traits(const Speculation& recipe, const Contract& contract) {
-return traits_where({{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
-          {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64 ||
-                        recipe.request_ids.dtype == DType::int64},
-          {"request_ids", !recipe.request_ids.is_identity()},
-          {"padded", recipe.real_height() < recipe.height},
-          {"own_drafts", recipe.own_drafts},
-          {"strided", recipe.target_placement != Placement{} || recipe.draft_placement != Placement{}},
-          {"empty", recipe.height == 0},
-          {"greedy", recipe.has_greedy()},
-          {"early_stop", recipe.stops_early()},
-          {"no_distribution", !has_distributions(recipe)}});
+    return traits_where(
+        {{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+         {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64 ||
+                       recipe.request_ids.dtype == DType::int64},
+         {"request_ids", !recipe.request_ids.is_identity()},
+         {"padded", recipe.real_height() < recipe.height},
+         {"own_drafts", recipe.own_drafts},
+         {"strided", recipe.target_placement != Placement{} || recipe.draft_placement != Placement{}},
+         {"empty", recipe.height == 0},
+         {"greedy", recipe.has_greedy()},
+         {"early_stop", recipe.stops_early()},
+         {"no_distribution", !has_distributions(recipe)}});
   }
 
   static std::optional<int64_t> padded_height(const Speculation& recipe, const Contract& contract) {

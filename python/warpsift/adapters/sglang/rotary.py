@@ -63,6 +63,8 @@ def _entry(
     left_out: dict[str, str],
     **contract: Any,
 ) -> Entry:
+    usual = {"dtypes": FLOATS, "index_dtypes": INDICES, "working_dtype": "input", "batch_invariant": True}
+    contract = usual | contract
     return Entry(
         "layer.rope",
         function,
@@ -77,8 +79,7 @@ def _entry(
             "working_dtype": "the kernel multiplies in the query's dtype",
             **left_out,
         },
-        **{"dtypes": FLOATS, "index_dtypes": INDICES, "working_dtype": "input", "batch_invariant": True}
-        | contract,
+        **contract,
     )
 
 

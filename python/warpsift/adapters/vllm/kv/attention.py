@@ -133,6 +133,7 @@ def _entry(
         "capturable": "the binding reads the longest query back, which the engine has on the host",
         "kv_cache_dtype": "kv.attend cannot describe a quantized cache",
     }
+    contract.setdefault("repeatable", True)
     return Entry(
         "kv.attend",
         kernel,
@@ -145,7 +146,7 @@ def _entry(
         layouts=[*ROW_LAYOUTS, "inner_strides", "hnd", "strided_output"],
         limits={"tokens": {"min": 0}, "block_size": {"multiple_of": 16}, **limits},
         recompiles_on=["kv_heads", "group", "head_size", "block_size", "window"],
-        **{"repeatable": True} | contract,
+        **contract,
     )
 
 

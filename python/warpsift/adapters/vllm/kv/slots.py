@@ -112,5 +112,6 @@ def entries(library: Installation) -> Iterator[Entry]:
             index_dtypes=INDICES,
             layouts=ROW_LAYOUTS,
             limits={"tokens": {"min": 0}},
-            **PURE | {"batch_invariant": False},
+            capturable=True,
+            repeatable=True,
         )

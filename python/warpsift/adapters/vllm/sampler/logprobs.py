@@ -11,7 +11,7 @@ from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import missing
-from warpsift.adapters.vllm.common import OWN_OUTPUTS, PURE, ROW_LAYOUTS
+from warpsift.adapters.vllm.common import OWN_OUTPUTS, ROW_LAYOUTS
 
 
 def _scores(logits: Tensor, tokens: Tensor, top_n: int) -> Any:
@@ -58,5 +58,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             working_dtype="float32",
             rank_ties="worst",
             ranks_by="logits",
-            **PURE | {"batch_invariant": "top_ids" not in returns},
+            capturable=True,
+            repeatable=True,
+            batch_invariant="top_ids" not in returns,
         )
