@@ -59,7 +59,7 @@ def test_a_wrong_declaration_says_what_is_wrong(kernel, keywords, message):
 
 
 def test_the_decorator_needs_its_parentheses():
-    with pytest.raises(warpsift.BadTarget, match="needs the name of an op"):
+    with pytest.raises(warpsift.BadTarget, match="needs an op or its name"):
         warpsift.target(mask)
 
 

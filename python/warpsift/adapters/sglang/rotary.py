@@ -63,8 +63,8 @@ def _entry(
     left_out: dict[str, str],
     **contract: Any,
 ) -> Entry:
-    usual = {"dtypes": FLOATS, "index_dtypes": INDICES, "working_dtype": "input", "batch_invariant": True}
-    contract = usual | contract
+    usual: dict[str, Any] = {"dtypes": FLOATS, "index_dtypes": INDICES, "working_dtype": "input"}
+    contract = {**usual, "batch_invariant": True, **contract}
     return Entry(
         "layer.rope",
         function,
