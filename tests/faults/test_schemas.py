@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from team import ROOT, WARPSIFT
+from test_repro import compiled
 
 CASES = {
     each["fault"]: each
@@ -33,3 +34,12 @@ def test_a_small_case_fails_with_the_patch_and_passes_without(team, fault):
 
     right = team.run("replay", "case.json", f"--target={control_of(fault)}")
     assert (right.exit_code, right.report["cases"]) == (0, 1)
+
+
+@pytest.mark.parametrize("fault", ["zero-group-scale", "value-padding-nan", "fused-row-offset", "tied-rank"])
+def test_the_repro_fails_with_the_patch_and_passes_without(team, fault):
+    (team.folder / "case.json").write_text(json.dumps(CASES[fault]["case"]))
+    exported = team.say("repro", "case.json", f"--target=fault:{fault}")
+    assert exported.exit_code == 0, exported.output
+    run = compiled(team.folder / exported.output.splitlines()[-1])
+    assert (run(WARPSIFT.parents[1] / f"lib/warpsift/faults/{fault}.so"), run(control_of(fault))) == (1, 0)

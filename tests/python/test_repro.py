@@ -38,6 +38,13 @@ def test_a_plugins_finding_is_a_cpp_file(team, bug):
     assert run(team.folder / "kernel.so") == 0
 
 
+@pytest.mark.parametrize(("bug", "check"), [("reads-padding", "padding"), ("freezes-count", "graph")])
+def test_a_finding_that_needs_padding_or_a_graph_is_a_cpp_file_too(team, bug, check):
+    run = compiled(exported(team, f"--target={team.plugin(bug)}"))
+    assert team.report("warpsift-out")["findings"][0]["check"] == check
+    assert (run(team.folder / f"{bug}.so"), run(team.folder / "kernel.so")) == (1, 0)
+
+
 @pytest.mark.parametrize("fault", ["greedy-tie", "inherited-block-rewrite"])
 def test_a_headline_faults_repro_passes_on_the_bundled_kernels(team, fault):
     run = compiled(exported(team, f"--target=fault:{fault}"))
