@@ -97,7 +97,8 @@ class JsonShrinker {
     const Json value = best_[place];
     if (value.is_number_integer() && (place.back() == "seed" || value > largest_count)) {
       // No seed is nearer to another than to the rest, so only the plainest are tried.
-      for (int seed = 1; seed < 4 && seed < value && !set(place, seed); ++seed) {
+      for (int seed = 1; seed < 4 && seed < value; ++seed) {
+        if (set(place, seed)) return;
       }
     } else if (value.is_number_integer()) {
       const auto start = value.get<int64_t>();
@@ -107,11 +108,13 @@ class JsonShrinker {
       });
       number.lower(std::abs(start), 0, [](int64_t& magnitude, int64_t to) { magnitude = to; });
     } else if (value.is_number_float()) {
-      std::ranges::any_of(plainer_numbers(value, {1, 2, 0.5}),
-                          [&](double plain) { return set(place, plain); });
+      for (const double plain : plainer_numbers(value, {1, 2, 0.5})) {
+        if (set(place, plain)) return;
+      }
     } else if (value.is_string()) {
-      std::any_of(words_.begin(), std::ranges::find(words_, value.get<std::string>()),
-                  [&](std::string_view word) { return set(place, word); });
+      for (const std::string_view word : words_) {
+        if (word == value.get<std::string>() || set(place, word)) return;
+      }
     }
   }
 

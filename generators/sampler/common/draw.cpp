@@ -143,9 +143,7 @@ int64_t draw_offset(Choices& choices, const Contract& contract) {
 
 Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
   const Domain domain(scope.contract, verb);
-  Recipe recipe{
-      .verb = verb, .input = domain.input, .dtype = plainest(scope.contract.dtypes, DType::float32)};
-  if (choices.one_in(2)) recipe.dtype = choices.pick(scope.contract.dtypes);
+  Recipe recipe{.verb = verb, .input = domain.input, .dtype = draw_value_dtype(choices, scope.contract)};
   recipe.vocab = draw_vocab(choices, scope, domain);
   draw_batch(choices, scope, domain, recipe);
 

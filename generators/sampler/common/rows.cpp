@@ -41,7 +41,7 @@ void check_plain_row(const Field& field, std::string_view key, const Row& row, i
 }
 
 DType draw_value_dtype(Choices& choices, const Contract& contract) {
-  return choices.one_in(2) ? choices.pick(contract.dtypes) : plainest(contract.dtypes, DType::float32);
+  return choices.one_in(2) ? choices.pick(contract.dtypes) : plainest_dtype(contract.dtypes);
 }
 
 DType draw_integer_dtype(Choices& choices, const Contract& contract) {

@@ -84,7 +84,7 @@ Traits traits_of(const Recipe& recipe, const Contract& contract) {
       std::array{recipe.top_k_dtype, recipe.indices_dtype, recipe.tokens_dtype, recipe.request_ids.dtype},
       DType::int64);
   Traits traits = traits_where(
-      {{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+      {{name_of(recipe.dtype), recipe.dtype != plainest_dtype(contract.dtypes)},
        {"int64", int64},
        {"strided", recipe.input_placement != Placement{} || recipe.output_placement != Placement{}},
        {"far", recipe.far > 0 || recipe.far_output > 0 || recipe.far_dense > 0},

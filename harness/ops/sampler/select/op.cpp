@@ -136,7 +136,7 @@ struct Select {
 
   static Traits traits(const Selection& recipe, const Contract& contract) {
     return traits_where(
-        {{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+        {{name_of(recipe.dtype), recipe.dtype != plainest_dtype(contract.dtypes)},
          {"int64", recipe.lengths_dtype == DType::int64 || recipe.indices_dtype == DType::int64},
          {"strided", recipe.placement != Placement{}},
          {"far", recipe.far > 0 || recipe.far_dense > 0},

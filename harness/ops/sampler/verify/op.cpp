@@ -152,7 +152,7 @@ struct Verify {
 
   static Traits traits(const Speculation& recipe, const Contract& contract) {
     return traits_where(
-        {{name_of(recipe.dtype), recipe.dtype != plainest(contract.dtypes, DType::float32)},
+        {{name_of(recipe.dtype), recipe.dtype != plainest_dtype(contract.dtypes)},
          {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64 ||
                        recipe.request_ids.dtype == DType::int64},
          {"request_ids", !recipe.request_ids.is_identity()},
