@@ -71,11 +71,34 @@ Request Server::ask(Reply reply) {
 }
 
 Reply Server::run(const Origin& origin, std::span<uint8_t> counters) {
+  drain();
+  Started started{origin, counters};
+  return run(started);
+}
+
+void Server::start(Origin origin, std::span<uint8_t> counters, Done done) {
+  started_.push_back({std::move(origin), counters, std::move(done)});
+  if (emulated_ || started_.size() > 1) end_oldest();
+}
+
+void Server::drain() {
+  while (!started_.empty()) end_oldest();
+}
+
+void Server::end_oldest() {
+  const auto start = std::chrono::steady_clock::now();
+  Started oldest = std::move(started_.front());
+  started_.pop_front();
+  Reply reply = run(oldest);
+  oldest.done(std::move(reply), std::chrono::steady_clock::now() - start);
+}
+
+Reply Server::run(Started& started) {
+  const Origin& origin = started.origin;
   page_.note(origin);
-  Features features = observer_.begin_case(origin.entry, counters);
-  const std::optional<Case> drawn = std::exchange(drawn_, std::nullopt);
-  Reply reply =
-      drawn ? run(origin.entry, *drawn, features, 1) : run(origin.entry, case_at(plan_, origin), features, 1);
+  Features features = observer_.begin_case(origin.entry, started.counters);
+  if (!started.value) started.value = case_at(plan_, origin);
+  Reply reply = run(origin.entry, *started.value, features, 1);
   observer_.end_case(features);
   if (reply.verdict->failure) page_.note_failure();
   reply.index = origin.index;
@@ -83,7 +106,8 @@ Reply Server::run(const Origin& origin, std::span<uint8_t> counters) {
 }
 
 void Server::draw_upcoming() {
-  if (upcoming_ && !drawn_) drawn_ = case_at(plan_, *upcoming_);
+  if (started_.empty() || started_.front().value) return;
+  started_.front().value = case_at(plan_, started_.front().origin);
 }
 
 Reply Server::run(std::size_t entry, const Case& value, Features& features, double patience,
@@ -143,18 +167,17 @@ void Server::run_batch(const Request& request) {
   if (emulated_) observer_.watch_launches();
   const auto entry = static_cast<std::size_t>(request.entry);
   const int64_t end = request.first + request.count;
-  int64_t index = request.first;
-  for (; index < end && !page_.stop; ++index) {
-    upcoming_ = index + 1 < end ? std::optional(Origin{entry, index + 1}) : std::nullopt;
-    const Reply reply = run({entry, index});
+  const auto report = [this](const Reply& reply, std::chrono::nanoseconds) {
     if (reply.verdict->failure || reply.hopeless) {
       ask(reply);
     } else if (reply.verdict->outcome != Outcome::passed || reply.verdict->is_worth_telling()) {
       tell(reply);
     }
-  }
-  upcoming_.reset();
-  drawn_.reset();
+  };
+  int64_t index = request.first;
+  for (; index < end && !page_.stop; ++index) start({entry, index}, {}, report);
+  if (page_.stop) index -= std::ssize(std::exchange(started_, {}));
+  drain();
   tell({.news = News::done, .index = index});
 }
 

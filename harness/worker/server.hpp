@@ -2,6 +2,8 @@
 
 #include <warpsift/target.h>
 
+#include <chrono>
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -35,12 +37,32 @@ class Server {
 
   /// Notes a generated case and runs it. Its features go to `counters`, if there are any.
   Reply run(const Origin& origin, std::span<uint8_t> counters = {});
+
+  /// Hears how a started case ended, and how much of the worker's time it took. While it is called, the
+  /// status page names that case, and no later case has touched the counters. It may `tell` and `ask`, but
+  /// must not start or run a case.
+  using Done = std::function<void(Reply, std::chrono::nanoseconds spent)>;
+  /// Like `run`, but on a GPU the case may end in a later call of `start`, `run` or `drain`, so that the host
+  /// can prepare one case while the GPU works on another. Cases end in the order in which they were started.
+  void start(Origin origin, std::span<uint8_t> counters, Done done);
+  /// Ends every case that was started.
+  void drain();
+
   /// Sends a reply with what has been reached, and ends the process if it says that the device is spent.
   void tell(Reply reply);
   /// Sends a reply and waits for the supervisor's answer.
   Request ask(Reply reply);
 
  private:
+  struct Started {
+    Origin origin;
+    std::span<uint8_t> counters;
+    Done done;
+    std::optional<Case> value;  ///< It is drawn early if a wait for the device leaves time for that.
+  };
+
+  Reply run(Started& started);
+  void end_oldest();
   Request next_request();
   Reply run(std::size_t entry, const Case& value, Features& features, double patience,
             const std::string& record = "");
@@ -60,8 +82,7 @@ class Server {
   bool emulated_ = false;
   Plan plan_;
   Call call_;
-  std::optional<Origin> upcoming_;  // The next case of the batch,
-  std::optional<Case> drawn_;       // once a wait for the device has been used to draw it.
+  std::deque<Started> started_;
   std::map<std::size_t, std::unique_ptr<TargetLauncher>> launchers_;  // By entry, made on first use.
 };
 
