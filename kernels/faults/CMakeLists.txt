@@ -3,14 +3,15 @@ add_custom_target(faults)
 set(fault_list ${CMAKE_CURRENT_BINARY_DIR}/faults.tsv)
 file(WRITE ${fault_list} "")
 
-# warpsift_add_fault(ID [ON_DEMAND] [FIDELITY faithful|transposed] [ENTRY function] SOURCES file...) builds
-# `--target fault:ID`: a plugin with one entry point. ON_DEMAND leaves it to the target `faults`.
+# warpsift_add_fault(ID [ON_DEMAND] [HARD] [FIDELITY faithful|scaled|transposed] [ENTRY function] SOURCES file...) builds
+# `--target fault:ID`: a plugin with one entry point. ON_DEMAND leaves it to the target `faults`. HARD says that a short
+# search may miss it. faults.tsv gets a line of its id, its fidelity, "hard" or "ordinary", and its unpatched twin.
 #
 # ENTRY names the function, in warpsift::kernels, that returns it; a source with its own WARPSIFT_PLUGIN needs none.
 # SOURCES are the files that it needs, from the project's root. ID.patch, if there is one, is applied to copies of the
 # files that it names; a replacement file is simply listed in SOURCES.
 function(warpsift_add_fault id)
-  cmake_parse_arguments(PARSE_ARGV 1 fault ON_DEMAND "ENTRY;FIDELITY" SOURCES)
+  cmake_parse_arguments(PARSE_ARGV 1 fault "ON_DEMAND;HARD" "ENTRY;FIDELITY" SOURCES)
   set(copy ${CMAKE_CURRENT_BINARY_DIR}/${id})
   set(patch ${CMAKE_CURRENT_SOURCE_DIR}/${id}.patch)
 
@@ -38,7 +39,11 @@ function(warpsift_add_fault id)
     cmake_path(GET fault_SOURCES STEM LAST_ONLY stem)
     string(MAKE_C_IDENTIFIER control_${stem} control)
   endif()
-  if(patched MATCHES "^(kernels/faults|templates)/" AND NOT TARGET ${control})
+  set(twin lib/warpsift/builtin.so)
+  if(patched MATCHES "^(kernels/faults|templates)/")
+    set(twin kernels/faults/${control}.so)
+  endif()
+  if(twin MATCHES "^kernels/" AND NOT TARGET ${control})
     # A kernel that is not a bundled one is built unpatched too, to show that it has no other bug.
     warpsift_add_plugin(${control} COMPILE_ONCE ${entry_source} ${originals})
     set_target_properties(${control} PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -55,7 +60,11 @@ function(warpsift_add_fault id)
   if(NOT fault_FIDELITY)
     set(fault_FIDELITY faithful)
   endif()
-  file(APPEND ${fault_list} "${id}\t${fault_FIDELITY}\n")
+  set(difficulty ordinary)
+  if(fault_HARD)
+    set(difficulty hard)
+  endif()
+  file(APPEND ${fault_list} "${id}\t${fault_FIDELITY}\t${difficulty}\t${twin}\n")
 endfunction()
 
 file(GLOB families CONFIGURE_DEPENDS *.cmake)

@@ -1,0 +1,26 @@
+"""A saved case shows each hard fault, and the kernel passes that case without the patch."""
+
+import json
+from pathlib import Path
+
+import pytest
+from team import WARPSIFT
+
+BUILD = WARPSIFT.parents[1]
+CASES = {
+    each["fault"]: each
+    for each in map(json.loads, Path(__file__).with_name("hard.jsonl").read_text().splitlines())
+}
+LISTING = [line.split("\t") for line in (BUILD / "kernels/faults/faults.tsv").read_text().splitlines()]
+TWINS = {fault: BUILD / twin for fault, _, difficulty, twin in LISTING if difficulty == "hard"}
+
+
+@pytest.mark.parametrize("fault", TWINS)
+def test_a_saved_case_fails_with_the_patch_and_passes_without(team, fault):
+    (team.folder / "case.json").write_text(json.dumps(CASES[fault]["case"]))
+    wrong = team.run("replay", "case.json", f"--target=fault:{fault}")
+    assert len(wrong.findings) == 1, wrong.output
+    assert wrong.findings[0]["check"] in CASES[fault]["checks"]
+
+    right = team.run("replay", "case.json", f"--target={TWINS[fault]}")
+    assert (right.exit_code, right.report["cases"]) == (0, 1), right.output
