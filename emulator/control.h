@@ -54,9 +54,32 @@ void warpsift_emulator_keep_first_writes(int enabled);
 /** Counts the kernels' branches into `counters`, whose size is a power of two. NULL stops the counting. */
 void warpsift_emulator_count_branches(uint8_t* counters, size_t size);
 
-/** Hears of a launch: the kernel's mangled name, its block's three extents and its dynamic shared memory. */
-typedef void warpsift_emulator_launch_listener(void* context, const char* kernel, const unsigned* block,
-                                               size_t shared_bytes);
+/** How a comparison's left operand stood to its right one. A NaN stands in no order. */
+enum { WARPSIFT_EMULATOR_LESS = 1, WARPSIFT_EMULATOR_EQUAL = 2, WARPSIFT_EMULATOR_GREATER = 4 };
+
+/**
+ * What the threads saw at one instruction that compares: setp, set, or the min or max of integers. Each
+ * launch also compares its grid and its shared memory with the device's limits, and its blocks with one wave
+ * of them.
+ */
+typedef struct {
+  uint64_t site; /**< Names the instruction, and is the same in every process. */
+  int64_t left;  /**< Of integers that were never equal, the pair that came closest. Both are 0 for floats. */
+  int64_t right;
+  uint8_t orders;  /**< Each order that some thread saw. */
+  uint8_t uniform; /**< Whether all threads of the warp that came closest had that same pair. */
+} warpsift_emulator_comparison;
+
+/** Starts a new record of the comparisons that kernels make. */
+void warpsift_emulator_record_comparisons(void);
+
+/** Stops recording and gives the record, which lasts until the next one starts. Returns its length. */
+size_t warpsift_emulator_take_comparisons(const warpsift_emulator_comparison** comparisons);
+
+/** Hears of a launch: the kernel's mangled name, the extents of its grid and block, and its dynamic shared
+ * memory. */
+typedef void warpsift_emulator_launch_listener(void* context, const char* kernel, const unsigned* grid,
+                                               const unsigned* block, size_t shared_bytes);
 
 /** Tells `listener` of each launch that is asked for, even one that is refused or captured. NULL stops that.
  */

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
+#include <source_location>
+#include <string_view>
 
 namespace warpsift {
 
@@ -12,31 +14,55 @@ namespace warpsift {
 /// in which a compiler evaluates a function's arguments is not fixed.
 class Choices {
  public:
+  /// The line of a generator that makes a choice. The fuzzer uses it to give the same line the same answer
+  /// when it mutates a case, although the choices before it may have changed in number.
+  struct Site {
+    // NOLINTNEXTLINE(google-explicit-constructor): a default argument converts to it.
+    Site(std::source_location where)
+        : key(reinterpret_cast<uintptr_t>(where.file_name()) * 4096 + where.line()) {}
+    uint64_t key;  ///< It holds only within one process.
+    bool decides_size = false;
+  };
+  using Here = std::source_location;
+
   virtual ~Choices() = default;
 
   /// One of 0 to `count` - 1, evenly; `count` is at least 1.
   virtual uint64_t below(uint64_t count) = 0;
+  /// The same, for a choice made at `site`. The other form keeps the site of the choice before it.
+  uint64_t below_at(uint64_t count, Site site) {
+    site_ = site;
+    return below(count);
+  }
+  const Site& site() const { return site_; }
+
+  /// Called for each size that a generator draws, with the most that it meant to draw. A limit may have
+  /// outranked that.
+  virtual void note_size(std::string_view /*name*/, int64_t /*size*/, int64_t /*most*/) {}
 
   /// One of `low` to `high`, evenly.
-  int64_t between(int64_t low, int64_t high);
+  int64_t between(int64_t low, int64_t high, Site site = Here::current());
   /// One of `low` to `high`, with each power of two about as likely as any other.
-  int64_t spread(int64_t low, int64_t high);
+  int64_t spread(int64_t low, int64_t high, Site site = Here::current());
   /// True once in `count` times.
-  bool one_in(uint64_t count) { return below(count) == count - 1; }
+  bool one_in(uint64_t count, Site site = Here::current()) { return below_at(count, site) == count - 1; }
   /// An index, each as likely as its weight says.
-  int weighted(std::initializer_list<int> weights);
+  int weighted(std::initializer_list<int> weights, Site site = Here::current());
   /// A seed for a value pattern.
-  uint64_t seed() { return below(uint64_t{1} << 32); }
+  uint64_t seed(Site site = Here::current()) { return below_at(uint64_t{1} << 32, site); }
 
   /// One of the options, evenly.
   template <class Range>
-  auto pick(const Range& options) {
-    return *std::next(std::begin(options), static_cast<std::ptrdiff_t>(below(std::size(options))));
+  auto pick(const Range& options, Site site = Here::current()) {
+    return *std::next(std::begin(options), static_cast<std::ptrdiff_t>(below_at(std::size(options), site)));
   }
   template <class T>
-  T pick(std::initializer_list<T> options) {
-    return pick<std::initializer_list<T>>(options);
+  T pick(std::initializer_list<T> options, Site site = Here::current()) {
+    return pick<std::initializer_list<T>>(options, site);
   }
+
+ private:
+  Site site_ = Here::current();
 };
 
 }  // namespace warpsift

@@ -5,12 +5,29 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <functional>
 #include <vector>
-
-#include "generators/steering.hpp"
 
 namespace warpsift {
 namespace {
+
+/// Marks the choices that decide one size, and keeps their sites apart from those of other sizes.
+class SizeChoices final : public Choices {
+ public:
+  SizeChoices(Choices& choices, std::string_view name)
+      : choices_(choices), name_hash_(std::hash<std::string_view>()(name)) {}
+
+  uint64_t below(uint64_t count) override {
+    Site marked = site();
+    marked.key ^= name_hash_;
+    marked.decides_size = true;
+    return choices_.below_at(count, marked);
+  }
+
+ private:
+  Choices& choices_;
+  uint64_t name_hash_;
+};
 
 /// The size nearest to `size` that the limit's bounds and step allow, rounding down where it can.
 int64_t snapped(const Limit& limit, int64_t size) {
@@ -113,10 +130,9 @@ int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most) 
 
 int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
                   int64_t high, std::span<const int64_t> real_sizes) {
-  auto* const steering = dynamic_cast<SteeringChoices*>(&choices);
-  const int64_t size = draw_allowed(steering != nullptr ? steering->for_sizes() : choices, contract, name,
-                                    low, high, real_sizes);
-  if (steering != nullptr) steering->note_size(name, size, high);
+  SizeChoices marked(choices, name);
+  const int64_t size = draw_allowed(marked, contract, name, low, high, real_sizes);
+  choices.note_size(name, size, high);
   return size;
 }
 

@@ -19,6 +19,8 @@ struct Scope {
   /// About how many elements the case's largest tensor may hold: from 16 to tens of millions. Large budgets
   /// are rare, so a generator that gets one should use much of it, on real models' shapes.
   int64_t elements;
+  /// Whether a case may make the target work through billions of unused elements, which takes a GPU.
+  bool dense_far = true;
 };
 
 /// Names the first of the sizes that its limit excludes. The size "elements" is that of a case's largest

@@ -19,6 +19,11 @@ file(GLOB sources CONFIGURE_DEPENDS shared/*.cpp)
 add_library(warpsift_shared STATIC ${sources})
 target_link_libraries(warpsift_shared PUBLIC warpsift_ops PRIVATE rapidcheck)
 
+# How the fuzzer chooses its cases.
+file(GLOB sources CONFIGURE_DEPENDS search/*.cpp)
+add_library(warpsift_search STATIC ${sources})
+target_link_libraries(warpsift_search PUBLIC warpsift_shared)
+
 # The supervisor links no CUDA and never loads a target. It mostly waits, so it is built for compile time.
 file(GLOB sources CONFIGURE_DEPENDS supervisor/*.cpp probe/*.cpp commands/*.cpp)
 add_library(warpsift_supervisor STATIC ${sources})
@@ -41,7 +46,7 @@ file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(warpsift_worker SHARED ${sources})
 target_include_directories(warpsift_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(warpsift_worker PRIVATE warpsift_shared warpsift_reports ${LIBFUZZER_LIBRARY} Threads::Threads
+target_link_libraries(warpsift_worker PRIVATE warpsift_search warpsift_reports ${LIBFUZZER_LIBRARY} Threads::Threads
   ${CMAKE_DL_LIBS})
 # Debian's RapidCheck is built for programs, and fits in a shared library only if the C++ runtime is hidden in it too.
 target_link_options(warpsift_worker PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--no-undefined)

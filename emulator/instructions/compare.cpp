@@ -2,7 +2,7 @@
 #include "emulator/instructions/catalogue.hpp"
 #include "emulator/instructions/floats.hpp"
 #include "emulator/instructions/shared_handlers.hpp"
-#include "emulator/machine/lanes.hpp"
+#include "emulator/machine/comparisons.hpp"
 
 namespace warpsift::emulator {
 namespace {
@@ -28,10 +28,10 @@ Relation take_relation(Decoding& decoding) {
 
 Handler integer_handler(std::string_view name, Type type) {
   return for_integer(type, [name]<class T>() -> Handler {
-    if (name == "eq") return vectorised([](T a, T b) { return a == b; });
-    if (name == "ne") return vectorised([](T a, T b) { return a != b; });
-    if (name == "lt") return vectorised([](T a, T b) { return a < b; });
-    if (name == "le") return vectorised([](T a, T b) { return a <= b; });
+    if (name == "eq") return comparing<T>([](T a, T b) { return a == b; });
+    if (name == "ne") return comparing<T>([](T a, T b) { return a != b; });
+    if (name == "lt") return comparing<T>([](T a, T b) { return a < b; });
+    if (name == "le") return comparing<T>([](T a, T b) { return a <= b; });
     return nullptr;
   });
 }
@@ -41,15 +41,15 @@ struct Comparison {
   static T in(T value) { return flush<ftz>(value); }
 
   static Handler handler(std::string_view name) {
-    if (name == "eq") return vectorised([](T a, T b) { return in(a) == in(b); });
-    if (name == "neu") return vectorised([](T a, T b) { return in(a) != in(b); });
-    if (name == "lt") return vectorised([](T a, T b) { return in(a) < in(b); });
-    if (name == "le") return vectorised([](T a, T b) { return in(a) <= in(b); });
-    if (name == "ltu") return vectorised([](T a, T b) { return !(in(a) >= in(b)); });
-    if (name == "leu") return vectorised([](T a, T b) { return !(in(a) > in(b)); });
-    if (name == "ne") return vectorised([](T a, T b) -> bool { return (in(a) < in(b)) | (in(a) > in(b)); });
+    if (name == "eq") return comparing<T>([](T a, T b) { return in(a) == in(b); });
+    if (name == "neu") return comparing<T>([](T a, T b) { return in(a) != in(b); });
+    if (name == "lt") return comparing<T>([](T a, T b) { return in(a) < in(b); });
+    if (name == "le") return comparing<T>([](T a, T b) { return in(a) <= in(b); });
+    if (name == "ltu") return comparing<T>([](T a, T b) { return !(in(a) >= in(b)); });
+    if (name == "leu") return comparing<T>([](T a, T b) { return !(in(a) > in(b)); });
+    if (name == "ne") return comparing<T>([](T a, T b) -> bool { return (in(a) < in(b)) | (in(a) > in(b)); });
     if (name == "equ")
-      return vectorised([](T a, T b) -> bool { return !((in(a) < in(b)) | (in(a) > in(b))); });
+      return comparing<T>([](T a, T b) -> bool { return !((in(a) < in(b)) | (in(a) > in(b))); });
     if (name == "num") return lane_by_lane([](T a, T b) { return !std::isunordered(a, b); });
     if (name == "nan") return lane_by_lane([](T a, T b) { return std::isunordered(a, b); });
     return nullptr;

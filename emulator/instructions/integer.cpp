@@ -4,6 +4,7 @@
 
 #include "emulator/instructions/catalogue.hpp"
 #include "emulator/instructions/shared_handlers.hpp"
+#include "emulator/machine/comparisons.hpp"
 #include "emulator/machine/lanes.hpp"
 
 namespace warpsift::emulator {
@@ -58,8 +59,8 @@ T quotient(T a, T b) {
 
 Handler binary_handler(std::string_view opcode, Type type) {
   return for_integer(type, [opcode]<class T>() -> Handler {
-    if (opcode == "min") return vectorised([](T a, T b) -> T { return a < b ? a : b; });
-    if (opcode == "max") return vectorised([](T a, T b) -> T { return a > b ? a : b; });
+    if (opcode == "min") return comparing<T>([](T a, T b) -> T { return a < b ? a : b; });
+    if (opcode == "max") return comparing<T>([](T a, T b) -> T { return a > b ? a : b; });
     if (opcode == "div") return lane_by_lane([](T a, T b) { return quotient(a, b); });
     if (opcode == "rem") return lane_by_lane([](T a, T b) { return static_cast<T>(a - quotient(a, b) * b); });
     return nullptr;

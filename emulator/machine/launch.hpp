@@ -11,6 +11,7 @@
 namespace warpsift::emulator {
 
 class Cluster;
+class ComparisonLog;
 
 /// The extents of a grid or block, or a position in one.
 struct Dim3 {
@@ -32,6 +33,7 @@ struct Settings {
   uint64_t step_budget = uint64_t{1} << 32;
   bool detect_races = true;
   std::span<uint8_t> branch_counters;
+  ComparisonLog* comparisons = nullptr;
 };
 
 /// One run of a kernel, with its arguments by value.

@@ -91,7 +91,7 @@ struct Op {
   std::array<Slot, max_slots> slot{zero_slot, zero_slot, zero_slot, zero_slot, zero_slot, zero_slot};
   Slot guard = zero_slot;
   uint16_t site = 0;          ///< Index into Program::sites.
-  mutable uint16_t hint = 0;  ///< Where its last access found its allocation, or a branch's Ways.
+  mutable uint16_t hint = 0;  ///< An access's last allocation, a branch's Ways or a comparison's record.
   int64_t immediate = 0;      ///< An address offset, a branch target or an index into Program::notes.
   Handler inner = nullptr;    ///< What a handler that only sets the rounding mode goes on to run.
 };

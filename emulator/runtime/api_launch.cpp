@@ -74,14 +74,27 @@ Launch shape_of(const Kernel& kernel, const cudaLaunchConfig_t& config) {
   return launch;
 }
 
+void note_limits(ComparisonLog& log, const Kernel& kernel, const Launch& launch) {
+  // The sites of a kernel's instructions count up from its hash.
+  uint64_t site = kernel.program->name_hash;
+  const auto blocks = static_cast<int64_t>(launch.clusters().volume());
+  log.note(--site, blocks, launch.multiprocessors);
+  log.note(--site, blocks, launch.resident_clusters);
+  log.note(--site, launch.grid.y, every_gpu::grid_height);
+  log.note(--site, launch.grid.z, every_gpu::grid_height);
+  log.note(--site, launch.dynamic_shared_bytes, kernel.max_dynamic_shared_bytes());
+}
+
 void launch(Runtime& runtime, const void* function, const cudaLaunchConfig_t& config, void** arguments) {
   const Kernel kernel = runtime.registry.kernel(function);
   if (runtime.launch_listener != nullptr) {
+    const std::array grid{config.gridDim.x, config.gridDim.y, config.gridDim.z};
     const std::array block{config.blockDim.x, config.blockDim.y, config.blockDim.z};
-    runtime.launch_listener(runtime.launch_context, kernel.entity.name.c_str(), block.data(),
+    runtime.launch_listener(runtime.launch_context, kernel.entity.name.c_str(), grid.data(), block.data(),
                             config.dynamicSmemBytes);
   }
   Launch launch = shape_of(kernel, config);
+  if (ComparisonLog* const log = runtime.machine.settings.comparisons) note_limits(*log, kernel, launch);
   require(launch.resident_clusters > 0);
   const auto* cooperation = find_attribute(config, cudaLaunchAttributeCooperative);
   const bool cooperative = cooperation != nullptr && cooperation->cooperative != 0;

@@ -119,6 +119,23 @@ void warpsift_emulator_count_branches(uint8_t* counters, size_t size) {
   });
 }
 
+void warpsift_emulator_record_comparisons() {
+  api([](Runtime& runtime) {
+    runtime.comparisons.clear();
+    runtime.machine.settings.comparisons = &runtime.comparisons;
+  });
+}
+
+size_t warpsift_emulator_take_comparisons(const warpsift_emulator_comparison** comparisons) {
+  size_t count = 0;
+  api([&](Runtime& runtime) {
+    runtime.machine.settings.comparisons = nullptr;
+    *comparisons = runtime.comparisons.records().data();
+    count = runtime.comparisons.records().size();
+  });
+  return count;
+}
+
 void warpsift_emulator_watch_launches(warpsift_emulator_launch_listener* listener, void* context) {
   api([&](Runtime& runtime) {
     runtime.launch_listener = listener;

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "emulator/machine/comparisons.hpp"
 #include "emulator/machine/fault.hpp"
 #include "emulator/machine/launch.hpp"
 #include "emulator/runtime/registry.hpp"
@@ -28,6 +29,7 @@ struct Runtime {
 
   std::recursive_mutex mutex;
   Machine machine;
+  ComparisonLog comparisons;
   Registry registry{machine.memory};
   Streams streams;
   std::optional<Fault> fault;

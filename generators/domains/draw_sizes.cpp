@@ -84,6 +84,13 @@ class SizeDraw {
     return completed(sizes_).value_or(sizes_);
   }
 
+  int64_t elements_at(const Sizes& sizes) const {
+    int64_t most = schema_.work ? (*schema_.work)(sizes) / work_per_element : 0;
+    for (const Argument* argument : expansion_.arguments())
+      most = std::max(most, argument->elements_at(sizes));
+    return most;
+  }
+
  private:
   /// `rivals` is the number of sizes, this one included, that should get a fair share of the room.
   void draw_one(Choices& choices, std::size_t size, std::size_t rivals) {
@@ -134,13 +141,6 @@ class SizeDraw {
     return enough.has_value();
   }
 
-  int64_t elements_at(const Sizes& sizes) const {
-    int64_t most = schema_.work ? (*schema_.work)(sizes) / work_per_element : 0;
-    for (const Argument* argument : expansion_.arguments())
-      most = std::max(most, argument->elements_at(sizes));
-    return most;
-  }
-
   const Schema& schema_;
   Expansion expansion_;  // It only says which arguments are passed.
   std::vector<Requirement> requirements_;
@@ -154,7 +154,10 @@ class SizeDraw {
 }  // namespace
 
 void draw_sizes(Choices& choices, const Scope& scope, Recipe& recipe) {
-  const Sizes sizes = SizeDraw(scope, recipe).draw(choices);
+  SizeDraw drawing(scope, recipe);
+  const Sizes sizes = drawing.draw(choices);
+  // Each size was given room for the least that its limit allows, so only this shows a case past its budget.
+  choices.note_size("elements", drawing.elements_at(sizes), scope.elements);
   for (std::size_t i = 0; i < sizes.size(); ++i)
     recipe.sizes[scope.contract.schema->size_names[i]] = sizes[i];
 }

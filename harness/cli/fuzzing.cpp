@@ -1,7 +1,9 @@
 // The subcommands of a nightly job.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/tokenizer.hpp>
 #include <cstdio>
 #include <random>
 
@@ -9,6 +11,7 @@
 #include "harness/commands/commands.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
+#include "model/names.hpp"
 #include "reports/publish.hpp"
 
 namespace warpsift {
@@ -26,6 +29,17 @@ void set_shard(Settings& settings, const std::string& text) {
   settings.shard_count = count;
 }
 
+void set_feedback(Settings& settings, const std::string& text) {
+  settings.feedback.clear();
+  for (const std::string& name :
+       boost::tokenizer<boost::char_separator<char>>(text, boost::char_separator<char>(", "))) {
+    const std::optional<Feedback> source = value_named<Feedback>(name);
+    if (!source)
+      throw InputError(fmt::format("\"{}\" is not one of {}", name, fmt::join(names(Feedback{}), ", ")));
+    settings.feedback.push_back(*source);
+  }
+}
+
 void declare_fuzz(const AddSubcommand& add) {
   Subcommand& command = add("fuzz", "Search with libFuzzer for as long as you like",
                             "  warpsift fuzz --target flashinfer --time 8h --corpus nightly");
@@ -34,7 +48,11 @@ void declare_fuzz(const AddSubcommand& add) {
   command.duration("--time", settings.time, "How long, such as 90s, 20m or 8h (default 60s)");
   command.number("--max-cases", settings.max_cases, 1, INT64_MAX,
                  "Stop sooner once this many cases have run");
-  command.toggle("--no-feedback", settings.blind, "Draw every case afresh, to measure what guidance adds");
+  command.parsed(
+      "--feedback", "LIST", [&](const std::string& text) { set_feedback(settings, text); },
+      "Guide the search by these alone: oracle, edges, branches, comparisons (default all)");
+  bool& unguided = command.variable<bool>();
+  command.toggle("--no-feedback", unguided, "Draw every case afresh, to measure what guidance adds");
   command.toggle("--sanitize", settings.sanitize, "Also run cases with new coverage under compute-sanitizer");
   add_corpus_flag(command, "Where seeds and open findings are kept and resumed (default OUT/corpus)");
   command.parsed(
@@ -45,6 +63,7 @@ void declare_fuzz(const AddSubcommand& add) {
   command.clears([&] { withdraw_report(folder_of_night(settings)); });
   command.runs([&] {
     if (!command.given("--seed")) settings.seed = std::random_device()();
+    if (unguided) settings.feedback.clear();
     make_out_folder(settings);
     return night(settings);
   });

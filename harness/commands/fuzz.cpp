@@ -16,8 +16,10 @@ namespace {
 
 /// A share so large that the fuzzer never again finds it the entry point's turn.
 constexpr int64_t retired = INT64_MAX / 2;
-/// The next larger probe must stay well clear of being taken for a hang.
-constexpr double timeouts_a_probe = 0.05;
+/// The next larger probe or case must stay well clear of being taken for a hang.
+constexpr double timeouts_a_case = 0.05;
+/// The part of a worker's time that goes to the search for edges, until that is over.
+constexpr double share_of_probes = 0.2;
 
 class Campaign {
  public:
@@ -26,7 +28,7 @@ class Campaign {
         pool_(session_, corpus_of(session.settings())),
         triage_(triage),
         reach_(session_),
-        edges_(session_.plan(), session_.timeout() * timeouts_a_probe),
+        edges_(session_.plan(), session_.timeout() * timeouts_a_case),
         jobs_(session_, [this] {
           take_stock();
           return with_commas(pool_.reached()) + " features";
@@ -121,11 +123,12 @@ class Campaign {
       const Clock::time_point before = Clock::now();
       worker.begin({.order = Order::fuzz,
                     .fuzzer_seed = noise64(noise64(session_.settings().seed, fuzzer.job), life),
-                    .blind = session_.settings().blind,
+                    .feedback = session_.settings().feedback,
                     .seeds = pool_.take(seeds_given),
                     .diet = fuzzer.diet,
                     .restarted = life > 0,
-                    .edges = edges_.take(edges_given)},
+                    .edges = edges_.take(edges_given),
+                    .longest_case = session_.timeout().count() * timeouts_a_case},
                    [this] { return over(); });
       fuzzer.start_up = Clock::now() - before;
       while (hear(fuzzer)) {
@@ -141,6 +144,7 @@ class Campaign {
     reach_.add(reply);
     if (reply.news == News::seed) pool_.offer(*reply.seed, fuzzer.job);
     if (reply.news == News::verdict) note_verdict(fuzzer, reply);
+    for (const Seed& threshold : reply.thresholds) edges_.add_threshold(threshold);
     for (const int64_t entry : reply.caught_up) pool_.prune(entry);
     end_if_enough();
     if (reply.watching) return probe(fuzzer);
@@ -152,7 +156,7 @@ class Campaign {
     searching_ = true;
     const auto owed = [&] {
       const Seconds fuzzed = session_.settings().time - (deadline_ - Clock::now());
-      return fuzzer.probing < fuzzed * edges_.share();
+      return fuzzer.probing < fuzzed * share_of_probes;
     };
     while (!over() && owed()) {
       const Clock::time_point start = Clock::now();

@@ -137,7 +137,8 @@ Op::Recipe draw_within_limits(const Op& op, Choices& choices, const Scope& scope
   constexpr int most_tries = 1 << 14;
   SeededChoices seeded(choices.seed());
   for (int tries = 0; tries < most_tries; ++tries) {
-    recipe = op.draw(seeded, {scope.contract, std::max<int64_t>(1, scope.elements >> (tries / 4 % 16))});
+    recipe = op.draw(
+        seeded, {scope.contract, std::max<int64_t>(1, scope.elements >> (tries / 4 % 16)), scope.dense_far});
     reason = misfit(op, recipe, scope.contract);
     if (!reason) return recipe;
   }

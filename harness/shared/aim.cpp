@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "generators/noise.hpp"
-#include "generators/steering.hpp"
 #include "harness/run/cases.hpp"
 #include "model/errors.hpp"
 #include "model/json.hpp"
@@ -13,7 +12,6 @@ namespace {
 
 constexpr uint8_t aimed_mark = 1;
 constexpr uint8_t absent = UINT8_MAX;
-constexpr std::size_t most_pins = 8;
 
 /// Choices that depend only on the count of options, so that one more or less does not shift the others.
 class StyledChoices final : public Choices {
@@ -30,13 +28,15 @@ class StyledChoices final : public Choices {
   int drawn_ = 0;
 };
 
-class Watcher final : public SteeringChoices {
+class Watcher final : public Choices {
  public:
   Watcher(Choices& choices, Choices& for_sizes) : choices_(choices), for_sizes_(for_sizes) {}
 
-  uint64_t below(uint64_t count) override { return choices_.below(count); }
-  Choices& for_sizes() override { return for_sizes_; }
+  uint64_t below(uint64_t count) override {
+    return (site().decides_size ? for_sizes_ : choices_).below_at(count, site());
+  }
   void note_size(std::string_view name, int64_t size, int64_t most) override {
+    choices_.note_size(name, size, most);
     seen.sizes[std::string(name)] = size;
     seen.most[std::string(name)] = std::max<int64_t>(1, most);
   }
@@ -54,12 +54,10 @@ std::optional<Contract> narrowed(const Entry& entry, const Aim& aim) {
     if (*aim.dtype >= contract.dtypes.size()) return std::nullopt;
     contract.dtypes = {entry.contract.dtypes[*aim.dtype]};
   }
-  for (const auto& [size, value] : aim.pins) {
-    if (size >= entry.op->spec.sizes.size()) return std::nullopt;
-    const std::string name(entry.op->spec.sizes[size]);
-    Limit& limit = contract.limits[name];
-    if (value < 1 || !limit.allows(value) || contains(contract.recompiles_on, name)) return std::nullopt;
-    limit = {value, value, limit.multiple_of};
+  for (const Pin pin : aim.pins) {
+    if (!can_pin(entry, pin)) return std::nullopt;
+    Limit& limit = contract.limits[std::string(entry.op->spec.sizes[pin.size])];
+    limit = {pin.value, pin.value, limit.multiple_of};
   }
   return contract;
 }
@@ -73,6 +71,22 @@ double estimated_elements(const AimedCase& aimed, int64_t budget) {
 }
 
 }  // namespace
+
+bool can_pin(const Entry& entry, Pin pin) {
+  if (pin.size >= entry.op->spec.sizes.size() || pin.value < 1) return false;
+  const std::string_view name = entry.op->spec.sizes[pin.size];
+  return entry.contract.limit(name).allows(pin.value) && !contains(entry.contract.recompiles_on, name);
+}
+
+int64_t Aim::least_elements() const {
+  int64_t elements = budget;
+  for (const Pin pin : pins) elements = std::max(elements, pin.value);
+  return elements;
+}
+
+int64_t most_aimed_elements(const Plan& plan, const Entry& entry) {
+  return std::min(std::max(plan.max_elements, plan.max_aimed_elements), entry.contract.limit("elements").max);
+}
 
 std::vector<uint8_t> aim_bytes(const Aim& aim) {
   if (aim.budget == 0) return {0};
@@ -99,7 +113,7 @@ Aim take_aim(std::span<const uint8_t>& bytes) {
   if (take(1) != aimed_mark) return aim;
   if (const int64_t dtype = take(1); dtype != absent) aim.dtype = dtype;
   if (const int64_t style = take(1); style != absent) aim.style = style;
-  aim.pins.resize(std::min<std::size_t>(take(1), most_pins));
+  aim.pins.resize(std::min<std::size_t>(take(1), Aim::most_pins));
   aim.budget = take(4);
   for (Pin& pin : aim.pins) {
     pin.size = take(1);
@@ -109,18 +123,20 @@ Aim take_aim(std::span<const uint8_t>& bytes) {
 }
 
 std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const Aim& aim, Choices& choices) {
-  const int64_t most_elements = std::min(plan.max_elements, entry.contract.limit("elements").max);
+  const int64_t most_elements = most_aimed_elements(plan, entry);
+  if (aim.budget < 1 || aim.least_elements() > most_elements) return std::nullopt;
+  if (aim.pins.empty() && !aim.dtype && !aim.style)
+    return AimedCase{.value = draw_case(plan, entry, choices, aim.budget),
+                     .elements = static_cast<double>(aim.budget)};
   const std::optional<Contract> contract = narrowed(entry, aim);
-  const bool too_large = aim.budget > most_elements ||
-                         std::ranges::any_of(aim.pins, [&](Pin pin) { return pin.value > most_elements; });
-  if (!contract || aim.budget < 1 || too_large) return std::nullopt;
+  if (!contract) return std::nullopt;
 
   StyledChoices styled(aim.style.value_or(0));
   StyledChoices least(0);
   Watcher watcher(aim.style ? styled : choices, aim.style ? least : choices);
   AimedCase& aimed = watcher.seen;
   const Op& op = *entry.op;
-  const Scope scope{*contract, aim.budget};
+  const Scope scope{*contract, aim.budget, aim.budget <= plan.max_elements};
   try {
     Op::Recipe recipe = op.draw(watcher, scope);
     aimed.value = aim.style ? plain_case(op, std::move(recipe))
@@ -130,8 +146,10 @@ std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const 
   } catch (const InputError&) {
     return std::nullopt;
   }
-  if (estimated_elements(aimed, aim.budget) > static_cast<double>(most_elements) ||
-      outside(aimed.value, *contract) || outside(aimed.value, entry.contract)) {
+  aimed.elements = estimated_elements(aimed, aim.budget);
+  aimed.sizes.erase("elements");
+  if (aimed.elements > static_cast<double>(most_elements) || outside(aimed.value, *contract) ||
+      outside(aimed.value, entry.contract)) {
     return std::nullopt;
   }
   return std::move(aimed);

@@ -18,7 +18,10 @@ struct Pin {
   int64_t value = 0;
 };
 
-/// What a case is to be like. The fuzzer's bytes begin with one.
+/// Whether the entry point's contract lets a size take this value at will.
+bool can_pin(const Entry& entry, Pin pin);
+
+/// Constraints on a case's sizes and dtype, encoded at the start of each fuzzer input.
 struct Aim {
   int64_t budget = 0;  ///< 0 for a case that is not aimed.
   std::vector<Pin> pins;
@@ -26,6 +29,10 @@ struct Aim {
   /// With a style, the case is one launch, its other sizes are the least, and all else is chosen so as not to
   /// change with the pins. Style 0 is the plainest. Without one, the bytes that follow make the choices.
   std::optional<uint8_t> style;
+
+  static constexpr std::size_t most_pins = 8;
+  /// A lower bound on the `elements` of its case.
+  int64_t least_elements() const;
 };
 
 std::vector<uint8_t> aim_bytes(const Aim& aim);
@@ -36,7 +43,11 @@ struct AimedCase {
   Case value;
   std::map<std::string, int64_t> sizes;  ///< Those that the generator was seen to draw,
   std::map<std::string, int64_t> most;   ///< and how far it would have gone with each.
+  double elements = 0;                   ///< An estimate, which is above the budget if a pinned size is.
 };
+
+/// The most elements that an aimed case of the entry point may have.
+int64_t most_aimed_elements(const Plan& plan, const Entry& entry);
 
 /// None if no valid case has these sizes, or if it would be larger than the plan allows.
 std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const Aim& aim, Choices& choices);

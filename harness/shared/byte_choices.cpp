@@ -6,11 +6,21 @@
 #include "generators/noise.hpp"
 
 namespace warpsift {
+namespace {
+
+/// The bytes that a choice takes. Two spare bits keep the remainder nearly even.
+std::size_t width_of(uint64_t count) {
+  return count == 1 ? 0 : std::min<std::size_t>(8, (std::bit_width(count - 1) + 2 + 7) / 8);
+}
+
+}  // namespace
+
+void ByteChoices::append(uint64_t count, uint64_t value, std::vector<uint8_t>& bytes) {
+  for (std::size_t i = width_of(count); i-- > 0;) bytes.push_back(static_cast<uint8_t>(value >> 8 * i));
+}
 
 uint64_t ByteChoices::below(uint64_t count) {
-  if (count == 1) return 0;
-  // Two spare bits keep the remainder nearly even.
-  const std::size_t width = std::min<std::size_t>(8, (std::bit_width(count - 1) + 2 + 7) / 8);
+  const std::size_t width = width_of(count);
   uint64_t value = 0;
   for (std::size_t i = 0; i < width; ++i, ++position_) {
     // Past the end comes noise. Zeros would make the tail of every long case plain.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "generators/choices.hpp"
 
@@ -14,8 +15,8 @@ class ByteChoices final : public Choices {
 
   uint64_t below(uint64_t count) override;
 
-  /// How many of the bytes have been read.
-  std::size_t used() const { return std::min(position_, bytes_.size()); }
+  /// Appends the bytes for which `below(count)` gives `value`.
+  static void append(uint64_t count, uint64_t value, std::vector<uint8_t>& bytes);
 
  private:
   std::span<const uint8_t> bytes_;

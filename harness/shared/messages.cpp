@@ -37,13 +37,14 @@ void Request::fields(Field& field) {
   field.optional("first", first);
   field.optional("count", count);
   field.optional("fuzzer_seed", fuzzer_seed);
-  field.optional("blind", blind);
+  field.optional("feedback", feedback);
   field.optional("seeds", seeds);
   field.optional("record", record);
   field.optional("diet", diet);
   field.optional("restarted", restarted);
   field.optional("edges", edges);
   field.optional("choices", choices);
+  field.optional("longest_case", longest_case);
 }
 
 void Reply::fields(Field& field) {
@@ -60,6 +61,7 @@ void Reply::fields(Field& field) {
   field.optional("signature", signature);
   field.optional("watching", watching);
   field.optional("caught_up", caught_up);
+  field.optional("thresholds", thresholds);
   field.optional("text", text);
 }
 

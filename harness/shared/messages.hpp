@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "harness/run/situation_log.hpp"
+#include "harness/shared/feedback.hpp"
 #include "harness/shared/plan.hpp"
 #include "harness/shared/signature.hpp"
 #include "model/description.hpp"
@@ -27,7 +28,7 @@ inline constexpr const char* other_tree_variable = "WARPSIFT_OTHER_TREE";
 struct Seed {
   int64_t entry = 0;
   std::string choices;           ///< In hexadecimal.
-  std::vector<int64_t> reached;  ///< The counters and levels that were new to that worker.
+  std::vector<int64_t> reached;  ///< The features that were new to that worker.
 
   void fields(Field& field);
 };
@@ -73,13 +74,14 @@ struct Request {
   int64_t first = 0;          ///< The batch's indices.
   int64_t count = 0;
   uint64_t fuzzer_seed = 0;
-  bool blind = false;       ///< The fuzzer draws every case afresh.
-  std::vector<Seed> seeds;  ///< For the fuzzer to try before it mutates on.
-  std::string record;       ///< A folder in which a run saves its calls.
+  std::vector<Feedback> feedback;  ///< Without any, the fuzzer draws every case afresh.
+  std::vector<Seed> seeds;         ///< For the fuzzer to try before it mutates on.
+  std::string record;              ///< A folder in which a run saves its calls.
   Diet diet = Diet::mixed;
   bool restarted = false;   ///< The fuzzer has lost a process before.
   std::vector<Seed> edges;  ///< For it to aim at; their choices are aims.
   std::string choices;      ///< Of a probe.
+  double longest_case = 0;  ///< The seconds that the fuzzer may expect a large case to take.
 
   void fields(Field& field);
 };
@@ -106,6 +108,7 @@ struct Reply {
   Signature signature;             ///< Of a probe.
   bool watching = false;           ///< In a pulse: it reads launch signatures,
   std::vector<int64_t> caught_up;  ///< and it has now tried all seeds of these entry points.
+  std::vector<Seed> thresholds;    ///< In a pulse: the aims at which a comparison in a kernel turns.
   std::string text;                ///< The note, the mistake, or the file from the wrong tree.
 
   /// Whether the machine could not run the case, but might on another try.

@@ -29,17 +29,25 @@ void Plan::fields(Field& field) {
   field.required("seed", seed);
   field.required("min_elements", min_elements);
   field.required("max_elements", max_elements);
+  field.required("max_aimed_elements", max_aimed_elements);
   field.required("entries", entries);
 }
 
+int64_t least_budget(const Plan& plan, const Entry& entry) {
+  return std::min(plan.min_elements, entry.contract.limit("elements").max);
+}
+
 int64_t draw_budget(const Plan& plan, const Entry& entry, Choices& choices) {
-  return std::max(draw_elements(choices, entry.contract, plan.max_elements),
-                  std::min(plan.min_elements, entry.contract.limit("elements").max));
+  return std::max(draw_elements(choices, entry.contract, plan.max_elements), least_budget(plan, entry));
 }
 
 Case draw_case(const Plan& plan, const Entry& entry, Choices& choices) {
+  return draw_case(plan, entry, choices, draw_budget(plan, entry, choices));
+}
+
+Case draw_case(const Plan& plan, const Entry& entry, Choices& choices, int64_t budget) {
   const Op& op = *entry.op;
-  const Scope scope{entry.contract, draw_budget(plan, entry, choices)};
+  const Scope scope{entry.contract, budget, budget <= plan.max_elements};
   // Chosen with or without samples, so that a fuzzing seed keeps its meaning when some are added.
   const bool varied = choices.one_in(8) && !entry.samples.empty();
   Op::Recipe recipe;

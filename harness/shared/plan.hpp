@@ -25,6 +25,7 @@ struct Plan {
   int64_t min_elements = 1;  ///< The range of a case's size budget.
   int64_t max_elements = 1;
   std::vector<Entry> entries;
+  int64_t max_aimed_elements = 1;  ///< `fuzz` may go past `max_elements` up to this, as its time allows.
 
   void fields(Field& field);
 };
@@ -39,11 +40,16 @@ struct Origin {
 /// A case with a larger budget than this spends its time in the oracle, not in waiting for the device.
 inline constexpr int64_t large_budget = 1 << 13;
 
+/// The least size budget of a case.
+int64_t least_budget(const Plan& plan, const Entry& entry);
+
 /// Draws the size budget of a case: the first choice that every engine makes.
 int64_t draw_budget(const Plan& plan, const Entry& entry, Choices& choices);
 
 /// Draws a case for an entry point.
 Case draw_case(const Plan& plan, const Entry& entry, Choices& choices);
+/// The same, once the budget has been chosen.
+Case draw_case(const Plan& plan, const Entry& entry, Choices& choices, int64_t budget);
 
 /// The case that `origin` names.
 Case case_at(const Plan& plan, const Origin& origin);

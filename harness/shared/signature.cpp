@@ -22,6 +22,7 @@ constexpr std::array<Amount, 4> amounts{{{&KernelUse::launches, 0, "launches"},
                                          {&KernelUse::width, 32, "threads along x"},
                                          {&KernelUse::shared_bytes, 1024, "bytes of shared memory"}}};
 
+constexpr std::array axis_names{"x", "y", "z"};
 constexpr std::size_t most_named_kernels = 3;
 constexpr std::size_t longest_name = 100;
 
@@ -29,6 +30,10 @@ bool leaps(const Amount& amount, const KernelUse& smaller, const KernelUse& larg
   const int64_t from = smaller.*amount.member;
   const int64_t to = larger.*amount.member;
   return to - from > std::max(amount.grain, to / 4) || from - to > std::max(amount.grain, from / 16);
+}
+
+bool splits(GridAxis axis, const Signature& smaller, const Signature& larger) {
+  return axis.blocks_in(smaller) == 1 && axis.blocks_in(larger) > 1;
 }
 
 /// The C++ name without its return type, namespaces and parameters.
@@ -79,6 +84,7 @@ void KernelUse::fields(Field& field) {
   field.required("threads", threads);
   field.required("width", width);
   field.required("shared_bytes", shared_bytes);
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) field.required(axis_names[axis], grid[axis]);
 }
 
 int64_t path_key(const Signature& signature) {
@@ -103,7 +109,16 @@ bool is_abrupt(const Signature& smaller, const Signature& larger) {
       if (leaps(amount, smaller[i], larger[i])) return true;
     }
   }
-  return false;
+  return std::ranges::any_of(grid_axes(smaller),
+                             [&](GridAxis axis) { return splits(axis, smaller, larger); });
+}
+
+std::vector<GridAxis> grid_axes(const Signature& signature) {
+  std::vector<GridAxis> axes;
+  for (std::size_t kernel = 0; kernel < signature.size(); ++kernel) {
+    for (std::size_t axis = 0; axis < axis_names.size(); ++axis) axes.push_back({kernel, axis});
+  }
+  return axes;
 }
 
 bool grows_evenly(const Signature& a, const Signature& b, const Signature& c) {
@@ -113,7 +128,10 @@ bool grows_evenly(const Signature& a, const Signature& b, const Signature& c) {
       if (a[i].*amount.member + c[i].*amount.member != 2 * (b[i].*amount.member)) return false;
     }
   }
-  return true;
+  return std::ranges::all_of(grid_axes(a), [&](GridAxis axis) {
+    return (!splits(axis, a, b) && !splits(axis, b, c)) ||
+           axis.blocks_in(a) + axis.blocks_in(c) == 2 * axis.blocks_in(b);
+  });
 }
 
 std::string describe_change(const Signature& smaller, const Signature& larger) {
@@ -130,7 +148,14 @@ std::string describe_change(const Signature& smaller, const Signature& larger) {
                          smaller[i].*amount.member, larger[i].*amount.member, amount.noun);
     }
   }
-  return "";
+  std::vector<GridAxis> axes = grid_axes(smaller);
+  std::erase_if(axes, [&](GridAxis axis) { return axis.blocks_in(smaller) == axis.blocks_in(larger); });
+  if (axes.empty()) return "";
+  std::ranges::stable_partition(axes, [&](GridAxis axis) { return splits(axis, smaller, larger); });
+  const GridAxis axis = axes.front();
+  return fmt::format("{} {} {} blocks along {}", plain_name(smaller[axis.kernel].name, false),
+                     splits(axis, smaller, larger) ? "goes from 1 to" : "reaches its most of",
+                     axis.blocks_in(larger), axis_names[axis.axis]);
 }
 
 }  // namespace warpsift

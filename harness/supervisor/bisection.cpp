@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace warpsift {
 namespace {
@@ -48,12 +49,14 @@ std::optional<int64_t> Bisection::wanted() {
   wanted_.reset();
   edges_.clear();
   int64_t below = 0;
+  int64_t further_below = 0;
   for (int64_t rung = first_; rung > below && rung <= last_ && !wanted_;) {
     if (at(rung) != nullptr) {
       // A first call at some size may also compile, tune or initialise, so a difference is checked again.
       if (below > 0 && is_abrupt(*at(below), *at(rung)) && at(below, 2) != nullptr && at(rung, 2) != nullptr)
         split(below, rung);
-      below = rung;
+      if (further_below > 0 && rung >= 2 * below) find_caps(further_below, below, rung);
+      further_below = std::exchange(below, rung);
     } else if (below > 0 || rung == last_) {
       break;
     }
@@ -63,12 +66,30 @@ std::optional<int64_t> Bisection::wanted() {
 }
 
 void Bisection::split(int64_t low, int64_t high) {
-  if (wanted_ || edges_.size() == most_edges_a_size || !is_abrupt(*at(low), *at(high))) return;
+  if (wanted_ || edges_.size() >= most_edges_a_size || !is_abrupt(*at(low), *at(high))) return;
   if (high == low + 1) return judge(high);
   const int64_t middle = roundest_between(low, high);
   if (at(middle) == nullptr) return;
   split(low, middle);
   split(middle, high);
+}
+
+void Bisection::find_caps(int64_t low, int64_t high, int64_t beyond) {
+  const Signature& top = *at(high);
+  if (!same_kernels(*at(low), top) || !same_kernels(top, *at(beyond))) return;
+  for (const GridAxis axis : grid_axes(top)) {
+    const int64_t cap = axis.blocks_in(top);
+    if (axis.blocks_in(*at(low)) >= cap || axis.blocks_in(*at(beyond)) != cap) continue;
+    int64_t under = low;
+    int64_t capped = high;
+    while (capped > under + 1) {
+      const int64_t middle = roundest_between(under, capped);
+      const Signature* const found = at(middle);
+      if (found == nullptr || !same_kernels(*found, top)) return;
+      (axis.blocks_in(*found) == cap ? capped : under) = middle;
+    }
+    if (!is_abrupt(*at(under), *at(capped))) edges_.push_back({capped, *at(under), *at(capped)});
+  }
 }
 
 void Bisection::judge(int64_t above) {

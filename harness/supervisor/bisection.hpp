@@ -13,7 +13,8 @@ namespace warpsift {
 ///
 /// It climbs the powers of two, and splits each stretch whose ends differ at its roundest number, so that a
 /// path chosen by alignment stays the same until the last steps. Such a path is no edge: its change comes
-/// again at the next value with the same alignment. Neither is an amount that grows evenly.
+/// again at the next value with the same alignment. Neither is an amount that grows evenly. A grid that stops
+/// growing has an edge where it gets its last block.
 class Bisection {
  public:
   struct Edge {
@@ -32,7 +33,7 @@ class Bisection {
   /// Asks for nothing above `value` from now on.
   void cap(int64_t value);
 
-  /// As of the last `wanted`, ascending.
+  /// As of the last `wanted`.
   const std::vector<Edge>& edges() const { return edges_; }
   /// The largest value that has run, or 0.
   int64_t highest() const;
@@ -46,6 +47,8 @@ class Bisection {
   /// Null if it cannot run, or if it must run first, which then is `wanted_`.
   const Signature* at(int64_t value, int runs = 1);
   void split(int64_t low, int64_t high);
+  /// Looks for the edges of grids that grow from `low` to `high` and no further at `beyond`.
+  void find_caps(int64_t low, int64_t high, int64_t beyond);
   void judge(int64_t above);
 
   int64_t first_;

@@ -15,11 +15,17 @@ constexpr int64_t probe_budget = 16;
 constexpr uint8_t styles_searched = 3;
 constexpr uint8_t styles_for_ceilings = 24;
 constexpr std::ptrdiff_t most_edges = 64;
+/// A bisection that has taken this long no longer holds up the next round.
+constexpr Seconds patience_for_a_line{0.05};
+
+int64_t most_probed_elements(const Plan& plan, const Entry& entry) {
+  return std::min(most_aimed_elements(plan, entry), std::max<int64_t>(plan.max_elements, 1 << 20));
+}
 
 /// The most that the generator would give each size. Sizes beyond that are not what it was written for.
 std::map<std::string, int64_t> ceilings_of(const Plan& plan, const Entry& entry) {
   std::map<std::string, int64_t> ceilings;
-  const int64_t budget = std::min(plan.max_elements, entry.contract.limit("elements").max);
+  const int64_t budget = most_probed_elements(plan, entry);
   for (uint8_t style = 0; style < styles_for_ceilings; ++style) {
     const std::optional<AimedCase> drawn = draw_aimed(plan, entry, {.budget = budget, .style = style});
     if (!drawn) continue;
@@ -82,17 +88,17 @@ void EdgeSearch::add_lines(std::size_t entry, const Aim& base) {
       continue;
     }
     const int64_t step = limit.multiple_of;
-    const int64_t ceiling = progress.ceilings.contains(name) ? progress.ceilings[name] : plan_.max_elements;
+    const int64_t most = most_probed_elements(plan_, point);
+    const int64_t ceiling = progress.ceilings.contains(name) ? progress.ceilings[name] : most;
     const int64_t first = (std::max<int64_t>(1, limit.min) + step - 1) / step;
-    int64_t last = std::min({ceiling, limit.max, plan_.max_elements}) / step;
+    int64_t last = std::min({ceiling, limit.max, most}) / step;
     // An unaligned end would differ from the power of two below it for that reason alone.
     if (last > 256) last -= last % 16;
     if (last <= first) continue;
 
     Aim aim = base;
     aim.pins.insert(aim.pins.begin(), {size, 0});
-    lines_.push_back({entry, std::move(aim), step, Bisection(first, last)});
-    ++progress.open_lines;
+    lines_.push_back({entry, std::move(aim), step, Bisection(first, last), progress.round});
   }
 }
 
@@ -113,22 +119,25 @@ std::vector<Pin> EdgeSearch::anchors(std::size_t entry) const {
 std::optional<EdgeSearch::Probe> EdgeSearch::next() {
   const std::scoped_lock lock(mutex_);
   while (true) {
+    std::vector<bool> held(progress_.size());
+    for (const Line& line : lines_)
+      held[line.entry] = held[line.entry] || (!line.over && line.spent < patience_for_a_line);
     // One entry point is planned at a time, so that no call takes long.
-    for (std::size_t entry = 0; entry < progress_.size(); ++entry) {
-      if (progress_[entry].open_lines > 0 || progress_[entry].round == rounds) continue;
-      while (progress_[entry].open_lines == 0 && progress_[entry].round < rounds) begin_round(entry);
-      if (progress_[entry].open_lines > 0) break;
+    const std::size_t known = lines_.size();
+    for (std::size_t entry = 0; entry < progress_.size() && lines_.size() == known; ++entry) {
+      while (!held[entry] && lines_.size() == known && progress_[entry].round < rounds) begin_round(entry);
     }
 
     Line* neediest = nullptr;
-    const auto rank = [&](const Line& line) { return std::pair(progress_[line.entry].round, line.spent); };
+    const auto rank = [&](const Line& line) {
+      return line.spent * (1 + line.round) + patience_for_a_line * line.round;
+    };
     for (Line& line : lines_) {
       if (!line.busy && !line.over && (neediest == nullptr || rank(line) < rank(*neediest))) neediest = &line;
     }
     if (neediest == nullptr) return std::nullopt;
     if (std::optional<Probe> probe = probe_of(*neediest)) return probe;
     neediest->over = true;
-    --progress_[neediest->entry].open_lines;
   }
 }
 
@@ -157,16 +166,36 @@ void EdgeSearch::conclude(const Probe& probe, std::optional<Signature> signature
   line.busy = false;
 }
 
+bool EdgeSearch::has_room(std::size_t entry, const std::string& size, int64_t below, int64_t above) const {
+  const auto is_known = [&](const Found& found) {
+    return found.entry == entry && found.edge.size == size && found.edge.above >= below &&
+           found.edge.above <= above;
+  };
+  return std::ranges::none_of(found_, is_known) &&
+         std::ranges::count(found_, entry, &Found::entry) < most_edges;
+}
+
+void EdgeSearch::add_threshold(const Seed& threshold) {
+  const std::scoped_lock lock(mutex_);
+  const std::vector<uint8_t> bytes = bytes_of(threshold.choices);
+  std::span<const uint8_t> rest = bytes;
+  Aim aim = take_aim(rest);
+  const auto entry = static_cast<std::size_t>(threshold.entry);
+  const std::string name(plan_.entries[entry].op->spec.sizes[aim.pins[0].size]);
+  const int64_t step = plan_.entries[entry].contract.limit(name).multiple_of;
+  const int64_t below = aim.pins[0].value;
+  const int64_t above = aim.pins[0].value += step;
+  // Unrolled loops compare a size with each of several neighbours, and one edge covers them all.
+  if (!has_room(entry, name, below - 8 * step, above + 8 * step)) return;
+  const std::string change = fmt::format("a kernel compares equal numbers at {}", below);
+  found_.push_back({entry, std::move(aim), {name, below, above, change}, change});
+}
+
 void EdgeSearch::keep(const Line& line, const Bisection::Edge& edge) {
   const Entry& point = plan_.entries[line.entry];
   const Aim aim = line.at(edge.above);
   const std::string name(point.op->spec.sizes[aim.pins[0].size]);
-  const auto is_known = [&](const Found& found) {
-    return found.entry == line.entry && found.edge.size == name && found.edge.above == aim.pins[0].value;
-  };
-  if (std::ranges::any_of(found_, is_known) ||
-      std::ranges::count(found_, line.entry, &Found::entry) >= most_edges)
-    return;
+  if (!has_room(line.entry, name, aim.pins[0].value, aim.pins[0].value)) return;
 
   const std::string change = describe_change(edge.before, edge.after);
   Found found{line.entry, aim, {name, (edge.above - 1) * line.step, edge.above * line.step, change}, change};
@@ -184,16 +213,11 @@ void EdgeSearch::keep(const Line& line, const Bisection::Edge& edge) {
   found_.push_back(std::move(found));
 }
 
-double EdgeSearch::share() {
-  const std::scoped_lock lock(mutex_);
-  const bool early =
-      std::ranges::any_of(progress_, [](const Progress& each) { return each.round <= other_dtypes; });
-  return early ? 0.25 : 0.1;
-}
-
 bool EdgeSearch::in_first_round(std::size_t entry) {
   const std::scoped_lock lock(mutex_);
-  return progress_[entry].round <= plain;
+  return progress_[entry].round < plain || std::ranges::any_of(lines_, [&](const Line& line) {
+           return line.entry == entry && line.round == plain && !line.over;
+         });
 }
 
 std::vector<Seed> EdgeSearch::take(std::size_t& cursor) {

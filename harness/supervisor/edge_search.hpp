@@ -16,7 +16,8 @@ namespace warpsift {
 /// Finds the points at which each entry point changes how it launches. It hands out probes to any thread.
 ///
 /// Each size is first bisected in the plainest case. Later rounds do so in the other dtypes, with each other
-/// size large, and in cases that use more of the op.
+/// size large, and in cases that use more of the op. A round does not wait for the costly probes of the one
+/// before.
 class EdgeSearch {
   struct Line;
 
@@ -37,8 +38,10 @@ class EdgeSearch {
   /// Takes what a probe showed. With no signature it did not run, crashed or hung.
   void conclude(const Probe& probe, std::optional<Signature> signature, Seconds spent);
 
-  /// The part of a worker's time that probes should get at present.
-  double share();
+  /// Adds an edge that a fuzzer learned from a comparison in a kernel. The aim's pin makes the operands
+  /// equal.
+  void add_threshold(const Seed& threshold);
+
   /// Whether some size of the entry point has yet to be bisected even once.
   bool in_first_round(std::size_t entry);
 
@@ -54,6 +57,7 @@ class EdgeSearch {
     Aim aim;
     int64_t step;
     Bisection bisection;
+    int round;
     Seconds spent{};
     bool busy = false;
     bool over = false;
@@ -69,7 +73,6 @@ class EdgeSearch {
   };
   struct Progress {
     int round = -1;
-    int open_lines = 0;
     std::map<std::string, int64_t> ceilings;
   };
 
@@ -77,6 +80,8 @@ class EdgeSearch {
   void add_lines(std::size_t entry, const Aim& base);
   std::vector<Pin> anchors(std::size_t entry) const;
   std::optional<Probe> probe_of(Line& line);
+  /// Whether there is no edge yet whose far side is from `below` to `above`, and room for one more.
+  bool has_room(std::size_t entry, const std::string& size, int64_t below, int64_t above) const;
   void keep(const Line& line, const Bisection::Edge& edge);
 
   const Plan& plan_;

@@ -21,6 +21,8 @@ namespace {
 
 constexpr int64_t gpu_elements = int64_t{1} << 24;
 constexpr int64_t cpu_elements = int64_t{1} << 18;
+/// How far `fuzz` goes on the CPU where its time allows. A worker then stays under 1 GiB.
+constexpr int64_t cpu_aimed_elements = int64_t{1} << 23;
 constexpr Seconds gpu_timeout{10};
 constexpr Seconds cpu_timeout{30};
 /// Workers only time-slice a GPU. A plugin's small cases run fastest with it to themselves, while a Python
@@ -147,6 +149,7 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
   plan_ = {settings_.seed, settings_.min_elements,
            settings_.max_elements.value_or(
                std::max(settings_.min_elements, on_gpu ? gpu_elements : cpu_elements))};
+  if (!on_gpu && !settings_.max_elements) plan_.max_aimed_elements = cpu_aimed_elements;
   setup_.schemas = described_schemas(hello, settings_.target);
   select(read_description(hello, settings_.target));
 }

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/shared/feedback.hpp"
+
 namespace warpsift {
 
 using Seconds = std::chrono::duration<double>;
@@ -47,7 +49,8 @@ struct Settings {
   std::optional<Seconds> timeout;
   Seconds shrink_time{30};
   bool fail_fast = false;
-  bool blind = false;
+  std::vector<Feedback> feedback{Feedback::oracle, Feedback::edges, Feedback::branches,
+                                 Feedback::comparisons};
 
   std::optional<std::string>
       baseline;  ///< In the baseline's own settings, the target that it is compared with.

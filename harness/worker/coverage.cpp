@@ -11,32 +11,39 @@ namespace {
 __attribute__((section("__libfuzzer_extra_counters"), used, aligned(64))) std::array<uint8_t, 1 << 14>
     fuzzer_counters;
 
+constexpr std::size_t levels = 4;
+
 /// Once, twice, a few times or often: finer levels would fill the corpus with cases that differ only in size.
 std::size_t level_of(uint8_t count) { return count < 3 ? count - 1 : count < 32 ? 2 : 3; }
 
 }  // namespace
 
-void touch_a_counter() { fuzzer_counters[0] = 1; }
-
-std::vector<int64_t> Coverage::publish(std::size_t entry) {
-  // Each entry point has the map turned by its own amount, so that two of one op do not hide each other's
-  // news.
-  const uint64_t turn = noise64(0, entry);
-  std::vector<int64_t> news;
+std::span<const Feature> Coverage::take(std::span<const Comparison> comparisons) {
+  features_.clear();
   for (std::size_t word = 0; word < all_counters; word += 8) {
     uint64_t eight = 0;
     std::memcpy(&eight, &counters_[word], sizeof eight);
     for (std::size_t i = word; eight != 0 && i < word + 8; ++i) {
-      if (counters_[i] == 0) continue;
-      const std::size_t level = level_of(counters_[i]);
+      if (counters_[i] != 0) features_.push_back(static_cast<Feature>(i * levels + level_of(counters_[i])));
       counters_[i] = 0;
-      fuzzer_counters[(i + turn) % fuzzer_counters.size()] = static_cast<uint8_t>(1 + level);
-      auto seen = seen_[entry][i * levels + level];
-      if (!seen) news.push_back(static_cast<int64_t>(i * levels + level));
-      seen = true;
     }
   }
-  return news;
+  // The orders that a case lacks tell as much as those that it has: an index that never reached its bound
+  // means that the last tile was full.
+  for (const Comparison& comparison : comparisons)
+    features_.push_back(static_cast<Feature>(noise64(comparison.site, comparison.orders) >> 16));
+  return features_;
+}
+
+void show_to_libfuzzer(std::size_t entry, std::span<const Feature> features) {
+  // Each entry point has the map turned by its own amount, so that two of one op do not hide each other's
+  // news.
+  const uint64_t turn = noise64(0, entry);
+  for (const Feature feature : features) {
+    const auto bits = static_cast<uint64_t>(feature);
+    fuzzer_counters[(bits / levels + turn) % fuzzer_counters.size()] =
+        static_cast<uint8_t>(1 + bits % levels);
+  }
 }
 
 }  // namespace warpsift

@@ -1,37 +1,34 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 #include <cstdint>
 #include <span>
 #include <vector>
 
+#include "harness/search/rare_features.hpp"
+#include "harness/search/thresholds.hpp"
+
 namespace warpsift {
 
-/// What one case reached: the judge's features and the kernel's branches.
+/// Gathers what one case reached: the situations that its judge saw, and its kernels' branches and
+/// comparisons.
 class Coverage {
  public:
-  explicit Coverage(std::size_t entries) : seen_(entries) {}
+  std::span<uint8_t> situations() { return std::span(counters_).first(situation_counters); }
+  std::span<uint8_t> branches() { return std::span(counters_).subspan(situation_counters); }
 
-  std::span<uint8_t> features() { return std::span(counters_).first(feature_counters); }
-  std::span<uint8_t> branches() { return std::span(counters_).subspan(feature_counters); }
-
-  /// Shows the case's counters to libFuzzer and clears them. Returns what the entry point had not reached
-  /// before.
-  std::vector<int64_t> publish(std::size_t entry);
-  /// Clears them unseen.
-  void discard() { counters_.fill(0); }
+  /// Clears the counters, and returns them and the comparisons as features. These last until the next call.
+  std::span<const Feature> take(std::span<const Comparison> comparisons = {});
 
  private:
-  static constexpr std::size_t feature_counters = 4096;
-  static constexpr std::size_t all_counters = feature_counters + 8192;
-  static constexpr std::size_t levels = 4;
+  static constexpr std::size_t situation_counters = 4096;
+  static constexpr std::size_t all_counters = situation_counters + 8192;
 
   alignas(8) std::array<uint8_t, all_counters> counters_{};
-  std::vector<std::bitset<all_counters * levels>> seen_;
+  std::vector<Feature> features_;
 };
 
-/// libFuzzer gives up if its first inputs touch no counter.
-void touch_a_counter();
+/// Has libFuzzer count the features towards the input that it is testing. Without any, it gives up early.
+void show_to_libfuzzer(std::size_t entry, std::span<const Feature> features);
 
 }  // namespace warpsift

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "emulator/control.h"
 #include "harness/run/call.hpp"
 #include "harness/shared/messages.hpp"
 #include "model/description.hpp"
@@ -34,6 +35,10 @@ class Device {
   virtual void begin_case(uint64_t /*seed*/, double /*patience*/) {}
   /// Counts the kernels' branches into `counters`, on a device that can see them.
   virtual void count_branches(std::span<uint8_t> /*counters*/) {}
+  /// Starts to record what the kernels compare in the next call that has tensors on the device.
+  virtual void record_comparisons() {}
+  /// Gives that record, on a device that can see comparisons. It lasts until the next one starts.
+  virtual std::span<const warpsift_emulator_comparison> take_comparisons() { return {}; }
   /// Notes launches in `log`, and closes it whenever a call ends. False on a device that has no launches;
   /// throws CannotRun if it has some and cannot see them.
   virtual bool watch_launches(LaunchLog& /*log*/) { return false; }

@@ -69,6 +69,10 @@ EmulatedDevice::EmulatedDevice(const std::filesystem::path& folder, Client clien
           library().get<decltype(warpsift_emulator_take_run_lines)>("warpsift_emulator_take_run_lines")),
       take_collision_(
           library().get<decltype(warpsift_emulator_take_collision)>("warpsift_emulator_take_collision")),
+      record_comparisons_(library().get<decltype(warpsift_emulator_record_comparisons)>(
+          "warpsift_emulator_record_comparisons")),
+      take_comparisons_(
+          library().get<decltype(warpsift_emulator_take_comparisons)>("warpsift_emulator_take_comparisons")),
       client_(client) {}
 
 void EmulatedDevice::inspect(const std::string& plugin) const {
@@ -92,10 +96,18 @@ void EmulatedDevice::count_branches(std::span<uint8_t> counters) {
       counters.data(), counters.size());
 }
 
+std::span<const warpsift_emulator_comparison> EmulatedDevice::take_comparisons() {
+  const warpsift_emulator_comparison* first = nullptr;
+  const std::size_t count = take_comparisons_(&first);
+  return {first, count};
+}
+
 void EmulatedDevice::trace_launches(LaunchLog& log) {
   library().get<decltype(warpsift_emulator_watch_launches)>("warpsift_emulator_watch_launches")(
-      [](void* context, const char* kernel, const unsigned* block, size_t shared_bytes) {
-        static_cast<LaunchLog*>(context)->note(kernel, {block[0], block[1], block[2]}, shared_bytes);
+      [](void* context, const char* kernel, const unsigned* grid, const unsigned* block,
+         size_t shared_bytes) {
+        static_cast<LaunchLog*>(context)->note(kernel, {grid[0], grid[1], grid[2]},
+                                               {block[0], block[1], block[2]}, shared_bytes);
       },
       &log);
 }
@@ -125,6 +137,8 @@ void EmulatedDevice::upload(const Call& call, std::vector<std::byte*>& storages)
 }
 
 std::optional<Failure> EmulatedDevice::download(const Call& call, const std::function<void()>& meanwhile) {
+  // The controls and follow-ups of a case have sizes of their own, so the record ends here.
+  take_comparisons();
   if (has_bands()) {
     std::byte* const after = call.device_image().after.data();
     std::size_t end = 0;

@@ -26,6 +26,8 @@ class EmulatedDevice final : public CudaDevice {
   bool has_bands() const override { return client_ != Client::plugin; }
   void begin_case(uint64_t seed, double patience) override;
   void count_branches(std::span<uint8_t> counters) override;
+  void record_comparisons() override { record_comparisons_(); }
+  std::span<const warpsift_emulator_comparison> take_comparisons() override;
   SourceLines source_lines() const override { return lines_from(list_lines_); }
   SourceLines take_run_lines() override { return lines_from(take_run_lines_); }
   void upload(const Call& call, std::vector<std::byte*>& storages) override;
@@ -44,6 +46,8 @@ class EmulatedDevice final : public CudaDevice {
   decltype(&warpsift_emulator_list_lines) list_lines_;
   decltype(&warpsift_emulator_take_run_lines) take_run_lines_;
   decltype(&warpsift_emulator_take_collision) take_collision_;
+  decltype(&warpsift_emulator_record_comparisons) record_comparisons_;
+  decltype(&warpsift_emulator_take_comparisons) take_comparisons_;
   Client client_;
   std::vector<std::byte*> storages_;
   uint64_t schedule_ = 0;

@@ -5,9 +5,8 @@
 #include <deque>
 
 #include "generators/noise.hpp"
-#include "harness/shared/byte_choices.hpp"
+#include "harness/search/entry_search.hpp"
 #include "harness/worker/coverage.hpp"
-#include "harness/worker/edge_aims.hpp"
 
 extern "C" {
 int LLVMFuzzerRunDriver(int* argc, char*** argv, int (*test)(const uint8_t* data, size_t size));
@@ -24,83 +23,92 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::nanoseconds lead = 20ms;
 /// How often the supervisor gets a word in.
 constexpr std::chrono::nanoseconds pulse_interval = 50ms;
-/// An entry point may have no case of the wanted kind, and must get its time all the same.
-constexpr int most_fresh_tries = 200;
 
-/// An input is one byte for the entry point, then the aim and the choices of its case.
+/// Joins libFuzzer, the search of each entry point and the server. libFuzzer's loop asks `mutate` for an
+/// input and passes it to `test`. An input is one byte for the entry point, and then the aim and choices of
+/// its case.
 class Fuzzer {
  public:
   Fuzzer(Server& server, Request request)
       : server_(server),
-        coverage_(server.plan().entries.size()),
         random_(request.fuzzer_seed),
-        blind_(request.blind),
+        feedback_(request.feedback),
         restarted_(request.restarted),
-        diet_(request.diet),
-        lanes_(server.plan().entries.size()) {
-    server_.device().count_branches(coverage_.branches());
-    if (!blind_) server_.observer().watch_launches();
+        diet_(request.diet) {
+    const auto longest =
+        std::chrono::duration_cast<Cost>(std::chrono::duration<double>(request.longest_case));
+    for (const Entry& entry : server.plan().entries)
+      lanes_.emplace_back(server.plan(), entry, random_, diet_, longest);
+    if (uses(Feedback::branches)) server_.device().count_branches(coverage_.branches());
+    if (uses(Feedback::edges)) server_.observer().watch_launches();
     // A process that keeps being lost would otherwise only ever see the first few.
     for (std::size_t i = request.seeds.size(); restarted_ && i > 1; --i)
       std::swap(request.seeds[i - 1], request.seeds[random_.below(i)]);
     follow(std::move(request));
   }
 
-  void test(std::span<const uint8_t> input) {
-    touch_a_counter();
+  std::size_t mutate(std::span<uint8_t> room, std::size_t size) {
+    if (Clock::now() > next_pulse_) pulse();
+    if (!late_.empty()) {
+      showing_ = std::move(late_.front());
+      late_.pop_front();
+      return write(showing_->entry, *showing_->input, room);
+    }
+    const Clock::time_point start = Clock::now();
+    in_hand_ = with_mutated_bytes(room, size);
+    if (!in_hand_) in_hand_ = next_of(least_served());
+    in_hand_->drawing = Clock::now() - start;
+    return write(in_hand_->entry, *in_hand_->trial.candidate.input, room);
+  }
+
+  void test() {
+    show_to_libfuzzer(0, std::array{Feature{0}});
     if (server_.page().stop) {
       server_.tell({News::done});
       end_worker(0);
     }
+    if (const auto shown = std::exchange(showing_, std::nullopt))
+      show_to_libfuzzer(shown->entry, shown->features);
     // libFuzzer begins with inputs of its own. They would be one case, and a worker that it kills would never
     // get on.
-    if (input.size() < 2) return;
-    const Origin origin{input[0] % lanes_.size(), -1, {input.begin() + 1, input.end()}};
-    const Kind kind = kind_of(origin.entry, origin.bytes);
-    if (source_ == Source::mutation && (is_ahead(origin.entry) || !has_room(origin.entry, kind))) return;
+    if (!in_hand_) return;
 
-    const Clock::time_point start = Clock::now();
-    run(origin);
-    const std::chrono::nanoseconds spent = Clock::now() - start;
-    server_.page().shares[origin.entry].nanoseconds += spent.count();
-    Lane& lane = lanes_[origin.entry];
-    (kind.large ? large_time_ : small_time_) += spent;
-    (kind.aimed ? lane.aimed_time : lane.other_time) += spent;
-    if (source_ == Source::edge) lane.edges.charge(spent);
-  }
-
-  std::size_t mutate(std::span<uint8_t> room, std::size_t size) {
-    if (Clock::now() > next_pulse_) pulse();
-    const std::size_t neediest = least_served();
-    // After a loss, catching up gets only half of the cases, so that the search goes on past a shallow crash.
-    if (!lanes_[neediest].queued.empty() && (!restarted_ || random_.one_in(2)))
-      return queued_input(neediest, room);
-
-    std::span<const uint8_t> choices = room.first(size).subspan(std::min<std::size_t>(size, 1));
-    const Aim aim = take_aim(choices);
-    if (blind_ || choices.empty() || aim.style || random_.one_in(3)) return fresh_input(neediest, room);
-    source_ = Source::mutation;
-    const std::size_t kept = size - choices.size();
-    return kept + LLVMFuzzerMutate(&room[kept], choices.size(), room.size() - kept);
+    Turn turn = *std::exchange(in_hand_, std::nullopt);
+    const Origin origin{turn.entry, -1, turn.trial.candidate.input->bytes};
+    Case value = std::move(turn.trial.candidate.value);
+    testing_ = turn.trial.candidate.input;
+    if (uses(Feedback::comparisons)) server_.device().record_comparisons();
+    server_.start(
+        origin, uses(Feedback::oracle) ? coverage_.situations() : std::span<uint8_t>(),
+        [this, turn](Reply reply, Cost running) { conclude(turn, std::move(reply), turn.drawing + running); },
+        std::move(value));
+    testing_.reset();
   }
 
  private:
-  enum class Source { queue, fresh, edge, mutation };
-  struct Kind {
-    bool large;
-    bool aimed;
-  };
+  /// What the fuzzer keeps for one entry point.
   struct Lane {
-    std::deque<std::string> queued;  // Seeds from earlier runs and other workers.
-    bool caught_up = false;
-    EdgeAims edges;
-    std::chrono::nanoseconds aimed_time{};
-    std::chrono::nanoseconds other_time{};
+    template <class... Arguments>
+    explicit Lane(Arguments&&... arguments) : search(std::forward<Arguments>(arguments)...) {}
 
-    bool may_aim() const { return 3 * aimed_time <= other_time; }
+    EntrySearch search;
+    std::deque<std::vector<uint8_t>> queued;  // Seeds from earlier runs and other workers.
+    bool caught_up = false;
+  };
+  struct Turn {
+    std::size_t entry;
+    Trial trial;
+    Cost drawing{};
+  };
+  /// An input that reached something new after libFuzzer had moved on, as happens on a GPU. libFuzzer gets it
+  /// again, with its features and without a second run.
+  struct Late {
+    std::size_t entry;
+    InputPointer input;
+    std::vector<Feature> features;
   };
 
-  const Plan& plan() const { return server_.plan(); }
+  bool uses(Feedback source) const { return contains(feedback_, source); }
   int64_t time_of(std::size_t entry) const { return server_.page().shares[entry].nanoseconds; }
 
   std::size_t least_served() const {
@@ -111,85 +119,80 @@ class Fuzzer {
     return least;
   }
 
-  bool is_ahead(std::size_t entry) const { return time_of(entry) - time_of(least_served()) > lead.count(); }
-
-  Kind kind_of(std::size_t entry, std::span<const uint8_t> bytes) const {
-    const Aim aim = take_aim(bytes);
-    ByteChoices choices(bytes);
-    int64_t elements = aim.budget > 0 ? aim.budget : draw_budget(plan(), plan().entries[entry], choices);
-    for (const Pin& pin : aim.pins) elements = std::max(elements, pin.value);
-    return {elements > std::max(large_budget, plan().min_elements), aim.budget > 0};
-  }
-
-  /// However much libFuzzer likes them, large cases get at most half of the time and aimed ones a quarter.
-  bool has_room(std::size_t entry, Kind kind) const {
-    if (kind.aimed && !lanes_[entry].may_aim()) return false;
-    if (diet_ != Diet::mixed) return kind.large == (diet_ == Diet::large);
-    return !kind.large || large_time_ <= small_time_;
-  }
-
-  std::size_t queued_input(std::size_t entry, std::span<uint8_t> room) {
-    source_ = Source::queue;
-    const std::vector<uint8_t> bytes = bytes_of(lanes_[entry].queued.front());
-    lanes_[entry].queued.pop_front();
+  static std::size_t write(std::size_t entry, const Input& input, std::span<uint8_t> room) {
     room[0] = static_cast<uint8_t>(entry);
-    const std::size_t count = std::min(bytes.size(), room.size() - 1);
-    std::copy_n(bytes.begin(), count, room.begin() + 1);
-    return 1 + count;
+    std::ranges::copy(input.bytes, room.begin() + 1);
+    return 1 + input.bytes.size();
   }
 
-  /// Random choices, cut to those that the generator reads so that later mutations all count.
-  std::size_t fresh_input(std::size_t entry, std::span<uint8_t> room) {
-    const Entry& point = plan().entries[entry];
-    EdgeAims& edges = lanes_[entry].edges;
-    room[0] = static_cast<uint8_t>(entry);
-    for (int tries = 1;; ++tries) {
-      const bool last_try = tries == most_fresh_tries;
-      const bool aimed = !last_try && !edges.empty() && random_.one_in(2) && lanes_[entry].may_aim();
-      const Aim aim = aimed ? edges.draw(random_, point) : Aim{};
-      const std::vector<uint8_t> head = aim_bytes(aim);
-      std::ranges::copy(head, room.begin() + 1);
-      const std::span<uint8_t> rest = room.subspan(1 + head.size());
-      const uint64_t key = noise64(random_.seed(), random_.seed());
-      for (uint32_t i = 0; i < rest.size(); ++i) rest[i] = static_cast<uint8_t>(noise32(key, i));
-
-      ByteChoices choices(rest);
-      const bool wanted = last_try || has_room(entry, kind_of(entry, room.subspan(1)));
-      if (aimed && !(wanted && draw_aimed(plan(), point, aim, choices))) {
-        // An edge that cannot be aimed at now must not keep the turn from the others.
-        edges.charge(10us);
-      } else if (wanted) {
-        if (!aimed) draw_case(plan(), point, choices);
-        source_ = aimed ? Source::edge : Source::fresh;
-        return 1 + head.size() + choices.used();
-      }
-    }
+  Turn next_of(std::size_t entry) {
+    Lane& lane = lanes_[entry];
+    // After a loss, catching up gets only half of the cases, so that the search goes on past a shallow crash.
+    if (lane.queued.empty() || (restarted_ && random_.one_in(2))) return {entry, lane.search.next()};
+    Turn turn{entry, {lane.search.factory().read(lane.queued.front())}};
+    lane.queued.pop_front();
+    return turn;
   }
 
-  void run(const Origin& origin) {
-    Reply reply = server_.run(origin, coverage_.features());
+  /// Has libFuzzer mutate the choices of the input that it picked from its corpus, if it is their turn.
+  std::optional<Turn> with_mutated_bytes(std::span<uint8_t> room, std::size_t size) {
+    if (size < 2 || feedback_.empty()) return std::nullopt;
+    const std::size_t entry = room[0] % lanes_.size();
+    EntrySearch& search = lanes_[entry].search;
+    if (!search.wants_bytes() || time_of(entry) - time_of(least_served()) > lead.count()) return std::nullopt;
+    std::span<const uint8_t> choices = room.subspan(1, size - 1);
+    if (take_aim(choices).style || choices.empty()) return std::nullopt;
+
+    const std::size_t kept = size - choices.size();
+    const auto bytes =
+        room.subspan(1, kept - 1 + LLVMFuzzerMutate(&room[kept], choices.size(), room.size() - kept));
+    if (!search.admits(static_cast<double>(search.factory().least_elements(bytes)))) return std::nullopt;
+    return Turn{entry, {search.factory().read(bytes), Strategy::bytes}};
+  }
+
+  void conclude(const Turn& turn, Reply reply, Cost cost) {
+    StatusPage::Share& share = server_.page().shares[turn.entry];
+    EntrySearch& search = lanes_[turn.entry].search;
+    share.nanoseconds += cost.count();
+    search.charge(turn.trial.strategy, turn.trial.place, cost);
+    const std::span<const Comparison> comparisons = server_.device().take_comparisons();
+    const std::span<const Feature> features = coverage_.take(comparisons);
+
+    // The supervisor counts the cases that it hears of.
     const Outcome outcome = reply.verdict->outcome;
-    if (outcome == Outcome::passed || outcome == Outcome::undecided) {
-      // The supervisor counts the cases that it hears of.
-      if (reply.verdict->is_worth_telling()) {
-        follow(server_.ask(std::move(reply)));
-      } else {
-        ++server_.page().shares[origin.entry].outcomes[static_cast<std::size_t>(outcome)];
-      }
-      std::vector<int64_t> reached = coverage_.publish(origin.entry);
-      if (reached.empty()) return;
-      const Seed seed{static_cast<int64_t>(origin.entry), hex_of(origin.bytes), std::move(reached)};
-      follow(server_.ask({.news = News::seed, .seed = seed}));
-      return;
+    const bool passed = outcome == Outcome::passed || outcome == Outcome::undecided;
+    if (static const char* dbg = getenv("DBG"); dbg) {
+      std::string t;
+      for (auto s : turn.trial.candidate.input->sizes) t += std::to_string(s) + ",";
+      FILE* o = fopen(dbg, "a");
+      fprintf(o, "%d %d %zu %ld %ld %s %ld f%zu c%zu\n", int(outcome), int(turn.trial.strategy),
+              turn.trial.place, cost.count() / 1000, turn.drawing.count() / 1000, t.c_str(),
+              turn.trial.candidate.input->budget, features.size(), comparisons.size());
+      fclose(o);
+    }  // DEBUG
+    if (passed && !reply.verdict->is_worth_telling()) {
+      ++share.outcomes[static_cast<std::size_t>(outcome)];
+    } else {
+      follow(server_.ask(std::move(reply)));
     }
-    // A failing input stays out of the corpus, or the fuzzer would dwell on the first bug that it met.
-    coverage_.discard();
-    follow(server_.ask(std::move(reply)));
+    if (!passed) return;
+
+    const InputPointer& input = turn.trial.candidate.input;
+    const auto entry = static_cast<int64_t>(turn.entry);
+    EntrySearch::Lessons lessons = search.learn(input, {features, comparisons}, cost);
+    for (const Pin pin : lessons.thresholds) thresholds_.push_back({entry, hex_of(aim_bytes({1, {pin}}))});
+    if (input == testing_) show_to_libfuzzer(turn.entry, features);
+    if (lessons.features.empty()) return;
+    if (input != testing_) late_.push_back({turn.entry, input, {features.begin(), features.end()}});
+    follow(server_.ask(
+        {.news = News::seed, .seed = Seed{entry, hex_of(input->bytes), std::move(lessons.features)}}));
   }
 
   /// Lets the supervisor hand over what others have found, and run the probes of its search for edges.
   void pulse() {
+    server_.drain();
     Reply pulse{.news = News::pulse, .watching = server_.observer().watches_launches()};
+    pulse.thresholds = std::exchange(thresholds_, {});
     for (std::size_t entry = 0; entry < lanes_.size() && diet_ != Diet::large; ++entry) {
       Lane& lane = lanes_[entry];
       if (lane.queued.empty() && !std::exchange(lane.caught_up, true))
@@ -199,7 +202,7 @@ class Fuzzer {
     while (request.order == Order::probe) {
       Reply reply = server_.run({static_cast<std::size_t>(request.entry), -1, bytes_of(request.choices)});
       reply.signature = server_.observer().signature();
-      coverage_.discard();
+      coverage_.take();
       request = server_.ask(std::move(reply));
     }
     follow(std::move(request));
@@ -207,28 +210,33 @@ class Fuzzer {
   }
 
   void follow(Request request) {
-    for (Seed& seed : request.seeds) {
-      if (diet_ != Diet::large || kind_of(seed.entry, bytes_of(seed.choices)).large)
-        lanes_[seed.entry].queued.push_back(std::move(seed.choices));
+    for (const Seed& seed : request.seeds) {
+      Lane& lane = lanes_[seed.entry];
+      std::vector<uint8_t> bytes = bytes_of(seed.choices);
+      bytes.resize(std::min(bytes.size(), StatusPage::most_choice_bytes - 1));
+      if (diet_ != Diet::large || lane.search.factory().least_elements(bytes) > large_budget)
+        lane.queued.push_back(std::move(bytes));
     }
     for (const Seed& edge : request.edges) {
       const std::vector<uint8_t> bytes = bytes_of(edge.choices);
       std::span<const uint8_t> rest = bytes;
-      lanes_[edge.entry].edges.add(take_aim(rest));
+      lanes_[edge.entry].search.add_edge(take_aim(rest));
     }
   }
 
   Server& server_;
   Coverage coverage_;
   SeededChoices random_;
-  bool blind_;
+  std::vector<Feedback> feedback_;
   bool restarted_;
   Diet diet_;
-  std::vector<Lane> lanes_;
-  Source source_ = Source::mutation;  // Of the input in hand.
+  std::deque<Lane> lanes_;
+  std::optional<Turn> in_hand_;  // What `mutate` made for the next call of `test`,
+  std::optional<Late> showing_;  // unless it chose to show a late input.
+  InputPointer testing_;         // During `test`.
+  std::deque<Late> late_;
+  std::vector<Seed> thresholds_;  // Found since the last pulse.
   Clock::time_point next_pulse_ = Clock::now() + pulse_interval;
-  std::chrono::nanoseconds small_time_{};
-  std::chrono::nanoseconds large_time_{};
 };
 
 /// libFuzzer's callbacks take no context.
@@ -242,6 +250,7 @@ void run_fuzzer(Server& server, Request request) {
                                  "-seed=" + std::to_string(request.fuzzer_seed % INT32_MAX + 1),
                                  "-max_len=" + std::to_string(StatusPage::most_choice_bytes),
                                  "-entropic_scale_per_exec_time=1",
+                                 "-mutate_depth=1",
                                  "-verbosity=0",
                                  "-timeout=0",
                                  "-rss_limit_mb=0",
@@ -258,8 +267,8 @@ void run_fuzzer(Server& server, Request request) {
 
   Fuzzer fuzzer(server, std::move(request));
   running = &fuzzer;
-  end_worker(LLVMFuzzerRunDriver(&count, &values, [](const uint8_t* data, size_t size) {
-    running->test({data, size});
+  end_worker(LLVMFuzzerRunDriver(&count, &values, [](const uint8_t* /*data*/, size_t /*size*/) {
+    running->test();
     return 0;
   }));
 }

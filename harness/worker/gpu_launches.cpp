@@ -12,7 +12,8 @@ namespace {
 
 template <class Shape>
 void note(LaunchLog& log, const char* kernel, const Shape& shape) {
-  log.note(kernel, {shape.blockDimX, shape.blockDimY, shape.blockDimZ}, shape.sharedMemBytes);
+  log.note(kernel, {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
+           {shape.blockDimX, shape.blockDimY, shape.blockDimZ}, shape.sharedMemBytes);
 }
 
 void CUPTIAPI on_driver_call(void* context, CUpti_CallbackDomain domain, CUpti_CallbackId id,

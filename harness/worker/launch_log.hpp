@@ -17,7 +17,8 @@ class LaunchLog {
   void close() { open_ = false; }
 
   /// Any thread of the target may launch.
-  void note(const char* kernel, std::array<unsigned, 3> block, std::size_t shared_bytes);
+  void note(const char* kernel, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
+            std::size_t shared_bytes);
 
   /// After `close`.
   const Signature& signature() const { return signature_; }

@@ -76,8 +76,8 @@ Reply Server::run(const Origin& origin, std::span<uint8_t> counters) {
   return run(started);
 }
 
-void Server::start(Origin origin, std::span<uint8_t> counters, Done done) {
-  started_.push_back({std::move(origin), counters, std::move(done)});
+void Server::start(Origin origin, std::span<uint8_t> counters, Done done, std::optional<Case> value) {
+  started_.push_back({std::move(origin), counters, std::move(done), std::move(value)});
   if (emulated_ || started_.size() > 1) end_oldest();
 }
 

@@ -44,7 +44,8 @@ class Server {
   using Done = std::function<void(Reply, std::chrono::nanoseconds spent)>;
   /// Like `run`, but on a GPU the case may end in a later call of `start`, `run` or `drain`, so that the host
   /// can prepare one case while the GPU works on another. Cases end in the order in which they were started.
-  void start(Origin origin, std::span<uint8_t> counters, Done done);
+  /// `value` is the origin's case, if the caller has drawn it already.
+  void start(Origin origin, std::span<uint8_t> counters, Done done, std::optional<Case> value = std::nullopt);
   /// Ends every case that was started.
   void drain();
 

@@ -29,7 +29,7 @@ void draw_far_dense(Choices& choices, const Scope& scope, int64_t stride, int64_
                     const std::function<bool()>& fits) {
   constexpr int64_t least_budget = 1 << 20;
   const Contract& contract = scope.contract;
-  if (!contains(contract.layouts, "far") || contains(contract.layouts, "row_stride") ||
+  if (!contains(contract.layouts, "far") || contains(contract.layouts, "row_stride") || !scope.dense_far ||
       scope.elements < least_budget || !choices.one_in(2)) {
     return;
   }

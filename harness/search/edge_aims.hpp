@@ -1,9 +1,8 @@
 #pragma once
 
-#include <chrono>
 #include <vector>
 
-#include "harness/shared/aim.hpp"
+#include "harness/search/input.hpp"
 
 namespace warpsift {
 
@@ -12,21 +11,20 @@ class EdgeAims {
  public:
   /// The first pin of `edge` is the first value past it, and the others are those with which it was found.
   void add(Aim edge) { edges_.push_back({std::move(edge)}); }
-  bool empty() const { return edges_.empty(); }
 
-  /// An aim at or beside the edge that has had the least time.
-  Aim draw(Choices& choices, const Entry& entry);
-  /// Puts time down to the edge that was last drawn.
-  void charge(std::chrono::nanoseconds spent) { edges_[last_].spent += spent; }
+  /// The place of the edge that has had the least time, if there is an edge.
+  std::optional<std::size_t> neediest() const;
+  /// An aim at, beside or beyond an edge.
+  Aim draw(std::size_t place, Choices& choices, const Entry& entry) const;
+  void charge(std::size_t place, Cost cost) { edges_[place].spent += cost; }
 
  private:
   struct Edge {
     Aim aim;
-    std::chrono::nanoseconds spent{};
+    Cost spent{};
   };
 
   std::vector<Edge> edges_;
-  std::size_t last_ = 0;
 };
 
 }  // namespace warpsift

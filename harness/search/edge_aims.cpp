@@ -1,0 +1,56 @@
+#include "harness/search/edge_aims.hpp"
+
+#include <algorithm>
+
+namespace warpsift {
+namespace {
+
+/// A value of the size whose first value past an edge is `edge`.
+Pin near(Pin edge, Choices& choices, const Entry& entry) {
+  const int64_t step = entry.contract.limit(entry.op->spec.sizes[edge.size]).multiple_of;
+  int64_t steps = edge.value / step;
+  // An edge that is the end of a tile comes again at the end of each further tile.
+  if (choices.one_in(4)) steps += (steps - 1) * choices.between(1, 3);
+  // Both sides of the edge itself, each remainder of a vector, each of a warp or a small tile, and any size
+  // on its far side.
+  const int kind = choices.weighted({3, 2, 2, 1, 2});
+  steps += kind == 0   ? 0
+           : kind == 1 ? -1
+           : kind == 2 ? choices.between(-8, 8)
+           : kind == 3 ? choices.between(-64, 64)
+                       : choices.between(0, steps);
+  return {edge.size, std::max<int64_t>(1, steps) * step};
+}
+
+}  // namespace
+
+std::optional<std::size_t> EdgeAims::neediest() const {
+  if (edges_.empty()) return std::nullopt;
+  return std::ranges::min_element(edges_, {}, &Edge::spent) - edges_.begin();
+}
+
+Aim EdgeAims::draw(std::size_t place, Choices& choices, const Entry& entry) const {
+  Aim aim = edges_[place].aim;
+  aim.style.reset();
+  aim.pins[0] = near(aim.pins[0], choices, entry);
+  if (choices.one_in(4)) aim.pins.resize(1);
+
+  // Some bugs need two sizes past an edge each.
+  const Pin other_edge = edges_[choices.below(edges_.size())].aim.pins[0];
+  if (other_edge.size != aim.pins[0].size && choices.one_in(2))
+    aim.pins = {aim.pins[0], near(other_edge, choices, entry)};
+
+  // The budget goes to the other sizes. One that is drawn later gets only what the pinned size leaves.
+  aim.budget = choices.one_in(2) ? choices.pick({16, 128, 1024})
+                                 : aim.pins[0].value * (choices.one_in(4) ? choices.spread(16, 2048)
+                                                                          : choices.pick({2, 4, 16}));
+
+  // An edge that depends on the dtype depends on its width.
+  const std::vector<DType>& dtypes = entry.contract.dtypes;
+  const std::size_t other = choices.below(dtypes.size());
+  if (aim.dtype && (size_of(dtypes[other]) == size_of(dtypes[*aim.dtype]) || choices.one_in(2)))
+    aim.dtype = other;
+  return aim;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,126 @@
+#include "harness/search/entry_search.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+namespace warpsift {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The shares of the time, in the order of the strategies.
+std::array<int64_t, 6> shares = [] {
+  std::array<int64_t, 6> s{2, 3, 4, 3, 3, 1};
+  if (const char* text = std::getenv("SHARES")) {
+    std::istringstream in(text);
+    for (auto& each : s) in >> each;
+  }
+  return s;
+}();
+
+/// What a variation that gave no case is counted as, so that it does not keep the turn.
+constexpr Cost wasted_turn = 30us;
+constexpr int most_wasted_turns = 64;
+
+}  // namespace
+
+EntrySearch::EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case)
+    : factory_(plan, entry, random), diet_(diet), large_(factory_, longest_case) {}
+
+bool EntrySearch::admits(double elements) const {
+  const bool large = elements > static_cast<double>(large_.small_budget());
+  if (diet_ != Diet::mixed && large != (diet_ == Diet::large)) return false;
+  return !large || elements <= large_.affordable_elements(total_ / 8);
+}
+
+std::optional<std::size_t> EntrySearch::work_of(Strategy strategy) const {
+  if (shares[static_cast<std::size_t>(strategy)] == 0) return std::nullopt;
+  switch (strategy) {
+    case Strategy::small:
+      return diet_ != Diet::large || !large_.next() ? std::optional<std::size_t>(0) : std::nullopt;
+    case Strategy::large:
+      return diet_ != Diet::small ? large_.next() : std::nullopt;
+    case Strategy::edge:
+      return edges_.neediest();
+    case Strategy::threshold:
+      return thresholds_.neediest();
+    case Strategy::rare:
+      return features_.rarest();
+    default:
+      return std::nullopt;
+  }
+}
+
+Trial EntrySearch::next() {
+  for (int turn = 0; turn < most_wasted_turns; ++turn) {
+    std::array order{Strategy::small, Strategy::large, Strategy::edge, Strategy::threshold, Strategy::rare};
+    // A large case must earn its time before it runs, so that a short campaign is not spent on one.
+    const std::optional<std::size_t> budget = large_.next();
+    const Cost advance = budget ? large_.expected_cost(*budget) / shares[1] : Cost{};
+    const auto due = [&](Strategy each) {
+      return progress_of(each) + (each == Strategy::large ? advance : Cost{});
+    };
+    std::ranges::sort(order, {}, due);
+
+    for (const Strategy strategy : order) {
+      const std::optional<std::size_t> place = work_of(strategy);
+      if (!place) continue;
+      now_ = due(strategy);
+      // The strategies that were passed over have no work. They save up no time, and are asked again later.
+      for (const Strategy idle : std::span(order.begin(), std::ranges::find(order, strategy)))
+        progress_[static_cast<std::size_t>(idle)] = now_ + 1ms;
+      if (std::optional<Candidate> candidate = draw(strategy, *place))
+        return {std::move(*candidate), strategy, *place};
+      charge(strategy, *place, wasted_turn);
+      break;
+    }
+  }
+  return {factory_.fresh(large_.small_budget()), Strategy::small};
+}
+
+std::optional<Candidate> EntrySearch::draw(Strategy strategy, std::size_t place) {
+  switch (strategy) {
+    case Strategy::large:
+      return large_.draw(place);
+    case Strategy::edge:
+      return drawn_if_admitted({edges_.draw(place, factory_.random(), factory_.entry())});
+    case Strategy::threshold:
+      return drawn_if_admitted(thresholds_.approach(place, factory_));
+    case Strategy::rare:
+      return drawn_if_admitted(mutated(factory_, *features_.holder(place)));
+    default:
+      return factory_.fresh(large_.small_budget());
+  }
+}
+
+std::optional<Candidate> EntrySearch::drawn_if_admitted(Mutation mutation) const {
+  // Drawing a large case is costly, so its least size is looked at first.
+  const auto least = static_cast<double>(mutation.aim.least_elements());
+  if (least > static_cast<double>(large_.small_budget()) && !admits(least)) return std::nullopt;
+  std::optional<Candidate> candidate = factory_.redraw(std::move(mutation.aim), std::move(mutation.choices));
+  if (!candidate || !admits(candidate->input->elements)) return std::nullopt;
+  return candidate;
+}
+
+void EntrySearch::charge(Strategy strategy, std::size_t place, Cost cost) {
+  total_ += cost;
+  if (strategy == Strategy::seed) return;
+  const auto index = static_cast<std::size_t>(strategy);
+  progress_[index] += cost / std::max<int64_t>(1, shares[index]) + (shares[index] == 0 ? 1h : 0h);
+  if (strategy == Strategy::large) large_.charge(place, cost);
+  if (strategy == Strategy::edge) edges_.charge(place, cost);
+  if (strategy == Strategy::threshold) thresholds_.charge(place, cost);
+  if (strategy == Strategy::rare) features_.charge(place, cost);
+}
+
+EntrySearch::Lessons EntrySearch::learn(const InputPointer& input, const Observation& observation,
+                                        Cost cost) {
+  large_.add(*input, cost);
+  Lessons lessons{features_.add(input, observation.features, cost, factory_.random())};
+  if (!observation.comparisons.empty())
+    lessons.thresholds = thresholds_.add(input, observation.comparisons, cost, factory_.random());
+  return lessons;
+}
+
+}  // namespace warpsift

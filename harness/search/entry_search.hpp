@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+
+#include "harness/search/edge_aims.hpp"
+#include "harness/search/large_cases.hpp"
+#include "harness/search/rare_features.hpp"
+#include "harness/search/thresholds.hpp"
+#include "harness/shared/messages.hpp"
+
+namespace warpsift {
+
+/// The ways to come by a case. `seed` is an input of another run or worker, and `bytes` is libFuzzer's own
+/// mutation of an input in its corpus.
+enum class Strategy { small, large, edge, threshold, rare, bytes, seed };
+
+/// A case to run, and why it was made.
+struct Trial {
+  Candidate candidate;
+  Strategy strategy = Strategy::seed;
+  std::size_t place = 0;  ///< The budget, edge, threshold or feature within that strategy.
+};
+
+/// What a case showed, if it passed.
+struct Observation {
+  std::span<const Feature> features;
+  std::span<const Comparison> comparisons;
+};
+
+/// Decides which cases of one entry point to run. Each strategy that has work gets a fixed share of the time.
+class EntrySearch {
+ public:
+  /// The plan and `random` must outlive it.
+  EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case);
+  EntrySearch(const EntrySearch&) = delete;
+  EntrySearch& operator=(const EntrySearch&) = delete;
+
+  const InputFactory& factory() const { return factory_; }
+  void add_edge(Aim edge) { edges_.add(std::move(edge)); }
+
+  /// Makes the next case, with any strategy but `bytes` and `seed`.
+  Trial next();
+  /// Whether libFuzzer's own mutations have had less than their share.
+  bool wants_bytes() const { return progress_of(Strategy::bytes) < now_; }
+  /// Whether a case of this size suits the worker, and the time that the campaign has had so far.
+  bool admits(double elements) const;
+
+  /// Counts the time of a case towards the strategy that made it.
+  void charge(Strategy strategy, std::size_t place, Cost cost);
+
+  struct Lessons {
+    std::vector<Feature> features;  ///< Those that are new.
+    std::vector<Pin> thresholds;    ///< Sizes at which a comparison in a kernel turns.
+  };
+  /// Learns from a case that passed. One that failed is not varied, or the search would dwell on its bug.
+  Lessons learn(const InputPointer& input, const Observation& observation, Cost cost);
+
+ private:
+  static constexpr std::size_t strategies = static_cast<std::size_t>(Strategy::seed);
+
+  /// The time that a strategy has had, over its share.
+  Cost progress_of(Strategy strategy) const { return progress_[static_cast<std::size_t>(strategy)]; }
+  /// Where the strategy would work next, or none if it has nothing to do.
+  std::optional<std::size_t> work_of(Strategy strategy) const;
+  std::optional<Candidate> draw(Strategy strategy, std::size_t place);
+  std::optional<Candidate> drawn_if_admitted(Mutation mutation) const;
+
+  InputFactory factory_;
+  Diet diet_;
+  LargeCases large_;
+  EdgeAims edges_;
+  Thresholds thresholds_;
+  RareFeatures features_;
+  std::array<Cost, strategies> progress_{};
+  Cost now_{};  // The progress of the strategy that was last chosen.
+  Cost total_{};
+};
+
+}  // namespace warpsift

@@ -1,0 +1,107 @@
+#include "harness/search/large_cases.hpp"
+
+#include <algorithm>
+
+namespace warpsift {
+namespace {
+
+/// The ratio of one budget to the one before it.
+constexpr int64_t growth = 4;
+constexpr int64_t first_large_budget = 1 << 16;
+/// A size counts as large from here on.
+constexpr int64_t large_size = 32;
+
+}  // namespace
+
+LargeCases::LargeCases(const InputFactory& factory, Cost longest)
+    : factory_(factory),
+      longest_(longest),
+      small_budget_(std::max(large_budget, factory.plan().min_elements)),
+      small_{small_budget_},
+      most_(factory.entry().op->spec.sizes.size()) {
+  const int64_t most = most_aimed_elements(factory.plan(), factory.entry());
+  for (int64_t budget = first_large_budget; budget / growth < most || budgets_.empty(); budget *= growth) {
+    if (std::min(budget, most) > small_budget_) budgets_.push_back({std::min(budget, most)});
+    if (budget >= most) break;
+  }
+}
+
+Cost LargeCases::expected_cost(std::size_t place) const {
+  const Budget& budget = budgets_[place];
+  const Cost smaller =
+      place > 0 ? expected_cost(place - 1) : small_.spent / std::max<int64_t>(1, small_.cases);
+  // The guess from smaller cases counts as one case, since costs vary widely within a budget.
+  return (budget.spent + growth * smaller) / (budget.cases + 1);
+}
+
+bool LargeCases::is_safe(std::size_t place) const {
+  constexpr int64_t least_evidence = 3;
+  return budgets_[place].elements <= factory_.plan().max_elements ||
+         ((place > 0 ? budgets_[place - 1] : small_).cases >= least_evidence &&
+          expected_cost(place) <= longest_);
+}
+
+std::optional<std::size_t> LargeCases::next() const {
+  const auto end_of_turn = [&](std::size_t place) { return budgets_[place].spent + expected_cost(place); };
+  std::optional<std::size_t> first;
+  for (std::size_t place = 0; place < budgets_.size() && is_safe(place); ++place) {
+    if (!first || end_of_turn(place) < end_of_turn(*first)) first = place;
+  }
+  return first;
+}
+
+std::optional<Candidate> LargeCases::draw(std::size_t place) {
+  const int64_t budget = budgets_[place].elements;
+  for (int tries = factory_.random().one_in(3) ? 4 : 0; tries > 0; --tries) {
+    if (auto candidate = draw_with_two_large_sizes(budget)) return candidate;
+  }
+  return factory_.redraw({.budget = budget});
+}
+
+/// A generator tends to give most of a budget to the size that it draws first.
+std::optional<Candidate> LargeCases::draw_with_two_large_sizes(int64_t budget) const {
+  Choices& random = factory_.random();
+  const Entry& entry = factory_.entry();
+  std::vector<std::size_t> sizes;
+  for (std::size_t size = 0; size < most_.size(); ++size) {
+    if (most_[size] > large_size) sizes.insert(sizes.end() - random.between(0, std::ssize(sizes)), size);
+  }
+  if (sizes.size() < 2) return std::nullopt;
+
+  const auto pin = [&](std::size_t size, int64_t high) {
+    high = std::clamp<int64_t>(high, 1, most_[size]);
+    return Pin{size, draw_size(random, entry.contract, entry.op->spec.sizes[size], high / 2 + 1, high)};
+  };
+  const int64_t longest_first = std::clamp(budget / large_size, large_size, most_[sizes[0]]);
+  const Pin first = pin(sizes[0], random.spread(large_size, longest_first));
+  const Pin second = pin(sizes[1], budget / first.value);
+  std::optional<Candidate> candidate =
+      factory_.redraw({.budget = random.one_in(2) ? budget : 1024, .pins = {first, second}});
+  if (!candidate || candidate->input->elements > 2.0 * static_cast<double>(budget)) return std::nullopt;
+  return candidate;
+}
+
+void LargeCases::charge(std::size_t place, Cost cost) {
+  budgets_[place].spent += cost;
+  ++budgets_[place].cases;
+}
+
+void LargeCases::add(const Input& input, Cost cost) {
+  for (std::size_t size = 0; size < most_.size(); ++size) {
+    if (input.aim.pins.empty()) most_[size] = std::max(most_[size], input.most[size]);
+  }
+  if (input.elements > static_cast<double>(small_budget_)) return;
+  small_.spent += cost;
+  ++small_.cases;
+}
+
+double LargeCases::affordable_elements(Cost allowed) const {
+  int64_t elements = small_budget_;
+  for (std::size_t place = 0; place < budgets_.size(); ++place) {
+    if (!is_safe(place) || (place > 0 && expected_cost(place) > allowed)) break;
+    elements = budgets_[place].elements;
+  }
+  return static_cast<double>(elements);
+}
+
+}  // namespace warpsift

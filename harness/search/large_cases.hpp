@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/search/input.hpp"
+
+namespace warpsift {
+
+/// Draws the large cases of an entry point. Each budget gets the same time, and a budget's turn comes only
+/// when the time that it is expected to take has been earned.
+class LargeCases {
+ public:
+  /// No budget above the plan's usual ones is drawn if its cases are expected to take over `longest`.
+  LargeCases(const InputFactory& factory, Cost longest);
+
+  /// The largest budget of a case that does not count as large.
+  int64_t small_budget() const { return small_budget_; }
+
+  /// The place of the budget whose turn is next, or none if the entry point has no large cases.
+  std::optional<std::size_t> next() const;
+  /// What a case of that budget is expected to take, from those that have run and from smaller ones.
+  Cost expected_cost(std::size_t place) const;
+  std::optional<Candidate> draw(std::size_t place);
+  void charge(std::size_t place, Cost cost);
+
+  /// Notes a case of any origin.
+  void add(const Input& input, Cost cost);
+  /// The most elements that a case may have if it is to take no longer than `allowed`.
+  double affordable_elements(Cost allowed) const;
+
+ private:
+  struct Budget {
+    int64_t elements;
+    Cost spent{};
+    int64_t cases = 0;
+  };
+
+  bool is_safe(std::size_t place) const;
+  std::optional<Candidate> draw_with_two_large_sizes(int64_t budget) const;
+
+  const InputFactory& factory_;
+  Cost longest_;
+  int64_t small_budget_;
+  Budget small_;
+  std::vector<Budget> budgets_;
+  std::vector<int64_t> most_;  // The most that the generator has meant to draw of each size.
+};
+
+}  // namespace warpsift

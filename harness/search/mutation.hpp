@@ -1,0 +1,24 @@
+// Variations of an input that keep most of what its case had.
+#pragma once
+
+#include "harness/search/input.hpp"
+
+namespace warpsift {
+
+/// What a variation is drawn from. `InputFactory::redraw` makes the case.
+struct Mutation {
+  Aim aim;
+  std::vector<Choice> choices;
+};
+
+/// Makes some of the choices afresh, or changes a size.
+Mutation mutated(const InputFactory& factory, const Input& parent);
+
+/// Moves one choice that stands for a number, such as a length or a position, up or down by `distance`.
+Mutation nudged(const InputFactory& factory, const Input& parent, int64_t distance);
+
+/// Gives one size about this value. The other sizes stay as they are, follow it within the budget, or become
+/// small, so that a case with one large size is cheap.
+Mutation resized(const InputFactory& factory, const Input& parent, Pin pin);
+
+}  // namespace warpsift
