@@ -13,6 +13,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
 #include "model/errors.hpp"
 
@@ -84,12 +85,14 @@ Process::Process(const CommandLine& command, const std::map<int, int>& descripto
 
 Process::~Process() {
   kill(-id_, SIGKILL);
+  while (ask_parent_ && !status()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   if (!status_) TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
 }
 
 std::optional<int> Process::status() {
-  int status = 0;
-  if (!status_ && waitpid(id_, &status, WNOHANG) == id_) status_ = status;
+  if (status_) return status_;
+  if (ask_parent_) return status_ = ask_parent_();
+  if (int status = 0; waitpid(id_, &status, WNOHANG) == id_) status_ = status;
   return status_;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -44,6 +45,10 @@ class Process {
  public:
   /// `descriptors` maps the child's numbers to the parent's. Throws CannotRun.
   Process(const CommandLine& command, const std::map<int, int>& descriptors);
+  /// Takes over a process that another has forked in a group of its own. `ask_parent` stands in for
+  /// `waitpid`.
+  Process(pid_t id, std::function<std::optional<int>()> ask_parent)
+      : id_(id), ask_parent_(std::move(ask_parent)) {}
   Process(const Process&) = delete;
   ~Process();
 
@@ -56,6 +61,7 @@ class Process {
 
  private:
   pid_t id_ = 0;
+  std::function<std::optional<int>()> ask_parent_;
   std::optional<int> status_;
 };
 

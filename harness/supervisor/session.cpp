@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/target_command.hpp"
@@ -31,6 +32,7 @@ constexpr int python_jobs_per_gpu = 4;
 constexpr int most_reasons = 4;
 constexpr int64_t default_cases = 1000;
 constexpr int most_retries = 2;
+constexpr const char* no_fork_variable = "WARPSIFT_NO_FORK";
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -135,6 +137,8 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
             .trees = trees_of(settings_),
             .take_note = [this](const std::string& text) { note(text); },
             .target = settings_.target};
+  if (is_python(settings_.target) && std::getenv(no_fork_variable) == nullptr)
+    setup_.forks = std::make_shared<ForkServers>();
   first_worker_ = std::make_unique<Worker>(setup_);
   const Reply hello = first_worker_->start();
   report_.device = *hello.device;

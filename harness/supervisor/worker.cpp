@@ -68,7 +68,7 @@ struct Worker::Connection {
   Descriptor socket;
   Descriptor output;
   Channel channel{socket.number()};
-  std::optional<Process> process;
+  std::unique_ptr<Process> process;
   bool greeted = false;
   std::string printed;  // The end of it.
   std::size_t kept_bytes = kept_output_bytes;
@@ -104,11 +104,11 @@ Reply Worker::start() {
     auto [output, their_output] = socket_pair();
     auto connection = std::make_unique<Connection>(std::move(socket), std::move(output));
     if (tool_) connection->kept_bytes = kept_tool_output_bytes;
-    connection->process.emplace(tool_ ? under_sanitizer(setup_.command, *tool_) : setup_.command,
-                                std::map<int, int>{{STDOUT_FILENO, their_output.number()},
-                                                   {STDERR_FILENO, their_output.number()},
-                                                   {channel_descriptor, their_socket.number()},
-                                                   {page_descriptor, page_file_.number()}});
+    const WorkerFiles files{their_output.number(), their_socket.number(), page_file_.number()};
+    // A tool must start the process that it watches.
+    connection->process = tool_          ? spawn_worker(under_sanitizer(setup_.command, *tool_), files)
+                          : setup_.forks ? setup_.forks->start(setup_.command, files)
+                                         : spawn_worker(setup_.command, files);
     connection_ = std::move(connection);
   }
   Reply hello = receive();

@@ -7,6 +7,7 @@
 
 #include "harness/shared/channel.hpp"
 #include "harness/shared/status_page.hpp"
+#include "harness/supervisor/fork_server.hpp"
 #include "harness/supervisor/process.hpp"
 #include "harness/supervisor/sanitizer.hpp"
 #include "harness/supervisor/settings.hpp"
@@ -24,6 +25,7 @@ struct WorkerSetup {
   std::string target;                                 ///< For messages.
   /// The schemas that the first worker described. Every later one must describe the same.
   std::optional<std::string> schemas;
+  std::shared_ptr<ForkServers> forks;  ///< Null if each worker is a new program.
 };
 
 /// A worker process, replaced whenever it is lost. A crash or a hang comes back as an ordinary verdict.

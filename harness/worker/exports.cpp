@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <warpsift/worker.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -18,9 +19,11 @@
 namespace warpsift {
 namespace {
 
-// Set once by warpsift_worker_start; the C interface has no place for them.
+// Set as the worker starts; the C interface has no place for them.
 StatusPage* page = nullptr;
 bool on_gpu = false;
+/// The page's count of pauses, which a fork carries over to its own page.
+std::atomic<int> pauses = 0;
 
 Configurations configurations;
 const warpsift_target* references = nullptr;
@@ -50,7 +53,12 @@ std::filesystem::path own_folder() {
   return std::filesystem::path(info.dli_fname).parent_path();
 }
 
-std::unique_ptr<Device> open_gpu() { return gpu_device(std::getenv(exact_allocations_variable) != nullptr); }
+std::unique_ptr<Device> open_gpu() {
+  // A host that forks has not started the driver yet.
+  if (const std::optional<std::string> obstacle = why_no_gpu())
+    throw CannotRun(fmt::format("the GPU can no longer be used: {}", *obstacle));
+  return gpu_device(std::getenv(exact_allocations_variable) != nullptr);
+}
 
 const warpsift_target& load_plugin(const std::string& path) {
   try {
@@ -65,11 +73,12 @@ const warpsift_target& load_plugin(const std::string& path) {
 
 using namespace warpsift;
 
-const char* warpsift_worker_start() {
-  return or_end([] {
-    const char* const wanted = std::getenv(device_variable);
-    if (wanted == nullptr) throw CannotRun("a worker is started by the warpsift command, not by hand");
+void warpsift_worker_attach(int gpu) {
+  or_end([&] {
+    on_gpu = gpu != 0;
+    if (page != nullptr) StatusPage::unmap(page);
     page = StatusPage::map(page_descriptor);
+    page->pauses = pauses.load();
     close(page_descriptor);
     fcntl(channel_descriptor, F_SETFD, FD_CLOEXEC);
     std::thread(watch_supervisor).detach();
@@ -82,7 +91,14 @@ const char* warpsift_worker_start() {
     // again.
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  });
+}
 
+const char* warpsift_worker_start() {
+  return or_end([] {
+    const char* const wanted = std::getenv(device_variable);
+    if (wanted == nullptr) throw CannotRun("a worker is started by the warpsift command, not by hand");
+    warpsift_worker_attach(0);
     if (std::string_view(wanted) != "cpu") {
       const std::optional<std::string> obstacle = why_no_gpu();
       if (obstacle && std::string_view(wanted) == "cuda") {
@@ -136,7 +152,9 @@ size_t warpsift_worker_choose(const char* const* options, size_t count) {
 }
 
 void warpsift_worker_pause(int paused) {
-  if (page != nullptr) page->pauses += paused != 0 ? 1 : -1;
+  const int step = paused != 0 ? 1 : -1;
+  pauses += step;
+  if (page != nullptr) page->pauses += step;
 }
 
 void warpsift_worker_note(const char* text) {

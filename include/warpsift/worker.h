@@ -20,6 +20,12 @@ extern "C" {
  */
 const char* warpsift_worker_start(void);
 
+/**
+ * The part of warpsift_worker_start that does not start CUDA, for a host that will fork. `on_gpu` is what
+ * that function found in another process. Each fork calls this again, once it has its own descriptors.
+ */
+void warpsift_worker_attach(int on_gpu);
+
 /** Serves a target until the supervisor is done. On "cpu" its tensors are plain host memory. */
 int warpsift_worker_serve(const warpsift_target* target);
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import ast
 import importlib.util
 import os
 import sys
 from pathlib import Path
+from types import CodeType
 
-from warpsift import _search_path
+from warpsift import _search_path, _snapshots
 from warpsift._entry import Entry, distinct, entries_of
 from warpsift._errors import BadTarget
 from warpsift.adapters import Plugin
+
+_TAKE_SNAPSHOT = "__warpsift_snapshot__"
 
 _plugins: list[Plugin] = []
 
@@ -24,6 +28,28 @@ def plugin(path: str | os.PathLike[str]) -> None:
     _plugins.append(Plugin(caller.parent / path))
 
 
+def _imports(node: ast.AST) -> bool:
+    """Whether running a statement runs an import statement."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return getattr(node, "module", None) != "__future__"
+    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    return not is_function and any(map(_imports, ast.iter_child_nodes(node)))
+
+
+def _with_snapshots(file: Path) -> CodeType:
+    """The file's code, with a chance for the fork server to take a snapshot after each import."""
+    tree = compile(file.read_bytes(), file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    assert isinstance(tree, ast.Module)
+    body: list[ast.stmt] = []
+    for statement in tree.body:
+        body.append(statement)
+        if _imports(statement):
+            call = ast.Expr(ast.Call(ast.Name(_TAKE_SNAPSHOT, ast.Load()), [], []))
+            body.append(ast.fix_missing_locations(ast.copy_location(call, statement)))
+    tree.body = body
+    return compile(tree, file, "exec", dont_inherit=True)
+
+
 def load(path: Path, name: str | None) -> list[Entry] | Plugin:
     """Imports the file, and returns the entry points of the function or entry `name`, or all of them."""
     if not path.is_file():
@@ -31,9 +57,10 @@ def load(path: Path, name: str | None) -> list[Entry] | Plugin:
     file = path.resolve()
     _search_path.complete(file)
     spec = importlib.util.spec_from_file_location("__warpsift_target__", file)
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    vars(module)[_TAKE_SNAPSHOT] = _snapshots.take
+    exec(_with_snapshots(file), vars(module))
 
     entries = distinct(entry for value in list(vars(module).values()) for entry in entries_of(value))
     if _plugins and name is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,14 +14,42 @@ from warpsift import _abi
 # Both stay as they are when a target's file is imported by anything but a worker.
 _library: ctypes.CDLL | None = None
 _device = "cpu"
+_visible_gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+_FOUND = ("cuda", "cpu")
 
 
-def start() -> None:
+def start(*, will_fork: bool) -> None:
     """Loads the worker library and settles the device."""
     global _library, _device
     _library = ctypes.CDLL(os.environ["WARPSIFT_WORKER_LIBRARY"])
     _library.warpsift_worker_start.restype = ctypes.c_char_p
-    _device = _library.warpsift_worker_start().decode()
+    if not will_fork or os.environ.get("WARPSIFT_DEVICE") == "cpu":
+        _device = _library.warpsift_worker_start().decode()
+        return
+    # Looking for a GPU starts CUDA, which no later fork could then use. So a child looks.
+    if (child := os.fork()) == 0:
+        os._exit(_FOUND.index(_library.warpsift_worker_start().decode()))
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status not in range(len(_FOUND)):
+        sys.exit(status if status > 0 else f"the search for a GPU was killed by signal {-status}")
+    _device = _FOUND[status]
+    attach()
+
+
+def attach() -> None:
+    """Ties this process to the supervisor's descriptors, without starting CUDA."""
+    assert _library is not None
+    _library.warpsift_worker_attach(_device == "cuda")
+
+
+def keep_gpu() -> None:
+    """Undoes a target's own choice of GPU, which would override `--device` while CUDA has not started."""
+    if _device != "cuda" or _library is None:
+        return
+    if _visible_gpus is None:
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    else:
+        os.environ["CUDA_VISIBLE_DEVICES"] = _visible_gpus
 
 
 def assume_device(name: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import warpsift
-from warpsift import _emulation, _files, _git, _host, _libraries, _search_path, _triton
+from warpsift import _emulation, _files, _git, _host, _libraries, _search_path, _snapshots, _triton
 from warpsift._entry import Entry
 from warpsift._errors import BadTarget, Unavailable
 from warpsift._instance import arrays_named
@@ -43,6 +43,8 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
         about.update(_git.provenance(Path(about["path"])))
     else:
         served, about = _libraries.load(target)
+        _snapshots.take(always=True)
+    _host.keep_gpu()
     if not isinstance(served, Plugin):
         for entry in served:
             if not entry.unavailable:
@@ -75,10 +77,10 @@ def main(arguments: list[str]) -> int:
     if len(arguments) != 1 or "WARPSIFT_WORKER_LIBRARY" not in os.environ:
         print("The warpsift command starts this module. Run: warpsift check --target TARGET", file=sys.stderr)
         return _BAD_USAGE
-    _host.start()
+    _host.start(will_fork=_snapshots.are_wanted())
     prepare_environment()
     try:
-        with _host.compiling():
+        with _host.compiling(), _snapshots.while_loading():
             served, about = load(arguments[0])
     except (BadTarget, Unavailable) as error:
         print(f"{_place_of(error)}{error}", file=sys.stderr)

@@ -53,6 +53,10 @@ def install() -> None:
     # NVML would count the machine's real GPUs.
     torch.cuda._device_count_nvml = lambda: 1
 
+    # Unlike a GPU, the emulator works in a fork, where torch would refuse to start it.
+    torch.cuda.init()
+    torch.cuda._is_in_bad_fork = lambda: False
+
     # These libraries need a driver.
     torch.backends.cudnn.enabled = False
     for kind in ("flash", "mem_efficient", "cudnn"):

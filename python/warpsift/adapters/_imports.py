@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import warpsift
-from warpsift import _emulation, _nvcc
+from warpsift import _emulation, _nvcc, _snapshots
 
 NEEDS_GPU = "it needs a GPU"
 """An `unavailable` that starts with this is left out of a run on the CPU, unless it was asked for by name."""
@@ -37,6 +37,9 @@ def missing(*modules: str) -> str | None:
             importlib.import_module(module)
         except Exception as error:
             return f"cannot import {module}: {error!r}"
+        # On a GPU the adapter may go on to start CUDA, and then no later snapshot can be taken.
+        if warpsift.device() == "cuda":
+            _snapshots.take()
     return None
 
 
