@@ -10,10 +10,8 @@
 namespace warpsift {
 namespace {
 
-/// A hang must outlast several time-outs to be believed, while the small candidates of a hang get a fraction
-/// of one.
+/// A hang must outlast several time-outs to be believed.
 constexpr double confirming_patience = 3;
-constexpr double shrinking_patience = 0.05;
 
 /// A case that fails this often in a row is steady. One that does not gets enough runs to give a rate.
 constexpr int64_t runs_to_trust = 10;
@@ -34,13 +32,15 @@ class Investigation {
         sighting_(sighting),
         entry_(session.plan().entries[sighting.entry]),
         comparison_(comparison),
-        evidence_{.value = sighting.value, .failure = sighting.failure, .status = sighting.status} {
+        evidence_{.value = sighting.value, .failure = sighting.failure, .status = sighting.status},
+        candidate_time_out_(session.timeout()) {
     worker_.sanitize(sanitizer_of(sighting.failure));
   }
 
   std::variant<Evidence, Dismissal> run(const std::function<bool(const Evidence&)>& should_shrink) {
     // Whatever cuts it short, what is known so far is still reported.
     try {
+      if (shrink_before_confirming(should_shrink)) return evidence_;
       const bool came_again = confirm();
       if (is_dismissed()) return alone_;
       evidence_.status = status_of(evidence_);
@@ -100,7 +100,8 @@ class Investigation {
   bool still_fails(const Case& candidate, int64_t tries, Failure& latest) {
     const double patience = is_hang() ? shrinking_patience : 1;
     for (int64_t i = 0; i < tries; ++i) {
-      std::optional<Failure> seen = attempt(candidate, patience);
+      std::optional<Failure> seen =
+          attempt(candidate, is_time_out(evidence_.failure) ? candidate_time_out_.patience() : patience);
       if (!seen) continue;
       if (!seen->same_kind(latest)) return false;
       // One run on the other side says little of a failure that comes and goes, so only the winner is
@@ -123,7 +124,9 @@ class Investigation {
     worker_.ensure_started();
     const Clock::time_point start = Clock::now();
     Reply reply = worker_.run(sighting_.entry, value, patience);
-    latest_run_ = {reply.verdict->outcome, Clock::now() - start > session_.timeout() * slow_share};
+    latest_time_ = Clock::now() - start;
+    latest_run_ = {reply.verdict->outcome, latest_time_ > session_.timeout() * slow_share};
+    if (reply.verdict->ran() && !reply.spent) candidate_time_out_.note_return(latest_time_);
     costly_ = reply.spent || is_hang() || !value.after.empty();
     return std::move(reply.verdict->failure);
   }
@@ -170,26 +173,53 @@ class Investigation {
     if (found.reproduced > 0 && found.failure.rule == evidence_.failure.rule) evidence_ = std::move(found);
   }
 
+  /// A time-out that comes again at once is shrunk first, so that only its smallest case has to outlast the
+  /// long time-out. False if that gave no confirmed evidence.
+  bool shrink_before_confirming(const std::function<bool(const Evidence&)>& should_shrink) {
+    // A failure that is first seen beside an accepted one may be filed as it was generated.
+    if (!is_time_out(sighting_.failure) || sighting_.status == Status::first_seen) return false;
+    worker_.stop();
+    const std::optional<Failure> again = attempt(sighting_.value, shrinking_patience);
+    Evidence presumed = evidence_;
+    presumed.attempts = presumed.reproduced = 1;
+    if (!again || !is_time_out(*again) || !should_shrink(presumed)) return false;
+
+    Evidence smaller = smallest(1, true, deadline_in(session_.settings().shrink_time));
+    if (smaller.reproduced == 0) candidate_time_out_.note_mistake(latest_time_);
+    if (!stands_for_evidence(smaller)) return false;
+    evidence_ = std::move(smaller);
+    return true;
+  }
+
   void shrink() {
-    const Clock::time_point start = Clock::now();
+    const Clock::time_point deadline = deadline_in(session_.settings().shrink_time);
     // A smaller case may fail less often, and then its own candidates need more runs each.
     for (int64_t tries = 0; tries < tries_needed() && (tries == 0 || evidence_.minimised);) {
       const bool first_round = tries == 0;
       tries = tries_needed();
-      Failure latest = evidence_.failure;
-      CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
-        if (Clock::now() - start > session_.settings().shrink_time) throw OutOfTime{};
-        return still_fails(candidate, tries, latest);
-      });
-      const bool finished = search(shrinker, first_round);
-
-      // The candidates shared a worker and had little patience, so the winner must prove itself afresh.
-      Evidence smaller = measure(shrinker.best(), latest);
-      if (smaller.reproduced == 0 || !smaller.failure.same_kind(evidence_.failure)) return;
-      if (comparison_ != nullptr && status_of(smaller) != evidence_.status) return;
+      Evidence smaller = smallest(tries, first_round, deadline);
+      if (!stands_for_evidence(smaller)) return;
       evidence_ = std::move(smaller);
-      evidence_.minimised = finished;
     }
+  }
+
+  /// Shrinks the evidence's case, with `tries` runs for each candidate, and measures the winner.
+  Evidence smallest(int64_t tries, bool first_round, Clock::time_point deadline) {
+    Failure latest = evidence_.failure;
+    CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
+      if (Clock::now() > deadline) throw OutOfTime{};
+      return still_fails(candidate, tries, latest);
+    });
+    const bool finished = search(shrinker, first_round);
+    // The candidates shared a worker and had little patience, so the winner must prove itself afresh.
+    Evidence winner = measure(shrinker.best(), latest);
+    winner.minimised = finished;
+    return winner;
+  }
+
+  bool stands_for_evidence(const Evidence& smaller) const {
+    return smaller.reproduced > 0 && smaller.failure.same_kind(evidence_.failure) &&
+           (comparison_ == nullptr || status_of(smaller) == evidence_.status);
   }
 
   /// False if the time ran out.
@@ -218,6 +248,8 @@ class Investigation {
   const Entry& entry_;
   Comparison* comparison_;
   Evidence evidence_;
+  CandidateTimeOut candidate_time_out_;
+  Seconds latest_time_{};
   bool costly_ = false;  // The last attempt cost a worker or a time-out.
   Dismissal latest_run_;
   Dismissal alone_;  // How the sighting's case ended in a fresh process.

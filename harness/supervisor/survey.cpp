@@ -23,6 +23,7 @@ Survey::Survey(Session& session, const std::vector<std::optional<int64_t>>& case
       saved_(saved),
       screens_(screens),
       sweep_(session, zero_for_none(cases), screens),
+      progress_(cases.size()),
       failures_(cases.size()) {
   session_.record([&](Report& report) {
     for (std::size_t entry = 0; entry < cases.size(); ++entry) {
@@ -37,13 +38,16 @@ Survey::Survey(Session& session, const std::vector<std::optional<int64_t>>& case
 
 void Survey::run_saved_cases(Worker& worker, const Jobs& jobs) {
   for (std::size_t entry = next_saved_entry_++; entry < cases_.size(); entry = next_saved_entry_++) {
-    if (!cases_[entry]) continue;
-    for (const SavedCase& each : saved_) {
+    Progress& progress = progress_[entry];
+    while (cases_[entry] && !progress.paused && progress.saved < saved_.size()) {
       if (jobs.stopping()) return;
-      if (std::optional<SavedFailure> failed = run_saved(session_, worker, entry, each, screens_.skip)) {
-        failed->sighting.status = screens_.failure(failed->sighting);
-        failures_[entry].push_back(std::move(failed->sighting));
-      }
+      std::optional<SavedFailure> failed =
+          run_saved(session_, worker, entry, saved_[progress.saved++], screens_.skip);
+      if (!failed) continue;
+      failed->sighting.status = screens_.failure(failed->sighting);
+      progress.paused = is_time_out(failed->sighting.failure);
+      if (progress.paused) sweep_.pause(entry);
+      failures_[entry].push_back(std::move(failed->sighting));
     }
   }
 }
@@ -53,6 +57,7 @@ void Survey::run() {
     Tally tally = sweep_.uncounted();
     return tally += session_.record([](const Report& report) { return report.total(); });
   };
+  next_saved_entry_ = 0;
   Jobs jobs(
       session_, [&] { return "of " + with_commas(planned_); }, cases_so_far);
   jobs.run(static_cast<int>(std::clamp<int64_t>(sweep_.batches_left(), 1, session_.jobs())), [&](int) {
@@ -93,8 +98,11 @@ void Survey::triage(Triage& triage, const std::vector<Status>& statuses) {
 bool Survey::resume(const std::function<bool(const Report&, std::size_t entry)>& wanted) {
   const Report report = session_.snapshot();
   bool any = false;
-  for (std::size_t entry = 0; entry < cases_.size() && !report.interrupted; ++entry)
-    any |= wanted(report, entry) && sweep_.resume(entry);
+  for (std::size_t entry = 0; entry < cases_.size() && !report.interrupted; ++entry) {
+    if (!wanted(report, entry)) continue;
+    any |= sweep_.resume(entry);
+    any |= std::exchange(progress_[entry].paused, false);
+  }
   return any;
 }
 

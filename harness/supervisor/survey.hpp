@@ -31,6 +31,11 @@ class Survey {
   const Sweep& sweep() const { return sweep_; }
 
  private:
+  struct Progress {
+    std::size_t saved = 0;  ///< The saved cases that have had their turn.
+    bool paused = false;    ///< One of them timed out, which ends the round.
+  };
+
   void run_saved_cases(Worker& worker, const Jobs& jobs);
 
   Session& session_;
@@ -39,7 +44,8 @@ class Survey {
   Screens screens_;
   Sweep sweep_;
   std::atomic<std::size_t> next_saved_entry_{0};
-  std::vector<std::vector<Sighting>> failures_;  // By entry point.
+  std::vector<Progress> progress_;  // By entry point, as the failures are.
+  std::vector<std::vector<Sighting>> failures_;
   int64_t planned_ = 0;
 };
 

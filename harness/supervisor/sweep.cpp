@@ -15,6 +15,8 @@ constexpr int64_t batch_size = 25;
 constexpr int64_t first_allowance = 100;
 constexpr int64_t allowance_growth = 4;
 constexpr int64_t hang_setback = 20;
+/// A time-out is examined before a second is paid for.
+constexpr int64_t time_out_setback = first_allowance;
 /// An entry point that has spent this long on time-outs gets no further round, and leaves the run incomplete.
 constexpr Seconds most_time_hung{600};
 
@@ -121,7 +123,7 @@ void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const
   if (reply.hopeless) {
     note_setback(lane, index, lane.allowance);
   } else if (verdict.failure && verdict.failure->check == Check::hang) {
-    note_setback(lane, index, hang_setback);
+    note_setback(lane, index, is_time_out(*verdict.failure) ? time_out_setback : hang_setback);
   } else if (reply.spent) {
     note_setback(lane, index, session_.restart_cost());
   }
@@ -172,6 +174,11 @@ std::vector<std::vector<Sighting>> Sweep::end_round() {
     lane.next = lane.limit;
   }
   return failures;
+}
+
+void Sweep::pause(std::size_t entry) {
+  const std::scoped_lock lock(mutex_);
+  lanes_[entry].limit = lanes_[entry].counted;
 }
 
 bool Sweep::resume(std::size_t entry) {

@@ -38,6 +38,8 @@ class Sweep {
   /// point's failures in the order of their cases. A sighting whose case has no op must get it from its
   /// index.
   std::vector<std::vector<Sighting>> end_round();
+  /// Ends an entry point's round before its first case. Any thread may call it.
+  void pause(std::size_t entry);
   /// Begins another round for an entry point. False if it has no cases left or cannot usefully run them.
   bool resume(std::size_t entry);
   /// Replaces the outcome of a case whose failure was dismissed.

@@ -2,6 +2,7 @@
 
 #include "harness/run/cases.hpp"
 #include "harness/supervisor/contract_hints.hpp"
+#include "harness/supervisor/interrupt.hpp"
 
 namespace warpsift {
 
@@ -13,6 +14,13 @@ void Triage::know(std::size_t entry, Finding& finding) {
   if (accepted_.contains(finding.id)) finding.accepted = accepted_.at(finding.id);
   attribution(entry, finding.failure.rule, finding.status)
       .learn(finding, {finding.traits.begin(), finding.traits.end()}, false);
+  hurry_repeats(entry, finding);
+}
+
+void Triage::hurry_repeats(std::size_t entry, const Finding& finding) {
+  if (session_.settings().command != "fuzz" || !finding.blocks() || !is_time_out(finding.failure)) return;
+  session_.worker_setup().fuzzing_time_outs->note_confirmed_hang(entry);
+  session_.note(entry, "once its hang was confirmed, its calls had a shorter time-out");
 }
 
 void Triage::add_minimised(const Sighting& sighting, int64_t attempts) {
@@ -45,14 +53,19 @@ std::optional<Dismissal> Triage::examine(Attribution& attribution, const Sightin
     result = investigate(session_, worker, sighting, comparison_, [&](const Evidence& whole) {
       if (attribution.explains_unsteady(sighting, whole)) return false;
       confirmed = whole;
-      unshrunk = save_unshrunk(session_, whole);
+      if (!unshrunk) unshrunk = save_unshrunk(session_, whole);
       return true;
     });
     Evidence* const evidence = std::get_if<Evidence>(&result);
     if (evidence != nullptr && evidence->minimised && evidence->status < Status::fixed)
       evidence->passes_with = passing_settings(session_, worker, sighting, *evidence);
   });
-  if (const Dismissal* const dismissal = std::get_if<Dismissal>(&result)) return *dismissal;
+  std::error_code gone;
+  if (const Dismissal* const dismissal = std::get_if<Dismissal>(&result)) {
+    // A time-out is saved before it is confirmed. If an interrupt left it open, the next run decides.
+    if (unshrunk && !interrupted()) std::filesystem::remove(*unshrunk, gone);
+    return *dismissal;
+  }
 
   const Evidence& evidence = std::get<Evidence>(result);
   // Only the case as it was generated is known to have passed beside the accepted bug.
@@ -64,7 +77,6 @@ std::optional<Dismissal> Triage::examine(Attribution& attribution, const Sightin
     file(attribution, sighting, apart ? *confirmed : evidence, apart);
     if (apart) attribution.widen_latest(traits_of(evidence.value, entry.contract));
   }
-  std::error_code gone;
   if (unshrunk) std::filesystem::remove(*unshrunk, gone);
   return std::nullopt;
 }
@@ -81,6 +93,7 @@ void Triage::file(Attribution& attribution, const Sighting& sighting, const Evid
   finding.attempts = evidence.attempts;
   finding.reproduced = evidence.reproduced;
   attribution.learn(finding, sighting.traits, !evidence.value.after.empty());
+  hurry_repeats(sighting.entry, finding);
 }
 
 void Triage::dismiss(const Sighting& sighting, const Dismissal& dismissal) {

@@ -48,6 +48,8 @@ class Triage {
   std::optional<Outcome> add(const Sighting& sighting, bool counted);
   std::optional<Dismissal> examine(Attribution& attribution, const Sighting& sighting);
   void file(Attribution& attribution, const Sighting& sighting, const Evidence& evidence, bool apart);
+  /// Shortens a fuzzer's time-out for the entry point, if the finding is a hang that makes the run red.
+  void hurry_repeats(std::size_t entry, const Finding& finding);
   void dismiss(const Sighting& sighting, const Dismissal& dismissal);
 
   Session& session_;

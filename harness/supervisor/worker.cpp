@@ -137,7 +137,9 @@ void Worker::follow(const Plan& plan) {
 }
 
 Reply Worker::run(std::size_t entry, const Case& value, double patience) {
-  begin({.order = Order::run, .entry = static_cast<int64_t>(entry), .value = value, .patience = patience},
+  // A shorter time-out comes from measured times, which say nothing of the steps that a kernel needs.
+  const double steps = std::max(patience, shrinking_patience);
+  begin({.order = Order::run, .entry = static_cast<int64_t>(entry), .value = value, .patience = steps},
         nullptr);
   Reply reply = receive(patience);
   // memcheck ends the context at an error, so a case that leaves the worker alive had none.
@@ -180,6 +182,7 @@ void Worker::wind_up() {
 void Worker::begin(const Request& request, std::function<bool()> should_stop) {
   ensure_started();
   should_stop_ = std::move(should_stop);
+  fuzzing_ = request.order == Order::fuzz;
   page_->stop = false;
   if (!tool_) connection_->printed.clear();
   connection_->channel.send(request);
@@ -230,6 +233,12 @@ double Worker::clock_speed() const {
   return helpers.empty() ? 1 : speed_beside_helper;
 }
 
+std::optional<std::size_t> Worker::fuzzed_entry() const {
+  const uint64_t noted = page_->noted;
+  if (!fuzzing_ || !page_->in_target || noted == 0) return std::nullopt;
+  return page_->slots[(noted - 1) % StatusPage::remembered_cases].entry % StatusPage::most_entries;
+}
+
 Reply Worker::receive(double patience) {
   if (tool_) patience *= tool_slowdown;
   uint64_t heartbeat = page_->heartbeat;
@@ -237,6 +246,7 @@ Reply Worker::receive(double patience) {
   Clock::time_point last_look = last_beat;
   Seconds waited{};  // For the present call, up to the last look.
   double speed = 1;
+  std::optional<std::size_t> fuzzed;  // Of the present call.
   while (true) {
     if (std::optional<Reply> reply = take_reply()) {
       if (reply->spent) wind_up();
@@ -251,6 +261,8 @@ Reply Worker::receive(double patience) {
     const double reference_patience = page_->reference_patience;
     const bool is_called = page_->in_target || reference_patience > 0;
     if (std::exchange(heartbeat, beat) != beat || !is_called || page_->pauses > 0) {
+      if (fuzzed) setup_.fuzzing_time_outs->note_return(*fuzzed, waited);
+      fuzzed = fuzzed_entry();
       waited = {};
       last_look = now;
       speed = 1;
@@ -261,8 +273,10 @@ Reply Worker::receive(double patience) {
       last_look = now;
     }
 
-    const Seconds limit =
+    Seconds limit =
         setup_.timeout * (reference_patience > 0 ? reference_patience * std::max(1.0, patience) : patience);
+    if (fuzzed && reference_patience == 0)
+      limit *= setup_.fuzzing_time_outs->patience(*fuzzed, setup_.timeout);
     if (waited + (now - last_look) * speed > limit) return stalled(limit);
     if (interrupted() && now - last_beat > grace) {
       stop();
@@ -282,9 +296,7 @@ Reply Worker::stalled(Seconds waited) {
   stop();
   blame_any_reference(fmt::format("had not returned after {:g} s", waited.count()));
   if (tool_) return last_reply({Outcome::not_runnable, {}, "a call took too long under compute-sanitizer"});
-  return last_reply(Verdict::fail({Check::hang, "no-return",
-                                   fmt::format("the call had not returned after {:g} s", waited.count()),
-                                   "a call that returns", "one that does not"}));
+  return last_reply(Verdict::fail(time_out(waited)));
 }
 
 Reply Worker::lost() {

@@ -11,6 +11,7 @@
 #include "harness/supervisor/process.hpp"
 #include "harness/supervisor/sanitizer.hpp"
 #include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/time_outs.hpp"
 #include "harness/supervisor/trees.hpp"
 
 namespace warpsift {
@@ -26,6 +27,7 @@ struct WorkerSetup {
   /// The schemas that the first worker described. Every later one must describe the same.
   std::optional<std::string> schemas;
   std::shared_ptr<ForkServers> forks;  ///< Null if each worker is a new program.
+  std::shared_ptr<FuzzingTimeOuts> fuzzing_time_outs = std::make_shared<FuzzingTimeOuts>();
 };
 
 /// A worker process, replaced whenever it is lost. A crash or a hang comes back as an ordinary verdict.
@@ -75,6 +77,8 @@ class Worker {
   std::optional<Reply> take_reply();
   /// How fast the clock that detects a hang runs, given what the process's children are doing.
   double clock_speed() const;
+  /// The entry point that a fuzzer is calling, if one is.
+  std::optional<std::size_t> fuzzed_entry() const;
   /// Waits a moment for a message or output. False once the process has hung up.
   bool listen();
   /// Lets a tool around the process print all that it has, and then stops.
@@ -92,6 +96,7 @@ class Worker {
   std::optional<Sanitizer> tool_;
   std::string tool_output_;  // Of the process that has ended.
   std::function<bool()> should_stop_;
+  bool fuzzing_ = false;
 };
 
 /// Makes a worker follow a variation of its plan for as long as this object lives.

@@ -190,6 +190,26 @@ def test_dismissed_time_outs_do_not_silence_a_later_hang(run):
     assert (ran.exit_code, {finding["check"] for finding in ran.findings}) == (1, {"hang"})
 
 
+@pytest.mark.parametrize("command", ["check", "fuzz"])
+def test_only_the_first_and_the_smallest_case_of_a_hang_get_a_long_time_out(run, team, command):
+    flags = [*up_to(30), "--seed=1"] if command == "fuzz" else []
+    finding = run("hangs_now_and_then", "--timeout=1s", *flags, command=command).finding("no-return")
+    assert finding["minimised"]
+    assert "after 3 s" in finding["summary"]
+    assert finding["count"] > 1 or command == "check"
+    # A busy machine makes the lines shorter, and never longer than the wait.
+    waits = (team.folder / "hangs").read_text().split()
+    assert len(waits) > 2
+    assert sum(len(dots) >= 18 for dots in waits) <= 2
+
+
+def test_a_hang_does_not_shrink_to_a_case_that_is_merely_slow(run, team):
+    finding = run("slow_below_a_hang", "--timeout=400ms", "--contract=limits.rows.max=1").finding("no-return")
+    case = json.loads((team.folder / "warpsift-out" / finding["case"]).read_text())
+    assert case["recipe"]["vocab"] >= 7
+    assert "after 1.2 s" in finding["summary"]
+
+
 def test_a_call_that_waits_for_a_child_times_out(run):
     ran = run("waits_for_a_child", "--timeout=200ms", "--shrink-time=1ms", "--cases=1")
     assert (ran.exit_code, ran.findings[0]["check"]) == (1, "hang")

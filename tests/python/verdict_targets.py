@@ -175,5 +175,22 @@ def hangs_after_stalls(logits, top_k):
 
 
 @filter_target()
+def hangs_now_and_then(logits, top_k):
+    """Each hang writes a dot every 50 ms to a line of its own."""
+    if vocab(logits) % 5 == 2:
+        with Path("hangs").open("ab", buffering=0) as log:
+            log.write(b"\n")
+            while log.write(b"."):
+                time.sleep(0.05)
+    return keep_ties(logits, top_k)
+
+
+@filter_target()
+def slow_below_a_hang(logits, top_k):
+    time.sleep(1e6 if vocab(logits) >= 7 else 0.04 if vocab(logits) >= 3 else 0)
+    return keep_ties(logits, top_k)
+
+
+@filter_target()
 def waits_for_a_child(logits, top_k):
     subprocess.run(["sleep", "1000"], check=False)
