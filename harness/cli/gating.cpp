@@ -23,6 +23,7 @@ void declare_check(const AddSubcommand& add) {
                  "Also demand a case that fails on the baseline and passes here");
   command.toggle("--allow-narrowing", settings.allow_narrowing,
                  "Accept that the change is tested less than the baseline");
+  command.toggle("--keep-going", settings.keep_going, "Run all of a long comparison, even once it is red");
   command.clears([&] { withdraw_report(settings.out); });
   command.runs([&] { return report_on(settings, [&] { return check(settings); }); });
 }

@@ -105,6 +105,12 @@ Accepted::Accepted(const Settings& settings, std::vector<std::string>& bad_files
   }
 }
 
+bool Accepted::has_any_of(const std::string& entry, const Failure& failure) const {
+  return std::ranges::any_of(records_, [&](const Record& record) {
+    return record.finding.entry == entry && record.finding.failure.rule == failure.rule;
+  });
+}
+
 void Accepted::retest(Session& session, Worker& worker, Triage& triage, Comparison* comparison) {
   for (const Record& record : records_) {
     const Finding& then = record.finding;

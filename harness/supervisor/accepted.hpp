@@ -20,6 +20,8 @@ class Accepted {
   Accepted(const Settings& settings, std::vector<std::string>& bad_files);
 
   bool empty() const { return records_.empty(); }
+  /// Whether one of them is of this entry point and breaks the failure's rule.
+  bool has_any_of(const std::string& entry, const Failure& failure) const;
 
   /// Runs the cases of those that belong to the session's entry points, lists them in the report and tells
   /// triage which of them stand.

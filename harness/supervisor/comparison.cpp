@@ -20,6 +20,9 @@ constexpr int64_t most_paired_runs = 5000;
 /// The unshared failures of one kind that are run again, to see whether they come and go.
 constexpr int64_t most_steadiness_probes = 20;
 constexpr int64_t most_lost_workers = 5;
+/// Two sides that fail a case equally often would differ in so many runs in a row once in 65,536 times at
+/// most.
+constexpr int64_t plain_runs = 8;
 
 /// The entry points of an op whose names the other side lacks.
 std::vector<std::size_t> unmatched(const Session& side, const Session& other, std::string_view op) {
@@ -185,6 +188,23 @@ Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entr
     if (there.runs >= most_paired_runs || (enough && Clock::now() > deadline) || interrupted())
       return shown ? Status::still_failing : worse;
   }
+}
+
+bool Comparison::is_plainly_broken(const Sighting& sighting) {
+  const std::scoped_lock lock(mutex_);
+  Side& target = sides_[0];
+  if (sighting.status != Status::broken || sighting.value.op.empty() ||
+      target.unshared_like(sighting.entry, sighting.failure).unsteady)
+    return false;
+  // No hang is ever run again to see whether it comes and goes.
+  const int64_t runs = sighting.failure.check == Check::hang ? 0 : plain_runs;
+  for (int64_t run = 0; run < runs; ++run) {
+    const Verdict here = *target.run(sighting.entry, sighting.value).verdict;
+    if (!here.failure || !here.failure->same_kind(sighting.failure)) return false;
+    const Verdict there = *run_on_other(target.session, sighting.entry, sighting.value).verdict;
+    if (status_given(target.session, sighting.failure, there) != Status::broken) return false;
+  }
+  return true;
 }
 
 void Comparison::screen_skip(std::size_t entry, const Case& value, const Verdict& verdict) {

@@ -18,7 +18,8 @@ namespace warpsift {
 /// otherwise.
 ///
 /// `side` is the session in which the case failed, and `entry` counts in its plan. Any thread may ask. The
-/// baseline must have run its own cases before the target asks anything.
+/// baseline must have run some of its own cases before the target asks anything, and all of them before it
+/// asks for the verdict on a failure that is not plainly broken.
 class Comparison {
  public:
   /// Pairs entry points by name, and then those that are left as the only ones of their op.
@@ -38,6 +39,10 @@ class Comparison {
   /// The status of a confirmed failure. If it comes and goes on either side, the rates decide, and for that
   /// the case runs on `worker`, which is the side's own, as often as on the other side.
   Status verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence);
+
+  /// Whether a failure of the target comes every time here and never on the baseline. Only such a failure can
+  /// be judged before the baseline's own cases have shown what comes and goes there.
+  bool is_plainly_broken(const Sighting& sighting);
 
   /// Tries on the baseline a case that the target declined or could not run.
   void screen_skip(std::size_t entry, const Case& value, const Verdict& verdict);

@@ -19,8 +19,10 @@ void Jobs::run(int count, const std::function<void(int)>& job) {
     } catch (const BadDefinition& error) {
       if (!broken_.exchange(true)) session_.record_bad_definition(error);
     } catch (const std::exception& error) {
-      if (!broken_.exchange(true))
-        session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });
+      if (broken_.exchange(true)) return;
+      session_.record([&](Report& report) {
+        if (!contains(report.errors, error.what())) report.errors.emplace_back(error.what());
+      });
     }
   };
   std::vector<std::future<void>> threads;

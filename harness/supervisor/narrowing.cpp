@@ -97,7 +97,8 @@ std::vector<std::string> narrowings(Session& target, Session& baseline, const Co
     if (const auto reason = lost_by_schema(baseline, theirs, target.plan().entries[*ours].contract))
       add(*reason);
     for (const LeftOut& item : now.entries[*ours].left_out) {
-      if (is_refused(item) && !contains(then.entries[theirs].untested, item.untested))
+      // A gate that ended early has not seen all that the baseline refuses.
+      if (!now.fail_fast && is_refused(item) && !contains(then.entries[theirs].untested, item.untested))
         add(fmt::format("it refuses {}, which the baseline runs", item.untested));
     }
     if (target.cases_for(*ours) < baseline.cases_for(theirs)) {

@@ -66,6 +66,7 @@ void Offer::read(Field& field, const std::vector<std::shared_ptr<const Op>>& def
   if (guarded) unguarded = outputs_besides(*guarded, entry);
   field.optional("cases", cases);
   if (cases) field.check_range("cases", *cases, 1, 100'000'000);
+  field.optional("digest", digest);
   field.optional("keywords", keywords);
   field.optional("left_out", left_out);
   for (const auto& [key, reason] : left_out)

@@ -16,6 +16,7 @@ struct Offer {
   std::vector<std::string> unguarded;           ///< Outputs that the target allocates itself.
   std::optional<int64_t> cases;                 ///< For `check`, if the usual number would take too long.
   std::map<std::string, std::string> left_out;  ///< The reason for each thing that it leaves untested.
+  std::string digest;                           ///< Of its code, if the target gives one.
   std::vector<std::string>
       keywords;  ///< Those of a Python decorator that are no part of the contract, as source.
 

@@ -58,6 +58,7 @@ struct Settings {
   std::shared_ptr<const Settings> of_baseline;
   bool expect_fix = false;
   bool allow_narrowing = false;
+  bool keep_going = false;
   std::string night;
   int64_t shard_index = 0;  ///< From 1; both are 0 without `--shard`.
   int64_t shard_count = 0;

@@ -36,10 +36,11 @@ Survey::Survey(Session& session, const std::vector<std::optional<int64_t>>& case
   });
 }
 
-void Survey::run_saved_cases(Worker& worker, const Jobs& jobs) {
+void Survey::run_saved_cases(Worker& worker, const Jobs& jobs,
+                             const std::vector<std::optional<int64_t>>& stage) {
   for (std::size_t entry = next_saved_entry_++; entry < cases_.size(); entry = next_saved_entry_++) {
     Progress& progress = progress_[entry];
-    while (cases_[entry] && !progress.paused && progress.saved < saved_.size()) {
+    while (stage[entry] && !progress.paused && progress.saved < saved_.size()) {
       if (jobs.stopping()) return;
       std::optional<SavedFailure> failed =
           run_saved(session_, worker, entry, saved_[progress.saved++], screens_.skip);
@@ -52,7 +53,9 @@ void Survey::run_saved_cases(Worker& worker, const Jobs& jobs) {
   }
 }
 
-void Survey::run() {
+void Survey::run(const std::vector<std::optional<int64_t>>& stage) {
+  for (std::size_t entry = 0; entry < stage.size(); ++entry)
+    sweep_.hold_from(entry, stage[entry].value_or(0));
   const auto cases_so_far = [&] {
     Tally tally = sweep_.uncounted();
     return tally += session_.record([](const Report& report) { return report.total(); });
@@ -62,7 +65,7 @@ void Survey::run() {
       session_, [&] { return "of " + with_commas(planned_); }, cases_so_far);
   jobs.run(static_cast<int>(std::clamp<int64_t>(sweep_.batches_left(), 1, session_.jobs())), [&](int) {
     const std::unique_ptr<Worker> worker = session_.take_worker();
-    run_saved_cases(*worker, jobs);
+    run_saved_cases(*worker, jobs, stage);
     sweep_.work(*worker, jobs);
   });
 
@@ -77,6 +80,19 @@ bool Survey::has_failure(Status status) const {
   });
 }
 
+void Survey::hand_over(Triage& triage, Sighting& sighting) {
+  if (sighting.value.op.empty()) sighting.value = case_at(session_.plan(), {sighting.entry, sighting.index});
+  const std::optional<Outcome> outcome = triage.add(sighting);
+  if (sighting.index >= 0) sweep_.correct(sighting.entry, sighting.index, outcome);
+}
+
+void Survey::triage_now(Triage& triage, std::size_t entry, std::size_t failure) {
+  const auto place = failures_[entry].begin() + static_cast<std::ptrdiff_t>(failure);
+  Sighting sighting = std::move(*place);
+  failures_[entry].erase(place);
+  hand_over(triage, sighting);
+}
+
 void Survey::triage(Triage& triage, const std::vector<Status>& statuses) {
   // Each entry point's failures are taken in order, so that the findings do not depend on the number of jobs.
   std::atomic<std::size_t> next_entry = 0;
@@ -85,10 +101,7 @@ void Survey::triage(Triage& triage, const std::vector<Status>& statuses) {
       std::vector<Sighting> failures = std::exchange(failures_[entry], {});
       for (const Status status : statuses) {
         for (Sighting& sighting : failures) {
-          if (sighting.status != status) continue;
-          if (sighting.value.op.empty()) sighting.value = case_at(session_.plan(), {entry, sighting.index});
-          const std::optional<Outcome> outcome = triage.add(sighting);
-          if (sighting.index >= 0) sweep_.correct(entry, sighting.index, outcome);
+          if (sighting.status == status) hand_over(triage, sighting);
         }
       }
     }

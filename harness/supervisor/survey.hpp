@@ -15,7 +15,14 @@ class Survey {
          const std::vector<SavedCase>& saved, const Screens& screens);
 
   /// Runs a round of cases, and counts them in the report.
-  void run();
+  void run() { run(cases_); }
+  /// The same, up to so many generated cases of each entry point. One with none at all is left out.
+  void run(const std::vector<std::optional<int64_t>>& stage);
+
+  /// The failures that have not been triaged, by entry point.
+  const std::vector<std::vector<Sighting>>& failures() const { return failures_; }
+  /// Turns one of those into a finding ahead of the others.
+  void triage_now(Triage& triage, std::size_t entry, std::size_t failure);
 
   /// Whether a failure that has not been triaged was screened as `status`.
   bool has_failure(Status status) const;
@@ -36,7 +43,8 @@ class Survey {
     bool paused = false;    ///< One of them timed out, which ends the round.
   };
 
-  void run_saved_cases(Worker& worker, const Jobs& jobs);
+  void run_saved_cases(Worker& worker, const Jobs& jobs, const std::vector<std::optional<int64_t>>& stage);
+  void hand_over(Triage& triage, Sighting& sighting);
 
   Session& session_;
   std::vector<std::optional<int64_t>> cases_;

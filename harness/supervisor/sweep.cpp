@@ -35,9 +35,9 @@ Sweep::Sweep(Session& session, const std::vector<int64_t>& cases, Screens screen
 }
 
 int64_t Sweep::batches_left() const {
-  int64_t cases = 0;
-  for (const Lane& lane : lanes_) cases += lane.limit - lane.counted;
-  return (cases + batch_size - 1) / batch_size;
+  int64_t batches = 0;
+  for (const Lane& lane : lanes_) batches += (lane.end() - lane.counted + batch_size - 1) / batch_size;
+  return batches;
 }
 
 Tally Sweep::uncounted() {
@@ -50,9 +50,9 @@ std::optional<Sweep::Batch> Sweep::next_batch() {
   for (std::size_t misses = 0; misses < lanes_.size(); ++misses) {
     const std::size_t entry = turn_++ % lanes_.size();
     Lane& lane = lanes_[entry];
-    if (lane.next >= lane.limit) continue;
+    if (lane.next >= lane.end()) continue;
     const int64_t first = std::exchange(lane.next, lane.next + batch_size);
-    return Batch{entry, first, std::min(lane.next, lane.limit)};
+    return Batch{entry, first, std::min(lane.next, lane.end())};
   }
   return std::nullopt;
 }
@@ -162,7 +162,7 @@ std::vector<std::vector<Sighting>> Sweep::end_round() {
     std::fill(lane.outcomes.begin() + lane.limit, lane.outcomes.end(), std::nullopt);
     lane.broken_rules.erase(lane.broken_rules.lower_bound(lane.limit), lane.broken_rules.end());
     session_.record([&](Report& report) {
-      for (; lane.counted < lane.limit; ++lane.counted) {
+      for (const int64_t end = lane.end(); lane.counted < end; ++lane.counted) {
         if (const std::optional<Outcome> outcome = lane.outcomes[lane.counted])
           report.entries[entry].tally.add(*outcome);
       }
@@ -170,8 +170,9 @@ std::vector<std::vector<Sighting>> Sweep::end_round() {
     for (auto& [index, sighting] : std::exchange(lane.sightings, {})) {
       if (index < lane.limit) failures[entry].push_back(std::move(sighting));
     }
-    lane.setbacks.clear();
-    lane.next = lane.limit;
+    // The setbacks of one stage count in the next.
+    if (lane.counted == lane.limit) lane.setbacks.clear();
+    lane.next = lane.counted;
   }
   return failures;
 }

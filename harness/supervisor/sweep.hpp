@@ -27,6 +27,9 @@ class Sweep {
   /// `cases` says how many to run, by entry point.
   Sweep(Session& session, const std::vector<int64_t>& cases, Screens screens);
 
+  /// Between rounds: holds back an entry point's cases from this index on, until it is given a later one.
+  void hold_from(std::size_t entry, int64_t index) { lanes_[entry].held = index; }
+
   /// Runs batches on a worker until the round has none left. Each job calls it.
   void work(Worker& worker, const Jobs& jobs);
 
@@ -66,6 +69,10 @@ class Sweep {
     std::map<int64_t, Sighting> sightings;  ///< Of this round.
     std::map<int64_t, std::pair<Check, std::string>> broken_rules;  ///< Of all rounds.
     bool hopeless = false;
+    int64_t held = INT64_MAX;  ///< The first case that waits for a later stage.
+
+    /// Where this round ends.
+    int64_t end() const { return std::clamp(held, counted, limit); }
   };
 
   std::optional<Batch> next_batch();

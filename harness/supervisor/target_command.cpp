@@ -102,6 +102,7 @@ CommandLine worker_command(const Settings& settings) {
                            {"WARPSIFT_PREFIX", install_prefix()},
                            {"WARPSIFT_PROJECT", fs::weakly_canonical(settings.project / ".")},
                            {"WARPSIFT_WORKER_LIBRARY", lib_folder() / "libwarpsift_worker.so"}};
+    if (settings.baseline) command.environment["WARPSIFT_DIGESTS"] = "1";
   }
 
   if (const std::optional<Trees> trees = trees_of(settings)) {

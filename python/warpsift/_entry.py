@@ -58,6 +58,7 @@ class Entry:
         self.returns = [returns] if isinstance(returns, str) else list(returns)
         self.workspace_bytes = workspace_bytes
         self.cases = cases
+        self.digest: str | None = None
         self.unavailable = unavailable
         self.left_out = _reasons(self.name, {} if left_out is None else left_out)
         if not re.fullmatch(r"[A-Za-z0-9_.-]+", self.name):
@@ -108,6 +109,7 @@ class Entry:
         """Its part of the target's description."""
         optional: dict[str, Any] = {
             "unavailable": self.unavailable,
+            "digest": self.digest,
             "cases": self.cases,
             "left_out": self.left_out,
             "keywords": self._keywords(),

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from types import CodeType
 
-from warpsift import _search_path, _snapshots
+from warpsift import _digests, _search_path, _snapshots
 from warpsift._entry import Entry, distinct, entries_of
 from warpsift._errors import BadTarget
 from warpsift.adapters import Plugin
@@ -71,6 +71,8 @@ def load(path: Path, name: str | None) -> list[Entry] | Plugin:
         return _plugins[0]
     if not entries:
         raise BadTarget(f"{path}: nothing in it is decorated with @warpsift.target(...)")
+    if _digests.are_wanted():
+        _digests.add_to(entries, None, {})
     if name is None:
         return entries
     chosen = entries_of(getattr(module, name, None)) or [entry for entry in entries if entry.name == name]

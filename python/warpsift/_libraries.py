@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from warpsift import _git, _host, _search_path, adapters
+from warpsift import _digests, _git, _host, _search_path, adapters
 from warpsift._entry import Entry, distinct, entries_of
 from warpsift._errors import BadTarget, Unavailable
 from warpsift.adapters import Installation, Library, Plugin
@@ -43,6 +43,8 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
         entries = {e.name: e for e in distinct(e for value in attached for e in entries_of(value))}
         selected = [entries[chosen] for chosen in found.select(entries)]
         attached = _without_unnamed_gpu_entries(selected, found)
+        if _digests.are_wanted():
+            _digests.add_to(attached, found.path, found.cuda_sources())
         withheld = [entry.description() for entry in selected if entry not in attached]
     _require_one_copy(library, found)
     return attached, {"name": name, "withheld": withheld, **_about(library, found)}

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import gc
 import os
 import signal
@@ -63,11 +64,18 @@ def _threads() -> set[str]:
     return {task.name for task in Path("/proc/self/task").iterdir()}
 
 
+def _is_log(descriptor: str) -> bool:
+    """Whether a file is open only for appending, and is not locked. Workers can share such a file."""
+    is_locked = "lock:" in Path("/proc/self/fdinfo", descriptor).read_text()
+    flags = fcntl.fcntl(int(descriptor), fcntl.F_GETFL)
+    return flags & (os.O_ACCMODE | os.O_APPEND) == os.O_WRONLY | os.O_APPEND and not is_locked
+
+
 def _shared_with_forks() -> set[str]:
     """The open files and the writable shared memory, through which one worker could affect another."""
     files = {link.name for link in list(Path("/proc/self/fd").iterdir()) if link.is_symlink()}
     with Path("/proc/self/maps").open(errors="replace") as maps:
-        return files | {line for line in maps if " rw-s " in line}
+        return {file for file in files if not _is_log(file)} | {line for line in maps if " rw-s " in line}
 
 
 class _Snapshots:
@@ -86,14 +94,15 @@ class _Snapshots:
 
     def is_safe(self) -> bool:
         own_files = self._own_files | ({str(self._latest.fileno())} if self._latest else set())
-        if _has_started_cuda() or _has_children() or not _shared_with_forks() <= own_files:
+        if _has_started_cuda() or _has_children():
             return False
         if not _threads() <= self._own_threads:
             # Some thread pools, such as OpenBLAS's, stop before a fork and start again when they are needed.
             if (child := _fork()) == 0:
                 os._exit(0)
             os.waitpid(child, 0)
-        return _threads() <= self._own_threads
+        # The threads come first, since one might close a file while the files are listed.
+        return _threads() <= self._own_threads and _shared_with_forks() <= own_files
 
     def take(self) -> bool:
         """Returns False in this process, and True in each worker that is later forked from the snapshot."""
@@ -175,6 +184,12 @@ def _install(descriptors: list[int]) -> None:
 
 
 _snapshots: _Snapshots | None = None
+_first_worker = os.getpid()
+
+
+def is_fork() -> bool:
+    """Whether this worker comes from a fork server."""
+    return os.getpid() != _first_worker
 
 
 def are_wanted() -> bool:

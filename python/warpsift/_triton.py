@@ -32,6 +32,9 @@ def _adapt() -> None:
     for module in ("triton", "triton.compiler"):
         _wrap(module, "compile", compiling())
     _wrap("triton.runtime.build", "_build", compiling())
+    # Triton hashes its own installation before its first kernel. Forked workers then share the result.
+    if key := getattr(sys.modules.get("triton.runtime.cache"), "triton_key", None):
+        key()
 
 
 def prepare() -> None:

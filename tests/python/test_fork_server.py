@@ -48,7 +48,7 @@ def logged(team, name):
 
 
 def test_libraries_are_imported_once_and_a_crash_keeps_its_signal_and_output(team):
-    write(team)
+    write(team, "open_log = open('messages', 'a')")
     finding = team.run(*FLAGS, "--cases=30", "--jobs=2").finding("process-died")
     assert finding["minimised"]
     assert "SIGABRT" in finding["summary"]
@@ -67,10 +67,11 @@ def test_a_forked_worker_keeps_its_exit_status(team):
     [
         "import threading, time\nthreading.Thread(target=time.sleep, args=(1e6,), daemon=True).start()",
         "file = open('log.py')",
+        "import fcntl\nfile = open('lock', 'a')\nfcntl.flock(file, fcntl.LOCK_SH)",
         "import mmap\nmemory = mmap.mmap(-1, 4096)",
         "import subprocess\nchild = subprocess.Popen(['sleep', '1000'])",
     ],
-    ids=["thread", "open file", "shared memory", "child"],
+    ids=["thread", "open file", "lock", "shared memory", "child"],
 )
 def test_an_import_that_a_fork_would_lose_or_share_runs_in_each_worker(team, library):
     write(team, library)

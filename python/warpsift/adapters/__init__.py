@@ -13,7 +13,7 @@ An adapter defines two names, and imports its library only inside the second:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,9 @@ class Installation:
     """The ENTRY that the user typed. Commas separate several."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the report; `attach` may add some."""
+    cuda_sources: Callable[[], Mapping[str, Sequence[Path]]] = dict
+    """`attach` may set it. For each start of a name, it gives the CUDA files that those entry points are
+    compiled from. A gate runs them first if one of the files has changed."""
 
     def wants(self, prefix: str) -> bool:
         """Whether a name that starts with `prefix` may be selected. If not, skip its imports."""

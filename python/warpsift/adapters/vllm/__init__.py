@@ -17,9 +17,10 @@ LIBRARY = Library(
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
     """Imports only the parts of vLLM that the selected entry points call: each takes seconds."""
-    from warpsift.adapters.vllm import extension, kv, layer, moe, sampler, selection, without_gpu
+    from warpsift.adapters.vllm import extension, kv, layer, moe, sampler, selection, sources, without_gpu
 
     extension.prepare(library)
+    library.cuda_sources = lambda: sources.by_entry(library)
     if warpsift.device() == "cpu":
         library.notes.append(without_gpu.prepare())
     for family in (sampler, selection, moe, kv, layer):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import warpsift
@@ -60,18 +62,35 @@ def _cutlass(checkout: Path) -> list[Path]:
     return [root / "include" for root in roots if (root / "include/cutlass").is_dir()][:1]
 
 
-def _units(root: Path, functions: list[str], include: list[Path]) -> list[Path]:
+@functools.cache
+def _definitions(root: Path) -> dict[Path, set[str]]:
+    """For each file, which of the entry points' functions it defines."""
+    functions = "|".join(name for names in _FUNCTIONS.values() for name in names)
+    mention = re.compile(rf"(?:{functions})\(")
+    definition = re.compile(rf"^(?!template|static|__|//)\S.*\b({functions})\([^;{{]*\{{", re.MULTILINE)
+    units = (unit for unit in root.rglob("*.cu") if {"rocm", "cpu"}.isdisjoint(unit.relative_to(root).parts))
+    texts = {unit: unit.read_text(errors="replace") for unit in sorted(units)}
+    return {unit: set(definition.findall(text)) for unit, text in texts.items() if mention.search(text)}
+
+
+def _units(root: Path, functions: Sequence[str], include: list[Path]) -> list[Path]:
     """The files that define the functions, and those that stand beside a header which they include."""
-    definition = re.compile(
-        rf"^(?!template|static|__|//)\S.*\b({'|'.join(functions)})\([^;{{]*\{{", re.MULTILINE
-    )
-    candidates = (
-        unit for unit in root.rglob("*.cu") if {"rocm", "cpu"}.isdisjoint(unit.relative_to(root).parts)
-    )
-    units = sorted(unit for unit in candidates if definition.search(unit.read_text(errors="replace")))
+    units = [unit for unit, defined in _definitions(root).items() if not defined.isdisjoint(functions)]
     headers = _nvcc.with_headers(units, include)
     twins = [file.with_suffix(".cu") for file in headers if file.suffix == ".h" and file.is_relative_to(root)]
     return list(dict.fromkeys([*units, *(twin for twin in twins if twin.is_file())]))
+
+
+def by_entry(library: Installation) -> dict[str, list[Path]]:
+    """For each start of a name, the files and headers of those entry points. A wheel has none."""
+    root = folder(library)
+    if root is None:
+        return {}
+    include = [root, library.path.parent / "csrc"]
+    wanted = {start: names for start, names in _FUNCTIONS.items() if library.wants(start)}
+    return {
+        start: _nvcc.with_headers(_units(root, names, include), include) for start, names in wanted.items()
+    }
 
 
 def build(library: Installation, root: Path) -> None:
