@@ -153,6 +153,7 @@ class Investigation {
   bool confirm() {
     evidence_ = measure(sighting_.value, sighting_.failure);
     alone_ = latest_run_;
+    alone_.slow &= !was_quick_;
     // A case that is slow on its own needs no earlier calls to explain its time-out.
     if (is_hang() && evidence_.reproduced == 0 && alone_.slow) return false;
     if (!first_run_failed_ && evidence_.reproduced == runs_to_rate - 1) try_after({sighting_.value});
@@ -180,6 +181,7 @@ class Investigation {
     if (!is_time_out(sighting_.failure) || sighting_.status == Status::first_seen) return false;
     worker_.stop();
     const std::optional<Failure> again = attempt(sighting_.value, shrinking_patience);
+    was_quick_ = !again && latest_run_.outcome == Outcome::passed;
     Evidence presumed = evidence_;
     presumed.attempts = presumed.reproduced = 1;
     if (!again || !is_time_out(*again) || !should_shrink(presumed)) return false;
@@ -254,6 +256,7 @@ class Investigation {
   Dismissal latest_run_;
   Dismissal alone_;  // How the sighting's case ended in a fresh process.
   bool first_run_failed_ = false;
+  bool was_quick_ = false;  // The sighting's case has passed within a short time-out.
 };
 
 }  // namespace
