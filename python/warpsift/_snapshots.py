@@ -32,6 +32,8 @@ _NUMBER = struct.Struct("i")
 _STILL_RUNNING = -1
 # Fewer modules than this are imported about as quickly as a snapshot is taken.
 _MANY_MODULES = 30
+# An import makes many objects and next to no garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _CUDA_ERROR_NOT_INITIALIZED = 3
 
 
@@ -207,13 +209,12 @@ def while_loading() -> Iterator[None]:
         _snapshots = _Snapshots(control)
         # The module that imports torch may go on to start CUDA.
         after_import("torch", take)
-    # An import makes many objects and next to no garbage.
-    gc.disable()
+    usual_thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        gc.set_threshold(*usual_thresholds)
     if _snapshots:
         _snapshots.finish()
         _snapshots = None
