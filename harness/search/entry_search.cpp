@@ -19,7 +19,6 @@ std::array<int64_t, 6> shares = [] {
   return s;
 }();
 
-/// What a variation that gave no case is counted as, so that it does not keep the turn.
 constexpr Cost wasted_turn = 30us;
 constexpr int most_wasted_turns = 64;
 
@@ -32,6 +31,11 @@ bool EntrySearch::admits(double elements) const {
   const bool large = elements > static_cast<double>(large_.small_budget());
   if (diet_ != Diet::mixed && large != (diet_ == Diet::large)) return false;
   return !large || elements <= large_.affordable_elements(total_ / 8);
+}
+
+bool EntrySearch::is_affordable(const Input& input) const {
+  return input.elements <= static_cast<double>(large_.small_budget()) ||
+         large_.sizes_fit(input.sizes, std::max<Cost>(total_ / 16, 20ms));
 }
 
 std::optional<std::size_t> EntrySearch::work_of(Strategy strategy) const {
@@ -70,9 +74,10 @@ Trial EntrySearch::next() {
       // The strategies that were passed over have no work. They save up no time, and are asked again later.
       for (const Strategy idle : std::span(order.begin(), std::ranges::find(order, strategy)))
         progress_[static_cast<std::size_t>(idle)] = now_ + 1ms;
-      if (std::optional<Candidate> candidate = draw(strategy, *place))
+      std::optional<Candidate> candidate = draw(strategy, *place);
+      if (candidate && (strategy == Strategy::small || is_affordable(*candidate->input)))
         return {std::move(*candidate), strategy, *place};
-      charge(strategy, *place, wasted_turn);
+      pass_over(strategy, *place);
       break;
     }
   }
@@ -101,6 +106,12 @@ std::optional<Candidate> EntrySearch::drawn_if_admitted(Mutation mutation) const
   std::optional<Candidate> candidate = factory_.redraw(std::move(mutation.aim), std::move(mutation.choices));
   if (!candidate || !admits(candidate->input->elements)) return std::nullopt;
   return candidate;
+}
+
+void EntrySearch::pass_over(Strategy strategy, std::size_t place) {
+  if (strategy != Strategy::large) return charge(strategy, place, wasted_turn);
+  progress_[static_cast<std::size_t>(strategy)] += wasted_turn;
+  large_.pass_over(place);
 }
 
 void EntrySearch::charge(Strategy strategy, std::size_t place, Cost cost) {

@@ -60,9 +60,12 @@ class EntrySearch {
 
   /// The time that a strategy has had, over its share.
   Cost progress_of(Strategy strategy) const { return progress_[static_cast<std::size_t>(strategy)]; }
+  bool is_affordable(const Input& input) const;
   /// Where the strategy would work next, or none if it has nothing to do.
   std::optional<std::size_t> work_of(Strategy strategy) const;
   std::optional<Candidate> draw(Strategy strategy, std::size_t place);
+  /// Counts a turn that gave no case against the strategy, so that it does not keep the turn.
+  void pass_over(Strategy strategy, std::size_t place);
   std::optional<Candidate> drawn_if_admitted(Mutation mutation) const;
 
   InputFactory factory_;

@@ -18,7 +18,8 @@ LargeCases::LargeCases(const InputFactory& factory, Cost longest)
       longest_(longest),
       small_budget_(std::max(large_budget, factory.plan().min_elements)),
       small_{small_budget_},
-      most_(factory.entry().op->spec.sizes.size()) {
+      most_(factory.entry().op->spec.sizes.size()),
+      unit_costs_(most_.size()) {
   const int64_t most = most_aimed_elements(factory.plan(), factory.entry());
   for (int64_t budget = first_large_budget; budget / growth < most || budgets_.empty(); budget *= growth) {
     if (std::min(budget, most) > small_budget_) budgets_.push_back({std::min(budget, most)});
@@ -42,7 +43,9 @@ bool LargeCases::is_safe(std::size_t place) const {
 }
 
 std::optional<std::size_t> LargeCases::next() const {
-  const auto end_of_turn = [&](std::size_t place) { return budgets_[place].spent + expected_cost(place); };
+  const auto end_of_turn = [&](std::size_t place) {
+    return budgets_[place].spent + budgets_[place].forfeited + expected_cost(place);
+  };
   std::optional<std::size_t> first;
   for (std::size_t place = 0; place < budgets_.size() && is_safe(place); ++place) {
     if (!first || end_of_turn(place) < end_of_turn(*first)) first = place;
@@ -89,10 +92,21 @@ void LargeCases::charge(std::size_t place, Cost cost) {
 void LargeCases::add(const Input& input, Cost cost) {
   for (std::size_t size = 0; size < most_.size(); ++size) {
     if (input.aim.pins.empty()) most_[size] = std::max(most_[size], input.most[size]);
+    if (input.sizes[size] == 0) continue;
+    const double unit = static_cast<double>(cost.count()) / static_cast<double>(input.sizes[size]);
+    if (unit_costs_[size] == 0 || unit < unit_costs_[size]) unit_costs_[size] = unit;
   }
   if (input.elements > static_cast<double>(small_budget_)) return;
   small_.spent += cost;
   ++small_.cases;
+}
+
+bool LargeCases::sizes_fit(std::span<const int64_t> sizes, Cost allowed) const {
+  const auto most = static_cast<double>(std::min(allowed, longest_).count());
+  for (std::size_t size = 0; size < sizes.size(); ++size) {
+    if (unit_costs_[size] * static_cast<double>(sizes[size]) > most) return false;
+  }
+  return true;
 }
 
 double LargeCases::affordable_elements(Cost allowed) const {

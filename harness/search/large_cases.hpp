@@ -22,17 +22,23 @@ class LargeCases {
   Cost expected_cost(std::size_t place) const;
   std::optional<Candidate> draw(std::size_t place);
   void charge(std::size_t place, Cost cost);
+  /// Makes a budget whose case was not run give way to the others sooner.
+  void pass_over(std::size_t place) { budgets_[place].forfeited += expected_cost(place) / 4; }
 
   /// Notes a case of any origin.
   void add(const Input& input, Cost cost);
   /// The most elements that a case may have if it is to take no longer than `allowed`.
   double affordable_elements(Cost allowed) const;
+  /// Whether each size alone would let a case end in that time. Elements do not tell this: a million rows of
+  /// one element are a million blocks.
+  bool sizes_fit(std::span<const int64_t> sizes, Cost allowed) const;
 
  private:
   struct Budget {
     int64_t elements;
     Cost spent{};
     int64_t cases = 0;
+    Cost forfeited{};
   };
 
   bool is_safe(std::size_t place) const;
@@ -43,7 +49,8 @@ class LargeCases {
   int64_t small_budget_;
   Budget small_;
   std::vector<Budget> budgets_;
-  std::vector<int64_t> most_;  // The most that the generator has meant to draw of each size.
+  std::vector<int64_t> most_;       // The most that the generator has meant to draw of each size.
+  std::vector<double> unit_costs_;  // For each size, the least nanoseconds that a case took over its value.
 };
 
 }  // namespace warpsift

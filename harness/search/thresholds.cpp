@@ -65,6 +65,7 @@ std::vector<Pin> Thresholds::add(const InputPointer& input, std::span<const Comp
     const int64_t gain = goal.holder ? gap_of(goal.closest) - gap_of(comparison) : 1;
     goal.moves |= goal.holder && gain != 0;
     goal.uniform &= comparison.uniform != 0;
+    if (goal.uniform) match_sizes(goal, comparison, *input, found);
     if (gain > 0) goal.misses = 0;
     if (gain > 0 || (gain == 0 && goal.moves && walk_moves(random, goal.holder_cost, cost))) {
       goal.closest = comparison;
@@ -82,6 +83,26 @@ void Thresholds::correlate(Goal& goal, const Comparison& comparison, std::span<c
     goal.with_size[size].add(log_sizes[size], log_ratio);
 }
 
+/// Finds a size that is compared with a constant. That needs no case in which the two are equal, and it holds
+/// also for a length in the data that only sometimes is the size.
+void Thresholds::match_sizes(Goal& goal, const Comparison& comparison, const Input& input,
+                             std::vector<Pin>& found) {
+  // Small numbers are equal by chance.
+  constexpr int64_t least_telling = 9;
+  constexpr int enough_repeats = 2;
+  goal.matches.resize(input.sizes.size());
+  for (std::size_t size = 0; size < input.sizes.size(); ++size) {
+    const int64_t value = input.sizes[size];
+    Match& match = goal.matches[size];
+    if (value < least_telling || value == match.size ||
+        (value != comparison.left && value != comparison.right))
+      continue;
+    const int64_t other = comparison.left + comparison.right - value;
+    match = {value, other, other == match.other_operand ? match.repeats + 1 : 0};
+    if (match.repeats == enough_repeats && other >= least_size_threshold) found.push_back({size, other});
+  }
+}
+
 /// The size that alone decides a comparison, if one does, as it is in the first case with equal operands.
 std::optional<Pin> Thresholds::size_at_threshold(const Goal& goal, const Input& input) {
   // The bound of a thread's own index is met at nearly every size.
@@ -89,8 +110,12 @@ std::optional<Pin> Thresholds::size_at_threshold(const Goal& goal, const Input& 
   for (std::size_t size = 0; size < input.sizes.size(); ++size) {
     const int64_t before = goal.holder->sizes[size];
     const int64_t now = input.sizes[size];
-    if (now >= least_size_threshold && std::abs(now - before) == gap_of(goal.closest)) return Pin{size, now};
-    if (now >= least_size_threshold && std::abs(goal.with_size[size].value()) > 0.99) return Pin{size, now};
+    if (now < least_size_threshold || now == before) continue;
+    // The size has moved by the gap between the operands, or by their ratio.
+    const double ratio = std::abs(std::log(magnitude(goal.closest.left) / magnitude(goal.closest.right)));
+    const double mismatch = std::abs(std::abs(std::log(magnitude(now) / magnitude(before))) - ratio);
+    const double slack = std::abs(goal.with_size[size].value()) > 0.9 ? ratio / 8 : 1e-9;
+    if (std::abs(now - before) == gap_of(goal.closest) || mismatch <= slack) return Pin{size, now};
   }
   return std::nullopt;
 }
@@ -126,6 +151,11 @@ Mutation Thresholds::approach(std::size_t place, const InputFactory& factory) {
   ++goal.misses;
   const Input& parent = *goal.holder;
   const int64_t gap = is_equal(goal.orders) ? 0 : gap_of(goal.closest);
+  if (gap == 0 && !parent.aim.pins.empty() && random.one_in(2)) {
+    const Pin steered = parent.aim.pins.front();
+    return resized(factory, parent,
+                   {steered.size, steered.value + random.pick({1, 1, -1}) * random.spread(1, 8)});
+  }
   if (random.one_in(5)) return nudged(factory, parent, gap + random.between(gap == 0 ? 1 : 0, 1));
   if (parent.sizes.empty() || gap == 0 || random.one_in(5)) return mutated(factory, parent);
 

@@ -38,6 +38,13 @@ class Thresholds {
     double count_ = 0, x_ = 0, y_ = 0, xx_ = 0, xy_ = 0, yy_ = 0;
   };
 
+  /// The latest case in which one operand was a size.
+  struct Match {
+    int64_t size = 0;
+    int64_t other_operand = 0;
+    int repeats = 0;  // Cases in a row with another value of the size, and the same other operand.
+  };
+
   struct Goal {
     uint8_t orders = 0;   // In all cases so far.
     bool moves = false;   // Its operands depend on the case.
@@ -46,11 +53,14 @@ class Thresholds {
     InputPointer holder;  // The case of `closest`. There is none once the goal is reached.
     Cost holder_cost{};
     std::vector<Correlation> with_size;  // Of the logarithms of each size and of the operands' ratio.
+    std::vector<Match> matches;          // By size.
     Cost spent{};
     int64_t misses = 0;  // Variations since a case last came closer.
   };
 
   static void correlate(Goal& goal, const Comparison& comparison, std::span<const double> log_sizes);
+  static void match_sizes(Goal& goal, const Comparison& comparison, const Input& input,
+                          std::vector<Pin>& found);
   static std::optional<Pin> size_at_threshold(const Goal& goal, const Input& input);
   static std::size_t likely_size(const Goal& goal, Choices& random);
 

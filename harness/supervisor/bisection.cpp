@@ -10,6 +10,7 @@ namespace {
 /// A target whose launches depend on the values, or on chance, must not hold the search for ever.
 constexpr std::size_t most_probed_values = 400;
 constexpr std::size_t most_edges_a_size = 12;
+constexpr int64_t widest_vector = 16;
 
 int64_t power_below(int64_t value) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
@@ -70,6 +71,12 @@ void Bisection::split(int64_t low, int64_t high) {
   if (high == low + 1) return judge(high);
   const int64_t middle = roundest_between(low, high);
   if (at(middle) == nullptr) return;
+  // Only other kernels lie between two aligned sizes, so the aligned kernels change here.
+  if (low >= 2 * widest_vector && high - low <= widest_vector && same_kernels(*at(low), *at(high)) &&
+      !same_kernels(*at(low), *at(middle))) {
+    if (at(low + 1) != nullptr) edges_.push_back({low + 1, *at(low), *at(high)});
+    return;
+  }
   split(low, middle);
   split(middle, high);
 }

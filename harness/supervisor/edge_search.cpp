@@ -13,10 +13,12 @@ enum Round { plain, other_dtypes, other_size_large, other_styles, rounds };
 
 constexpr int64_t probe_budget = 16;
 constexpr uint8_t styles_searched = 3;
-constexpr uint8_t styles_for_ceilings = 24;
+constexpr uint8_t styles_for_ceilings = 32;
 constexpr std::ptrdiff_t most_edges = 64;
 /// A bisection that has taken this long no longer holds up the next round.
 constexpr Seconds patience_for_a_line{0.05};
+/// Another size can be bisected beside one that alone takes no longer than this.
+constexpr Seconds quick_probe{0.0005};
 
 int64_t most_probed_elements(const Plan& plan, const Entry& entry) {
   return std::min(most_aimed_elements(plan, entry), std::max<int64_t>(plan.max_elements, 1 << 20));
@@ -27,7 +29,9 @@ std::map<std::string, int64_t> ceilings_of(const Plan& plan, const Entry& entry)
   std::map<std::string, int64_t> ceilings;
   const int64_t budget = most_probed_elements(plan, entry);
   for (uint8_t style = 0; style < styles_for_ceilings; ++style) {
-    const std::optional<AimedCase> drawn = draw_aimed(plan, entry, {.budget = budget, .style = style});
+    // The largest budgets go to real models' sizes, and a smaller one may go further with one size alone.
+    const int64_t share = std::max<int64_t>(1, style % 2 == 0 ? budget : std::min<int64_t>(budget, 1 << 17));
+    const std::optional<AimedCase> drawn = draw_aimed(plan, entry, {.budget = share, .style = style});
     if (!drawn) continue;
     for (const auto& [name, most] : drawn->most) ceilings[name] = std::max(ceilings[name], most);
   }
@@ -109,9 +113,11 @@ std::vector<Pin> EdgeSearch::anchors(std::size_t entry) const {
     if (line.entry != entry || line.aim.dtype.value_or(0) != 0) continue;
     const auto& edges = line.bisection.edges();
     const auto highest = static_cast<uint64_t>(line.bisection.highest());
-    const auto large = static_cast<int64_t>(std::bit_floor(highest) / (highest > 1024 ? 32 : 2));
+    auto large = static_cast<int64_t>(std::bit_floor(highest) / (highest > 1024 ? 32 : 2));
+    large = std::min(large, std::max<int64_t>(line.cheap, 1024));
     if (large > 1) pins.push_back(line.at(large).pins[0]);
-    if (!edges.empty() && edges.back().above > large) pins.push_back(line.at(edges.back().above).pins[0]);
+    const auto last = std::ranges::max_element(edges, {}, &Bisection::Edge::above);
+    if (last != edges.end() && last->above > large) pins.push_back(line.at(last->above).pins[0]);
   }
   return pins;
 }
@@ -162,6 +168,13 @@ void EdgeSearch::conclude(const Probe& probe, std::optional<Signature> signature
   const bool too_slow = spent > longest_probe_ && line.bisection.highest() > 0;
   if ((too_slow || !signature) && probe.value > line.bisection.highest()) line.bisection.cap(probe.value);
   line.bisection.learn(probe.value, std::move(signature));
+  if (spent < quick_probe) line.cheap = std::max(line.cheap, probe.value);
+  if (getenv("DBG")) {
+    FILE* o = fopen(getenv("DBG"), "a");
+    fprintf(o, "0 6 %d %d 0 s%zu=%ld\n", line.round, int(spent.count() * 1e6), line.aim.pins[0].size,
+            probe.value);
+    fclose(o);
+  }  // DEBUG
   line.spent += spent;
   line.busy = false;
 }
@@ -183,11 +196,13 @@ void EdgeSearch::add_threshold(const Seed& threshold) {
   const auto entry = static_cast<std::size_t>(threshold.entry);
   const std::string name(plan_.entries[entry].op->spec.sizes[aim.pins[0].size]);
   const int64_t step = plan_.entries[entry].contract.limit(name).multiple_of;
-  const int64_t below = aim.pins[0].value;
-  const int64_t above = aim.pins[0].value += step;
+  const int64_t below = aim.pins[0].value / step * step;
+  const int64_t above = aim.pins[0].value = below + step;
+  if (!can_pin(plan_.entries[entry], aim.pins[0]) || above > most_aimed_elements(plan_, plan_.entries[entry]))
+    return;
   // Unrolled loops compare a size with each of several neighbours, and one edge covers them all.
   if (!has_room(entry, name, below - 8 * step, above + 8 * step)) return;
-  const std::string change = fmt::format("a kernel compares equal numbers at {}", below);
+  const std::string change = "a comparison in a kernel, or with a limit of the device, turns";
   found_.push_back({entry, std::move(aim), {name, below, above, change}, change});
 }
 

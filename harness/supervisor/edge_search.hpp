@@ -59,6 +59,7 @@ class EdgeSearch {
     Bisection bisection;
     int round;
     Seconds spent{};
+    int64_t cheap = 0;  // The largest value whose probe was quick.
     bool busy = false;
     bool over = false;
 
