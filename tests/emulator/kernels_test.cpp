@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <numeric>
 #include <set>
+#include <span>
+#include <tuple>
 
 #include "tests/catch.hpp"
 #include "tests/emulator/support.hpp"
@@ -343,6 +345,35 @@ TEST_CASE("Branches are counted, and another path counts elsewhere", "[emulator]
   CHECK(edges_of(0).size() == 1);
   CHECK(edges_of(0) == edges_of(0));
   CHECK(edges_of(0) != edges_of(1));
+}
+
+TEST_CASE("Comparisons are recorded with their orders and their closest operands", "[emulator]") {
+  const PtxKernel kernel(R"(
+    .reg .b32 %i, %n; .reg .b64 %data; .reg .pred %long, %inside, %both;
+    ld.param.u64 %data, [data];
+    ld.global.u32 %n, [%data];
+    mov.u32 %i, %tid.x;
+    setp.lt.s32 %long, 57344, %n;
+    setp.lt.s32 %inside, %i, %n;
+    and.pred %both, %long, %inside;
+    @%both trap;)");
+  const auto recorded = [&](int length) {
+    const Buffer<int> data(std::vector{length});
+    warpsift_emulator_record_comparisons();
+    succeed(try_launch(kernel.handle, {3, 40}, data.data));
+    const warpsift_emulator_comparison* first = nullptr;
+    const size_t count = warpsift_emulator_take_comparisons(&first);
+    std::set<std::tuple<int, int64_t, int64_t, bool>> all;
+    for (const auto& each : std::span(first, count))
+      all.emplace(each.orders, each.left, each.right, each.uniform);
+    return all;
+  };
+  const auto all = recorded(100);
+  CHECK(all.contains({WARPSIFT_EMULATOR_GREATER, 57344, 100, true}));
+  CHECK(all.contains({WARPSIFT_EMULATOR_LESS, 39, 100, false}));
+  CHECK(all.contains({WARPSIFT_EMULATOR_LESS, 1, 65535, true}));
+  constexpr int every_order = WARPSIFT_EMULATOR_LESS | WARPSIFT_EMULATOR_EQUAL | WARPSIFT_EMULATOR_GREATER;
+  CHECK(std::get<0>(*recorded(20).rbegin()) == every_order);
 }
 
 }  // namespace

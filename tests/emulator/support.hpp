@@ -18,7 +18,9 @@
 #pragma weak warpsift_emulator_expect_copies
 #pragma weak warpsift_emulator_inspect
 #pragma weak warpsift_emulator_keep_first_writes
+#pragma weak warpsift_emulator_record_comparisons
 #pragma weak warpsift_emulator_take_collision
+#pragma weak warpsift_emulator_take_comparisons
 #pragma weak warpsift_emulator_take_fault
 
 namespace warpsift::emulator::testing {

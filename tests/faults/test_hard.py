@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from team import WARPSIFT
+from team import WARPSIFT, up_to
 
 BUILD = WARPSIFT.parents[1]
 CASES = {
@@ -24,3 +24,16 @@ def test_a_saved_case_fails_with_the_patch_and_passes_without(team, fault):
 
     right = team.run("replay", "case.json", f"--target={TWINS[fault]}")
     assert (right.exit_code, right.report["cases"]) == (0, 1), right.output
+
+
+def test_comparisons_alone_lead_to_a_kernels_own_threshold(team):
+    ran = team.run(
+        "fuzz",
+        "--target=fault:run-boundary",
+        "--feedback=comparisons",
+        "--fail-fast",
+        "--shrink-time=1s",
+        *up_to(30_000),
+        "--seed=1",
+    )
+    assert len(ran.findings) == 1, ran.output

@@ -1,7 +1,7 @@
 warpsift_add_plugin(broken COMPILE_ONCE broken.cu)
 set_target_properties(broken PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 
-warpsift_add_tests(harness_tests warpsift_supervisor)
+warpsift_add_tests(harness_tests warpsift_supervisor warpsift_search)
 target_sources(harness_tests PRIVATE command.cpp)
 add_dependencies(harness_tests product broken)
 

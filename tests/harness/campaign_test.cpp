@@ -35,6 +35,20 @@ TEST_CASE("Neither a vector width nor shared memory that grows evenly is an edge
   CHECK(edges_of([](int64_t size) { return KernelUse{"cached", 1, 256, 256, 4 * size}; }).empty());
 }
 
+TEST_CASE("A grid has an edge where it first splits a row, and where it stops growing") {
+  const auto tiled = [](int64_t size) {
+    return KernelUse{"tiled", 1, 256, 256, 0, {std::min<int64_t>((size + 1791) / 1792, 32), 1, 1}};
+  };
+  CHECK(edges_of(tiled) == std::vector<int64_t>{1793, 31 * 1792 + 1});
+  CHECK(edges_of([](int64_t size) { return KernelUse{"by rows", 1, 256, 256, 0, {size, 1, 1}}; }).empty());
+}
+
+TEST_CASE("An edge of the vector kernel is found, although the sizes beside it take the scalar kernel") {
+  CHECK(edges_of([](int64_t size) {
+          return size % 4 != 0 ? KernelUse{"scalar", 1, 256} : KernelUse{"vector", 1, size > 512 ? 256 : 64};
+        }) == std::vector<int64_t>{513});
+}
+
 TEST_CASE("A night uses every core and GPU, with one worker on each GPU for the small cases") {
   const Plan plan{.max_elements = 1 << 24};
   const std::vector<Post> posts = staff({.cores = 16, .gpus = 4}, {.time = Seconds(3600)}, plan);

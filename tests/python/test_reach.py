@@ -15,6 +15,12 @@ def test_the_edge_at_which_a_launch_changes_is_listed_and_its_bug_found(team):
     assert case["recipe"]["vocab"] == 38
 
 
+def test_an_unknown_source_of_feedback_is_refused_with_the_known_ones(team):
+    ran = team.run("fuzz", "--feedback=edges,luck")
+    assert ran.exit_code == 2
+    assert '"luck" is not one of oracle, edges' in ran.output
+
+
 def test_a_report_tells_what_was_reached_from_what_was_not_and_what_the_contract_rules_out(team):
     (few,) = team.run("check", "--cases=1").report["entries"]
     (many,) = team.run("check", "--cases=600").report["entries"]
