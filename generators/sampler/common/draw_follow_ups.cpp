@@ -49,6 +49,17 @@ void aim_uniforms(Choices& choices, Recipe& recipe) {
   }
 }
 
+/// At offset 0, a row's position is its number.
+void aim_seeds(Choices& choices, const Contract& contract, Recipe& recipe) {
+  if (!aims_seeds(choices, contract) || recipe.real_outputs() == 0) return;
+  recipe.offset = 0;
+  if (contract.takes("seed")) recipe.seed = aimed_batch_seed(choices, recipe.real_outputs(), recipe.vocab);
+  if (!contract.takes("seeds")) return;
+  const int64_t row = choices.between(0, recipe.real_outputs() - 1);
+  recipe.settings_of(row).request_seed =
+      aimed_request_seed(choices, contract.takes("positions") ? row : 0, recipe.vocab);
+}
+
 int64_t room_for_trials(const Scope& scope) { return std::max(scope.elements, 256 * fewest_drawn_trials); }
 
 }  // namespace
@@ -105,7 +116,7 @@ Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope) {
     recipe.trials = trials_for(extent_of(recipe), scope);
   }
   if (contract.takes("uniforms")) aim_uniforms(choices, recipe);
-  aim_seed(choices, contract, recipe.seed, recipe.offset);
+  aim_seeds(choices, contract, recipe);
   recipe.alone = draw_alone(choices, contract);
   return recipe;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "generators/far.hpp"
 #include "generators/sampler/common/dense_far.hpp"
@@ -71,6 +72,8 @@ void Settings::fields(Field& field) {
   field.optional("top_p", top_p);
   field.optional("min_p", min_p, 0.0F);
   field.optional("uniform", uniform);
+  field.optional("request_seed", request_seed);
+  field.check(request_seed.value_or(0) >= 0, "request_seed", "must not be negative");
   field.check(!uniform || (*uniform >= 0 && *uniform < 1), "uniform", "must be at least 0 and under 1");
   field.check(temperature == 0 || (temperature >= 0.001F && temperature <= 100), "temperature",
               "must be 0, or from 0.001 to 100");
@@ -137,6 +140,10 @@ const Settings& Recipe::settings_of(int64_t output) const {
   const int64_t first = request_ids.first_row_of(output);
   if (!draws.empty() && draws[first].settings) return *draws[first].settings;
   return entry_of(source_of(first)).settings;
+}
+
+Settings& Recipe::settings_of(int64_t output) {
+  return const_cast<Settings&>(std::as_const(*this).settings_of(output));
 }
 
 int64_t Recipe::unused_rows() const { return rows_to_reach(far_dense, vocab + input_placement.row_gap); }

@@ -28,6 +28,7 @@ struct Settings {
   std::optional<float> top_p;
   float min_p = 0;
   std::optional<float> uniform;  ///< The draw's random number, in place of one that derives from the seed.
+  std::optional<int64_t> request_seed;  ///< The same for its entry of `seeds`.
 
   void fields(Field& field);
   bool operator==(const Settings&) const = default;
@@ -94,6 +95,7 @@ struct Recipe {
   /// The input row and the settings of an output row.
   int64_t source_of(int64_t output) const { return draws.empty() ? output : draws[output].row; }
   const Settings& settings_of(int64_t output) const;
+  Settings& settings_of(int64_t output);
   /// The rows that `far_dense` puts before the batch's own.
   int64_t unused_rows() const;
   /// The entry of `rows` that a row of the batch is made from.

@@ -108,7 +108,7 @@ void shrink_one_setting(Search& search, const Contract& contract, const Settings
   Shrinking<Settings> settings(start, [&](const Settings& plainer) {
     return search.attempt([&](Recipe& recipe) { apply(recipe, [&](Settings& each) { each = plainer; }); });
   });
-  shrink_fields(settings, contract, {.kept = {"uniform"}});
+  shrink_fields(settings, contract, {.kept = {"uniform", "request_seed"}});
   if (settings.best().temperature == 0) settings.attempt([](Settings& greedy) { greedy = {.top_k = 1}; });
 }
 
@@ -150,6 +150,9 @@ void shrink_recipe(Shrinking<Recipe>& shrinking, const Contract& contract) {
     return seeded && !contract.passes("log_probs", recipe.log_probs);
   };
   shrink_seeded(shrinking, contract, by_luck, [&](Search& search) {
+    search.attempt([](Recipe& recipe) {
+      Recipe::each_settings(recipe, [](Settings& settings) { settings.request_seed.reset(); });
+    });
     shrink_plumbing(search, contract);
     shrink_batch(search);
     shrink_settings(search, contract);

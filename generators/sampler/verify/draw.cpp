@@ -158,6 +158,19 @@ class Planner {
   bool has_greedy_;
 };
 
+/// At offset 0, the positions of the whole batch count up from 0.
+void aim_seeds(Choices& choices, const Contract& contract, Speculation& recipe) {
+  if (!aims_seeds(choices, contract) || recipe.real_height() == 0) return;
+  recipe.offset = 0;
+  const int64_t positions = recipe.drafts + 1;
+  if (contract.takes("seed"))
+    recipe.seed = aimed_batch_seed(choices, recipe.real_height(), positions * recipe.vocab);
+  if (!contract.takes("seeds")) return;
+  const int64_t place = choices.between(0, recipe.real_height() * positions - 1);
+  recipe.requests[place / positions % std::ssize(recipe.requests)].request_seed =
+      aimed_request_seed(choices, contract.takes("positions") ? place : place % positions, recipe.vocab);
+}
+
 Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_uniforms) {
   const Contract& contract = scope.contract;
   const Contract of_rows = row_contract(contract, Input::probs);
@@ -191,7 +204,7 @@ Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_unifo
     recipe.real_rows = draw_real_count(choices, recipe.height);
   if (contract.takes("seed") || contract.takes("seeds")) recipe.seed = choices.seed();
   recipe.offset = draw_offset(choices, contract);
-  aim_seed(choices, contract, recipe.seed, recipe.offset);
+  aim_seeds(choices, contract, recipe);
   recipe.alone = draw_alone(choices, contract);
   return recipe;
 }

@@ -61,6 +61,8 @@ void Request::fields(Field& field) {
   bind_uniform(field, uniform);
   field.optional("bonus_token", bonus_token, 0);
   field.optional("greedy", greedy, false);
+  field.optional("request_seed", request_seed);
+  field.check(request_seed.value_or(0) >= 0, "request_seed", "must not be negative");
 }
 
 void Speculation::fields(Field& field) {

@@ -41,6 +41,7 @@ struct Request {
   float uniform = 0.5;     ///< Draws the last token.
   int64_t bonus_token = 0;
   bool greedy = false;
+  std::optional<int64_t> request_seed;  ///< In place of the entry of `seeds` that derives from the seed.
 
   void fields(Field& field);
   bool operator==(const Request&) const = default;

@@ -47,7 +47,7 @@ void simplify_request(SpeculationSearch& search, const Contract& contract, std::
         draft.target = one_hot_row(draft.token);
     });
   }
-  shrink_fields(request, contract, {.kept = {"token", "target", "draft", "bonus"}});
+  shrink_fields(request, contract, {.kept = {"token", "target", "draft", "bonus", "request_seed"}});
 }
 
 /// Keeps these tokens, which are in order, in every distribution. A row that loses all its mass becomes even.
@@ -137,6 +137,9 @@ void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contr
   };
   shrink_seeded(shrinking, contract, makes_own_uniforms, [&](SpeculationSearch& search) {
     shrink_trials(search);
+    search.attempt([](Speculation& recipe) {
+      for (Request& request : recipe.requests) request.request_seed.reset();
+    });
     shrink_fields(search, contract, {.kept = {"vocab", "requests", "drafts", "height", "seed", "trials"}});
     shrink_height(search, &Speculation::requests, &Speculation::request_at);
     search.drop(search.best().drafts, erase_drafts);

@@ -3,7 +3,6 @@
 #include <random>
 
 #include "generators/noise.hpp"
-#include "generators/sampler/common/aimed_seeds.hpp"
 #include "generators/sampler/verify/recipe.hpp"
 #include "harness/ops/sampler/common/judge.hpp"
 #include "harness/ops/sampler/common/spec.hpp"
@@ -466,25 +465,6 @@ TEST_CASE("The batch check sees a greedy verifier whose ties depend on the batch
   };
   CHECK(kind_of(verdict_of(driver, recipe, verifier(1))) == "none");
   CHECK(kind_of(verdict_of(driver, recipe, verifier(2))) == "batch row-alone");
-}
-
-/// The first word of Philox4x32-10 at counter 0.
-uint32_t philox(uint64_t seed) {
-  std::array<uint32_t, 2> key{static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)};
-  std::array<uint32_t, 4> x{};
-  for (int round = 0; round < 10; ++round, key = {key[0] + 0x9E3779B9, key[1] + 0xBB67AE85}) {
-    const uint64_t left = uint64_t{0xD2511F53} * x[0];
-    const uint64_t right = uint64_t{0xCD9E8D57} * x[2];
-    x = {static_cast<uint32_t>(right >> 32) ^ x[1] ^ key[0], static_cast<uint32_t>(right),
-         static_cast<uint32_t>(left >> 32) ^ x[3] ^ key[1], static_cast<uint32_t>(left)};
-  }
-  return x[0];
-}
-
-TEST_CASE("Aimed seeds give the uniforms that they name") {
-  REQUIRE(philox(0) == 0x6627E8D5);
-  for (const AimedSeed& aimed : aimed_seeds)
-    CHECK(static_cast<float>(philox(aimed.seed)) * 0x1p-32F + 0x1p-33F == aimed.uniform);
 }
 
 TEST_CASE("Uniforms are aimed at 0, just under 1 and the steps of the distribution") {

@@ -164,11 +164,12 @@ void add_draws(const Recipe& recipe, const Contract& contract, const std::option
   };
   if (contract.takes("seeds") && slots) {
     const Tensor seeds = call.input("seeds", Layout::dense(DType::int64, {std::ssize(slots->first_row)}));
-    for (int64_t slot = 0; slot < seeds.size(0); ++slot)
-      seeds.set_integer({slot}, seed_of_slot(recipe.seed, *slots, slot));
+    for (int64_t slot = 0; slot < seeds.size(0); ++slot) {
+      const std::optional<int64_t> row = slots->first_row[slot];
+      seeds.set_integer({slot}, row ? seed_of_row(recipe, *row) : seed_of_slot(recipe.seed, *slots, slot));
+    }
   } else if (contract.takes("seeds")) {
-    add_list("seeds", DType::int64, Stream::seeds,
-             [&](int64_t row) { return seed_of_request(recipe.seed, row); });
+    add_list("seeds", DType::int64, Stream::seeds, [&](int64_t row) { return seed_of_row(recipe, row); });
     put_unused_rows_before({"seeds"}, recipe.unused_rows(), call);
   }
   if (contract.takes("positions")) {
@@ -216,6 +217,11 @@ Tensor add_request_ids(const Slots& slots, DType dtype, int64_t real_rows, const
 
 int64_t seed_of_request(uint64_t seed, int64_t first_row) {
   return static_cast<int64_t>(noise64(seed, first_row) >> 1);
+}
+
+int64_t seed_of_row(const Recipe& recipe, int64_t output) {
+  const int64_t first_row = recipe.request_ids.first_row_of(output);
+  return recipe.settings_of(output).request_seed.value_or(seed_of_request(recipe.seed, first_row));
 }
 
 int64_t seed_of_slot(uint64_t seed, const Slots& slots, int64_t slot) {

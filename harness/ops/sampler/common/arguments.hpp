@@ -21,6 +21,8 @@ Tensor add_request_ids(const Slots& slots, DType dtype, int64_t real_rows, const
 /// The entry of `seeds` for the request that begins at a row. An unused slot holds another.
 int64_t seed_of_request(uint64_t seed, int64_t first_row);
 int64_t seed_of_slot(uint64_t seed, const Slots& slots, int64_t slot);
+/// The same for the request of an output row, which may have a `request_seed`.
+int64_t seed_of_row(const Recipe& recipe, int64_t output);
 
 /// The entry of `positions` for the `index`th token of a batch.
 int64_t position_of(int64_t offset, int64_t index);

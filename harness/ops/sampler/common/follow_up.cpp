@@ -50,8 +50,7 @@ BatchOfRows batch_of(const Recipe& recipe, const Contract& contract) {
               [&](int64_t row, Call& call) {
                 expand(by_itself(recipe, contract, row), contract, call);
                 if (!call.has("seeds")) return;
-                call.before("seeds").set_integer(
-                    {0}, seed_of_request(recipe.seed, recipe.request_ids.first_row_of(row)));
+                call.before("seeds").set_integer({0}, seed_of_row(recipe, row));
               },
           .results = tokens_follow_rows(contract) ? rows_of({"out", "log_probs", "raw_log_probs", "tokens"})
                                                   : rows_of({"out", "log_probs", "raw_log_probs"})};

@@ -71,7 +71,10 @@ class RowCopies final : public Redraws {
     // Each copy is a request of its own, with its own seed. An unused slot keeps `request_ids` in the call.
     if (RequestMap& map = batch_.request_ids; !map.rows_each.empty())
       map = {.unused = std::max<int64_t>(1, map.unused), .order = map.order, .dtype = map.dtype};
-    Recipe::each_settings(batch_, [](Settings& settings) { settings.uniform.reset(); });
+    Recipe::each_settings(batch_, [](Settings& settings) {
+      settings.uniform.reset();
+      settings.request_seed.reset();
+    });
     batch_.real_rows.reset();
     batch_.garbage = 0;
     batch_.far = batch_.far_output = batch_.far_dense = 0;

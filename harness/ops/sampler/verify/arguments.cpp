@@ -50,8 +50,13 @@ void add_requests(const Speculation& recipe, const Contract& contract, Call& cal
       return slot < recipe.height && recipe.request_at(slot).greedy ? 0 : 1;
     });
   }
-  if (contract.takes("seeds"))
-    per_slot("seeds", DType::int64, [&](int64_t slot) { return seed_of_slot(recipe.seed, slots, slot); });
+  if (contract.takes("seeds")) {
+    per_slot("seeds", DType::int64, [&](int64_t slot) {
+      const std::optional<int64_t> row = slots.first_row[slot];
+      const std::optional<int64_t> own = row ? recipe.request_at(*row).request_seed : std::nullopt;
+      return own.value_or(seed_of_slot(recipe.seed, slots, slot));
+    });
+  }
   if (contract.takes("positions")) {
     const Tensor positions = call.input("positions", Layout::dense(DType::int64, {recipe.height}));
     for (int64_t row = 0; row < recipe.height; ++row)

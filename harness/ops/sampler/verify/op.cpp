@@ -105,7 +105,8 @@ BatchOfRows batch_of_requests(const Speculation& recipe, const Contract& contrac
               [&](int64_t row, Call& call) {
                 expand_speculation(request_alone(recipe, contract, row), contract, call);
                 if (call.has("seeds"))
-                  call.before("seeds").set_integer({0}, seed_of_request(recipe.seed, row));
+                  call.before("seeds").set_integer(
+                      {0}, recipe.request_at(row).request_seed.value_or(seed_of_request(recipe.seed, row)));
               },
           .results = rows_of({"tokens", "accepted"})};
 }

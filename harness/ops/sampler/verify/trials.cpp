@@ -75,6 +75,7 @@ class RequestCopies final : public Redraws {
         row_(row),
         likeliest_(likeliest_ending(stages)) {
     batch_.requests = {recipe.requests[row]};
+    batch_.requests[0].request_seed.reset();
     batch_.real_rows.reset();
     batch_.height = height_of_copies(extent_of(recipe), contract, wanted, 1);
   }
