@@ -1,4 +1,4 @@
-"""Shows which check catches each planted fault, and how fast. Exits 1 on a new miss by the first engine."""
+"""Shows which check catches each planted fault, and how fast. Exits 1 on a miss by the first engine."""
 
 import argparse
 import json
@@ -13,8 +13,6 @@ from searching import Result, parser_with_common_flags, search
 
 ENGINES = {"fuzz": ["fuzz"], "fuzz --no-feedback": ["fuzz", "--no-feedback"], "check": ["check"]}
 FAMILIES = (conventional.sampler, conventional.dispatcher, conventional.kv, conventional.schemas)
-# The race check passes volatile accesses among themselves, so this one shows as missed.
-KNOWN_MISSES = {"warp-max-race"}
 CONVENTIONAL_OPS = {op for family in FAMILIES for op, _ in family("float32")}
 
 
@@ -95,7 +93,7 @@ def main() -> int:
     print_row(f"Found for every seed, of {len(faults)}", "", "", *(str(int(totals[c])) for c in columns), "")
     print()
     clean = bool(options.fault) or controls_are_clean(options)
-    return 0 if clean and totals[columns[0]] >= len(set(faults) - KNOWN_MISSES) else 1
+    return 0 if clean and totals[columns[0]] >= len(faults) else 1
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ void note_load(const Op& op, Warp& warp, Mask lanes, Targets& targets, uint32_t 
   if ((op.order & polling) != 0) ++warp.polls;
   if ((op.order & strong) != 0) {
     for_each_address(targets, lanes, [&](uintptr_t flag) { races.ordering.read_flag(warp, flag, op.order); });
+    if (targets.shared != 0) races.note_volatile_reads(op, warp, targets, bytes);
   } else if ((targets.watched | targets.early) != 0) {
     races.note_reads(op, warp, targets, bytes);
   }

@@ -35,6 +35,19 @@ bool in_variable(const Memory& memory, uintptr_t address) {
 
 bool in_one_warp(const Stamp& one, const Stamp& other) { return (one.who ^ other.who) < warp_size; }
 
+/// Whether threads may order themselves through memory: the kernel has an atomic, or polls in a loop. Every
+/// op of a loop lies between the two ends of some backward branch.
+bool may_wait(const Program& program) {
+  int64_t last_poll = -1;
+  for (int64_t at = 0; at < std::ssize(program.ops); ++at) {
+    const Op& op = program.ops[at];
+    if (op.loads && (op.order & polling) != 0) last_poll = at;
+    if (op.updates || ((op.flow == Flow::branch || op.flow == Flow::jump) && op.immediate <= last_poll))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 /// A word of memory and its shadow.
@@ -56,6 +69,7 @@ void RaceDetector::reset() {
 void RaceDetector::begin_launch(bool overlaps) {
   ++launch_;
   overlaps_ = overlaps;
+  may_wait_.reset();
   if (overlaps) std::swap(shadow_, earlier_shadow_);
 }
 
@@ -185,6 +199,25 @@ void RaceDetector::note_reads(const Op& op, Warp& warp, Targets& targets, uint32
   };
   const Stamp stamp = stamp_of(op, warp, 0, kind);
   for (; lanes != 0; lanes &= lanes - 1) for_each_word(warp, targets, first_lane(lanes), bytes, stamp, read);
+  if (!trial_.empty()) substitute(op, warp, targets, bytes);
+}
+
+void RaceDetector::note_volatile_reads(const Op& op, Warp& warp, Targets& targets, uint32_t bytes) {
+  // An acquire or a scope marks an atomic load, whose author knows that it races.
+  if ((op.order & (acquiring | block_scoped)) != 0) return;
+  if (!may_wait_) may_wait_ = may_wait(warp.grid->program);
+  if (*may_wait_) return;
+  const auto read = [&](const Word& word, Stamp stamp, uint32_t) {
+    const LastWrite& write = word.write;
+    if ((write.stamp.kind == Stamp::strong || write.stamp.kind == Stamp::write) &&
+        in_one_warp(write.stamp, stamp) && write.previous != *word.value &&
+        unordered(warp, word, write.stamp, stamp, true)) {
+      suspect({write.stamp, stamp, true, word.place, write.previous});
+    }
+  };
+  const Stamp stamp = stamp_of(op, warp, 0, Stamp::read);
+  for_each_lane(targets.watched & targets.shared,
+                [&](int lane) { for_each_word(warp, targets, lane, bytes, stamp, read); });
   if (!trial_.empty()) substitute(op, warp, targets, bytes);
 }
 

@@ -52,6 +52,9 @@ class RaceDetector {
 
   /// Records the lanes' reads. In a trial it may point some lanes at other values.
   void note_reads(const Op& op, Warp& warp, Targets& targets, uint32_t bytes);
+  /// Suspects a volatile read of shared memory that counts on its warp running in lockstep: another lane has
+  /// changed the word with nothing between, and the kernel has no way to wait for that. It is not recorded.
+  void note_volatile_reads(const Op& op, Warp& warp, Targets& targets, uint32_t bytes);
   /// Records the lanes' writes, and makes them. `values` has `bytes` for each of the 32 lanes, and is left
   /// with what was stored. Throws the fault of writes that race.
   void note_writes(const Op& op, Warp& warp, const Targets& targets, void* values, uint32_t bytes,
@@ -95,6 +98,7 @@ class RaceDetector {
   uint64_t launch_ = 1;
   uint64_t run_ = 0;
   bool overlaps_ = false;
+  std::optional<bool> may_wait_;  ///< Whether the launch's kernel can wait for a value, once that was asked.
   GlobalShadow shadow_;
   GlobalShadow earlier_shadow_;  ///< Of the launch before.
   std::vector<Race> suspects_;

@@ -29,6 +29,7 @@ TEST_CASE("Each missing step of synchronisation is found under every schedule, a
       {"exchange_across_shuffle", 1, WARPSIFT_EMULATOR_RACE, "no __syncwarp or barrier between"},
       {"overwrite_across_shuffle", 1, WARPSIFT_EMULATOR_RACE, "no __syncwarp or barrier between"},
       {"sync_of_other_lanes", 1, WARPSIFT_EMULATOR_RACE, "no __syncwarp or barrier between"},
+      {"volatile_warp_sum", 1, WARPSIFT_EMULATOR_RACE, "no __syncwarp or barrier between"},
       {"barrier_of_other_warps", 1, WARPSIFT_EMULATOR_RACE, "with no barrier between"},
       {"arrival_without_wait", 1, WARPSIFT_EMULATOR_RACE, "with no barrier between"},
       {"count_read_early", 1, WARPSIFT_EMULATOR_RACE, "atomically update"},
@@ -58,6 +59,11 @@ TEST_CASE("Each missing step of synchronisation is found under every schedule, a
       return run_racer(defect.kernel, defect.blocks, broken, seed);
     });
   }
+}
+
+TEST_CASE("Lanes that wait for each other through volatile shared memory do not race", "[emulator]") {
+  for (uint64_t seed = 0; seed < 4; ++seed)
+    CHECK(run_racer("volatile_relay", 1, 0, seed).kind == WARPSIFT_EMULATOR_NO_FAULT);
 }
 
 TEST_CASE("A launch that is repeated for a harmless race changes memory once", "[emulator][hardware]") {

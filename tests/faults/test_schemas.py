@@ -14,11 +14,6 @@ CASES = {
 }
 LISTING = (ROOT / "kernels/faults/schemas.cmake").read_text()
 SOURCES = dict(re.findall(r"warpsift_add_fault\((\S+) .* SOURCES (\S+)\)", LISTING))
-MISSED = {"warp-max-race": "the race check passes volatile accesses among themselves"}
-FAULTS = [
-    pytest.param(fault, marks=pytest.mark.xfail(fault in MISSED, reason=MISSED.get(fault, ""), strict=True))
-    for fault in SOURCES
-]
 
 
 def control_of(fault):
@@ -26,7 +21,7 @@ def control_of(fault):
     return WARPSIFT.parents[1] / f"kernels/faults/control_{name}.so"
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", SOURCES)
 def test_a_small_case_fails_with_the_patch_and_passes_without(team, fault):
     (team.folder / "case.json").write_text(json.dumps(CASES[fault]["case"]))
     (finding,) = team.run("replay", "case.json", f"--target=fault:{fault}").findings

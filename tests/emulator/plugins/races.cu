@@ -38,6 +38,35 @@ KERNEL sync_of_other_lanes(int* data, int broken) {
   data[threadIdx.x] = cells[threadIdx.x ^ (broken ? 16 : 8)];
 }
 
+/// The reduction of the years when the lanes of a warp ran in lockstep.
+KERNEL volatile_warp_sum(int* data, int broken) {
+  __shared__ volatile int cells[64];
+  const unsigned lane = threadIdx.x % 32;
+  cells[threadIdx.x] = threadIdx.x + 1;
+  __syncwarp();
+#pragma unroll
+  for (int half = 16; half > 0; half /= 2) {
+    if (lane < half) cells[threadIdx.x] = cells[threadIdx.x] + cells[threadIdx.x + half];
+    if (!broken) __syncwarp();
+  }
+  if (lane == 0) data[threadIdx.x] = cells[threadIdx.x];
+}
+
+/// Each lane waits for the one before it, and then reads what that one wrote. It has no broken form.
+KERNEL volatile_relay(int* data, int /*broken*/) {
+  __shared__ volatile int turn;
+  __shared__ volatile int total;
+  if (threadIdx.x == 0) turn = 0;
+  if (threadIdx.x == 0) total = 0;
+  __syncthreads();
+  while (turn != threadIdx.x) continue;
+  const int sum = total + 1;
+  total = sum;
+  __threadfence_block();
+  turn = sum;
+  data[threadIdx.x] = sum;
+}
+
 KERNEL barrier_of_other_warps(int* data, int broken) {
   __shared__ int cells[64];
   cells[threadIdx.x] = threadIdx.x + 1;
