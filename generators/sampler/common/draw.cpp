@@ -88,6 +88,7 @@ void draw_filters(Choices& choices, const Recipe& recipe, const Domain& domain, 
 }
 
 void finish(Choices& choices, const Domain& domain, const Uses& uses, Recipe& recipe) {
+  if (recipe.outputs() > most_drawn_entries) mix_settings(choices, recipe);
   if (domain.settings_per_draw) {
     for (int64_t i = 0; i < std::min<int64_t>(std::ssize(recipe.draws), 4); ++i) {
       if (choices.one_in(3)) recipe.draws[i].settings = draw_settings(choices, domain, uses, recipe.vocab);

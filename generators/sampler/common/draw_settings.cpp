@@ -99,6 +99,17 @@ Settings draw_settings(Choices& choices, const Domain& domain, const Uses& uses,
   return settings;
 }
 
+void mix_settings(Choices& choices, Recipe& recipe) {
+  if (recipe.rows.size() < 2 || !choices.one_in(2)) return;
+  for (Row& row : recipe.rows) {
+    Settings& settings = row.settings;
+    if (settings.top_k && choices.one_in(2)) settings.top_k.reset();
+    if (settings.top_p && choices.one_in(2)) settings.top_p.reset();
+    if (settings.min_p != 0 && choices.one_in(2)) settings.min_p = 0;
+    if (settings.temperature != 1 && choices.one_in(2)) settings.temperature = 1;
+  }
+}
+
 void aim_settings(Choices& choices, const Recipe& recipe, Row& row) {
   Settings& settings = row.settings;
   if (!settings.top_p && settings.min_p == 0) return;
