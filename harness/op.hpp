@@ -56,6 +56,9 @@ concept StatefulDefinition = OpDefinition<D> &&
   { D::run(recipe, contract, launcher, features) } -> std::same_as<Verdict>;
 };
 
+/// The draws with which a close look sees 1 % of misplaced mass.
+inline constexpr int64_t closest_look = 1 << 17;
+
 /// An op definition with its recipe type erased.
 struct Op {
   using Recipe = std::any;
@@ -74,6 +77,9 @@ struct Op {
   Recipe (*vary)(const Recipe&, Choices&, const Scope&) = nullptr;
   /// Optional: a recipe around a tensor dumped from a real run; throws InputError if it does not suit the op.
   Recipe (*import_tensor)(const Tensor&) = nullptr;
+  /// Optional: a cheap recipe whose `distribution` check makes about this many draws, if the contract has
+  /// one.
+  std::optional<Recipe> (*close_look)(Choices&, const Contract&, int64_t draws) = nullptr;
 
   // Null for a stateful op.
   void (*expand)(const Recipe&, const Contract&, Call&) = nullptr;
@@ -140,6 +146,12 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
   }
   if constexpr (requires { &D::import_tensor; }) {
     op.import_tensor = [](const Tensor& tensor) -> std::any { return D::import_tensor(tensor); };
+  }
+  if constexpr (requires { &D::close_look; }) {
+    op.close_look = [](Choices& choices, const Contract& contract, int64_t draws) -> std::optional<std::any> {
+      if (auto recipe = D::close_look(choices, contract, draws)) return std::any(std::move(*recipe));
+      return std::nullopt;
+    };
   }
 
   if constexpr (KernelDefinition<D>) {

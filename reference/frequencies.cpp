@@ -27,6 +27,9 @@ double level_of_one_tail(Levels levels, std::size_t bins) {
   return levels.suspicion / (2 * static_cast<double>(bins));
 }
 
+/// The steps of the second round share its level.
+double level_of_one_step(Levels levels) { return levels.conviction / conviction_factor; }
+
 }  // namespace
 
 std::optional<Deviation> find_deviation(std::span<const Chance> bins, int64_t draws, const DrawAfresh& draw,
@@ -45,9 +48,14 @@ std::optional<Deviation> find_deviation(std::span<const Chance> bins, int64_t dr
     }
   }
   if (!suspect) return std::nullopt;
-  const Hits second = draw(conviction_factor * draws)[*suspect];
-  if (tail(second, bins[*suspect], too_high) >= levels.conviction) return std::nullopt;
-  return Deviation{*suspect, second};
+  Hits second;
+  for (int64_t step = 0; step < conviction_factor; ++step) {
+    const Hits more = draw(draws)[*suspect];
+    second = {second.hits + more.hits, second.draws + more.draws};
+    if (tail(second, bins[*suspect], too_high) < level_of_one_step(levels))
+      return Deviation{*suspect, second};
+  }
+  return std::nullopt;
 }
 
 double least_shift(Chance chance, int64_t draws, std::size_t bins, Levels levels) {
@@ -60,7 +68,7 @@ double least_shift(Chance chance, int64_t draws, std::size_t bins, Levels levels
   };
   return chance.high - chance.low +
          std::max(needed(level_of_one_tail(levels, bins), draws),
-                  needed(levels.conviction, conviction_factor * draws));
+                  needed(level_of_one_step(levels), conviction_factor * draws));
 }
 
 }  // namespace warpsift

@@ -25,12 +25,13 @@ struct Hits {
 };
 
 /// The chance that each round wrongs a correct kernel. With these, a run needs 10^13 tests to reach 10^-9.
+/// The first is lax, because every test pays for the first round and few for the second.
 struct Levels {
-  double suspicion = 1e-6;
-  double conviction = 1e-16;
+  double suspicion = 1e-2;
+  double conviction = 1e-20;
 };
 
-/// The second round has this many times the draws of the first.
+/// The second round has up to this many steps, each with the draws of the first. It ends once it convicts.
 inline constexpr int64_t conviction_factor = 4;
 
 /// A bin that was hit too often or too seldom in both rounds, with its hits in the second.

@@ -6,6 +6,7 @@
 
 #include "generators/sampler/common/aimed_seeds.hpp"
 #include "generators/sampler/common/draw.hpp"
+#include "generators/sampler/common/draw_settings.hpp"
 #include "generators/sampler/common/draw_values.hpp"
 #include "generators/sampler/verify/recipe.hpp"
 
@@ -105,6 +106,37 @@ bool draws_independently(const Contract& contract) {
   // Equal rows of such a batch get equal tokens, as do equal calls of such an entry point.
   return !contract.batch_invariant &&
          (!contract.repeatable || contract.takes("seed") || contract.takes("offset"));
+}
+
+int64_t close_look_height(Choices& choices, const Contract& contract) {
+  if (!contains(contract.recompiles_on, "rows") && !contains(contract.recompiles_on, "draws"))
+    return least_size(contract.limit("rows"));
+  Contract few_rows = contract;
+  few_rows.recompiles_on.emplace_back("rows");
+  return draw_size(choices, few_rows, "rows", most_trials_at_once, most_trials_at_once);
+}
+
+std::optional<Recipe> draw_close_look(Choices& choices, const Contract& contract, int64_t draws) {
+  if (!draws_independently(contract)) return std::nullopt;
+  const Domain domain(contract, Verb::sample);
+  Recipe recipe{
+      .verb = Verb::sample, .input = domain.input, .dtype = plainest(contract.dtypes, DType::float32)};
+  recipe.vocab = draw_size(choices, contract, "vocab", 4, 4);
+  recipe.height = close_look_height(choices, contract);
+  Row row{.fill = {Pattern::bell}};
+  row.fill.scale = 0.25F;
+  row.fill.seed = choices.seed();
+  if (recipe.input == Input::probs) {
+    row.fill.exponent = true;
+    row.total = 1;
+  }
+  recipe.rows = {row};
+  conform_settings(recipe, domain);
+  recipe.seed = choices.seed();
+  recipe.log_probs = false;
+  // Two rows of a batch share its trials.
+  recipe.trials = draws * std::min<int64_t>(recipe.height, 2);
+  return outside(recipe, contract) ? std::nullopt : std::optional(recipe);
 }
 
 Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope) {

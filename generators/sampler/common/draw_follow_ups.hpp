@@ -43,6 +43,13 @@ bool draws_independently(const Contract& contract);
 /// Gives a few recipes `trials`, `alone` or an aimed seed, and uniforms to those that can have them.
 Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope);
 
+/// A row of a few likely tokens with about `draws` trials, if the contract leaves its token to chance.
+std::optional<Recipe> draw_close_look(Choices& choices, const Contract& contract, int64_t draws);
+
+/// The least height of a batch for a close look. Where each height recompiles, the batch has to be as tall as
+/// its copies will be.
+int64_t close_look_height(Choices& choices, const Contract& contract);
+
 /// Takes away the trials that a failure does not need.
 template <class R>
 void shrink_trials(Shrinking<R>& shrinking) {

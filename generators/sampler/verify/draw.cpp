@@ -227,13 +227,24 @@ Speculation draw_contested_drafts(Choices& choices, const Contract& contract) {
   Request request{.drafts = std::vector<Draft>(recipe.drafts), .bonus = broad_row()};
   for (Draft& draft : request.drafts) {
     draft.target = broad_row();
-    draft.draft = broad_row();
+    if (contract.takes("draft_probs")) draft.draft = broad_row();
   }
   recipe.requests = {request};
   return recipe;
 }
 
 }  // namespace
+
+std::optional<Speculation> draw_close_look_at_drafts(Choices& choices, const Contract& contract,
+                                                     int64_t draws) {
+  if (!draws_independently(contract) || passes_uniforms(contract, false)) return std::nullopt;
+  Speculation recipe = draw_contested_drafts(choices, contract);
+  recipe.dtype = plainest(contract.dtypes, DType::float32);
+  recipe.height = close_look_height(choices, contract);
+  recipe.alone = false;
+  recipe.trials = draws;
+  return outside_speculation(recipe, contract) ? std::nullopt : std::optional(recipe);
+}
 
 Speculation draw_speculation(Choices& choices, const Scope& scope) {
   constexpr int64_t close_look_budget = 1 << 18;

@@ -110,6 +110,10 @@ std::optional<std::string> outside_speculation_form(const Speculation& recipe, c
 /// A recipe inside the scope's contract.
 Speculation draw_speculation(Choices& choices, const Scope& scope);
 
+/// One short chain with about `draws` trials, if the contract leaves its tokens to chance.
+std::optional<Speculation> draw_close_look_at_drafts(Choices& choices, const Contract& contract,
+                                                     int64_t draws);
+
 /// Runs every pass once: the batch, the layout, the drafts, the vocabulary, then the values.
 void shrink_speculation(Shrinking<Speculation>& shrinking, const Contract& contract);
 

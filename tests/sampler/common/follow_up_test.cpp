@@ -122,6 +122,31 @@ TEST_CASE("In 250,000 draws a correct sampler passes, and 1 % of misplaced mass 
   CHECK((skewed.failure->expected == "40 %" || skewed.failure->expected == "30 %"));
 }
 
+TEST_CASE("A close look sees 1 % of misplaced mass, whatever it draws") {
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    SeededChoices choices(seed);
+    const std::any recipe = *seeded_sampler().op.close_look(choices, seeded_sampler().contract, closest_look);
+    const Verdict clean = verdict_of(seeded_sampler(), recipe, PlainSampler{});
+    CHECK(kind_of(clean) == "none");
+    CHECK((clean.least_shift > 0 && clean.least_shift < 0.01));
+    CHECK(kind_of(verdict_of(seeded_sampler(), recipe, PlainSampler{0.01F})) == "distribution frequencies");
+  }
+}
+
+TEST_CASE("A close look stays inside any contract that has a distribution to look at") {
+  int looks = 0;
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
+    SeededChoices choices(seed);
+    const Driver driver(seed % 2 == 0 ? "sampler.sample" : "sampler.verify", choices, {"rows", "vocab"});
+    const std::optional<std::any> recipe = driver.op.close_look(choices, driver.contract, closest_look);
+    if (!recipe) continue;
+    ++looks;
+    REQUIRE(driver.error(driver.text(*recipe)) == "none");
+    REQUIRE(driver.outside(*recipe) == "inside");
+  }
+  CHECK(looks > 200);
+}
+
 TEST_CASE("The shift that a run says it would have seen is seen") {
   for (int seed = 0; seed < 20; ++seed) {
     const std::any recipe = trials_of(uneven, 512, seed);
@@ -155,8 +180,12 @@ TEST_CASE("Each round of the frequency test wrongs a correct sampler no more oft
   // Levels so lax that their errors can be counted.
   constexpr int tests = 10000;
   int alarms = 0;
-  for (int i = 0; i < tests; ++i) alarms += find_deviation(bins, 512, draw, {0.2, 0.1}) ? 1 : 0;
-  const int suspicions = rounds - tests;
+  int suspicions = 0;
+  for (int i = 0; i < tests; ++i) {
+    rounds = 0;
+    alarms += find_deviation(bins, 512, draw, {0.2, 0.1}) ? 1 : 0;
+    suspicions += rounds > 1 ? 1 : 0;
+  }
   CHECK(suspicions > 0.1 * tests);
   CHECK(suspicions < 0.2 * tests);
   CHECK(alarms > 0);
@@ -433,6 +462,15 @@ TEST_CASE("A replacement that reuses its draft's noise moves 1.5 % of the mass, 
   REQUIRE(kind_of(shared) == "distribution frequencies");
   CAPTURE(shared.failure->summary);
   CHECK(std::abs(std::stod(shared.failure->expected) - std::stod(shared.failure->actual)) < 2);
+}
+
+TEST_CASE("A close look at a verifier would see 1 % of misplaced mass") {
+  SeededChoices choices(1);
+  const Driver& driver = drafting_verifier();
+  const std::any recipe = *driver.op.close_look(choices, driver.contract, closest_look);
+  const Verdict clean = verdict_of(driver, recipe, DraftingVerifier{});
+  CHECK(kind_of(clean) == "none");
+  CHECK((clean.least_shift > 0 && clean.least_shift < 0.01));
 }
 
 TEST_CASE("The cases of a default run on the CPU find that replacement") {

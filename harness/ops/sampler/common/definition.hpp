@@ -35,6 +35,9 @@ struct Definition {
   static Recipe vary(const Recipe& saved, Choices& choices, const Scope& scope) {
     return with_follow_ups(vary_recipe(saved, choices, scope), choices, scope);
   }
+  static std::optional<Recipe> close_look(Choices& choices, const Contract& contract, int64_t draws) {
+    return verb == Verb::sample ? draw_close_look(choices, contract, draws) : std::nullopt;
+  }
   static Recipe import_tensor(const Tensor& logits) { return import_logits(logits, verb); }
 
   static constexpr auto shrink = shrink_recipe;

@@ -131,6 +131,7 @@ struct Verify {
   }
 
   static constexpr auto draw = draw_speculation;
+  static constexpr auto close_look = draw_close_look_at_drafts;
   static constexpr auto notables = verify_notables;
   static constexpr auto outside = outside_speculation;
   static constexpr auto outside_form = outside_speculation_form;
