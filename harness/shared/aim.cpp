@@ -70,6 +70,14 @@ double estimated_elements(const AimedCase& aimed, int64_t budget) {
   return elements;
 }
 
+std::optional<AimedCase> draw_close_look(const Entry& entry, int64_t draws, Choices& choices) {
+  const Op& op = *entry.op;
+  if (op.close_look == nullptr) return std::nullopt;
+  std::optional<Op::Recipe> recipe = op.close_look(choices, entry.contract, std::min(draws, closest_look));
+  if (!recipe) return std::nullopt;
+  return AimedCase{.value = plain_case(op, std::move(*recipe))};
+}
+
 }  // namespace
 
 bool can_pin(const Entry& entry, Pin pin) {
@@ -123,6 +131,7 @@ Aim take_aim(std::span<const uint8_t>& bytes) {
 }
 
 std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const Aim& aim, Choices& choices) {
+  if (aim.style == Aim::close_look) return draw_close_look(entry, aim.budget, choices);
   const int64_t most_elements = most_aimed_elements(plan, entry);
   if (aim.budget < 1 || aim.least_elements() > most_elements) return std::nullopt;
   if (aim.pins.empty() && !aim.dtype && !aim.style)

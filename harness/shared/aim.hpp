@@ -30,6 +30,8 @@ struct Aim {
   /// change with the pins. Style 0 is the plainest. Without one, the bytes that follow make the choices.
   std::optional<uint8_t> style;
 
+  /// The style of the op's `close_look`, whose budget counts draws. The bytes that follow make its choices.
+  static constexpr uint8_t close_look = 254;
   static constexpr std::size_t most_pins = 8;
   /// A lower bound on the `elements` of its case.
   int64_t least_elements() const;

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "generators/noise.hpp"
+#include "harness/search/close_looks.hpp"
 #include "harness/search/entry_search.hpp"
 #include "harness/worker/coverage.hpp"
 
@@ -34,7 +35,8 @@ class Fuzzer {
         random_(request.fuzzer_seed),
         feedback_(request.feedback),
         restarted_(request.restarted),
-        diet_(request.diet) {
+        diet_(request.diet),
+        looks_(server.plan()) {
     const auto longest =
         std::chrono::duration_cast<Cost>(std::chrono::duration<double>(request.longest_case));
     for (const Entry& entry : server.plan().entries)
@@ -55,7 +57,8 @@ class Fuzzer {
       return write(showing_->entry, *showing_->input, room);
     }
     const Clock::time_point start = Clock::now();
-    in_hand_ = with_mutated_bytes(room, size);
+    in_hand_ = next_look();
+    if (!in_hand_) in_hand_ = with_mutated_bytes(room, size);
     if (!in_hand_) in_hand_ = next_of(least_served());
     in_hand_->drawing = Clock::now() - start;
     return write(in_hand_->entry, *in_hand_->trial.candidate.input, room);
@@ -77,7 +80,7 @@ class Fuzzer {
     const Origin origin{turn.entry, -1, turn.trial.candidate.input->bytes};
     Case value = std::move(turn.trial.candidate.value);
     testing_ = turn.trial.candidate.input;
-    if (uses(Feedback::comparisons)) server_.device().record_comparisons();
+    if (uses(Feedback::comparisons) && !turn.is_look()) server_.device().record_comparisons();
     server_.start(
         origin, uses(Feedback::oracle) ? coverage_.situations() : std::span<uint8_t>(),
         [this, turn](Reply reply, Cost running) { conclude(turn, std::move(reply), turn.drawing + running); },
@@ -99,6 +102,9 @@ class Fuzzer {
     std::size_t entry;
     Trial trial;
     Cost drawing{};
+
+    /// A close look takes no time from its entry point's search, and teaches it nothing.
+    bool is_look() const { return trial.candidate.input->aim.style == Aim::close_look; }
   };
   /// An input that reached something new after libFuzzer had moved on, as happens on a GPU. libFuzzer gets it
   /// again, with its features and without a second run.
@@ -123,6 +129,13 @@ class Fuzzer {
     room[0] = static_cast<uint8_t>(entry);
     std::ranges::copy(input.bytes, room.begin() + 1);
     return 1 + input.bytes.size();
+  }
+
+  std::optional<Turn> next_look() {
+    const std::optional<std::size_t> entry = looks_.due();
+    if (!entry) return std::nullopt;
+    std::optional<Candidate> look = looks_.draw(*entry, lanes_[*entry].search.factory());
+    return look ? std::optional(Turn{*entry, {std::move(*look)}}) : std::nullopt;
   }
 
   Turn next_of(std::size_t entry) {
@@ -153,8 +166,10 @@ class Fuzzer {
   void conclude(const Turn& turn, Reply reply, Cost cost) {
     StatusPage::Share& share = server_.page().shares[turn.entry];
     EntrySearch& search = lanes_[turn.entry].search;
-    share.nanoseconds += cost.count();
-    search.charge(turn.trial.strategy, turn.trial.place, cost);
+    if (!turn.is_look()) {
+      share.nanoseconds += cost.count();
+      search.charge(turn.trial.strategy, turn.trial.place, cost);
+    }
     const std::span<const Comparison> comparisons = server_.device().take_comparisons();
     const std::span<const Feature> features = coverage_.take(comparisons);
 
@@ -175,7 +190,8 @@ class Fuzzer {
     } else {
       follow(server_.ask(std::move(reply)));
     }
-    if (!passed) return;
+    looks_.add(turn.entry, *turn.trial.candidate.input, cost, passed);
+    if (!passed || turn.is_look()) return;
 
     const InputPointer& input = turn.trial.candidate.input;
     const auto entry = static_cast<int64_t>(turn.entry);
@@ -230,6 +246,7 @@ class Fuzzer {
   std::vector<Feedback> feedback_;
   bool restarted_;
   Diet diet_;
+  CloseLooks looks_;
   std::deque<Lane> lanes_;
   std::optional<Turn> in_hand_;  // What `mutate` made for the next call of `test`,
   std::optional<Late> showing_;  // unless it chose to show a late input.

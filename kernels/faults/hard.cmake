@@ -10,6 +10,8 @@ add_hard_fault(empty-last-chunks transposed ENTRY radix_mask ${radix_rows})
 add_hard_fault(small-batch-residency scaled ENTRY radix_select ${radix_rows})
 add_hard_fault(prologue-overrun transposed ENTRY radix_select ${radix_rows})
 
+add_hard_fault(modulo-bias transposed ENTRY sample_by_seed SOURCES kernels/faults/sampler/inverse_cdf.cu)
+
 set(top_k ENTRY sampler_select SOURCES kernels/sampler/select/entry.cpp kernels/sampler/select/top_k.cu)
 add_hard_fault(run-boundary transposed ${top_k})
 add_hard_fault(tall-batch-shortlist scaled ${top_k})
