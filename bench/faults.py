@@ -70,7 +70,7 @@ def print_row(*cells: str) -> None:
 
 def main() -> int:
     parser = parser_with_common_flags(__doc__, device="cpu")
-    parser.add_argument("fault", nargs="*", help="by default all but the hard ones")
+    parser.add_argument("fault", nargs="*", help="by default all but the hard and slow ones")
     parser.add_argument("--engine", action="append", choices=ENGINES, help="repeatable; by default all")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--time", default="60s", help="for each run of fuzz")
@@ -79,7 +79,7 @@ def main() -> int:
     lines = (options.build / "kernels/faults/faults.tsv").read_text().splitlines()
     listing = [line.split("\t") for line in lines]
     fidelity = {fault: label for fault, label, *_ in listing}
-    faults = options.fault or sorted(fault for fault, _, difficulty, _ in listing if difficulty != "hard")
+    faults = options.fault or sorted(fault for fault, _, difficulty, _ in listing if difficulty == "ordinary")
 
     columns = [*(f"`{engine}`" for engine in options.engine), "Conventional"]
     print("Each engine's column has the median cases and the longest time to the first failure.\n")

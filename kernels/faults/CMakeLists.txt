@@ -3,15 +3,16 @@ add_custom_target(faults)
 set(fault_list ${CMAKE_CURRENT_BINARY_DIR}/faults.tsv)
 file(WRITE ${fault_list} "")
 
-# warpsift_add_fault(ID [ON_DEMAND] [HARD] [FIDELITY faithful|scaled|transposed] [ENTRY function] SOURCES file...) builds
-# `--target fault:ID`: a plugin with one entry point. ON_DEMAND leaves it to the target `faults`. HARD says that a short
-# search may miss it. faults.tsv gets a line of its id, its fidelity, "hard" or "ordinary", and its unpatched twin.
+# warpsift_add_fault(ID [ON_DEMAND] [DIFFICULTY hard|slow] [FIDELITY faithful|scaled|transposed] [ENTRY function]
+# SOURCES file...) builds `--target fault:ID`: a plugin with one entry point. ON_DEMAND leaves it to the target `faults`.
+# A short search may miss a hard fault, and a slow one takes long to confirm. Any other is "ordinary". faults.tsv gets a
+# line of its id, fidelity, difficulty and unpatched twin.
 #
 # ENTRY names the function, in warpsift::kernels, that returns it; a source with its own WARPSIFT_PLUGIN needs none.
 # SOURCES are the files that it needs, from the project's root. ID.patch, if there is one, is applied to copies of the
 # files that it names; a replacement file is simply listed in SOURCES.
 function(warpsift_add_fault id)
-  cmake_parse_arguments(PARSE_ARGV 1 fault "ON_DEMAND;HARD" "ENTRY;FIDELITY" SOURCES)
+  cmake_parse_arguments(PARSE_ARGV 1 fault ON_DEMAND "DIFFICULTY;ENTRY;FIDELITY" SOURCES)
   set(copy ${CMAKE_CURRENT_BINARY_DIR}/${id})
   set(patch ${CMAKE_CURRENT_SOURCE_DIR}/${id}.patch)
 
@@ -60,11 +61,10 @@ function(warpsift_add_fault id)
   if(NOT fault_FIDELITY)
     set(fault_FIDELITY faithful)
   endif()
-  set(difficulty ordinary)
-  if(fault_HARD)
-    set(difficulty hard)
+  if(NOT fault_DIFFICULTY)
+    set(fault_DIFFICULTY ordinary)
   endif()
-  file(APPEND ${fault_list} "${id}\t${fault_FIDELITY}\t${difficulty}\t${twin}\n")
+  file(APPEND ${fault_list} "${id}\t${fault_FIDELITY}\t${fault_DIFFICULTY}\t${twin}\n")
 endfunction()
 
 file(GLOB families CONFIGURE_DEPENDS *.cmake)

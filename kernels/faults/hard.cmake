@@ -1,6 +1,6 @@
 # Faults that need several rare conditions at once. tests/faults/hard.jsonl has a case that shows each.
 function(add_hard_fault id fidelity)
-  warpsift_add_fault(${id} ON_DEMAND HARD FIDELITY ${fidelity} ${ARGN})
+  warpsift_add_fault(${id} ON_DEMAND DIFFICULTY hard FIDELITY ${fidelity} ${ARGN})
 endfunction()
 
 set(radix_rows SOURCES kernels/faults/sampler/radix_rows.cu)
@@ -9,8 +9,6 @@ add_hard_fault(short-row-histogram scaled ENTRY radix_select ${radix_rows})
 add_hard_fault(empty-last-chunks transposed ENTRY radix_mask ${radix_rows})
 add_hard_fault(small-batch-residency scaled ENTRY radix_select ${radix_rows})
 add_hard_fault(prologue-overrun transposed ENTRY radix_select ${radix_rows})
-
-add_hard_fault(modulo-bias transposed ENTRY sample_by_seed SOURCES kernels/faults/sampler/inverse_cdf.cu)
 
 set(top_k ENTRY sampler_select SOURCES kernels/sampler/select/entry.cpp kernels/sampler/select/top_k.cu)
 add_hard_fault(run-boundary transposed ${top_k})

@@ -21,6 +21,8 @@ warpsift_add_fault(closed-uniform ON_DEMAND FIDELITY transposed ENTRY sample_by_
   SOURCES kernels/faults/sampler/hashed_gumbel.cu)
 add_sampler_faults(split_rows split_rows grid-barrier-reset)
 add_sampler_faults(sorted_top_p sorted_top_p top-p-never-reached)
+warpsift_add_fault(modulo-bias ON_DEMAND DIFFICULTY slow FIDELITY transposed ENTRY sample_by_seed
+  SOURCES kernels/faults/sampler/inverse_cdf.cu)
 
 set(select_sources kernels/sampler/select/entry.cpp kernels/sampler/select/top_k.cu)
 foreach(id IN ITEMS ragged-tail candidate-overflow)

@@ -1,4 +1,4 @@
-"""A saved case shows each hard fault, and the kernel passes that case without the patch."""
+"""A saved case shows each hard or slow fault, and the kernel passes that case without the patch."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ CASES = {
     for each in map(json.loads, Path(__file__).with_name("hard.jsonl").read_text().splitlines())
 }
 LISTING = [line.split("\t") for line in (BUILD / "kernels/faults/faults.tsv").read_text().splitlines()]
-TWINS = {fault: BUILD / twin for fault, _, difficulty, twin in LISTING if difficulty == "hard"}
+TWINS = {fault: BUILD / twin for fault, _, difficulty, twin in LISTING if difficulty != "ordinary"}
 
 
 @pytest.mark.parametrize("fault", TWINS)
