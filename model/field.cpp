@@ -70,9 +70,14 @@ Json Field::write(const std::function<void(Field&)>& visit) {
   return json;
 }
 
+void Field::validate(const std::function<void(Field&)>& visit) {
+  Field root(nullptr, nullptr, nullptr, "");
+  visit(root);
+}
+
 bool Field::member(std::string_view key, const std::function<void(Field&)>& visit) {
   if (!reading()) {
-    Field child(nullptr, &(*output_)[std::string(key)], this, key);
+    Field child(nullptr, validating() ? nullptr : &(*output_)[std::string(key)], this, key);
     visit(child);
     return true;
   }
@@ -86,7 +91,7 @@ bool Field::member(std::string_view key, const std::function<void(Field&)>& visi
 
 void Field::object(const std::function<void()>& visit) {
   if (!reading()) {
-    *output_ = Json::object();
+    if (!validating()) *output_ = Json::object();
     visit();
     return;
   }
@@ -111,14 +116,16 @@ std::size_t Field::array_size(std::size_t when_writing) {
 }
 
 void Field::elements(std::size_t count, const std::function<void(Field&, std::size_t)>& visit) {
-  if (!reading()) *output_ = Json::array_t(count);
+  if (output_ != nullptr) *output_ = Json::array_t(count);
   for (std::size_t i = 0; i < count; ++i) {
-    Field child(reading() ? &(*input_)[i] : nullptr, reading() ? nullptr : &(*output_)[i], this, "", i);
+    Field child(reading() ? &(*input_)[i] : nullptr, output_ != nullptr ? &(*output_)[i] : nullptr, this, "",
+                i);
     visit(child, i);
   }
 }
 
 void Field::bind(bool& value) {
+  if (validating()) return;
   if (!reading()) {
     *output_ = value;
     return;
@@ -128,6 +135,7 @@ void Field::bind(bool& value) {
 }
 
 void Field::bind(int64_t& value) {
+  if (validating()) return;
   if (!reading()) {
     *output_ = integer_json(value);
     return;
@@ -138,6 +146,7 @@ void Field::bind(int64_t& value) {
 }
 
 void Field::bind(uint64_t& value) {
+  if (validating()) return;
   if (!reading()) {
     *output_ = integer_json(value);
     return;
@@ -148,6 +157,7 @@ void Field::bind(uint64_t& value) {
 }
 
 void Field::bind(double& value) {
+  if (validating()) return;
   if (!reading()) {
     *output_ = number_json(value);
   } else if (input_->is_number()) {
@@ -160,6 +170,7 @@ void Field::bind(double& value) {
 }
 
 void Field::bind(float& value) {
+  if (validating()) return;
   double wide = value;
   if (!reading()) {
     // The float's shortest decimal reads better than all the digits of its double, where it comes back the
@@ -174,6 +185,7 @@ void Field::bind(float& value) {
 }
 
 void Field::bind(std::string& value) {
+  if (validating()) return;
   if (!reading()) {
     *output_ = value;
     return;
@@ -183,6 +195,7 @@ void Field::bind(std::string& value) {
 }
 
 void Field::bind(Json& value) {
+  if (validating()) return;
   if (reading()) {
     value = *input_;
   } else {

@@ -31,6 +31,8 @@ class Field {
   static void read(const Json& json, std::string_view source, const std::function<void(Field&)>& visit);
   /// Builds a document through `visit`.
   static Json write(const std::function<void(Field&)>& visit);
+  /// Throws what `write` would throw, without the cost of a document.
+  static void validate(const std::function<void(Field&)>& visit);
 
   bool reading() const { return input_ != nullptr; }
 
@@ -79,6 +81,7 @@ class Field {
 
   template <NamedEnum E>
   void bind(E& value) {
+    if (validating()) return;
     std::string name(name_of(value));
     bind(name);
     const auto all = names(value);
@@ -128,6 +131,8 @@ class Field {
  private:
   Field(const Json* input, Json* output, const Field* parent, std::string_view key, std::size_t index = 0)
       : input_(input), output_(output), parent_(parent), key_(key), index_(index) {}
+
+  bool validating() const { return input_ == nullptr && output_ == nullptr; }
 
   template <class T>
   static bool same(const T& a, const T& b) {

@@ -28,9 +28,9 @@ void bind_op(Field& field, Case& value) {
     if (field.reading()) value.schema = op->spec.defaults.schema;
     return;
   }
-  Json json = field.reading() ? Json() : *value.schema->json;
+  if (!field.reading()) return field.required("schema", const_cast<Json&>(*value.schema->json));
+  Json json;
   field.required("schema", json);
-  if (!field.reading()) return;
   try {
     value.schema = defined_op(json, "it")->spec.defaults.schema;
   } catch (const InputError& error) {
@@ -73,7 +73,7 @@ std::optional<std::string> misfit(const Op& op, Op::Recipe& recipe, const Contra
   };
   try {
     if (std::ranges::any_of(contract.limits, forces_up))
-      Field::write([&](Field& field) { op.bind(field, recipe); });
+      Field::validate([&](Field& field) { op.bind(field, recipe); });
   } catch (const InputError& error) {
     return error.what();
   }
@@ -115,6 +115,10 @@ void bind_case(Field& field, Case& value) {
 
 Json case_json(const Case& value) {
   return Field::write([&](Field& field) { bind_case(field, const_cast<Case&>(value)); });
+}
+
+void validate_case(const Case& value) {
+  Field::validate([&](Field& field) { bind_case(field, const_cast<Case&>(value)); });
 }
 
 std::string case_text(const Case& value) { return readable_text(case_json(value)); }

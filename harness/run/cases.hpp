@@ -20,6 +20,8 @@ Case plain_case(const Op& op, Op::Recipe recipe);
 /// Reads or writes a case. Either way an invalid one is an InputError.
 void bind_case(Field& field, Case& value);
 Json case_json(const Case& value);
+/// Throws the InputError that writing the case would throw.
+void validate_case(const Case& value);
 /// The content of a case file.
 std::string case_text(const Case& value);
 Case parse_case(const Json& json, std::string_view source);

@@ -5,7 +5,6 @@
 #include "generators/noise.hpp"
 #include "harness/run/cases.hpp"
 #include "model/errors.hpp"
-#include "model/json.hpp"
 
 namespace warpsift {
 namespace {
@@ -150,8 +149,8 @@ std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const 
     Op::Recipe recipe = op.draw(watcher, scope);
     aimed.value = aim.style ? plain_case(op, std::move(recipe))
                             : with_drawn_steps(op, std::move(recipe), choices, scope);
-    // Writing a case validates it. A pin may be past what a recipe can hold, or at odds with another size.
-    case_json(aimed.value);
+    // A pin may be past what a recipe can hold, or at odds with another size.
+    validate_case(aimed.value);
   } catch (const InputError&) {
     return std::nullopt;
   }
