@@ -22,6 +22,14 @@ using OmissionKind = Omission::Kind;
 /// Enough to meet a kind of input that one case in fifty has.
 constexpr int64_t surveyed_cases = 320;
 constexpr int64_t surveyed_elements = 128;
+constexpr int64_t most_forced_size = 1024;
+
+/// The contract without the limits that allow only large sizes, whose cases would take seconds to survey.
+Contract with_small_sizes(Contract contract) {
+  std::erase_if(contract.limits,
+                [](const auto& named) { return least_size(named.second) > most_forced_size; });
+  return contract;
+}
 
 Plan survey_plan(const Op& op, const Contract& contract) {
   return {0, 1, surveyed_elements, {{"", {std::shared_ptr<void>(), &op}, contract}}};
@@ -239,7 +247,7 @@ Omissions omissions(const Op& op, const Contract& contract, const Unguarded& ung
     asked.push_back(&omission);
     widest = std::move(wider);
   }
-  if (!asked.empty()) survey_omissions(op, contract, asked);
+  if (!asked.empty()) survey_omissions(op, with_small_sizes(contract), asked);
   std::erase_if(all, [](const Omission& omission) {
     return !omission.applies && omission.kind == OmissionKind::inputs && omission.key != empty_batch_key;
   });

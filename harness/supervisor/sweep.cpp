@@ -9,7 +9,10 @@
 namespace warpsift {
 namespace {
 
+/// Each batch costs a round trip to the worker, so batches are longer while many cases are left.
 constexpr int64_t batch_size = 25;
+constexpr int64_t longest_batch = 500;
+constexpr int64_t fewest_long_batches = 200;
 
 /// What the setbacks of the first round may add up to, and how much more each further round allows.
 constexpr int64_t first_allowance = 100;
@@ -51,7 +54,9 @@ std::optional<Sweep::Batch> Sweep::next_batch() {
     const std::size_t entry = turn_++ % lanes_.size();
     Lane& lane = lanes_[entry];
     if (lane.next >= lane.end()) continue;
-    const int64_t first = std::exchange(lane.next, lane.next + batch_size);
+    const int64_t size =
+        std::clamp((lane.end() - lane.next) / fewest_long_batches, batch_size, longest_batch);
+    const int64_t first = std::exchange(lane.next, lane.next + size);
     return Batch{entry, first, std::min(lane.next, lane.end())};
   }
   return std::nullopt;
