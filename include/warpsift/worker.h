@@ -53,6 +53,15 @@ void warpsift_worker_add_references(const warpsift_target* target);
  */
 size_t warpsift_worker_choose(const char* const* options, size_t count);
 
+/**
+ * Adds errors to the values of a reference's run number `run`, from which tolerances are measured. Each value
+ * draws one number from -2 to 2. Its errors are that number times the relative `roundoff`, times `least` for
+ * an underflow that keeps its sign, and times `absolute` and its own element of `scales`, which may be NULL.
+ * `site` numbers the calls within a run. In odd runs equal values draw alike, because they round alike.
+ */
+void warpsift_worker_add_errors(double* values, size_t count, uint32_t run, uint32_t site, double roundoff,
+                                double least, double absolute, const double* scales);
+
 /** Stops (1) or restarts (0) the clock that detects a hang, around an import or a compilation. Calls nest. */
 void warpsift_worker_pause(int paused);
 

@@ -108,9 +108,9 @@ class Instance:
         shape, given = tuple(output.shape), tuple(value.shape)
         if math.prod(shape) == math.prod(given) == 1:
             value = value.reshape(shape)
-        elif len(given) == len(shape) and given[1:] == shape[1:] and given[0] <= shape[0]:
+        elif len(given) == len(shape) and given[1:] == shape[1:] and given[0] < shape[0]:
             output = output[: given[0]]
-        else:
+        elif given != shape:
             raise ValueError(f"{name} must have shape {list(shape)}, but what it returned has {list(given)}")
         prepared, replaced = representable(self._arrays.library, value, output.dtype)
         self._arrays.copy(output, prepared)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -26,6 +26,11 @@ _managed = _abi.DLManagedTensor()
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_managed))
 
 
+@functools.cache
+def _stream_at(handle: int) -> Any:
+    return torch.cuda.ExternalStream(handle) if handle else torch.cuda.default_stream()
+
+
 class TorchArrays:
     """The `Arrays` of torch."""
 
@@ -38,30 +43,27 @@ class TorchArrays:
         self._graph_pool = torch.cuda.MemPool() if self._on_gpu and caches_memory else None
         self._saw_far_tensor = False
 
-    @contextlib.contextmanager
-    def on_stream(self, stream: int) -> Iterator[None]:
+    def on_stream(self, stream: int) -> contextlib.AbstractContextManager[None]:
         if not self._has_cuda:
-            yield
-            return
-        with torch.cuda.stream(torch.cuda.ExternalStream(stream) if stream else torch.cuda.default_stream()):
-            if not self._on_gpu:
-                # The emulator's allocator needs no help with far tensors or with graphs.
-                yield
-                return
-            if not torch.cuda.is_current_stream_capturing():
-                if self._saw_far_tensor:
-                    # That call's temporaries may fill many gigabytes, which other workers need.
-                    torch.cuda.empty_cache()
-                    self._saw_far_tensor = False
-                yield
-                return
-            if self._graph_pool is None:
-                # Every temporary would call cudaMalloc, which a capture forbids.
-                raise Declined("torch cannot be captured in a graph while its caching allocator is off")
-            # torch does not know of this capture. Left in its common pool, the temporaries that every replay
-            # writes would be handed to other tensors.
-            with torch.cuda.use_mem_pool(self._graph_pool):
-                yield
+            return contextlib.nullcontext()
+        # It stays the current stream: asking torch for the former one takes longer than a small kernel runs.
+        torch.cuda.set_stream(_stream_at(stream))
+        if not self._on_gpu:
+            # The emulator's allocator needs no help with far tensors or with graphs.
+            return contextlib.nullcontext()
+        if not torch.cuda.is_current_stream_capturing():
+            if self._saw_far_tensor:
+                # That call's temporaries may fill many gigabytes, which other workers need.
+                torch.cuda.empty_cache()
+                self._saw_far_tensor = False
+            return contextlib.nullcontext()
+        if self._graph_pool is None:
+            # Every temporary would call cudaMalloc, which a capture forbids.
+            raise Declined("torch cannot be captured in a graph while its caching allocator is off")
+        # torch does not know of this capture. Left in its common pool, the temporaries that every replay
+        # writes would be handed to other tensors.
+        pool: contextlib.AbstractContextManager[None] = torch.cuda.use_mem_pool(self._graph_pool)
+        return pool
 
     def view(self, tensor: _abi.DLTensor) -> Any:
         on_cpu = tensor.device_type == _abi.DL_CPU or not self._has_cuda

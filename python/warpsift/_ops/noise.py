@@ -5,16 +5,26 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import math
+import os
 from collections.abc import Sequence
 from typing import Any
 
-_FLOAT32_LARGEST = 3.4028234663852886e38
-_GOLDEN = 0x9E3779B97F4A7C15
+
+@functools.cache
+def _add_errors() -> Any:
+    """`warpsift_worker_add_errors` of include/warpsift/worker.h."""
+    function = ctypes.PyDLL(os.environ["WARPSIFT_WORKER_LIBRARY"]).warpsift_worker_add_errors
+    address, count, number = ctypes.c_void_p, ctypes.c_uint32, ctypes.c_double
+    function.argtypes = (address, ctypes.c_size_t, count, count, number, number, number, address)
+    function.restype = None
+    return function
 
 
-def _signed(bits: int) -> int:
-    return (bits + 2**63) % 2**64 - 2**63
+def _address(array: Any) -> int:
+    return int(array.data_ptr() if hasattr(array, "data_ptr") else array.ctypes.data)
 
 
 class Noise:
@@ -26,32 +36,27 @@ class Noise:
         self.roundoff, self._least, self._product_roundoff = model[1:4]
         self._draws = 0
 
-    def _draw(self, values: Any) -> Any:
-        """Numbers from -2 to 2. In odd runs equal values get the same one, because they round alike."""
-        xp = self._library
-        self._draws += 1
-        if self._run % 2:
-            bits = (values + 0.0).view(xp.int64)
-        else:
-            bits = xp.arange(math.prod(values.shape), device="cpu").reshape(values.shape)
-        bits = (bits ^ (bits >> 29)) * _signed(0xBF58476D1CE4E5B9) + _signed(
-            (self._run << 32 | self._draws) * _GOLDEN
-        )
-        bits = (bits ^ (bits >> 32)) * _signed(0x94D049BB133111EB)
-        return xp.asarray(bits, dtype=xp.float64) * 2.0**-62
-
     def moved(self, values: Any, roundoff: float, *, underflow: bool = False, absolute: Any = None) -> Any:
         """The values with a relative error, and perhaps with absolute ones. Infinities stay as they are."""
         xp = self._library
-        wide = xp.asarray(values, dtype=xp.float64)
-        draw = self._draw(wide)
-        moved = wide * (1 + roundoff * draw)
-        if underflow:
-            magnitude = xp.clip(xp.abs(moved) + self._least * draw, 0, None)
-            moved = xp.sign(wide) * xp.where(magnitude > _FLOAT32_LARGEST, math.inf, magnitude)
-        if absolute is not None:
-            moved = xp.where(xp.isfinite(wide), moved + absolute * draw, moved)
-        return xp.asarray(moved, dtype=values.dtype)
+        self._draws += 1
+        # A copy has no gaps, and keeps the order of the dimensions in memory.
+        wide = xp.asarray(values, dtype=xp.float64, device="cpu", copy=True)
+        scales = None
+        if hasattr(absolute, "shape"):
+            scales = xp.empty_like(wide)
+            scales[...], absolute = absolute, 1
+        _add_errors()(
+            _address(wide),
+            math.prod(wide.shape),
+            self._run,
+            self._draws,
+            roundoff,
+            self._least if underflow else 0,
+            absolute or 0,
+            None if scales is None else _address(scales),
+        )
+        return xp.asarray(wide, dtype=values.dtype, device=getattr(values, "device", "cpu"))
 
     def operand(self, values: Any) -> Any:
         """An operand of an elementwise operation, which a compiler may have fused with the one before it."""

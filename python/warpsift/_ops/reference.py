@@ -15,6 +15,9 @@ from warpsift._ops.definition import Op
 from warpsift._ops.noise import Noise
 from warpsift._parameters import Parameters
 
+# One type of buffer serves every tensor, because making a type for each size takes longer than a small case.
+_Memory = ctypes.c_char * 2**40
+
 
 class Reference:
     """An op's reference, ready to be called. It raises BadTarget where the reference breaks the schema."""
@@ -25,6 +28,8 @@ class Reference:
         self._library = importlib.import_module(op.arrays)
         self._noisy_run = importlib.import_module(f"warpsift._ops.{op.arrays}_noise").run
         self._names = [argument["name"] for argument in op.schema["arguments"]]
+        asking = [parameters for parameters in (op.parameters, op.predicate_parameters) if parameters]
+        self._wanted = {*self._names, *(name for parameters in asking for name in parameters.every_name)}
         self._in_place = [
             argument["name"] for argument in op.schema["arguments"] if argument["role"] == "in_out"
         ]
@@ -33,8 +38,9 @@ class Reference:
     def call(self, call: _abi.Call) -> str:
         """Fills the results. Returns the predicate's reason if it rejects the target's choices."""
         arguments = {argument.name.decode(): argument for argument in call.arguments[: call.argument_count]}
-        views = {name: self._view(argument.tensor) for name, argument in arguments.items()}
-        model = views.pop("warpsift.noise").tolist()
+        noise = arguments.pop("warpsift.noise").tensor
+        model = (ctypes.c_double * noise.shape[0]).from_address(noise.data)[:]
+        views = {name: self._view(each.tensor) for name, each in arguments.items() if name in self._wanted}
         with self._in_float64():
             results = self._with_errors(views, model) if model[0] else self._exactly(views)
             shown = [
@@ -52,8 +58,8 @@ class Reference:
         dtype = getattr(xp, tensor.dtype_name())
         if 0 in shape:
             return xp.zeros(shape, dtype=dtype, device="cpu")
-        memory = (ctypes.c_char * (8 * math.prod(shape))).from_address(tensor.data)
-        return xp.frombuffer(memory, dtype=dtype).reshape(shape)
+        flat = xp.frombuffer(_Memory.from_address(tensor.data), dtype=dtype, count=math.prod(shape))
+        return flat.reshape(shape) if len(shape) > 1 else flat
 
     @contextlib.contextmanager
     def _in_float64(self) -> Iterator[None]:
@@ -95,17 +101,16 @@ class Reference:
         noise = Noise(self._library, model)
         keywords = self._keywords(self._op.parameters, views)
         coarse = self._has_unwatched_arithmetic
-        floats = [name for name, view in views.items() if "float" in str(getattr(view, "dtype", ""))]
+        floats = [
+            name for name, view in views.items() if coarse and "float" in str(getattr(view, "dtype", ""))
+        ]
         for name in floats:
-            if coarse and keywords.get(name) is not None:
+            if keywords.get(name) is not None:
                 keywords[name] = noise.moved(keywords[name], noise.roundoff)
         returned, unwatched = self._noisy_run(self._op.reference, keywords, noise)
         self._has_unwatched_arithmetic |= unwatched
         results = self._results(returned, keywords, views)
-        return {
-            name: noise.result(value) if coarse and name in floats else value
-            for name, value in results.items()
-        }
+        return {name: noise.result(value) if name in floats else value for name, value in results.items()}
 
     def _results(
         self, returned: Any, keywords: Mapping[str, Any], views: Mapping[str, Any]
@@ -142,7 +147,7 @@ class Reference:
             raise BadTarget(f"it returned {name} with the shape {list(wide.shape)}, not {list(view.shape)}")
         if view.dtype != xp.float64 and not bool(((wide == xp.floor(wide)) & xp.isfinite(wide)).all()):
             raise BadTarget(f"it returned fractions in {name}, and the schema says integers")
-        return xp.asarray(wide, dtype=view.dtype)
+        return wide if view.dtype == xp.float64 else xp.asarray(wide, dtype=view.dtype)
 
     @staticmethod
     def _equal(one: Any, other: Any) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 from warpsift._ops.noise import APPROXIMATED, FAST_MATH_ERROR, Noise
 
@@ -137,8 +137,33 @@ def _is_float(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.is_floating_point()
 
 
-def _on_floats(change: Callable[[Any], Any], tree: Any) -> Any:
-    return tree_map(lambda value: change(value) if _is_float(value) else value, tree)
+def _on_floats(change: Callable[[Any], Any], value: Any) -> Any:
+    """The dispatcher's arguments and results nest only in plain lists and tuples."""
+    if isinstance(value, (list, tuple)):
+        return type(value)([_on_floats(change, item) for item in value])
+    return change(value) if _is_float(value) else value
+
+
+class _Operation(NamedTuple):
+    """What matters of one of torch's operations. Asking torch anew would take longer than running it."""
+
+    name: str
+    is_exact: bool
+    is_mutable: bool
+    is_pointwise: bool
+    is_product: bool
+
+
+@functools.cache
+def _operation(function: Any) -> _Operation:
+    name = function.overloadpacket.__name__.removesuffix("_")
+    return _Operation(
+        name,
+        function.is_view or name in _EXACT,
+        function._schema.is_mutable,
+        torch.Tag.pointwise in function.tags,
+        any(word in name for word in _PRODUCTS),
+    )
 
 
 class _Arithmetic(TorchDispatchMode):  # type: ignore[misc]
@@ -155,21 +180,21 @@ class _Arithmetic(TorchDispatchMode):  # type: ignore[misc]
         self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        name = function.overloadpacket.__name__.removesuffix("_")
-        accumulates = "index_put" in name and (kwargs.get("accumulate") or args[3:4] == (True,))
-        if function.is_view or (name in _EXACT and not accumulates):
+        operation = _operation(function)
+        accumulates = "index_put" in operation.name and (kwargs.get("accumulate") or args[3:4] == (True,))
+        if operation.is_exact and not accumulates:
             return function(*args, **kwargs)
-        if function._schema.is_mutable:
-            return self._in_place(function, name, args, kwargs)
-        before, after = self._errors(function, name, args)
+        if operation.is_mutable:
+            return self._in_place(function, args, kwargs)
+        before, after = self._errors(operation, args)
         return _on_floats(after, function(*_on_floats(before, args), **kwargs))
 
-    def _in_place(self, function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def _in_place(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Elements that the operation leaves alone get no error."""
         target = kwargs.get("out", args[0])
         if not _is_float(target):
             return function(*args, **kwargs)
-        before, after = self._errors(function, name, args)
+        before, after = self._errors(_operation(function), args)
         was = target.clone()
         result = function(*_on_floats(lambda each: each if each is target else before(each), args), **kwargs)
         target.copy_(
@@ -177,18 +202,19 @@ class _Arithmetic(TorchDispatchMode):  # type: ignore[misc]
         )
         return result
 
-    def _errors(self, function: Any, name: str, args: Sequence[Any]) -> tuple[Any, Any]:
+    def _errors(self, operation: _Operation, args: Sequence[Any]) -> tuple[Any, Any]:
         """What is done to the operands, and to the results."""
-        noise = self._noise
+        noise, name = self._noise, operation.name
         absolute = FAST_MATH_ERROR if name in APPROXIMATED else None
         if name == "gelu":
             absolute = FAST_MATH_ERROR * args[0].abs()
-        if torch.Tag.pointwise in function.tags:
+        if operation.is_pointwise:
             return noise.operand, lambda result: noise.result(result, absolute)
-        operands = [each for each in tree_leaves(args) if _is_float(each)]
+        operands: list[Any] = []
+        _on_floats(operands.append, args)
         if name in ("sum", "mean") and len(args) == 1:
             operands = [args[0].reshape(-1)]
-        roundoff = noise.reduction_roundoff(operands, product=any(word in name for word in _PRODUCTS))
+        roundoff = noise.reduction_roundoff(operands, product=operation.is_product)
         return (
             lambda operand: noise.moved(operand, roundoff),
             lambda result: noise.moved(result, roundoff, underflow=True, absolute=absolute),
