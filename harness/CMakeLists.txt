@@ -44,7 +44,16 @@ file(GLOB clang_runtimes /usr/lib/llvm-*/lib/clang/*/lib/linux ${CMAKE_PREFIX_PA
 find_library(LIBFUZZER_LIBRARY clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} HINTS ${clang_runtimes} REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-add_library(warpsift_worker SHARED ${sources})
+# Its own kernels are embedded as PTX. They fill cases, so they too may not fuse a multiply and an add.
+add_custom_command(OUTPUT kernels_ptx.cpp
+  COMMAND ${CMAKE_CUDA_COMPILER} -ptx -std=c++20 -arch=compute_75 -fmad=false --expt-relaxed-constexpr
+    "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>" -I${PROJECT_SOURCE_DIR}
+    -MD -MT ${CMAKE_CURRENT_BINARY_DIR}/kernels_ptx.cpp -MF kernels.d ${CMAKE_CURRENT_SOURCE_DIR}/worker/kernels.cu -o kernels.ptx
+  COMMAND ${CMAKE_COMMAND} -DPTX=kernels.ptx -DSOURCE=kernels_ptx.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed-ptx.cmake
+  DEPENDS worker/kernels.cu ${PROJECT_SOURCE_DIR}/cmake/embed-ptx.cmake
+  DEPFILE kernels.d
+  COMMAND_EXPAND_LISTS)
+add_library(warpsift_worker SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/kernels_ptx.cpp)
 target_include_directories(warpsift_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(warpsift_worker PRIVATE warpsift_search warpsift_reports ${LIBFUZZER_LIBRARY} Threads::Threads
   ${CMAKE_DL_LIBS})

@@ -25,6 +25,9 @@ def clang_flags(command: str, source: Path) -> list[str]:
     flags = [word for word in words if word.startswith(("-I", "-D", "-std=", "-march=", "-isystem="))]
     flags = [flag.replace("-isystem=", "-isystem") for flag in flags]
     flags += [f"-isystem{folder}" for flag, folder in pairwise(words) if flag == "-isystem"]
+    if source.name == "kernels.cu":
+        # Unlike a plugin, the worker compiles its own kernels as C++20.
+        flags.append("-std=c++20")
     if source.suffix == ".cu":
         toolkit = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
         flags += [

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "harness/run/claims.hpp"
@@ -72,9 +73,10 @@ std::optional<Verdict> first_changed(const std::vector<SavedStretch>& batched, c
                                      const std::vector<Stretch>& alone) {
   for (std::size_t i = 0; i < batched.size(); ++i) {
     const SavedStretch& then = batched[i];
+    if (then.bytes.empty() || std::memcmp(then.bytes.data(), alone[i].first, then.bytes.size()) == 0)
+      continue;
     const auto at = static_cast<std::size_t>(
         std::mismatch(then.bytes.begin(), then.bytes.end(), alone[i].first).second - alone[i].first);
-    if (at == then.bytes.size()) continue;
     const std::string expected = element_text(then.layout.dtype, alone[i].first, at);
     const std::string actual = element_text(then.layout.dtype, then.bytes.data(), at);
     Verdict verdict = Verdict::fail(
@@ -101,7 +103,7 @@ decltype(BatchOfRows::results) rows_of(std::vector<std::string_view> outputs) {
 Verdict check_rows_alone(const BatchOfRows& batch, Launcher& launcher, Features& features) {
   features.note("row alone");
   if (batch.real_rows == 0) return Verdict::pass();
-  Call& whole = launcher.new_call();
+  Call& whole = launcher.new_unread_call();
   batch.expand(whole);
   launcher.launch("run");
   const int64_t whole_call = launcher.latest_call();

@@ -6,15 +6,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "generators/sampler/common/strokes.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
 namespace {
 
 constexpr std::size_t band = guard_band_bytes;
-
-/// From this size on, filling an output on the device beats sending its poison there.
-constexpr int64_t device_fill_bytes = int64_t{1} << 17;
 
 uint64_t hash(const void* data, std::size_t bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(data, bytes, seed);
@@ -27,6 +25,7 @@ void Call::clear() {
   device_.bytes = 0;
   host_.bytes = 0;
   output_fill_ = poison;
+  device_can_fill_ = nullptr;
 }
 
 Tensor Call::add(Argument argument) {
@@ -64,8 +63,22 @@ Tensor Call::main_input(std::string_view name, Layout layout, const Contract& co
 
 void Call::output(std::string_view name, Layout layout, Rows rows) {
   Argument argument{std::string(name), Role::output, std::move(layout), rows};
-  if (argument.layout.storage_bytes() >= device_fill_bytes) argument.fill = poison;
+  if (static_cast<std::size_t>(argument.layout.storage_bytes()) >= large_tensor_bytes) argument.fill = poison;
   add(std::move(argument));
+}
+
+bool Call::leave_to_device(std::string_view name, const std::function<sampler::Strokes()>& make_strokes) {
+  // The strokes of a short row cost more than its values, and a launch has a row of blocks for each row.
+  constexpr int64_t least_width = 512;
+  constexpr int64_t most_height = 65535;
+  auto& argument = const_cast<Argument&>(find(name));
+  const Shape& shape = argument.layout.shape;
+  if (argument.bytes < large_tensor_bytes || shape[1] < least_width || shape[0] > most_height ||
+      !device_can_fill_ || !device_can_fill_()) {
+    return false;
+  }
+  argument.strokes = std::make_shared<const sampler::Strokes>(make_strokes());
+  return true;
 }
 
 void Call::refill_outputs(std::byte fill) {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,10 @@
 #include "model/tensor.hpp"
 
 namespace warpsift {
+
+namespace sampler {
+struct Strokes;
+}
 
 /// Fills outputs before a call. It reads as a huge number or a NaN in every dtype.
 inline constexpr std::byte poison{0x7E};
@@ -25,6 +30,8 @@ inline constexpr std::byte second_poison{0x7D};
 inline constexpr std::byte guard{0x7F};
 /// The alignment of every storage, as cudaMalloc gives it, and the least width of a guard band.
 inline constexpr std::size_t guard_band_bytes = 256;
+/// From this size on, a GPU fills or searches a tensor in less time than the host.
+inline constexpr std::size_t large_tensor_bytes = std::size_t{1} << 17;
 
 /// What is promised about the leading rows (indices of dimension 0) of a tensor that a target writes.
 struct Rows {
@@ -54,6 +61,10 @@ class Call {
     std::size_t bytes = 0;
     std::optional<Layout> far;                           ///< See `spread`.
     std::function<bool(const Shape& index)> is_settled;  ///< See `settle`.
+    std::shared_ptr<const sampler::Strokes> strokes;     ///< See `leave_to_device`.
+    /// Set with the state after the call, by a device that has looked itself: this input is unchanged, or
+    /// this output holds no poison. Such an input is not fetched.
+    mutable bool found_clean = false;
 
     /// The layout that the target is given.
     const Layout& target_layout() const { return far ? *far : layout; }
@@ -77,6 +88,12 @@ class Call {
   Tensor main_input(std::string_view name, Layout layout, const Contract& contract);
   /// A device tensor that the target fills. It starts as poison.
   void output(std::string_view name, Layout layout, Rows rows = {});
+
+  /// Lets `leave_to_device` ask `can_fill`, until the call is cleared.
+  void offer_device(std::function<bool()> can_fill) { device_can_fill_ = std::move(can_fill); }
+  /// Leaves it to the device to fill the matrix `name` from `make_strokes()`, if it can and that is worth it.
+  /// `before` then has the elements only after the call. If this returns false, the op must fill them.
+  bool leave_to_device(std::string_view name, const std::function<sampler::Strokes()>& make_strokes);
 
   /// Fills all outputs with another byte than poison.
   void refill_outputs(std::byte fill);
@@ -121,8 +138,10 @@ class Call {
   Tensor before(const Argument& argument) const {
     return {argument.layout, image(argument).before.data() + argument.start};
   }
-  Tensor after(const Argument& argument) const {
-    return {argument.layout, image(argument).after.data() + argument.start};
+  Tensor after(const Argument& argument) const { return {argument.layout, storage_after(argument)}; }
+  std::byte* storage_after(const Argument& argument) const {
+    const bool unchanged = argument.found_clean && argument.role == Role::input;
+    return (unchanged ? image(argument).before : image(argument).after).data() + argument.start;
   }
 
  private:
@@ -133,6 +152,7 @@ class Call {
   Image host_;
   std::deque<Argument> arguments_;
   std::byte output_fill_ = poison;
+  std::function<bool()> device_can_fill_;
 };
 
 }  // namespace warpsift

@@ -160,7 +160,7 @@ Condition unwritten(const Call& call, const Elements& elements) {
 
 Elements element_at(const Call& call, const std::byte* after) {
   for (const Call::Argument& argument : call.arguments()) {
-    const std::byte* const storage = call.image(argument).after.data() + argument.start;
+    const std::byte* const storage = call.storage_after(argument);
     if (after >= storage && after < storage + argument.bytes)
       return {argument.name, element_index(argument.layout, after - storage)};
   }

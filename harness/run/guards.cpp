@@ -109,6 +109,7 @@ std::optional<Failure> broken_band(const Call& call, bool on_host) {
 
 std::optional<Failure> changed_bystander(const Call& call) {
   for (const Call::Argument& argument : call.arguments()) {
+    if (argument.found_clean && argument.role == Role::input) continue;
     const Call::Image& image = call.image(argument);
     const std::byte* const after = image.after.data() + argument.start;
     std::optional<Failure> failure;
@@ -125,8 +126,8 @@ std::vector<PoisonedRun> surviving_poison(const Call& call) {
   std::vector<PoisonedRun> runs;
   for (std::size_t index = 0; index < call.arguments().size(); ++index) {
     const Call::Argument& argument = call.arguments()[index];
-    if (argument.role != Role::output) continue;
-    const std::byte* const after = call.image(argument).after.data() + argument.start;
+    if (argument.role != Role::output || argument.found_clean) continue;
+    const std::byte* const after = call.storage_after(argument);
     const auto width = static_cast<std::size_t>(size_of(argument.layout.dtype));
     for_each_run(argument.layout, argument.rows.written, [&](std::size_t offset, std::size_t bytes) {
       if (!may_hold_poison(after + offset, bytes, width)) return;
@@ -144,7 +145,7 @@ std::vector<PoisonedRun> surviving_poison(const Call& call) {
 std::optional<PoisonedRun> surviving_again(const Call& call, const std::vector<PoisonedRun>& runs) {
   for (const PoisonedRun& run : runs) {
     const Call::Argument& argument = call.arguments()[run.argument];
-    const std::byte* const after = call.image(argument).after.data() + argument.start;
+    const std::byte* const after = call.storage_after(argument);
     const auto width = static_cast<std::size_t>(size_of(argument.layout.dtype));
     for (std::size_t at = run.begin; at < run.end; at += width) {
       if (!first_touched(after, at, at + width, call.output_fill()))
@@ -156,7 +157,7 @@ std::optional<PoisonedRun> surviving_again(const Call& call, const std::vector<P
 
 Failure never_written(const Call& call, const PoisonedRun& run) {
   const Call::Argument& argument = call.arguments()[run.argument];
-  const std::byte* const after = call.image(argument).after.data() + argument.start;
+  const std::byte* const after = call.storage_after(argument);
   Condition written = unwritten(call, element_at(call, after + run.begin));
   written.negated = true;
   return claiming(

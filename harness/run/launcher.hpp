@@ -26,6 +26,8 @@ class Launcher {
 
   /// Empties the one Call and returns it to be filled.
   virtual Call& new_call() = 0;
+  /// The same for a caller that reads no input before the launch, so that the device may fill large ones.
+  virtual Call& new_unread_call() { return new_call(); }
   /// Runs the call with `verb`. The verb "run" also gets the workspace that the contract asks for.
   virtual void launch(const char* verb) = 0;
   /// Runs "run" that many times and waits only for the last. Without a queue, that is one plain launch.

@@ -67,8 +67,8 @@ class KernelRun {
   Verdict repeat(const Op::Recipe& recipe) {
     const Snapshot first(*call_);
     const int64_t first_call = launcher_.latest_call();
-    Verdict verdict = launch(recipe);
-    const auto difference = verdict.failure ? std::nullopt : first.first_difference(*call_);
+    Verdict verdict = launch(recipe, &first);
+    const auto difference = verdict.failure || repeated_ ? std::nullopt : first.first_difference(*call_);
     return difference ? unrepeated(*difference, first_call, launcher_.latest_call()) : verdict;
   }
 
@@ -91,18 +91,24 @@ class KernelRun {
   };
 
   void expand(const Op::Recipe& recipe) {
-    call_ = &launcher_.new_call();
+    call_ = &launcher_.new_unread_call();
     op_.expand(recipe, contract_, *call_);
   }
 
-  /// Has `run` execute the recipe, and judges what it left.
-  Verdict judged(const Op::Recipe& recipe, const std::function<void()>& run) {
+  Verdict judge(const Op::Recipe& recipe) {
+    if (op_.judge != nullptr) return op_.judge(recipe, contract_, *call_, features_);
+    return op_.judge_by_reference(recipe, contract_, launcher_.oracle(), *call_, features_);
+  }
+
+  /// Has `run` execute the recipe, and judges what it left. If that is bit for bit what an earlier run of the
+  /// recipe left and `passed` with, the oracle need not be asked again.
+  Verdict judged(const Op::Recipe& recipe, const std::function<void()>& run,
+                 const Snapshot* passed = nullptr) {
     if (op_.prepare != nullptr) op_.prepare(recipe, launcher_.oracle());
     expand(recipe);
     run();
-    Verdict verdict = op_.judge != nullptr
-                          ? op_.judge(recipe, contract_, *call_, features_)
-                          : op_.judge_by_reference(recipe, contract_, launcher_.oracle(), *call_, features_);
+    repeated_ = passed != nullptr && passed->is_repeated_by(*call_);
+    Verdict verdict = repeated_ ? Verdict::pass() : judge(recipe);
     if (const std::vector<PoisonedRun> poisoned = surviving_poison(*call_); !poisoned.empty()) {
       if (verdict.failure) {
         verdict.failure = never_written(*call_, poisoned.front());
@@ -124,15 +130,16 @@ class KernelRun {
     if (!element) return std::nullopt;
     // The finding shows the usual poison, as its repro will.
     const Call::Argument& argument = call_->arguments()[element->argument];
-    std::byte* const after = call_->image(argument).after.data() + argument.start;
+    std::byte* const after = call_->storage_after(argument);
     for (const PoisonedRun& each : poisoned) {
       if (each.argument == element->argument) std::fill(after + each.begin, after + each.end, poison);
     }
     return never_written(*call_, *element);
   }
 
-  Verdict launch(const Op::Recipe& recipe) {
-    return judged(recipe, [&] { launcher_.launch("run"); });
+  Verdict launch(const Op::Recipe& recipe, const Snapshot* passed = nullptr) {
+    return judged(
+        recipe, [&] { launcher_.launch("run"); }, passed);
   }
 
   Verdict launch_with_control(const Op::Recipe& recipe) {
@@ -140,7 +147,7 @@ class KernelRun {
     if (!verdict.failure && !contract_.repeatable) return verdict;
     const std::optional<Op::Recipe> quiet = op_.with_quiet_padding(recipe);
     if (!quiet) return verdict;
-    return compare(std::move(verdict), [&] { return launch(*quiet); },
+    return compare(std::move(verdict), [&](const Snapshot*) { return launch(*quiet); },
                    {Check::padding, "padding-leak", "with garbage in padding rows or unused slots",
                     "with quiet padding"});
   }
@@ -151,18 +158,20 @@ class KernelRun {
     if (!verdict.failure && !contract_.repeatable) return verdict;
     if (verdict.failure)
       return compare(
-          std::move(verdict), [&] { return launch_with_control(recipe); }, variation);
+          std::move(verdict), [&](const Snapshot*) { return launch_with_control(recipe); }, variation);
     return compare(
-        std::move(verdict), [&] { return launch(recipe); }, variation);
+        std::move(verdict), [&](const Snapshot* passed) { return launch(recipe, passed); }, variation);
   }
 
-  /// Weighs the run that has just ended, with `verdict`, against its control.
-  Verdict compare(Verdict verdict, const std::function<Verdict()>& control, const Variation& variation) {
+  /// Weighs the run that has just ended, with `verdict`, against its control, which may be shown what
+  /// that run left if it passed.
+  Verdict compare(Verdict verdict, const std::function<Verdict(const Snapshot*)>& control,
+                  const Variation& variation) {
     const int64_t varied_call = launcher_.latest_call();
     if (verdict.failure) {
       verdict.witness.call = varied_call;
       for (int i = 0; i < (contract_.repeatable ? 1 : controls_if_unrepeatable); ++i) {
-        if (Verdict controlled = control(); controlled.failure) return controlled;
+        if (Verdict controlled = control(nullptr); controlled.failure) return controlled;
       }
       Failure& failure = *verdict.failure;
       failure = {variation.check,
@@ -175,14 +184,15 @@ class KernelRun {
     }
 
     const Snapshot varied(*call_);
-    if (Verdict controlled = control(); controlled.failure) return controlled;
+    if (Verdict controlled = control(&varied); controlled.failure) return controlled;
+    if (repeated_) return verdict;
     const auto difference = varied.first_difference(*call_);
     if (!difference) return verdict;
     // A target that does not even agree with itself is the `repeat` check's.
     for (int i = 0; i < controls_if_unrepeatable; ++i) {
       const Snapshot earlier(*call_);
       const int64_t earlier_call = launcher_.latest_call();
-      if (Verdict controlled = control(); controlled.failure) return controlled;
+      if (Verdict controlled = control(nullptr); controlled.failure) return controlled;
       if (const auto drift = earlier.first_difference(*call_))
         return unrepeated(*drift, earlier_call, launcher_.latest_call());
     }
@@ -198,6 +208,7 @@ class KernelRun {
   Launcher& launcher_;
   Features& features_;
   Call* call_ = nullptr;
+  bool repeated_ = false;  // The latest run left the bits of the snapshot that it was given.
   std::vector<std::byte> workspace_;
 };
 

@@ -24,6 +24,9 @@ class Snapshot {
 
   /// The first settled element that differs in a later call with the same layouts.
   std::optional<Difference> first_difference(const Call& call) const;
+  /// Whether a later call with the same layouts has left the same bytes in all that it may write, settled or
+  /// not.
+  bool is_repeated_by(const Call& call) const;
 
  private:
   std::vector<std::vector<std::byte>> storages_;  // By argument; empty for one with no settled rows.

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <boost/scope_exit.hpp>
+
 #include "emulator/device_code.hpp"
 #include "harness/worker/launch_log.hpp"
 #include "model/errors.hpp"
@@ -45,6 +47,15 @@ DeviceInfo CudaDevice::info() const {
           device_code::architecture_name(gpu, device_code::oldest_code_on(gpu, plugin_units()))};
 }
 
+void CudaDevice::upload(const Call& call, std::vector<std::byte*>& storages) {
+  // The harness's own kernels are no part of a signature.
+  const bool listened = launches_ != nullptr && launches_->listen(false);
+  BOOST_SCOPE_EXIT_ALL(&) {
+    if (listened) launches_->listen(true);
+  };
+  memory_->upload(call, storages);
+}
+
 bool CudaDevice::watch_launches(LaunchLog& log) {
   trace_launches(log);
   launches_ = &log;
@@ -60,7 +71,8 @@ std::optional<Failure> CudaDevice::download(const Call& call, const std::functio
   meanwhile();
   const cudaError_t finished = runtime_.cudaStreamSynchronize(stream_.get());
   if (finished != cudaSuccess) return explain(finished);
-  return explain(launched != cudaSuccess ? launched : copied);
+  if (launched != cudaSuccess) return explain(launched);
+  return explain(copied != cudaSuccess ? copied : memory_->finish_download(call));
 }
 
 std::optional<Failure> CudaDevice::explain(cudaError_t status) {

@@ -15,9 +15,8 @@ class CudaDevice : public Device {
   void* stream() const override { return stream_.get(); }
   bool has_bands() const override { return !exact_allocations_; }
   bool watch_launches(LaunchLog& log) final;
-  void upload(const Call& call, std::vector<std::byte*>& storages) override {
-    memory_->upload(call, storages);
-  }
+  bool can_fill() override { return memory_->can_fill(); }
+  void upload(const Call& call, std::vector<std::byte*>& storages) override;
   std::optional<Failure> download(const Call& call, const std::function<void()>& meanwhile) override;
   std::optional<Failure> capture(const std::function<void()>& enqueue) override;
   void replay() override;

@@ -5,29 +5,12 @@
 #include <optional>
 
 #include "harness/run/pieces.hpp"
+#include "harness/worker/allocation.hpp"
 #include "harness/worker/folded_memory.hpp"
+#include "harness/worker/large_tensors.hpp"
 
 namespace warpsift {
 namespace {
-
-/// One cudaMalloc.
-class Allocation {
- public:
-  std::byte* data() const { return memory_.get(); }
-  std::size_t bytes() const { return memory_ ? bytes_ : 0; }
-
-  void replace(const Runtime& runtime, std::size_t bytes) {
-    memory_.reset();
-    void* memory = nullptr;
-    runtime.require(runtime.cudaMalloc(&memory, bytes));
-    memory_ = {static_cast<std::byte*>(memory), runtime.cudaFree};
-    bytes_ = bytes;
-  }
-
- private:
-  std::unique_ptr<std::byte, cudaError_t (*)(void*)> memory_{nullptr, nullptr};
-  std::size_t bytes_ = 0;
-};
 
 /// Copies an argument from the call's image to its storage on the device.
 void send(const Runtime& runtime, cudaStream_t stream, const Call& call, const Call::Argument& argument,
@@ -68,6 +51,11 @@ class PackedMemory final : public DeviceMemory {
       const Call::Argument& argument = call.arguments()[i];
       if (argument.on_host) continue;
       storages[i] = allocation_.data() + argument.start;
+      if (argument.strokes) {
+        send_up_to(argument.start);
+        large_.fill(argument, allocation_.data());
+        sent = argument.start + argument.bytes;
+      }
       if (!argument.fill) continue;
       if (argument.bytes < worth_a_call) {
         std::fill_n(image.before.data() + argument.start, argument.bytes, *argument.fill);
@@ -79,18 +67,31 @@ class PackedMemory final : public DeviceMemory {
       sent = argument.start + argument.bytes;
     }
     send_up_to(image.bytes);
+    large_.keep_inputs(call, allocation_.data());
+    // The oracle reads on the host what the device has filled.
+    for (const Call::Argument& argument : call.arguments()) {
+      if (!argument.strokes) continue;
+      runtime_.require(runtime_.cudaMemcpyAsync(image.before.data() + argument.start,
+                                                allocation_.data() + argument.start, argument.bytes,
+                                                cudaMemcpyDeviceToHost, stream_));
+    }
     upload_far(call, storages);
   }
 
+  bool can_fill() override { return large_.has_kernels(); }
+
   cudaError_t download(const Call& call) override {
     const Call::Image& image = call.device_image();
+    if (const cudaError_t status = large_.inspect(call, allocation_.data())) return status;
     std::size_t fetched = 0;
     const auto fetch_up_to = [&](std::size_t end) {
       return runtime_.cudaMemcpyAsync(image.after.data() + fetched, allocation_.data() + fetched,
                                       end - fetched, cudaMemcpyDeviceToHost, stream_);
     };
     for (const Call::Argument& argument : call.arguments()) {
-      if (!argument.scratch || argument.bytes < worth_a_call) continue;
+      const bool stays = argument.scratch ? argument.bytes >= worth_a_call
+                                          : argument.role == Role::input && large_.inspects(argument);
+      if (!stays) continue;
       if (const cudaError_t status = fetch_up_to(argument.start)) return status;
       fetched = argument.start + argument.bytes;
     }
@@ -102,9 +103,19 @@ class PackedMemory final : public DeviceMemory {
     return cudaSuccess;
   }
 
- private:
-  using Pinned = std::unique_ptr<void, cudaError_t (*)(void*)>;
+  cudaError_t finish_download(const Call& call) override {
+    large_.mark_clean(call);
+    for (const Call::Argument& argument : call.arguments()) {
+      if (argument.role != Role::input || !large_.inspects(argument) || argument.found_clean) continue;
+      // The host finds the changed element, and words the failure.
+      cudaError_t status = fetch(runtime_, stream_, call, argument, allocation_.data() + argument.start);
+      if (status == cudaSuccess) status = runtime_.cudaStreamSynchronize(stream_);
+      if (status != cudaSuccess) return status;
+    }
+    return cudaSuccess;
+  }
 
+ private:
   /// Fewer bytes than this travel faster than one more call of the runtime returns.
   static constexpr std::size_t worth_a_call = std::size_t{1} << 16;
 
@@ -151,18 +162,14 @@ class PackedMemory final : public DeviceMemory {
     pinned_before_.reset();
     pinned_after_.reset();
     allocation_.replace(runtime_, bytes);
-    pinned_before_ = pin(image.before, bytes);
-    pinned_after_ = pin(image.after, bytes);
-  }
-
-  Pinned pin(const Arena& arena, std::size_t bytes) const {
-    runtime_.require(runtime_.cudaHostRegister(arena.data(), bytes, cudaHostRegisterDefault));
-    return {arena.data(), runtime_.cudaHostUnregister};
+    pinned_before_ = pin(runtime_, image.before.data(), bytes);
+    pinned_after_ = pin(runtime_, image.after.data(), bytes);
   }
 
   const Runtime& runtime_;
   cudaStream_t stream_;
   Allocation allocation_;
+  LargeTensors large_{runtime_, stream_};
   Pinned pinned_before_{nullptr, nullptr};
   Pinned pinned_after_{nullptr, nullptr};
   std::optional<FoldedMemory> folded_;

@@ -47,6 +47,7 @@ class Fuzzer {
     for (std::size_t i = request.seeds.size(); restarted_ && i > 1; --i)
       std::swap(request.seeds[i - 1], request.seeds[random_.below(i)]);
     follow(std::move(request));
+    server_.while_waiting([this] { draw_ahead(); });
   }
 
   std::size_t mutate(std::span<uint8_t> room, std::size_t size) {
@@ -56,11 +57,12 @@ class Fuzzer {
       late_.pop_front();
       return write(showing_->entry, *showing_->input, room);
     }
-    const Clock::time_point start = Clock::now();
-    in_hand_ = next_look();
-    if (!in_hand_) in_hand_ = with_mutated_bytes(room, size);
-    if (!in_hand_) in_hand_ = next_of(least_served());
-    in_hand_->drawing = Clock::now() - start;
+    in_hand_ = timed([&] { return next_look(); });
+    if (!in_hand_) in_hand_ = timed([&] { return with_mutated_bytes(room, size); });
+    if (!in_hand_) {
+      draw_ahead();
+      in_hand_ = std::exchange(ahead_, std::nullopt);
+    }
     return write(in_hand_->entry, *in_hand_->trial.candidate.input, room);
   }
 
@@ -138,6 +140,19 @@ class Fuzzer {
     return look ? std::optional(Turn{*entry, {std::move(*look)}}) : std::nullopt;
   }
 
+  /// The turn that `draw` gives, if any, with the time that drawing it took.
+  template <class Draw>
+  static std::optional<Turn> timed(const Draw& draw) {
+    const Clock::time_point start = Clock::now();
+    std::optional<Turn> turn = draw();
+    if (turn) turn->drawing = Clock::now() - start;
+    return turn;
+  }
+
+  void draw_ahead() {
+    if (!ahead_) ahead_ = timed([&] { return next_of(least_served()); });
+  }
+
   Turn next_of(std::size_t entry) {
     Lane& lane = lanes_[entry];
     // After a loss, catching up gets only half of the cases, so that the search goes on past a shallow crash.
@@ -211,7 +226,8 @@ class Fuzzer {
     pulse.thresholds = std::exchange(thresholds_, {});
     for (std::size_t entry = 0; entry < lanes_.size() && diet_ != Diet::large; ++entry) {
       Lane& lane = lanes_[entry];
-      if (lane.queued.empty() && !std::exchange(lane.caught_up, true))
+      const bool holds_seed = ahead_ && ahead_->entry == entry && ahead_->trial.strategy == Strategy::seed;
+      if (lane.queued.empty() && !holds_seed && !std::exchange(lane.caught_up, true))
         pulse.caught_up.push_back(static_cast<int64_t>(entry));
     }
     Request request = server_.ask(std::move(pulse));
@@ -248,6 +264,7 @@ class Fuzzer {
   Diet diet_;
   CloseLooks looks_;
   std::deque<Lane> lanes_;
+  std::optional<Turn> ahead_;    // Drawn while a GPU worked, for a later call of `mutate`.
   std::optional<Turn> in_hand_;  // What `mutate` made for the next call of `test`,
   std::optional<Late> showing_;  // unless it chose to show a late input.
   InputPointer testing_;         // During `test`.

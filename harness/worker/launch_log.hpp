@@ -15,6 +15,8 @@ class LaunchLog {
   /// Forgets the last case, and listens until `close`.
   void open();
   void close() { open_ = false; }
+  /// Stops or resumes listening, and returns whether it was.
+  bool listen(bool listening) { return open_.exchange(listening); }
 
   /// Any thread of the target may launch.
   void note(const char* kernel, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,

@@ -26,6 +26,11 @@ struct Runtime {
   WARPSIFT_IMPORT(cudaFree);
   WARPSIFT_IMPORT(cudaHostRegister);
   WARPSIFT_IMPORT(cudaHostUnregister);
+  WARPSIFT_IMPORT(cudaHostGetDevicePointer);
+  WARPSIFT_IMPORT(cudaLibraryLoadData);
+  WARPSIFT_IMPORT(cudaLibraryGetKernel);
+  WARPSIFT_IMPORT(cudaFuncGetAttributes);
+  WARPSIFT_IMPORT(cudaLaunchKernel);
   WARPSIFT_IMPORT(cudaMemcpyAsync);
   WARPSIFT_IMPORT(cudaMemsetAsync);
   WARPSIFT_IMPORT(cudaStreamCreateWithFlags);

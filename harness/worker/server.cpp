@@ -105,7 +105,8 @@ Reply Server::run(Started& started) {
   return reply;
 }
 
-void Server::draw_upcoming() {
+void Server::use_wait() {
+  if (while_waiting_ && !emulated_) while_waiting_();
   if (started_.empty() || started_.front().value) return;
   started_.front().value = case_at(plan_, started_.front().origin);
 }
@@ -117,7 +118,7 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
     std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
     if (!launcher)
       launcher = std::make_unique<TargetLauncher>(target_, references_, plan_.entries[entry], device_, call_,
-                                                  page_, [this] { draw_upcoming(); });
+                                                  page_, [this] { use_wait(); });
     const auto once = [&] {
       device_.begin_case(plan_.seed, patience);
       std::optional<Recorder> recorder;

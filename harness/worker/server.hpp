@@ -48,6 +48,8 @@ class Server {
   void start(Origin origin, std::span<uint8_t> counters, Done done, std::optional<Case> value = std::nullopt);
   /// Ends every case that was started.
   void drain();
+  /// Has `work` called whenever a case waits for a GPU. It must not start, run or end a case.
+  void while_waiting(std::function<void()> work) { while_waiting_ = std::move(work); }
 
   /// Sends a reply with what has been reached, and ends the process if it says that the device is spent.
   void tell(Reply reply);
@@ -71,7 +73,7 @@ class Server {
   Verdict in_both_orders(const std::function<Verdict()>& once);
   [[noreturn]] void show(const Request& request);
   void run_batch(const Request& request);
-  void draw_upcoming();
+  void use_wait();
 
   const warpsift_target& target_;
   const warpsift_target* references_;
@@ -84,6 +86,7 @@ class Server {
   Plan plan_;
   Call call_;
   std::deque<Started> started_;
+  std::function<void()> while_waiting_;
   std::map<std::size_t, std::unique_ptr<TargetLauncher>> launchers_;  // By entry, made on first use.
 };
 

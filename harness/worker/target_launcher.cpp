@@ -74,6 +74,11 @@ Call& TargetLauncher::new_call() {
   return call_;
 }
 
+Call& TargetLauncher::new_unread_call() {
+  new_call().offer_device([this] { return device_.can_fill(); });
+  return call_;
+}
+
 void TargetLauncher::launch(const char* verb) {
   if (std::string_view(verb) == "run") add_workspace();
   const bool on_device = place();

@@ -23,6 +23,7 @@ class TargetLauncher final : public Launcher {
                  Device& device, Call& call, StatusPage& page, std::function<void()> meanwhile);
 
   Call& new_call() override;
+  Call& new_unread_call() override;
   void launch(const char* verb) override;
   void burst(int64_t launches) override;
   void launch_on(std::vector<std::byte>& workspace) override;

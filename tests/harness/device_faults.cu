@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <string>
 #include <warpsift/plugin.hpp>
 
 using warpsift::plugin::Call;
@@ -98,6 +99,32 @@ void reports_once(const Call& call) {
   filter(call);
 }
 
+/// Copies a dense batch of either width but for its last `skipped` elements, and may then spoil the input.
+template <int skipped, bool changes_input>
+void copies_bytes(const Call& call) {
+  const auto logits = call["logits"];
+  const size_t width = logits.is_float16() ? 2 : 4;
+  const size_t bytes = logits.size(0) * logits.size(1) * width;
+  require(cudaMemcpyAsync(call["out"].data(), logits.data(), bytes - skipped * width,
+                          cudaMemcpyDeviceToDevice, call.stream()));
+  if (changes_input)
+    require(cudaMemsetAsync(static_cast<char*>(logits.data()) + bytes - width, 0x55, width, call.stream()));
+}
+
+/// Appends a hash of the bytes that the logits span to the file "hashes", and copies them.
+void hashes_input(const Call& call) {
+  const auto logits = call["logits"];
+  const size_t width = logits.is_float16() || logits.is_bfloat16() ? 2 : 4;
+  const size_t line = logits.size(1) * width;
+  const size_t stride = logits.stride(0) * width;
+  std::string bytes((logits.size(0) - 1) * stride + line, '\0');
+  require(cudaMemcpyAsync(bytes.data(), logits.data(), bytes.size(), cudaMemcpyDeviceToHost, call.stream()));
+  require(cudaStreamSynchronize(call.stream()));
+  std::ofstream("hashes", std::ios::app) << std::hash<std::string>()(bytes) << '\n';
+  require(cudaMemcpy2DAsync(call["out"].data(), line, logits.data(), stride, line, logits.size(0),
+                            cudaMemcpyDeviceToDevice, call.stream()));
+}
+
 WARPSIFT_PLUGIN({"hopper_overrun", "sampler.filter", "{}", after<hopper_overrun>},
                 {"by_capability", "sampler.filter", "{}", by_capability},
                 {"big_shared", "sampler.filter", "{}", big_shared},
@@ -107,5 +134,12 @@ WARPSIFT_PLUGIN({"hopper_overrun", "sampler.filter", "{}", after<hopper_overrun>
                 {"prints_and_exits", "sampler.filter", "{}", prints_and_exits},
                 {"capture_error", "sampler.filter", R"({"capturable": true})", reports_in_capture},
                 {"faults_first", "sampler.filter", "{}", faults_then_reports},
+                {"copies_all", "sampler.filter", "{}", copies_bytes<0, false>},
+                {"skips_last", "sampler.filter", "{}", copies_bytes<1, false>},
+                {"changes_last", "sampler.filter", "{}", copies_bytes<0, true>},
+                {"hashes_input", "sampler.filter",
+                 R"({"dtypes": ["float32", "float16", "bfloat16"], "layouts": ["row_stride", "offset"],
+                     "non_finite": "tolerated", "limits": {"rows": {"values": [32]}, "vocab": {"values": [2051]}}})",
+                 hashes_input},
                 {"once_a", "sampler.filter", "{}", reports_once},
                 {"once_b", "sampler.filter", "{}", reports_once})

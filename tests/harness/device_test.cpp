@@ -1,7 +1,9 @@
 // The code that runs is the code for the reported device, and the machine's faults are never findings.
 #include <dlfcn.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "emulator/device_code.hpp"
@@ -23,6 +25,16 @@ Ran check_fault(const std::string& device, const std::string& entry, int error =
                 const std::string& variant = "") {
   const Words flags{"--entry", entry, "--cases", "40", "--max-elements", "500", "--jobs", "1", "--fail-fast"};
   return Scratch().search("check", faults_plugin(variant), device, flags, std::to_string(error));
+}
+
+/// Checks device_faults.cu with the worker's code for a GPU. Found first, the emulator's libraries pass for
+/// one.
+Ran check_as_gpu(const Scratch& scratch, const std::string& device, const std::string& flags) {
+  const std::string emulator = build_folder() / "lib/warpsift/emulator";
+  const std::string loader =
+      device == "cpu" ? fmt::format("LD_LIBRARY_PATH='{0}:{0}/driver':$LD_LIBRARY_PATH", emulator) : "";
+  return scratch.shell(fmt::format("{} '{}' check --target '{}' --device cuda --jobs 1 --corpus . {}", loader,
+                                   program(), faults_plugin(), flags));
 }
 
 std::string only_rule(const Ran& ran) {
@@ -53,6 +65,39 @@ TEST_ON_BOTH_DEVICES(runs_own_branches, "A device runs the branches for its own 
   } else {
     CHECK(wrong.exit_code == 0);
   }
+}
+
+TEST_ON_BOTH_DEVICES(large_guards, "The GPU's own guards see the last element of a large tensor") {
+  const auto check = [&](const std::string& entry, const char* dtype, int vocab) {
+    return check_as_gpu(
+        Scratch(), device,
+        fmt::format("--entry {} --contract dtypes={} --contract limits.rows.values=1 --contract "
+                    "limits.vocab.values={} --cases 2 --shrink-time 0.1s",
+                    entry, dtype, vocab));
+  };
+  // The last float16 is in the high half of a word, or in the low half of one that ends in the guard band.
+  for (const auto& [dtype, vocab] : {std::pair{"float32", 32769}, {"float16", 65538}, {"float16", 65537}}) {
+    CAPTURE(dtype, vocab);
+    const std::string last = fmt::format("[0, {}]", vocab - 1);
+    CHECK(check("copies_all", dtype, vocab).exit_code == 0);
+    CHECK(check("skips_last", dtype, vocab).says("out" + last + " was never written"));
+    CHECK(
+        check("changes_last", dtype, vocab).says("logits" + last + " is an input, and the call changed it"));
+  }
+}
+
+TEST_ON_BOTH_DEVICES(large_fills, "The GPU fills a large input with the bits that the host gives it") {
+  const std::string cases = device == "cpu" ? "24" : "3000";
+  Scratch by_gpu;
+  Scratch by_host;
+  REQUIRE(
+      check_as_gpu(by_gpu, device, "--entry hashes_input --max-elements 65536 --cases " + cases).exit_code ==
+      0);
+  const Words flags{"--entry", "hashes_input", "--max-elements", "65536", "--cases", cases, "--jobs", "1"};
+  REQUIRE(by_host.search("check", faults_plugin(), "cpu", flags).exit_code == 0);
+  const std::string hashes = by_host.shell("cat hashes").output;
+  CHECK(std::ranges::count(hashes, '\n') >= std::stoi(cases));
+  CHECK((by_gpu.shell("cat hashes").output == hashes));
 }
 
 TEST_CASE("The emulator presents itself as sm_80 to a plugin with no newer PTX") {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "model/loops.hpp"
+
 namespace warpsift::sampler {
 namespace {
 
@@ -141,21 +143,20 @@ Row draw_exact_probs(Choices& choices, int64_t vocab, const Uses& uses) {
 }
 
 /// The `rank`th largest of `values`, which it reorders.
-float value_at_rank(std::span<float> values, int64_t rank) {
-  // In a long row only the maxima of `rank` interleaved groups are needed to rule out nearly every value.
-  const auto groups = static_cast<std::size_t>(std::max<int64_t>(rank, 64));
-  if (values.size() > 8 * groups) {
+WARPSIFT_WIDE_LOOPS float value_at_rank(std::span<float> values, int64_t rank) {
+  // In a long row, the `rank`th largest of the maxima of interleaved groups rules out nearly every value.
+  const auto groups = static_cast<std::size_t>(std::max<int64_t>(3 * rank / 2, 32));
+  if (values.size() >= 4 * groups) {
     std::vector<float> maxima(groups, -infinity);
     for (std::size_t first = 0; first + groups <= values.size(); first += groups) {
       for (std::size_t i = 0; i < groups; ++i) maxima[i] = std::max(maxima[i], values[first + i]);
     }
-    const float floor = std::ranges::min(maxima);
-    std::size_t above = 0;
-    for (const float value : values) {
-      values[above] = value;
-      above += value > floor ? 1 : 0;
-    }
-    if (above < static_cast<std::size_t>(rank)) return floor;
+    std::nth_element(maxima.begin(), maxima.begin() + (rank - 1), maxima.end(), std::greater());
+    const float floor = maxima[rank - 1];
+    const int above = pack_where(
+        static_cast<int>(values.size()), [=](int i) { return values[i] > floor; },
+        [=](int i, int j) { values[j] = values[i]; });
+    if (above < rank) return floor;
     values = values.first(above);
   }
   std::nth_element(values.begin(), values.begin() + (rank - 1), values.end(), std::greater());
@@ -220,7 +221,7 @@ void plant_tie(Choices& choices, const Recipe& recipe, int64_t rank, Row& row) {
   // Weights are rounded only after they are scaled.
   const Recipe unrounded{.dtype = DType::float32, .vocab = recipe.vocab};
   std::vector<float> values = values_of(row.total ? unrounded : recipe, weights);
-  if (std::ranges::count_if(values, [](float value) { return value < infinity; }) < recipe.vocab) return;
+  if (first_where(static_cast<int>(recipe.vocab), [&](int i) { return !(values[i] < infinity); })) return;
   const float value = value_at_rank(values, std::min(rank, recipe.vocab));
   // Copies of a mask could cover the last token with any mass.
   if (recipe.input == Input::probs

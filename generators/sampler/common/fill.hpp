@@ -5,13 +5,12 @@
 #include <cstdint>
 #include <span>
 
+#include "generators/sampler/common/strokes.hpp"
 #include "model/dtype.hpp"
 #include "model/field.hpp"
 
 namespace warpsift::sampler {
 
-/// docs/ops/sampler.md gives the formula of each.
-enum class Pattern { constant, levels, bell, uniform, peaked, ramp, adjacent, ladder, wide };
 constexpr auto names(Pattern) {
   return std::array{"constant", "levels", "bell", "uniform", "peaked", "ramp", "adjacent", "ladder", "wide"};
 }
@@ -43,6 +42,9 @@ struct Patch {
   void fields(Field& field);
   bool operator==(const Patch&) const = default;
 };
+
+/// What `apply` does with a patch, in the form that a GPU takes.
+Stroke stroke_of(const Patch& patch, DType dtype, uint64_t variation);
 
 /// Fills a row. Each `variation` gives other noise. The values are still to be rounded to `dtype`.
 void apply(const Fill& fill, DType dtype, uint64_t variation, std::span<float> row);

@@ -26,8 +26,8 @@ struct Sheet {
 };
 
 /// Checks which tokens are shown, given the largest value that is faint.
-std::optional<Breach> check_kept_set(const Sheet& sheet, float faint) {
-  const Survivors& survivors = sheet.survivors;
+WARPSIFT_WIDE_LOOPS std::optional<Breach> check_kept_set(const Sheet& sheet, float faint) {
+  const Survivors survivors = sheet.survivors;
   const Floats in = sheet.in;
   const int size = sheet.size();
   const auto shown = [&](int i) { return sheet.shows(i); };
@@ -81,7 +81,7 @@ float faint_when_masked(const Weights& row, DType dtype) {
   return static_cast<float>(-0.99 * (half ? 65504 : std::numeric_limits<float>::max()) * row.divisor());
 }
 
-std::optional<Breach> check_masked(const Sheet& sheet) {
+WARPSIFT_WIDE_LOOPS std::optional<Breach> check_masked(const Sheet& sheet) {
   const Weights& row = sheet.row;
   if (auto breach = check_kept_set(sheet, faint_when_masked(row, sheet.dtype))) return breach;
 
@@ -172,7 +172,7 @@ std::optional<Breach> check_normalised(const Sheet& sheet, double* weights) {
 
 /// Leaves out the tokens that are hidden and below every cut, which usually are most. Gives the ids of the
 /// rest.
-std::span<const int> condense(Sheet& sheet, Scratch& scratch) {
+WARPSIFT_WIDE_LOOPS std::span<const int> condense(Sheet& sheet, Scratch& scratch) {
   const float* in = sheet.in.data();
   const float* out = sheet.out.data();
   float* to_in = scratch.candidates.values.get();
@@ -210,8 +210,10 @@ std::optional<Breach> find_breach(const Weights& row, const Survivors& survivors
               output.form,
               output.dtype,
               dropped_mark(output.form, row.rules())};
+  // Comparing a masked token costs less than moving it.
+  const bool is_dense = output.form == Form::masked && survivors.most > length(row.values()) / 8;
   const std::span<const int> ids =
-      survivors.may.value > -infinity ? condense(sheet, scratch) : std::span<const int>();
+      survivors.may.value > -infinity && !is_dense ? condense(sheet, scratch) : std::span<const int>();
   std::optional<Breach> breach = output.form == Form::masked
                                      ? check_masked(sheet)
                                      : check_normalised(sheet, scratch.candidates.weights.get());

@@ -44,7 +44,7 @@ void keep_only(Pool& pool, Buffer& room, Condition wanted) {
 
 /// Quickselect: narrows the pool until a pivot's tie lies between the two masses. Equal masses give their
 /// cut.
-Cut narrow(Pool& pool, double low, double high, Buffer& room) {
+WARPSIFT_WIDE_LOOPS Cut narrow(Pool& pool, double low, double high, Buffer& room) {
   while (true) {
     const Floats values = pool.values;
     const double* weights = pool.weights;
@@ -78,7 +78,7 @@ Cut quickselect(Floats values, int64_t count, Buffer& room) {
 }
 
 /// The maxima of `groups` interleaved parts of `values`.
-Floats group_maxima(Floats values, int groups, float* maxima) {
+WARPSIFT_WIDE_LOOPS Floats group_maxima(Floats values, int groups, float* maxima) {
   std::copy_n(values.begin(), groups, maxima);
   for (int first = groups; first + groups <= length(values); first += groups) {
     for (int i = 0; i < groups; ++i)
@@ -87,21 +87,29 @@ Floats group_maxima(Floats values, int groups, float* maxima) {
   return {maxima, maxima + groups};
 }
 
+/// The cut after `count` values, given that it is at least `floor`.
+WARPSIFT_WIDE_LOOPS Cut cut_from(Floats values, int64_t count, float floor, Buffer& room) {
+  float* const larger = room.values.get();
+  const int above = pack_where(
+      length(values), [=](int i) { return values[i] > floor; }, [=](int i, int j) { larger[j] = values[i]; });
+  if (above >= count) return quickselect(Floats(larger, above), count, room);
+  return {count, floor, above, count_where(length(values), [=](int i) { return values[i] == floor; })};
+}
+
 }  // namespace
 
-Floats values_from(Floats values, float floor, float* room) {
-  const auto reaches = [&](int i) { return values[i] >= floor; };
+WARPSIFT_WIDE_LOOPS Floats values_from(Floats values, float floor, float* room) {
+  const auto reaches = [=](int i) { return values[i] >= floor; };
   return {room, room + pack_where(length(values), reaches, [&](int i, int j) { room[j] = values[i]; })};
 }
 
 Cut cut_at_count(Floats values, int64_t count, Scratch& scratch) {
-  const int64_t groups = (3 * count / 2 / 16 + 1) * 16;
-  if (3 * groups <= length(values)) {
-    // If `count` groups each hold a value of at least x, the cut is at least x. That leaves few candidates.
-    const Floats maxima = group_maxima(values, static_cast<int>(groups), scratch.first.values.get());
-    values = values_from(values, quickselect(maxima, count, scratch.first).value, scratch.first.values.get());
-  }
-  return quickselect(values, count, scratch.first);
+  const int64_t least_groups = length(values) >= 1 << 13 ? 256 : 16;
+  const int64_t groups = std::max(least_groups, (3 * count / 2 / 16 + 1) * 16);
+  if (3 * groups > length(values)) return quickselect(values, count, scratch.first);
+  // If `count` groups each hold a value of at least x, the cut is at least x. That leaves few candidates.
+  const Floats maxima = group_maxima(values, static_cast<int>(groups), scratch.first.values.get());
+  return cut_from(values, count, quickselect(maxima, count, scratch.first).value, scratch.first);
 }
 
 std::pair<Cut, Cut> cuts_at_mass(Floats values, const double* weights, double low, double high,

@@ -1,5 +1,4 @@
-// Loops over a row, shaped so that the compiler vectorises them. A condition should use & and |, not && and
-// ||.
+// Sums and maxima over a row, shaped so that the compiler vectorises them, and the working memory for a row.
 #pragma once
 
 #include <algorithm>
@@ -9,8 +8,9 @@
 #include <limits>
 #include <memory>
 #include <numeric>
-#include <optional>
 #include <span>
+
+#include "model/loops.hpp"
 
 namespace warpsift::sampler {
 
@@ -20,52 +20,6 @@ using Floats = std::span<const float>;
 
 /// A row's length; every token id fits an int.
 inline int length(Floats values) { return static_cast<int>(values.size()); }
-
-/// How many of 0 to `n` - 1 meet the condition.
-template <class Condition>
-int count_where(int n, Condition holds) {
-  int count = 0;
-  for (int i = 0; i < n; ++i) count += holds(i) ? 1 : 0;
-  return count;
-}
-
-/// The first of 0 to `n` - 1 that meets `suspect`, which is cheap and rarely true, and then `confirmed`.
-template <class Suspect, class Confirmed>
-std::optional<int> first_where(int n, Suspect suspect, Confirmed confirmed) {
-  constexpr int block = 256;
-  for (int first = 0; first < n; first += block) {
-    const int size = std::min(block, n - first);
-    if (count_where(size, [&](int i) { return suspect(first + i); }) == 0) continue;
-    for (int i = first; i < first + size; ++i) {
-      if (suspect(i) && confirmed(i)) return i;
-    }
-  }
-  return std::nullopt;
-}
-
-template <class Condition>
-std::optional<int> first_where(int n, Condition holds) {
-  return first_where(n, holds, [](int) { return true; });
-}
-
-/// Packs the elements that meet the condition, in order, and counts them. `copy(from, to)` has to <= from.
-template <class Condition, class Copy>
-int pack_where(int n, Condition holds, Copy copy) {
-  constexpr int block = 32;
-  int count = 0;
-  int first = 0;
-  for (; first + block <= n; first += block) {
-    uint32_t wanted = 0;
-    for (int i = 0; i < block; ++i) wanted |= static_cast<uint32_t>(holds(first + i)) << i;
-    for (; wanted != 0; wanted &= wanted - 1) copy(first + std::countr_zero(wanted), count++);
-  }
-  for (; first < n; ++first) {
-    const bool wanted = holds(first);
-    copy(first, count);  // Overwritten unless wanted; a branch here would be mispredicted half of the time.
-    count += wanted ? 1 : 0;
-  }
-  return count;
-}
 
 /// Combines `term(0)` to `term(n - 1)` in no particular order.
 template <class T, class Term, class Combine>

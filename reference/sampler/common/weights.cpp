@@ -25,6 +25,10 @@ double exp_of_negative(double x) {
   return std::bit_cast<double>(bits & -static_cast<uint64_t>(x >= -700));
 }
 
+WARPSIFT_WIDE_LOOPS float maximum(Floats values) {
+  return max_of(length(values), [=](int i) { return values[i]; });
+}
+
 int64_t additions_per_term(Summation summation, int64_t vocab) {
   if (summation == Summation::serial) return vocab;
   return summation == Summation::tree ? 32 : 32 + vocab / 256;
@@ -32,16 +36,18 @@ int64_t additions_per_term(Summation summation, int64_t vocab) {
 
 }  // namespace
 
-bool has_distribution(Floats values, bool probs) {
+WARPSIFT_WIDE_LOOPS std::optional<float> top_of_distribution(Floats values, bool probs) {
+  // A NaN counts as +inf.
+  const float top =
+      max_of(length(values), [=](int i) { return values[i] < infinity ? values[i] : infinity; });
   const float massless = probs ? 0 : -infinity;
-  return count_where(length(values), [&](int i) { return values[i] < infinity; }) == length(values) &&
-         std::ranges::any_of(values, [&](float value) { return value > massless; });
+  return top > massless && top < infinity ? std::optional(top) : std::nullopt;
 }
 
-Weights::Weights(Floats values, double temperature, const Rules& rules)
+Weights::Weights(Floats values, double temperature, const Rules& rules, std::optional<float> top)
     : values_(values),
       rules_(rules),
-      top_(max_of(length(values), [&](int i) { return values[i]; })),
+      top_(top ? *top : maximum(values)),
       divisor_(temperature == 0 ? 1 : temperature) {
   const double stored = unit_roundoff(rules.working_dtype);
   // A weight may be normalised and stored twice: by a softmax, and after top-k.

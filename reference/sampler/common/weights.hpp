@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "reference/sampler/common/rules.hpp"
 #include "reference/sampler/common/scan.hpp"
@@ -19,8 +20,11 @@ struct Interval {
 /// 0.
 constexpr double underflow_of(DType dtype) { return dtype == DType::float16 ? 0x1p-24 : 0x1p-126; }
 
-/// Whether a row has a result: it holds no NaN or +inf, and some mass.
-bool has_distribution(Floats values, bool probs);
+/// The largest value of a row that has a result: it holds no NaN or +inf, and some mass.
+std::optional<float> top_of_distribution(Floats values, bool probs);
+inline bool has_distribution(Floats values, bool probs) {
+  return top_of_distribution(values, probs).has_value();
+}
 
 /// A row's unnormalised probabilities, and how far from them a correct kernel's may be.
 ///
@@ -28,8 +32,8 @@ bool has_distribution(Floats values, bool probs);
 /// bounds.
 class Weights {
  public:
-  /// `values` must have a distribution. It and `rules` must outlive this.
-  Weights(Floats values, double temperature, const Rules& rules);
+  /// `values` must have a distribution. It and `rules` must outlive this. Its `top` saves a pass.
+  Weights(Floats values, double temperature, const Rules& rules, std::optional<float> top = std::nullopt);
 
   Floats values() const { return values_; }
   const Rules& rules() const { return rules_; }

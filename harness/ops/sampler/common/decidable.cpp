@@ -13,6 +13,10 @@ bool is_undecided(const Recipe& recipe, const Contract& contract) {
   const Uses uses = uses_of(recipe);
   if (!uses.top_k && !uses.top_p && !uses.min_p && !uses.temperature) return false;
   const Rules rules = rules_of(contract, recipe);
+  // A top-k that compares the inputs themselves rounds nothing.
+  const bool ranks_exactly = rules.top_k_ranks == Ranks::input && rules.signed_zeros == SignedZeros::equal &&
+                             rules.subnormals == Subnormals::exact;
+  if (ranks_exactly && !uses.top_p && !uses.min_p) return false;
   Scratch scratch(recipe.vocab);
   for (int64_t row = 0; row < recipe.real_outputs(); ++row) {
     const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));

@@ -70,7 +70,8 @@ class Judge {
 
   std::optional<Failure> real_row(int64_t index) {
     const Floats values = inputs_(recipe_.source_of(index));
-    if (!has_distribution(values, rules_.probs)) {
+    const std::optional<float> top = top_of_distribution(values, rules_.probs);
+    if (!top) {
       features_.note("no distribution");
       const bool needs_token = contract_.rule<NonFinite>("non_finite") == NonFinite::valid_token;
       return needs_token ? token_in_range(index) : std::nullopt;
@@ -78,7 +79,7 @@ class Judge {
     if (auto failure = raw_row(index, values)) return failure;
     const Settings& settings = recipe_.settings_of(index);
     const Filters filters = filters_of(settings, recipe_.vocab, has_top_k_, has_top_p_);
-    const Weights weights(values, filters.temperature, rules_);
+    const Weights weights(values, filters.temperature, rules_, top);
     const Survivors survivors = find_survivors(weights, filters, scratch_);
     const JudgedRow row{index, settings, filters, weights, survivors};
     too_close_ = too_close_ || survivors.too_close;
