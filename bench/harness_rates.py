@@ -1,4 +1,4 @@
-"""How fast the harness checks cases on a GPU, and in how much memory. Rates include start-up."""
+"""How fast the harness checks cases on a GPU, and in how much memory. A plugin's rates include start-up."""
 
 import json
 import os
@@ -16,7 +16,7 @@ import psutil
 from measuring import BENCH, Row, json_lines
 
 # Rows, vocabulary, cases for a few seconds' run, and the least ratio to Hypothesis.
-SHAPES = [(4, 256, 80_000, 25), (8, 32_000, 4_000, 10), (32, 151_936, 200, 5)]
+SHAPES = [(4, 256, 100_000, 60), (8, 32_000, 8_000, 15), (32, 151_936, 400, 10)]
 MIB = 2**20
 
 
@@ -86,21 +86,45 @@ def against_hypothesis(warpsift: Path) -> Iterator[Row]:
 
 def all_cores(warpsift: Path) -> Row:
     jobs, rows, vocab = len(os.sched_getaffinity(0)), 32, 151_936
-    logits = check_mask(warpsift, rows, vocab, 300 * jobs, jobs).rate * rows * vocab
+    logits = check_mask(warpsift, rows, vocab, 800 * jobs, jobs).rate * rows * vocab
     return Row(
         f"Logits checked by {jobs} workers",
         f"{logits / 1e9:.2f} billion/s",
         "",
         "",
-        "1 billion",
-        logits >= 1e9,
+        "4 billion",
+        logits >= 4e9,
     )
 
 
 def fuzzing(warpsift: Path) -> Row:
     rate = run(warpsift, "fuzz", "--jobs", "1", "--max-elements", "1024", "--time", "6s", "--seed", "1").rate
     return Row(
-        "`fuzz` on small cases of all ops, one job", f"{rate:,.0f} cases/s", "", "", "5,000", rate >= 5000
+        "`fuzz` on small cases of all ops, one job", f"{rate:,.0f} cases/s", "", "", "20,000", rate >= 20_000
+    )
+
+
+def defined_in_python(warpsift: Path) -> Row:
+    """Neither side pays for importing torch or compiling the kernel: ours is a long run less a short one."""
+
+    def check(cases: int) -> Run:
+        with tempfile.TemporaryDirectory() as empty:
+            flags = ["--python", sys.executable, "--jobs", "1", "--cases", str(cases), "--corpus", empty]
+            # No case is larger than the peer's largest, and none is given a smaller budget.
+            flags += ["--min-elements", "1024", "--max-elements", "1024"]
+            return run(warpsift, "check", "--target", BENCH / "softmax_target.py", *flags)
+
+    theirs = json_lines(sys.executable, BENCH / "hypothesis_softmax.py")[0]["cases_per_second"]
+    check(200)  # Fills the caches of Triton and Python.
+    short, long = check(200), check(10_000)
+    ours = (long.cases - short.cases) / (long.seconds - short.seconds)
+    return Row(
+        "A Triton softmax under an op defined in Python, up to 4 x 256",
+        f"{ours:,.0f} cases/s",
+        f"Hypothesis: {theirs:,.1f}",
+        f"{ours / theirs:.1f}x",
+        "3x",
+        ours >= 3 * theirs,
     )
 
 
@@ -121,7 +145,7 @@ def memory(warpsift: Path) -> Iterator[Row]:
         max(mixed) < 1024 * MIB,
     )
 
-    usual = check_mask(warpsift, 32, 151_936, 200).worker_bytes
+    usual = check_mask(warpsift, 32, 151_936, 300).worker_bytes
     early, late = max(usual[: len(usual) // 2]), max(usual)
     sizes = f"{early / MIB:.0f}, then {late / MIB:.0f} MiB"
     yield Row("The same at 32 x 151,936, in each half of a run", sizes, "", "", "flat", late < 1.05 * early)
@@ -143,5 +167,6 @@ def rows(build: Path) -> Iterator[Row]:
     yield from against_hypothesis(warpsift)
     yield all_cores(warpsift)
     yield fuzzing(warpsift)
+    yield defined_in_python(warpsift)
     yield replaying(warpsift)
     yield from memory(warpsift)

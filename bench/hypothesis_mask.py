@@ -2,29 +2,17 @@
 
 import json
 import sys
-import time
 
 import numpy as np
 import torch
-from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from hypothesis_rate import cases_per_second
 
-SECONDS = 2.0
 
-
-def cases_per_second(rows: int, vocab: int) -> float:
+def mask_rate(rows: int, vocab: int) -> float:
     """Hypothesis draws a seed, each row's k and a grid that makes ties. Drawing each logit is far slower."""
-    cases = 0
 
-    @settings(max_examples=20, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-    @given(
-        seed=st.integers(0, 2**32 - 1),
-        top_k=st.lists(st.integers(1, min(vocab, 1024)), min_size=rows, max_size=rows),
-        grid=st.sampled_from([0, 4, 256]),
-    )
     def mask_is_right(seed: int, top_k: list[int], grid: int) -> None:
-        nonlocal cases
-        cases += 1
         logits = np.random.default_rng(seed).standard_normal((rows, vocab), dtype=np.float32)
         if grid:
             logits[:] = np.round(logits * grid) / grid
@@ -37,14 +25,16 @@ def cases_per_second(rows: int, vocab: int) -> float:
         cut = np.take_along_axis(np.sort(logits), vocab - k, axis=1)
         assert np.array_equal(masked, np.where(logits >= cut, logits, -np.inf))
 
-    mask_is_right()  # Loads the kernels.
-    cases, start = 0, time.perf_counter()
-    while time.perf_counter() - start < SECONDS:
-        mask_is_right()
-    return cases / (time.perf_counter() - start)
+    return cases_per_second(
+        mask_is_right,
+        examples=20,
+        seed=st.integers(0, 2**32 - 1),
+        top_k=st.lists(st.integers(1, min(vocab, 1024)), min_size=rows, max_size=rows),
+        grid=st.sampled_from([0, 4, 256]),
+    )
 
 
 if __name__ == "__main__":
     for shape in sys.argv[1:]:
         rows, vocab = map(int, shape.split("x"))
-        print(json.dumps({"shape": shape, "cases_per_second": cases_per_second(rows, vocab)}), flush=True)
+        print(json.dumps({"shape": shape, "cases_per_second": mask_rate(rows, vocab)}), flush=True)
