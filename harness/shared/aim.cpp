@@ -1,6 +1,7 @@
 #include "harness/shared/aim.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "generators/noise.hpp"
 #include "harness/run/cases.hpp"
@@ -136,7 +137,7 @@ std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const 
   if (aim.pins.empty() && !aim.dtype && !aim.style)
     return AimedCase{.value = draw_case(plan, entry, choices, aim.budget),
                      .elements = static_cast<double>(aim.budget)};
-  const std::optional<Contract> contract = narrowed(entry, aim);
+  std::optional<Contract> contract = narrowed(entry, aim);
   if (!contract) return std::nullopt;
 
   StyledChoices styled(aim.style.value_or(0));
@@ -156,9 +157,15 @@ std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const 
   }
   aimed.elements = estimated_elements(aimed, aim.budget);
   aimed.sizes.erase("elements");
-  if (aimed.elements > static_cast<double>(most_elements) || outside(aimed.value, *contract) ||
-      outside(aimed.value, entry.contract)) {
+  if (aimed.elements > static_cast<double>(most_elements) || outside(aimed.value, entry.contract))
     return std::nullopt;
+  // A pinned size may have forced others up. Only the op knows its largest tensor, and it tells through
+  // limits.
+  int64_t& limit = contract->limits["elements"].max;
+  for (limit = std::max<int64_t>(large_budget, std::llround(aimed.elements)); outside(aimed.value, *contract);
+       aimed.elements = static_cast<double>(limit)) {
+    if (limit >= most_elements) return std::nullopt;
+    limit = std::min(2 * limit, most_elements);
   }
   return std::move(aimed);
 }

@@ -15,6 +15,9 @@ constexpr double confirming_patience = 3;
 
 /// A case that fails this often in a row is steady. One that does not gets enough runs to give a rate.
 constexpr int64_t runs_to_trust = 10;
+/// A slow case is trusted sooner. Its smallest form is measured again.
+constexpr int64_t slow_runs_to_trust = 3;
+constexpr Seconds slow_run{0.5};
 constexpr int64_t runs_to_rate = 20;
 /// The failures that a smaller case would show, on average, in the runs that it gets if it fails as often.
 constexpr int64_t expected_failures = 4;
@@ -147,7 +150,8 @@ class Investigation {
 
   bool needs_more_runs(const Evidence& measured) const {
     if (costly_) return measured.reproduced == 0 && !is_hang() && measured.attempts < expected_failures;
-    return measured.attempts < (measured.reproduced == measured.attempts ? runs_to_trust : runs_to_rate);
+    if (measured.reproduced < measured.attempts) return measured.attempts < runs_to_rate;
+    return measured.attempts < (latest_time_ > slow_run ? slow_runs_to_trust : runs_to_trust);
   }
 
   bool confirm() {

@@ -52,9 +52,9 @@ class Fuzzer {
 
   std::size_t mutate(std::span<uint8_t> room, std::size_t size) {
     if (Clock::now() > next_pulse_) pulse();
-    if (!late_.empty()) {
-      showing_ = std::move(late_.front());
-      late_.pop_front();
+    if (!discoveries_.empty()) {
+      showing_ = std::move(discoveries_.front());
+      discoveries_.pop_front();
       return write(showing_->entry, *showing_->input, room);
     }
     in_hand_ = timed([&] { return next_look(); });
@@ -81,13 +81,11 @@ class Fuzzer {
     Turn turn = *std::exchange(in_hand_, std::nullopt);
     const Origin origin{turn.entry, -1, turn.trial.candidate.input->bytes};
     Case value = std::move(turn.trial.candidate.value);
-    testing_ = turn.trial.candidate.input;
     if (uses(Feedback::comparisons) && !turn.is_look()) server_.device().record_comparisons();
     server_.start(
         origin, uses(Feedback::oracle) ? coverage_.situations() : std::span<uint8_t>(),
         [this, turn](Reply reply, Cost running) { conclude(turn, std::move(reply), turn.drawing + running); },
         std::move(value));
-    testing_.reset();
   }
 
  private:
@@ -108,9 +106,10 @@ class Fuzzer {
     /// A close look takes no time from its entry point's search, and teaches it nothing.
     bool is_look() const { return trial.candidate.input->aim.style == Aim::close_look; }
   };
-  /// An input that reached something new after libFuzzer had moved on, as happens on a GPU. libFuzzer gets it
-  /// again, with its features and without a second run.
-  struct Late {
+  /// An input that reached something new. On a GPU that is known only after libFuzzer has moved on, so
+  /// libFuzzer gets the input once more, with its features and without a second run, and then adds it to its
+  /// corpus.
+  struct Discovery {
     std::size_t entry;
     InputPointer input;
     std::vector<Feature> features;
@@ -212,9 +211,8 @@ class Fuzzer {
     const auto entry = static_cast<int64_t>(turn.entry);
     EntrySearch::Lessons lessons = search.learn(input, {features, comparisons}, cost);
     for (const Pin pin : lessons.thresholds) thresholds_.push_back({entry, hex_of(aim_bytes({1, {pin}}))});
-    if (input == testing_) show_to_libfuzzer(turn.entry, features);
     if (lessons.features.empty()) return;
-    if (input != testing_) late_.push_back({turn.entry, input, {features.begin(), features.end()}});
+    discoveries_.push_back({turn.entry, input, {features.begin(), features.end()}});
     follow(server_.ask(
         {.news = News::seed, .seed = Seed{entry, hex_of(input->bytes), std::move(lessons.features)}}));
   }
@@ -265,10 +263,9 @@ class Fuzzer {
   CloseLooks looks_;
   std::deque<Lane> lanes_;
   std::optional<Turn> ahead_;    // Drawn while a GPU worked, for a later call of `mutate`.
-  std::optional<Turn> in_hand_;  // What `mutate` made for the next call of `test`,
-  std::optional<Late> showing_;  // unless it chose to show a late input.
-  InputPointer testing_;         // During `test`.
-  std::deque<Late> late_;
+  std::optional<Turn> in_hand_;       // What `mutate` made for the next call of `test`,
+  std::optional<Discovery> showing_;  // unless it chose to show a discovery.
+  std::deque<Discovery> discoveries_;
   std::vector<Seed> thresholds_;  // Found since the last pulse.
   Clock::time_point next_pulse_ = Clock::now() + pulse_interval;
 };
@@ -283,7 +280,7 @@ void run_fuzzer(Server& server, Request request) {
   std::vector<std::string> flags{"warpsift",
                                  "-seed=" + std::to_string(request.fuzzer_seed % INT32_MAX + 1),
                                  "-max_len=" + std::to_string(StatusPage::most_choice_bytes),
-                                 "-entropic_scale_per_exec_time=1",
+                                 "-entropic=0",
                                  "-mutate_depth=1",
                                  "-verbosity=0",
                                  "-timeout=0",
