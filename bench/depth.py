@@ -1,4 +1,4 @@
-"""How soon `fuzz` finds the hard planted faults on the emulator, with each source of feedback and with none."""
+"""How soon `fuzz` finds the hard planted faults, with each source of feedback and with none."""
 
 import argparse
 import os

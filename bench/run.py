@@ -4,9 +4,11 @@ import argparse
 import subprocess
 from pathlib import Path
 
+import depth
 import harness_rates
 import kernel_times
 import triton_rates
+import verdict_times
 from measuring import BENCH
 
 PARTS = {
@@ -15,7 +17,10 @@ PARTS = {
     "harness": harness_rates.rows,
     "sampler": kernel_times.sampler_rows,
     "movers": kernel_times.mover_rows,
+    "verdicts": verdict_times.rows,
+    "depth": depth.rows,
 }
+PARTS_FOR_A_GPU = ("harness", "sampler", "movers")
 
 
 def main() -> None:
@@ -24,13 +29,12 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build")
     arguments = parser.parse_args()
 
-    probe = [arguments.build / "bin/warpsift", "list", "--target", "builtin", "--device", "cuda"]
-    has_gpu = subprocess.run(probe, capture_output=True).returncode == 0
+    has_gpu = verdict_times.has_gpu(arguments.build)
     if has_gpu:
         subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
 
     for part in arguments.part or PARTS:
-        if part not in ("emulator", "triton") and not has_gpu:
+        if part in PARTS_FOR_A_GPU and not has_gpu:
             print(f"\n{part}: skipped, since this machine has no GPU")
             continue
         print(f"\n{part}\n\n| Measure | Ours | Peer | Ratio | Goal |\n|---|---|---|---|---|")

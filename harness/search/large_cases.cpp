@@ -18,8 +18,7 @@ LargeCases::LargeCases(const InputFactory& factory, Cost longest)
       longest_(longest),
       small_budget_(std::max(large_budget, factory.plan().min_elements)),
       small_{small_budget_},
-      most_(factory.entry().op->spec.sizes.size()),
-      unit_costs_(most_.size()) {
+      sizes_(factory.entry().op->spec.sizes.size()) {
   const int64_t most = most_aimed_elements(factory.plan(), factory.entry());
   for (int64_t budget = first_large_budget; budget / growth < most || budgets_.empty(); budget *= growth) {
     if (std::min(budget, most) > small_budget_) budgets_.push_back({std::min(budget, most)});
@@ -66,16 +65,17 @@ std::optional<Candidate> LargeCases::draw_with_two_large_sizes(int64_t budget) c
   Choices& random = factory_.random();
   const Entry& entry = factory_.entry();
   std::vector<std::size_t> sizes;
-  for (std::size_t size = 0; size < most_.size(); ++size) {
-    if (most_[size] > large_size) sizes.insert(sizes.end() - random.between(0, std::ssize(sizes)), size);
+  for (std::size_t size = 0; size < sizes_.size(); ++size) {
+    if (sizes_[size].most > large_size)
+      sizes.insert(sizes.end() - random.between(0, std::ssize(sizes)), size);
   }
   if (sizes.size() < 2) return std::nullopt;
 
   const auto pin = [&](std::size_t size, int64_t high) {
-    high = std::clamp<int64_t>(high, 1, most_[size]);
+    high = std::clamp<int64_t>(high, 1, sizes_[size].most);
     return Pin{size, draw_size(random, entry.contract, entry.op->spec.sizes[size], high / 2 + 1, high)};
   };
-  const int64_t longest_first = std::clamp(budget / large_size, large_size, most_[sizes[0]]);
+  const int64_t longest_first = std::clamp(budget / large_size, large_size, sizes_[sizes[0]].most);
   const Pin first = pin(sizes[0], random.spread(large_size, longest_first));
   const Pin second = pin(sizes[1], budget / first.value);
   std::optional<Candidate> candidate =
@@ -90,11 +90,16 @@ void LargeCases::charge(std::size_t place, Cost cost) {
 }
 
 void LargeCases::add(const Input& input, Cost cost) {
-  for (std::size_t size = 0; size < most_.size(); ++size) {
-    if (input.aim.pins.empty()) most_[size] = std::max(most_[size], input.most[size]);
-    if (input.sizes[size] == 0) continue;
-    const double unit = static_cast<double>(cost.count()) / static_cast<double>(input.sizes[size]);
-    if (unit_costs_[size] == 0 || unit < unit_costs_[size]) unit_costs_[size] = unit;
+  for (std::size_t size = 0; size < sizes_.size(); ++size) {
+    SizeRecord& record = sizes_[size];
+    const int64_t value = input.sizes[size];
+    if (input.aim.pins.empty()) record.most = std::max(record.most, input.most[size]);
+    if (value == 0) continue;
+    const double unit = static_cast<double>(cost.count()) / static_cast<double>(value);
+    if (record.least_unit_cost == 0 || unit < record.least_unit_cost) record.least_unit_cost = unit;
+    if (value <= large_budget || 4.0 * static_cast<double>(value) < input.elements) continue;
+    record.dominant_cost += cost;
+    record.dominant_sum += value;
   }
   if (input.elements > static_cast<double>(small_budget_)) return;
   small_.spent += cost;
@@ -102,9 +107,16 @@ void LargeCases::add(const Input& input, Cost cost) {
 }
 
 bool LargeCases::sizes_fit(std::span<const int64_t> sizes, Cost allowed) const {
-  const auto most = static_cast<double>(std::min(allowed, longest_).count());
   for (std::size_t size = 0; size < sizes.size(); ++size) {
-    if (unit_costs_[size] * static_cast<double>(sizes[size]) > most) return false;
+    const SizeRecord& record = sizes_[size];
+    const auto value = static_cast<double>(sizes[size]);
+    if (record.least_unit_cost * value > static_cast<double>(allowed.count())) return false;
+    // Beyond the sizes that `check` draws, the usual cost counts and not the least.
+    if (sizes[size] > factory_.plan().max_elements &&
+        (record.dominant_sum == 0 ||
+         record.dominant_cost * (value / static_cast<double>(record.dominant_sum)) >
+             std::min(allowed, longest_)))
+      return false;
   }
   return true;
 }

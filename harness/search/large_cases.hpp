@@ -41,6 +41,13 @@ class LargeCases {
     Cost forfeited{};
   };
 
+  struct SizeRecord {
+    int64_t most = 0;            // The most that the generator has meant to draw.
+    double least_unit_cost = 0;  // The least nanoseconds that a case took, over the size's value.
+    Cost dominant_cost{};        // Of the cases in which it was the only large size,
+    int64_t dominant_sum = 0;    // and the sum of its values in those.
+  };
+
   bool is_safe(std::size_t place) const;
   std::optional<Candidate> draw_with_two_large_sizes(int64_t budget) const;
 
@@ -49,8 +56,7 @@ class LargeCases {
   int64_t small_budget_;
   Budget small_;
   std::vector<Budget> budgets_;
-  std::vector<int64_t> most_;       // The most that the generator has meant to draw of each size.
-  std::vector<double> unit_costs_;  // For each size, the least nanoseconds that a case took over its value.
+  std::vector<SizeRecord> sizes_;
 };
 
 }  // namespace warpsift

@@ -96,6 +96,7 @@ Reply Worker::start() {
   stop();
   page_->in_target = false;
   page_->pauses = 0;
+  page_->call_patience = 1;
   page_->reference_patience = 0;
   page_->noted = 0;
   page_->heartbeat = 0;
@@ -275,6 +276,7 @@ Reply Worker::receive(double patience) {
 
     Seconds limit =
         setup_.timeout * (reference_patience > 0 ? reference_patience * std::max(1.0, patience) : patience);
+    if (reference_patience == 0) limit *= page_->call_patience.load();
     if (fuzzed && reference_patience == 0)
       limit *= setup_.fuzzing_time_outs->patience(*fuzzed, setup_.timeout);
     if (waited + (now - last_look) * speed > limit) return stalled(limit);

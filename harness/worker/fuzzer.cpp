@@ -262,7 +262,7 @@ class Fuzzer {
   Diet diet_;
   CloseLooks looks_;
   std::deque<Lane> lanes_;
-  std::optional<Turn> ahead_;    // Drawn while a GPU worked, for a later call of `mutate`.
+  std::optional<Turn> ahead_;         // Drawn while a GPU worked, for a later call of `mutate`.
   std::optional<Turn> in_hand_;       // What `mutate` made for the next call of `test`,
   std::optional<Discovery> showing_;  // unless it chose to show a discovery.
   std::deque<Discovery> discoveries_;

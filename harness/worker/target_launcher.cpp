@@ -46,6 +46,14 @@ std::string_view last_line(std::string_view text) {
   return text.substr(text.rfind('\n') + 1);
 }
 
+/// `--timeout` suits the largest cases of `check`. A CPU needs longer in step with any tensors beyond those.
+double patience_on_cpu(const Call& call) {
+  constexpr double usual_bytes = 4 << 20;
+  std::size_t bytes = 0;
+  for (const Call::Argument& argument : call.arguments()) bytes += argument.scratch ? 0 : argument.bytes;
+  return std::max(1.0, static_cast<double>(bytes) / usual_bytes);
+}
+
 [[noreturn]] void fail(Failure failure) { throw CaseEnded{Verdict::fail(std::move(failure))}; }
 
 }  // namespace
@@ -60,6 +68,7 @@ TargetLauncher::TargetLauncher(const warpsift_target& target, const warpsift_tar
       call_(call),
       page_(page),
       meanwhile_(std::move(meanwhile)),
+      on_cpu_(device.info().kind == "cpu"),
       place_(device.stream() != nullptr ? DLDevice{kDLCUDA, 0} : host) {
   instance_ = {target.create(entry.name.c_str(), message_.data(), message_.size() - 1), target.destroy};
   if (!instance_) throw CannotRun(message_.data());
@@ -184,6 +193,7 @@ bool TargetLauncher::place() {
     storages_.push_back(argument.on_host ? image.after.data() + argument.start : nullptr);
   }
   const bool on_device = call_.device_image().bytes > 0;
+  if (on_cpu_) page_.call_patience = patience_on_cpu(call_);
   if (on_device) device_.upload(call_, storages_);
   describe_arguments();
   return on_device;

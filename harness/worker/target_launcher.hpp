@@ -54,6 +54,7 @@ class TargetLauncher final : public Launcher {
   Call& call_;
   StatusPage& page_;
   std::function<void()> meanwhile_;
+  bool on_cpu_;
   DLDevice place_;
   std::unique_ptr<void, void (*)(void*)> instance_{nullptr, nullptr};
   std::vector<std::byte*> storages_;
