@@ -112,6 +112,9 @@ class Instance:
             output = output[: given[0]]
         elif given != shape:
             raise ValueError(f"{name} must have shape {list(shape)}, but what it returned has {list(given)}")
+        if value.dtype == output.dtype:
+            self._arrays.copy(output, value)
+            return ""
         prepared, replaced = representable(self._arrays.library, value, output.dtype)
         self._arrays.copy(output, prepared)
         if replaced is None or not self._arrays.may_inspect(value):

@@ -80,6 +80,8 @@ class TorchArrays:
         return torch.empty_strided(shape, strides, dtype=getattr(torch, tensor.dtype_name()), device="meta")
 
     def array(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor) and not value.requires_grad:
+            return value
         tensor = torch.as_tensor(value).detach()
         if tensor.is_floating_point() and not hasattr(value, "dtype"):
             # torch has rounded Python's floats to float32, which can turn a fraction into an integer.

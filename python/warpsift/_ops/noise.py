@@ -41,7 +41,12 @@ class Noise:
         xp = self._library
         self._draws += 1
         # A copy has no gaps, and keeps the order of the dimensions in memory.
-        wide = xp.asarray(values, dtype=xp.float64, device="cpu", copy=True)
+        is_wide_tensor = values.dtype is xp.float64 and values.is_cpu
+        wide = (
+            values.clone()
+            if is_wide_tensor
+            else xp.asarray(values, dtype=xp.float64, device="cpu", copy=True)
+        )
         scales = None
         if hasattr(absolute, "shape"):
             scales = xp.empty_like(wide)
@@ -56,6 +61,8 @@ class Noise:
             absolute or 0,
             None if scales is None else _address(scales),
         )
+        if is_wide_tensor:
+            return wide
         return xp.asarray(wide, dtype=values.dtype, device=getattr(values, "device", "cpu"))
 
     def operand(self, values: Any) -> Any:

@@ -33,6 +33,8 @@ class Reference:
         self._in_place = [
             argument["name"] for argument in op.schema["arguments"] if argument["role"] == "in_out"
         ]
+        self._equal = self._library.array_equal if op.arrays == "numpy" else self._library.equal
+        self._copy = self._library.copy if op.arrays == "numpy" else self._library.clone
         self._has_unwatched_arithmetic = False
 
     def call(self, call: _abi.Call) -> str:
@@ -55,11 +57,11 @@ class Reference:
         if tensor.ndim == 0:
             return tensor.scalar()
         xp, shape = self._library, tensor.shape[: tensor.ndim]
-        dtype = getattr(xp, tensor.dtype_name())
+        dtype = xp.int64 if tensor.code == _abi.DL_INT else xp.float64
         if 0 in shape:
             return xp.zeros(shape, dtype=dtype, device="cpu")
         flat = xp.frombuffer(_Memory.from_address(tensor.data), dtype=dtype, count=math.prod(shape))
-        return flat.reshape(shape) if len(shape) > 1 else flat
+        return flat.reshape(*shape) if len(shape) > 1 else flat
 
     @contextlib.contextmanager
     def _in_float64(self) -> Iterator[None]:
@@ -83,7 +85,7 @@ class Reference:
         for name, view in views.items():
             wanted = name in parameters.every_name or (parameters.takes_rest and name in self._names)
             if wanted and (outputs or name not in self._op.outputs):
-                keywords[name] = self._library.asarray(view, copy=True) if hasattr(view, "shape") else view
+                keywords[name] = self._copy(view) if hasattr(view, "shape") else view
         return keywords
 
     def _exactly(self, views: Mapping[str, Any]) -> dict[str, Any]:
@@ -138,20 +140,18 @@ class Reference:
         xp = self._library
         if value is None:
             raise BadTarget(f"it returned no {name}")
-        wide = xp.asarray(
-            value.detach() if hasattr(value, "detach") else value, dtype=xp.float64, device="cpu"
-        )
+        wide = value.detach() if getattr(value, "requires_grad", False) else value
+        if type(wide) is not type(view) or wide.dtype != xp.float64 or wide.device != view.device:
+            wide = xp.asarray(wide, dtype=xp.float64, device="cpu")
+        if wide.shape == view.shape and view.dtype == xp.float64:
+            return wide
         if math.prod(wide.shape) == math.prod(view.shape) == 1:
             wide = wide.reshape(view.shape)
         if tuple(wide.shape) != tuple(view.shape):
             raise BadTarget(f"it returned {name} with the shape {list(wide.shape)}, not {list(view.shape)}")
         if view.dtype != xp.float64 and not bool(((wide == xp.floor(wide)) & xp.isfinite(wide)).all()):
             raise BadTarget(f"it returned fractions in {name}, and the schema says integers")
-        return wide if view.dtype == xp.float64 else xp.asarray(wide, dtype=view.dtype)
-
-    @staticmethod
-    def _equal(one: Any, other: Any) -> bool:
-        return tuple(one.shape) == tuple(other.shape) and bool((one == other).all())
+        return xp.asarray(wide, dtype=view.dtype)
 
     def _ask_predicate(self, views: Mapping[str, Any]) -> Any:
         """True, the reason for a rejection, or a truth value for each row."""
