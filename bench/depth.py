@@ -31,7 +31,9 @@ def hard_faults(build: Path) -> list[str]:
 def seconds_to_find(options: argparse.Namespace, engine: str, fault: str, seed: int) -> float:
     flags = ["--target", f"fault:{fault}", "--device", options.device, "--seed", seed, "--jobs", 1]
     flags += ["--time", f"{options.seconds}s", "--fail-fast", "--shrink-time", "1ms", *ENGINES[engine]]
-    findings = search(options, "fuzz", *flags).report["findings"]
+    # Confirming a large case can take longer than the search, and is not measured.
+    interrupt = ("timeout", "--signal=INT", str(options.seconds + 2))
+    findings = search(options, "fuzz", *flags, under=interrupt).report["findings"]
     return float(min([options.seconds, *(finding["first_seconds"] for finding in findings)]))
 
 
@@ -61,7 +63,7 @@ def parse(arguments: Sequence[str] | None = None) -> argparse.Namespace:
         "--engine", action="append", choices=ENGINES, help="repeatable; by default all and none"
     )
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--seconds", type=float, default=20, help="for each run")
+    parser.add_argument("--seconds", type=float, default=25, help="for each run")
     return parser.parse_args(arguments)
 
 

@@ -138,11 +138,14 @@ class Campaign {
     worker.stop();
   }
 
-  /// Deals with the worker's next reply. False if that was its process's last.
+  /// Deals with the worker's next reply that needs an answer. False if that was its process's last.
   bool hear(Fuzzer& fuzzer) {
-    const Reply reply = fuzzer.worker->receive();
-    reach_.add(reply);
-    if (reply.news == News::seed) pool_.offer(*reply.seed, fuzzer.job);
+    Reply reply = fuzzer.worker->receive();
+    // The worker goes on while a seed is saved.
+    for (reach_.add(reply); reply.news == News::seed; reach_.add(reply)) {
+      pool_.offer(*reply.seed, fuzzer.job);
+      reply = fuzzer.worker->receive();
+    }
     if (reply.news == News::verdict) note_verdict(fuzzer, reply);
     for (const Seed& threshold : reply.thresholds) edges_.add_threshold(threshold);
     for (const int64_t entry : reply.caught_up) pool_.prune(entry);

@@ -13,16 +13,24 @@ Pin near(Pin edge, Choices& choices, const Entry& entry) {
   if (choices.one_in(4)) steps += (steps - 1) * choices.between(1, 3);
   // Both sides of the edge itself, each remainder of a vector, each of a warp or a small tile, and any size
   // on its far side.
-  const int kind = choices.weighted({3, 2, 2, 1, 2});
+  const int kind = choices.weighted({3, 2, 2, 1, 1, 2});
   steps += kind == 0   ? 0
            : kind == 1 ? -1
            : kind == 2 ? choices.between(-8, 8)
            : kind == 3 ? choices.between(-64, 64)
-                       : choices.between(0, steps);
+           : kind == 4 ? choices.between(0, steps)
+                       : choices.spread(steps / 64, steps);
   return {edge.size, std::max<int64_t>(1, steps) * step};
 }
 
 }  // namespace
+
+void EdgeAims::add(Aim edge) {
+  // Fresh cases lie on both sides of a small size all the time.
+  constexpr int64_t least_rare_size = 17;
+  if (std::ranges::max(edge.pins, {}, &Pin::value).value >= least_rare_size)
+    edges_.push_back({std::move(edge)});
+}
 
 std::optional<std::size_t> EdgeAims::neediest() const {
   if (edges_.empty()) return std::nullopt;

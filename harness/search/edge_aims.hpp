@@ -10,7 +10,7 @@ namespace warpsift {
 class EdgeAims {
  public:
   /// The first pin of `edge` is the first value past it, and the others are those with which it was found.
-  void add(Aim edge) { edges_.push_back({std::move(edge)}); }
+  void add(Aim edge);
 
   /// The place of the edge that has had the least time, if there is an edge.
   std::optional<std::size_t> neediest() const;

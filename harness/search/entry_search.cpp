@@ -1,8 +1,6 @@
 #include "harness/search/entry_search.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <sstream>
 
 namespace warpsift {
 namespace {
@@ -10,22 +8,15 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The shares of the time, in the order of the strategies.
-std::array<int64_t, 6> shares = [] {
-  std::array<int64_t, 6> s{2, 3, 4, 3, 3, 1};
-  if (const char* text = std::getenv("SHARES")) {
-    std::istringstream in(text);
-    for (auto& each : s) in >> each;
-  }
-  return s;
-}();
+constexpr std::array<int64_t, 6> shares{2, 3, 4, 3, 3, 1};
 
-constexpr Cost wasted_turn = 30us;
 constexpr int most_wasted_turns = 64;
 
 }  // namespace
 
-EntrySearch::EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case)
-    : factory_(plan, entry, random), diet_(diet), large_(factory_, longest_case) {}
+EntrySearch::EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case,
+                         std::function<Cost()> clock)
+    : factory_(plan, entry, random), diet_(diet), clock_(std::move(clock)), large_(factory_, longest_case) {}
 
 bool EntrySearch::admits(double elements) const {
   const bool large = elements > static_cast<double>(large_.small_budget());
@@ -39,7 +30,6 @@ bool EntrySearch::is_affordable(const Input& input) const {
 }
 
 std::optional<std::size_t> EntrySearch::work_of(Strategy strategy) const {
-  if (shares[static_cast<std::size_t>(strategy)] == 0) return std::nullopt;
   switch (strategy) {
     case Strategy::small:
       return diet_ != Diet::large || !large_.next() ? std::optional<std::size_t>(0) : std::nullopt;
@@ -61,7 +51,8 @@ Trial EntrySearch::next() {
     std::array order{Strategy::small, Strategy::large, Strategy::edge, Strategy::threshold, Strategy::rare};
     // A large case must earn its time before it runs, so that a short campaign is not spent on one.
     const std::optional<std::size_t> budget = large_.next();
-    const Cost advance = budget ? large_.expected_cost(*budget) / shares[1] : Cost{};
+    const Cost advance =
+        budget ? large_.expected_cost(*budget) / shares[static_cast<std::size_t>(Strategy::large)] : Cost{};
     const auto due = [&](Strategy each) {
       return progress_of(each) + (each == Strategy::large ? advance : Cost{});
     };
@@ -74,10 +65,11 @@ Trial EntrySearch::next() {
       // The strategies that were passed over have no work. They save up no time, and are asked again later.
       for (const Strategy idle : std::span(order.begin(), std::ranges::find(order, strategy)))
         progress_[static_cast<std::size_t>(idle)] = now_ + 1ms;
+      const Cost start = clock_();
       std::optional<Candidate> candidate = draw(strategy, *place);
       if (candidate && (strategy == Strategy::small || is_affordable(*candidate->input)))
         return {std::move(*candidate), strategy, *place};
-      pass_over(strategy, *place);
+      pass_over(strategy, *place, clock_() - start);
       break;
     }
   }
@@ -108,9 +100,9 @@ std::optional<Candidate> EntrySearch::drawn_if_admitted(Mutation mutation) const
   return candidate;
 }
 
-void EntrySearch::pass_over(Strategy strategy, std::size_t place) {
-  if (strategy != Strategy::large) return charge(strategy, place, wasted_turn);
-  progress_[static_cast<std::size_t>(strategy)] += wasted_turn;
+void EntrySearch::pass_over(Strategy strategy, std::size_t place, Cost cost) {
+  if (strategy != Strategy::large) return charge(strategy, place, cost);
+  progress_[static_cast<std::size_t>(strategy)] += cost;
   large_.pass_over(place);
 }
 
@@ -118,7 +110,7 @@ void EntrySearch::charge(Strategy strategy, std::size_t place, Cost cost) {
   total_ += cost;
   if (strategy == Strategy::seed) return;
   const auto index = static_cast<std::size_t>(strategy);
-  progress_[index] += cost / std::max<int64_t>(1, shares[index]) + (shares[index] == 0 ? 1h : 0h);
+  progress_[index] += cost / shares[index];
   if (strategy == Strategy::large) large_.charge(place, cost);
   if (strategy == Strategy::edge) edges_.charge(place, cost);
   if (strategy == Strategy::threshold) thresholds_.charge(place, cost);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "harness/search/edge_aims.hpp"
 #include "harness/search/large_cases.hpp"
@@ -30,8 +31,9 @@ struct Observation {
 /// Decides which cases of one entry point to run. Each strategy that has work gets a fixed share of the time.
 class EntrySearch {
  public:
-  /// The plan and `random` must outlive it.
-  EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case);
+  /// The plan and `random` must outlive it. `clock` gives the time since any fixed moment.
+  EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case,
+              std::function<Cost()> clock);
   EntrySearch(const EntrySearch&) = delete;
   EntrySearch& operator=(const EntrySearch&) = delete;
 
@@ -65,11 +67,12 @@ class EntrySearch {
   std::optional<std::size_t> work_of(Strategy strategy) const;
   std::optional<Candidate> draw(Strategy strategy, std::size_t place);
   /// Counts a turn that gave no case against the strategy, so that it does not keep the turn.
-  void pass_over(Strategy strategy, std::size_t place);
+  void pass_over(Strategy strategy, std::size_t place, Cost cost);
   std::optional<Candidate> drawn_if_admitted(Mutation mutation) const;
 
   InputFactory factory_;
   Diet diet_;
+  std::function<Cost()> clock_;
   LargeCases large_;
   EdgeAims edges_;
   Thresholds thresholds_;

@@ -90,7 +90,7 @@ Mutation resized(const InputFactory& factory, const Input& parent, Pin pin) {
   Mutation mutation = copy_of(parent);
   Aim& aim = mutation.aim;
   aim.budget = parent.budget;
-  const int others = random.weighted({2, 1, 1});
+  const int others = random.weighted({2, 1, 3});
   if (others == 0) {
     aim.pins.clear();
     for (std::size_t size = 0; size < parent.sizes.size(); ++size) {

@@ -87,18 +87,21 @@ void Thresholds::correlate(Goal& goal, const Comparison& comparison, std::span<c
 /// also for a length in the data that only sometimes is the size.
 void Thresholds::match_sizes(Goal& goal, const Comparison& comparison, const Input& input,
                              std::vector<Pin>& found) {
-  // Small numbers are equal by chance.
+  // Two numbers are sometimes equal by chance, and small ones often.
   constexpr int64_t least_telling = 9;
   constexpr int enough_repeats = 2;
+  constexpr int most_misses = 24;
   goal.matches.resize(input.sizes.size());
   for (std::size_t size = 0; size < input.sizes.size(); ++size) {
     const int64_t value = input.sizes[size];
     Match& match = goal.matches[size];
-    if (value < least_telling || value == match.size ||
-        (value != comparison.left && value != comparison.right))
+    if (value < least_telling || value == match.size || match.misses > most_misses) continue;
+    if (value != comparison.left && value != comparison.right) {
+      ++match.misses;
       continue;
+    }
     const int64_t other = comparison.left + comparison.right - value;
-    match = {value, other, other == match.other_operand ? match.repeats + 1 : 0};
+    match = {value, other, other == match.other_operand ? match.repeats + 1 : 0, match.misses};
     if (match.repeats == enough_repeats && other >= least_size_threshold) found.push_back({size, other});
   }
 }
@@ -123,11 +126,13 @@ std::optional<Pin> Thresholds::size_at_threshold(const Goal& goal, const Input& 
 std::optional<std::size_t> Thresholds::neediest() const {
   // Many comparisons can never be equal. A long campaign affords each of them more tries.
   const int64_t most_misses = 16 + cases_ / 256;
+  // What a whole warp compares is more often a threshold than the bound of one thread's index is.
+  const auto weighed = [](const Goal& goal) { return goal.spent * (goal.uniform ? 1 : 8); };
   std::optional<std::size_t> least;
   for (std::size_t place = 0; place < goals_.size(); ++place) {
     const Goal& goal = goals_[place];
     if (!goal.holder || !goal.moves || goal.misses >= most_misses) continue;
-    if (!least || goal.spent < goals_[*least].spent) least = place;
+    if (!least || weighed(goal) < weighed(goals_[*least])) least = place;
   }
   return least;
 }

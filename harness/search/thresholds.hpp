@@ -43,6 +43,7 @@ class Thresholds {
     int64_t size = 0;
     int64_t other_operand = 0;
     int repeats = 0;  // Cases in a row with another value of the size, and the same other operand.
+    int misses = 0;   // Cases in which the size was no operand.
   };
 
   struct Goal {

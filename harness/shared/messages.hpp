@@ -93,7 +93,7 @@ constexpr auto names(News) {
   return std::array{"hello", "verdict", "seed", "pulse", "done", "note", "wrong_tree", "mistake"};
 }
 
-/// From a worker. Inside a batch or the fuzzer, it waits for an answer to a seed, a pulse or a failure.
+/// From a worker. Inside a batch or the fuzzer, it waits for an answer to a pulse or a failure.
 struct Reply {
   News news = News::done;
   std::optional<DeviceInfo> device;

@@ -169,12 +169,6 @@ void EdgeSearch::conclude(const Probe& probe, std::optional<Signature> signature
   if ((too_slow || !signature) && probe.value > line.bisection.highest()) line.bisection.cap(probe.value);
   line.bisection.learn(probe.value, std::move(signature));
   if (spent < quick_probe) line.cheap = std::max(line.cheap, probe.value);
-  if (getenv("DBG")) {
-    FILE* o = fopen(getenv("DBG"), "a");
-    fprintf(o, "0 6 %d %d 0 s%zu=%ld\n", line.round, int(spent.count() * 1e6), line.aim.pins[0].size,
-            probe.value);
-    fclose(o);
-  }  // DEBUG
   line.spent += spent;
   line.busy = false;
 }

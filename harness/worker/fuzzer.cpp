@@ -40,7 +40,8 @@ class Fuzzer {
     const auto longest =
         std::chrono::duration_cast<Cost>(std::chrono::duration<double>(request.longest_case));
     for (const Entry& entry : server.plan().entries)
-      lanes_.emplace_back(server.plan(), entry, random_, diet_, longest);
+      lanes_.emplace_back(server.plan(), entry, random_, diet_, longest,
+                          [] { return Clock::now().time_since_epoch(); });
     if (uses(Feedback::branches)) server_.device().count_branches(coverage_.branches());
     if (uses(Feedback::edges)) server_.observer().watch_launches();
     // A process that keeps being lost would otherwise only ever see the first few.
@@ -190,15 +191,6 @@ class Fuzzer {
     // The supervisor counts the cases that it hears of.
     const Outcome outcome = reply.verdict->outcome;
     const bool passed = outcome == Outcome::passed || outcome == Outcome::undecided;
-    if (static const char* dbg = getenv("DBG"); dbg) {
-      std::string t;
-      for (auto s : turn.trial.candidate.input->sizes) t += std::to_string(s) + ",";
-      FILE* o = fopen(dbg, "a");
-      fprintf(o, "%d %d %zu %ld %ld %s %ld f%zu c%zu\n", int(outcome), int(turn.trial.strategy),
-              turn.trial.place, cost.count() / 1000, turn.drawing.count() / 1000, t.c_str(),
-              turn.trial.candidate.input->budget, features.size(), comparisons.size());
-      fclose(o);
-    }  // DEBUG
     if (passed && !reply.verdict->is_worth_telling()) {
       ++share.outcomes[static_cast<std::size_t>(outcome)];
     } else {
@@ -213,8 +205,8 @@ class Fuzzer {
     for (const Pin pin : lessons.thresholds) thresholds_.push_back({entry, hex_of(aim_bytes({1, {pin}}))});
     if (lessons.features.empty()) return;
     discoveries_.push_back({turn.entry, input, {features.begin(), features.end()}});
-    follow(server_.ask(
-        {.news = News::seed, .seed = Seed{entry, hex_of(input->bytes), std::move(lessons.features)}}));
+    server_.tell(
+        {.news = News::seed, .seed = Seed{entry, hex_of(input->bytes), std::move(lessons.features)}});
   }
 
   /// Lets the supervisor hand over what others have found, and run the probes of its search for edges.

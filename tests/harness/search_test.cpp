@@ -32,7 +32,9 @@ Comparison compared(uint64_t site, int64_t left, int64_t right) {
 /// A campaign on layer.rms_norm in which a case takes 100 microseconds, and 10 nanoseconds for each element.
 struct Pretended {
   explicit Pretended(uint64_t seed, Cost longest = 1s)
-      : random(seed), search(plan, plan.entries[0], random, Diet::mixed, longest) {}
+      : random(seed), search(plan, plan.entries[0], random, Diet::mixed, longest, [now = Cost()]() mutable {
+          return now += 30us;
+        }) {}
 
   /// Runs cases until `kernel` returns true, and returns their number. The kernel fills in the feedback.
   template <class Kernel>
