@@ -49,9 +49,11 @@ Aim EdgeAims::draw(std::size_t place, Choices& choices, const Entry& entry) cons
     aim.pins = {aim.pins[0], near(other_edge, choices, entry)};
 
   // The budget goes to the other sizes. One that is drawn later gets only what the pinned size leaves.
-  aim.budget = choices.one_in(2) ? choices.pick({16, 128, 1024})
-                                 : aim.pins[0].value * (choices.one_in(4) ? choices.spread(16, 2048)
-                                                                          : choices.pick({2, 4, 16}));
+  // An edge begins with cheap cases, and the others grow with the turns that it has had.
+  const int64_t growth = std::min<int64_t>(edges_[place].turns * 2, 2048);
+  aim.budget = growth < 16 || choices.one_in(2)
+                   ? choices.pick({16, 128, 1024})
+                   : aim.pins[0].value * choices.spread(2, choices.one_in(3) ? growth : 16);
 
   // An edge that depends on the dtype depends on its width.
   const std::vector<DType>& dtypes = entry.contract.dtypes;

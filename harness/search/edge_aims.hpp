@@ -16,12 +16,16 @@ class EdgeAims {
   std::optional<std::size_t> neediest() const;
   /// An aim at, beside or beyond an edge.
   Aim draw(std::size_t place, Choices& choices, const Entry& entry) const;
-  void charge(std::size_t place, Cost cost) { edges_[place].spent += cost; }
+  void charge(std::size_t place, Cost cost) {
+    edges_[place].spent += cost;
+    ++edges_[place].turns;
+  }
 
  private:
   struct Edge {
     Aim aim;
     Cost spent{};
+    int64_t turns = 0;
   };
 
   std::vector<Edge> edges_;

@@ -21,7 +21,7 @@ EntrySearch::EntrySearch(const Plan& plan, const Entry& entry, Choices& random, 
 bool EntrySearch::admits(double elements) const {
   const bool large = elements > static_cast<double>(large_.small_budget());
   if (diet_ != Diet::mixed && large != (diet_ == Diet::large)) return false;
-  return !large || elements <= large_.affordable_elements(total_ / 8);
+  return !large || elements <= large_.affordable_elements(total_ / 24);
 }
 
 bool EntrySearch::is_affordable(const Input& input) const {

@@ -59,6 +59,7 @@ struct Pretended {
 
   static Plan with_large_cases() {
     Plan plan = plan_for("layer.rms_norm");
+    plan.max_elements = 1 << 18;
     plan.max_aimed_elements = 1 << 23;
     return plan;
   }
