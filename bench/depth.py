@@ -32,7 +32,7 @@ def seconds_to_find(options: argparse.Namespace, engine: str, fault: str, seed: 
     flags = ["--target", f"fault:{fault}", "--device", options.device, "--seed", seed, "--jobs", 1]
     flags += ["--time", f"{options.seconds}s", "--fail-fast", "--shrink-time", "1ms", *ENGINES[engine]]
     # Confirming a large case can take longer than the search, and is not measured.
-    interrupt = ("timeout", "--signal=INT", str(options.seconds + 2))
+    interrupt = ("timeout", "--foreground", str(options.seconds + 2))
     findings = search(options, "fuzz", *flags, under=interrupt).report["findings"]
     return float(min([options.seconds, *(finding["first_seconds"] for finding in findings)]))
 
