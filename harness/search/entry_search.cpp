@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 /// The shares of the time, in the order of the strategies.
 constexpr std::array<int64_t, 6> shares{2, 3, 4, 3, 3, 1};
 
+/// A declined case counts as this many of the usual cost.
+constexpr int64_t cases_per_declined_one = 16;
 constexpr int most_wasted_turns = 64;
 
 }  // namespace
@@ -30,6 +32,7 @@ bool EntrySearch::is_affordable(const Input& input) const {
 }
 
 std::optional<std::size_t> EntrySearch::work_of(Strategy strategy) const {
+  if (declines_most() && strategy != Strategy::small && strategy != Strategy::large) return std::nullopt;
   switch (strategy) {
     case Strategy::small:
       return diet_ != Diet::large || !large_.next() ? std::optional<std::size_t>(0) : std::nullopt;
@@ -101,14 +104,25 @@ std::optional<Candidate> EntrySearch::drawn_if_admitted(Mutation mutation) const
 }
 
 void EntrySearch::pass_over(Strategy strategy, std::size_t place, Cost cost) {
-  if (strategy != Strategy::large) return charge(strategy, place, cost);
+  if (strategy != Strategy::large) return advance(strategy, place, cost);
   progress_[static_cast<std::size_t>(strategy)] += cost;
   large_.pass_over(place);
 }
 
-void EntrySearch::charge(Strategy strategy, std::size_t place, Cost cost) {
+void EntrySearch::charge(Strategy strategy, std::size_t place, Cost cost, bool declined) {
   total_ += cost;
+  ++cases_;
   if (strategy == Strategy::seed) return;
+  if (strategy == Strategy::small) {
+    ++small_cases_;
+    small_declined_ += declined ? 1 : 0;
+  } else if (declined) {
+    return pass_over(strategy, place, std::max(cost, cases_per_declined_one * total_ / cases_));
+  }
+  advance(strategy, place, cost);
+}
+
+void EntrySearch::advance(Strategy strategy, std::size_t place, Cost cost) {
   const auto index = static_cast<std::size_t>(strategy);
   progress_[index] += cost / shares[index];
   if (strategy == Strategy::large) large_.charge(place, cost);

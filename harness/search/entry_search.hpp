@@ -43,12 +43,14 @@ class EntrySearch {
   /// Makes the next case, with any strategy but `bytes` and `seed`.
   Trial next();
   /// Whether libFuzzer's own mutations have had less than their share.
-  bool wants_bytes() const { return progress_of(Strategy::bytes) < now_; }
+  bool wants_bytes() const { return !declines_most() && progress_of(Strategy::bytes) < now_; }
   /// Whether a case of this size suits the worker, and the time that the campaign has had so far.
   bool admits(double elements) const;
 
   /// Counts the time of a case towards the strategy that made it.
-  void charge(Strategy strategy, std::size_t place, Cost cost);
+  /// A run's verdict depends on the share of its cases that the target declines. So a strategy must neither
+  /// fill the run with declined cases, nor hide that most fresh ones are.
+  void charge(Strategy strategy, std::size_t place, Cost cost, bool declined);
 
   struct Lessons {
     std::vector<Feature> features;  ///< Those that are new.
@@ -62,6 +64,8 @@ class EntrySearch {
 
   /// The time that a strategy has had, over its share.
   Cost progress_of(Strategy strategy) const { return progress_[static_cast<std::size_t>(strategy)]; }
+  bool declines_most() const { return 2 * small_declined_ > small_cases_; }
+  void advance(Strategy strategy, std::size_t place, Cost cost);
   bool is_affordable(const Input& input) const;
   /// Where the strategy would work next, or none if it has nothing to do.
   std::optional<std::size_t> work_of(Strategy strategy) const;
@@ -80,6 +84,9 @@ class EntrySearch {
   std::array<Cost, strategies> progress_{};
   Cost now_{};  // The progress of the strategy that was last chosen.
   Cost total_{};
+  int64_t cases_ = 0;
+  int64_t small_cases_ = 0;
+  int64_t small_declined_ = 0;
 };
 
 }  // namespace warpsift

@@ -247,7 +247,7 @@ Reply Worker::receive(double patience) {
   Clock::time_point last_look = last_beat;
   Seconds waited{};  // For the present call, up to the last look.
   double speed = 1;
-  std::optional<std::size_t> fuzzed;  // Of the present call.
+  std::optional<std::size_t> fuzzed = fuzzed_entry();  // Of the present call.
   while (true) {
     if (std::optional<Reply> reply = take_reply()) {
       if (reply->spent) wind_up();

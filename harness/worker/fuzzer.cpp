@@ -183,7 +183,7 @@ class Fuzzer {
     EntrySearch& search = lanes_[turn.entry].search;
     if (!turn.is_look()) {
       share.nanoseconds += cost.count();
-      search.charge(turn.trial.strategy, turn.trial.place, cost);
+      search.charge(turn.trial.strategy, turn.trial.place, cost, reply.verdict->outcome == Outcome::declined);
     }
     const std::span<const Comparison> comparisons = server_.device().take_comparisons();
     const std::span<const Feature> features = coverage_.take(comparisons);

@@ -1,6 +1,7 @@
 // How the fuzzer chooses its cases, against pretended kernels whose cost and feedback are functions of the
 // sizes.
 #include <set>
+#include <utility>
 
 #include "generators/noise.hpp"
 #include "harness/run/cases.hpp"
@@ -48,7 +49,8 @@ struct Pretended {
       comparisons.clear();
       if (kernel(tokens, hidden)) return cases;
       const Cost cost = 100us + 10ns * tokens * hidden;
-      search.charge(trial.strategy, trial.place, cost);
+      search.charge(trial.strategy, trial.place, declined ? 5us : cost, declined);
+      if (std::exchange(declined, false)) continue;
       for (const Pin pin : search.learn(input, {features, comparisons}, cost).thresholds) {
         // In a real campaign the supervisor hands a threshold to every worker as an edge.
         if (thresholds.insert(pin.value).second) search.add_edge({1, {{pin.size, pin.value + 1}}});
@@ -69,6 +71,7 @@ struct Pretended {
   EntrySearch search;
   std::vector<Feature> features;
   std::vector<Comparison> comparisons;
+  bool declined = false;
   std::set<int64_t> thresholds;
 };
 
@@ -165,4 +168,21 @@ TEST_CASE("Large cases come once their time is earned, have two large sizes, and
   CHECK(largest(20, 1s) <= 1 << 18);
   CHECK(largest(4000, 1s) > 1 << 21);
   CHECK(largest(4000, 4ms) <= 1 << 21);
+}
+
+TEST_CASE("The search declines most of its cases only if most fresh cases are declined") {
+  const auto declined_of_2000 = [](int64_t longest_row) {
+    Pretended campaign(7);
+    int declined = 0;
+    campaign.run(2000, [&](int64_t tokens, int64_t hidden) {
+      campaign.declined = hidden > longest_row;
+      declined += campaign.declined ? 1 : 0;
+      campaign.features.push_back(tokens);
+      campaign.comparisons.push_back(compared(1, hidden, 57'344));
+      return false;
+    });
+    return declined;
+  };
+  CHECK(declined_of_2000(2) > 1200);
+  CHECK(declined_of_2000(1024) < 400);
 }
