@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t gpu_elements = int64_t{1} << 24;
 constexpr int64_t cpu_elements = int64_t{1} << 18;
 /// How far `fuzz` goes on the CPU where its time allows. A worker then stays under 1 GiB.
-constexpr int64_t cpu_aimed_elements = int64_t{1} << 23;
+constexpr int64_t cpu_aimed_elements = int64_t{1} << 22;
 constexpr Seconds gpu_timeout{10};
 constexpr Seconds cpu_timeout{30};
 /// Workers only time-slice a GPU. A plugin's small cases run fastest with it to themselves, while a Python
