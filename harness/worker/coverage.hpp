@@ -28,7 +28,7 @@ class Coverage {
   std::vector<Feature> features_;
 };
 
-/// Has libFuzzer count the features towards the input that it is testing. Without any, it gives up early.
+/// Has libFuzzer count the features towards the input that it is testing.
 void show_to_libfuzzer(std::size_t entry, std::span<const Feature> features);
 
 }  // namespace warpsift

@@ -68,6 +68,7 @@ class Fuzzer {
   }
 
   void test() {
+    // libFuzzer gives up if its first inputs reach nothing.
     show_to_libfuzzer(0, std::array{Feature{0}});
     if (server_.page().stop) {
       server_.tell({News::done});

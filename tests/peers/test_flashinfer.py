@@ -23,6 +23,10 @@ INDEX_DEFECTS = [
 ]
 
 
+def is_min_p_at_a_uniform_of_1(finding):
+    return "min_p_sampling" in finding["entry"] and finding["rule"] == "possible_token"
+
+
 def usual_entries(target):
     """Flags for all but the edge cases and the router, whose many findings start two workers each."""
     names = re.findall(r"^headers\S+", command("list", f"--target={target}").stdout, re.MULTILINE)
@@ -52,7 +56,7 @@ def test_the_entry_points_run_and_only_the_known_defects_are_found(run):
     assert all(entry["cases"] > 30 for entry in report["entries"])
     seeds = [finding for finding in report["findings"] if finding["rule"] == "row-seeds-ignored"]
     chain = [finding for finding in report["findings"] if "chain" in finding["entry"]]
-    others = [finding for finding in report["findings"] if finding not in seeds + chain]
+    others = [f for f in report["findings"] if f not in seeds + chain and not is_min_p_at_a_uniform_of_1(f)]
     assert all(finding["rule"] in ("tokens", "acceptance", "replacement") for finding in chain)
     assert seeds and all(finding["entry"].endswith(".per_row") for finding in seeds)
     assert {finding["entry"] for finding in others} == set(INDEX_DEFECTS)
@@ -113,8 +117,8 @@ def test_the_newest_release_is_clean_on_small_cases(run):
     target = f"flashinfer:{QUICK_IN_NEWEST}@{NEWEST}"
     report = run(target, flags=["--shrink-time=1s", *usual_entries(target)])
     assert report["target_info"]["version"] == "0.7.8"
-    # No release has fixed the chain's draft that is rejected without a residual.
-    assert all("chain" in finding["entry"] for finding in report["findings"])
+    # No release has fixed the chain's draft that is rejected without a residual, or min-p's last token.
+    assert all("chain" in f["entry"] or is_min_p_at_a_uniform_of_1(f) for f in report["findings"])
 
 
 def test_the_emulator_runs_the_samplers_that_need_sm_90(run):
