@@ -27,6 +27,9 @@ bool EntrySearch::admits(double elements) const {
 }
 
 bool EntrySearch::is_affordable(const Input& input) const {
+  // The cost of an op that keeps state lies in the length of its history, which its elements do not show.
+  if (factory_.entry().op->run != nullptr && !input.aim.pins.empty() && !large_.sizes_are_usual(input.sizes))
+    return false;
   return input.elements <= static_cast<double>(large_.small_budget()) ||
          large_.sizes_fit(input.sizes, std::max<Cost>(total_ / 16, 20ms));
 }

@@ -1,6 +1,7 @@
 #include "harness/search/large_cases.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace warpsift {
 namespace {
@@ -119,6 +120,10 @@ bool LargeCases::sizes_fit(std::span<const int64_t> sizes, Cost allowed) const {
       return false;
   }
   return true;
+}
+
+bool LargeCases::sizes_are_usual(std::span<const int64_t> sizes) const {
+  return std::ranges::equal(sizes, sizes_, std::less_equal(), {}, &SizeRecord::most);
 }
 
 double LargeCases::affordable_elements(Cost allowed) const {

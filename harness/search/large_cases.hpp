@@ -32,6 +32,8 @@ class LargeCases {
   /// Whether each size alone would let a case end in that time. Elements do not tell this: a million rows of
   /// one element are a million blocks.
   bool sizes_fit(std::span<const int64_t> sizes, Cost allowed) const;
+  /// Whether no size is above the most that the generator has meant to draw.
+  bool sizes_are_usual(std::span<const int64_t> sizes) const;
 
  private:
   struct Budget {

@@ -148,17 +148,19 @@ std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const 
   const Scope scope{*contract, aim.budget, aim.budget <= plan.max_elements};
   try {
     Op::Recipe recipe = op.draw(watcher, scope);
+    // The length of a burst follows the size of the case, which a pin may have taken far past its budget.
+    aimed.elements = estimated_elements(aimed, aim.budget);
+    if (aimed.elements > static_cast<double>(most_elements)) return std::nullopt;
+    const Scope actual{*contract, std::llround(aimed.elements)};
     aimed.value = aim.style ? plain_case(op, std::move(recipe))
-                            : with_drawn_steps(op, std::move(recipe), choices, scope);
+                            : with_drawn_steps(op, std::move(recipe), choices, actual);
     // A pin may be past what a recipe can hold, or at odds with another size.
     validate_case(aimed.value);
   } catch (const InputError&) {
     return std::nullopt;
   }
-  aimed.elements = estimated_elements(aimed, aim.budget);
   aimed.sizes.erase("elements");
-  if (aimed.elements > static_cast<double>(most_elements) || outside(aimed.value, entry.contract))
-    return std::nullopt;
+  if (outside(aimed.value, entry.contract)) return std::nullopt;
   // A pinned size may have forced others up. Only the op knows its largest tensor, and it tells through
   // limits.
   int64_t& limit = contract->limits["elements"].max;

@@ -186,3 +186,13 @@ TEST_CASE("The search declines most of its cases only if most fresh cases are de
   CHECK(declined_of_2000(2) > 1200);
   CHECK(declined_of_2000(1024) < 400);
 }
+
+TEST_CASE("A size that is pinned far past its budget gets no long burst") {
+  const Plan plan = Pretended::with_large_cases();
+  SeededChoices random(8);
+  const InputFactory factory(plan, plan.entries[0], random);
+  int64_t longest = 0;
+  for (int i = 0; i < 2000; ++i)
+    longest = std::max(longest, factory.redraw({16, {{1, 65'536}}}).value().value.steps[0].launches);
+  CHECK(longest == 2);
+}
