@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 from measuring import Row
-from searching import parser_with_common_flags, search
+from searching import parser_with_common_flags, planted_faults, search
 
 SOURCES = ("oracle", "edges", "branches", "comparisons")
 ENGINES = {
@@ -23,11 +23,6 @@ ENGINES = {
 Times = dict[str, list[float]]
 
 
-def hard_faults(build: Path) -> list[str]:
-    listing = [line.split("\t") for line in (build / "kernels/faults/faults.tsv").read_text().splitlines()]
-    return sorted(fault for fault, _, difficulty, _ in listing if difficulty == "hard")
-
-
 def seconds_to_find(options: argparse.Namespace, engine: str, fault: str, seed: int) -> float:
     flags = ["--target", f"fault:{fault}", "--device", options.device, "--seed", seed, "--jobs", 1]
     flags += ["--time", f"{options.seconds}s", "--fail-fast", "--shrink-time", "1ms", *ENGINES[engine]]
@@ -38,7 +33,7 @@ def seconds_to_find(options: argparse.Namespace, engine: str, fault: str, seed: 
 
 
 def measure(options: argparse.Namespace, engine: str) -> Times:
-    runs = list(product(options.fault or hard_faults(options.build), range(1, options.seeds + 1)))
+    runs = list(product(options.fault or planted_faults(options.build, "hard"), range(1, options.seeds + 1)))
     times: Times = {}
     with ThreadPoolExecutor(options.at_once) as pool:
         results = pool.map(lambda run: seconds_to_find(options, engine, *run), runs)

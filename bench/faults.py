@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import conventional
-from searching import Result, parser_with_common_flags, search
+from searching import Result, parser_with_common_flags, planted_faults, search
 
 ENGINES = {"fuzz": ["fuzz"], "fuzz --no-feedback": ["fuzz", "--no-feedback"], "check": ["check"]}
 FAMILIES = (conventional.sampler, conventional.dispatcher, conventional.kv, conventional.schemas)
@@ -76,10 +76,8 @@ def main() -> int:
     parser.add_argument("--time", default="60s", help="for each run of fuzz")
     options = parser.parse_args()
     options.engine = options.engine or list(ENGINES)
-    lines = (options.build / "kernels/faults/faults.tsv").read_text().splitlines()
-    listing = [line.split("\t") for line in lines]
-    fidelity = {fault: label for fault, label, *_ in listing}
-    faults = options.fault or sorted(fault for fault, _, difficulty, _ in listing if difficulty == "ordinary")
+    fidelity = planted_faults(options.build)
+    faults = options.fault or list(planted_faults(options.build, "ordinary"))
 
     columns = [*(f"`{engine}`" for engine in options.engine), "Conventional"]
     print("Each engine's column has the median cases and the longest time to the first failure.\n")

@@ -19,6 +19,11 @@ class Row:
     met: bool
 
 
+def has_gpu(build: Path) -> bool:
+    probe = [str(build / "bin/warpsift"), "list", "--target", "builtin", "--device", "cuda"]
+    return subprocess.run(probe, capture_output=True, check=False).returncode == 0
+
+
 def json_lines(*command: str | Path) -> list[dict[str, Any]]:
     """Runs a benchmark program, which prints a JSON object for each figure."""
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -9,7 +9,7 @@ import harness_rates
 import kernel_times
 import triton_rates
 import verdict_times
-from measuring import BENCH
+from measuring import BENCH, has_gpu
 
 PARTS = {
     "emulator": kernel_times.emulator_rows,
@@ -29,12 +29,12 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build")
     arguments = parser.parse_args()
 
-    has_gpu = verdict_times.has_gpu(arguments.build)
-    if has_gpu:
+    on_gpu = has_gpu(arguments.build)
+    if on_gpu:
         subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
 
     for part in arguments.part or PARTS:
-        if part in PARTS_FOR_A_GPU and not has_gpu:
+        if part in PARTS_FOR_A_GPU and not on_gpu:
             print(f"\n{part}: skipped, since this machine has no GPU")
             continue
         print(f"\n{part}\n\n| Measure | Ours | Peer | Ratio | Goal |\n|---|---|---|---|---|")

@@ -20,7 +20,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import BENCH, Row
+from measuring import BENCH, Row, has_gpu
 
 PR_SET_CHILD_SUBREAPER = 36
 # A token that was generated only once is no longer given the presence penalty.
@@ -127,11 +127,6 @@ def gate(build: Path, work: Path | None = None, sources: Path | None = None) -> 
     times = [time_to_finding(build, "oracle", *flags, under=two_cores) for _ in range(2)][-1]
     scope = "The whole vLLM gate" if (base / "csrc").exists() else "The vLLM gate without its CUDA sources"
     return Row(f"{scope}, on two cores, with one regression", str(times), "", "", "120 s", times.wall <= 120)
-
-
-def has_gpu(build: Path) -> bool:
-    probe = [str(build / "bin/warpsift"), "list", "--target", "builtin", "--device", "cuda"]
-    return subprocess.run(probe, capture_output=True, check=False).returncode == 0
 
 
 def rows(build: Path) -> Iterator[Row]:

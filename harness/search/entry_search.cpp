@@ -57,10 +57,10 @@ Trial EntrySearch::next() {
     std::array order{Strategy::small, Strategy::large, Strategy::edge, Strategy::threshold, Strategy::rare};
     // A large case must earn its time before it runs, so that a short campaign is not spent on one.
     const std::optional<std::size_t> budget = large_.next();
-    const Cost advance =
+    const Cost to_earn =
         budget ? large_.expected_cost(*budget) / shares[static_cast<std::size_t>(Strategy::large)] : Cost{};
     const auto due = [&](Strategy each) {
-      return progress_of(each) + (each == Strategy::large ? advance : Cost{});
+      return progress_of(each) + (each == Strategy::large ? to_earn : Cost{});
     };
     std::ranges::sort(order, {}, due);
 

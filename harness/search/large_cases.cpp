@@ -17,12 +17,11 @@ constexpr int64_t large_size = 32;
 LargeCases::LargeCases(const InputFactory& factory, Cost longest)
     : factory_(factory),
       longest_(longest),
-      small_budget_(std::max(large_budget, factory.plan().min_elements)),
-      small_{small_budget_},
+      small_{std::max(large_budget, factory.plan().min_elements)},
       sizes_(factory.entry().op->spec.sizes.size()) {
   const int64_t most = most_aimed_elements(factory.plan(), factory.entry());
-  for (int64_t budget = first_large_budget; budget / growth < most || budgets_.empty(); budget *= growth) {
-    if (std::min(budget, most) > small_budget_) budgets_.push_back({std::min(budget, most)});
+  for (int64_t budget = first_large_budget;; budget *= growth) {
+    if (std::min(budget, most) > small_budget()) budgets_.push_back({std::min(budget, most)});
     if (budget >= most) break;
   }
 }
@@ -102,7 +101,7 @@ void LargeCases::add(const Input& input, Cost cost) {
     record.dominant_cost += cost;
     record.dominant_sum += value;
   }
-  if (input.elements > static_cast<double>(small_budget_)) return;
+  if (input.elements > static_cast<double>(small_budget())) return;
   small_.spent += cost;
   ++small_.cases;
 }
@@ -127,7 +126,7 @@ bool LargeCases::sizes_are_usual(std::span<const int64_t> sizes) const {
 }
 
 double LargeCases::affordable_elements(Cost allowed) const {
-  int64_t elements = small_budget_;
+  int64_t elements = small_budget();
   for (std::size_t place = 0; place < budgets_.size(); ++place) {
     if (!is_safe(place) || (place > 0 && expected_cost(place) > allowed)) break;
     elements = budgets_[place].elements;

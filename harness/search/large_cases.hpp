@@ -14,7 +14,7 @@ class LargeCases {
   LargeCases(const InputFactory& factory, Cost longest);
 
   /// The largest budget of a case that does not count as large.
-  int64_t small_budget() const { return small_budget_; }
+  int64_t small_budget() const { return small_.elements; }
 
   /// The place of the budget whose turn is next, or none if the entry point has no large cases.
   std::optional<std::size_t> next() const;
@@ -55,7 +55,6 @@ class LargeCases {
 
   const InputFactory& factory_;
   Cost longest_;
-  int64_t small_budget_;
   Budget small_;
   std::vector<Budget> budgets_;
   std::vector<SizeRecord> sizes_;
