@@ -1,4 +1,4 @@
-# All that building and testing warpsift needs, for a machine with no root or no CUDA Toolkit. See docs/install.md.
+# All that building and testing warpsift needs, for a machine with no root or no CUDA Toolkit. See docs/reference/install.md.
 name: warpsift
 channels:
   - conda-forge

@@ -5,7 +5,7 @@
 //   find_package(warpsift REQUIRED)
 //   warpsift_add_plugin(mine mine.cu)
 //
-// Then run `warpsift check --target build/mine.so`. docs/defining.md shows the other domains.
+// Then run `warpsift check --target build/mine.so`. docs/reference/defining.md shows the other domains.
 #include <warpsift/define.hpp>
 #include <warpsift/plugin.hpp>
 

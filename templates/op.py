@@ -2,7 +2,7 @@
 
     warpsift check --target THIS_FILE.py
 
-docs/defining.md shows the other domains, such as indices, lengths and page tables.
+docs/reference/defining.md shows the other domains, such as indices, lengths and page tables.
 """
 
 import warpsift as ws

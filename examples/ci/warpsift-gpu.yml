@@ -3,7 +3,7 @@
 # This file alone does not keep forks off the runner, since a pull request can add a workflow that asks for it.
 # First put the runner in a runner group named warpsift-gpu, and limit the group's workflow access to
 #   OWNER/NAME/.github/workflows/warpsift-gpu.yml@refs/heads/main
-# docs/ci.md in warpsift says what to do if you cannot.
+# docs/reference/ci.md in warpsift says what to do if you cannot.
 name: warpsift-gpu
 
 on:

@@ -1,4 +1,4 @@
-"""The ops of the guide in docs/defining.md, each with a right target in torch."""
+"""The ops of the guide in docs/reference/defining.md, each with a right target in torch."""
 
 import torch
 

@@ -1,4 +1,4 @@
-"""The tutorial of docs/defining.md. The kernel has a bug, which `warpsift check` finds."""
+"""The tutorial of docs/reference/defining.md. The kernel has a bug, which `warpsift check` finds."""
 
 import torch
 import triton

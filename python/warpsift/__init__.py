@@ -4,8 +4,8 @@
     def mask(logits, top_k):
         return my_kernel(logits, top_k)
 
-`warpsift check --target mine.py:mask` then tests it. See docs/attaching.md, and docs/defining.md for an op
-of your own.
+`warpsift check --target mine.py:mask` then tests it. See docs/reference/attaching.md, and
+docs/reference/defining.md for an op of your own.
 """
 
 from warpsift._entry import Entry, target

@@ -1,11 +1,11 @@
-"""The tutorial and the guide of docs/defining.md work as the page says."""
+"""The tutorial and the guide of docs/reference/defining.md work as the page says."""
 
 import json
 import re
 
 from runs import ROOT, check, command, passed
 
-PAGE = (ROOT / "docs/defining.md").read_text()
+PAGE = (ROOT / "docs/reference/defining.md").read_text()
 TUTORIAL = ROOT / "examples/defining/softmax.py"
 GUIDE = ROOT / "examples/defining/guide.py"
 SMALL = ["--max-elements=2000"]

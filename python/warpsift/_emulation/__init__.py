@@ -1,4 +1,4 @@
-"""Lets torch, Triton and CUDA extensions run on the emulator. See docs/emulator.md."""
+"""Lets torch, Triton and CUDA extensions run on the emulator. See docs/reference/emulator.md."""
 
 from __future__ import annotations
 
