@@ -63,8 +63,15 @@ void declare_list(const AddSubcommand& add) {
       add("list", "Show the ops and targets, an op's arguments, or a target's contracts",
           "  warpsift list\n  warpsift list --op kv.write\n  warpsift list --target builtin");
   add_target_flags(command);
+  auto& json = command.variable<bool>();
+  command.toggle("--json", json, "Print the arguments and contract keys of the built-in ops as JSON");
   command.runs([&] {
-    list(command.settings(), command.typed("--target"));
+    if (json && command.typed("--target")) throw InputError("--json describes ops, so it takes no --target");
+    if (json) {
+      print_ops_as_json(command.settings().ops);
+    } else {
+      list(command.settings(), command.typed("--target"));
+    }
     return exit_clean;
   });
 }

@@ -49,6 +49,9 @@ int probe(const Settings& settings, const ProbeRequest& request);
 /// Prints the ops, or with `describe_target` the target's entry points and contracts.
 void list(const Settings& settings, bool describe_target);
 
+/// Prints the arguments and contract keys of the built-in ops that `names` select, or of all if it is empty.
+void print_ops_as_json(const std::vector<std::string>& names);
+
 /// Prints a working target for an op, in "cuda" or "python".
 void print_template(const std::string& op, const std::string& language);
 

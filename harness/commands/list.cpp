@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "harness/commands/commands.hpp"
 #include "harness/supervisor/installation.hpp"
@@ -31,25 +32,65 @@ void print_overview() {
       table(rows));
 }
 
-void print_op(const OpSpec& op) {
-  std::vector<std::vector<std::string>> rows;
-  for (const ArgumentSpec& argument : op.arguments) {
-    rows.push_back({std::string(argument.name),
-                    fmt::format("{}{}", argument.optional ? "optional " : "", name_of(argument.role)),
-                    argument.type, printable(argument.meaning)});
+/// The meaning of an argument or a rule, indented, with each of its lines wrapped at a word.
+std::string meaning_text(std::string_view meaning) {
+  constexpr std::size_t width = 100;
+  std::string text;
+  std::istringstream lines(printable(meaning));
+  for (std::string line; std::getline(lines, line);) {
+    while (!line.empty()) {
+      const std::size_t end = line.size() <= width ? line.size() : std::min(line.rfind(' ', width), width);
+      text += fmt::format("      {}\n", line.substr(0, end));
+      line.erase(0, line.find_first_not_of(' ', end));
+    }
   }
-  fmt::print("{}{}{}\n\nArguments\n{}\nRules (the default is starred)\n", op.name,
-             op.summary.empty() ? "" : ": ", printable(op.summary), table(rows));
+  return text;
+}
 
-  rows.clear();
+void print_op(const OpSpec& op) {
+  fmt::print("{}{}{}\n\nArguments\n", op.name, op.summary.empty() ? "" : ": ", printable(op.summary));
+  for (const ArgumentSpec& argument : op.arguments) {
+    fmt::print("  {}: {}{}, {}\n{}", argument.name, argument.optional ? "optional " : "",
+               name_of(argument.role), argument.type, meaning_text(argument.meaning));
+  }
+  fmt::print("\nRules (the default is starred)\n");
   for (const RuleSpec& rule : op.rules) {
     std::vector<std::string> values(rule.values.begin(), rule.values.end());
     *std::ranges::find(values, rule.fallback) += '*';
-    rows.push_back({std::string(rule.name), fmt::to_string(fmt::join(values, " | "))});
-    rows.push_back({"", printable(rule.meaning)});
+    fmt::print("  {}: {}\n{}", rule.name, fmt::join(values, " | "), meaning_text(rule.meaning));
   }
-  fmt::print("{}\nLayouts: {}\nSizes: {}\n\n", table(rows), fmt::join(op.layouts, ", "),
-             fmt::join(op.sizes, ", "));
+  fmt::print("\nLayouts: {}\nSizes: {}\n\n", fmt::join(op.layouts, ", "), fmt::join(op.sizes, ", "));
+}
+
+Json op_json(const OpSpec& op) {
+  Json json{{"name", op.name},
+            {"summary", op.summary},
+            {"arguments", Json::array()},
+            {"dtypes", json_of(op.dtypes)},
+            {"layouts", op.layouts},
+            {"sizes", op.sizes},
+            {"rules", Json::array()},
+            {"refused_keys", Json::array()},
+            {"default_contract", contract_json(op, default_contract(op))}};
+  for (const ArgumentSpec& argument : op.arguments) {
+    json["arguments"].push_back({{"name", argument.name},
+                                 {"role", name_of(argument.role)},
+                                 {"optional", argument.optional},
+                                 {"may_be_scalar", argument.may_be_scalar},
+                                 {"type", argument.type},
+                                 {"meaning", argument.meaning}});
+  }
+  for (const RuleSpec& rule : op.rules) {
+    json["rules"].push_back({{"name", rule.name},
+                             {"values", rule.values},
+                             {"default", rule.fallback},
+                             {"meaning", rule.meaning}});
+  }
+  for (const UncheckedKey& refused : op.unchecked) {
+    json["refused_keys"].push_back(
+        {{"key", refused.key}, {"always", refused.applies == nullptr}, {"cause", refused.cause}});
+  }
+  return json;
 }
 
 void print_target(const Settings& settings) {
@@ -78,6 +119,12 @@ void list(const Settings& settings, bool describe_target) {
   if (describe_target) return print_target(settings);
   if (settings.ops.empty()) return print_overview();
   for (const Op* op : selected_ops(settings.ops)) print_op(op->spec);
+}
+
+void print_ops_as_json(const std::vector<std::string>& names) {
+  Json ops = Json::array();
+  for (const Op* op : selected_ops(names)) ops.push_back(op_json(op->spec));
+  fmt::print("{}\n", ops.dump(2));
 }
 
 void print_template(const std::string& op, const std::string& language) {
