@@ -64,8 +64,11 @@ class Integers : public Domain {
 
   std::vector<RuleSpec> rules() const override {
     if (!sentinel_) return {};
-    return {RuleSpec{
-        "sentinel_ids", {"allowed", "never"}, "allowed", "Whether a real row may hold a sentinel", true}
+    return {RuleSpec{"sentinel_ids",
+                     {"allowed", "never"},
+                     "allowed",
+                     "Whether a real row may hold a sentinel, such as -1.",
+                     true}
                 .strongest_first()};
   }
 
@@ -205,11 +208,12 @@ class PageTable final : public Integers {
 
   std::vector<RuleSpec> rules() const override {
     if (!sentinel()) return {};
-    return {RuleSpec{"table_padding",
-                     {"sentinel", "valid"},
-                     "valid",
-                     "What the unused entries of a page table may hold",
-                     true}
+    return {RuleSpec{
+        "table_padding",
+        {"sentinel", "valid"},
+        "valid",
+        "Whether the unused entries of a page table hold only valid pages, or may also hold its sentinel.",
+        true}
                 .strongest_first()};
   }
 

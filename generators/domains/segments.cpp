@@ -11,7 +11,8 @@ namespace warpsift::schema {
 namespace {
 
 RuleSpec empty_segments_rule() {
-  return RuleSpec{"empty_segments", {"allowed", "never"}, "allowed", "Whether a length may be 0", true}
+  return RuleSpec{
+      "empty_segments", {"allowed", "never"}, "allowed", "Whether a segment or a length may be 0.", true}
       .strongest_first();
 }
 

@@ -41,24 +41,25 @@ std::vector<RuleSpec> rules_of(const Schema& schema) {
       RuleSpec{"working_dtype",
                {"float32", "input", "tf32"},
                "tf32",
-               "To what intermediate results may be rounded",
+               "The least precise type to which intermediate results may be rounded. `tf32` allows the "
+               "case's dtype, and TF32 in a float32 matrix product.",
                true}
           .strongest_first());
   add(schema.padded,
-      RuleSpec{"padding", {"allowed", "never"}, "allowed", "Whether a batch may have padding rows", true}
+      RuleSpec{"padding", {"allowed", "never"}, "allowed", "Whether a batch may have padding rows.", true}
           .strongest_first());
   add(schema.padded || any([](const Argument& each) { return each.domain->has_unused_elements(); }),
       RuleSpec{"padding_values",
                {"any", "finite", "zero"},
                "any",
-               "What padding rows and unused slots may hold",
+               "What padding rows and unused slots may hold.",
                true}
           .strongest_first());
   add(any([](const Argument& each) { return each.padding.has_value(); }),
       RuleSpec{"padding_rows",
                {"filled", "unspecified"},
                "filled",
-               "Whether outputs get their padding value there",
+               "Whether the padding rows of an output must hold its padding value.",
                true}
           .strongest_first());
   for (const Argument& argument : schema.arguments) {

@@ -84,7 +84,7 @@ define::Op kv_attend() {
   const define::Shape rows{"tokens", "kv_heads * group", "head_size"};
   const Domain cache = Floats({"blocks", "block_size", "kv_heads", "head_size"}).pages("block_table");
   return define::Op("kv.attend", attend)
-      .summary("Causal attention over a paged cache, for decode and for a prefix continuation")
+      .summary("Computes causal attention over a paged cache, for decode and for prefill")
       .size(Size("tokens").padded())
       .size(Size("requests").max("2 * tokens + 4"))
       .size(Size("kv_heads").max("32").typical({1, 2, 8}))
@@ -94,32 +94,34 @@ define::Op kv_attend() {
       .size(Size("width"))
       .size(Size("blocks"))
       .work("tokens * kv_heads * group * head_size * width * block_size + 256 * requests")
-      .input("query", Floats(rows).low(-64).high(64), "Head h uses the cache's head h / group")
+      .input("query", Floats(rows).low(-64).high(64),
+             "The queries of the new tokens. Head h uses head h / `group` of the cache.")
       .input("query_starts", Offsets("requests", "tokens").optional().otherwise_equal("tokens", "requests"),
-             "Where each request's new tokens begin; without it, each has one")
+             "Where each request's new tokens begin. Without it, each request has one.")
       .input("seq_lens",
              Lengths("requests", "width * block_size").min(0).unit("block_size").covers("query_starts"),
-             "Each request's tokens, of which the new ones are the last")
+             "The length of each request, whose last tokens are the new ones.")
       .input("block_table",
              PageTable({"requests", "width"}, "blocks")
                  .lengths("seq_lens")
                  .page_size("block_size")
                  .distinct("row")
                  .sentinel(-1),
-             "Each request's blocks; requests may share some")
-      .input("key_cache", cache.low(-64).high(64), "Slots that no request uses hold garbage")
-      .input("value_cache", cache.low(-1024).high(1024).strides_of("key_cache"), "The same for the values")
+             "Each request's blocks, in order. Requests may share blocks.")
+      .input("key_cache", cache.low(-64).high(64), "The keys. Slots that no request uses hold garbage.")
+      .input("value_cache", cache.low(-1024).high(1024).strides_of("key_cache"),
+             "The values, with the layout of `key_cache`.")
       .input("scale", Number(0.01, 1).typical({0.125, 0.08838835}),
-             "Multiplies each product of a query and a key")
+             "Multiplies each product of a query and a key.")
       .input("window", Integer(0, "width * block_size").optional(),
-             "A token sees this many keys, its own included; 0 is all")
+             "How many keys a token sees, its own included. With 0 it sees all.")
       .input("soft_cap", Number(1, 100).typical({30, 50}).optional(),
-             "A score s becomes soft_cap * tanh(s / soft_cap)")
+             "Turns a score s into `soft_cap * tanh(s / soft_cap)`.")
       .input("sinks", Floats({"kv_heads * group"}).dtype("float32").low(-16).high(16).optional(),
-             "A further score for each head, which has no value")
-      .output("out", Floats(rows), "The values, weighted by the softmax of the scores")
+             "A further score for each head, which takes its share of the softmax and has no value.")
+      .output("out", Floats(rows), "The values, weighted by the softmax of the scores.")
       .output("lse", Floats({"tokens", "kv_heads * group"}).dtype("float32").optional(),
-              "The natural log of the sum of exp(score)");
+              "The natural log of the sum of exp(score), the sink included.");
 }
 
 }  // namespace warpsift::schemas

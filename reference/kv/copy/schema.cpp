@@ -69,24 +69,24 @@ define::Op kv_copy() {
       .size(Size("heads").max("128").typical({1, 2, 8}))
       .size(Size("head_size").max("2048").typical({64, 128, 256, 576}))
       .work("256 * requests + 16 * moves * block_size * heads * head_size")
-      .in_place("cache", Floats({"blocks", "block_size", "heads", "head_size"}).exact(),
-                "The steps below happen in their order")
-      .input("destination_blocks", blocks.distinct().optional(), "Blocks that are overwritten")
+      .in_place("cache", Floats({"blocks", "block_size", "heads", "head_size"}).exact(), "The paged cache.")
+      .input("destination_blocks", blocks.distinct().optional(), "The blocks that are overwritten.")
       .input("source_blocks", blocks.apart_from("destination_blocks").with("destination_blocks"),
-             "The block that each gets; none is a destination")
-      .input("destination_slots", slots.distinct().optional(), "Slots that are overwritten")
+             "The block that is copied to each destination.")
+      .input("destination_slots", slots.distinct().optional(), "The slots that are overwritten.")
       .input("source_slots", slots.apart_from("destination_slots").with("destination_slots"),
-             "The slot that each gets; none is a destination")
-      .input("zeroed_blocks", blocks.distinct().optional(), "Blocks that become zero")
+             "The slot that is copied to each destination.")
+      .input("zeroed_blocks", blocks.distinct().optional(), "The blocks that become zero.")
       .output("gathered", Floats({"tokens", "heads", "head_size"}).exact().optional(),
-              "The requests' tokens, one request after another")
+              "The requests' tokens, one request after another.")
       .input("starts", Offsets("requests", "tokens").with("gathered"),
-             "Where each request's tokens begin in gathered")
+             "Where each request's tokens begin in `gathered`. Rows past the last element are padding.")
       .input("block_table", Indices({"requests", "width"}, "blocks").with("gathered"),
-             "Each request's blocks, in order")
+             "Each request's blocks, in order.")
       .input("seq_lens",
              Lengths("requests", "width * block_size").min(0).unit("block_size").covers("starts").optional(),
-             "Where each request's tokens end in its sequence; without it, they begin at 0")
+             "Where each request's gathered tokens end in its sequence. Without it, they are the first of "
+             "the sequence.")
       .one_of({"destination_blocks", "destination_slots", "zeroed_blocks", "gathered"});
 }
 

@@ -68,25 +68,26 @@ define::Op kv_slots() {
       .size(Size("drafts").max("16"))
       .work("256 * requests")
       .input("query_starts", Offsets("requests", "tokens").optional().otherwise_equal("tokens", "requests"),
-             "Where each request's new tokens begin; without it, each has one")
+             "Where each request's new tokens begin. Without it, each request has one.")
       .input("seq_lens",
              Lengths("requests", "width * block_size").min(0).unit("block_size").covers("query_starts"),
-             "Each request's tokens, the new ones included")
+             "The length of each request, whose last tokens are the new ones.")
       .input(
           "request_ids",
           Indices({"requests"}, "table_rows").distinct().optional().otherwise_equal("requests", "table_rows"),
-          "Each request's row of the table; without it, request i has row i")
-      .input("block_table", Indices({"table_rows", "width"}, "blocks"), "Each row's blocks, in order")
-      .input("block_size", ValueOf("block_size"), "The slots in a block")
+          "Each request's row of the table. Without it, request i has row i.")
+      .input("block_table", Indices({"table_rows", "width"}, "blocks"), "The blocks of each row, in order.")
+      .input("block_size", ValueOf("block_size"), "The number of slots in a block.")
       .output("slots", list({"tokens"}).dtype("int64").padding(-1),
-              "block * block_size + offset of each new token")
-      .output("positions", list({"tokens"}), "Each new token's position in its request")
-      .output("token_requests", list({"tokens"}).below("requests"), "Each new token's request")
+              "The slot of each new token, `block * block_size + offset`, and -1 for padding.")
+      .output("positions", list({"tokens"}), "Each new token's position in its request.")
+      .output("token_requests", list({"tokens"}).below("requests"), "Each new token's request.")
       .output("draft_slots", list({"requests", "drafts"}).dtype("int64"),
-              "The slots that follow a request's last, or -1 past the table")
-      .output("page_indptr", list({"requests + 1"}), "Where each request's pages begin in page_ids")
-      .output("page_ids", list({"requests * width"}), "The blocks in use, one request after another")
-      .output("last_page_lengths", list({"requests"}), "The slots in use in each request's last block")
+              "The slots that follow a request's last one, and -1 past the width of the table.")
+      .output("page_indptr", list({"requests + 1"}), "Where each request's blocks begin in `page_ids`.")
+      .output("page_ids", list({"requests * width"}), "The blocks in use, one request after another.")
+      .output("last_page_lengths", list({"requests"}),
+              "How many slots of each request's last block are in use.")
       .one_of({"slots", "positions", "token_requests", "draft_slots", "page_indptr", "page_ids",
                "last_page_lengths"});
 }

@@ -64,18 +64,18 @@ define::Op layer_quantize() {
       .size(Size("tokens").padded())
       .size(Size("groups").typical({1, 4, 12, 32, 56}))
       .size(Size("group_size").typical({32, 64, 128, 4096, 7168}))
-      .input("x", Floats({"tokens", "groups * group_size"}).optional(), "The rows")
+      .input("x", Floats({"tokens", "groups * group_size"}).optional(), "The rows to convert.")
       .input("gate_up", Floats({"tokens", "2 * groups * group_size"}).low(-128).high(128).optional(),
-             "In place of x: silu of the first half, times the second")
+             "Takes the place of `x`. A row is then SiLU of its first half, times its second half.")
       .one_of({"x", "gate_up"})
       .input("group_size", ValueOf("group_size"),
-             "The elements that share a scale; a whole row if there is one group")
+             "How many elements share a scale. With one group, that is a whole row.")
       .input("peak_limit", Floats({"1"}).dtype("float32").low(0.25).high(4096).optional(),
-             "A group's largest magnitude counts as at most this")
-      .input("power_of_two", Flag().optional(), "1 to round each scale up to a power of two (UE8M0)")
-      .output("quantized", Quantized({"tokens", "groups * group_size"}), "Each value divided by its scale")
+             "A group's largest magnitude counts as at most this, and larger values saturate.")
+      .input("power_of_two", Flag().optional(), "1 to round each scale up to a power of two (UE8M0).")
+      .output("quantized", Quantized({"tokens", "groups * group_size"}), "Each value divided by its scale.")
       .output("scales", Floats({"tokens", "groups"}).dtype("float32").given(),
-              "A group's largest magnitude, divided by 448");
+              "Each group's largest magnitude, divided by 448.");
 }
 
 }  // namespace warpsift::schemas

@@ -36,13 +36,13 @@ define::Op layer_rms_norm() {
       .summary("Divides each row by its root mean square, after adding a residual")
       .size(Size("tokens").padded())
       .size(Size("hidden").typical({128, 512, 896, 1536, 2880, 3584, 4096, 5120, 7168, 8192, 16384}))
-      .input("x", Floats({"tokens", "hidden"}), "The rows")
+      .input("x", Floats({"tokens", "hidden"}), "The rows to normalise.")
       .in_place("residual", Floats({"tokens", "hidden"}).optional(),
-                "Becomes x + residual, which is then what is normalized")
-      .input("weight", Floats({"hidden"}), "Multiplies each normalized row")
-      .input("eps", Number(1e-8, 1e-2).typical({1e-6, 1e-5}), "Added to the mean square")
-      .input("unit_offset", Flag().optional(), "1 to multiply by 1 + weight, as Gemma does")
-      .output("out", Floats({"tokens", "hidden"}), "The result");
+                "Becomes `x + residual`, and that sum is what is normalised.")
+      .input("weight", Floats({"hidden"}), "Multiplies each normalised row.")
+      .input("eps", Number(1e-8, 1e-2).typical({1e-6, 1e-5}), "Added to the mean square.")
+      .input("unit_offset", Flag().optional(), "1 to multiply by `1 + weight`, as Gemma does.")
+      .output("out", Floats({"tokens", "hidden"}), "The normalised rows.");
 }
 
 }  // namespace warpsift::schemas

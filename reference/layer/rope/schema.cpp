@@ -45,15 +45,18 @@ define::Op layer_rope() {
       .size(Size("rotary_size").multiple_of(2).max("1024").typical({32, 64, 128}))
       .size(Size("head_size").min("rotary_size").max("1024").typical({64, 80, 96, 128, 192, 256}))
       .size(Size("max_positions"))
-      .input("positions", Indices({"tokens"}, "max_positions"), "Each token's row of the table")
-      .input("cos_sin", table, "For each position, the cosine of every pair and then the sines")
-      .input("cos_sin_float32", table.dtype("float32"), "The same, for a kernel that needs float32")
+      .input("positions", Indices({"tokens"}, "max_positions"), "Each token's row of the table.")
+      .input("cos_sin", table, "The table. A row holds the cosine of every pair, and then the sines.")
+      .input("cos_sin_float32", table.dtype("float32"),
+             "Takes the place of `cos_sin` for a kernel that needs the table in float32.")
       .one_of({"cos_sin", "cos_sin_float32"})
       .input("interleaved", Flag().optional(),
-             "1 if a pair is two neighbors (GPT-J), 0 if it spans the halves (NeoX)")
+             "1 if the elements of a pair lie side by side (GPT-J), and 0 if they lie half of `rotary_size` "
+             "apart (NeoX).")
       .in_place("query", Floats({"tokens", "kv_heads * group", "head_size"}),
-                "Elements past rotary_size stay as they are")
-      .in_place("key", Floats({"tokens", "kv_heads", "head_size"}).optional(), "Rotated as the query is");
+                "The queries. Elements from `rotary_size` on must stay as they are.")
+      .in_place("key", Floats({"tokens", "kv_heads", "head_size"}).optional(),
+                "The keys, which are rotated as the queries are.");
 }
 
 }  // namespace warpsift::schemas

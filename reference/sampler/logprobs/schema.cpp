@@ -104,20 +104,24 @@ define::Op sampler_logprobs() {
       .size(Size("rows").padded())
       .size(Size("vocab").typical({32000, 50257, 128256, 151936, 201088, 262144}))
       .size(Size("top_n").max("vocab").typical({1, 5, 20}))
-      .input("logits", Floats({"rows", "vocab"}).masks(), "A row of only -inf may give anything")
-      .input("tokens", Indices({"rows"}, "vocab"), "The token chosen for each row")
-      .output("log_probs", Floats({"rows"}).dtype("float32").optional(), "Its log-softmax")
+      .input("logits", Floats({"rows", "vocab"}).masks(),
+             "The scores. A row of only -inf may give any result.")
+      .input("tokens", Indices({"rows"}, "vocab"), "The token that was chosen for each row.")
+      .output("log_probs", Floats({"rows"}).dtype("float32").optional(), "The chosen token's log-softmax.")
       .output("ranks", Integers({"rows"}).given().exact().optional(),
-              "Its place, where the most likely token has 1")
+              "The chosen token's rank, where the most likely token has 1.")
       .output("top_ids", Integers({"rows", "top_n"}).given().exact().optional(),
-              "The most likely tokens in order, with ties in any")
+              "The most likely tokens, from the most likely down.")
       .output("top_log_probs", Floats({"rows", "top_n"}).dtype("float32").with("top_ids"),
-              "Their log-softmax")
-      .input("top_n", ValueOf("top_n").with("top_ids"), "How many to list")
+              "The log-softmax of those tokens.")
+      .input("top_n", ValueOf("top_n").with("top_ids"), "How many tokens to list.")
       .one_of({"log_probs", "ranks", "top_ids"})
-      .rule("rank_ties", {"any", "best", "worst"}, "Whether a token ranks ahead of those that tie with it")
+      .rule("rank_ties", {"any", "best", "worst"},
+            "Whether the chosen token ranks anywhere among those that tie with it (`any`), ahead of them "
+            "(`best`) or behind them (`worst`).")
       .rule("ranks_by", {"log_probs", "logits"},
-            "What is compared; log-probs can merge logits that are close");
+            "What is compared. With `log_probs`, logits so close that float32 log-probs can merge them may "
+            "count as tied.");
 }
 
 }  // namespace warpsift::schemas

@@ -79,28 +79,32 @@ define::Op sampler_process() {
       .size(Size("most_biased").max("1024"))
       .size(Size("history").max("32768"))
       .work("8 * (rows * (history + most_allowed + most_biased) + requests * vocab)")
-      .in_place("logits", Floats({"rows", "vocab"}).masks(), "Masked, then biased, then penalized")
+      .in_place("logits", Floats({"rows", "vocab"}).masks(), "The scores, which are finite or -inf.")
       .input("request_ids", Indices({"rows"}, "requests").optional().otherwise_equal("rows", "requests"),
-             "The request of each row; without it, row i is request i")
-      .input("bit_masks", BitMask({"requests", "vocab"}).optional(), "A token whose bit is 0 gets -inf")
+             "The request of each row, which rows may share. Without it, row i is request i.")
+      .input("bit_masks", BitMask({"requests", "vocab"}).optional(),
+             "A bit for each token. A token whose bit is 0 gets -inf.")
       .input("masked", Integers({"requests"}).high(1).dtype("int32").optional(),
-             "0 for a request whose bit mask does not apply")
-      .input("allowed_ids", tokens("most_allowed").distinct("row").optional(), "All other tokens get -inf")
-      .input("allowed_counts", counts("most_allowed", "allowed_ids"), "The length of each list; 0 allows all")
-      .input("bias_ids", tokens("most_biased").distinct("row").optional(), "The tokens that get a bias")
-      .input("bias_counts", counts("most_biased", "bias_ids"), "The length of each list")
+             "0 for a request whose bit mask does not apply.")
+      .input("allowed_ids", tokens("most_allowed").distinct("row").optional(),
+             "Each request's allow-list. Every other token gets -inf.")
+      .input("allowed_counts", counts("most_allowed", "allowed_ids"),
+             "The length of each allow-list. An empty list allows every token.")
+      .input("bias_ids", tokens("most_biased").distinct("row").optional(), "The tokens that get a bias.")
+      .input("bias_counts", counts("most_biased", "bias_ids"), "The length of each list of biases.")
       .input("biases",
              Floats({"requests", "most_biased"}).dtype("float32").low(-100).high(100).with("bias_ids"),
-             "Added to their logits")
-      .input("prompt_ids", tokens("history").optional(), "The prompt's tokens")
-      .input("prompt_lengths", counts("history", "prompt_ids"), "The length of each prompt")
-      .input("output_ids", tokens("history").optional(), "The tokens generated so far")
-      .input("output_lengths", counts("history", "output_ids"), "The length of each output")
+             "The numbers that are added to the logits of those tokens.")
+      .input("prompt_ids", tokens("history").optional(), "The tokens of each prompt.")
+      .input("prompt_lengths", counts("history", "prompt_ids"), "The length of each prompt.")
+      .input("output_ids", tokens("history").optional(), "The tokens that each request has generated so far.")
+      .input("output_lengths", counts("history", "output_ids"), "The length of each output.")
       .input("repetition", penalty.low(0.25).high(2).neutral(1),
-             "Divides a positive logit of a token in either, and multiplies any other")
+             "For a token in the prompt or the output, divides a positive logit and multiplies any other.")
       .input("frequency", penalty.low(-2).high(2).neutral(0),
-             "Subtracted once for each time that the output has the token")
-      .input("presence", penalty.low(-2).high(2).neutral(0), "Subtracted if the output has the token")
+             "Subtracted once for each time that the token occurs in the output.")
+      .input("presence", penalty.low(-2).high(2).neutral(0),
+             "Subtracted once if the token occurs in the output.")
       .one_of({"bit_masks", "allowed_ids", "bias_ids", "prompt_ids", "output_ids"});
 }
 

@@ -34,38 +34,53 @@ struct Align : SharedDefinition<Verb::align> {
     spec.name = "dispatcher.align";
     spec.summary = "Lists a batch's pairs by expert, in the blocks of a grouped GEMM";
     spec.arguments = {
-        {"expert_ids", in, false, "index [tokens, top_k]", "Global expert ids"},
-        {"experts", in, false, "number", "Experts on all ranks"},
-        {"local_experts", in, false, "number", "Experts on this rank"},
-        {"block_size", in, false, "number", "Each bucket is rounded up to a multiple of it"},
-        {"first_expert", in, true, "number", "This rank's first expert"},
-        {"expert_map", in, true, "int32 [experts]", "Each expert's number on this rank, or -1"},
-        {"real_tokens", in, true, "int32 [1]", "Unpadded tokens, before the sequence-parallel split", true},
-        {"sp_rank", in, true, "number", "The sequence-parallel rank"},
-        {"sorted_pairs", out, false, "int32 [capacity]", "Pair numbers by bucket, with the filler in gaps"},
-        {"block_experts", out, false, "int32 [blocks]", "The local expert of each block"},
-        {"used_rows", out, false, "int32 [1]", "The length of all buckets, gaps included"}};
+        {"expert_ids", in, false, "index [tokens, top_k]", "The global ids of each token's experts."},
+        {"experts", in, false, "integer", "The number of experts on all ranks."},
+        {"local_experts", in, false, "integer", "The number of experts on this rank."},
+        {"block_size", in, false, "integer",
+         "Each bucket is rounded up to a multiple of this, which lies from 1 to 256."},
+        {"first_expert", in, true, "integer", "The first of this rank's experts, whose ids are consecutive."},
+        {"expert_map", in, true, "int32 [experts]",
+         "Each expert's local number on this rank, or -1. It takes the place of `first_expert`, and without "
+         "either there is one rank."},
+        {"real_tokens", in, true, "int32 [1]",
+         "The step's tokens without padding, before the sequence-parallel split.", true},
+        {"sp_rank", in, true, "integer", "The sequence-parallel rank."},
+        {"sorted_pairs", out, false, "int32 [capacity]",
+         "The numbers of each bucket's pairs, with the filler in its gap."},
+        {"block_experts", out, false, "int32 [blocks]", "The local expert of each used block."},
+        {"used_rows", out, false, "int32 [1]", "The length of all buckets, gaps included."}};
     spec.dtypes = {DType::float32};
     spec.layouts = {"row_stride", "offset"};
     spec.sizes = {"tokens", "top_k", "local_experts", "ep_size", "block_size"};
     spec.height = "tokens";
     spec.rules = {
         rule_of("foreign_experts", ForeignExperts::dropped,
-                "Whether other ranks' experts get blocks, marked -1"),
-        rule_of("filler", ListFiller::pairs, "What a gap holds", probed),
-        rule_of("bucket_order", BucketOrder::any, "The order of a bucket's pairs", probed).strongest_first(),
-        rule_of("unused_rows", Unused::unspecified, "Whether the filler follows the used rows", probed)
+                "What happens to the experts of other ranks.\n"
+                "`dropped`: only local experts have buckets, in the order of their local numbers.\n"
+                "`labelled`: every expert has a bucket, in the order of global ids, and the blocks of other "
+                "ranks' experts get -1."),
+        rule_of("filler", ListFiller::pairs, "What a gap holds. `pairs` stands for `tokens * top_k`.",
+                probed),
+        rule_of("bucket_order", BucketOrder::any, "Whether the pairs of a bucket are in token order.", probed)
             .strongest_first(),
-        rule_of("unused_blocks", Unused::unspecified, "Whether -1 follows the used blocks", probed)
+        rule_of("unused_rows", Unused::unspecified,
+                "Whether `sorted_pairs` holds the filler past the used rows.", probed)
             .strongest_first(),
-        rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold an id that routes nowhere",
+        rule_of("unused_blocks", Unused::unspecified,
+                "Whether `block_experts` holds -1 past the used blocks.", probed)
+            .strongest_first(),
+        rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold an id that routes nowhere.",
                 probed)
             .strongest_first(),
-        rule_of("sentinel_value", SentinelValue::minus_one, "The id that routes nowhere"),
+        rule_of("sentinel_value", SentinelValue::minus_one, "The id that routes nowhere."),
         rule_of("sentinel_bucket", SentinelBucket::none,
-                "Where the pairs that route nowhere get blocks, marked -1", probed),
+                "Whether one more bucket comes before or after the others. It takes every pair of a real row "
+                "that no other bucket does, and its blocks get -1.",
+                probed),
         repeated_experts_rule(),
-        rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")
+        rule_of("padding_ids", PaddingIds::any,
+                "Whether padding may hold any id, or only -1 and those of experts.")
             .strongest_first()};
     spec.defaults.limits["tokens"].min = 1;
     spec.unchecked = {{"batch_invariant", "a pair's place in its bucket depends on the other tokens"}};

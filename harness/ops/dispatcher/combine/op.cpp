@@ -83,37 +83,55 @@ struct Combine : SharedDefinition<Verb::combine> {
     spec.summary = "Adds the experts' rows back into token order, each with its weight";
     spec.layouts.emplace_back("far");
     spec.arguments = {
-        {"expert_output", in, false, "float [capacity, hidden]",
-         "The experts' rows, by bucket; without a map, [tokens, top_k, hidden]"},
-        {"tokens", in, false, "number", "The height of the batch"},
-        {"positions", in, true, "index [tokens, top_k]", "The permuted row of each pair"},
-        {"weights", in, true, "float32 [tokens, top_k]", "The weight of each pair"},
-        {"sources", in, true, "index [capacity]", "The token of each permuted row"},
-        {"permuted_weights", in, true, "float32 [capacity]", "The weight of each permuted row"},
-        {"used_rows", in, true, "int32 [1]", "The rows that buckets take, gaps included"},
-        {"offsets", in, true, "int32 [local_experts + 1]", "Each bucket's first row, then the used rows"},
-        {"expert_ids", in, true, "index [tokens, top_k]", "Global expert ids"},
-        {"experts", in, true, "number", "Experts on all ranks"},
-        {"local_experts", in, true, "number", "Experts on this rank"},
-        {"first_expert", in, true, "number", "This rank's first expert"},
-        {"expert_map", in, true, "int32 [experts]", "Each expert's number on this rank, or -1"},
-        {"scale", in, true, "number", "Multiplies each sum"},
-        {"real_tokens", in, true, "int32 [1]", "Unpadded tokens, before the sequence-parallel split", true},
-        {"sp_rank", in, true, "number", "The sequence-parallel rank"},
-        {"combined", Role::output, false, "float [tokens, hidden]", "Each token's weighted sum"}};
+        {"expert_output", in, false, "dtype [capacity, hidden]",
+         "The experts' rows, by bucket. Rows that belong to no routed pair hold garbage. Without `positions` "
+         "and `sources`, its shape is `[tokens, top_k, hidden]`."},
+        {"tokens", in, false, "integer", "The number of rows in the batch, padding included."},
+        {"positions", in, true, "index [tokens, top_k]",
+         "The permuted row of each pair. With `real_tokens`, padding rows hold garbage."},
+        {"weights", in, true, "float32 [tokens, top_k]",
+         "The weight of each pair. Padding rows hold garbage, whether a count or ids of -1 mark them."},
+        {"sources", in, true, "index [capacity]",
+         "The token of each permuted row. With `used_rows` or `offsets`, it holds garbage past the used "
+         "rows."},
+        {"permuted_weights", in, true, "float32 [capacity]",
+         "The weight of each permuted row, with garbage in gaps and past the used rows."},
+        {"used_rows", in, true, "int32 [1]", "The number of rows that the buckets take, gaps included."},
+        {"offsets", in, true, "int32 [local_experts + 1]",
+         "Each bucket's first row, and then the number of used rows."},
+        {"expert_ids", in, true, "index [tokens, top_k]",
+         "The global ids of each token's experts, which say what is routed. Padding rows hold garbage."},
+        {"experts", in, true, "integer", "The number of experts on all ranks."},
+        {"local_experts", in, true, "integer", "The number of experts on this rank."},
+        {"first_expert", in, true, "integer",
+         "The first of this rank's experts. It needs `expert_ids` and `local_experts`."},
+        {"expert_map", in, true, "int32 [experts]",
+         "Each expert's local number on this rank, or -1. It needs `expert_ids`. With ids, but neither this "
+         "nor `first_expert`, there is one rank."},
+        {"scale", in, true, "number", "Multiplies each sum, and lies from 1/64 to 64 / `top_k`."},
+        {"real_tokens", in, true, "int32 [1]",
+         "The step's tokens without padding, before the sequence-parallel split. Without it, every row is "
+         "real.",
+         true},
+        {"sp_rank", in, true, "integer", "The sequence-parallel rank."},
+        {"combined", Role::output, false, "dtype [tokens, hidden]", "Each token's weighted sum."}};
     spec.rules.push_back(
-        rule_of("padding_rows", PaddingRows::unspecified, "What the padding rows of `combined` hold", true)
+        rule_of("padding_rows", PaddingRows::unspecified, "What the padding rows of `combined` hold.", true)
             .weakest("unspecified"));
     spec.rules.push_back(
-        rule_of("sentinel_ids", SentinelIds::allowed, "Whether a real row may hold the id -1", true)
+        rule_of(
+            "sentinel_ids", SentinelIds::allowed,
+            "Whether a real row may hold the id -1, provided that the filler or `expert_ids` can show it.",
+            true)
             .strongest_first());
     spec.rules.push_back(rule_of("sentinel_rows", PaddingRows::unspecified,
-                                 "What `combined` holds for a token whose `expert_ids` are all -1", true)
+                                 "What `combined` holds for a real token whose `expert_ids` are all -1.",
+                                 true)
                              .weakest("unspecified"));
-    spec.rules.push_back(rule_of("output_dtype", OutputDType::input, "The dtype of `combined`"));
-    spec.rules.push_back(
-        rule_of("accumulator", Accumulator::float32, "The dtype of products and partial sums", true)
-            .strongest_first());
+    spec.rules.push_back(rule_of("output_dtype", OutputDType::input, "The dtype of `combined`."));
+    spec.rules.push_back(rule_of("accumulator", Accumulator::float32,
+                                 "The dtype in which weights, products and partial sums are held.", true)
+                             .strongest_first());
     spec.defaults.arguments = {"positions", "weights"};
     return spec;
   }

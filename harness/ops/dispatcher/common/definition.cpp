@@ -12,7 +12,8 @@
 namespace warpsift::dispatcher {
 
 RuleSpec repeated_experts_rule() {
-  return rule_of("repeated_experts", RepeatedExperts::never, "Whether a token may name an expert twice", true)
+  return rule_of("repeated_experts", RepeatedExperts::never,
+                 "Whether a token may name the same expert twice.", true)
       .strongest_first();
 }
 
@@ -23,13 +24,20 @@ OpSpec shared_spec(Filler default_filler) {
   spec.sizes = {"tokens", "hidden", "top_k", "local_experts", "ep_size", "alignment"};
   spec.height = "tokens";
   spec.rules = {
-      rule_of("filler", default_filler, "What the maps hold for a gap, or for a pair that is not routed")
+      rule_of("filler", default_filler,
+              "What `sources` holds for a gap, and `positions` for a pair that is not routed.\n"
+              "`past_end`: at least the number of tokens or pairs in `sources`, and of used rows in "
+              "`positions`.\n"
+              "`none`: there is no such mark.")
           .weakest("none"),
-      rule_of("source_unit", SourceUnit::token, "What `sources` names"),
-      rule_of("positions_by", PositionsBy::slot, "What the columns of `positions` stand for"),
-      rule_of("padding_ids", PaddingIds::any, "Whether padding may hold indices that are out of range")
+      rule_of("source_unit", SourceUnit::token, "Whether `sources` holds the numbers of tokens or of pairs."),
+      rule_of("positions_by", PositionsBy::slot,
+              "What the columns of `positions` stand for. With `expert`, its shape is `[tokens, "
+              "local_experts]`."),
+      rule_of("padding_ids", PaddingIds::any,
+              "Whether padding may hold any id, or only -1 and those of experts.")
           .strongest_first(),
-      rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities")
+      rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities.")
           .strongest_first(),
       repeated_experts_rule()};
   spec.defaults.limits["tokens"].min = 1;

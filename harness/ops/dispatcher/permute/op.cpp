@@ -85,30 +85,46 @@ struct Permute : SharedDefinition<Verb::permute> {
     spec.name = "dispatcher.permute";
     spec.summary = "Masks a padded batch and buckets its rows by local expert";
     spec.arguments = {
-        {"expert_ids", in, false, "index [tokens, top_k]", "Global expert ids"},
-        {"experts", in, false, "number", "Experts on all ranks"},
-        {"local_experts", in, false, "number", "Experts on this rank"},
-        {"first_expert", in, true, "number", "This rank's first expert"},
-        {"expert_map", in, true, "int32 [experts]", "Each expert's number on this rank, or -1"},
-        {"alignment", in, true, "number", "Each bucket's rows are rounded up to a multiple of it"},
-        {"real_tokens", in, true, "int32 [1]", "Unpadded tokens, before the sequence-parallel split", true},
-        {"sp_rank", in, true, "number", "The sequence-parallel rank"},
-        {"hidden", in, true, "float [tokens, hidden]", "The rows to move"},
-        {"weights", in, true, "float32 [tokens, top_k]", "Router weights"},
-        {"valid_tokens", out, true, "int32 [1]", "The number of real rows"},
-        {"routed_ids", out, true, "index [tokens, top_k]", "expert_ids, with -1 in padding rows"},
-        {"counts", out, true, "int32 [local_experts]", "The pairs in each bucket"},
-        {"offsets", out, true, "int32 [local_experts + 1]", "Each bucket's first row, then the used rows"},
-        {"sources", out, true, "int32 [capacity]", "The token of each permuted row"},
-        {"row_experts", out, true, "int32 [capacity]", "The local expert of each permuted row"},
-        {"positions", out, true, "int32 [tokens, top_k]", "The permuted row of each pair"},
-        {"permuted_hidden", out, true, "float [capacity, hidden]", "The rows, by bucket"},
-        {"permuted_weights", out, true, "float32 [capacity]", "The weights, by bucket"}};
+        {"expert_ids", in, false, "index [tokens, top_k]", "The global ids of each token's experts."},
+        {"experts", in, false, "integer",
+         "The number of experts on all ranks, which is `ep_size * local_experts`."},
+        {"local_experts", in, false, "integer", "The number of experts on this rank."},
+        {"first_expert", in, true, "integer", "The first of this rank's experts, whose ids are consecutive."},
+        {"expert_map", in, true, "int32 [experts]",
+         "Each expert's local number on this rank, or -1. It takes the place of `first_expert`, and without "
+         "either there is one rank."},
+        {"alignment", in, true, "integer",
+         "Each bucket's rows are rounded up to a multiple of this. Without the argument it is 1."},
+        {"real_tokens", in, true, "int32 [1]",
+         "The step's tokens without padding, before the sequence-parallel split. It may be 0.", true},
+        {"sp_rank", in, true, "integer",
+         "The sequence-parallel rank. Without it, `real_tokens` is at most `tokens`."},
+        {"hidden", in, true, "dtype [tokens, hidden]", "The rows to move."},
+        {"weights", in, true, "float32 [tokens, top_k]", "The router's weight of each pair."},
+        {"valid_tokens", out, true, "int32 [1]", "The number of real rows."},
+        {"routed_ids", out, true, "index [tokens, top_k]",
+         "A copy of `expert_ids` with -1 in every padding row."},
+        {"counts", out, true, "int32 [local_experts]",
+         "The number of pairs in each bucket, without its gap."},
+        {"offsets", out, true, "int32 [local_experts + 1]",
+         "Each bucket's first row, and then the number of used rows."},
+        {"sources", out, true, "int32 [capacity]", "The token of each used row, with the filler in gaps."},
+        {"row_experts", out, true, "int32 [capacity]",
+         "The local expert of each used row. A gap may hold -1 instead."},
+        {"positions", out, true, "int32 [tokens, top_k]",
+         "The permuted row of each routed pair, and the filler for every other pair, padding included."},
+        {"permuted_hidden", out, true, "dtype [capacity, hidden]",
+         "Each used row's copy of its token's row, bit for bit. It needs `hidden`."},
+        {"permuted_weights", out, true, "float32 [capacity]",
+         "Each used row's copy of its pair's weight, bit for bit. It needs `weights`."}};
     spec.rules.push_back(
-        rule_of("bucket_order", BucketOrder::any, "The order of a bucket's rows", true).strongest_first());
-    spec.rules.push_back(
-        rule_of("sentinel_ids", SentinelIds::never, "Whether a real row may hold the id -1", true)
+        rule_of("bucket_order", BucketOrder::any, "Whether the rows of a bucket are in token order.", true)
             .strongest_first());
+    spec.rules.push_back(rule_of("sentinel_ids", SentinelIds::never,
+                                 "Whether a real row may hold the id -1, which routes nowhere. Without "
+                                 "`real_tokens`, this is how padding is marked.",
+                                 true)
+                             .strongest_first());
     spec.defaults.arguments = {"hidden", "offsets", "sources", "permuted_hidden"};
     spec.unchecked = {{"batch_invariant", "a pair's place in its bucket depends on the other tokens"}};
     return spec;

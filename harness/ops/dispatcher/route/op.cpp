@@ -62,53 +62,106 @@ struct Route {
     spec.name = "dispatcher.route";
     spec.summary = "Turns a router's logits into each token's experts and weights";
     spec.arguments = {
-        {"logits", in, false, "float [tokens, experts]", "The router's output"},
-        {"top_k", in, false, "number", "Routed experts per token"},
-        {"sigmoid", in, true, "number", "1 to score by sigmoid, 0 by softmax"},
-        {"bias", in, true, "float32 [experts]", "Added to the scores for the choice, not for the weights"},
-        {"groups", in, true, "number", "The experts form this many equal runs"},
-        {"kept_groups", in, true, "number", "A token chooses within this many best groups"},
-        {"renormalize", in, true, "number", "1 to divide a token's weights by their sum"},
-        {"scale", in, true, "number", "Multiplies the weights, last"},
-        {"shared_experts", in, true, "number", "Further columns, for the experts that every token gets"},
-        {"shared_scale", in, true, "number", "Multiplies the shared experts' weights"},
-        {"real_tokens", in, true, "int32 [1]", "The rows from this one on are padding", true},
-        {"expert_ids", Role::output, false, "index [tokens, top_k + shared_experts]", "Each token's experts"},
-        {"weights", Role::output, false, "float32 [tokens, top_k + shared_experts]", "Their weights"}};
+        {"logits", in, false, "dtype [tokens, experts]",
+         "The router's output. Under `in_place` the target may overwrite it."},
+        {"top_k", in, false, "integer",
+         "How many routed experts each token gets. The kept groups have at least that many."},
+        {"sigmoid", in, true, "integer",
+         "1 to score by sigmoid, and 0 to score by softmax. Without it, the rule `scoring` decides."},
+        {"bias", in, true, "float32 [experts]",
+         "Added to the scores for the choice, but not for the weights. It is finite, of either sign, and 0 "
+         "when off."},
+        {"groups", in, true, "integer",
+         "The number of equal groups of experts, each with at least two. It comes with `kept_groups`, and is "
+         "1 when off."},
+        {"kept_groups", in, true, "integer",
+         "How many of the best groups a token chooses from. It is 1 when off."},
+        {"renormalize", in, true, "integer",
+         "1 to divide a token's weights by their sum, and otherwise 0. Without it, the rule `renormalizes` "
+         "decides."},
+        {"scale", in, true, "number", "Multiplies the weights as the last step, and lies from 1/64 to 64."},
+        {"shared_experts", in, true, "integer", "How many further experts every token gets, from 0 to 16."},
+        {"shared_scale", in, true, "number",
+         "Multiplies the weights of the shared experts, and lies from 1/64 to 64."},
+        {"real_tokens", in, true, "int32 [1]",
+         "Rows from this one on are padding. It lies from 0 to `tokens`.", true},
+        {"expert_ids", Role::output, false, "index [tokens, top_k + shared_experts]",
+         "Each token's experts. They are distinct in every real row, whatever its logits hold."},
+        {"weights", Role::output, false, "float32 [tokens, top_k + shared_experts]",
+         "The weights of those experts."}};
     spec.dtypes = {DType::float32, DType::float16, DType::bfloat16};
     spec.layouts = {"row_stride", "offset"};
     spec.sizes = {"tokens", "experts", "top_k", "groups", "shared_experts"};
     spec.height = "tokens";
     spec.rules = {
-        rule_of("scoring", Scoring::softmax, "The scores, without the argument `sigmoid`"),
-        rule_of("renormalizes", Renormalizes::never, "When it does so, without the argument `renormalize`"),
-        rule_of("group_score", GroupScore::by_bias, "How many of its highest keys add up to a group's score",
+        rule_of("scoring", Scoring::softmax,
+                "How logits become scores in a call without the argument `sigmoid`."),
+        rule_of("renormalizes", Renormalizes::never,
+                "When weights are divided by their sum in a call without the argument `renormalize`."),
+        rule_of("group_score", GroupScore::by_bias,
+                "How a group is scored.\n"
+                "`max`: by its highest key.\n"
+                "`top_two`: by the sum of its two highest.\n"
+                "`top_share`: by the sum of its `top_k / kept_groups` highest.\n"
+                "`by_bias`: as `top_two` in a call with a `bias`, and otherwise as `max`.",
                 probed),
         rule_of("scaled_by", ScaledBy::router,
-                "Who applies `scale`: the router to the weights, or the engine later", probed),
-        rule_of("shared_weight", SharedWeight::one, "A shared expert's weight, before any scale", probed),
-        rule_of("ties", ExpertTies::any, "Which of the experts with one logit and bias come first", probed)
+                "Who applies `scale`. With `engine`, the layer's output is scaled later, so routed weights "
+                "are unscaled and a shared weight is divided by `scale`.",
+                probed),
+        rule_of("shared_weight", SharedWeight::one,
+                "A shared expert's weight before any scale: 1, or the sum of the token's unscaled routed "
+                "weights.",
+                probed),
+        rule_of("ties", ExpertTies::any,
+                "Which of the experts with the same logit and bias come first. Of several tied groups, any "
+                "may stay.",
+                probed)
             .strongest_first(),
-        rule_of("slot_order", SlotOrder::any, "The order of a token's experts", probed).strongest_first(),
-        rule_of("ranks", RanksBy::scores, "What the choice compares when there is no bias").strongest_first(),
-        rule_of("working_dtype", Accumulator::float32, "The dtype in which scores are held", probed)
+        rule_of("slot_order", SlotOrder::any, "Whether a token's experts are sorted by key.", probed)
             .strongest_first(),
-        rule_of("weight_dtype", Accumulator::float32, "The dtype to which weights are rounded", probed)
+        rule_of("ranks", RanksBy::scores,
+                "What a call without a `bias` compares. With `logits`, the keys are the logits and are "
+                "compared exactly.")
             .strongest_first(),
-        rule_of("score_error", ScoreError::absolute, "Whether a small score keeps its digits", probed)
+        rule_of("working_dtype", Accumulator::float32,
+                "The dtype in which scores, keys and weights are held between steps.", probed)
+            .strongest_first(),
+        rule_of("weight_dtype", Accumulator::float32,
+                "The dtype to which the weights are rounded. The choice of experts is still made in the "
+                "working dtype.",
+                probed)
+            .strongest_first(),
+        rule_of("score_error", ScoreError::absolute,
+                "With `absolute`, a small score may lose its digits, to a sigmoid made from `tanh` or to a "
+                "bias that is added and subtracted again.",
+                probed)
             .strongest_first(),
         rule_of("underflow_weights", UndefinedWeights::finite,
-                "Renormalised weights whose scores all underflow", probed)
+                "What renormalised weights hold when every chosen score may round to 0.", probed)
             .strongest_first(),
-        rule_of("non_finite", NonFiniteLogits::never, "Which logits occur that are not finite")
+        rule_of("non_finite", NonFiniteLogits::never,
+                "Which logits occur that are not finite.\n"
+                "`masks`: -inf, with at least one finite logit in each row.\n"
+                "`any`: also NaN, +inf and whole rows of -inf.")
             .strongest_first(),
-        rule_of("masked_keys", MaskedKeys::bias, "The key of a biased expert whose logit is -inf", probed)
+        rule_of("masked_keys", MaskedKeys::bias,
+                "The key of an expert whose logit is -inf, in a call with a `bias`. With `any` it may be "
+                "below the bias, as in a router that ranks such experts last.",
+                probed)
             .strongest_first(),
-        rule_of("nan_weights", UndefinedWeights::unspecified, "The weights of a row with NaN or +inf", probed)
+        rule_of("nan_weights", UndefinedWeights::unspecified,
+                "What the weights hold in a row with NaN, +inf or no finite logit. Such a row may get any "
+                "routed experts.",
+                probed)
             .strongest_first(),
-        rule_of("padding_rows", RoutedPadding::masked, "What the padding rows of the outputs hold", probed)
+        rule_of("padding_rows", RoutedPadding::masked,
+                "What the padding rows of the outputs hold.\n"
+                "`masked`: the id -1, in the shared columns too.\n"
+                "`zero`: the id -1 and the weight 0.",
+                probed)
             .strongest_first(),
-        rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities")
+        rule_of("padding_values", PaddingValues::any, "Whether padding may hold NaN and infinities.")
             .strongest_first()};
     spec.defaults.limits["tokens"].min = 1;
     return spec;

@@ -16,43 +16,58 @@ std::vector<ArgumentSpec> write_arguments() {
   constexpr const char* per_token = "index [tokens]";
   constexpr const char* scale = "float32 [1] or [heads]";
   return {
-      {"key", Role::input, false, source, "One row a token, padding included; not under MLA"},
-      {"value", Role::input, false, source, "One row a token, padding included; not under MLA"},
-      {"key_cache", Role::in_out, true, cache, "Passed unless kv_cache is listed"},
-      {"value_cache", Role::in_out, true, cache, "Has the strides of key_cache"},
+      {"key", Role::input, false, source,
+       "A row for each token, padding included. An MLA call does not have it."},
+      {"value", Role::input, false, source,
+       "A row for each token, padding included. An MLA call does not have it."},
+      {"key_cache", Role::in_out, true, cache,
+       "The cache of keys, which is passed unless the contract lists another form."},
+      {"value_cache", Role::in_out, true, cache, "The cache of values, with the strides of `key_cache`."},
       {"kv_cache", Role::in_out, true, "dtype [blocks, 2, block_size, heads, head_size]",
-       "Both caches in one"},
+       "Both caches in one tensor, with keys at `[:, 0]` and values at `[:, 1]`."},
       {"packed_key_cache", Role::in_out, true, "dtype [blocks, heads, head_size / pack, block_size, pack]",
-       "Five-dimensional: in place of key_cache"},
+       "A five-dimensional form of `key_cache`. Element i of a row is at `[block, head, i / pack, offset, i "
+       "% pack]`."},
       {"transposed_value_cache", Role::in_out, true, "dtype [blocks, heads, head_size, block_size]",
-       "Passed with packed_key_cache, unless packed_value_cache is listed"},
+       "The default partner of `packed_key_cache`. Element i is at `[block, head, i, offset]`."},
       {"packed_value_cache", Role::in_out, true, "dtype [blocks, heads, block_size / pack, head_size, pack]",
-       "Five-dimensional: in place of transposed_value_cache"},
-      {"latent", Role::input, true, "dtype [tokens, head_size]", "MLA: in place of key"},
-      {"rope", Role::input, true, "dtype [tokens, rope_size]", "MLA: in place of value"},
+       "Takes the place of `transposed_value_cache`. Element i is at `[block, head, offset / pack, i, offset "
+       "% pack]`."},
+      {"latent", Role::input, true, "dtype [tokens, head_size]",
+       "The latent part of each token, which takes the place of `key` under MLA."},
+      {"rope", Role::input, true, "dtype [tokens, rope_size]",
+       "The rotary part of each token, which takes the place of `value` under MLA."},
       {"latent_cache", Role::in_out, true, "dtype [blocks, block_size, head_size]",
-       "MLA: passed unless mla_cache is listed"},
+       "The MLA cache of latents, which is passed unless the contract lists `mla_cache`."},
       {"rope_cache", Role::in_out, true, "dtype [blocks, block_size, rope_size]",
-       "MLA: passed with latent_cache"},
+       "The MLA cache of rotary parts. It comes with `latent_cache`, and has its own strides."},
       {"mla_cache", Role::in_out, true, "dtype [blocks, block_size, head_size + rope_size]",
-       "MLA: both parts in one row"},
-      {"key_scale", Role::input, true, scale, "A float8 cache holds key / key_scale", true},
-      {"value_scale", Role::input, true, scale, "A float8 cache holds value / value_scale", true},
-      {"scale", Role::input, true, scale, "One scale for both, in their place", true},
+       "Both MLA caches in one tensor. A row holds the latent and then the rotary part."},
+      {"key_scale", Role::input, true, scale,
+       "A float8 cache holds `key / key_scale`, or `latent / key_scale`. A scale lies from 2^-14 to 2^14.",
+       true},
+      {"value_scale", Role::input, true, scale,
+       "The same for `value` or `rope`. It has the length of `key_scale`.", true},
+      {"scale", Role::input, true, scale, "One scale that takes the place of both.", true},
       {"slots", Role::input, true, per_token,
-       "block * block_size + offset; passed unless another form is listed"},
-      {"block_ids", Role::input, true, per_token, "Each token's block"},
-      {"block_offsets", Role::input, true, per_token, "Each token's slot within its block"},
-      {"batch_indices", Role::input, true, per_token, "Each token's request"},
-      {"positions", Role::input, true, per_token, "Each token's position in its request"},
-      {"page_ids", Role::input, true, "index [pages]", "The requests' blocks, one list after another"},
+       "Each token's slot, `block * block_size + offset`. It is passed unless the contract lists another "
+       "form of address."},
+      {"block_ids", Role::input, true, per_token,
+       "Each token's block. With `block_offsets`, it takes the place of `slots`."},
+      {"block_offsets", Role::input, true, per_token, "Each token's offset within its block."},
+      {"batch_indices", Role::input, true, per_token,
+       "Each token's request. With the next three arguments, it takes the place of `slots`."},
+      {"positions", Role::input, true, per_token, "Each token's position in its request."},
+      {"page_ids", Role::input, true, "index [pages]", "The requests' blocks, one list after another."},
       {"page_indptr", Role::input, true, "index [requests + 1]",
-       "Where each request's list of blocks begins"},
+       "Where each request's list begins in `page_ids`."},
       {"last_page_lengths", Role::input, true, "index [requests]",
-       "The slots in use in each request's last block"},
-      {"real_tokens", Role::input, true, "int32 [1]", "Tokens from this one on are padding", true},
-      {"reserved_slot", Role::input, true, "integer", "The slot that is set aside for padding, or -1", true},
-      {"head_major", Role::input, true, "integer", "1 if the layout is hnd, else 0", true},
+       "How many slots of each request's last block are in use after the write."},
+      {"real_tokens", Role::input, true, "int32 [1]",
+       "Tokens from this one on are padding, and their addresses are garbage.", true},
+      {"reserved_slot", Role::input, true, "integer",
+       "The slot that is set aside for padding, or -1 if the case has none.", true},
+      {"head_major", Role::input, true, "integer", "1 if the layout is `hnd`, and otherwise 0.", true},
   };
 }
 
@@ -203,30 +218,57 @@ struct WriteOp {
   static OpSpec spec() {
     return {
         .name = "kv.write",
-        .summary = "Scatter keys and values into a paged cache",
+        .summary = "Scatters keys and values into a paged cache",
         .arguments = write_arguments(),
         .dtypes = {DType::float32, DType::float16, DType::bfloat16, DType::float8_e4m3fn, DType::float8_e5m2},
         .layouts = {"nhd", "hnd", "interleaved", "block_stride", "inner_strides", "token_stride",
                     "head_stride", "offset", "unaligned", "far"},
         .sizes = {"tokens", "heads", "head_size", "rope_size", "block_size", "blocks"},
         .height = "tokens",
-        .rules = {rule_of("padding", PaddingRule::dummy_block, "How a token's address may leave it out", true)
+        .rules = {rule_of("padding", PaddingRule::dummy_block,
+                          "How an address marks a token as padding.\n"
+                          "`sentinel`: its slot, block id or batch index is -1, and it is skipped. This "
+                          "includes `dummy_block`.\n"
+                          "`dummy_block`: it points into one block, which may then hold anything.\n"
+                          "`none`: only `real_tokens`, `reserved` and `short_addresses` give padding.",
+                          true)
                       .strongest_first(),
                   rule_of("reserved", ReservedRule::none,
-                          "What a slot that is set aside for padding must stay", true)
+                          "Whether padding tokens may also point at a reserved slot.\n"
+                          "`untouched`: that slot must keep its bits.\n"
+                          "`finite`: it may change, but not to NaN or an infinity.",
+                          true)
                       .strongest_first(),
                   rule_of("short_addresses", ShortAddressRule::never,
-                          "Whether there may be fewer addresses than keys", true)
+                          "Whether the arrays of addresses may be shorter than `key`. Tokens past their end "
+                          "are padding.",
+                          true)
                       .strongest_first(),
-                  rule_of("values", ValueRule::normal, "What real tokens may hold", true).strongest_first(),
-                  rule_of("cache_dtype", CacheDTypeRule::source, "What the cache holds")
+                  rule_of("values", ValueRule::normal,
+                          "Whether real tokens hold only normal numbers, or also NaN, infinities and "
+                          "subnormals. Padding may always hold anything.",
+                          true)
+                      .strongest_first(),
+                  rule_of("cache_dtype", CacheDTypeRule::source,
+                          "The dtype of the caches. `source` is that of the keys and values, `float8` is "
+                          "either float8 dtype, and `any` is any of those three.")
                       .ranked({{"any", "source"}})
                       .ranked({{"any", "float8", "float8_e4m3fn"}})
                       .ranked({{"any", "float8", "float8_e5m2"}}),
-                  rule_of("scales", ScaleRule::one, "How many numbers a scale may have").strongest_first(),
-                  rule_of("quotient", Quotient::approximate, "How a number is divided by its scale")
+                  rule_of("scales", ScaleRule::one,
+                          "Whether a scale has one element, or may also have one for each head.")
                       .strongest_first(),
-                  rule_of("overflow", Overflow::saturate, "What a quotient too large for float8 becomes")
+                  rule_of("quotient", Quotient::approximate,
+                          "How a value is divided by its scale.\n"
+                          "`exact`: in one correctly rounded float32 division.\n"
+                          "`approximate`: within 4 float32 roundings, which covers a product with the "
+                          "reciprocal and a fast division.\n"
+                          "`source_dtype`: the scale, its reciprocal and the quotient may also be rounded to "
+                          "the sources' dtype, as in `(key / scale).to(float8)`.")
+                      .strongest_first(),
+                  rule_of("overflow", Overflow::saturate,
+                          "What a quotient beyond 448 (e4m3fn) or 57,344 (e5m2) becomes: that limit with its "
+                          "sign (`saturate`), or anything.")
                       .strongest_first()},
         .defaults = {.arguments = {"key_cache", "value_cache", "slots"},
                      .layouts = {"nhd"},

@@ -41,38 +41,63 @@ struct Select {
     return {
         .name = "sampler.select",
         .summary = "Gives the indices and values of the k largest scores of each row",
-        .arguments = {{"scores", Role::input, !optional, "dtype [rows, vocab]", "What is ranked"},
-                      {"top_k", Role::input, !optional, "host int64", "How many to select from each row"},
+        .arguments = {{"scores", Role::input, !optional, "dtype [rows, vocab]",
+                       "The values that are ranked. Under `in_place` the target may overwrite them."},
+                      {"top_k", Role::input, !optional, "integer",
+                       "How many scores to select from each row."},
                       {"lengths", Role::input, optional, "index [rows]",
-                       "Only this many scores of a row compete"},
-                      {"starts", Role::input, optional, "index [rows]", "Where those scores begin"},
-                      {"max_length", Role::input, optional, "host int64", "No length is greater"},
-                      {"rows_per_request", Role::input, optional, "host int64",
-                       "This many adjacent rows have lengths that rise by one"},
+                       "How many scores compete, from the row's start on. The rest may hold anything, even "
+                       "NaN and +inf. When off, it reaches the end of the row."},
+                      {"starts", Role::input, optional, "index [rows]",
+                       "Where in its row the first competing score lies. It is 0 when off."},
+                      {"max_length", Role::input, optional, "integer",
+                       "A bound on every length, also in the replays of a graph. It is `vocab` when off."},
+                      {"rows_per_request", Role::input, optional, "integer",
+                       "A divisor of `rows`. That many adjacent rows have one start, and each is one score "
+                       "shorter than the next, or empty. It is 1 when off."},
                       {"indices", Role::output, !optional, "index [rows, top_k]",
-                       "Where the selected scores are"},
-                      {"values", Role::output, optional, "dtype [rows, top_k]", "The selected scores"}},
+                       "Where the selected scores lie, counted from the row's start."},
+                      {"values", Role::output, optional, "dtype [rows, top_k]", "The selected scores."}},
         .dtypes = {DType::float32, DType::float16, DType::bfloat16},
         .layouts = {"row_stride", "offset", "far"},
         .sizes = {"rows", "vocab", "top_k"},
         .height = "rows",
-        .rules =
-            {rule_of("top_k_ties", SelectTies::any_k, "Which of the scores tied at the cut are selected",
-                     probed)
-                 .weakest("any_k"),
-             rule_of("order", SelectOrder::unspecified, "How the selected scores are listed", probed)
-                 .weakest("unspecified")
-                 .ranked({{"stable", "descending"}}),
-             rule_of("signed_zeros", SignedZeros::either, "Whether +0 and -0 tie", probed).strongest_first(),
-             rule_of("subnormals", Subnormals::flushed, "Whether subnormal scores may be taken for 0")
-                 .strongest_first(),
-             rule_of("short_rows", ShortRows::never, "Whether a row may have fewer than k scores")
-                 .strongest_last(),
-             rule_of("row_alignment", RowAlignment::element, "Where a row of scores may begin")
-                 .strongest_first(),
-             rule_of("non_finite", NonFinite::masks, "Which scores occur that are not finite")
-                 .strongest_last(),
-             rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last()},
+        .rules = {rule_of("top_k_ties", SelectTies::any_k,
+                          "Which of the scores tied at the cut are selected.", probed)
+                      .weakest("any_k"),
+                  rule_of("order", SelectOrder::unspecified,
+                          "The order in which the selected scores are listed.\n"
+                          "`stable`: from the largest down, and equal ones by rising index.\n"
+                          "`descending`: from the largest down.\n"
+                          "`by_index`: by rising index.",
+                          probed)
+                      .weakest("unspecified")
+                      .ranked({{"stable", "descending"}}),
+                  rule_of("signed_zeros", SignedZeros::either,
+                          "Whether +0 and -0 must tie (`equal`), or +0 may rank higher, as it does in a "
+                          "radix select (`either`).",
+                          probed)
+                      .strongest_first(),
+                  rule_of("subnormals", Subnormals::flushed,
+                          "Whether scores below 2^-126 may be taken for 0.")
+                      .strongest_first(),
+                  rule_of("short_rows", ShortRows::never,
+                          "Whether a row may have fewer than k scores, or none. Such a row lists them all "
+                          "and then -1, and the values beside a -1 may be anything.")
+                      .strongest_last(),
+                  rule_of("row_alignment", RowAlignment::element,
+                          "Where a row may begin. With `bytes_16`, the stride and the offset are rounded up "
+                          "to multiples of 16 bytes.")
+                      .strongest_first(),
+                  rule_of("non_finite", NonFinite::masks,
+                          "Which scores occur that are not finite.\n"
+                          "`masks`: -inf, which is selected like any other score.\n"
+                          "`tolerated`: also +inf, which ranks first, and NaN. The result of a row with NaN "
+                          "must be written but may be anything.\n"
+                          "`valid_token`: the same, but a row with NaN still gives distinct indices within "
+                          "its length.")
+                      .strongest_last(),
+                  rule_of("empty_batch", Permission::never, "Whether `rows` may be 0.").strongest_last()},
         .spell_out = spell_out_rows};
   }
 

@@ -20,50 +20,89 @@ std::vector<ArgumentSpec> arguments() {
   constexpr bool scalar = true;
   constexpr Role in = Role::input;
   return {
-      {"target_probs", in, !optional, "dtype [rows, drafts + 1, vocab]", "The target model's probabilities"},
-      {"draft_tokens", in, !optional, "index [rows, drafts]", "The proposed tokens"},
-      {"draft_probs", in, optional, "dtype [rows, drafts, vocab]", "What they were drawn from"},
-      {"greedy", in, optional, "int32 [rows]", "1 for a row that takes the target's argmax"},
-      {"bonus_tokens", in, optional, "index [rows]", "The token after the last draft, drawn beforehand"},
-      {"accept_uniforms", in, optional, "float32 [rows, drafts]", "Tests each draft"},
-      {"draw_uniforms", in, optional, "float32 [rows]", "Draws the last token from the running sum"},
+      {"target_probs", in, !optional, "dtype [rows, drafts + 1, vocab]",
+       "The target model's probabilities, p. Each distribution sums to 1 but for rounding."},
+      {"draft_tokens", in, !optional, "index [rows, drafts]",
+       "The proposed tokens. Each has a draft probability of at least 2^-126, or is -1 under the rule "
+       "`early_stop`."},
+      {"draft_probs", in, optional, "dtype [rows, drafts, vocab]",
+       "The probabilities that the drafts were drawn from, q. When off, all the mass is on the draft token."},
+      {"greedy", in, optional, "int32 [rows]", "1 for a row that takes the argmax of p, and otherwise 0."},
+      {"bonus_tokens", in, optional, "index [rows]",
+       "The bonus token, drawn beforehand. Greedy rows use it too."},
+      {"accept_uniforms", in, optional, "float32 [rows, drafts]",
+       "The random number u that tests each draft."},
+      {"draw_uniforms", in, optional, "float32 [rows]",
+       "Draws the last token, which is the first whose running sum, by rising id, passes this share of the "
+       "total."},
       {"request_ids", in, optional, "index [rows]",
-       "The slot at which each row's greedy and seeds are listed"},
-      {"seeds", in, optional, "int64 [rows]", "One seed per request"},
-      {"positions", in, optional, "int64 [rows]", "The first draft's place in its request's random stream"},
-      {"seed", in, optional, "int64 [1]", "The batch's seed", scalar},
-      {"offset", in, optional, "int64 [1]", "The place in the random stream", scalar},
+       "Each row's request slot, which no other row shares. `greedy` and `seeds` are then listed by slot, "
+       "and all else by row."},
+      {"seeds", in, optional, "int64 [rows]",
+       "One seed for each request, for a target that makes its own uniforms."},
+      {"positions", in, optional, "int64 [rows]",
+       "The first draft's place in its request's random stream, from 0 to under 2^24."},
+      {"seed", in, optional, "int64 [1]",
+       "The seed of the whole batch, for a target that makes its own uniforms.", scalar},
+      {"offset", in, optional, "int64 [1]", "The batch's place in the random stream, a multiple of 4.",
+       scalar},
       {"tokens", Role::output, !optional, "index [rows, drafts + 1]",
-       "Accepted drafts, one more token, then -1"},
-      {"accepted", Role::output, optional, "index [rows]", "How many drafts were accepted"},
+       "The accepted drafts, then one more token, then -1."},
+      {"accepted", Role::output, optional, "index [rows]", "How many drafts the row emitted."},
       {"own_drafts", Role::output, optional, "index [rows, drafts]",
-       "Drafts that the target draws from draft_probs, in place of draft_tokens"}};
+       "The drafts, for a target that draws them from `draft_probs` itself and so gets no `draft_tokens`."}};
 }
 
 std::vector<RuleSpec> rules() {
   constexpr bool probed = true;
-  RuleSpec greedy = rule_of("greedy", Greedy::any_argmax, "Which maximum a greedy row takes", probed)
-                        .ranked({{"first_argmax", "any_argmax"}});
+  RuleSpec greedy =
+      rule_of("greedy", Greedy::any_argmax, "Which of several tied maxima a greedy row takes.", probed)
+          .ranked({{"first_argmax", "any_argmax"}});
   std::erase(greedy.values, name_of(Greedy::tie_rule));
-  RuleSpec non_finite =
-      rule_of("non_finite", NonFinite::never, "Whether rows without a distribution occur").strongest_last();
+  RuleSpec non_finite = rule_of("non_finite", NonFinite::never,
+                                "Whether some distributions hold NaN or have no mass.\n"
+                                "`tolerated`: that row's result must be written but may be anything, and "
+                                "other rows must be right.\n"
+                                "`valid_token`: that row is still right up to that position, and after it "
+                                "holds valid tokens and then -1.")
+                            .strongest_last();
   std::erase(non_finite.values, name_of(NonFinite::masks));
-  return {
-      rule_of("accept_edge", Edge::either, "Whether p must reach u q or exceed it", probed).weakest("either"),
-      rule_of("draw_edge", Edge::either, "Whether the running sum must reach its goal or exceed it", probed)
-          .weakest("either"),
-      rule_of("empty_residual", EmptyResidual::valid_token, "What replaces a draft if nothing is left",
-              probed)
-          .strongest_first(),
-      greedy,
-      rule_of("early_stop", EarlyStop::never, "What a draft token of -1 leads to").weakest("never"),
-      rule_of("uniforms", UniformRange::below_one, "Which ends of 0..1 the uniforms take").weakest("open"),
-      rule_of("randomness", Randomness::independent, "Whether the target's own uniforms are independent")
-          .strongest_first(),
-      non_finite,
-      rule_of("empty_batch", Permission::never, "Whether rows may be 0").strongest_last(),
-      padding_requests_rule(),
-      rule_of("summation", Summation::tiled, "How many additions a term passes through").strongest_first()};
+  return {rule_of("accept_edge", Edge::either,
+                  "Whether a draft with p = u q is accepted (`reach`), rejected (`exceed`) or either. A "
+                  "token with p = 0 is never accepted.",
+                  probed)
+              .weakest("either"),
+          rule_of("draw_edge", Edge::either,
+                  "Whether a running sum that equals its goal stops the draw (`reach`), does not (`exceed`) "
+                  "or may. A token without weight is never drawn.",
+                  probed)
+              .weakest("either"),
+          rule_of("empty_residual", EmptyResidual::valid_token,
+                  "What replaces a draft if rounding rejects it and leaves no residual: a token with p > 0 "
+                  "(`target`), or any token (`valid_token`).",
+                  probed)
+              .strongest_first(),
+          greedy,
+          rule_of("early_stop", EarlyStop::never,
+                  "Whether a chain may end early, in drafts of -1.\n"
+                  "`bonus`: the first -1 is replaced by a bonus token from p at that position.\n"
+                  "`rejection`: the first -1 counts as rejected, and is replaced from the residual.")
+              .weakest("never"),
+          rule_of("uniforms", UniformRange::below_one,
+                  "Whether the uniforms lie in [0, 1) (`below_one`), (0, 1] (`above_zero`) or (0, 1) "
+                  "(`open`). None lies between 0 and 2^-24.")
+              .weakest("open"),
+          rule_of("randomness", Randomness::independent,
+                  "Whether the uniforms that the target makes itself are independent, as the `distribution` "
+                  "check needs.")
+              .strongest_first(),
+          non_finite,
+          rule_of("empty_batch", Permission::never, "Whether `rows` may be 0.").strongest_last(),
+          padding_requests_rule(),
+          rule_of("summation", Summation::tiled,
+                  "How many additions a term passes through: at most 32 (`tree`), 32 + vocab / 256 (`tiled`) "
+                  "or vocab (`serial`).")
+              .strongest_first()};
 }
 
 bool has_distributions(const Speculation& recipe) {
@@ -116,7 +155,7 @@ struct Verify {
 
   static OpSpec spec() {
     return {.name = "sampler.verify",
-            .summary = "Speculative decoding: accepts drafts, then draws the replacement or bonus token",
+            .summary = "Accepts the drafts of speculative decoding, then draws a replacement or bonus token",
             .arguments = arguments(),
             .dtypes = {DType::float32, DType::float16, DType::bfloat16},
             .layouts = {"row_stride", "offset"},
