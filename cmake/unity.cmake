@@ -1,8 +1,8 @@
 option(WARPSIFT_UNITY "Compile each folder's C++ as one unit" ON)
 
 # Most of the time of a build, and of clang-tidy, goes to the same headers and templates over and over. So the C++
-# files of one folder, or of one family of ops, are compiled together, and their private names must differ. CMake's own
-# unity files hold absolute paths, with which ccache could not serve a build in another folder.
+# files of one folder, of one family of ops, or of the whole supervisor are compiled together, and their private names must
+# differ. CMake's own unity files hold absolute paths, with which ccache could not serve a build in another folder.
 function(warpsift_unify)
   if(NOT WARPSIFT_UNITY)
     return()
@@ -21,7 +21,7 @@ function(warpsift_unify)
       list(REMOVE_ITEM sources ${source})
       file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
       cmake_path(GET name PARENT_PATH group)
-      string(REGEX REPLACE "^((generators|reference|harness/ops|tests)/[^/]+)/.*" "\\1" group ${group})
+      string(REGEX REPLACE "^((generators|reference|harness/ops|tests)/[^/]+|harness/supervisor)/.*" "\\1" group ${group})
       string(MAKE_C_IDENTIFIER ${target}-${group} group)
       string(APPEND ${group} "#include \"${name}\"\n")
       list(APPEND groups ${group})

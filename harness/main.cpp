@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "harness/cli/parser.hpp"
-#include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
 #include "model/errors.hpp"
 #include "reports/text.hpp"
 

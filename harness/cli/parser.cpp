@@ -6,7 +6,7 @@
 
 #include "harness/cli/settings_file.hpp"
 #include "harness/cli/subcommand.hpp"
-#include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/names.hpp"

@@ -11,7 +11,7 @@
 
 #include <algorithm>
 
-#include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 

@@ -4,8 +4,8 @@
 
 #include "harness/commands/commands.hpp"
 #include "harness/commands/selection.hpp"
-#include "harness/supervisor/accepted.hpp"
-#include "harness/supervisor/corpus.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
+#include "harness/supervisor/verdict/accepted.hpp"
 #include "model/errors.hpp"
 #include "reports/publish.hpp"
 #include "reports/text.hpp"

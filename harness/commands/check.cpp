@@ -6,12 +6,12 @@
 #include <future>
 
 #include "harness/commands/commands.hpp"
-#include "harness/supervisor/accepted.hpp"
-#include "harness/supervisor/interrupt.hpp"
-#include "harness/supervisor/narrowing.hpp"
-#include "harness/supervisor/stages.hpp"
-#include "harness/supervisor/survey.hpp"
-#include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/search/check_runner.hpp"
+#include "harness/supervisor/search/stages.hpp"
+#include "harness/supervisor/target/target_command.hpp"
+#include "harness/supervisor/verdict/accepted.hpp"
+#include "harness/supervisor/verdict/narrowing.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "reports/text.hpp"

@@ -2,13 +2,13 @@
 
 #include "generators/noise.hpp"
 #include "harness/commands/commands.hpp"
-#include "harness/supervisor/corpus.hpp"
-#include "harness/supervisor/edge_search.hpp"
-#include "harness/supervisor/jobs.hpp"
-#include "harness/supervisor/reach_log.hpp"
-#include "harness/supervisor/screening.hpp"
-#include "harness/supervisor/staffing.hpp"
-#include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/search/edge_search.hpp"
+#include "harness/supervisor/search/reach_log.hpp"
+#include "harness/supervisor/search/sanitizer_runner.hpp"
+#include "harness/supervisor/search/worker_assignment.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
+#include "harness/supervisor/target/target_command.hpp"
+#include "harness/supervisor/workers/jobs.hpp"
 #include "reports/text.hpp"
 
 namespace warpsift {

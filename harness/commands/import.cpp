@@ -2,8 +2,8 @@
 
 #include "harness/commands/commands.hpp"
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/corpus.hpp"
 #include "harness/supervisor/session.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
 #include "model/assignment.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"

@@ -7,8 +7,8 @@
 
 #include "harness/commands/reproduce.hpp"
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/saved_runs.hpp"
-#include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
 #include "model/json.hpp"
 

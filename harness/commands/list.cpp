@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "harness/commands/commands.hpp"
-#include "harness/supervisor/installation.hpp"
 #include "harness/supervisor/session.hpp"
+#include "harness/supervisor/target/installation.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"

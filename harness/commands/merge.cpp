@@ -5,9 +5,9 @@
 
 #include "harness/commands/commands.hpp"
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/accepted.hpp"
-#include "harness/supervisor/one_night.hpp"
-#include "harness/supervisor/replay_command.hpp"
+#include "harness/supervisor/storage/shards.hpp"
+#include "harness/supervisor/triage/replay_command.hpp"
+#include "harness/supervisor/verdict/accepted.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/joining.hpp"

@@ -4,12 +4,12 @@
 #include <algorithm>
 
 #include "harness/commands/commands.hpp"
-#include "harness/supervisor/accepted.hpp"
-#include "harness/supervisor/history.hpp"
-#include "harness/supervisor/interrupt.hpp"
-#include "harness/supervisor/jobs.hpp"
-#include "harness/supervisor/sample.hpp"
-#include "harness/supervisor/saved_runs.hpp"
+#include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/storage/history.hpp"
+#include "harness/supervisor/verdict/accepted.hpp"
+#include "harness/supervisor/verdict/sample.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
+#include "harness/supervisor/workers/jobs.hpp"
 #include "model/files.hpp"
 
 namespace warpsift {

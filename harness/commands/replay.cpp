@@ -2,9 +2,9 @@
 
 #include "harness/commands/reproduce.hpp"
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/jobs.hpp"
-#include "harness/supervisor/saved_runs.hpp"
-#include "harness/supervisor/triage.hpp"
+#include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/triage/triage.hpp"
+#include "harness/supervisor/workers/jobs.hpp"
 #include "model/errors.hpp"
 #include "model/run_verdict.hpp"
 

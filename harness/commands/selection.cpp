@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/target_command.hpp"
+#include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
 #include "model/json.hpp"
 #include "model/suggest.hpp"

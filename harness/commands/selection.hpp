@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/corpus.hpp"
 #include "harness/supervisor/session.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
 
 namespace warpsift {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/omissions.hpp"
+#include "harness/supervisor/target/omissions.hpp"
 
 namespace warpsift::probing {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "harness/probe/portrait.hpp"
+#include "harness/probe/result.hpp"
 
 namespace warpsift::probing {
 

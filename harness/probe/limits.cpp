@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "harness/supervisor/omissions.hpp"
+#include "harness/supervisor/target/omissions.hpp"
 
 namespace warpsift::probing {
 namespace {

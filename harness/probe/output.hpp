@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/probe/portrait.hpp"
-#include "harness/supervisor/offers.hpp"
+#include "harness/probe/result.hpp"
+#include "harness/supervisor/target/description.hpp"
 
 namespace warpsift::probing {
 

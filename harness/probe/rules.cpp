@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/supervisor/omissions.hpp"
+#include "harness/supervisor/target/omissions.hpp"
 #include "model/contract_changes.hpp"
 
 namespace warpsift::probing {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "harness/probe/limits.hpp"
-#include "harness/supervisor/offers.hpp"
+#include "harness/supervisor/target/description.hpp"
 #include "model/contract_changes.hpp"
 #include "model/json.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "harness/supervisor/interrupt.hpp"
-#include "harness/supervisor/shrinker.hpp"
+#include "harness/supervisor/triage/shrinker.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift::probing {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/worker.hpp"
+#include "harness/supervisor/workers/worker.hpp"
 
 namespace warpsift::probing {
 

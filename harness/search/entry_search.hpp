@@ -3,8 +3,8 @@
 #include <array>
 #include <functional>
 
-#include "harness/search/edge_aims.hpp"
 #include "harness/search/large_cases.hpp"
+#include "harness/search/path_edge_cases.hpp"
 #include "harness/search/rare_features.hpp"
 #include "harness/search/thresholds.hpp"
 #include "harness/shared/messages.hpp"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "harness/shared/aim.hpp"
+#include "harness/shared/size_constraints.hpp"
 
 namespace warpsift {
 

@@ -2,9 +2,9 @@
 
 #include "harness/run/cases.hpp"
 #include "harness/schema/op.hpp"
-#include "harness/shared/aim.hpp"
 #include "harness/shared/byte_choices.hpp"
 #include "harness/shared/properties.hpp"
+#include "harness/shared/size_constraints.hpp"
 #include "model/json.hpp"
 
 namespace warpsift {

@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "harness/supervisor/interrupt.hpp"
-#include "harness/supervisor/target_command.hpp"
-#include "harness/supervisor/untested.hpp"
+#include "harness/supervisor/target/target_command.hpp"
+#include "harness/supervisor/target/untested.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"

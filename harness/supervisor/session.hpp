@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/offers.hpp"
-#include "harness/supervisor/worker.hpp"
+#include "harness/supervisor/target/description.hpp"
+#include "harness/supervisor/workers/worker.hpp"
 #include "model/errors.hpp"
 #include "model/report.hpp"
 

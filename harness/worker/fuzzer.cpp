@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "generators/noise.hpp"
-#include "harness/search/close_looks.hpp"
+#include "harness/search/distribution_cases.hpp"
 #include "harness/search/entry_search.hpp"
 #include "harness/worker/coverage.hpp"
 

@@ -3,7 +3,7 @@
 While the first worker loads the target, it forks a snapshot of itself after each large import, for as long as
 a fork is safe. The last snapshot becomes the fork server. Every later worker is a fork of that server, and
 loads the rest of the target from where the snapshot was taken. So imports keep their order, and a target that
-starts CUDA or a thread does so in each worker. The other end is harness/supervisor/fork_server.cpp.
+starts CUDA or a thread does so in each worker. The other end is harness/supervisor/workers/fork_server.cpp.
 """
 
 from __future__ import annotations

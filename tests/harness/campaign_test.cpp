@@ -1,7 +1,7 @@
 // The parts of a campaign that decide where to look: edges, workers and compute-sanitizer.
-#include "harness/supervisor/bisection.hpp"
-#include "harness/supervisor/sanitizer.hpp"
-#include "harness/supervisor/staffing.hpp"
+#include "harness/supervisor/search/bisection.hpp"
+#include "harness/supervisor/search/worker_assignment.hpp"
+#include "harness/supervisor/workers/sanitizer.hpp"
 #include "tests/catch.hpp"
 #include "tests/harness/command.hpp"
 

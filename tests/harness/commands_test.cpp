@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/corpus.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
 #include "reports/text.hpp"

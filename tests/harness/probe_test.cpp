@@ -4,7 +4,7 @@
 
 #include "harness/probe/candidates.hpp"
 #include "harness/probe/rules.hpp"
-#include "harness/supervisor/untested.hpp"
+#include "harness/supervisor/target/untested.hpp"
 #include "model/contract_changes.hpp"
 #include "model/json.hpp"
 #include "tests/catch.hpp"

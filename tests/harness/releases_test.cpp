@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/corpus.hpp"
-#include "harness/supervisor/offers.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
+#include "harness/supervisor/target/description.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
 #include "reports/text.hpp"

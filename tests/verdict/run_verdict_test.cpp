@@ -5,7 +5,7 @@
 
 #include <sstream>
 
-#include "harness/supervisor/rates.hpp"
+#include "harness/supervisor/verdict/rates.hpp"
 #include "model/errors.hpp"
 #include "model/json.hpp"
 #include "reports/html/page.hpp"

@@ -1,0 +1,232 @@
+#include "harness/supervisor/search/batch_scheduler.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/supervisor/verdict/sample.hpp"
+
+namespace warpsift {
+namespace {
+
+/// Each batch costs a round trip to the worker, so batches are longer while many cases are left.
+constexpr int64_t batch_size = 25;
+constexpr int64_t longest_batch = 500;
+constexpr int64_t fewest_long_batches = 200;
+
+/// What the setbacks of the first round may add up to, and how much more each further round allows.
+constexpr int64_t first_allowance = 100;
+constexpr int64_t allowance_growth = 4;
+constexpr int64_t hang_setback = 20;
+/// A time-out is examined before a second is paid for.
+constexpr int64_t time_out_setback = first_allowance;
+/// An entry point that has spent this long on time-outs gets no further round, and leaves the run incomplete.
+constexpr Seconds most_time_hung{600};
+
+/// The failures of a round that are kept whole, for each entry point. The others keep what a count needs.
+constexpr std::size_t most_whole_sightings = 5000;
+
+}  // namespace
+
+Sweep::Sweep(Session& session, const std::vector<int64_t>& cases, Screens screens)
+    : session_(session), screens_(std::move(screens)) {
+  for (const int64_t count : cases) {
+    lanes_.push_back({.outcomes = std::vector<std::optional<Outcome>>(count),
+                      .limit = count,
+                      .allowance = first_allowance});
+  }
+}
+
+int64_t Sweep::batches_left() const {
+  int64_t batches = 0;
+  for (const Lane& lane : lanes_) batches += (lane.end() - lane.counted + batch_size - 1) / batch_size;
+  return batches;
+}
+
+Tally Sweep::uncounted() {
+  const std::scoped_lock lock(mutex_);
+  return uncounted_;
+}
+
+std::optional<Sweep::Batch> Sweep::next_batch() {
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t misses = 0; misses < lanes_.size(); ++misses) {
+    const std::size_t entry = turn_++ % lanes_.size();
+    Lane& lane = lanes_[entry];
+    if (lane.next >= lane.end()) continue;
+    const int64_t size =
+        std::clamp((lane.end() - lane.next) / fewest_long_batches, batch_size, longest_batch);
+    const int64_t first = std::exchange(lane.next, lane.next + size);
+    return Batch{entry, first, std::min(lane.next, lane.end())};
+  }
+  return std::nullopt;
+}
+
+void Sweep::work(Worker& worker, const Jobs& jobs) {
+  while (!jobs.stopping()) {
+    const std::optional<Batch> batch = next_batch();
+    if (!batch) return;
+    run_batch(worker, *batch, jobs);
+  }
+}
+
+void Sweep::run_batch(Worker& worker, Batch batch, const Jobs& jobs) {
+  const auto pointless = [&] {
+    const std::scoped_lock lock(mutex_);
+    return jobs.stopping() || batch.first >= lanes_[batch.entry].limit;
+  };
+  while (batch.first < batch.end && !pointless()) {
+    worker.begin({.order = Order::batch,
+                  .entry = static_cast<int64_t>(batch.entry),
+                  .first = batch.first,
+                  .count = batch.end - batch.first},
+                 pointless);
+    for (bool running = true; running;) {
+      const Reply reply = worker.receive();
+      reach_.add(reply);
+      running = reply.news == News::verdict && !reply.spent;
+      // A worker that was killed between two batches has noted no case of this one.
+      const int64_t index =
+          reply.spent ? std::clamp(worker.page().current().index, batch.first, batch.end - 1) : reply.index;
+      note_passes(batch.entry, batch.first, index);
+      batch.first = index;
+      if (reply.news == News::done) break;
+      note_verdict(worker, batch.entry, batch.first++, reply);
+      if (reply.verdict->failure || reply.hopeless) worker.answer();
+    }
+  }
+}
+
+void Sweep::note_passes(std::size_t entry, int64_t first, int64_t end) {
+  const std::scoped_lock lock(mutex_);
+  std::fill(lanes_[entry].outcomes.begin() + first, lanes_[entry].outcomes.begin() + end, Outcome::passed);
+  uncounted_.add(Outcome::passed, end - first);
+}
+
+void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& first_reply) {
+  const auto value = [&] { return case_at(session_.plan(), {entry, index}); };
+  const Reply reply = session_.retried(entry, value, first_reply);
+  const Verdict& verdict = *reply.verdict;
+  std::optional<Sighting> sighting;
+  if (verdict.failure) {
+    // The worker waits at a failure, but has gone on from a case that it could not run.
+    sighting = first_reply.verdict->failure ? sighting_in(session_, worker, *verdict.failure)
+                                            : sighting_of(session_, entry, value(), *verdict.failure);
+    sighting->index = index;
+    sighting->cases = index + 1;
+    sighting->status = screens_.failure(*sighting);
+  }
+  if (!verdict.ran() && screens_.skip) screens_.skip(entry, value(), verdict);
+  session_.record_reason(entry, reply);
+
+  const std::scoped_lock lock(mutex_);
+  Lane& lane = lanes_[entry];
+  lane.outcomes[index] = verdict.outcome;
+  uncounted_.add(verdict.outcome);
+  if (sighting) note_failure(lane, std::move(*sighting));
+  lane.hopeless |= reply.hopeless;
+  if (reply.hopeless) {
+    note_setback(lane, index, lane.allowance);
+  } else if (verdict.failure && verdict.failure->check == Check::hang) {
+    note_setback(lane, index, is_time_out(*verdict.failure) ? time_out_setback : hang_setback);
+  } else if (reply.spent) {
+    note_setback(lane, index, session_.restart_cost());
+  }
+}
+
+void Sweep::note_failure(Lane& lane, Sighting sighting) {
+  const int64_t index = sighting.index;
+  if (sighting.failure.check != Check::hang && session_.settings().fail_fast) {
+    for (Lane& each : lanes_) each.limit = std::clamp(index + 1, each.counted, each.limit);
+  }
+  if (lane.sightings.size() >= most_whole_sightings) {
+    sighting.value = {};
+    sighting.earlier = std::vector<Origin>();
+    sighting.failure.detail.reset();
+  }
+  lane.broken_rules[index] = {sighting.failure.check, sighting.failure.rule};
+  lane.sightings[index] = std::move(sighting);
+}
+
+void Sweep::note_setback(Lane& lane, int64_t index, int64_t cost) {
+  lane.setbacks[index] = cost;
+  int64_t total = 0;
+  for (const auto& [at, each] : lane.setbacks) {
+    total += each;
+    if (total >= lane.allowance) lane.limit = std::min(lane.limit, at + 1);
+  }
+}
+
+std::vector<std::vector<Sighting>> Sweep::end_round() {
+  reach_.publish();
+  uncounted_ = {};
+  std::vector<std::vector<Sighting>> failures(lanes_.size());
+  for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
+    Lane& lane = lanes_[entry];
+    // Which cases beyond the limit have run depends on the timing of the jobs.
+    std::fill(lane.outcomes.begin() + lane.limit, lane.outcomes.end(), std::nullopt);
+    lane.broken_rules.erase(lane.broken_rules.lower_bound(lane.limit), lane.broken_rules.end());
+    session_.record([&](Report& report) {
+      for (const int64_t end = lane.end(); lane.counted < end; ++lane.counted) {
+        if (const std::optional<Outcome> outcome = lane.outcomes[lane.counted])
+          report.entries[entry].tally.add(*outcome);
+      }
+    });
+    for (auto& [index, sighting] : std::exchange(lane.sightings, {})) {
+      if (index < lane.limit) failures[entry].push_back(std::move(sighting));
+    }
+    // The setbacks of one stage count in the next.
+    if (lane.counted == lane.limit) lane.setbacks.clear();
+    lane.next = lane.counted;
+  }
+  return failures;
+}
+
+void Sweep::pause(std::size_t entry) {
+  const std::scoped_lock lock(mutex_);
+  lanes_[entry].limit = lanes_[entry].counted;
+}
+
+bool Sweep::resume(std::size_t entry) {
+  Lane& lane = lanes_[entry];
+  const auto hangs =
+      std::ranges::count(lane.broken_rules, Check::hang, [](const auto& each) { return each.second.first; });
+  if (lane.limit == std::ssize(lane.outcomes) || lane.hopeless ||
+      session_.timeout() * hangs >= most_time_hung)
+    return false;
+  lane.limit = std::ssize(lane.outcomes);
+  lane.allowance *= allowance_growth;
+  return true;
+}
+
+void Sweep::correct(std::size_t entry, int64_t index, std::optional<Outcome> outcome) {
+  lanes_[entry].outcomes[index] = outcome;
+}
+
+Outcomes Sweep::outcomes(std::size_t entry) const {
+  const Lane& lane = lanes_[entry];
+  Outcomes outcomes;
+  for (int64_t index = 0; index < std::min(lane.limit, most_outcomes) && lane.outcomes[index]; ++index) {
+    const Outcome outcome = *lane.outcomes[index];
+    outcomes.add(outcome, outcome == Outcome::failed ? lane.broken_rules.at(index).second : "");
+  }
+  identify_cases(outcomes, session_, session_.plan(), entry);
+  return outcomes;
+}
+
+std::string Sweep::verdict_lines() const {
+  std::string lines;
+  for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
+    const Lane& lane = lanes_[entry];
+    for (int64_t index = 0; index < lane.limit; ++index) {
+      if (!lane.outcomes[index]) continue;
+      const auto* broken = lane.outcomes[index] == Outcome::failed ? &lane.broken_rules.at(index) : nullptr;
+      lines += fmt::format("{}\t{}\t{}\t{}\t{}\n", session_.plan().entries[entry].name, index,
+                           name_of(*lane.outcomes[index]), broken ? name_of(broken->first) : "-",
+                           broken ? broken->second : "-");
+    }
+  }
+  return lines;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,122 @@
+#include "harness/supervisor/search/check_runner.hpp"
+
+#include <algorithm>
+
+#include "harness/supervisor/search/saved_runs.hpp"
+#include "reports/text.hpp"
+
+namespace warpsift {
+namespace {
+
+std::vector<int64_t> zero_for_none(const std::vector<std::optional<int64_t>>& cases) {
+  std::vector<int64_t> counts;
+  for (const std::optional<int64_t>& count : cases) counts.push_back(count.value_or(0));
+  return counts;
+}
+
+}  // namespace
+
+Survey::Survey(Session& session, const std::vector<std::optional<int64_t>>& cases,
+               const std::vector<SavedCase>& saved, const Screens& screens)
+    : session_(session),
+      cases_(cases),
+      saved_(saved),
+      screens_(screens),
+      sweep_(session, zero_for_none(cases), screens),
+      progress_(cases.size()),
+      failures_(cases.size()) {
+  session_.record([&](Report& report) {
+    for (std::size_t entry = 0; entry < cases.size(); ++entry) {
+      if (!cases[entry]) continue;
+      EntryReport& line = report.entries[entry];
+      line.planned = *cases[entry] +
+                     std::ranges::count(saved, line.op, [](const SavedCase& each) { return each.value.op; });
+      planned_ += line.planned;
+    }
+  });
+}
+
+void Survey::run_saved_cases(Worker& worker, const Jobs& jobs,
+                             const std::vector<std::optional<int64_t>>& stage) {
+  for (std::size_t entry = next_saved_entry_++; entry < cases_.size(); entry = next_saved_entry_++) {
+    Progress& progress = progress_[entry];
+    while (stage[entry] && !progress.paused && progress.saved < saved_.size()) {
+      if (jobs.stopping()) return;
+      std::optional<SavedFailure> failed =
+          run_saved(session_, worker, entry, saved_[progress.saved++], screens_.skip);
+      if (!failed) continue;
+      failed->sighting.status = screens_.failure(failed->sighting);
+      progress.paused = is_time_out(failed->sighting.failure);
+      if (progress.paused) sweep_.pause(entry);
+      failures_[entry].push_back(std::move(failed->sighting));
+    }
+  }
+}
+
+void Survey::run(const std::vector<std::optional<int64_t>>& stage) {
+  for (std::size_t entry = 0; entry < stage.size(); ++entry)
+    sweep_.hold_from(entry, stage[entry].value_or(0));
+  const auto cases_so_far = [&] {
+    Tally tally = sweep_.uncounted();
+    return tally += session_.record([](const Report& report) { return report.total(); });
+  };
+  next_saved_entry_ = 0;
+  Jobs jobs(
+      session_, [&] { return "of " + with_commas(planned_); }, cases_so_far);
+  jobs.run(static_cast<int>(std::clamp<int64_t>(sweep_.batches_left(), 1, session_.jobs())), [&](int) {
+    const std::unique_ptr<Worker> worker = session_.take_worker();
+    run_saved_cases(*worker, jobs, stage);
+    sweep_.work(*worker, jobs);
+  });
+
+  std::vector<std::vector<Sighting>> failures = sweep_.end_round();
+  for (std::size_t entry = 0; entry < failures.size(); ++entry)
+    std::ranges::move(failures[entry], std::back_inserter(failures_[entry]));
+}
+
+bool Survey::has_failure(Status status) const {
+  return std::ranges::any_of(failures_, [&](const std::vector<Sighting>& failures) {
+    return std::ranges::count(failures, status, &Sighting::status) > 0;
+  });
+}
+
+void Survey::hand_over(Triage& triage, Sighting& sighting) {
+  if (sighting.value.op.empty()) sighting.value = case_at(session_.plan(), {sighting.entry, sighting.index});
+  const std::optional<Outcome> outcome = triage.add(sighting);
+  if (sighting.index >= 0) sweep_.correct(sighting.entry, sighting.index, outcome);
+}
+
+void Survey::triage_now(Triage& triage, std::size_t entry, std::size_t failure) {
+  const auto place = failures_[entry].begin() + static_cast<std::ptrdiff_t>(failure);
+  Sighting sighting = std::move(*place);
+  failures_[entry].erase(place);
+  hand_over(triage, sighting);
+}
+
+void Survey::triage(Triage& triage, const std::vector<Status>& statuses) {
+  // Each entry point's failures are taken in order, so that the findings do not depend on the number of jobs.
+  std::atomic<std::size_t> next_entry = 0;
+  Jobs(session_, [] { return "shrinking"; }).run(session_.jobs(), [&](int) {
+    for (std::size_t entry = next_entry++; entry < failures_.size(); entry = next_entry++) {
+      std::vector<Sighting> failures = std::exchange(failures_[entry], {});
+      for (const Status status : statuses) {
+        for (Sighting& sighting : failures) {
+          if (sighting.status == status) hand_over(triage, sighting);
+        }
+      }
+    }
+  });
+}
+
+bool Survey::resume(const std::function<bool(const Report&, std::size_t entry)>& wanted) {
+  const Report report = session_.snapshot();
+  bool any = false;
+  for (std::size_t entry = 0; entry < cases_.size() && !report.interrupted; ++entry) {
+    if (!wanted(report, entry)) continue;
+    any |= sweep_.resume(entry);
+    any |= std::exchange(progress_[entry].paused, false);
+  }
+  return any;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "harness/supervisor/search/batch_scheduler.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
+#include "harness/supervisor/triage/triage.hpp"
+
+namespace warpsift {
+
+/// The cases of `check` on one target: the saved ones, and then the generated ones.
+class Survey {
+ public:
+  /// `cases` says how many to generate, by entry point. One with none at all is left out. `saved` must
+  /// outlive the survey.
+  Survey(Session& session, const std::vector<std::optional<int64_t>>& cases,
+         const std::vector<SavedCase>& saved, const Screens& screens);
+
+  /// Runs a round of cases, and counts them in the report.
+  void run() { run(cases_); }
+  /// The same, up to so many generated cases of each entry point. One with none at all is left out.
+  void run(const std::vector<std::optional<int64_t>>& stage);
+
+  /// The failures that have not been triaged, by entry point.
+  const std::vector<std::vector<Sighting>>& failures() const { return failures_; }
+  /// Turns one of those into a finding ahead of the others.
+  void triage_now(Triage& triage, std::size_t entry, std::size_t failure);
+
+  /// Whether a failure that has not been triaged was screened as `status`.
+  bool has_failure(Status status) const;
+
+  /// Turns into findings the failures so far that were screened as one of `statuses`, in that order, and
+  /// forgets the others.
+  void triage(Triage& triage, const std::vector<Status>& statuses);
+
+  /// Prepares another round for the entry points that were stopped early and that `wanted` picks. False if
+  /// there are none.
+  bool resume(const std::function<bool(const Report&, std::size_t entry)>& wanted);
+
+  const Sweep& sweep() const { return sweep_; }
+
+ private:
+  struct Progress {
+    std::size_t saved = 0;  ///< The saved cases that have had their turn.
+    bool paused = false;    ///< One of them timed out, which ends the round.
+  };
+
+  void run_saved_cases(Worker& worker, const Jobs& jobs, const std::vector<std::optional<int64_t>>& stage);
+  void hand_over(Triage& triage, Sighting& sighting);
+
+  Session& session_;
+  std::vector<std::optional<int64_t>> cases_;
+  const std::vector<SavedCase>& saved_;
+  Screens screens_;
+  Sweep sweep_;
+  std::atomic<std::size_t> next_saved_entry_{0};
+  std::vector<Progress> progress_;  // By entry point, as the failures are.
+  std::vector<std::vector<Sighting>> failures_;
+  int64_t planned_ = 0;
+};
+
+}  // namespace warpsift

@@ -1,0 +1,85 @@
+#include "harness/supervisor/search/sanitizer_runner.hpp"
+
+#include <thread>
+
+namespace warpsift {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t seeds_a_process = 1024;
+
+bool never() { return false; }
+
+}  // namespace
+
+Screening::Screening(Session& session, SeedPool& pool, Triage& triage, Sanitizer tool)
+    : session_(session),
+      pool_(pool),
+      triage_(triage),
+      worker_(session.take_worker()),
+      screened_(session.plan().entries.size()) {
+  worker_->sanitize(tool);
+}
+
+Case Screening::case_of(const Seed& seed) const {
+  return case_at(session_.plan(), {static_cast<std::size_t>(seed.entry), -1, bytes_of(seed.choices)});
+}
+
+void Screening::run(const std::function<bool()>& over) {
+  for (std::size_t cursor = 0; !over();) {
+    for (Seed& seed : pool_.take(cursor)) backlog_.push_back(std::move(seed));
+    if (backlog_.empty()) {
+      std::this_thread::sleep_for(100ms);
+      continue;
+    }
+    Trial trial = try_seeds(0, std::min(backlog_.size(), seeds_a_process), over);
+    if (trial.verdict && trial.verdict->failure) trial = narrow(std::move(trial));
+    if (trial.verdict) report(backlog_[trial.ran - 1], *trial.verdict);
+    for (std::size_t i = 0; i < trial.ran; ++i, backlog_.pop_front()) {
+      // A tool that has given up vouches for none of the batch.
+      if (!trial.verdict || trial.verdict->ran()) ++screened_[backlog_.front().entry];
+    }
+  }
+}
+
+Screening::Trial Screening::try_seeds(std::size_t first, std::size_t end, const std::function<bool()>& over) {
+  Trial trial{first};
+  for (bool going = true; going && trial.ran < end;) {
+    const Seed& seed = backlog_[trial.ran++];
+    worker_->begin({.order = Order::run, .entry = seed.entry, .value = case_of(seed)}, nullptr);
+    going = !worker_->receive().spent && !worker_->sanitizer_has_spoken() && !over();
+  }
+  trial.verdict = worker_->hear_sanitizer();
+  return trial;
+}
+
+Screening::Trial Screening::narrow(Trial trial) {
+  const auto fails = [](const Trial& each) { return each.verdict && each.verdict->failure; };
+  if (trial.ran == 1) return trial;
+  if (Trial last = try_seeds(trial.ran - 1, trial.ran, never); fails(last)) return last;
+  for (std::size_t clean = 0; trial.ran > clean + 1;) {
+    const std::size_t middle = (clean + trial.ran) / 2;
+    if (Trial half = try_seeds(clean, middle, never); fails(half)) {
+      trial = std::move(half);
+    } else {
+      clean = half.ran;
+    }
+  }
+  return trial;
+}
+
+void Screening::report(const Seed& seed, const Verdict& verdict) {
+  const auto entry = static_cast<std::size_t>(seed.entry);
+  session_.record_reason(entry, {.verdict = verdict});
+  const int64_t cases = session_.record([&](Report& report) {
+    report.entries[entry].tally.add(verdict.outcome);
+    return report.entries[entry].tally.cases;
+  });
+  if (!verdict.failure) return;
+  Sighting sighting = sighting_of(session_, entry, case_of(seed), *verdict.failure);
+  sighting.cases = cases;
+  triage_.add(sighting);
+}
+
+}  // namespace warpsift

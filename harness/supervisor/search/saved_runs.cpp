@@ -1,0 +1,94 @@
+#include "harness/supervisor/search/saved_runs.hpp"
+
+#include <fmt/format.h>
+
+#include "harness/run/cases.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+constexpr int runs_if_unrepeatable = 16;
+
+/// A variation of a target's contract may have rules that do not go with its arguments, and then takes no
+/// case.
+std::optional<std::string> why_not_taken(const Case& value, const Contract& contract) {
+  try {
+    return outside(value, contract);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
+/// Under each tool in turn. They see a race whether or not it strikes, so one run is enough.
+LastRun run_sanitized(const Session& session, Worker& worker, std::size_t entry, const Case& value) {
+  LastRun last;
+  for (const Sanitizer tool : all_sanitizers) {
+    worker.sanitize(tool);
+    last = run_until_failure(worker, entry, value, session.settings().repeat.value_or(1));
+    if (last.reply.verdict->failure || !last.reply.verdict->ran()) break;
+  }
+  worker.sanitize(std::nullopt);
+  return last;
+}
+
+}  // namespace
+
+int64_t usual_runs(const Session& session, std::size_t entry) {
+  const bool repeatable = session.plan().entries[entry].contract.repeatable;
+  return session.settings().repeat.value_or(repeatable ? 1 : runs_if_unrepeatable);
+}
+
+LastRun run_until_failure(Worker& worker, std::size_t entry, const Case& value, int64_t runs,
+                          double patience) {
+  LastRun last{{News::verdict}};
+  if (const std::optional<std::string> reason = why_not_taken(value, worker.plan().entries[entry].contract)) {
+    last.reply.verdict = {Outcome::declined, {}, *reason};
+    return last;
+  }
+  if (!value.after.empty()) worker.stop();
+  do {
+    last.reply = worker.run(entry, value, patience);
+  } while (++last.attempts < runs && last.reply.verdict->ran() && !last.reply.verdict->failure);
+  return last;
+}
+
+LastRun with_retry(const std::function<LastRun()>& run) {
+  const LastRun last = run();
+  return last.reply.deserves_retry() ? run() : last;
+}
+
+LastRun run_as_usual(const Session& session, Worker& worker, std::size_t entry, const Case& value) {
+  return with_retry([&] {
+    return session.settings().sanitize ? run_sanitized(session, worker, entry, value)
+                                       : run_until_failure(worker, entry, value, usual_runs(session, entry));
+  });
+}
+
+std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::size_t entry,
+                                      const SavedCase& saved, const OnSkip& on_skip) {
+  if (saved.value.op != session.plan().entries[entry].op->spec.name) return std::nullopt;
+  LastRun last = run_as_usual(session, worker, entry, saved.value);
+  Reply& reply = last.reply;
+  const int64_t attempts = last.attempts;
+  if (on_skip && attempts > 0 && !reply.verdict->ran()) on_skip(entry, saved.value, *reply.verdict);
+  if (attempts == 0) {
+    reply.verdict->reason =
+        fmt::format("{} is outside the contract: {}", saved.file.filename().string(), reply.verdict->reason);
+  }
+
+  // A corpus serves many targets, so a case of it that this one does not take needs no remark.
+  if (attempts > 0 || session.settings().command != "check") session.record_reason(entry, reply);
+  const Outcome outcome = reply.verdict->outcome;
+  const int64_t cases = session.record([&](Report& report) {
+    report.entries[entry].tally.add(outcome);
+    if (attempts == 0) ++report.entries[entry].tally.outside;
+    return report.entries[entry].tally.cases;
+  });
+  if (!reply.verdict->failure) return std::nullopt;
+  SavedFailure failed{sighting_of(session, entry, saved.value, *reply.verdict->failure), attempts};
+  failed.sighting.cases = cases;
+  return failed;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,37 @@
+#include "harness/supervisor/search/worker_assignment.hpp"
+
+#include <algorithm>
+
+namespace warpsift {
+namespace {
+
+/// A shorter run would spend too much of its time on starting them all.
+constexpr Seconds worth_every_core{120};
+/// Each holds a context on the GPU, and a Python worker its imports too.
+constexpr int most_plugin_jobs_per_gpu = 16;
+constexpr int most_python_jobs_per_gpu = 8;
+
+}  // namespace
+
+std::vector<Post> staff(const Resources& resources, const Settings& settings, const Plan& plan) {
+  const int gpus = resources.gpus;
+  if (gpus == 0) return std::vector<Post>(settings.jobs.value_or(resources.usual_jobs));
+
+  const bool has_large = plan.max_elements > large_budget;
+  const bool has_small = plan.min_elements <= large_budget;
+  int per_gpu = resources.usual_jobs;
+  if (settings.time >= worth_every_core && (resources.python || has_large))
+    per_gpu = resources.python ? most_python_jobs_per_gpu : most_plugin_jobs_per_gpu;
+  const int jobs = settings.jobs.value_or(std::max(gpus, std::min(resources.cores, gpus * per_gpu)));
+
+  std::vector<Post> posts(jobs);
+  for (int job = 0; job < jobs; ++job) {
+    posts[job].gpu = job % gpus;
+    const bool shares_its_gpu = job >= gpus || job + gpus < jobs;
+    if (shares_its_gpu && !resources.python && has_large && has_small)
+      posts[job].diet = job < gpus ? Diet::small : Diet::large;
+  }
+  return posts;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/target/source_trees.hpp"
+#include "harness/supervisor/workers/process.hpp"
+
+namespace warpsift {
+
+enum class TargetKind { bundled, plugin, python_file, library };
+
+/// What `--target` names, by its form alone. Throws InputError if it has none of the forms.
+TargetKind kind_of_target(std::string_view target);
+
+/// The part of a target's name that is a path: a file, or a library's checkout.
+struct PathInTarget {
+  std::size_t start;
+  std::size_t length;
+};
+/// None for a bundled target, an installed library or a name that has none of the forms.
+std::optional<PathInTarget> path_in_target(std::string_view target);
+
+/// The target's name with `change` applied to the path in it, if it has one.
+std::string with_changed_path(
+    std::string target, const std::function<std::filesystem::path(const std::filesystem::path&)>& change);
+
+/// The file of a bundled target or a plugin. Throws InputError.
+std::filesystem::path plugin_path(const std::string& target);
+
+/// The trees of the settings' target and baseline, if they must be kept apart.
+std::optional<Trees> trees_of(const Settings& settings);
+
+/// The command that starts a worker for the settings' target and device. Throws InputError.
+CommandLine worker_command(const Settings& settings);
+
+}  // namespace warpsift

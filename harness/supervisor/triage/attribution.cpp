@@ -1,0 +1,211 @@
+#include "harness/supervisor/triage/attribution.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
+
+namespace warpsift {
+namespace {
+
+/// Past this many findings, further failures join the first one that makes the run red.
+constexpr std::size_t most_investigations = 8;
+constexpr std::size_t most_looks = 12;
+/// Second looks and proofs get this share of the time to shrink a finding, and this share of the run's time.
+constexpr double looking_share = 0.3;
+constexpr double looking_share_of_run = 0.05;
+
+/// Whether a shrunk case may show the bug of another. It may have kept any trait that it does not need, but
+/// the other is unlikely to have kept more than one.
+bool alike(const Traits& shrunk, const Traits& other) {
+  return std::ranges::includes(shrunk, other) ||
+         (shrunk.size() + 1 == other.size() && std::ranges::includes(other, shrunk));
+}
+
+}  // namespace
+
+bool Attribution::Known::may_flicker(const Traits& present) const {
+  return unsteady && (vague || std::ranges::includes(present, needed));
+}
+
+template <class Test>
+const Attribution::Known* Attribution::first(const Test& test) const {
+  const auto found = std::ranges::find_if(known_, test);
+  return found == known_.end() ? nullptr : &*found;
+}
+
+Traits Attribution::traits_in(const Sighting& sighting, const Case& value) const {
+  return traits_of(value, session_.plan().entries[sighting.entry].contract);
+}
+
+Seconds Attribution::time_to_look() const {
+  return session_.settings().shrink_time * looking_share + session_.elapsed() * looking_share_of_run -
+         looking_;
+}
+
+void Attribution::learn(const Finding& finding, const Traits& before, bool has_history) {
+  has_history |= finding.failure.check == Check::history;
+  const bool by_rates = finding.status == Status::still_failing && status_ != Status::still_failing;
+  Known known{.id = finding.id,
+              .failure = finding.failure,
+              .status = finding.status,
+              .traits = {finding.traits.begin(), finding.traits.end()},
+              .minimised = finding.minimised,
+              .excused = by_rates || (!finding.accepted.empty() && status_ != Status::still_failing),
+              .unsteady = finding.flaky() || has_history || by_rates,
+              .vague = has_history || (finding.flaky() && !finding.minimised)};
+  // Shrinking may bring in a trait, and the failures to come need not have that one.
+  std::ranges::set_intersection(known.traits, before, std::inserter(known.needed, known.needed.end()));
+  if (!known.excused) ++investigations_;
+  latest_ = known.id;
+  known_.push_back(std::move(known));
+}
+
+void Attribution::widen_latest(const Traits& traits) {
+  Known& known = known_.back();
+  known.traits = traits;
+  std::erase_if(known.needed, [&](const std::string& trait) { return !traits.contains(trait); });
+}
+
+void Attribution::attribute(const Sighting& sighting,
+                            const std::function<void(const std::string&)>& explained,
+                            const std::function<void(const Sighting&)>& examine) {
+  Answer found;
+  try {
+    found = answer(sighting);
+  } catch (const Interrupted&) {
+    // The examination ends at once too, and the failure joins a known finding if there is one.
+  }
+  if (!found.id.empty()) return explained(found.id);
+
+  Sighting unexplained = sighting;
+  if (found.smaller) {
+    unexplained.value = *found.smaller;
+    unexplained.traits = traits_in(sighting, unexplained.value);
+    unexplained.index = -1;
+  }
+  const Clock::time_point start = Clock::now();
+  latest_.clear();
+  examine(unexplained);
+  if (first([&](const Known& known) { return known.excused && known.id == latest_; }) != nullptr) {
+    proofs_[sighting.traits].id = latest_;
+    looking_ += Clock::now() - start;
+  }
+}
+
+Attribution::Answer Attribution::answer(const Sighting& sighting) {
+  const auto taking = [&](Traits Known::*traits) {
+    return first([&](const Known& known) {
+      return !known.excused && std::ranges::includes(sighting.traits, known.*traits);
+    });
+  };
+  const bool enough = investigations_ >= most_investigations;
+  if (const Known* const known = taking(&Known::traits)) return {known->id};
+  if (const Known* const known = taking(&Known::needed))
+    return enough ? Answer{known->id} : second_look(*known, sighting);
+  if (enough) return {first([](const Known& known) { return !known.excused; })->id};
+
+  if (const Known* const known =
+          first([&](const Known& each) { return each.may_flicker(sighting.traits); })) {
+    bool steady = false;
+    session_.with_spare_worker([&](Worker& worker) { steady = fails_steadily(session_, worker, sighting); });
+    if (!steady) return {known->id};
+  }
+  return first(std::mem_fn(&Known::excused)) != nullptr ? prove(sighting) : Answer{};
+}
+
+// Some traits, such as a tie, show only once a case is small. So a large one may owe its failure to a trait
+// that the known finding lacks, and only shrinking tells.
+Attribution::Answer Attribution::second_look(const Known& known, const Sighting& sighting) {
+  if (sighting.failure.check != Check::oracle || !known.minimised || time_to_look() <= Seconds{} ||
+      looked_at_.size() >= most_looks || !looked_at_.insert(sighting.traits).second) {
+    return {known.id};
+  }
+  const Clock::time_point start = Clock::now();
+  std::optional<Case> small;
+  session_.with_spare_worker([&](Worker& worker) {
+    small = shrink_quickly(session_, worker, sighting, comparison_, deadline_in(time_to_look()));
+  });
+  looking_ += Clock::now() - start;
+  if (!small) return {known.id};
+
+  const Traits traits = traits_in(sighting, *small);
+  const auto explains = [&](const Known& each) {
+    return std::ranges::includes(traits, each.needed) && alike(traits, each.traits);
+  };
+  return first(explains) != nullptr ? Answer{known.id} : Answer{"", small};
+}
+
+Attribution::Answer Attribution::prove(const Sighting& sighting) {
+  // Failures with the same traits mostly share a cause, so the proof is repeated ever more rarely.
+  Proof& proof = proofs_[sighting.traits];
+  const bool due = std::has_single_bit(++proof.failures) && time_to_look() > Seconds{};
+  if (!proof.id.empty() && !due) return {proof.id};
+
+  const Known* const by_traits = first([&](const Known& known) {
+    return known.excused && (known.vague || std::ranges::includes(sighting.traits, known.needed));
+  });
+  const auto on_trust = [&] {
+    if (by_traits == nullptr) return Answer{};
+    session_.note(sighting.entry,
+                  "for lack of time, some failures were put down to an excused finding by their "
+                  "traits alone; a longer --shrink-time shrinks more of them");
+    return Answer{by_traits->id};
+  };
+  if (time_to_look() <= Seconds{}) return on_trust();
+  if (first([](const Known& known) { return known.excused && !known.unsteady; }) == nullptr) return {};
+
+  const auto excusing = [&](const Case& value) {
+    const Traits traits = traits_in(sighting, value);
+    return first([&](const Known& known) {
+      return known.excused && !known.unsteady && known.failure.same_kind(sighting.failure) &&
+             (known.minimised ? traits == known.traits : std::ranges::includes(known.traits, traits));
+    });
+  };
+  // Each candidate of a crash or a hang costs a process, so the first with the right traits is proof enough.
+  const bool costly = sighting.failure.check == Check::crash || sighting.failure.check == Check::hang;
+  const auto small_enough = [&](const Case& value) { return costly && excusing(value) != nullptr; };
+  const Clock::time_point start = Clock::now();
+  std::optional<Case> small;
+  if (sighting.failure.check == Check::crash && small_enough(sighting.value)) {
+    small = sighting.value;
+  } else {
+    session_.with_spare_worker([&](Worker& worker) {
+      small = shrink_quickly(session_, worker, sighting, comparison_,
+                             deadline_in(session_.settings().shrink_time), small_enough);
+    });
+  }
+  looking_ += Clock::now() - start;
+  if (!small) return interrupted() ? Answer{} : on_trust();
+  const Known* const known = excusing(*small);
+  if (known == nullptr) return {"", small};
+  proof.id = known->id;
+  return {known->id};
+}
+
+bool Attribution::explains_unsteady(const Sighting& sighting, const Evidence& evidence) const {
+  const auto explains = [&](const Known& known) {
+    return known.excused && known.status == evidence.status && known.may_flicker(sighting.traits);
+  };
+  const bool unsteady =
+      evidence.flaky() || !evidence.value.after.empty() || evidence.status == Status::still_failing;
+  return unsteady && first(explains) != nullptr;
+}
+
+std::optional<std::string> Attribution::join_unshrunk(const Sighting& sighting, const Evidence& evidence) {
+  if (evidence.minimised) return std::nullopt;
+  const bool unsteady = evidence.flaky() || !evidence.value.after.empty();
+  const Traits traits = traits_in(sighting, evidence.value);
+  const Known* const known = first([&](const Known& each) {
+    if (each.failure.rule != evidence.failure.rule || each.status != evidence.status) return false;
+    if (!each.excused || each.status == Status::still_failing || interrupted()) return true;
+    return each.unsteady == unsteady &&
+           (unsteady || !each.minimised || std::ranges::includes(traits, each.traits));
+  });
+  if (known == nullptr) return std::nullopt;
+  if (!known->excused) ++investigations_;
+  return latest_ = known->id;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,75 @@
+#include "harness/supervisor/triage/contract_hints.hpp"
+
+#include <fmt/format.h>
+
+#include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+/// The share of the time to shrink a finding that may go to other contracts.
+constexpr double hinting_share = 0.2;
+
+/// Every other value of each rule, and each promise withdrawn.
+std::vector<std::string> other_settings(const Entry& entry) {
+  const Contract& contract = entry.contract;
+  std::vector<std::string> settings;
+  for (const RuleSpec& rule : entry.op->spec.rules) {
+    for (const std::string_view value : rule.values) {
+      if (value != contract.rule_text(rule.name)) settings.push_back(fmt::format("{}={}", rule.name, value));
+    }
+  }
+  if (!contract.in_place) settings.emplace_back("in_place=true");
+  if (contract.repeatable) settings.emplace_back("repeatable=false");
+  if (contract.batch_invariant) settings.emplace_back("batch_invariant=false");
+  if (contract.workspace == Workspace::garbage) settings.emplace_back("workspace=zeroed");
+  return settings;
+}
+
+std::optional<Contract> contract_with(const Entry& entry, const std::string& setting) {
+  std::vector<Offer> offers{{entry}};
+  try {
+    override_contracts(offers, setting);
+  } catch (const InputError&) {
+    // The op refuses this value, or refuses it beside the contract's other keys.
+    return std::nullopt;
+  }
+  return offers[0].entry.contract;
+}
+
+}  // namespace
+
+std::vector<std::string> passing_settings(const Session& session, Worker& worker, const Sighting& sighting,
+                                          const Evidence& evidence) {
+  const Check check = evidence.failure.check;
+  if (evidence.flaky() || !evidence.value.after.empty() || check == Check::crash || check == Check::hang ||
+      check == Check::race || sanitizer_of(evidence.failure)) {
+    return {};
+  }
+  const Entry& entry = session.plan().entries[sighting.entry];
+  const Clock::time_point deadline = deadline_in(session.settings().shrink_time * hinting_share);
+  std::vector<std::string> passing;
+  try {
+    for (const std::string& setting : other_settings(entry)) {
+      if (Clock::now() > deadline || interrupted()) break;
+      const std::optional<Contract> contract = contract_with(entry, setting);
+      if (!contract) continue;
+      const TemporaryPlan plan(worker, with_contract(session.plan(), sighting.entry, *contract));
+      const auto passes = [&](const Case& value) {
+        const Verdict verdict = *run_until_failure(worker, sighting.entry, value, 1).reply.verdict;
+        return verdict.ran() && !verdict.failure;
+      };
+      if (passes(evidence.value) && passes(sighting.value)) passing.push_back(setting);
+    }
+  } catch (const Interrupted&) {
+    // The finding must still be filed.
+  } catch (const CannotRun&) {
+    // A contract that the target never declared has cost the worker, which is no fault of the run.
+    worker.stop();
+  }
+  return passing;
+}
+
+}  // namespace warpsift

@@ -1,0 +1,110 @@
+#include "harness/supervisor/triage/filing.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/triage/replay_command.hpp"
+#include "model/errors.hpp"
+#include "model/files.hpp"
+
+namespace warpsift {
+namespace {
+
+std::string short_hash(const std::string& text) {
+  return fmt::format("{:012x}", XXH3_64bits(text.data(), text.size()) >> 16);
+}
+
+std::string saved_text(const Evidence& evidence) {
+  Case saved = evidence.value;
+  saved.choices.clear();
+  if (evidence.minimised || saved.note.empty()) saved.note = evidence.failure.summary;
+  return case_text(saved);
+}
+
+void save_case(const Settings& settings, const Finding& finding, const std::string& text) {
+  try {
+    write_file(settings.out / finding.case_file, text);
+    if (!settings.open_findings) return;
+    const std::filesystem::path file = *settings.open_findings / (finding.id + ".json");
+    if (!exists(file)) write_file(file, text);
+  } catch (const CannotRun& error) {
+    // On a full disk, the job's log may be the only place left.
+    throw CannotRun(fmt::format("{}; the case of {} is\n{}", error.what(), finding.id, text));
+  }
+}
+
+}  // namespace
+
+std::string finding_id(const Entry& entry, const Evidence& evidence) {
+  return short_hash(fmt::format("{}\n{}\n{}\n{}", entry.name, name_of(evidence.failure.check),
+                                evidence.failure.rule,
+                                fmt::join(traits_of(evidence.value, entry.contract), "\n")));
+}
+
+Finding* find_finding(std::vector<Finding>& findings, const std::string& id) {
+  const auto found = std::ranges::find(findings, id, &Finding::id);
+  return found != findings.end() ? &*found : nullptr;
+}
+
+bool count_towards(Session& session, const std::string& id) {
+  return session.record([&](Report& report) {
+    Finding* const finding = find_finding(report.findings, id);
+    if (finding != nullptr) ++finding->count;
+    return finding != nullptr;
+  });
+}
+
+std::string file_finding(Session& session, const Sighting& sighting, const Evidence& evidence, bool apart) {
+  const Entry& entry = session.plan().entries[sighting.entry];
+  const Traits traits = traits_of(evidence.value, entry.contract);
+  Finding finding{.id = finding_id(entry, evidence),
+                  .entry = entry.name,
+                  .op = evidence.value.op,
+                  .failure = evidence.failure,
+                  .traits = {traits.begin(), traits.end()},
+                  .count = 1,
+                  .attempts = evidence.attempts,
+                  .reproduced = evidence.reproduced,
+                  .minimised = evidence.minimised,
+                  .first_seconds = sighting.seconds,
+                  .first_cases = sighting.cases};
+  finding.status = evidence.status;
+  finding.passes_with = evidence.passes_with;
+  // The findings of one entry point are filed by one thread at a time, so no other can take the id meanwhile.
+  const bool taken = session.record([&](Report& report) {
+    const Finding* const found = find_finding(report.findings, finding.id);
+    return found != nullptr && found->status != finding.status;
+  });
+  if (apart || taken) finding.id = short_hash(fmt::format("{}\n{}", finding.id, name_of(finding.status)));
+  if (count_towards(session, finding.id)) return finding.id;
+
+  finding.case_file = fmt::format("cases/{}.json", finding.id);
+  set_replay(finding, session, session.settings().seed);
+  // Under the lock, so that no checkpoint names a case that is not there yet.
+  session.record([&](Report& report) {
+    report.findings.push_back(finding);
+    save_case(session.settings(), finding, saved_text(evidence));
+  });
+  session.checkpoint();
+  return finding.id;
+}
+
+std::optional<std::filesystem::path> save_unshrunk(const Session& session, const Evidence& evidence) {
+  const std::optional<std::filesystem::path>& folder = session.settings().open_findings;
+  if (!folder) return std::nullopt;
+  const std::string text = saved_text(evidence);
+  const std::filesystem::path file = *folder / fmt::format("{}{}.json", unshrunk_prefix, short_hash(text));
+  try {
+    write_file(file, text);
+    return file;
+  } catch (const CannotRun&) {
+    // Filing the finding will complain, and show the smaller case.
+    return std::nullopt;
+  }
+}
+
+}  // namespace warpsift

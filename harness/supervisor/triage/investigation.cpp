@@ -1,0 +1,308 @@
+#include "harness/supervisor/triage/investigation.hpp"
+
+#include "harness/run/cases.hpp"
+#include "harness/shared/properties.hpp"
+#include "harness/supervisor/triage/shrinker.hpp"
+#include "harness/supervisor/verdict/comparison.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
+#include "model/errors.hpp"
+
+namespace warpsift {
+namespace {
+
+/// A hang must outlast several time-outs to be believed.
+constexpr double confirming_patience = 3;
+
+/// A case that fails this often in a row is steady. One that does not gets enough runs to give a rate.
+constexpr int64_t runs_to_trust = 10;
+/// A slow case is trusted sooner. Its smallest form is measured again.
+constexpr int64_t slow_runs_to_trust = 3;
+constexpr Seconds slow_run{0.5};
+constexpr int64_t runs_to_rate = 20;
+/// The failures that a smaller case would show, on average, in the runs that it gets if it fails as often.
+constexpr int64_t expected_failures = 4;
+constexpr int rapidcheck_offers = 40;
+/// The cases before a failure that are tried with it, if it does not come again alone.
+constexpr std::size_t recent_cases = 64;
+/// A case that takes this share of a time-out when it is run again may well have timed out on a busy machine.
+constexpr double slow_share = 0.25;
+
+class Investigation {
+ public:
+  Investigation(Session& session, Worker& worker, const Sighting& sighting, Comparison* comparison)
+      : session_(session),
+        worker_(worker),
+        sighting_(sighting),
+        entry_(session.plan().entries[sighting.entry]),
+        comparison_(comparison),
+        evidence_{.value = sighting.value, .failure = sighting.failure, .status = sighting.status},
+        candidate_time_out_(session.timeout()) {
+    worker_.sanitize(sanitizer_of(sighting.failure));
+  }
+
+  std::variant<Evidence, Dismissal> run(const std::function<bool(const Evidence&)>& should_shrink) {
+    // Whatever cuts it short, what is known so far is still reported.
+    try {
+      if (shrink_before_confirming(should_shrink)) return evidence_;
+      const bool came_again = confirm();
+      if (is_dismissed()) return alone_;
+      evidence_.status = status_of(evidence_);
+      if (came_again && should_shrink(evidence_)) shrink();
+    } catch (const Interrupted&) {
+      // The report says so.
+    } catch (const BadDefinition& error) {
+      if (evidence_.reproduced == 0) throw;
+      session_.record_bad_definition(error);
+    } catch (const CannotRun& error) {
+      if (evidence_.reproduced == 0) throw;
+      session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });
+    }
+    if (is_dismissed()) return alone_;
+    return evidence_;
+  }
+
+  std::optional<Case> run_quickly(Clock::time_point deadline,
+                                  const std::function<bool(const Case&)>& small_enough) {
+    Failure latest = evidence_.failure;
+    std::optional<Case> early;
+    CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
+      if (Clock::now() > deadline || interrupted()) throw OutOfTime{};
+      if (!still_fails(candidate, 1, latest)) return false;
+      if (!small_enough || !small_enough(candidate)) return true;
+      early = candidate;
+      throw OutOfTime{};
+    });
+    return search(shrinker, false) ? std::optional(shrinker.best()) : early;
+  }
+
+  bool run_again() {
+    for (int64_t i = 0; i < runs_to_trust && !costly_; ++i) {
+      const std::optional<Failure> seen = attempt(sighting_.value, 1);
+      if (!seen || !seen->same_kind(sighting_.failure)) return false;
+    }
+    return true;
+  }
+
+ private:
+  struct OutOfTime {};
+
+  bool is_dismissed() const {
+    const bool gave_no_result =
+        evidence_.failure.check == Check::crash || evidence_.failure.check == Check::error;
+    return evidence_.reproduced == 0 &&
+           (is_hang() || (gave_no_result && alone_.outcome == Outcome::not_runnable));
+  }
+
+  Status status_of(const Evidence& evidence) const {
+    if (comparison_ != nullptr) return comparison_->verdict(session_, worker_, sighting_.entry, evidence);
+    // That a case once passed says nothing of a failure that comes and goes.
+    return !evidence.flaky() && evidence.value.after.empty() ? sighting_.status : Status::none;
+  }
+
+  /// Whether a candidate fails as `latest` did, which its failure then replaces.
+  bool still_fails(const Case& candidate, int64_t tries, Failure& latest) {
+    const double patience = is_hang() ? shrinking_patience : 1;
+    for (int64_t i = 0; i < tries; ++i) {
+      std::optional<Failure> seen =
+          attempt(candidate, is_time_out(evidence_.failure) ? candidate_time_out_.patience() : patience);
+      if (!seen) continue;
+      if (!seen->same_kind(latest)) return false;
+      // One run on the other side says little of a failure that comes and goes, so only the winner is
+      // compared.
+      if (comparison_ != nullptr && !evidence_.flaky() &&
+          comparison_->status_of(session_, sighting_.entry, candidate, *seen, patience) != evidence_.status)
+        return false;
+      latest = std::move(*seen);
+      return true;
+    }
+    return false;
+  }
+
+  bool is_hang() const { return evidence_.failure.check == Check::hang; }
+
+  std::optional<Failure> attempt(const Case& value, double patience) {
+    if (interrupted()) throw Interrupted{};
+    // A case with a history is about the state of a process, so it always gets a new one.
+    if (!value.after.empty()) worker_.stop();
+    worker_.ensure_started();
+    const Clock::time_point start = Clock::now();
+    Reply reply = worker_.run(sighting_.entry, value, patience);
+    latest_time_ = Clock::now() - start;
+    latest_run_ = {reply.verdict->outcome, latest_time_ > session_.timeout() * slow_share};
+    if (reply.verdict->ran() && !reply.spent) candidate_time_out_.note_return(latest_time_);
+    costly_ = reply.spent || is_hang() || !value.after.empty();
+    return std::move(reply.verdict->failure);
+  }
+
+  /// Runs a case in a fresh worker, and then again until it is clear how often it fails. The failure that it
+  /// shows there, of whatever kind, replaces the one given.
+  Evidence measure(const Case& value, const Failure& failure) {
+    worker_.stop();
+    Evidence measured{.value = value, .failure = failure, .status = evidence_.status};
+    first_run_failed_ = false;
+    do {
+      std::optional<Failure> seen = attempt(value, confirming_patience);
+      if (seen && measured.reproduced++ == 0) measured.failure = std::move(*seen);
+      if (++measured.attempts == 1) first_run_failed_ = measured.reproduced == 1;
+    } while (needs_more_runs(measured));
+    return measured;
+  }
+
+  bool needs_more_runs(const Evidence& measured) const {
+    if (costly_) return measured.reproduced == 0 && !is_hang() && measured.attempts < expected_failures;
+    if (measured.reproduced < measured.attempts) return measured.attempts < runs_to_rate;
+    return measured.attempts < (latest_time_ > slow_run ? slow_runs_to_trust : runs_to_trust);
+  }
+
+  bool confirm() {
+    evidence_ = measure(sighting_.value, sighting_.failure);
+    alone_ = latest_run_;
+    alone_.slow &= !was_quick_;
+    // A case that is slow on its own needs no earlier calls to explain its time-out.
+    if (is_hang() && evidence_.reproduced == 0 && alone_.slow) return false;
+    if (!first_run_failed_ && evidence_.reproduced == runs_to_rate - 1) try_after({sighting_.value});
+    for (const std::vector<Origin>* history : {&sighting_.earlier, &sighting_.long_history}) {
+      if (evidence_.reproduced > 0 || history->empty()) continue;
+      std::vector<Case> cases;
+      for (const Origin& origin : *history) cases.push_back(case_at(session_.plan(), origin));
+      try_after(std::move(cases));
+    }
+    return evidence_.reproduced > 0;
+  }
+
+  /// Takes the case with this history as the evidence, if it breaks the sighting's rule.
+  void try_after(std::vector<Case> history) {
+    Case value = sighting_.value;
+    value.after = std::move(history);
+    Evidence found = measure(value, sighting_.failure);
+    if (found.reproduced > 0 && found.failure.rule == evidence_.failure.rule) evidence_ = std::move(found);
+  }
+
+  /// A time-out that comes again at once is shrunk first, so that only its smallest case has to outlast the
+  /// long time-out. False if that gave no confirmed evidence.
+  bool shrink_before_confirming(const std::function<bool(const Evidence&)>& should_shrink) {
+    // A failure that is first seen beside an accepted one may be filed as it was generated.
+    if (!is_time_out(sighting_.failure) || sighting_.status == Status::first_seen) return false;
+    worker_.stop();
+    const std::optional<Failure> again = attempt(sighting_.value, shrinking_patience);
+    was_quick_ = !again && latest_run_.outcome == Outcome::passed;
+    Evidence presumed = evidence_;
+    presumed.attempts = presumed.reproduced = 1;
+    if (!again || !is_time_out(*again) || !should_shrink(presumed)) return false;
+
+    Evidence smaller = smallest(1, true, deadline_in(session_.settings().shrink_time));
+    if (smaller.reproduced == 0) candidate_time_out_.note_mistake(latest_time_);
+    if (!stands_for_evidence(smaller)) return false;
+    evidence_ = std::move(smaller);
+    return true;
+  }
+
+  void shrink() {
+    const Clock::time_point deadline = deadline_in(session_.settings().shrink_time);
+    // A smaller case may fail less often, and then its own candidates need more runs each.
+    for (int64_t tries = 0; tries < tries_needed() && (tries == 0 || evidence_.minimised);) {
+      const bool first_round = tries == 0;
+      tries = tries_needed();
+      Evidence smaller = smallest(tries, first_round, deadline);
+      if (!stands_for_evidence(smaller)) return;
+      evidence_ = std::move(smaller);
+    }
+  }
+
+  /// Shrinks the evidence's case, with `tries` runs for each candidate, and measures the winner.
+  Evidence smallest(int64_t tries, bool first_round, Clock::time_point deadline) {
+    Failure latest = evidence_.failure;
+    CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
+      if (Clock::now() > deadline) throw OutOfTime{};
+      return still_fails(candidate, tries, latest);
+    });
+    const bool finished = search(shrinker, first_round);
+    // The candidates shared a worker and had little patience, so the winner must prove itself afresh.
+    Evidence winner = measure(shrinker.best(), latest);
+    winner.minimised = finished;
+    return winner;
+  }
+
+  bool stands_for_evidence(const Evidence& smaller) const {
+    return smaller.reproduced > 0 && smaller.failure.same_kind(evidence_.failure) &&
+           (comparison_ == nullptr || status_of(smaller) == evidence_.status);
+  }
+
+  /// False if the time ran out.
+  bool search(CaseShrinker& shrinker, bool first_round) {
+    try {
+      // RapidCheck spends many runs that still fail, which is too dear when each costs a worker.
+      if (first_round && sighting_.index >= 0 && !costly_) {
+        shrink_indexed_case(session_.plan(), entry_, sighting_.index, rapidcheck_offers,
+                            [&](const Case& candidate) { return shrinker.offer(candidate); });
+      }
+      shrinker.finish();
+      return true;
+    } catch (const OutOfTime&) {
+      return false;
+    }
+  }
+
+  int64_t tries_needed() const {
+    if (!evidence_.flaky()) return 1;
+    return std::min(runs_to_rate, expected_failures * evidence_.attempts / evidence_.reproduced);
+  }
+
+  Session& session_;
+  Worker& worker_;
+  const Sighting& sighting_;
+  const Entry& entry_;
+  Comparison* comparison_;
+  Evidence evidence_;
+  CandidateTimeOut candidate_time_out_;
+  Seconds latest_time_{};
+  bool costly_ = false;  // The last attempt cost a worker or a time-out.
+  Dismissal latest_run_;
+  Dismissal alone_;  // How the sighting's case ended in a fresh process.
+  bool first_run_failed_ = false;
+  bool was_quick_ = false;  // The sighting's case has passed within a short time-out.
+};
+
+}  // namespace
+
+Sighting sighting_of(const Session& session, std::size_t entry, Case value, Failure failure) {
+  Sighting sighting{entry, std::move(value), std::move(failure)};
+  sighting.traits = traits_of(sighting.value, session.plan().entries[entry].contract);
+  sighting.seconds = session.elapsed().count();
+  return sighting;
+}
+
+Sighting sighting_in(const Session& session, Worker& worker, Failure failure) {
+  const Origin origin = worker.page().current();
+  Sighting sighting = sighting_of(session, origin.entry, case_at(session.plan(), origin), std::move(failure));
+  sighting.index = origin.index;
+  sighting.cases = origin.index + 1;
+  sighting.earlier = worker.page().earlier(recent_cases);
+  if (sighting.failure.check != Check::hang) return sighting;
+
+  // The process also ran saved cases and other entry points, so its own cases are repeated to make up for
+  // those.
+  std::vector<Origin> all = worker.page().earlier(StatusPage::remembered_cases);
+  if (all.empty()) all.push_back(origin);
+  for (uint64_t i = 0; i + 1 < std::min<uint64_t>(worker.heartbeats(), StatusPage::remembered_cases); ++i)
+    sighting.long_history.push_back(all[i % all.size()]);
+  return sighting;
+}
+
+std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const Sighting& sighting,
+                                              Comparison* comparison,
+                                              const std::function<bool(const Evidence&)>& should_shrink) {
+  return Investigation(session, worker, sighting, comparison).run(should_shrink);
+}
+
+std::optional<Case> shrink_quickly(Session& session, Worker& worker, const Sighting& sighting,
+                                   Comparison* comparison, Clock::time_point deadline,
+                                   const std::function<bool(const Case&)>& small_enough) {
+  return Investigation(session, worker, sighting, comparison).run_quickly(deadline, small_enough);
+}
+
+bool fails_steadily(Session& session, Worker& worker, const Sighting& sighting) {
+  return Investigation(session, worker, sighting, nullptr).run_again();
+}
+
+}  // namespace warpsift

@@ -1,0 +1,114 @@
+#include "harness/supervisor/triage/triage.hpp"
+
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/triage/contract_hints.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
+
+namespace warpsift {
+
+Attribution& Triage::attribution(std::size_t entry, const std::string& rule, Status status) {
+  return entries_[entry].rules.try_emplace({rule, status}, session_, comparison_, status).first->second;
+}
+
+void Triage::know(std::size_t entry, Finding& finding) {
+  if (accepted_.contains(finding.id)) finding.accepted = accepted_.at(finding.id);
+  attribution(entry, finding.failure.rule, finding.status)
+      .learn(finding, {finding.traits.begin(), finding.traits.end()}, false);
+  hurry_repeats(entry, finding);
+}
+
+void Triage::hurry_repeats(std::size_t entry, const Finding& finding) {
+  if (session_.settings().command != "fuzz" || !finding.blocks() || !is_time_out(finding.failure)) return;
+  session_.worker_setup().fuzzing_time_outs->note_confirmed_hang(entry);
+  session_.note(entry, "once its hang was confirmed, its calls had a shorter time-out");
+}
+
+void Triage::add_minimised(const Sighting& sighting, int64_t attempts) {
+  const std::scoped_lock lock(entries_[sighting.entry].mutex);
+  file(attribution(sighting.entry, sighting.failure.rule, sighting.status), sighting,
+       {sighting.value, sighting.failure, attempts, 1, true}, false);
+}
+
+std::optional<Outcome> Triage::add(const Sighting& sighting, bool counted) {
+  const std::scoped_lock lock(entries_[sighting.entry].mutex);
+  Attribution& known = attribution(sighting.entry, sighting.failure.rule, sighting.status);
+  std::optional<Dismissal> dismissal;
+  known.attribute(
+      sighting, [&](const std::string& id) { count_towards(session_, id); },
+      [&](const Sighting& unexplained) { dismissal = examine(known, unexplained); });
+  if (!dismissal) {
+    if (counted) found_ = true;
+    return Outcome::failed;
+  }
+  if (counted) dismiss(sighting, *dismissal);
+  return dismissal->outcome;
+}
+
+std::optional<Dismissal> Triage::examine(Attribution& attribution, const Sighting& sighting) {
+  const Entry& entry = session_.plan().entries[sighting.entry];
+  std::optional<Evidence> confirmed;
+  std::optional<std::filesystem::path> unshrunk;
+  std::variant<Evidence, Dismissal> result;
+  session_.with_spare_worker([&](Worker& worker) {
+    result = investigate(session_, worker, sighting, comparison_, [&](const Evidence& whole) {
+      if (attribution.explains_unsteady(sighting, whole)) return false;
+      confirmed = whole;
+      if (!unshrunk) unshrunk = save_unshrunk(session_, whole);
+      return true;
+    });
+    Evidence* const evidence = std::get_if<Evidence>(&result);
+    if (evidence != nullptr && evidence->minimised && evidence->status < Status::fixed)
+      evidence->passes_with = passing_settings(session_, worker, sighting, *evidence);
+  });
+  std::error_code gone;
+  if (const Dismissal* const dismissal = std::get_if<Dismissal>(&result)) {
+    // A time-out is saved before it is confirmed. If an interrupt left it open, the next run decides.
+    if (unshrunk && !interrupted()) std::filesystem::remove(*unshrunk, gone);
+    return *dismissal;
+  }
+
+  const Evidence& evidence = std::get<Evidence>(result);
+  // Only the case as it was generated is known to have passed beside the accepted bug.
+  const bool apart =
+      confirmed && evidence.status == Status::first_seen && accepted_.contains(finding_id(entry, evidence));
+  if (const std::optional<std::string> id = attribution.join_unshrunk(sighting, evidence)) {
+    count_towards(session_, *id);
+  } else {
+    file(attribution, sighting, apart ? *confirmed : evidence, apart);
+    if (apart) attribution.widen_latest(traits_of(evidence.value, entry.contract));
+  }
+  if (unshrunk) std::filesystem::remove(*unshrunk, gone);
+  return std::nullopt;
+}
+
+void Triage::file(Attribution& attribution, const Sighting& sighting, const Evidence& evidence, bool apart) {
+  const std::string id = file_finding(session_, sighting, evidence, apart);
+  Finding finding = session_.record([&](Report& report) {
+    Finding& filed = *find_finding(report.findings, id);
+    // A case that passed when the finding was accepted, or that passes on the baseline, shows another bug.
+    if (accepted_.contains(id) && filed.status != Status::first_seen) filed.accepted = accepted_.at(id);
+    return filed;
+  });
+  // The report may have had this id already, from a case that behaves differently.
+  finding.attempts = evidence.attempts;
+  finding.reproduced = evidence.reproduced;
+  attribution.learn(finding, sighting.traits, !evidence.value.after.empty());
+  hurry_repeats(sighting.entry, finding);
+}
+
+void Triage::dismiss(const Sighting& sighting, const Dismissal& dismissal) {
+  const bool timed_out = sighting.failure.check == Check::hang;
+  session_.record([&](Report& report) {
+    Tally& tally = report.entries[sighting.entry].tally;
+    tally.add(Outcome::failed, -1);
+    if (dismissal.outcome) tally.add(*dismissal.outcome);
+    if (timed_out && dismissal.outcome && !dismissal.slow) ++tally.timeouts;
+  });
+  session_.note(sighting.entry,
+                timed_out
+                    ? "a case timed out and did not hang when it was run again; consider a longer --timeout"
+                    : "not runnable: a case gave no result and then could not be run again; the machine may "
+                      "be short of memory");
+}
+
+}  // namespace warpsift

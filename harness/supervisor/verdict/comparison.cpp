@@ -1,0 +1,217 @@
+#include "harness/supervisor/verdict/comparison.hpp"
+
+#include <algorithm>
+
+#include "harness/run/cases.hpp"
+#include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
+#include "model/contract_changes.hpp"
+
+namespace warpsift {
+namespace {
+
+/// So many equal results in a row make a side steady on a case. Runs that each cost a process get fewer.
+constexpr int64_t steady_runs = 16;
+constexpr int64_t steady_costly_runs = 2;
+/// With this many failures on the other side, and no more on this one, this one is not clearly worse.
+constexpr int64_t telling_failures = 20;
+/// A failure that the other side has never shown is looked for in this many runs.
+constexpr int64_t most_paired_runs = 5000;
+/// The unshared failures of one kind that are run again, to see whether they come and go.
+constexpr int64_t most_steadiness_probes = 20;
+constexpr int64_t most_lost_workers = 5;
+/// Two sides that fail a case equally often would differ in so many runs in a row once in 65,536 times at
+/// most.
+constexpr int64_t plain_runs = 8;
+
+/// The entry points of an op whose names the other side lacks.
+std::vector<std::size_t> unmatched(const Session& side, const Session& other, std::string_view op) {
+  std::vector<std::size_t> left;
+  for (std::size_t i = 0; i < side.plan().entries.size(); ++i) {
+    const Entry& entry = side.plan().entries[i];
+    const auto is_namesake = [&](const Offer& offer) { return offer.entry.name == entry.name; };
+    if (entry.op->spec.name == op && std::ranges::none_of(other.offers(), is_namesake) &&
+        !contains(other.deselected(), entry.name)) {
+      left.push_back(i);
+    }
+  }
+  return left;
+}
+
+std::optional<std::size_t> partner_of(std::size_t entry, const Session& side, const Session& other) {
+  const Entry& point = side.plan().entries[entry];
+  const std::vector<Entry>& others = other.plan().entries;
+  const auto namesake = std::ranges::find(others, point.name, &Entry::name);
+  const std::string_view op = point.op->spec.name;
+  if (namesake != others.end() && namesake->op->spec.name == op) return namesake - others.begin();
+  const std::vector<std::size_t> theirs = unmatched(other, side, op);
+  if (theirs.size() == 1 && unmatched(side, other, op) == std::vector{entry}) return theirs[0];
+  return std::nullopt;
+}
+
+}  // namespace
+
+Reply Comparison::Side::run(std::size_t entry, const Case& value, double patience) {
+  if (const std::optional<std::string> reason = outside(value, session.plan().entries[entry].contract))
+    return {.news = News::verdict, .verdict = Verdict{Outcome::declined, {}, *reason}};
+  if (!worker) {
+    worker = session.take_worker();
+    worker->follow(plan);
+  }
+  return with_retry([&] { return run_until_failure(*worker, entry, value, 1, patience); }).reply;
+}
+
+Comparison::Unshared& Comparison::Side::unshared_like(std::size_t entry, const Failure& failure) {
+  return unshared[entry][{failure.check, failure.rule}];
+}
+
+Rate Comparison::Side::unshared_rate(std::size_t entry, const Failure& failure) {
+  return {unshared_like(entry, failure).count,
+          session.record([&](const Report& report) { return report.entries[entry].tally.cases; })};
+}
+
+Comparison::Comparison(Session& target, Session& baseline)
+    : sides_{{{target, target.plan()}, {baseline, baseline.plan()}}}, skips_(target.plan().entries.size()) {
+  for (Side& side : sides_) {
+    side.partners.resize(side.plan.entries.size());
+    side.unshared.resize(side.partners.size());
+  }
+  for (std::size_t entry = 0; entry < skips_.size(); ++entry) {
+    const std::optional<std::size_t> theirs = partner_of(entry, target, baseline);
+    if (!theirs) continue;
+    sides_[0].partners[entry] = theirs;
+    sides_[1].partners[*theirs] = entry;
+    Contract& contract = sides_[0].plan.entries[entry].contract;
+    contract = held_to(contract, baseline.plan().entries[*theirs].contract);
+  }
+}
+
+std::optional<std::size_t> Comparison::partner(const Session& side, std::size_t entry) const {
+  return sides_[is_target(side) ? 0 : 1].partners[entry];
+}
+
+bool Comparison::is_vouched_for(std::size_t entry) const {
+  const std::optional<std::size_t> theirs = sides_[0].partners[entry];
+  return theirs && sides_[1].session.record([&](const Report& report) {
+    const Tally& tally = report.entries[*theirs].tally;
+    return tally.cases > tally.failed;
+  });
+}
+
+Reply Comparison::run_on_other(const Session& side, std::size_t entry, const Case& value, double patience) {
+  const std::optional<std::size_t> theirs = partner(side, entry);
+  if (!theirs || (is_target(side) && !is_vouched_for(entry)))
+    return {.news = News::verdict, .verdict = Verdict{Outcome::declined}};
+  return other(side).run(*theirs, value, patience);
+}
+
+Status Comparison::status_given(const Session& side, const Failure& failure, const Verdict& there) const {
+  if (is_target(side))
+    return there.failure && there.failure->same_kind(failure) ? Status::still_failing : Status::broken;
+  if (there.failure) return Status::still_failing;
+  return there.ran() ? Status::fixed : Status::not_retested;
+}
+
+Status Comparison::screen(const Session& side, const Sighting& sighting) {
+  const std::scoped_lock lock(mutex_);
+  Unshared& unshared = own(side).unshared_like(sighting.entry, sighting.failure);
+  // The search for fixes is not worth a process a case, unless the verdict depends on it.
+  if (!is_target(side) && !side.settings().expect_fix && unshared.lost_workers >= most_lost_workers)
+    return Status::not_retested;
+  const Reply reply = run_on_other(side, sighting.entry, sighting.value);
+  const Verdict& there = *reply.verdict;
+  if (there.ran() && !(there.failure && there.failure->same_kind(sighting.failure))) {
+    unshared.lost_workers += reply.spent ? 1 : 0;
+    // A hang is too slow to run again for this, and a crash is dear.
+    const int64_t probes = sighting.failure.check == Check::hang    ? 0
+                           : sighting.failure.check == Check::crash ? steady_costly_runs
+                                                                    : most_steadiness_probes;
+    if (unshared.count++ < probes && !unshared.unsteady) {
+      const Verdict again = *own(side).run(sighting.entry, sighting.value).verdict;
+      unshared.unsteady = again.ran() && !again.failure;
+    }
+  }
+  return status_given(side, sighting.failure, there);
+}
+
+Status Comparison::status_of(const Session& side, std::size_t entry, const Case& value,
+                             const Failure& failure, double patience) {
+  const std::scoped_lock lock(mutex_);
+  return status_given(side, failure, *run_on_other(side, entry, value, patience).verdict);
+}
+
+Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence) {
+  const std::scoped_lock lock(mutex_);
+  const Failure& failure = evidence.failure;
+  const Status worse = is_target(side) ? Status::broken : Status::fixed;
+  const std::optional<std::size_t> theirs = partner(side, entry);
+  if (!theirs) return status_given(side, failure, {Outcome::declined});
+
+  // The evidence is from a fresh process, and a kernel that reads leftover memory may pass in a used one.
+  if (const Verdict first = *run_on_other(side, entry, evidence.value).verdict;
+      first.ran() && status_given(side, failure, first) == worse) {
+    other(side).worker->stop();
+  }
+
+  // A failure may be too rare to show on this case, while the other side's own cases have shown it.
+  const bool seen_unsteady = other(side).unshared_like(*theirs, failure).unsteady;
+  const bool more_in_all = is_target(side) && clearly_higher(own(side).unshared_rate(entry, failure),
+                                                             other(side).unshared_rate(*theirs, failure));
+  const Clock::time_point deadline = deadline_in(side.settings().shrink_time);
+  Rate here{evidence.reproduced, evidence.attempts};
+  Rate there;
+  bool costly = !evidence.value.after.empty();
+  while (true) {
+    const Reply reply = run_on_other(side, entry, evidence.value);
+    if (!reply.verdict->ran()) return status_given(side, failure, *reply.verdict);
+    ++there.runs;
+    if (status_given(side, failure, *reply.verdict) == Status::still_failing) ++there.failures;
+    costly |= reply.spent || (reply.verdict->failure && reply.verdict->failure->check == Check::hang);
+
+    const bool enough = there.runs >= (costly ? steady_costly_runs : steady_runs);
+    const bool always = there.failures == there.runs;
+    const bool shown = there.failures > 0 || seen_unsteady;
+    if (always || (!shown && !evidence.flaky())) {
+      if (enough) return always ? Status::still_failing : worse;
+      continue;
+    }
+
+    if (here.runs < there.runs) {
+      const Reply again = run_until_failure(worker, entry, evidence.value, 1).reply;
+      ++here.runs;
+      if (again.verdict->failure && again.verdict->failure->same_kind(failure)) ++here.failures;
+      costly |= again.spent;
+    }
+    if (more_in_all || clearly_higher(here, there)) return worse;
+    if (shown && (there.runs >= runs_if_flaky || there.failures >= std::max(telling_failures, here.failures)))
+      return Status::still_failing;
+    if (there.runs >= most_paired_runs || (enough && Clock::now() > deadline) || interrupted())
+      return shown ? Status::still_failing : worse;
+  }
+}
+
+bool Comparison::is_plainly_broken(const Sighting& sighting) {
+  const std::scoped_lock lock(mutex_);
+  Side& target = sides_[0];
+  if (sighting.status != Status::broken || sighting.value.op.empty() ||
+      target.unshared_like(sighting.entry, sighting.failure).unsteady)
+    return false;
+  // No hang is ever run again to see whether it comes and goes.
+  const int64_t runs = sighting.failure.check == Check::hang ? 0 : plain_runs;
+  for (int64_t run = 0; run < runs; ++run) {
+    const Verdict here = *target.run(sighting.entry, sighting.value).verdict;
+    if (!here.failure || !here.failure->same_kind(sighting.failure)) return false;
+    const Verdict there = *run_on_other(target.session, sighting.entry, sighting.value).verdict;
+    if (status_given(target.session, sighting.failure, there) != Status::broken) return false;
+  }
+  return true;
+}
+
+void Comparison::screen_skip(std::size_t entry, const Case& value, const Verdict& verdict) {
+  const std::scoped_lock lock(mutex_);
+  const std::optional<std::size_t> theirs = sides_[0].partners[entry];
+  if (theirs && !skips_[entry].contains(verdict.outcome) && sides_[1].run(*theirs, value).verdict->ran())
+    skips_[entry][verdict.outcome] = verdict.reason;
+}
+
+}  // namespace warpsift

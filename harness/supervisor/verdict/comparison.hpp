@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "harness/supervisor/triage/investigation.hpp"
+#include "harness/supervisor/verdict/rates.hpp"
+
+namespace warpsift {
+
+/// A target and its baseline. It tells what a case that fails on one side does on the other.
+///
+/// A failure of the target is `still_failing` if the baseline fails the same case with the same check and
+/// rule, and `broken` otherwise. A failure of the baseline is `fixed` if the target passes the case under the
+/// baseline's rules and promises, `not_retested` if the target does not take it, and `still_failing`
+/// otherwise.
+///
+/// `side` is the session in which the case failed, and `entry` counts in its plan. Any thread may ask. The
+/// baseline must have run some of its own cases before the target asks anything, and all of them before it
+/// asks for the verdict on a failure that is not plainly broken.
+class Comparison {
+ public:
+  /// Pairs entry points by name, and then those that are left as the only ones of their op.
+  Comparison(Session& target, Session& baseline);
+
+  /// The other side's entry point, if it has one.
+  std::optional<std::size_t> partner(const Session& side, std::size_t entry) const;
+  /// Whether the baseline's partner of a target's entry point has passed any case. If not, it excuses
+  /// nothing.
+  bool is_vouched_for(std::size_t entry) const;
+
+  /// The status of a failure that an engine met, by one run on the other side.
+  Status screen(const Session& side, const Sighting& sighting);
+  /// The same for a candidate of the shrinker, which is not counted.
+  Status status_of(const Session& side, std::size_t entry, const Case& value, const Failure& failure,
+                   double patience);
+  /// The status of a confirmed failure. If it comes and goes on either side, the rates decide, and for that
+  /// the case runs on `worker`, which is the side's own, as often as on the other side.
+  Status verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence);
+
+  /// Whether a failure of the target comes every time here and never on the baseline. Only such a failure can
+  /// be judged before the baseline's own cases have shown what comes and goes there.
+  bool is_plainly_broken(const Sighting& sighting);
+
+  /// Tries on the baseline a case that the target declined or could not run.
+  void screen_skip(std::size_t entry, const Case& value, const Verdict& verdict);
+  /// Why an entry point of the target declined, or could not run, a case that the baseline ran.
+  const std::map<Outcome, std::string>& skips(std::size_t entry) const { return skips_[entry]; }
+
+ private:
+  /// The failures with one check and rule that a side's own cases have shown, and the other side has not.
+  struct Unshared {
+    int64_t count = 0;
+    int64_t lost_workers = 0;  ///< Those of them on which the other side crashed or hung.
+    bool unsteady = false;     ///< One of them passed when it was run again.
+  };
+  struct Side {
+    Session& session;
+    Plan plan;  ///< For the cases that come from the other side.
+    std::vector<std::optional<std::size_t>> partners;
+    std::vector<std::map<std::pair<Check, std::string>, Unshared>> unshared;  ///< By entry point.
+    std::unique_ptr<Worker> worker;
+
+    Reply run(std::size_t entry, const Case& value, double patience = 1);
+    Unshared& unshared_like(std::size_t entry, const Failure& failure);
+    Rate unshared_rate(std::size_t entry, const Failure& failure);
+  };
+
+  bool is_target(const Session& side) const { return &side == &sides_[0].session; }
+  Side& own(const Session& side) { return sides_[is_target(side) ? 0 : 1]; }
+  Side& other(const Session& side) { return sides_[is_target(side) ? 1 : 0]; }
+  /// The other side's verdict on a case. It is declined if that side cannot speak for the entry point.
+  Reply run_on_other(const Session& side, std::size_t entry, const Case& value, double patience = 1);
+  Status status_given(const Session& side, const Failure& failure, const Verdict& there) const;
+
+  std::array<Side, 2> sides_;  // The target comes first.
+  std::vector<std::map<Outcome, std::string>> skips_;
+  std::mutex mutex_;
+};
+
+}  // namespace warpsift

@@ -1,0 +1,31 @@
+// Running a worker under compute-sanitizer, and reading what that prints.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "harness/supervisor/workers/process.hpp"
+#include "model/description.hpp"
+#include "model/verdict.hpp"
+
+namespace warpsift {
+
+/// Its tools. A process runs under one at a time.
+enum class Sanitizer { memcheck, racecheck, synccheck };
+constexpr auto names(Sanitizer) { return std::array{"memcheck", "racecheck", "synccheck"}; }
+inline constexpr std::array all_sanitizers{Sanitizer::memcheck, Sanitizer::racecheck, Sanitizer::synccheck};
+
+/// Throws CannotRun, with the remedy, unless the device is a GPU and the program can be started.
+void require_sanitizer(const DeviceInfo& device);
+
+/// A worker's command under the tool.
+CommandLine under_sanitizer(CommandLine worker, Sanitizer tool);
+
+/// The first error that the tool blames on a kernel, or else the tool's own inability as `not_runnable`.
+std::optional<Verdict> read_sanitizer_output(std::string_view output);
+
+/// The tool that a failure came from, and without which it cannot be seen again.
+std::optional<Sanitizer> sanitizer_of(const Failure& failure);
+
+}  // namespace warpsift

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "harness/shared/channel.hpp"
+#include "harness/shared/status_page.hpp"
+#include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/target/source_trees.hpp"
+#include "harness/supervisor/workers/fork_server.hpp"
+#include "harness/supervisor/workers/process.hpp"
+#include "harness/supervisor/workers/sanitizer.hpp"
+#include "harness/supervisor/workers/timeouts.hpp"
+
+namespace warpsift {
+
+/// How to start and watch the workers of one target.
+struct WorkerSetup {
+  CommandLine command;
+  Seconds timeout{10};   ///< For one call of the target.
+  bool verbose = false;  ///< Pass on what workers print.
+  std::optional<Trees> trees;
+  std::function<void(const std::string&)> take_note;  ///< Gets a worker's notes for the report.
+  std::string target;                                 ///< For messages.
+  /// The schemas that the first worker described. Every later one must describe the same.
+  std::optional<std::string> schemas;
+  std::shared_ptr<ForkServers> forks;  ///< Null if each worker is a new program.
+  std::shared_ptr<FuzzingTimeOuts> fuzzing_time_outs = std::make_shared<FuzzingTimeOuts>();
+};
+
+/// A worker process, replaced whenever it is lost. A crash or a hang comes back as an ordinary verdict.
+class Worker {
+ public:
+  /// `setup` must outlive it. No process starts yet.
+  explicit Worker(const WorkerSetup& setup);
+  ~Worker();
+
+  /// Starts a process and returns its hello. Throws InputError or CannotRun with the process's own complaint.
+  Reply start();
+  /// Starts a process unless one is running.
+  void ensure_started();
+  /// Ends the process; the next request starts a fresh one.
+  void stop();
+
+  /// Gives this process and its successors a plan, which must outlive them.
+  void follow(const Plan& plan);
+  const Plan& plan() const { return *plan_; }
+
+  /// Runs one case. `patience` scales the time and the steps that it may take.
+  Reply run(std::size_t entry, const Case& value, double patience = 1);
+
+  /// Begins a batch or the fuzzer. `should_stop` is asked while waiting, and makes the worker finish early.
+  void begin(const Request& request, std::function<bool()> should_stop);
+  /// The next reply. One that is `spent` is the process's last. Throws Interrupted or WrongTree.
+  Reply receive(double patience = 1);
+  /// Lets a worker that waits for an answer go on.
+  void answer(const Request& request = {});
+
+  /// Runs the processes that follow under a tool of compute-sanitizer, or under none. `run` then gives the
+  /// tool's verdict where it has one, which may cost the process.
+  void sanitize(std::optional<Sanitizer> tool);
+  /// Whether the tool has begun to print a verdict. That may lag behind the case.
+  bool sanitizer_has_spoken() const;
+  /// Ends the process in good order, and returns the tool's verdict on all that it ran.
+  std::optional<Verdict> hear_sanitizer();
+
+  StatusPage& page() { return *page_; }
+  /// At least twice as many as the calls of the target that the latest process has made.
+  uint64_t heartbeats() const { return page_->heartbeat; }
+
+ private:
+  struct Connection;
+
+  /// The next reply that has come, after dealing with any notes before it.
+  std::optional<Reply> take_reply();
+  /// How fast the clock that detects a hang runs, given what the process's children are doing.
+  double clock_speed() const;
+  /// The entry point that a fuzzer is calling, if one is.
+  std::optional<std::size_t> fuzzed_entry() const;
+  /// Waits a moment for a message or output. False once the process has hung up.
+  bool listen();
+  /// Lets a tool around the process print all that it has, and then stops.
+  void wind_up();
+  /// Throws BadDefinition if a reference is running. `what` ends the sentence.
+  void blame_any_reference(std::string_view what) const;
+  Reply lost();
+  Reply stalled(Seconds waited);
+
+  const WorkerSetup& setup_;
+  Descriptor page_file_;
+  std::unique_ptr<StatusPage, void (*)(StatusPage*)> page_;
+  std::unique_ptr<Connection> connection_;
+  const Plan* plan_ = nullptr;
+  std::optional<Sanitizer> tool_;
+  std::string tool_output_;  // Of the process that has ended.
+  std::function<bool()> should_stop_;
+  bool fuzzing_ = false;
+};
+
+/// Makes a worker follow a variation of its plan for as long as this object lives.
+class TemporaryPlan {
+ public:
+  TemporaryPlan(Worker& worker, Plan plan) : worker_(worker), usual_(worker.plan()), plan_(std::move(plan)) {
+    worker_.follow(plan_);
+  }
+  TemporaryPlan(const TemporaryPlan&) = delete;
+  ~TemporaryPlan() { worker_.follow(usual_); }
+
+ private:
+  Worker& worker_;
+  const Plan& usual_;
+  Plan plan_;
+};
+
+/// The plan with another contract for one entry point.
+Plan with_contract(Plan plan, std::size_t entry, Contract contract);
+
+}  // namespace warpsift
