@@ -118,7 +118,7 @@ class Parser {
 
 /// What the command line means under the baseline's copy of the settings file; null if it has none.
 std::shared_ptr<const Settings> settings_of_baseline(const Settings& settings, int argc, char** argv) {
-  const std::optional<Trees> trees = settings.file ? trees_of(settings) : std::nullopt;
+  const std::optional<SourceTrees> trees = settings.file ? source_trees_of(settings) : std::nullopt;
   if (!trees) return nullptr;
   const std::filesystem::path ours = std::filesystem::weakly_canonical(*settings.file);
   const std::filesystem::path theirs = trees->other / ours.lexically_relative(trees->own);

@@ -22,7 +22,7 @@ namespace {
 constexpr const char* baseline_folder = "baseline";
 /// A comparison with more cases than this ends as soon as it is red.
 constexpr int64_t long_gate_cases = 10'000;
-constexpr std::array<int64_t, 4> vouching_cases{1, 8, 64, INT64_MAX};
+constexpr std::array<int64_t, 4> baseline_trial_cases{1, 8, 64, INT64_MAX};
 /// The broken cases of an entry point that one stage tries. If none is plainly broken, they probably come and
 /// go.
 constexpr int most_early_tries = 3;
@@ -90,16 +90,17 @@ class Gate {
     if (!settings.baseline) return;
     baseline_ = opening_.get();
     comparison_ = std::make_unique<Comparison>(session_, *baseline_);
-    theirs_.emplace(*baseline_, for_baseline(all_cases()), saved_, Screens{[this](const Sighting& sighting) {
-      return comparison_->screen(*baseline_, sighting);
-    }});
+    theirs_.emplace(*baseline_, for_baseline(all_cases()), saved_,
+                    Classifiers{[this](const FailingCase& failing) {
+                      return comparison_->classify(*baseline_, failing);
+                    }});
   }
 
   Report run() {
     Triage triage(session_, comparison_.get());
     // Without a baseline, the accepted findings decide how a failure is screened.
     if (!baseline_) retest_accepted(triage);
-    Survey ours(session_, all_cases(), saved_, target_screens());
+    CheckRunner ours(session_, all_cases(), saved_, target_classifiers());
     if (has_stages() && turns_red_early(ours, triage)) {
       note_early_end(ours);
     } else {
@@ -142,7 +143,7 @@ class Gate {
   }
 
   /// Runs the target's cases, beginning with those that the change touched, until one is plainly broken.
-  bool turns_red_early(Survey& ours, Triage& triage) {
+  bool turns_red_early(CheckRunner& ours, Triage& triage) {
     const std::vector<std::size_t> touched = touched_entries(session_, *baseline_, *comparison_);
     if (!touched.empty()) {
       std::vector<std::string> names;
@@ -158,7 +159,7 @@ class Gate {
       for (std::size_t entry = 0; entry < entries(); ++entry) {
         if (std::exchange(before[entry], stage[entry])) added[entry].reset();
       }
-      vouch_for(std::move(added));
+      run_baseline_until_pass(std::move(added));
       ours.run(stage);
       Jobs(session_, [] { return "shrinking"; }).run(1, [&](int) {
         for (std::size_t entry = 0; entry < entries() && !ended_early_; ++entry)
@@ -170,21 +171,21 @@ class Gate {
   }
 
   /// Runs the baseline until it has passed a case of each of these entry points, or has no more to run.
-  void vouch_for(Stage wanted) {
+  void run_baseline_until_pass(Stage wanted) {
     const auto run_up_to = [&](int64_t cases) {
       for (std::size_t entry = 0; entry < entries(); ++entry) {
-        if (comparison_->is_vouched_for(entry)) wanted[entry].reset();
+        if (comparison_->has_working_baseline(entry)) wanted[entry].reset();
         if (wanted[entry]) wanted[entry] = std::min(cases, session_.cases_for(entry));
       }
       if (wanted != Stage(entries())) theirs_->run(for_baseline(wanted));
     };
-    for (const int64_t cases : vouching_cases) run_up_to(cases);
+    for (const int64_t cases : baseline_trial_cases) run_up_to(cases);
     if (theirs_->resume(none_passed)) run_up_to(INT64_MAX);
   }
 
   /// Files the entry point's next plainly broken failures, from the `next`th on. True once a finding blocks.
-  bool examine_early(Survey& ours, Triage& triage, std::size_t entry, std::size_t& next) {
-    const std::vector<Sighting>& failures = ours.failures()[entry];
+  bool examine_early(CheckRunner& ours, Triage& triage, std::size_t entry, std::size_t& next) {
+    const std::vector<FailingCase>& failures = ours.failures()[entry];
     for (int tried = 0; next < failures.size() && tried < most_early_tries;) {
       tried += failures[next].status == Status::broken ? 1 : 0;
       // Whether an accepted finding covers a failure is decided once all cases have run.
@@ -201,12 +202,12 @@ class Gate {
     return false;
   }
 
-  void note_early_end(const Survey& ours) {
+  void note_early_end(const CheckRunner& ours) {
     int64_t broken = 0;
     int64_t shared = 0;
-    for (const std::vector<Sighting>& failures : ours.failures()) {
-      broken += std::ranges::count(failures, Status::broken, &Sighting::status);
-      shared += std::ranges::count(failures, Status::still_failing, &Sighting::status);
+    for (const std::vector<FailingCase>& failures : ours.failures()) {
+      broken += std::ranges::count(failures, Status::broken, &FailingCase::status);
+      shared += std::ranges::count(failures, Status::still_failing, &FailingCase::status);
     }
     session_.record([](Report& report) { report.fail_fast = true; });
     session_.note(
@@ -217,7 +218,7 @@ class Gate {
                     counted(broken, "more failure"), with_commas(shared)));
   }
 
-  void run_the_rest(Survey& ours, Triage& triage) {
+  void run_the_rest(CheckRunner& ours, Triage& triage) {
     // The baseline goes first, since it excuses nothing until it has passed some case.
     if (baseline_) {
       survey_baseline();
@@ -243,12 +244,12 @@ class Gate {
     while (theirs_->resume(lacks_fix)) theirs_->run();
   }
 
-  void record_outcomes(const Survey& survey) {
-    if (const auto& file = session_.settings().verdicts) write_file(*file, survey.sweep().verdict_lines());
+  void record_outcomes(const CheckRunner& survey) {
+    if (const auto& file = session_.settings().verdicts) write_file(*file, survey.batches().verdict_lines());
     const Report report = session_.snapshot();
     for (std::size_t entry = 0; entry < entries() && !interrupted(); ++entry) {
       if (std::ranges::count(report.findings, report.entries[entry].name, &Finding::entry) == 0) continue;
-      const Outcomes outcomes = survey.sweep().outcomes(entry);
+      const Outcomes outcomes = survey.batches().outcomes(entry);
       session_.record([&](Report& current) { current.entries[entry].outcomes = outcomes; });
     }
   }
@@ -262,16 +263,16 @@ class Gate {
     });
   }
 
-  Screens target_screens() {
+  Classifiers target_classifiers() {
     if (comparison_) {
-      return {[this](const Sighting& sighting) { return comparison_->screen(session_, sighting); },
-              std::bind_front(&Comparison::screen_skip, comparison_.get())};
+      return {[this](const FailingCase& failing) { return comparison_->classify(session_, failing); },
+              std::bind_front(&Comparison::compare_skip, comparison_.get())};
     }
     std::vector<std::set<int64_t>> passed_then;
     for (std::size_t entry = 0; entry < entries(); ++entry)
       passed_then.push_back(accepted_.passed_then(session_, entry));
-    return {[passed_then](const Sighting& sighting) {
-      return passed_then[sighting.entry].contains(sighting.index) ? Status::first_seen : Status::none;
+    return {[passed_then](const FailingCase& failing) {
+      return passed_then[failing.entry].contains(failing.index) ? Status::first_seen : Status::none;
     }};
   }
 
@@ -296,7 +297,7 @@ class Gate {
         for (const std::string& note : theirs.entries[*partner].notes)
           notes.push_back("on the baseline, " + note);
       }
-      if (!comparison_->is_vouched_for(entry) &&
+      if (!comparison_->has_working_baseline(entry) &&
           !(ended_early_ && report.entries[entry].tally.ended() == 0)) {
         notes.push_back(fmt::format("the baseline {}, so any failure counts as broken",
                                     partner ? "passed no case" : "cannot run it"));
@@ -320,7 +321,7 @@ class Gate {
   Session session_;
   std::unique_ptr<Session> baseline_;
   std::unique_ptr<Comparison> comparison_;
-  std::optional<Survey> theirs_;
+  std::optional<CheckRunner> theirs_;
 };
 
 }  // namespace

@@ -37,10 +37,10 @@ class Campaign {
   void run() {
     if (entries() > 0) hire();
     deadline_ = deadline_in(session_.settings().time);
-    jobs_.run(static_cast<int>(fuzzers_.size() + screenings_.size()), [this](int job) {
+    jobs_.run(static_cast<int>(fuzzers_.size() + sanitizer_runners_.size()), [this](int job) {
       const auto index = static_cast<std::size_t>(job);
       if (index < fuzzers_.size()) return work(fuzzers_[index]);
-      screenings_[index - fuzzers_.size()].run([this] {
+      sanitizer_runners_[index - fuzzers_.size()].run([this] {
         end_if_found();
         return over();
       });
@@ -54,7 +54,7 @@ class Campaign {
   /// A worker that runs libFuzzer, and what its thread keeps about it.
   struct Fuzzer {
     int job;
-    Diet diet;
+    SizeClass size_class;
     std::unique_ptr<Worker> worker;
     Clock::duration start_up{};  ///< Of its present process.
     Seconds probing{};
@@ -73,13 +73,13 @@ class Campaign {
       on_one.device = fmt::format("cuda:{}", gpu);
       setups_.emplace_back(session_.worker_setup()).command = worker_command(on_one);
     }
-    for (const Post& post : staff(resources, settings, session_.plan())) {
+    for (const WorkerAssignment& assignment : assign_workers(resources, settings, session_.plan())) {
       std::unique_ptr<Worker> worker = std::exchange(first, nullptr);
       if (!worker) {
-        worker = setups_.empty() ? session_.take_worker() : std::make_unique<Worker>(setups_[post.gpu]);
+        worker = setups_.empty() ? session_.take_worker() : std::make_unique<Worker>(setups_[assignment.gpu]);
         worker->follow(session_.plan());
       }
-      fuzzers_.push_back({static_cast<int>(fuzzers_.size()), post.diet, std::move(worker)});
+      fuzzers_.push_back({static_cast<int>(fuzzers_.size()), assignment.size_class, std::move(worker)});
     }
     if (!setups_.empty()) {
       session_.record([&](Report& report) {
@@ -89,7 +89,8 @@ class Campaign {
       });
     }
     if (!settings.sanitize) return;
-    for (const Sanitizer tool : all_sanitizers) screenings_.emplace_back(session_, pool_, triage_, tool);
+    for (const Sanitizer tool : all_sanitizers)
+      sanitizer_runners_.emplace_back(session_, pool_, triage_, tool);
   }
 
   /// Adds the cases that workers count by themselves, without a word to the supervisor.
@@ -121,11 +122,11 @@ class Campaign {
       std::size_t seeds_given = 0;
       std::size_t edges_given = 0;
       const Clock::time_point before = Clock::now();
-      worker.begin({.order = Order::fuzz,
+      worker.begin({.kind = RequestKind::fuzz,
                     .fuzzer_seed = noise64(noise64(session_.settings().seed, fuzzer.job), life),
                     .feedback = session_.settings().feedback,
                     .seeds = pool_.take(seeds_given),
-                    .diet = fuzzer.diet,
+                    .size_class = fuzzer.size_class,
                     .restarted = life > 0,
                     .edges = edges_.take(edges_given),
                     .longest_case = session_.timeout().count() * timeouts_a_case},
@@ -142,16 +143,16 @@ class Campaign {
   bool hear(Fuzzer& fuzzer) {
     Reply reply = fuzzer.worker->receive();
     // The worker goes on while a seed is saved.
-    for (reach_.add(reply); reply.news == News::seed; reach_.add(reply)) {
+    for (reach_.add(reply); reply.kind == ReplyKind::seed; reach_.add(reply)) {
       pool_.offer(*reply.seed, fuzzer.job);
       reply = fuzzer.worker->receive();
     }
-    if (reply.news == News::verdict) note_verdict(fuzzer, reply);
+    if (reply.kind == ReplyKind::verdict) note_verdict(fuzzer, reply);
     for (const Seed& threshold : reply.thresholds) edges_.add_threshold(threshold);
     for (const int64_t entry : reply.caught_up) pool_.prune(entry);
     end_if_enough();
     if (reply.watching) return probe(fuzzer);
-    return reply.news != News::done && !reply.spent;
+    return reply.kind != ReplyKind::done && !reply.worker_lost;
   }
 
   /// Gives the search for edges the time that it is owed. False if that cost the process.
@@ -166,12 +167,12 @@ class Campaign {
       const std::optional<EdgeSearch::Probe> probe = edges_.next();
       if (!probe) break;
       const Clock::time_point sent = Clock::now();
-      fuzzer.worker->answer({.order = Order::probe,
+      fuzzer.worker->answer({.kind = RequestKind::probe,
                              .entry = static_cast<int64_t>(probe->entry),
                              .choices = hex_of(probe->bytes)});
       const Reply reply = fuzzer.worker->receive();
       const Verdict& verdict = *reply.verdict;
-      const bool ended_well = !reply.spent && verdict.outcome != Outcome::not_runnable &&
+      const bool ended_well = !reply.worker_lost && verdict.outcome != Outcome::not_runnable &&
                               !(verdict.failure && verdict.failure->check == Check::hang);
       edges_.conclude(*probe, ended_well ? std::optional(reply.signature) : std::nullopt,
                       Clock::now() - sent);
@@ -179,7 +180,7 @@ class Campaign {
 
       reach_.add(reply);
       note_verdict(fuzzer, reply);
-      if (reply.spent) return false;
+      if (reply.worker_lost) return false;
     }
     return true;
   }
@@ -201,19 +202,19 @@ class Campaign {
 
     // A lost worker is charged to the entry point that lost it, or one that keeps crashing would starve the
     // rest.
-    if (first_reply.spent) {
+    if (first_reply.worker_lost) {
       const Seconds lost =
           fuzzer.start_up + (failure && failure->check == Check::hang ? session_.timeout() : Seconds{});
       worker.page().shares[entry].nanoseconds +=
           std::chrono::duration_cast<std::chrono::nanoseconds>(lost).count();
     }
-    if (reply.hopeless) retire(entry);
+    if (reply.entry_unusable) retire(entry);
     if (!failure) return;
 
-    Sighting sighting = sighting_in(session_, worker, *failure);
-    sighting.cases = cases;
+    FailingCase failing = failing_case_in(session_, worker, *failure);
+    failing.cases = cases;
     if (session_.settings().fail_fast && failure->check != Check::hang && found_.exchange(true)) return;
-    triage_.add(sighting);
+    triage_.add(failing);
     end_if_found();
   }
 
@@ -243,9 +244,9 @@ class Campaign {
       line.reach->edges = edges_.edges_of(entry);
       if (searching_ && edges_.in_first_round(entry))
         line.untested.emplace_back("some path edges, since the time ran out before each size was bisected");
-      if (screenings_.empty()) return;
-      const auto screened = [&](const Screening& screening) { return screening.screened(entry); };
-      line.reach->sanitized = screened(*std::ranges::min_element(screenings_, {}, screened));
+      if (sanitizer_runners_.empty()) return;
+      const auto seeds_run = [&](const SanitizerRunner& runner) { return runner.seeds_run(entry); };
+      line.reach->sanitized = seeds_run(*std::ranges::min_element(sanitizer_runners_, {}, seeds_run));
       if (line.reach->sanitized == 0)
         line.notes.emplace_back("no case ran under all of compute-sanitizer's tools");
     });
@@ -260,7 +261,7 @@ class Campaign {
   Clock::time_point deadline_;
   std::vector<WorkerSetup> setups_;  // By GPU, if there are several.
   std::vector<Fuzzer> fuzzers_;
-  std::deque<Screening> screenings_;
+  std::deque<SanitizerRunner> sanitizer_runners_;
   std::atomic<bool> searching_{false};
   std::atomic<bool> ended_{false};
   std::atomic<bool> found_{false};  // `--fail-fast` has its failure, so later ones are dropped.

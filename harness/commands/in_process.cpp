@@ -45,10 +45,10 @@ void replay_in_process(const Settings& settings, const Task& task) {
     if (const auto reason = outside(task.saved.value, session.plan().entries[entry].contract))
       throw CannotRun(fmt::format("{} is outside the contract: {}", task.saved.file.string(), *reason));
     for (const Request& request :
-         {Request{.order = Order::plan, .plan = session.plan()}, Request{.order = Order::show,
-                                                                 .entry = static_cast<int64_t>(entry),
-                                                                 .value = task.saved.value,
-                                                                 .count = usual_runs(session, entry)}}) {
+         {Request{.kind = RequestKind::plan, .plan = session.plan()}, Request{.kind = RequestKind::show,
+                                                                      .entry = static_cast<int64_t>(entry),
+                                                                      .value = task.saved.value,
+                                                                      .count = usual_runs(session, entry)}}) {
       requests += compact_text(json_of(request)) + '\n';
     }
     command.environment[device_variable] = session.device().kind;

@@ -97,18 +97,19 @@ void print_target(const Settings& settings) {
   Session session(settings);
   const Report report = session.snapshot();
   for (std::size_t index = 0; index < report.entries.size(); ++index) {
-    const Offer& offer = session.offer(index);
-    const OpSpec& op = offer.entry.op->spec;
-    fmt::print("{} ({}){}\n", printable(offer.entry.name), op.name,
-               offer.unavailable.empty() ? "" : ", not runnable here: " + printable(offer.unavailable));
+    const DescribedEntry& described = session.described(index);
+    const OpSpec& op = described.entry.op->spec;
+    fmt::print(
+        "{} ({}){}\n", printable(described.entry.name), op.name,
+        described.unavailable.empty() ? "" : ", not runnable here: " + printable(described.unavailable));
     std::vector<std::vector<std::string>> rows;
-    const Json contract = contract_json(op, offer.entry.contract);
+    const Json contract = contract_json(op, described.entry.contract);
     for (auto item = contract.begin(); item != contract.end(); ++item) {
       if (!item->empty()) rows.push_back({item.key(), compact_text(*item)});
     }
     fmt::print("{}\n", table(rows));
   }
-  for (const Op* op : selected_ops(settings.ops, session.offers())) {
+  for (const Op* op : selected_ops(settings.ops, session.described_entries())) {
     if (!find_op(op->spec.name)) print_op(op->spec);
   }
 }

@@ -41,11 +41,11 @@ void adopt(Session& session, Triage& triage, const SavedCase& saved) {
         [&](Worker& worker) { last = run_as_usual(session, worker, entry, saved.value); });
     if (!last.reply.verdict->failure) continue;
     failed_here = true;
-    const Sighting sighting = sighting_of(session, entry, saved.value, *last.reply.verdict->failure);
+    const FailingCase failing = failing_case(session, entry, saved.value, *last.reply.verdict->failure);
     if (unshrunk) {
-      triage.add_extra(sighting);
+      triage.add_extra(failing);
     } else {
-      triage.add_minimised(sighting, last.attempts);
+      triage.add_minimised(failing, last.attempts);
     }
   }
   if (unshrunk && failed_here && !interrupted()) fs::remove(saved.file);
@@ -70,9 +70,11 @@ void retest_earlier(Session& session, Triage& triage, const History& history, Ac
 
   for (const Retest& each : retests) {
     // A corpus may also serve targets with other entry points.
-    const auto is_its = [&](const Offer& offer) { return offer.entry.name == each.finding.entry; };
-    const bool ours =
-        each.record.target == session.settings().target || std::ranges::any_of(session.offers(), is_its);
+    const auto is_its = [&](const DescribedEntry& described) {
+      return described.entry.name == each.finding.entry;
+    };
+    const bool ours = each.record.target == session.settings().target ||
+                      std::ranges::any_of(session.described_entries(), is_its);
     if (each.fails() || (ours && !each.record.devices.empty())) list_retested(session, triage, each);
   }
   jobs.run(1, [&](int) {

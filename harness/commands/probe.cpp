@@ -20,16 +20,16 @@ constexpr int64_t usual_probe_cases = 400;
 /// Each op's rules on inputs, which are costly to find.
 using InputRules = std::map<const Op*, std::set<std::string>>;
 
-probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_t entry, bool unexplained,
-                              InputRules& known) {
-  const Offer& offer = session.offer(entry);
+probing::ProbeResult probe_entry(const Session& session, Worker& worker, std::size_t entry, bool unexplained,
+                                 InputRules& known) {
+  const DescribedEntry& described = session.described(entry);
   probing::Effort effort{.cases = session.settings().cases.value_or(
-                             std::min(usual_probe_cases, offer.cases.value_or(usual_probe_cases))),
+                             std::min(usual_probe_cases, described.cases.value_or(usual_probe_cases))),
                          .graphs = session.device().graphs,
                          .quick = unexplained,
-                         .unguarded = offer.unguarded};
+                         .unguarded = described.unguarded};
   if (effort.cases == 0) return {};
-  const Op* const op = offer.entry.op.get();
+  const Op* const op = described.entry.op.get();
   if (!known.contains(op)) known[op] = probing::rules_on_inputs(*op);
   effort.input_rules = known[op];
   probing::Trials trials(worker, session.plan(), entry);
@@ -37,25 +37,26 @@ probing::Portrait portrait_of(const Session& session, Worker& worker, std::size_
   Contract declared = session.plan().entries[entry].contract;
   // What a target refuses must be left out of the contract that is found.
   declared.may_refuse.clear();
-  probing::Portrait portrait;
+  probing::ProbeResult result;
   if (unexplained) {
-    for (const auto& [key, reason] : offer.left_out) effort.skipped_keys.insert(key);
-    portrait = probing::search_undeclared(trials, declared, effort);
+    for (const auto& [key, reason] : described.left_out) effort.skipped_keys.insert(key);
+    result = probing::search_undeclared(trials, declared, effort);
   } else {
-    portrait = probing::search_contract(trials, declared, effort);
+    result = probing::search_contract(trials, declared, effort);
   }
-  if (portrait.contract && !effort.graphs) portrait.contract->capturable = offer.entry.contract.capturable;
-  return portrait;
+  if (result.contract && !effort.graphs) result.contract->capturable = described.entry.contract.capturable;
+  return result;
 }
 
 /// The selected entry points, with those that can run here first. A missing reason needs no device to be
 /// seen, so `--unexplained` also gets those that the target keeps for another one.
-std::vector<Offer> probed_offers(const Session& session, bool unexplained) {
-  std::vector<Offer> offers = session.offers();
-  if (!unexplained || !session.settings().entries.empty()) return offers;
-  std::ranges::copy_if(session.withheld(), std::back_inserter(offers),
-                       [&](const Offer& offer) { return selects(session.settings().ops, *offer.entry.op); });
-  return offers;
+std::vector<DescribedEntry> probed_entries(const Session& session, bool unexplained) {
+  std::vector<DescribedEntry> described_entries = session.described_entries();
+  if (!unexplained || !session.settings().entries.empty()) return described_entries;
+  std::ranges::copy_if(
+      session.withheld(), std::back_inserter(described_entries),
+      [&](const DescribedEntry& described) { return selects(session.settings().ops, *described.entry.op); });
+  return described_entries;
 }
 
 }  // namespace
@@ -70,29 +71,29 @@ int probe(const Settings& settings, const ProbeRequest& request) {
              session.device().name);
 
   const std::unique_ptr<Worker> worker = session.take_worker();
-  const std::vector<Offer> offers = probed_offers(session, request.unexplained);
+  const std::vector<DescribedEntry> described_entries = probed_entries(session, request.unexplained);
   Json entries = Json::array();
   InputRules input_rules;
   bool failed = false;
   std::size_t probed = 0;
-  for (std::size_t entry = 0; entry < offers.size(); ++entry) {
-    const Offer& offer = offers[entry];
-    const probing::Portrait portrait =
+  for (std::size_t entry = 0; entry < described_entries.size(); ++entry) {
+    const DescribedEntry& described = described_entries[entry];
+    const probing::ProbeResult result =
         entry < session.plan().entries.size()
-            ? portrait_of(session, *worker, entry, request.unexplained, input_rules)
-            : probing::Portrait{.obstacle = offer.unavailable};
-    const probing::Gaps gaps = probing::gaps_of(offer, portrait);
-    const std::string name = printable(offer.entry.name);
-    if (request.unexplained || portrait.obstacle.empty()) {
-      fmt::print("\n{} ({})\n{}", name, offer.entry.op->spec.name,
-                 request.unexplained ? gaps_text(gaps, portrait) : portrait_text(offer, portrait));
+            ? probe_entry(session, *worker, entry, request.unexplained, input_rules)
+            : probing::ProbeResult{.obstacle = described.unavailable};
+    const probing::Gaps gaps = probing::gaps_of(described, result);
+    const std::string name = printable(described.entry.name);
+    if (request.unexplained || result.obstacle.empty()) {
+      fmt::print("\n{} ({})\n{}", name, described.entry.op->spec.name,
+                 request.unexplained ? gaps_text(gaps, result) : result_text(described, result));
       ++probed;
     } else {
-      fmt::print("\n{}: not runnable here: {}\n", name, printable(portrait.obstacle));
+      fmt::print("\n{}: not runnable here: {}\n", name, printable(result.obstacle));
     }
     std::fflush(stdout);
-    failed |= request.unexplained ? gaps.any() : !portrait.defect.empty();
-    entries.push_back(portrait_json(offer, portrait, gaps));
+    failed |= request.unexplained ? gaps.any() : !result.defect.empty();
+    entries.push_back(result_json(described, result, gaps));
   }
   if (request.saves) {
     write_file(file, readable_text({{"schema", 1},
@@ -101,7 +102,8 @@ int probe(const Settings& settings, const ProbeRequest& request) {
                                     {"entries", entries}}));
   }
   if (failed) return exit_findings;
-  return probed == offers.size() || (settings.allow_skip && probed > 0) ? exit_clean : exit_cannot_run;
+  return probed == described_entries.size() || (settings.allow_skip && probed > 0) ? exit_clean
+                                                                                   : exit_cannot_run;
 }
 
 }  // namespace warpsift

@@ -33,8 +33,7 @@ Report run_tasks(const Settings& settings, const Selection& selection,
 
 Report replay(const Settings& settings, const Selection& selection) {
   return run_tasks(settings, selection, [](Session& session, const SavedFailure& failed) {
-    file_finding(session, failed.sighting,
-                 {failed.sighting.value, failed.sighting.failure, failed.attempts, 1});
+    file_finding(session, failed.failing, {failed.failing.value, failed.failing.failure, failed.attempts, 1});
   });
 }
 
@@ -42,9 +41,8 @@ Report shrink(const Settings& settings, const std::filesystem::path& file) {
   const Selection selection{{{{file, load_case(file)}}}};
   Settings narrowed = settings;
   if (narrowed.ops.empty()) narrowed.ops = {selection.tasks[0].saved.value.op};
-  return run_tasks(narrowed, selection, [](Session& session, const SavedFailure& failed) {
-    Triage(session).add(failed.sighting);
-  });
+  return run_tasks(narrowed, selection,
+                   [](Session& session, const SavedFailure& failed) { Triage(session).add(failed.failing); });
 }
 
 int bisect_status(const Task& task, const Report& report) {

@@ -111,9 +111,11 @@ Repro record(Session& session, Worker& worker, std::size_t index, const Task& ta
   int64_t attempts = 0;
   for (; attempts < most && verdict.ran() && !verdict.failure; ++attempts) {
     const TemporaryFolder folder;
-    worker.begin(
-        {.order = Order::run, .entry = static_cast<int64_t>(index), .value = value, .record = folder.path()},
-        nullptr);
+    worker.begin({.kind = RequestKind::run,
+                  .entry = static_cast<int64_t>(index),
+                  .value = value,
+                  .record = folder.path()},
+                 nullptr);
     verdict = *worker.receive().verdict;
     if (verdict.failure) repro.calls = load_calls(folder.path());
   }

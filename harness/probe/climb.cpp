@@ -44,7 +44,7 @@ Trial Climb::trial_of(const Contract& next, const Change& change, const Picker& 
   const Until until = effort_.quick ? Until::any_failure : Until::wrong_result;
   Trial trial = recall(next);
   trials_.extend(trial, next, admitted_by(next, refutations_by_key_[change.key]), until);
-  if (trial.is_damning()) return trial;
+  if (trial.misbehaved()) return trial;
   if (!picker || passed_own_cases_.contains(change.setting))
     return trial.culprit ? trial : Trial{.standing = Standing::holds};
 
@@ -75,7 +75,7 @@ std::optional<Contract> Climb::attempt(const Change& change, const Picker& picke
   const bool admits_culprit = trial.culprit && outside(*trial.culprit, contract_);
   if (trial.culprit) {
     Cases& own = refutations_by_key_[change.key];
-    if (trial.is_damning() && trial.standing != Standing::crashed) own.insert(own.begin(), *trial.culprit);
+    if (trial.misbehaved() && trial.standing != Standing::crashed) own.insert(own.begin(), *trial.culprit);
     if (admits_culprit) record.on_inputs = true;
   }
   if (admits_culprit && trial.standing == Standing::wrong && !effort_.quick) {

@@ -36,20 +36,20 @@ std::string literal(const Json& json, bool python) {
 
 }  // namespace
 
-Json declaration_of(const Offer& offer, const Portrait& portrait) {
-  const OpSpec& op = offer.entry.op->spec;
-  const Json found = contract_json(op, *portrait.contract);
+Json declaration_of(const DescribedEntry& described, const ProbeResult& result) {
+  const OpSpec& op = described.entry.op->spec;
+  const Json found = contract_json(op, *result.contract);
   const Json usual = contract_json(op, default_contract(op));
   Json declaration = Json::object();
   Json told_apart = Json::object();
   for (auto item = found.begin(); item != found.end(); ++item) {
-    const bool is_told_apart = std::ranges::any_of(portrait.rules, [&](const RuleFit& fit) {
+    const bool is_told_apart = std::ranges::any_of(result.rules, [&](const RuleFit& fit) {
       return fit.rule->name == item.key() && fit.rule->probed && !fit.on_inputs && !fit.values.empty() &&
              fit.values.size() < fit.rule->values.size();
     });
     if (item.key() == "may_refuse") continue;
     if (item.key() == "limits") {
-      if (Json limits = limits_of(op, *portrait.contract); !limits.empty()) declaration["limits"] = limits;
+      if (Json limits = limits_of(op, *result.contract); !limits.empty()) declaration["limits"] = limits;
     } else if (is_told_apart) {
       told_apart[item.key()] = *item;
     } else if (*item != usual[item.key()]) {
@@ -60,9 +60,9 @@ Json declaration_of(const Offer& offer, const Portrait& portrait) {
   return declaration;
 }
 
-std::string python_declaration(const Offer& offer, const Json& declaration) {
-  std::vector<std::string> parts{fmt::format("\"{}\"", offer.entry.op->spec.name)};
-  parts.insert(parts.end(), offer.keywords.begin(), offer.keywords.end());
+std::string python_declaration(const DescribedEntry& described, const Json& declaration) {
+  std::vector<std::string> parts{fmt::format("\"{}\"", described.entry.op->spec.name)};
+  parts.insert(parts.end(), described.keywords.begin(), described.keywords.end());
   for (auto item = declaration.begin(); item != declaration.end(); ++item)
     parts.push_back(fmt::format("{}={}", item.key(), literal(*item, true)));
   return fmt::format("@warpsift.target({})", fmt::join(parts, ", "));

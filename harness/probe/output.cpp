@@ -26,17 +26,17 @@ std::string values_text(const RuleFit& fit) {
   return fmt::format("not {}", fmt::join(ruled_out, " or "));
 }
 
-std::string rules_text(const Contract& declared, const Portrait& portrait) {
+std::string rules_text(const Contract& declared, const ProbeResult& result) {
   Rows rows{{"rule", "declared", "found", "values that fit"}};
   std::vector<std::string> idle;
   std::string_view lacking;
-  for (const RuleFit& fit : portrait.rules) {
+  for (const RuleFit& fit : result.rules) {
     const std::string name(fit.rule->name);
     if (fit.values.empty()) {
       idle.push_back(name);
       continue;
     }
-    rows.push_back({name, declared.rule_text(name), portrait.contract->rule_text(name), values_text(fit)});
+    rows.push_back({name, declared.rule_text(name), result.contract->rule_text(name), values_text(fit)});
     if (fit.hidden) lacking = fit.rule->shown_by;
   }
   std::string text = (rows.size() > 1 ? table(rows) : "") + listed("No case depends on", idle);
@@ -46,9 +46,9 @@ std::string rules_text(const Contract& declared, const Portrait& portrait) {
 }
 
 template <class Wanted>
-std::string attempts_text(std::string_view heading, const Portrait& portrait, const Wanted& wanted) {
+std::string attempts_text(std::string_view heading, const ProbeResult& result, const Wanted& wanted) {
   std::string text;
-  for (const Attempt& attempt : portrait.attempts) {
+  for (const Attempt& attempt : result.attempts) {
     if (wanted(attempt)) text += fmt::format("    {}: {}\n", attempt.change.setting, attempt.summary);
   }
   return text.empty() ? "" : fmt::format("  {}:\n{}", heading, text);
@@ -59,87 +59,89 @@ bool is_convention(const Attempt& attempt) {
   return attempt.change.rule != nullptr && (!attempt.on_inputs || attempt.change.rule->rankings.empty());
 }
 
-std::string failures_text(const Portrait& portrait) {
+std::string failures_text(const ProbeResult& result) {
   const auto section = [&](std::string_view heading, Standing standing) {
-    return attempts_text(heading, portrait, [&](const Attempt& attempt) {
+    return attempts_text(heading, result, [&](const Attempt& attempt) {
       return attempt.standing == standing && (standing != Standing::wrong || !is_convention(attempt));
     });
   };
-  return attempts_text("Rules that it does not follow", portrait,
+  return attempts_text("Rules that it does not follow", result,
                        [](const Attempt& a) { return a.standing == Standing::wrong && is_convention(a); }) +
          section("Refuses cleanly", Standing::refused) + section("Gets silently wrong", Standing::wrong) +
          section("Crashes or hangs", Standing::crashed) + section("Not tried", Standing::untried);
 }
 
 template <class Wanted>
-std::vector<std::string> settings_of(const Portrait& portrait, const Wanted& wanted) {
+std::vector<std::string> settings_of(const ProbeResult& result, const Wanted& wanted) {
   std::vector<std::string> settings;
-  for (const Attempt& attempt : portrait.attempts) {
+  for (const Attempt& attempt : result.attempts) {
     if (wanted(attempt)) settings.push_back(attempt.change.setting);
   }
   return settings;
 }
 
-bool is_undeclared(const Offer& offer, const Attempt& attempt) {
-  return attempt.adopted && !has_already(offer.entry.op->spec, offer.entry.contract, attempt.change);
+bool is_undeclared(const DescribedEntry& described, const Attempt& attempt) {
+  return attempt.adopted && !has_already(described.entry.op->spec, described.entry.contract, attempt.change);
 }
 
 }  // namespace
 
-Gaps gaps_of(const Offer& offer, const Portrait& portrait) {
+Gaps gaps_of(const DescribedEntry& described, const ProbeResult& result) {
   Gaps gaps;
   const auto add = [&](std::vector<std::string>& keys, const std::string& key) {
-    if (!offer.left_out.contains(key) && !contains(keys, key)) keys.push_back(key);
+    if (!described.left_out.contains(key) && !contains(keys, key)) keys.push_back(key);
   };
-  for (const Omission& omission : omissions(*offer.entry.op, offer.entry.contract, offer.unguarded)) {
+  for (const Omission& omission :
+       omissions(*described.entry.op, described.entry.contract, described.unguarded)) {
     if (omission.needs_reason()) add(gaps.unexplained, omission.key);
   }
-  for (const Attempt& attempt : portrait.attempts) {
-    if (is_undeclared(offer, attempt)) add(gaps.undeclared, attempt.change.key);
+  for (const Attempt& attempt : result.attempts) {
+    if (is_undeclared(described, attempt)) add(gaps.undeclared, attempt.change.key);
   }
   return gaps;
 }
 
-std::string portrait_text(const Offer& offer, const Portrait& portrait) {
+std::string result_text(const DescribedEntry& described, const ProbeResult& result) {
   std::string text;
-  if (!portrait.defect.empty()) {
+  if (!result.defect.empty()) {
     text += fmt::format("  No candidate fits{}. As declared: {}\n",
-                        portrait.contract ? " all that is declared" : "", portrait.defect);
+                        result.contract ? " all that is declared" : "", result.defect);
   }
-  for (const std::string& remark : portrait.remarks) text += fmt::format("  {}\n", remark);
-  if (!portrait.contract) return printable(text);
+  for (const std::string& remark : result.remarks) text += fmt::format("  {}\n", remark);
+  if (!result.contract) return printable(text);
 
-  text += rules_text(offer.entry.contract, portrait);
+  text += rules_text(described.entry.contract, result);
   text += listed("Holds, and is not declared",
-                 settings_of(portrait, [&](const Attempt& a) { return is_undeclared(offer, a); }));
+                 settings_of(result, [&](const Attempt& a) { return is_undeclared(described, a); }));
   text += listed("Passes, but these cases cannot show that it holds",
-                 settings_of(portrait, [](const Attempt& a) { return a.standing == Standing::unproven; }));
-  text += failures_text(portrait);
-  const Json declaration = declaration_of(offer, portrait);
-  return printable(text + fmt::format("  Python: {}\n  Plugin: {}\n", python_declaration(offer, declaration),
+                 settings_of(result, [](const Attempt& a) { return a.standing == Standing::unproven; }));
+  text += failures_text(result);
+  const Json declaration = declaration_of(described, result);
+  return printable(text + fmt::format("  Python: {}\n  Plugin: {}\n",
+                                      python_declaration(described, declaration),
                                       plugin_declaration(declaration)));
 }
 
-std::string gaps_text(const Gaps& gaps, const Portrait& portrait) {
+std::string gaps_text(const Gaps& gaps, const ProbeResult& result) {
   if (!gaps.any()) return "  All that it leaves out has a reason.\n";
-  Portrait relevant = portrait;
+  ProbeResult relevant = result;
   std::erase_if(relevant.attempts,
                 [&](const Attempt& a) { return !contains(gaps.unexplained, a.change.key); });
   return printable(listed("Left out without a reason", gaps.unexplained) +
                    listed("Holds, and is not declared",
-                          settings_of(portrait, [](const Attempt& attempt) { return attempt.adopted; })) +
+                          settings_of(result, [](const Attempt& attempt) { return attempt.adopted; })) +
                    failures_text(relevant));
 }
 
-Json portrait_json(const Offer& offer, const Portrait& portrait, const Gaps& gaps) {
-  Json json{{"name", offer.entry.name}, {"op", offer.entry.op->spec.name}};
-  if (!portrait.obstacle.empty()) json["unavailable"] = portrait.obstacle;
-  if (!portrait.defect.empty()) json["defect"] = portrait.defect;
-  if (portrait.contract) json["declaration"] = declaration_of(offer, portrait);
+Json result_json(const DescribedEntry& described, const ProbeResult& result, const Gaps& gaps) {
+  Json json{{"name", described.entry.name}, {"op", described.entry.op->spec.name}};
+  if (!result.obstacle.empty()) json["unavailable"] = result.obstacle;
+  if (!result.defect.empty()) json["defect"] = result.defect;
+  if (result.contract) json["declaration"] = declaration_of(described, result);
   json["unexplained"] = gaps.unexplained;
   json["undeclared"] = gaps.undeclared;
   Json& attempts = json["attempts"] = Json::array();
-  for (const Attempt& attempt : portrait.attempts) {
+  for (const Attempt& attempt : result.attempts) {
     attempts.push_back({{"key", attempt.change.key},
                         {"setting", attempt.change.setting},
                         {"outcome", name_of(attempt.standing)},

@@ -17,15 +17,15 @@ struct Gaps {
   bool any() const { return !unexplained.empty() || !undeclared.empty(); }
 };
 
-Gaps gaps_of(const Offer& offer, const Portrait& portrait);
+Gaps gaps_of(const DescribedEntry& described, const ProbeResult& result);
 
 /// Indented lines without a blank one: what holds, how the rest fails, and the declaration.
-std::string portrait_text(const Offer& offer, const Portrait& portrait);
+std::string result_text(const DescribedEntry& described, const ProbeResult& result);
 
 /// The same for `--unexplained`: the gaps, and what was seen of each.
-std::string gaps_text(const Gaps& gaps, const Portrait& portrait);
+std::string gaps_text(const Gaps& gaps, const ProbeResult& result);
 
 /// An item of `entries` in probe.json.
-Json portrait_json(const Offer& offer, const Portrait& portrait, const Gaps& gaps);
+Json result_json(const DescribedEntry& described, const ProbeResult& result, const Gaps& gaps);
 
 }  // namespace warpsift::probing

@@ -29,7 +29,7 @@ struct RuleFit {
   bool on_inputs = false;
 };
 
-struct Portrait {
+struct ProbeResult {
   /// The widest and strictest contract that passed, if any did.
   std::optional<Contract> contract;
   std::vector<Attempt> attempts;

@@ -27,35 +27,35 @@ class Search {
   Search(Trials& trials, const Contract& declared, Effort effort)
       : trials_(trials), op_(trials.op()), declared_(declared), effort_(std::move(effort)) {}
 
-  Portrait run() {
+  ProbeResult run() {
     const Trial first = whole_trial(declared_, 0);
     if (first.standing == Standing::untried) return {.obstacle = first.summary};
     declines_ = first.declined > 0;
     if (!first.holds()) first_failure_ = first;
-    portrait_.contract = first.holds() ? rounds(declared_) : repaired(declared_, first);
+    result_.contract = first.holds() ? rounds(declared_) : repaired(declared_, first);
 
-    if (portrait_.contract) {
-      portrait_.attempts = climb_.attempts();
-      portrait_.rules = climb_.rules();
+    if (result_.contract) {
+      result_.attempts = climb_.attempts();
+      result_.rules = climb_.rules();
       name_defect();
     } else {
-      portrait_.defect = first_failure_.summary;
+      result_.defect = first_failure_.summary;
       describe_defect();
     }
-    return portrait_;
+    return result_;
   }
 
   /// Whether nothing fits, although some contract passed all its small cases.
-  bool fails_only_when_large() const { return !portrait_.contract && failed_when_large_; }
+  bool fails_only_when_large() const { return !result_.contract && failed_when_large_; }
 
  private:
   Trial whole_trial(const Contract& contract, int64_t series) {
     Trial trial = climb_.recall(contract);
     if (!trial.culprit) trial = {};
-    if (trial.is_damning()) return trial;
+    if (trial.misbehaved()) return trial;
     trials_.extend(trial, contract, trials_.draw(contract, Scale::small, effort_.cases, series),
                    Until::wrong_result);
-    if (trial.is_damning() || trial.passed.empty()) return trial;
+    if (trial.misbehaved() || trial.passed.empty()) return trial;
     const bool held = trial.holds();
     trials_.extend(trial, contract, trials_.draw(contract, Scale::large, effort_.large_cases(), series),
                    Until::wrong_result);
@@ -85,7 +85,7 @@ class Search {
         nearest_failure_ = trial;
         nearest_ = contract;
       }
-      if (trial.is_damning()) climb_.remember(*trial.culprit);
+      if (trial.misbehaved()) climb_.remember(*trial.culprit);
     }
     return std::nullopt;
   }
@@ -123,7 +123,7 @@ class Search {
         return repaired(start, again);
       }
       if (is_new(top)) continue;
-      portrait_.remarks.push_back(
+      result_.remarks.push_back(
           "No wider or stricter contract passed as a whole, and the failure did not "
           "come back on its own: " +
           trial.summary);
@@ -142,41 +142,41 @@ class Search {
   /// A kernel may follow other conventions than it declares, and may refuse inputs. A wrong result on a
   /// declared input is a defect, as is a broken general promise or a wrong distribution.
   void name_defect() {
-    for (Attempt& attempt : portrait_.attempts) {
+    for (Attempt& attempt : result_.attempts) {
       const Change& change = attempt.change;
-      const bool kept = has_already(op_.spec, *portrait_.contract, change);
+      const bool kept = has_already(op_.spec, *result_.contract, change);
       attempt.adopted = kept && attempt.standing == Standing::holds;
-      if (kept || !has_already(op_.spec, declared_, change) || !portrait_.defect.empty()) continue;
+      if (kept || !has_already(op_.spec, declared_, change) || !result_.defect.empty()) continue;
       if (attempt.standing != Standing::wrong && attempt.standing != Standing::crashed) continue;
       const bool by_chance = attempt.check == Check::distribution || attempt.check == Check::repeat;
       const bool narrowed = change.rule != nullptr && attempt.on_inputs && !change.rule->probed &&
-                            covers(*change.rule, declared_.rule_text(change.key), *portrait_.contract);
+                            covers(*change.rule, declared_.rule_text(change.key), *result_.contract);
       const bool general = change.rule == nullptr && change.key != "in_place" && change.key != "workspace";
-      if (general || narrowed || by_chance) portrait_.defect = attempt.summary;
+      if (general || narrowed || by_chance) result_.defect = attempt.summary;
     }
     if (unsteady_) {
-      portrait_.rules.clear();
-      std::erase_if(portrait_.attempts, [](const Attempt& a) { return a.standing == Standing::holds; });
+      result_.rules.clear();
+      std::erase_if(result_.attempts, [](const Attempt& a) { return a.standing == Standing::holds; });
     }
   }
 
   /// Says how common the failure is under the contract that comes nearest, and whether sizes decide it.
   void describe_defect() {
-    if (!nearest_ || !nearest_failure_.is_damning()) return;
-    if (nearest_failure_.summary != portrait_.defect)
-      portrait_.remarks.push_back("On the plainest inputs, under the weakest rules: " +
-                                  nearest_failure_.summary);
+    if (!nearest_ || !nearest_failure_.misbehaved()) return;
+    if (nearest_failure_.summary != result_.defect)
+      result_.remarks.push_back("On the plainest inputs, under the weakest rules: " +
+                                nearest_failure_.summary);
     if (nearest_failure_.standing == Standing::crashed) return;
     const Trial trial =
         trials_.run(*nearest_, trials_.draw(*nearest_, Scale::small, std::min(rated_cases, effort_.cases)),
                     Until::the_end);
     if (trial.failed.empty()) return;
-    portrait_.remarks.push_back(fmt::format("{} of {} plain cases fail under the weakest rules.",
-                                            trial.failed.size(), trial.failed.size() + trial.passed.size()));
+    result_.remarks.push_back(fmt::format("{} of {} plain cases fail under the weakest rules.",
+                                          trial.failed.size(), trial.failed.size() + trial.passed.size()));
     if (std::min(trial.passed.size(), trial.failed.size()) < least_cases_for_pattern) return;
     if (const std::optional<Contract> limited = with_separating_limits(op_, *nearest_, trial)) {
-      portrait_.remarks.push_back(fmt::format(
-          "They are the ones with {}.", fmt::join(lost_coverage(op_.spec, *nearest_, *limited), " or ")));
+      result_.remarks.push_back(fmt::format("They are the ones with {}.",
+                                            fmt::join(lost_coverage(op_.spec, *nearest_, *limited), " or ")));
     }
   }
 
@@ -185,7 +185,7 @@ class Search {
   const Contract& declared_;
   Effort effort_;
   Climb climb_{trials_, effort_, declared_};
-  Portrait portrait_;
+  ProbeResult result_;
   bool declines_ = false;
   bool unsteady_ = false;
   bool failed_when_large_ = false;
@@ -198,23 +198,23 @@ class Search {
 
 }  // namespace
 
-Portrait search_contract(Trials& trials, const Contract& declared, Effort effort) {
+ProbeResult search_contract(Trials& trials, const Contract& declared, Effort effort) {
   Search search(trials, declared, effort);
-  Portrait portrait = search.run();
-  if (!search.fails_only_when_large()) return portrait;
+  ProbeResult result = search.run();
+  if (!search.fails_only_when_large()) return result;
   effort.large = false;
-  Portrait small = Search(trials, declared, std::move(effort)).run();
-  if (!small.contract) return portrait;
-  small.defect = portrait.defect;
+  ProbeResult small = Search(trials, declared, std::move(effort)).run();
+  if (!small.contract) return result;
+  small.defect = result.defect;
   small.remarks.emplace_back("Large cases fail under every contract. All that follows is about small ones.");
   return small;
 }
 
-Portrait search_undeclared(Trials& trials, const Contract& declared, const Effort& effort) {
+ProbeResult search_undeclared(Trials& trials, const Contract& declared, const Effort& effort) {
   Climb climb(trials, effort, declared);
-  Portrait portrait{.contract = climb.climbed(declared, true)};
-  portrait.attempts = climb.attempts();
-  return portrait;
+  ProbeResult result{.contract = climb.climbed(declared, true)};
+  result.attempts = climb.attempts();
+  return result;
 }
 
 }  // namespace warpsift::probing

@@ -34,7 +34,7 @@ std::string one_line(std::string text) {
 
 void add_failure(Trial& trial, const Case& value, const Reply& reply) {
   const Failure& failure = *reply.verdict->failure;
-  const bool fatal = reply.spent || failure.check == Check::crash || failure.check == Check::hang;
+  const bool fatal = reply.worker_lost || failure.check == Check::crash || failure.check == Check::hang;
   const Standing standing = fatal                 ? Standing::crashed
                             : is_refusal(failure) ? Standing::refused
                                                   : Standing::wrong;
@@ -67,7 +67,7 @@ bool has_ended(const Trial& trial, Until until) {
   if (trial.standing == Standing::crashed) return true;
   if (until == Until::the_end || !trial.culprit) return false;
   // A capture that failed may leave the stream unusable, and later cases would be blamed for that.
-  return until == Until::any_failure || trial.is_damning() || trial.check == Check::graph ||
+  return until == Until::any_failure || trial.misbehaved() || trial.check == Check::graph ||
          (trial.passed.empty() && trial.failed.size() >= most_refusals);
 }
 
@@ -116,9 +116,10 @@ Reply Trials::run_one(const Case& value) {
     worker_.stop();
     const std::string_view story = error.what();
     reply = {.verdict = Verdict::fail({Check::crash, "", std::string(story.substr(0, story.find(":\n")))}),
-             .spent = true};
+             .worker_lost = true};
   }
-  if (reply.spent) losses_ += reply.verdict->failure && reply.verdict->failure->check == Check::hang ? 2 : 1;
+  if (reply.worker_lost)
+    losses_ += reply.verdict->failure && reply.verdict->failure->check == Check::hang ? 2 : 1;
   return reply;
 }
 
@@ -134,7 +135,7 @@ void Trials::extend(Trial& trial, const Contract& contract, const Cases& cases, 
   for (const Case& value : cases) {
     const Reply reply = run_one(value);
     add_reply(trial, value, reply);
-    if (reply.hopeless || reply.spent || has_ended(trial, until)) break;
+    if (reply.entry_unusable || reply.worker_lost || has_ended(trial, until)) break;
   }
   if (!control_ && trial.holds()) control_ = {contract, trial.passed.front()};
   if (trial.culprit && trial.check != Check::oracle && trial.standing != Standing::crashed) recover();
@@ -153,7 +154,7 @@ Case Trials::shrunk(const Contract& contract, const Trial& trial) {
   follow(contract);
   CaseShrinker shrinker(*trial.culprit, contract, [&](const Case& candidate) {
     const Reply reply = run_one(candidate);
-    if (reply.spent || ++launches > most_shrinking_launches) throw Enough{};
+    if (reply.worker_lost || ++launches > most_shrinking_launches) throw Enough{};
     return reply.verdict->failure && reply.verdict->failure->check == trial.check;
   });
   try {

@@ -40,7 +40,7 @@ struct Trial {
 
   bool holds() const { return standing == Standing::holds; }
   /// Whether the target misbehaved, which no further case can make worse.
-  bool is_damning() const { return standing == Standing::wrong || standing == Standing::crashed; }
+  bool misbehaved() const { return standing == Standing::wrong || standing == Standing::crashed; }
 };
 
 /// Small cases find most failures cheaply. Kernels switch algorithms with size, so large ones are needed too.

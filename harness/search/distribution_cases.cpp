@@ -14,33 +14,33 @@ constexpr int64_t search_per_look = 3;
 
 }  // namespace
 
-CloseLooks::CloseLooks(const Plan& plan) {
+DistributionCases::DistributionCases(const Plan& plan) {
   for (std::size_t entry = 0; entry < plan.entries.size(); ++entry) {
     if (plan.entries[entry].op->close_look != nullptr)
       waiting_.push_back({entry, first_look, guess_for_first_look});
   }
 }
 
-std::optional<std::size_t> CloseLooks::due() const {
+std::optional<std::size_t> DistributionCases::due() const {
   if (waiting_.empty() || waiting_.back().expected > earned_) return std::nullopt;
   return waiting_.back().entry;
 }
 
-std::optional<Candidate> CloseLooks::draw(std::size_t entry, const InputFactory& factory) {
+std::optional<Candidate> DistributionCases::draw(std::size_t entry, const InputFactory& factory) {
   const auto look = std::ranges::find(waiting_, entry, &Look::entry);
   const int64_t draws = look->draws;
   waiting_.erase(look);
-  return factory.redraw({.budget = draws, .style = Aim::close_look});
+  return factory.redraw({.budget = draws, .style = SizeConstraints::distribution_style});
 }
 
-void CloseLooks::add(std::size_t entry, const Input& input, Cost cost, bool passed) {
-  if (input.aim.style != Aim::close_look) {
+void DistributionCases::add(std::size_t entry, const Input& input, Cost cost, bool passed) {
+  if (input.constraints.style != SizeConstraints::distribution_style) {
     earned_ += cost / search_per_look;
     return;
   }
   earned_ -= cost;
-  if (!passed || input.aim.budget >= closest_look) return;
-  waiting_.push_back({entry, look_growth * input.aim.budget, look_growth * cost});
+  if (!passed || input.constraints.budget >= closest_look) return;
+  waiting_.push_back({entry, look_growth * input.constraints.budget, look_growth * cost});
   std::ranges::sort(waiting_, std::greater(), &Look::expected);
 }
 

@@ -9,9 +9,9 @@ namespace warpsift {
 /// Schedules the cases that see a small error in a distribution, which no ordinary case has the draws for.
 /// Each entry point gets a few, with more draws each time, up to `closest_look`. The time of one must be
 /// earned by the rest of the search before it runs, so a short campaign has none.
-class CloseLooks {
+class DistributionCases {
  public:
-  explicit CloseLooks(const Plan& plan);
+  explicit DistributionCases(const Plan& plan);
 
   /// The entry point whose next look has been earned, if there is one.
   std::optional<std::size_t> due() const;

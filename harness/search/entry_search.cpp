@@ -16,19 +16,23 @@ constexpr int most_wasted_turns = 64;
 
 }  // namespace
 
-EntrySearch::EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case,
-                         std::function<Cost()> clock)
-    : factory_(plan, entry, random), diet_(diet), clock_(std::move(clock)), large_(factory_, longest_case) {}
+EntrySearch::EntrySearch(const Plan& plan, const Entry& entry, Choices& random, SizeClass size_class,
+                         Cost longest_case, std::function<Cost()> clock)
+    : factory_(plan, entry, random),
+      size_class_(size_class),
+      clock_(std::move(clock)),
+      large_(factory_, longest_case) {}
 
 bool EntrySearch::admits(double elements) const {
   const bool large = elements > static_cast<double>(large_.small_budget());
-  if (diet_ != Diet::mixed && large != (diet_ == Diet::large)) return false;
+  if (size_class_ != SizeClass::mixed && large != (size_class_ == SizeClass::large)) return false;
   return !large || elements <= large_.affordable_elements(total_ / 24);
 }
 
 bool EntrySearch::is_affordable(const Input& input) const {
   // The cost of an op that keeps state lies in the length of its history, which its elements do not show.
-  if (factory_.entry().op->run != nullptr && !input.aim.pins.empty() && !large_.sizes_are_usual(input.sizes))
+  if (factory_.entry().op->run != nullptr && !input.constraints.pins.empty() &&
+      !large_.sizes_are_usual(input.sizes))
     return false;
   return input.elements <= static_cast<double>(large_.small_budget()) ||
          large_.sizes_fit(input.sizes, std::max<Cost>(total_ / 16, 20ms));
@@ -38,13 +42,13 @@ std::optional<std::size_t> EntrySearch::work_of(Strategy strategy) const {
   if (declines_most() && strategy != Strategy::small && strategy != Strategy::large) return std::nullopt;
   switch (strategy) {
     case Strategy::small:
-      return diet_ != Diet::large || !large_.next() ? std::optional<std::size_t>(0) : std::nullopt;
+      return size_class_ != SizeClass::large || !large_.next() ? std::optional<std::size_t>(0) : std::nullopt;
     case Strategy::large:
-      return diet_ != Diet::small ? large_.next() : std::nullopt;
+      return size_class_ != SizeClass::small ? large_.next() : std::nullopt;
     case Strategy::edge:
-      return edges_.neediest();
+      return edges_.least_served();
     case Strategy::threshold:
-      return thresholds_.neediest();
+      return thresholds_.least_served();
     case Strategy::rare:
       return features_.rarest();
     default:
@@ -99,9 +103,10 @@ std::optional<Candidate> EntrySearch::draw(Strategy strategy, std::size_t place)
 
 std::optional<Candidate> EntrySearch::drawn_if_admitted(Mutation mutation) const {
   // Drawing a large case is costly, so its least size is looked at first.
-  const auto least = static_cast<double>(mutation.aim.least_elements());
+  const auto least = static_cast<double>(mutation.constraints.least_elements());
   if (least > static_cast<double>(large_.small_budget()) && !admits(least)) return std::nullopt;
-  std::optional<Candidate> candidate = factory_.redraw(std::move(mutation.aim), std::move(mutation.choices));
+  std::optional<Candidate> candidate =
+      factory_.redraw(std::move(mutation.constraints), std::move(mutation.choices));
   if (!candidate || !admits(candidate->input->elements)) return std::nullopt;
   return candidate;
 }
@@ -134,13 +139,13 @@ void EntrySearch::advance(Strategy strategy, std::size_t place, Cost cost) {
   if (strategy == Strategy::rare) features_.charge(place, cost);
 }
 
-EntrySearch::Lessons EntrySearch::learn(const InputPointer& input, const Observation& observation,
-                                        Cost cost) {
+EntrySearch::NewCoverage EntrySearch::learn(const InputPointer& input, const Observation& observation,
+                                            Cost cost) {
   large_.add(*input, cost);
-  Lessons lessons{features_.add(input, observation.features, cost, factory_.random())};
+  NewCoverage learned{features_.add(input, observation.features, cost, factory_.random())};
   if (!observation.comparisons.empty())
-    lessons.thresholds = thresholds_.add(input, observation.comparisons, cost, factory_.random());
-  return lessons;
+    learned.thresholds = thresholds_.add(input, observation.comparisons, cost, factory_.random());
+  return learned;
 }
 
 }  // namespace warpsift

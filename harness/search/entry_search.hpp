@@ -32,13 +32,13 @@ struct Observation {
 class EntrySearch {
  public:
   /// The plan and `random` must outlive it. `clock` gives the time since any fixed moment.
-  EntrySearch(const Plan& plan, const Entry& entry, Choices& random, Diet diet, Cost longest_case,
+  EntrySearch(const Plan& plan, const Entry& entry, Choices& random, SizeClass size_class, Cost longest_case,
               std::function<Cost()> clock);
   EntrySearch(const EntrySearch&) = delete;
   EntrySearch& operator=(const EntrySearch&) = delete;
 
   const InputFactory& factory() const { return factory_; }
-  void add_edge(Aim edge) { edges_.add(std::move(edge)); }
+  void add_edge(SizeConstraints edge) { edges_.add(std::move(edge)); }
 
   /// Makes the next case, with any strategy but `bytes` and `seed`.
   Trial next();
@@ -52,12 +52,12 @@ class EntrySearch {
   /// fill the run with declined cases, nor hide that most fresh ones are.
   void charge(Strategy strategy, std::size_t place, Cost cost, bool declined);
 
-  struct Lessons {
-    std::vector<Feature> features;  ///< Those that are new.
-    std::vector<Pin> thresholds;    ///< Sizes at which a comparison in a kernel turns.
+  struct NewCoverage {
+    std::vector<Feature> features;       ///< Those that are new.
+    std::vector<PinnedSize> thresholds;  ///< Sizes at which a comparison in a kernel turns.
   };
   /// Learns from a case that passed. One that failed is not varied, or the search would dwell on its bug.
-  Lessons learn(const InputPointer& input, const Observation& observation, Cost cost);
+  NewCoverage learn(const InputPointer& input, const Observation& observation, Cost cost);
 
  private:
   static constexpr std::size_t strategies = static_cast<std::size_t>(Strategy::seed);
@@ -75,10 +75,10 @@ class EntrySearch {
   std::optional<Candidate> drawn_if_admitted(Mutation mutation) const;
 
   InputFactory factory_;
-  Diet diet_;
+  SizeClass size_class_;
   std::function<Cost()> clock_;
   LargeCases large_;
-  EdgeAims edges_;
+  PathEdgeCases edges_;
   Thresholds thresholds_;
   RareFeatures features_;
   std::array<Cost, strategies> progress_{};

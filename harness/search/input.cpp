@@ -68,23 +68,23 @@ class Repeating final : public Choices {
 /// Draws a case into `input`, whose aim is set. There is none only if the aim is out of reach.
 std::optional<Case> trace(const Plan& plan, const Entry& entry, Choices& source, Input& input) {
   Tracing tracing(source, entry, input);
-  if (input.aim.budget == 0) {
+  if (input.constraints.budget == 0) {
     input.budget = draw_budget(plan, entry, tracing);
     input.elements = static_cast<double>(input.budget);
     return draw_case(plan, entry, tracing, input.budget);
   }
-  std::optional<AimedCase> aimed = draw_aimed(plan, entry, input.aim, tracing);
-  if (!aimed) return std::nullopt;
-  input.budget = input.aim.budget;
-  input.elements = aimed->elements;
-  return std::move(aimed->value);
+  std::optional<ConstrainedCase> drawn = draw_constrained(plan, entry, input.constraints, tracing);
+  if (!drawn) return std::nullopt;
+  input.budget = input.constraints.budget;
+  input.elements = drawn->elements;
+  return std::move(drawn->value);
 }
 
 }  // namespace
 
 Candidate InputFactory::read(std::span<const uint8_t> bytes) const {
   Input input{.bytes = {bytes.begin(), bytes.end()}};
-  input.aim = take_aim(bytes);
+  input.constraints = take_constraints(bytes);
   ByteChoices choices(bytes);
   std::optional<Case> value = trace(plan_, entry_, choices, input);
   if (!value) {
@@ -95,9 +95,9 @@ Candidate InputFactory::read(std::span<const uint8_t> bytes) const {
 }
 
 int64_t InputFactory::least_elements(std::span<const uint8_t> bytes) const {
-  const Aim aim = take_aim(bytes);
+  const SizeConstraints constraints = take_constraints(bytes);
   ByteChoices choices(bytes);
-  return aim.budget > 0 ? aim.least_elements() : draw_budget(plan_, entry_, choices);
+  return constraints.budget > 0 ? constraints.least_elements() : draw_budget(plan_, entry_, choices);
 }
 
 Candidate InputFactory::fresh(int64_t most_budget) const {
@@ -109,9 +109,10 @@ Candidate InputFactory::fresh(int64_t most_budget) const {
   }
 }
 
-std::optional<Candidate> InputFactory::redraw(Aim aim, std::vector<Choice> earlier) const {
-  if (aim.budget > 0) aim.budget = std::max(aim.budget, least_budget(plan_, entry_));
-  Input input{.bytes = aim_bytes(aim), .aim = std::move(aim)};
+std::optional<Candidate> InputFactory::redraw(SizeConstraints constraints,
+                                              std::vector<Choice> earlier) const {
+  if (constraints.budget > 0) constraints.budget = std::max(constraints.budget, least_budget(plan_, entry_));
+  Input input{.bytes = encode_constraints(constraints), .constraints = std::move(constraints)};
   Repeating choices(std::move(earlier), random_);
   std::optional<Case> value = trace(plan_, entry_, choices, input);
   if (!value) return std::nullopt;

@@ -24,7 +24,7 @@ struct Choice {
 /// The bytes from which a case is drawn, and what the generator did with them.
 struct Input {
   std::vector<uint8_t> bytes;
-  Aim aim;
+  SizeConstraints constraints;
   std::vector<Choice> choices;
   std::vector<int64_t> sizes;  ///< In the order of the op's `sizes`; 0 for one that was not drawn.
   std::vector<int64_t> most;   ///< How far the generator would have gone with each.
@@ -59,7 +59,7 @@ class InputFactory {
 
   /// Draws a case with this aim, or none if that is out of reach. Each line of the generator gets the answers
   /// that it got in `earlier`, in their order, and random ones after those.
-  std::optional<Candidate> redraw(Aim aim, std::vector<Choice> earlier = {}) const;
+  std::optional<Candidate> redraw(SizeConstraints constraints, std::vector<Choice> earlier = {}) const;
 
  private:
   const Plan& plan_;

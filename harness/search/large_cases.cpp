@@ -19,7 +19,7 @@ LargeCases::LargeCases(const InputFactory& factory, Cost longest)
       longest_(longest),
       small_{std::max(large_budget, factory.plan().min_elements)},
       sizes_(factory.entry().op->spec.sizes.size()) {
-  const int64_t most = most_aimed_elements(factory.plan(), factory.entry());
+  const int64_t most = most_fuzz_elements(factory.plan(), factory.entry());
   for (int64_t budget = first_large_budget;; budget *= growth) {
     if (std::min(budget, most) > small_budget()) budgets_.push_back({std::min(budget, most)});
     if (budget >= most) break;
@@ -73,11 +73,12 @@ std::optional<Candidate> LargeCases::draw_with_two_large_sizes(int64_t budget) c
 
   const auto pin = [&](std::size_t size, int64_t high) {
     high = std::clamp<int64_t>(high, 1, sizes_[size].most);
-    return Pin{size, draw_size(random, entry.contract, entry.op->spec.sizes[size], high / 2 + 1, high)};
+    return PinnedSize{size,
+                      draw_size(random, entry.contract, entry.op->spec.sizes[size], high / 2 + 1, high)};
   };
   const int64_t longest_first = std::clamp(budget / large_size, large_size, sizes_[sizes[0]].most);
-  const Pin first = pin(sizes[0], random.spread(large_size, longest_first));
-  const Pin second = pin(sizes[1], budget / first.value);
+  const PinnedSize first = pin(sizes[0], random.spread(large_size, longest_first));
+  const PinnedSize second = pin(sizes[1], budget / first.value);
   std::optional<Candidate> candidate =
       factory_.redraw({.budget = random.one_in(2) ? budget : 1024, .pins = {first, second}});
   if (!candidate || candidate->input->elements > 2.0 * static_cast<double>(budget)) return std::nullopt;
@@ -93,7 +94,7 @@ void LargeCases::add(const Input& input, Cost cost) {
   for (std::size_t size = 0; size < sizes_.size(); ++size) {
     SizeRecord& record = sizes_[size];
     const int64_t value = input.sizes[size];
-    if (input.aim.pins.empty()) record.most = std::max(record.most, input.most[size]);
+    if (input.constraints.pins.empty()) record.most = std::max(record.most, input.most[size]);
     if (value == 0) continue;
     const double unit = static_cast<double>(cost.count()) / static_cast<double>(value);
     if (record.least_unit_cost == 0 || unit < record.least_unit_cost) record.least_unit_cost = unit;

@@ -7,14 +7,14 @@ namespace warpsift {
 namespace {
 
 Mutation copy_of(const Input& parent) {
-  Mutation mutation{parent.aim, parent.choices};
-  mutation.aim.style.reset();
+  Mutation mutation{parent.constraints, parent.choices};
+  mutation.constraints.style.reset();
   return mutation;
 }
 
 /// The first choice of a case without an aim is its budget, which stays.
 std::span<Choice> open_choices(Mutation& mutation) {
-  return std::span(mutation.choices).subspan(mutation.aim.budget == 0 ? 1 : 0);
+  return std::span(mutation.choices).subspan(mutation.constraints.budget == 0 ? 1 : 0);
 }
 
 int64_t other_value(const InputFactory& factory, const Input& parent, std::size_t size) {
@@ -58,7 +58,7 @@ Mutation mutated(const InputFactory& factory, const Input& parent) {
     for (Choice& choice : before ? choices.first(cut) : choices.subspan(cut)) {
       if (before || !choice.site.decides_size) choice.count = 0;
     }
-    if (before) mutation.aim.pins.clear();
+    if (before) mutation.constraints.pins.clear();
   } else if (!parent.sizes.empty()) {
     const std::size_t size = random.below(parent.sizes.size());
     return resized(factory, parent, {size, other_value(factory, parent, size)});
@@ -81,28 +81,28 @@ Mutation nudged(const InputFactory& factory, const Input& parent, int64_t distan
   return mutation;
 }
 
-Mutation resized(const InputFactory& factory, const Input& parent, Pin pin) {
+Mutation resized(const InputFactory& factory, const Input& parent, PinnedSize pin) {
   Choices& random = factory.random();
   const Entry& entry = factory.entry();
   const int64_t step = entry.contract.limit(entry.op->spec.sizes[pin.size]).multiple_of;
   pin.value = std::max(step, (pin.value + (pin.value > parent.sizes[pin.size] ? step - 1 : 0)) / step * step);
 
   Mutation mutation = copy_of(parent);
-  Aim& aim = mutation.aim;
-  aim.budget = parent.budget;
+  SizeConstraints& constraints = mutation.constraints;
+  constraints.budget = parent.budget;
   const int others = random.weighted({2, 1, 3});
   if (others == 0) {
-    aim.pins.clear();
+    constraints.pins.clear();
     for (std::size_t size = 0; size < parent.sizes.size(); ++size) {
-      if (can_pin(entry, {size, parent.sizes[size]})) aim.pins.push_back({size, parent.sizes[size]});
+      if (can_pin(entry, {size, parent.sizes[size]})) constraints.pins.push_back({size, parent.sizes[size]});
     }
   } else if (others == 2) {
-    aim.pins.clear();
-    aim.budget = std::min<int64_t>(aim.budget, random.pick({16, 128, 1024}));
+    constraints.pins.clear();
+    constraints.budget = std::min<int64_t>(constraints.budget, random.pick({16, 128, 1024}));
   }
-  std::erase_if(aim.pins, [&](Pin other) { return other.size == pin.size; });
-  aim.pins.insert(aim.pins.begin(), pin);
-  aim.pins.resize(std::min(aim.pins.size(), Aim::most_pins));
+  std::erase_if(constraints.pins, [&](PinnedSize other) { return other.size == pin.size; });
+  constraints.pins.insert(constraints.pins.begin(), pin);
+  constraints.pins.resize(std::min(constraints.pins.size(), SizeConstraints::most_pins));
   return mutation;
 }
 

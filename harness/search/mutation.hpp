@@ -7,7 +7,7 @@ namespace warpsift {
 
 /// What a variation is drawn from. `InputFactory::redraw` makes the case.
 struct Mutation {
-  Aim aim;
+  SizeConstraints constraints;
   std::vector<Choice> choices;
 };
 
@@ -19,6 +19,6 @@ Mutation nudged(const InputFactory& factory, const Input& parent, int64_t distan
 
 /// Gives one size about this value. The other sizes stay as they are, follow it within the budget, or become
 /// small, so that a case with one large size is cheap.
-Mutation resized(const InputFactory& factory, const Input& parent, Pin pin);
+Mutation resized(const InputFactory& factory, const Input& parent, PinnedSize pin);
 
 }  // namespace warpsift

@@ -6,7 +6,7 @@ namespace warpsift {
 namespace {
 
 /// A value of the size whose first value past an edge is `edge`.
-Pin near(Pin edge, Choices& choices, const Entry& entry) {
+PinnedSize near(PinnedSize edge, Choices& choices, const Entry& entry) {
   const int64_t step = entry.contract.limit(entry.op->spec.sizes[edge.size]).multiple_of;
   int64_t steps = edge.value / step;
   // An edge that is the end of a tile comes again at the end of each further tile.
@@ -25,42 +25,43 @@ Pin near(Pin edge, Choices& choices, const Entry& entry) {
 
 }  // namespace
 
-void EdgeAims::add(Aim edge) {
+void PathEdgeCases::add(SizeConstraints edge) {
   // Fresh cases lie on both sides of a small size all the time.
   constexpr int64_t least_rare_size = 17;
-  if (std::ranges::max(edge.pins, {}, &Pin::value).value >= least_rare_size)
+  if (std::ranges::max(edge.pins, {}, &PinnedSize::value).value >= least_rare_size)
     edges_.push_back({std::move(edge)});
 }
 
-std::optional<std::size_t> EdgeAims::neediest() const {
+std::optional<std::size_t> PathEdgeCases::least_served() const {
   if (edges_.empty()) return std::nullopt;
   return std::ranges::min_element(edges_, {}, &Edge::spent) - edges_.begin();
 }
 
-Aim EdgeAims::draw(std::size_t place, Choices& choices, const Entry& entry) const {
-  Aim aim = edges_[place].aim;
-  aim.style.reset();
-  aim.pins[0] = near(aim.pins[0], choices, entry);
-  if (choices.one_in(4)) aim.pins.resize(1);
+SizeConstraints PathEdgeCases::draw(std::size_t place, Choices& choices, const Entry& entry) const {
+  SizeConstraints constraints = edges_[place].constraints;
+  constraints.style.reset();
+  constraints.pins[0] = near(constraints.pins[0], choices, entry);
+  if (choices.one_in(4)) constraints.pins.resize(1);
 
   // Some bugs need two sizes past an edge each.
-  const Pin other_edge = edges_[choices.below(edges_.size())].aim.pins[0];
-  if (other_edge.size != aim.pins[0].size && choices.one_in(2))
-    aim.pins = {aim.pins[0], near(other_edge, choices, entry)};
+  const PinnedSize other_edge = edges_[choices.below(edges_.size())].constraints.pins[0];
+  if (other_edge.size != constraints.pins[0].size && choices.one_in(2))
+    constraints.pins = {constraints.pins[0], near(other_edge, choices, entry)};
 
   // The budget goes to the other sizes. One that is drawn later gets only what the pinned size leaves.
   // An edge begins with cheap cases, and the others grow with the turns that it has had.
   const int64_t growth = std::min<int64_t>(edges_[place].turns * 2, 2048);
-  aim.budget = growth < 16 || choices.one_in(2)
-                   ? choices.pick({16, 128, 1024})
-                   : aim.pins[0].value * choices.spread(2, choices.one_in(3) ? growth : 16);
+  constraints.budget = growth < 16 || choices.one_in(2)
+                           ? choices.pick({16, 128, 1024})
+                           : constraints.pins[0].value * choices.spread(2, choices.one_in(3) ? growth : 16);
 
   // An edge that depends on the dtype depends on its width.
   const std::vector<DType>& dtypes = entry.contract.dtypes;
   const std::size_t other = choices.below(dtypes.size());
-  if (aim.dtype && (size_of(dtypes[other]) == size_of(dtypes[*aim.dtype]) || choices.one_in(2)))
-    aim.dtype = other;
-  return aim;
+  if (constraints.dtype &&
+      (size_of(dtypes[other]) == size_of(dtypes[*constraints.dtype]) || choices.one_in(2)))
+    constraints.dtype = other;
+  return constraints;
 }
 
 }  // namespace warpsift

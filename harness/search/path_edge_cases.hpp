@@ -7,15 +7,15 @@
 namespace warpsift {
 
 /// The path edges of one entry point, as places for the fuzzer to aim at. Each gets the same time.
-class EdgeAims {
+class PathEdgeCases {
  public:
   /// The first pin of `edge` is the first value past it, and the others are those with which it was found.
-  void add(Aim edge);
+  void add(SizeConstraints edge);
 
   /// The place of the edge that has had the least time, if there is an edge.
-  std::optional<std::size_t> neediest() const;
+  std::optional<std::size_t> least_served() const;
   /// An aim at, beside or beyond an edge.
-  Aim draw(std::size_t place, Choices& choices, const Entry& entry) const;
+  SizeConstraints draw(std::size_t place, Choices& choices, const Entry& entry) const;
   void charge(std::size_t place, Cost cost) {
     edges_[place].spent += cost;
     ++edges_[place].turns;
@@ -23,7 +23,7 @@ class EdgeAims {
 
  private:
   struct Edge {
-    Aim aim;
+    SizeConstraints constraints;
     Cost spent{};
     int64_t turns = 0;
   };

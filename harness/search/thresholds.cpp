@@ -41,10 +41,10 @@ double Thresholds::Correlation::value() const {
   return spread > 1e-6 ? (count_ * xy_ - x_ * y_) / std::sqrt(spread) : 0;
 }
 
-std::vector<Pin> Thresholds::add(const InputPointer& input, std::span<const Comparison> comparisons,
-                                 Cost cost, Choices& random) {
+std::vector<PinnedSize> Thresholds::add(const InputPointer& input, std::span<const Comparison> comparisons,
+                                        Cost cost, Choices& random) {
   ++cases_;
-  std::vector<Pin> found;
+  std::vector<PinnedSize> found;
   std::vector<double> log_sizes;
   for (const int64_t size : input->sizes) log_sizes.push_back(std::log(magnitude(size)));
 
@@ -54,7 +54,7 @@ std::vector<Pin> Thresholds::add(const InputPointer& input, std::span<const Comp
     const bool was_equal = is_equal(goal.orders);
     goal.orders |= comparison.orders;
     if (!was_equal && is_equal(comparison.orders) && goal.holder) {
-      if (const std::optional<Pin> pin = size_at_threshold(goal, *input)) found.push_back(*pin);
+      if (const std::optional<PinnedSize> pin = size_at_threshold(goal, *input)) found.push_back(*pin);
       goal.holder = input;
       goal.misses = 0;
     }
@@ -86,7 +86,7 @@ void Thresholds::correlate(Goal& goal, const Comparison& comparison, std::span<c
 /// Finds a size that is compared with a constant. That needs no case in which the two are equal, and it holds
 /// also for a length in the data that only sometimes is the size.
 void Thresholds::match_sizes(Goal& goal, const Comparison& comparison, const Input& input,
-                             std::vector<Pin>& found) {
+                             std::vector<PinnedSize>& found) {
   // Two numbers are sometimes equal by chance, and small ones often.
   constexpr int64_t least_telling = 9;
   constexpr int enough_repeats = 2;
@@ -107,7 +107,7 @@ void Thresholds::match_sizes(Goal& goal, const Comparison& comparison, const Inp
 }
 
 /// The size that alone decides a comparison, if one does, as it is in the first case with equal operands.
-std::optional<Pin> Thresholds::size_at_threshold(const Goal& goal, const Input& input) {
+std::optional<PinnedSize> Thresholds::size_at_threshold(const Goal& goal, const Input& input) {
   // The bound of a thread's own index is met at nearly every size.
   if (!goal.uniform) return std::nullopt;
   for (std::size_t size = 0; size < input.sizes.size(); ++size) {
@@ -118,12 +118,12 @@ std::optional<Pin> Thresholds::size_at_threshold(const Goal& goal, const Input& 
     const double ratio = std::abs(std::log(magnitude(goal.closest.left) / magnitude(goal.closest.right)));
     const double mismatch = std::abs(std::abs(std::log(magnitude(now) / magnitude(before))) - ratio);
     const double slack = std::abs(goal.with_size[size].value()) > 0.9 ? ratio / 8 : 1e-9;
-    if (std::abs(now - before) == gap_of(goal.closest) || mismatch <= slack) return Pin{size, now};
+    if (std::abs(now - before) == gap_of(goal.closest) || mismatch <= slack) return PinnedSize{size, now};
   }
   return std::nullopt;
 }
 
-std::optional<std::size_t> Thresholds::neediest() const {
+std::optional<std::size_t> Thresholds::least_served() const {
   // Many comparisons can never be equal. A long campaign affords each of them more tries.
   const int64_t most_misses = 16 + cases_ / 256;
   // What a whole warp compares is more often a threshold than the bound of one thread's index is.
@@ -156,8 +156,8 @@ Mutation Thresholds::approach(std::size_t place, const InputFactory& factory) {
   ++goal.misses;
   const Input& parent = *goal.holder;
   const int64_t gap = is_equal(goal.orders) ? 0 : gap_of(goal.closest);
-  if (gap == 0 && !parent.aim.pins.empty() && random.one_in(2)) {
-    const Pin steered = parent.aim.pins.front();
+  if (gap == 0 && !parent.constraints.pins.empty() && random.one_in(2)) {
+    const PinnedSize steered = parent.constraints.pins.front();
     return resized(factory, parent,
                    {steered.size, steered.value + random.pick({1, 1, -1}) * random.spread(1, 8)});
   }

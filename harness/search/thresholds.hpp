@@ -19,11 +19,11 @@ using Comparison = warpsift_emulator_comparison;
 class Thresholds {
  public:
   /// Notes a case that passed. Returns the sizes that it has shown to be thresholds themselves.
-  std::vector<Pin> add(const InputPointer& input, std::span<const Comparison> comparisons, Cost cost,
-                       Choices& random);
+  std::vector<PinnedSize> add(const InputPointer& input, std::span<const Comparison> comparisons, Cost cost,
+                              Choices& random);
 
   /// The place of the unreached threshold that has had the least time, unless all seem out of reach for now.
-  std::optional<std::size_t> neediest() const;
+  std::optional<std::size_t> least_served() const;
   Mutation approach(std::size_t place, const InputFactory& factory);
   void charge(std::size_t place, Cost cost) { goals_[place].spent += cost; }
 
@@ -61,8 +61,8 @@ class Thresholds {
 
   static void correlate(Goal& goal, const Comparison& comparison, std::span<const double> log_sizes);
   static void match_sizes(Goal& goal, const Comparison& comparison, const Input& input,
-                          std::vector<Pin>& found);
-  static std::optional<Pin> size_at_threshold(const Goal& goal, const Input& input);
+                          std::vector<PinnedSize>& found);
+  static std::optional<PinnedSize> size_at_threshold(const Goal& goal, const Input& input);
   static std::size_t likely_size(const Goal& goal, Choices& random);
 
   std::unordered_map<uint64_t, std::size_t> places_;  // By site.

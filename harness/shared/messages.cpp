@@ -27,20 +27,20 @@ void Reached::fields(Field& field) {
 }
 
 void Request::fields(Field& field) {
-  field.required("order", order);
+  field.required("kind", kind);
   field.optional("plan", plan);
   field.optional("entry", entry);
-  if (order == Order::run || order == Order::show) {
+  if (kind == RequestKind::run || kind == RequestKind::show) {
     field.member("case", [&](Field& member) { bind_case(member, value ? *value : value.emplace()); });
   }
-  field.optional("patience", patience, 1);
+  field.optional("timeout_scale", timeout_scale, 1);
   field.optional("first", first);
   field.optional("count", count);
   field.optional("fuzzer_seed", fuzzer_seed);
   field.optional("feedback", feedback);
   field.optional("seeds", seeds);
   field.optional("record", record);
-  field.optional("diet", diet);
+  field.optional("size_class", size_class);
   field.optional("restarted", restarted);
   field.optional("edges", edges);
   field.optional("choices", choices);
@@ -48,14 +48,14 @@ void Request::fields(Field& field) {
 }
 
 void Reply::fields(Field& field) {
-  field.required("news", news);
+  field.required("kind", kind);
   field.optional("device", device);
   field.optional("description", description);
   field.optional("about", about);
   field.optional("index", index);
   field.optional("verdict", verdict);
-  field.optional("spent", spent);
-  field.optional("hopeless", hopeless);
+  field.optional("worker_lost", worker_lost);
+  field.optional("entry_unusable", entry_unusable);
   field.optional("seed", seed);
   field.optional("reached", reached);
   field.optional("signature", signature);

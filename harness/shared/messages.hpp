@@ -54,30 +54,30 @@ struct Reached {
 };
 
 /// Which cases a fuzzer makes.
-enum class Diet { mixed, small, large };
-constexpr auto names(Diet) { return std::array{"mixed", "small", "large"}; }
+enum class SizeClass { mixed, small, large };
+constexpr auto names(SizeClass) { return std::array{"mixed", "small", "large"}; }
 
 /// `probe` answers a fuzzer's pulse or its last probe. `quit` ends a process in good order. `show` is for a
 /// worker without a supervisor: it runs a case `count` times, prints the verdict and ends.
-enum class Order { plan, run, batch, fuzz, go_on, probe, quit, show };
-constexpr auto names(Order) {
-  return std::array{"plan", "run", "batch", "fuzz", "go_on", "probe", "quit", "show"};
+enum class RequestKind { plan, run, batch, fuzz, resume, probe, quit, show };
+constexpr auto names(RequestKind) {
+  return std::array{"plan", "run", "batch", "fuzz", "resume", "probe", "quit", "show"};
 }
 
 /// From the supervisor.
 struct Request {
-  Order order = Order::go_on;
+  RequestKind kind = RequestKind::resume;
   std::optional<Plan> plan;
   int64_t entry = 0;
   std::optional<Case> value;  ///< To run.
-  double patience = 1;        ///< Scales the emulator's step budget.
+  double timeout_scale = 1;   ///< Scales the emulator's step budget.
   int64_t first = 0;          ///< The batch's indices.
   int64_t count = 0;
   uint64_t fuzzer_seed = 0;
   std::vector<Feedback> feedback;  ///< Without any, the fuzzer draws every case afresh.
   std::vector<Seed> seeds;         ///< For the fuzzer to try before it mutates on.
   std::string record;              ///< A folder in which a run saves its calls.
-  Diet diet = Diet::mixed;
+  SizeClass size_class = SizeClass::mixed;
   bool restarted = false;   ///< The fuzzer has lost a process before.
   std::vector<Seed> edges;  ///< For it to aim at; their choices are aims.
   std::string choices;      ///< Of a probe.
@@ -86,23 +86,23 @@ struct Request {
   void fields(Field& field);
 };
 
-/// A `note` for the report, word that code came from the `wrong_tree`, or a `mistake` in a reference may come
-/// at any time.
-enum class News { hello, verdict, seed, pulse, done, note, wrong_tree, mistake };
-constexpr auto names(News) {
-  return std::array{"hello", "verdict", "seed", "pulse", "done", "note", "wrong_tree", "mistake"};
+/// A `note` for the report, word that code came from the `wrong_tree`, or a `bad_definition` in a reference
+/// may come at any time.
+enum class ReplyKind { hello, verdict, seed, poll, done, note, wrong_tree, bad_definition };
+constexpr auto names(ReplyKind) {
+  return std::array{"hello", "verdict", "seed", "poll", "done", "note", "wrong_tree", "bad_definition"};
 }
 
 /// From a worker. Inside a batch or the fuzzer, it waits for an answer to a pulse or a failure.
 struct Reply {
-  News news = News::done;
+  ReplyKind kind = ReplyKind::done;
   std::optional<DeviceInfo> device;
   std::string description;  ///< The target's JSON, as it gave it.
   std::string about;        ///< Further keys for it, from the process that hosts a plugin.
   int64_t index = 0;        ///< Of a verdict in a batch. Cases that pass are not reported.
   std::optional<Verdict> verdict;
-  bool spent = false;     ///< The device is unusable now, and the worker has ended.
-  bool hopeless = false;  ///< No case of this entry point can run here.
+  bool worker_lost = false;     ///< The device is unusable now, and the worker has ended.
+  bool entry_unusable = false;  ///< No case of this entry point can run here.
   std::optional<Seed> seed;
   std::optional<Reached> reached;
   Signature signature;             ///< Of a probe.
@@ -112,7 +112,7 @@ struct Reply {
   std::string text;                ///< The note, the mistake, or the file from the wrong tree.
 
   /// Whether the machine could not run the case, but might on another try.
-  bool deserves_retry() const { return verdict->outcome == Outcome::not_runnable && !hopeless; }
+  bool deserves_retry() const { return verdict->outcome == Outcome::not_runnable && !entry_unusable; }
   void fields(Field& field);
 };
 

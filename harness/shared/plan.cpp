@@ -29,7 +29,7 @@ void Plan::fields(Field& field) {
   field.required("seed", seed);
   field.required("min_elements", min_elements);
   field.required("max_elements", max_elements);
-  field.required("max_aimed_elements", max_aimed_elements);
+  field.required("max_fuzz_elements", max_fuzz_elements);
   field.required("entries", entries);
 }
 
@@ -60,11 +60,12 @@ Case case_at(const Plan& plan, const Origin& origin) {
   const Entry& entry = plan.entries[origin.entry];
   if (origin.index >= 0) return indexed_case(plan, entry, origin.index);
   std::span<const uint8_t> bytes = origin.bytes;
-  const Aim aim = take_aim(bytes);
+  const SizeConstraints constraints = take_constraints(bytes);
   ByteChoices choices(bytes);
   // A seed's aim may be out of reach under this run's contract.
-  if (auto aimed = aim.budget > 0 ? draw_aimed(plan, entry, aim, choices) : std::nullopt)
-    return std::move(aimed->value);
+  if (auto drawn =
+          constraints.budget > 0 ? draw_constrained(plan, entry, constraints, choices) : std::nullopt)
+    return std::move(drawn->value);
   return draw_case(plan, entry, choices);
 }
 

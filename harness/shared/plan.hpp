@@ -25,7 +25,7 @@ struct Plan {
   int64_t min_elements = 1;  ///< The range of a case's size budget.
   int64_t max_elements = 1;
   std::vector<Entry> entries;
-  int64_t max_aimed_elements = 1;  ///< `fuzz` may go past `max_elements` up to this, as its time allows.
+  int64_t max_fuzz_elements = 1;  ///< `fuzz` may go past `max_elements` up to this, as its time allows.
 
   void fields(Field& field);
 };

@@ -13,35 +13,35 @@
 namespace warpsift {
 
 /// The value that one size must have.
-struct Pin {
+struct PinnedSize {
   std::size_t size = 0;  ///< Its place in the op's `sizes`.
   int64_t value = 0;
 };
 
 /// Whether the entry point's contract lets a size take this value at will.
-bool can_pin(const Entry& entry, Pin pin);
+bool can_pin(const Entry& entry, PinnedSize pin);
 
 /// Constraints on a case's sizes and dtype, encoded at the start of each fuzzer input.
-struct Aim {
+struct SizeConstraints {
   int64_t budget = 0;  ///< 0 for a case that is not aimed.
-  std::vector<Pin> pins;
+  std::vector<PinnedSize> pins;
   std::optional<std::size_t> dtype;  ///< Its place in the contract's `dtypes`.
   /// With a style, the case is one launch, its other sizes are the least, and all else is chosen so as not to
   /// change with the pins. Style 0 is the plainest. Without one, the bytes that follow make the choices.
   std::optional<uint8_t> style;
 
   /// The style of the op's `close_look`, whose budget counts draws. The bytes that follow make its choices.
-  static constexpr uint8_t close_look = 254;
+  static constexpr uint8_t distribution_style = 254;
   static constexpr std::size_t most_pins = 8;
   /// A lower bound on the `elements` of its case.
   int64_t least_elements() const;
 };
 
-std::vector<uint8_t> aim_bytes(const Aim& aim);
+std::vector<uint8_t> encode_constraints(const SizeConstraints& constraints);
 /// Reads the aim at the front of `bytes` and drops it from them. Any bytes give one.
-Aim take_aim(std::span<const uint8_t>& bytes);
+SizeConstraints take_constraints(std::span<const uint8_t>& bytes);
 
-struct AimedCase {
+struct ConstrainedCase {
   Case value;
   std::map<std::string, int64_t> sizes;  ///< Those that the generator was seen to draw,
   std::map<std::string, int64_t> most;   ///< and how far it would have gone with each.
@@ -49,11 +49,13 @@ struct AimedCase {
 };
 
 /// The most elements that an aimed case of the entry point may have.
-int64_t most_aimed_elements(const Plan& plan, const Entry& entry);
+int64_t most_fuzz_elements(const Plan& plan, const Entry& entry);
 
 /// None if no valid case has these sizes, or if it would be larger than the plan allows.
-std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const Aim& aim, Choices& choices);
+std::optional<ConstrainedCase> draw_constrained(const Plan& plan, const Entry& entry,
+                                                const SizeConstraints& constraints, Choices& choices);
 /// The same for an aim with a style.
-std::optional<AimedCase> draw_aimed(const Plan& plan, const Entry& entry, const Aim& aim);
+std::optional<ConstrainedCase> draw_constrained(const Plan& plan, const Entry& entry,
+                                                const SizeConstraints& constraints);
 
 }  // namespace warpsift

@@ -34,10 +34,10 @@ struct StatusPage {
   std::atomic<bool> stop;           ///< The supervisor wants a batch or the fuzzer to end.
   std::atomic<uint64_t> noted;      ///< Cases that this process has noted.
   std::atomic<int> gpus;            ///< That the process can see; 0 on the CPU.
-  /// The number of time-outs that the present call may take. It is above 1 for large tensors on the CPU.
-  std::atomic<double> call_patience;
-  /// Above 0 while a user's reference runs: the number of time-outs that it may take.
-  std::atomic<double> reference_patience;
+  /// The number of timeouts that the present call may take. It is above 1 for large tensors on the CPU.
+  std::atomic<double> call_timeout_scale;
+  /// Above 0 while a user's reference runs: the number of timeouts that it may take.
+  std::atomic<double> reference_timeout_scale;
   std::array<char, 64> reference_of;  ///< The name of its op.
 
   /// What the fuzzer has done for one entry point, through all the processes that had this page.

@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t gpu_elements = int64_t{1} << 24;
 constexpr int64_t cpu_elements = int64_t{1} << 18;
 /// How far `fuzz` goes on the CPU where its time allows. A worker then stays under 1 GiB.
-constexpr int64_t cpu_aimed_elements = int64_t{1} << 22;
+constexpr int64_t cpu_fuzz_elements = int64_t{1} << 22;
 constexpr Seconds gpu_timeout{10};
 constexpr Seconds cpu_timeout{30};
 /// Workers only time-slice a GPU. A plugin's small cases run fastest with it to themselves, while a Python
@@ -43,9 +43,9 @@ std::string host_name() {
 std::string_view family_of(const Op& op) { return op.spec.name.substr(0, op.spec.name.find('.')); }
 
 /// Keeps the offers that `--op` and `--entry` name, and returns the names of the others.
-std::vector<std::string> narrow(std::vector<Offer>& offers, const Settings& settings) {
+std::vector<std::string> narrow(std::vector<DescribedEntry>& described_entries, const Settings& settings) {
   std::vector<std::string_view> names;
-  for (const Offer& offer : offers) names.push_back(offer.entry.name);
+  for (const DescribedEntry& described : described_entries) names.push_back(described.entry.name);
   for (const std::string& name : settings.entries) {
     if (!contains(names, name)) {
       throw InputError(
@@ -53,33 +53,35 @@ std::vector<std::string> narrow(std::vector<Offer>& offers, const Settings& sett
     }
   }
   const std::string offered = fmt::to_string(fmt::join(names, ", "));
-  selected_ops(settings.ops, offers);
+  selected_ops(settings.ops, described_entries);
   std::vector<std::string> deselected;
-  for (const Offer& offer : offers) {
-    const std::string& name = offer.entry.name;
-    if (!selects(settings.ops, *offer.entry.op) ||
+  for (const DescribedEntry& described : described_entries) {
+    const std::string& name = described.entry.name;
+    if (!selects(settings.ops, *described.entry.op) ||
         (!settings.entries.empty() && !contains(settings.entries, name)))
       deselected.push_back(name);
   }
-  std::erase_if(offers, [&](const Offer& offer) { return contains(deselected, offer.entry.name); });
-  if (offers.empty()) {
+  std::erase_if(described_entries,
+                [&](const DescribedEntry& described) { return contains(deselected, described.entry.name); });
+  if (described_entries.empty()) {
     throw CannotRun(fmt::format("{} has no entry point for {}; it has {}", settings.target,
                                 fmt::join(settings.ops, ", "), offered));
   }
   return deselected;
 }
 
-bool is_for_other_ops(const std::string& assignment, const std::vector<Offer>& offers) {
+bool is_for_other_ops(const std::string& assignment, const std::vector<DescribedEntry>& described_entries) {
   const auto has_key = [&](const Op& op) { return has_contract_key(op.spec, assignment); };
   return std::ranges::any_of(all_ops(), has_key) &&
-         std::ranges::none_of(offers, [&](const Offer& offer) { return has_key(*offer.entry.op); });
+         std::ranges::none_of(described_entries,
+                              [&](const DescribedEntry& described) { return has_key(*described.entry.op); });
 }
 
-EntryReport entry_report(const Offer& offer, const DeviceInfo& device) {
-  const Entry& entry = offer.entry;
+EntryReport entry_report(const DescribedEntry& described, const DeviceInfo& device) {
+  const Entry& entry = described.entry;
   EntryReport report{entry.name, std::string(entry.op->spec.name)};
   report.contract = std::make_shared<const Json>(contract_json(entry.op->spec, entry.contract));
-  list_untested(offer, device, report);
+  list_untested(described, device, report);
   return report;
 }
 
@@ -99,7 +101,8 @@ bool selects(const std::vector<std::string>& words, const Op& op) {
   return words.empty() || contains(words, op.spec.name) || contains(words, family_of(op));
 }
 
-std::vector<const Op*> selected_ops(const std::vector<std::string>& words, const std::vector<Offer>& offers) {
+std::vector<const Op*> selected_ops(const std::vector<std::string>& words,
+                                    const std::vector<DescribedEntry>& described_entries) {
   std::vector<std::string_view> known;
   std::vector<const Op*> ops;
   const auto add = [&](const Op& op) {
@@ -109,7 +112,7 @@ std::vector<const Op*> selected_ops(const std::vector<std::string>& words, const
     if (selects(words, op)) ops.push_back(&op);
   };
   for (const Op& op : all_ops()) add(op);
-  for (const Offer& offer : offers) add(*offer.entry.op);
+  for (const DescribedEntry& described : described_entries) add(*described.entry.op);
   for (const std::string& word : words) {
     if (!contains(known, word))
       throw InputError(fmt::format("\"{}\" is no op; {}", word, suggestion(word, known)));
@@ -134,7 +137,7 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
 
   setup_ = {.command = worker_command(settings_),
             .verbose = settings_.verbose,
-            .trees = trees_of(settings_),
+            .trees = source_trees_of(settings_),
             .take_note = [this](const std::string& text) { note(text); },
             .target = settings_.target};
   if (is_python(settings_.target) && std::getenv(no_fork_variable) == nullptr)
@@ -153,7 +156,7 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
   plan_ = {settings_.seed, settings_.min_elements,
            settings_.max_elements.value_or(
                std::max(settings_.min_elements, on_gpu ? gpu_elements : cpu_elements))};
-  if (!on_gpu && !settings_.max_elements) plan_.max_aimed_elements = cpu_aimed_elements;
+  if (!on_gpu && !settings_.max_elements) plan_.max_fuzz_elements = cpu_fuzz_elements;
   setup_.schemas = described_schemas(hello, settings_.target);
   select(read_description(hello, settings_.target));
 }
@@ -161,30 +164,31 @@ Session::Session(Settings settings) : settings_(std::move(settings)) {
 void Session::select(Description description) {
   report_.target_info = description.info;
   report_.notes.insert(report_.notes.end(), description.notes.begin(), description.notes.end());
-  offers_ = std::move(description.offers);
+  described_ = std::move(description.entries);
   withheld_ = std::move(description.withheld);
-  report_.deselected = narrow(offers_, settings_);
+  report_.deselected = narrow(described_, settings_);
   for (const std::string& assignment : settings_.overrides) {
-    if (!settings_.overrides_from_file || !is_for_other_ops(assignment, offers_))
-      override_contracts(offers_, assignment);
+    if (!settings_.overrides_from_file || !is_for_other_ops(assignment, described_))
+      override_contracts(described_, assignment);
   }
 
-  std::ranges::stable_partition(offers_, [](const Offer& offer) { return offer.unavailable.empty(); });
-  for (const Offer& offer : offers_) {
-    EntryReport& entry = report_.entries.emplace_back(entry_report(offer, device()));
-    if (offer.unavailable.empty()) {
-      plan_.entries.push_back(offer.entry);
+  std::ranges::stable_partition(
+      described_, [](const DescribedEntry& described) { return described.unavailable.empty(); });
+  for (const DescribedEntry& described : described_) {
+    EntryReport& entry = report_.entries.emplace_back(entry_report(described, device()));
+    if (described.unavailable.empty()) {
+      plan_.entries.push_back(described.entry);
       plan_.entries.back().contract.capturable &= device().graphs;
       // Limits that no case obeys are bad input, and a worker would only die of them.
       case_at(plan_, {plan_.entries.size() - 1, 0});
     } else {
-      entry.notes.push_back(offer.unavailable);
+      entry.notes.push_back(described.unavailable);
     }
   }
 }
 
 int64_t Session::cases_for(std::size_t entry) const {
-  return settings_.cases.value_or(offers_[entry].cases.value_or(default_cases));
+  return settings_.cases.value_or(described_[entry].cases.value_or(default_cases));
 }
 
 int Session::jobs() const {
@@ -217,7 +221,7 @@ Reply Session::retried(std::size_t entry, const std::function<Case()>& value, Re
   for (int tries = 0; tries < most_retries && reply.deserves_retry(); ++tries) {
     with_spare_worker([&](Worker& worker) { reply = worker.run(entry, value()); });
     // Losing a third worker to one case would cost more than it could tell.
-    if (reply.spent) break;
+    if (reply.worker_lost) break;
   }
   return reply;
 }
@@ -247,16 +251,16 @@ void Session::record_reason(std::size_t entry, const Reply& reply) {
   if (reply.verdict->ran()) return;
   record([&](Report& report) {
     const bool declined = reply.verdict->outcome == Outcome::declined;
-    std::vector<std::string>& list = reply.hopeless ? report.errors : report.entries[entry].notes;
+    std::vector<std::string>& list = reply.entry_unusable ? report.errors : report.entries[entry].notes;
     const std::string text = fmt::format("{}: {}",
-                                         reply.hopeless ? plan_.entries[entry].name
-                                         : declined     ? "declined"
-                                                        : "not runnable",
+                                         reply.entry_unusable ? plan_.entries[entry].name
+                                         : declined           ? "declined"
+                                                              : "not runnable",
                                          reply.verdict->reason);
     const auto alike = [&](const std::string& other) {
       return other.starts_with(text.substr(0, text.find(':')));
     };
-    if (!contains(list, text) && (reply.hopeless || std::ranges::count_if(list, alike) < most_reasons))
+    if (!contains(list, text) && (reply.entry_unusable || std::ranges::count_if(list, alike) < most_reasons))
       list.push_back(text);
   });
 }

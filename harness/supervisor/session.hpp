@@ -24,7 +24,7 @@ bool selects(const std::vector<std::string>& words, const Op& op);
 /// The ops that they name, among warpsift's own and those of the offers. Throws InputError for an unknown
 /// one.
 std::vector<const Op*> selected_ops(const std::vector<std::string>& words,
-                                    const std::vector<Offer>& offers = {});
+                                    const std::vector<DescribedEntry>& described_entries = {});
 
 /// One target on one device, with its selected entry points and the report that grows about them.
 class Session {
@@ -38,11 +38,11 @@ class Session {
   Plan& plan() { return plan_; }
   const Plan& plan() const { return plan_; }
   /// What the target said of `plan().entries[entry]`.
-  const Offer& offer(std::size_t entry) const { return offers_[entry]; }
+  const DescribedEntry& described(std::size_t entry) const { return described_[entry]; }
   /// The same for all selected entry points. Those that cannot run here come after the plan's.
-  const std::vector<Offer>& offers() const { return offers_; }
+  const std::vector<DescribedEntry>& described_entries() const { return described_; }
   /// The entry points that the target describes but keeps out of a run on this device, selected or not.
-  const std::vector<Offer>& withheld() const { return withheld_; }
+  const std::vector<DescribedEntry>& withheld() const { return withheld_; }
   /// The names of the entry points that `--op` and `--entry` left out.
   const std::vector<std::string>& deselected() const { return report_.deselected; }
   /// The number of cases that `check` generates for an entry point.
@@ -93,8 +93,8 @@ class Session {
   Settings settings_;
   Clock::time_point started_ = Clock::now();
   WorkerSetup setup_;
-  std::vector<Offer> offers_;
-  std::vector<Offer> withheld_;
+  std::vector<DescribedEntry> described_;
+  std::vector<DescribedEntry> withheld_;
   Plan plan_;
   std::mutex mutex_;
   std::mutex checkpoint_mutex_;

@@ -28,11 +28,12 @@ class Device {
   /// it.
   virtual bool has_bands() const { return true; }
   /// Whether a fault has left it unusable for the rest of this process.
-  bool spent() const { return spent_; }
-  void mark_spent() { spent_ = true; }
+  bool is_unusable() const { return unusable_; }
+  void mark_unusable() { unusable_ = true; }
 
-  /// Starts a case. The emulator takes its schedule from `seed`, and scales its step budget by `patience`.
-  virtual void begin_case(uint64_t /*seed*/, double /*patience*/) {}
+  /// Starts a case. The emulator takes its schedule from `seed`, and scales its step budget by
+  /// `timeout_scale`.
+  virtual void begin_case(uint64_t /*seed*/, double /*timeout_scale*/) {}
   /// Counts the kernels' branches into `counters`, on a device that can see them.
   virtual void count_branches(std::span<uint8_t> /*counters*/) {}
   /// Starts to record what the kernels compare in the next call that has tensors on the device.
@@ -69,7 +70,7 @@ class Device {
   virtual void replay() = 0;
 
  private:
-  bool spent_ = false;
+  bool unusable_ = false;
 };
 
 /// Plain host memory, for a Python target without a GPU.

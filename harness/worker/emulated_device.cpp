@@ -86,9 +86,9 @@ DeviceInfo EmulatedDevice::info() const {
   return {"cpu", "PTX emulator", "", client_ != Client::framework_without_graphs, architecture()};
 }
 
-void EmulatedDevice::begin_case(uint64_t seed, double patience) {
+void EmulatedDevice::begin_case(uint64_t seed, double timeout_scale) {
   schedule_ = seed;
-  patience_ = patience;
+  timeout_scale_ = timeout_scale;
 }
 
 void EmulatedDevice::count_branches(std::span<uint8_t> counters) {
@@ -127,7 +127,7 @@ void EmulatedDevice::upload(const Call& call, std::vector<std::byte*>& storages)
   // one.
   const std::size_t bytes = call.device_image().bytes;
   schedule_ = noise64(schedule_, bytes);
-  const double steps = patience_ * (steps_per_launch + steps_per_byte * static_cast<double>(bytes));
+  const double steps = timeout_scale_ * (steps_per_launch + steps_per_byte * static_cast<double>(bytes));
   configure_(schedule_, static_cast<uint64_t>(steps));
   CudaDevice::upload(call, storages);
   if (!has_bands()) return;

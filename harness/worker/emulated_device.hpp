@@ -24,7 +24,7 @@ class EmulatedDevice final : public CudaDevice {
 
   DeviceInfo info() const override;
   bool has_bands() const override { return client_ != Client::plugin; }
-  void begin_case(uint64_t seed, double patience) override;
+  void begin_case(uint64_t seed, double timeout_scale) override;
   void count_branches(std::span<uint8_t> counters) override;
   void record_comparisons() override { record_comparisons_(); }
   std::span<const warpsift_emulator_comparison> take_comparisons() override;
@@ -51,7 +51,7 @@ class EmulatedDevice final : public CudaDevice {
   Client client_;
   std::vector<std::byte*> storages_;
   uint64_t schedule_ = 0;
-  double patience_ = 1;
+  double timeout_scale_ = 1;
 };
 
 }  // namespace warpsift

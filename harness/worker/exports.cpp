@@ -158,10 +158,10 @@ void warpsift_worker_pause(int paused) {
 }
 
 void warpsift_worker_note(const char* text) {
-  Channel(channel_descriptor).send(Reply{.news = News::note, .text = text});
+  Channel(channel_descriptor).send(Reply{.kind = ReplyKind::note, .text = text});
 }
 
 void warpsift_worker_wrong_tree(const char* file) {
-  Channel(channel_descriptor).send(Reply{.news = News::wrong_tree, .text = file});
+  Channel(channel_descriptor).send(Reply{.kind = ReplyKind::wrong_tree, .text = file});
   end_worker(exit_cannot_run);
 }

@@ -23,7 +23,7 @@ using Clock = std::chrono::steady_clock;
 /// How far an entry point may run ahead of the one that has had the least time.
 constexpr std::chrono::nanoseconds lead = 20ms;
 /// How often the supervisor gets a word in.
-constexpr std::chrono::nanoseconds pulse_interval = 50ms;
+constexpr std::chrono::nanoseconds poll_interval = 50ms;
 
 /// Joins libFuzzer, the search of each entry point and the server. libFuzzer's loop asks `mutate` for an
 /// input and passes it to `test`. An input is one byte for the entry point, and then the aim and choices of
@@ -35,12 +35,12 @@ class Fuzzer {
         random_(request.fuzzer_seed),
         feedback_(request.feedback),
         restarted_(request.restarted),
-        diet_(request.diet),
+        size_class_(request.size_class),
         looks_(server.plan()) {
     const auto longest =
         std::chrono::duration_cast<Cost>(std::chrono::duration<double>(request.longest_case));
     for (const Entry& entry : server.plan().entries)
-      lanes_.emplace_back(server.plan(), entry, random_, diet_, longest,
+      lanes_.emplace_back(server.plan(), entry, random_, size_class_, longest,
                           [] { return Clock::now().time_since_epoch(); });
     if (uses(Feedback::branches)) server_.device().count_branches(coverage_.branches());
     if (uses(Feedback::edges)) server_.observer().watch_launches();
@@ -52,7 +52,7 @@ class Fuzzer {
   }
 
   std::size_t mutate(std::span<uint8_t> room, std::size_t size) {
-    if (Clock::now() > next_pulse_) pulse();
+    if (Clock::now() > next_poll_) poll_supervisor();
     if (!discoveries_.empty()) {
       showing_ = std::move(discoveries_.front());
       discoveries_.pop_front();
@@ -71,7 +71,7 @@ class Fuzzer {
     // libFuzzer gives up if its first inputs reach nothing.
     show_to_libfuzzer(0, std::array{Feature{0}});
     if (server_.page().stop) {
-      server_.tell({News::done});
+      server_.tell({ReplyKind::done});
       end_worker(0);
     }
     if (const auto shown = std::exchange(showing_, std::nullopt))
@@ -106,7 +106,9 @@ class Fuzzer {
     Cost drawing{};
 
     /// A close look takes no time from its entry point's search, and teaches it nothing.
-    bool is_look() const { return trial.candidate.input->aim.style == Aim::close_look; }
+    bool is_look() const {
+      return trial.candidate.input->constraints.style == SizeConstraints::distribution_style;
+    }
   };
   /// An input that reached something new. On a GPU that is known only after libFuzzer has moved on, so
   /// libFuzzer gets the input once more, with its features and without a second run, and then adds it to its
@@ -170,7 +172,7 @@ class Fuzzer {
     EntrySearch& search = lanes_[entry].search;
     if (!search.wants_bytes() || time_of(entry) - time_of(least_served()) > lead.count()) return std::nullopt;
     std::span<const uint8_t> choices = room.subspan(1, size - 1);
-    if (take_aim(choices).style || choices.empty()) return std::nullopt;
+    if (take_constraints(choices).style || choices.empty()) return std::nullopt;
 
     const std::size_t kept = size - choices.size();
     const auto bytes =
@@ -202,34 +204,35 @@ class Fuzzer {
 
     const InputPointer& input = turn.trial.candidate.input;
     const auto entry = static_cast<int64_t>(turn.entry);
-    EntrySearch::Lessons lessons = search.learn(input, {features, comparisons}, cost);
-    for (const Pin pin : lessons.thresholds) thresholds_.push_back({entry, hex_of(aim_bytes({1, {pin}}))});
-    if (lessons.features.empty()) return;
+    EntrySearch::NewCoverage learned = search.learn(input, {features, comparisons}, cost);
+    for (const PinnedSize pin : learned.thresholds)
+      thresholds_.push_back({entry, hex_of(encode_constraints({1, {pin}}))});
+    if (learned.features.empty()) return;
     discoveries_.push_back({turn.entry, input, {features.begin(), features.end()}});
     server_.tell(
-        {.news = News::seed, .seed = Seed{entry, hex_of(input->bytes), std::move(lessons.features)}});
+        {.kind = ReplyKind::seed, .seed = Seed{entry, hex_of(input->bytes), std::move(learned.features)}});
   }
 
   /// Lets the supervisor hand over what others have found, and run the probes of its search for edges.
-  void pulse() {
+  void poll_supervisor() {
     server_.drain();
-    Reply pulse{.news = News::pulse, .watching = server_.observer().watches_launches()};
-    pulse.thresholds = std::exchange(thresholds_, {});
-    for (std::size_t entry = 0; entry < lanes_.size() && diet_ != Diet::large; ++entry) {
+    Reply poll{.kind = ReplyKind::poll, .watching = server_.observer().watches_launches()};
+    poll.thresholds = std::exchange(thresholds_, {});
+    for (std::size_t entry = 0; entry < lanes_.size() && size_class_ != SizeClass::large; ++entry) {
       Lane& lane = lanes_[entry];
       const bool holds_seed = ahead_ && ahead_->entry == entry && ahead_->trial.strategy == Strategy::seed;
       if (lane.queued.empty() && !holds_seed && !std::exchange(lane.caught_up, true))
-        pulse.caught_up.push_back(static_cast<int64_t>(entry));
+        poll.caught_up.push_back(static_cast<int64_t>(entry));
     }
-    Request request = server_.ask(std::move(pulse));
-    while (request.order == Order::probe) {
+    Request request = server_.ask(std::move(poll));
+    while (request.kind == RequestKind::probe) {
       Reply reply = server_.run({static_cast<std::size_t>(request.entry), -1, bytes_of(request.choices)});
       reply.signature = server_.observer().signature();
       coverage_.take();
       request = server_.ask(std::move(reply));
     }
     follow(std::move(request));
-    next_pulse_ = Clock::now() + pulse_interval;
+    next_poll_ = Clock::now() + poll_interval;
   }
 
   void follow(Request request) {
@@ -237,13 +240,13 @@ class Fuzzer {
       Lane& lane = lanes_[seed.entry];
       std::vector<uint8_t> bytes = bytes_of(seed.choices);
       bytes.resize(std::min(bytes.size(), StatusPage::most_choice_bytes - 1));
-      if (diet_ != Diet::large || lane.search.factory().least_elements(bytes) > large_budget)
+      if (size_class_ != SizeClass::large || lane.search.factory().least_elements(bytes) > large_budget)
         lane.queued.push_back(std::move(bytes));
     }
     for (const Seed& edge : request.edges) {
       const std::vector<uint8_t> bytes = bytes_of(edge.choices);
       std::span<const uint8_t> rest = bytes;
-      lanes_[edge.entry].search.add_edge(take_aim(rest));
+      lanes_[edge.entry].search.add_edge(take_constraints(rest));
     }
   }
 
@@ -252,15 +255,15 @@ class Fuzzer {
   SeededChoices random_;
   std::vector<Feedback> feedback_;
   bool restarted_;
-  Diet diet_;
-  CloseLooks looks_;
+  SizeClass size_class_;
+  DistributionCases looks_;
   std::deque<Lane> lanes_;
   std::optional<Turn> ahead_;         // Drawn while a GPU worked, for a later call of `mutate`.
   std::optional<Turn> in_hand_;       // What `mutate` made for the next call of `test`,
   std::optional<Discovery> showing_;  // unless it chose to show a discovery.
   std::deque<Discovery> discoveries_;
   std::vector<Seed> thresholds_;  // Found since the last pulse.
-  Clock::time_point next_pulse_ = Clock::now() + pulse_interval;
+  Clock::time_point next_poll_ = Clock::now() + poll_interval;
 };
 
 /// libFuzzer's callbacks take no context.

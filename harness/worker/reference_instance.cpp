@@ -31,9 +31,9 @@ schema::CallReference open_reference(const std::string& op,
                                nullptr,     message.data(),   message.size() - 1};
       page.reference_of.at(op.copy(page.reference_of.data(), page.reference_of.size() - 1)) = '\0';
       ++page.heartbeat;
-      page.reference_patience = std::max(1.0, static_cast<double>(elements) / elements_per_timeout);
+      page.reference_timeout_scale = std::max(1.0, static_cast<double>(elements) / elements_per_timeout);
       const int32_t status = target->call(instance.get(), &call);
-      page.reference_patience = 0;
+      page.reference_timeout_scale = 0;
       ++page.heartbeat;
       return {status, message.data()};
     };

@@ -21,7 +21,7 @@ void Runtime::require(cudaError_t status) const {
 
 void end_case_if_machine_fault(const CudaError* error, const std::string& report, Device& device) {
   if (error == nullptr) return;
-  if (error->sticky()) device.mark_spent();
+  if (error->sticky()) device.mark_unusable();
   switch (error->cause) {
     case ErrorCause::memory:
       throw CaseEnded{{Outcome::not_runnable, {}, report}};

@@ -52,7 +52,7 @@ struct Runtime {
   void require(cudaError_t status) const;
 };
 
-/// Marks the device as spent if the error is sticky. If the machine is at fault, it then throws with
+/// Marks the device as unusable if the error is sticky. If the machine is at fault, it then throws with
 /// `report`: CaseEnded for a lack of memory, and otherwise CannotRun. `error` may be null.
 void end_case_if_machine_fault(const CudaError* error, const std::string& report, Device& device);
 

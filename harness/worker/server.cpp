@@ -23,30 +23,30 @@ void end_worker(int status) {
 void Server::serve(const std::string& about) {
   const DeviceInfo info = device_.info();
   emulated_ = info.emulated();
-  tell({.news = News::hello, .device = info, .description = target_.describe(), .about = about});
+  tell({.kind = ReplyKind::hello, .device = info, .description = target_.describe(), .about = about});
   Features unheard;
   while (true) {
     Request request = next_request();
-    switch (request.order) {
-      case Order::plan:
+    switch (request.kind) {
+      case RequestKind::plan:
         launchers_.clear();
         plan_ = std::move(*request.plan);
         break;
-      case Order::run:
-        tell(run(request.entry, *request.value, unheard, request.patience, request.record));
+      case RequestKind::run:
+        tell(run(request.entry, *request.value, unheard, request.timeout_scale, request.record));
         break;
-      case Order::batch:
+      case RequestKind::batch:
         run_batch(request);
         break;
-      case Order::fuzz:
+      case RequestKind::fuzz:
         run_fuzzer(*this, std::move(request));
-      case Order::show:
+      case RequestKind::show:
         show(request);
-      case Order::quit:
+      case RequestKind::quit:
         // Exit handlers are what lets a tool around this process finish its report.
         std::exit(0);
-      case Order::go_on:
-      case Order::probe:
+      case RequestKind::resume:
+      case RequestKind::probe:
         break;
     }
   }
@@ -62,7 +62,7 @@ Request Server::next_request() {
 void Server::tell(Reply reply) {
   reply.reached = observer_.take();
   channel_.send(reply);
-  if (reply.spent) end_worker(0);
+  if (reply.worker_lost) end_worker(0);
 }
 
 Request Server::ask(Reply reply) {
@@ -111,16 +111,16 @@ void Server::use_wait() {
   started_.front().value = case_at(plan_, started_.front().origin);
 }
 
-Reply Server::run(std::size_t entry, const Case& value, Features& features, double patience,
+Reply Server::run(std::size_t entry, const Case& value, Features& features, double timeout_scale,
                   const std::string& record) {
-  Reply reply{News::verdict};
+  Reply reply{ReplyKind::verdict};
   try {
     std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
     if (!launcher)
       launcher = std::make_unique<TargetLauncher>(target_, references_, plan_.entries[entry], device_, call_,
                                                   page_, [this] { use_wait(); });
     const auto once = [&] {
-      device_.begin_case(plan_.seed, patience);
+      device_.begin_case(plan_.seed, timeout_scale);
       std::optional<Recorder> recorder;
       if (!record.empty()) recorder.emplace(*launcher, record);
       Verdict verdict = run_case(value, plan_.entries[entry].contract,
@@ -131,15 +131,15 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
     reply.verdict = configurations_.under_each([&] { return in_both_orders(once); });
   } catch (const CannotRun& error) {
     reply.verdict = {Outcome::not_runnable, {}, error.what()};
-    reply.hopeless = true;
+    reply.entry_unusable = true;
   } catch (const schema::Mistake& mistake) {
     const std::string text = fmt::format("the reference of {} {}", value.op, mistake.what());
     // Under --in-process there is no supervisor to hear of it.
     fmt::print(stderr, "{}\n", text);
-    channel_.send(Reply{.news = News::mistake, .text = text});
+    channel_.send(Reply{.kind = ReplyKind::bad_definition, .text = text});
     end_worker(exit_bad_input);
   }
-  reply.spent = device_.spent();
+  reply.worker_lost = device_.is_unusable();
   return reply;
 }
 
@@ -169,7 +169,7 @@ void Server::run_batch(const Request& request) {
   const auto entry = static_cast<std::size_t>(request.entry);
   const int64_t end = request.first + request.count;
   const auto report = [this](const Reply& reply, std::chrono::nanoseconds) {
-    if (reply.verdict->failure || reply.hopeless) {
+    if (reply.verdict->failure || reply.entry_unusable) {
       ask(reply);
     } else if (reply.verdict->outcome != Outcome::passed || reply.verdict->is_worth_telling()) {
       tell(reply);
@@ -179,7 +179,7 @@ void Server::run_batch(const Request& request) {
   for (; index < end && !page_.stop; ++index) start({entry, index}, {}, report);
   if (page_.stop) index -= std::ssize(std::exchange(started_, {}));
   drain();
-  tell({.news = News::done, .index = index});
+  tell({.kind = ReplyKind::done, .index = index});
 }
 
 }  // namespace warpsift

@@ -51,7 +51,7 @@ class Server {
   /// Has `work` called whenever a case waits for a GPU. It must not start, run or end a case.
   void while_waiting(std::function<void()> work) { while_waiting_ = std::move(work); }
 
-  /// Sends a reply with what has been reached, and ends the process if it says that the device is spent.
+  /// Sends a reply with what has been reached, and ends the process if it says that the device is unusable.
   void tell(Reply reply);
   /// Sends a reply and waits for the supervisor's answer.
   Request ask(Reply reply);
@@ -67,7 +67,7 @@ class Server {
   Reply run(Started& started);
   void end_oldest();
   Request next_request();
-  Reply run(std::size_t entry, const Case& value, Features& features, double patience,
+  Reply run(std::size_t entry, const Case& value, Features& features, double timeout_scale,
             const std::string& record = "");
   /// Runs a case as `once` does, and again with its collisions reversed if it had any.
   Verdict in_both_orders(const std::function<Verdict()>& once);

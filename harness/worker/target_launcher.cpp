@@ -47,7 +47,7 @@ std::string_view last_line(std::string_view text) {
 }
 
 /// `--timeout` suits the largest cases of `check`. A CPU needs longer in step with any tensors beyond those.
-double patience_on_cpu(const Call& call) {
+double timeout_scale_on_cpu(const Call& call) {
   constexpr double usual_bytes = 4 << 20;
   std::size_t bytes = 0;
   for (const Call::Argument& argument : call.arguments()) bytes += argument.scratch ? 0 : argument.bytes;
@@ -193,7 +193,7 @@ bool TargetLauncher::place() {
     storages_.push_back(argument.on_host ? image.after.data() + argument.start : nullptr);
   }
   const bool on_device = call_.device_image().bytes > 0;
-  if (on_cpu_) page_.call_patience = patience_on_cpu(call_);
+  if (on_cpu_) page_.call_timeout_scale = timeout_scale_on_cpu(call_);
   if (on_device) device_.upload(call_, storages_);
   describe_arguments();
   return on_device;

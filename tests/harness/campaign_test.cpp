@@ -51,13 +51,15 @@ TEST_CASE("An edge of the vector kernel is found, although the sizes beside it t
 
 TEST_CASE("A night uses every core and GPU, with one worker on each GPU for the small cases") {
   const Plan plan{.max_elements = 1 << 24};
-  const std::vector<Post> posts = staff({.cores = 16, .gpus = 4}, {.time = Seconds(3600)}, plan);
-  REQUIRE(posts.size() == 16);
+  const std::vector<WorkerAssignment> assignments =
+      assign_workers({.cores = 16, .gpus = 4}, {.time = Seconds(3600)}, plan);
+  REQUIRE(assignments.size() == 16);
   for (int gpu = 0; gpu < 4; ++gpu) {
-    CHECK(std::ranges::count(posts, Post{gpu, Diet::small}) == 1);
-    CHECK(std::ranges::count(posts, Post{gpu, Diet::large}) == 3);
+    CHECK(std::ranges::count(assignments, WorkerAssignment{gpu, SizeClass::small}) == 1);
+    CHECK(std::ranges::count(assignments, WorkerAssignment{gpu, SizeClass::large}) == 3);
   }
-  CHECK(staff({.cores = 16, .gpus = 2}, {}, plan) == std::vector<Post>{{0, Diet::mixed}, {1, Diet::mixed}});
+  CHECK(assign_workers({.cores = 16, .gpus = 2}, {}, plan) ==
+        std::vector<WorkerAssignment>{{0, SizeClass::mixed}, {1, SizeClass::mixed}});
 }
 
 TEST_CASE("compute-sanitizer's errors become findings, and its own troubles do not") {

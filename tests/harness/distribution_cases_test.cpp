@@ -16,7 +16,7 @@ std::vector<int64_t> looks_in_a_minute(const std::string& keys, Cost per_draw, b
   const Plan plan{.max_elements = 1 << 13, .entries = {{"entry", op, contract_with(op->spec, keys)}}};
   SeededChoices random(1);
   const InputFactory factory(plan, plan.entries[0], random);
-  CloseLooks looks(plan);
+  DistributionCases looks(plan);
   std::vector<int64_t> draws;
   Cost looking{};
   for (Cost searching{}; searching < std::chrono::minutes(1); searching += per_case) {
@@ -25,7 +25,7 @@ std::vector<int64_t> looks_in_a_minute(const std::string& keys, Cost per_draw, b
     if (!look) continue;
     // The supervisor draws a failing look again from its bytes.
     CHECK(case_text(case_at(plan, {0, -1, look->input->bytes})) == case_text(look->value));
-    draws.push_back(look->input->aim.budget);
+    draws.push_back(look->input->constraints.budget);
     looking += per_draw * draws.back();
     CHECK(3 * looking <= searching + per_case);
     looks.add(0, *look->input, per_draw * draws.back(), pass);

@@ -103,7 +103,7 @@ TEST_CASE("A plugin's reasons reach the report, and one that fits a layout is no
       .description = plugin::detail::describe(
           {{"draw", "sampler.sample", "{}", nullptr, nullptr, R"({"offset": "it loads whole vectors"})"}})};
   EntryReport report;
-  list_untested(read_description(hello, "a plugin").offers[0], {}, report);
+  list_untested(read_description(hello, "a plugin").entries[0], {}, report);
   CHECK(report.left_out == std::vector<LeftOut>{{"offset", "the layout offset", "it loads whole vectors"}});
 }
 

@@ -26,8 +26,8 @@ TEST_CASE("Cases of version 1 expand to the same bits under its contracts") {
   std::string digests;
   Call call;
   for (const auto& [file, value] : load_cases(version_1() / "cases", bad_files)) {
-    for (const Offer& offer : description.offers) {
-      const Entry& entry = offer.entry;
+    for (const DescribedEntry& described : description.entries) {
+      const Entry& entry = described.entry;
       if (entry.op->spec.name != value.op || entry.op->expand == nullptr || outside(value, entry.contract))
         continue;
       digests += fmt::format("{}\t{}", file.stem().string(), entry.name);

@@ -33,9 +33,9 @@ Comparison compared(uint64_t site, int64_t left, int64_t right) {
 /// A campaign on layer.rms_norm in which a case takes 100 microseconds, and 10 nanoseconds for each element.
 struct Pretended {
   explicit Pretended(uint64_t seed, Cost longest = 1s)
-      : random(seed), search(plan, plan.entries[0], random, Diet::mixed, longest, [now = Cost()]() mutable {
-          return now += 30us;
-        }) {}
+      : random(seed),
+        search(plan, plan.entries[0], random, SizeClass::mixed, longest,
+               [now = Cost()]() mutable { return now += 30us; }) {}
 
   /// Runs cases until `kernel` returns true, and returns their number. The kernel fills in the feedback.
   template <class Kernel>
@@ -51,7 +51,7 @@ struct Pretended {
       const Cost cost = 100us + 10ns * tokens * hidden;
       search.charge(trial.strategy, trial.place, declined ? 5us : cost, declined);
       if (std::exchange(declined, false)) continue;
-      for (const Pin pin : search.learn(input, {features, comparisons}, cost).thresholds) {
+      for (const PinnedSize pin : search.learn(input, {features, comparisons}, cost).thresholds) {
         // In a real campaign the supervisor hands a threshold to every worker as an edge.
         if (thresholds.insert(pin.value).second) search.add_edge({1, {{pin.size, pin.value + 1}}});
       }
@@ -62,7 +62,7 @@ struct Pretended {
   static Plan with_large_cases() {
     Plan plan = plan_for("layer.rms_norm");
     plan.max_elements = 1 << 18;
-    plan.max_aimed_elements = 1 << 23;
+    plan.max_fuzz_elements = 1 << 23;
     return plan;
   }
 
@@ -91,7 +91,7 @@ TEST_CASE("The supervisor draws the same case from the bytes of every input and 
       REQUIRE(case_text(factory.read(present.input->bytes).value) == text);
       REQUIRE(!outside(present.value, plan.entries[0].contract));
       Mutation mutation = mutated(factory, *present.input);
-      std::optional<Candidate> next = factory.redraw(mutation.aim, mutation.choices);
+      std::optional<Candidate> next = factory.redraw(mutation.constraints, mutation.choices);
       mutations += next && case_text(next->value) != text ? 1 : 0;
       present = next && i % 10 != 9 ? std::move(*next) : factory.fresh(1024);
     }

@@ -17,19 +17,19 @@ constexpr int64_t fewest_long_batches = 200;
 /// What the setbacks of the first round may add up to, and how much more each further round allows.
 constexpr int64_t first_allowance = 100;
 constexpr int64_t allowance_growth = 4;
-constexpr int64_t hang_setback = 20;
-/// A time-out is examined before a second is paid for.
-constexpr int64_t time_out_setback = first_allowance;
-/// An entry point that has spent this long on time-outs gets no further round, and leaves the run incomplete.
+constexpr int64_t hang_penalty = 20;
+/// A timeout is examined before a second is paid for.
+constexpr int64_t timeout_penalty = first_allowance;
+/// An entry point that has spent this long on timeouts gets no further round, and leaves the run incomplete.
 constexpr Seconds most_time_hung{600};
 
 /// The failures of a round that are kept whole, for each entry point. The others keep what a count needs.
-constexpr std::size_t most_whole_sightings = 5000;
+constexpr std::size_t most_whole_failures = 5000;
 
 }  // namespace
 
-Sweep::Sweep(Session& session, const std::vector<int64_t>& cases, Screens screens)
-    : session_(session), screens_(std::move(screens)) {
+BatchScheduler::BatchScheduler(Session& session, const std::vector<int64_t>& cases, Classifiers classifiers)
+    : session_(session), classifiers_(std::move(classifiers)) {
   for (const int64_t count : cases) {
     lanes_.push_back({.outcomes = std::vector<std::optional<Outcome>>(count),
                       .limit = count,
@@ -37,18 +37,18 @@ Sweep::Sweep(Session& session, const std::vector<int64_t>& cases, Screens screen
   }
 }
 
-int64_t Sweep::batches_left() const {
+int64_t BatchScheduler::batches_left() const {
   int64_t batches = 0;
   for (const Lane& lane : lanes_) batches += (lane.end() - lane.counted + batch_size - 1) / batch_size;
   return batches;
 }
 
-Tally Sweep::uncounted() {
+Tally BatchScheduler::uncounted() {
   const std::scoped_lock lock(mutex_);
   return uncounted_;
 }
 
-std::optional<Sweep::Batch> Sweep::next_batch() {
+std::optional<BatchScheduler::Batch> BatchScheduler::next_batch() {
   const std::scoped_lock lock(mutex_);
   for (std::size_t misses = 0; misses < lanes_.size(); ++misses) {
     const std::size_t entry = turn_++ % lanes_.size();
@@ -62,7 +62,7 @@ std::optional<Sweep::Batch> Sweep::next_batch() {
   return std::nullopt;
 }
 
-void Sweep::work(Worker& worker, const Jobs& jobs) {
+void BatchScheduler::work(Worker& worker, const Jobs& jobs) {
   while (!jobs.stopping()) {
     const std::optional<Batch> batch = next_batch();
     if (!batch) return;
@@ -70,13 +70,13 @@ void Sweep::work(Worker& worker, const Jobs& jobs) {
   }
 }
 
-void Sweep::run_batch(Worker& worker, Batch batch, const Jobs& jobs) {
+void BatchScheduler::run_batch(Worker& worker, Batch batch, const Jobs& jobs) {
   const auto pointless = [&] {
     const std::scoped_lock lock(mutex_);
     return jobs.stopping() || batch.first >= lanes_[batch.entry].limit;
   };
   while (batch.first < batch.end && !pointless()) {
-    worker.begin({.order = Order::batch,
+    worker.begin({.kind = RequestKind::batch,
                   .entry = static_cast<int64_t>(batch.entry),
                   .first = batch.first,
                   .count = batch.end - batch.first},
@@ -84,83 +84,85 @@ void Sweep::run_batch(Worker& worker, Batch batch, const Jobs& jobs) {
     for (bool running = true; running;) {
       const Reply reply = worker.receive();
       reach_.add(reply);
-      running = reply.news == News::verdict && !reply.spent;
+      running = reply.kind == ReplyKind::verdict && !reply.worker_lost;
       // A worker that was killed between two batches has noted no case of this one.
-      const int64_t index =
-          reply.spent ? std::clamp(worker.page().current().index, batch.first, batch.end - 1) : reply.index;
+      const int64_t index = reply.worker_lost
+                                ? std::clamp(worker.page().current().index, batch.first, batch.end - 1)
+                                : reply.index;
       note_passes(batch.entry, batch.first, index);
       batch.first = index;
-      if (reply.news == News::done) break;
+      if (reply.kind == ReplyKind::done) break;
       note_verdict(worker, batch.entry, batch.first++, reply);
-      if (reply.verdict->failure || reply.hopeless) worker.answer();
+      if (reply.verdict->failure || reply.entry_unusable) worker.answer();
     }
   }
 }
 
-void Sweep::note_passes(std::size_t entry, int64_t first, int64_t end) {
+void BatchScheduler::note_passes(std::size_t entry, int64_t first, int64_t end) {
   const std::scoped_lock lock(mutex_);
   std::fill(lanes_[entry].outcomes.begin() + first, lanes_[entry].outcomes.begin() + end, Outcome::passed);
   uncounted_.add(Outcome::passed, end - first);
 }
 
-void Sweep::note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& first_reply) {
+void BatchScheduler::note_verdict(Worker& worker, std::size_t entry, int64_t index,
+                                  const Reply& first_reply) {
   const auto value = [&] { return case_at(session_.plan(), {entry, index}); };
   const Reply reply = session_.retried(entry, value, first_reply);
   const Verdict& verdict = *reply.verdict;
-  std::optional<Sighting> sighting;
+  std::optional<FailingCase> failing;
   if (verdict.failure) {
     // The worker waits at a failure, but has gone on from a case that it could not run.
-    sighting = first_reply.verdict->failure ? sighting_in(session_, worker, *verdict.failure)
-                                            : sighting_of(session_, entry, value(), *verdict.failure);
-    sighting->index = index;
-    sighting->cases = index + 1;
-    sighting->status = screens_.failure(*sighting);
+    failing = first_reply.verdict->failure ? failing_case_in(session_, worker, *verdict.failure)
+                                           : failing_case(session_, entry, value(), *verdict.failure);
+    failing->index = index;
+    failing->cases = index + 1;
+    failing->status = classifiers_.failure(*failing);
   }
-  if (!verdict.ran() && screens_.skip) screens_.skip(entry, value(), verdict);
+  if (!verdict.ran() && classifiers_.skip) classifiers_.skip(entry, value(), verdict);
   session_.record_reason(entry, reply);
 
   const std::scoped_lock lock(mutex_);
   Lane& lane = lanes_[entry];
   lane.outcomes[index] = verdict.outcome;
   uncounted_.add(verdict.outcome);
-  if (sighting) note_failure(lane, std::move(*sighting));
-  lane.hopeless |= reply.hopeless;
-  if (reply.hopeless) {
-    note_setback(lane, index, lane.allowance);
+  if (failing) note_failure(lane, std::move(*failing));
+  lane.entry_unusable |= reply.entry_unusable;
+  if (reply.entry_unusable) {
+    add_penalty(lane, index, lane.allowance);
   } else if (verdict.failure && verdict.failure->check == Check::hang) {
-    note_setback(lane, index, is_time_out(*verdict.failure) ? time_out_setback : hang_setback);
-  } else if (reply.spent) {
-    note_setback(lane, index, session_.restart_cost());
+    add_penalty(lane, index, is_timeout(*verdict.failure) ? timeout_penalty : hang_penalty);
+  } else if (reply.worker_lost) {
+    add_penalty(lane, index, session_.restart_cost());
   }
 }
 
-void Sweep::note_failure(Lane& lane, Sighting sighting) {
-  const int64_t index = sighting.index;
-  if (sighting.failure.check != Check::hang && session_.settings().fail_fast) {
+void BatchScheduler::note_failure(Lane& lane, FailingCase failing) {
+  const int64_t index = failing.index;
+  if (failing.failure.check != Check::hang && session_.settings().fail_fast) {
     for (Lane& each : lanes_) each.limit = std::clamp(index + 1, each.counted, each.limit);
   }
-  if (lane.sightings.size() >= most_whole_sightings) {
-    sighting.value = {};
-    sighting.earlier = std::vector<Origin>();
-    sighting.failure.detail.reset();
+  if (lane.failing_cases.size() >= most_whole_failures) {
+    failing.value = {};
+    failing.earlier = std::vector<Origin>();
+    failing.failure.detail.reset();
   }
-  lane.broken_rules[index] = {sighting.failure.check, sighting.failure.rule};
-  lane.sightings[index] = std::move(sighting);
+  lane.broken_rules[index] = {failing.failure.check, failing.failure.rule};
+  lane.failing_cases[index] = std::move(failing);
 }
 
-void Sweep::note_setback(Lane& lane, int64_t index, int64_t cost) {
-  lane.setbacks[index] = cost;
+void BatchScheduler::add_penalty(Lane& lane, int64_t index, int64_t cost) {
+  lane.penalties[index] = cost;
   int64_t total = 0;
-  for (const auto& [at, each] : lane.setbacks) {
+  for (const auto& [at, each] : lane.penalties) {
     total += each;
     if (total >= lane.allowance) lane.limit = std::min(lane.limit, at + 1);
   }
 }
 
-std::vector<std::vector<Sighting>> Sweep::end_round() {
+std::vector<std::vector<FailingCase>> BatchScheduler::end_round() {
   reach_.publish();
   uncounted_ = {};
-  std::vector<std::vector<Sighting>> failures(lanes_.size());
+  std::vector<std::vector<FailingCase>> failures(lanes_.size());
   for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
     Lane& lane = lanes_[entry];
     // Which cases beyond the limit have run depends on the timing of the jobs.
@@ -172,26 +174,26 @@ std::vector<std::vector<Sighting>> Sweep::end_round() {
           report.entries[entry].tally.add(*outcome);
       }
     });
-    for (auto& [index, sighting] : std::exchange(lane.sightings, {})) {
-      if (index < lane.limit) failures[entry].push_back(std::move(sighting));
+    for (auto& [index, failing] : std::exchange(lane.failing_cases, {})) {
+      if (index < lane.limit) failures[entry].push_back(std::move(failing));
     }
     // The setbacks of one stage count in the next.
-    if (lane.counted == lane.limit) lane.setbacks.clear();
+    if (lane.counted == lane.limit) lane.penalties.clear();
     lane.next = lane.counted;
   }
   return failures;
 }
 
-void Sweep::pause(std::size_t entry) {
+void BatchScheduler::pause(std::size_t entry) {
   const std::scoped_lock lock(mutex_);
   lanes_[entry].limit = lanes_[entry].counted;
 }
 
-bool Sweep::resume(std::size_t entry) {
+bool BatchScheduler::resume(std::size_t entry) {
   Lane& lane = lanes_[entry];
   const auto hangs =
       std::ranges::count(lane.broken_rules, Check::hang, [](const auto& each) { return each.second.first; });
-  if (lane.limit == std::ssize(lane.outcomes) || lane.hopeless ||
+  if (lane.limit == std::ssize(lane.outcomes) || lane.entry_unusable ||
       session_.timeout() * hangs >= most_time_hung)
     return false;
   lane.limit = std::ssize(lane.outcomes);
@@ -199,11 +201,11 @@ bool Sweep::resume(std::size_t entry) {
   return true;
 }
 
-void Sweep::correct(std::size_t entry, int64_t index, std::optional<Outcome> outcome) {
+void BatchScheduler::correct(std::size_t entry, int64_t index, std::optional<Outcome> outcome) {
   lanes_[entry].outcomes[index] = outcome;
 }
 
-Outcomes Sweep::outcomes(std::size_t entry) const {
+Outcomes BatchScheduler::outcomes(std::size_t entry) const {
   const Lane& lane = lanes_[entry];
   Outcomes outcomes;
   for (int64_t index = 0; index < std::min(lane.limit, most_outcomes) && lane.outcomes[index]; ++index) {
@@ -214,7 +216,7 @@ Outcomes Sweep::outcomes(std::size_t entry) const {
   return outcomes;
 }
 
-std::string Sweep::verdict_lines() const {
+std::string BatchScheduler::verdict_lines() const {
   std::string lines;
   for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
     const Lane& lane = lanes_[entry];

@@ -12,8 +12,8 @@
 namespace warpsift {
 
 /// What a gate does with a case that did not pass, as each job meets it.
-struct Screens {
-  std::function<Status(const Sighting&)> failure;  ///< Gives a failure its status.
+struct Classifiers {
+  std::function<Status(const FailingCase&)> failure;  ///< Gives a failure its status.
   OnSkip skip;
 };
 
@@ -22,10 +22,10 @@ struct Screens {
 ///
 /// The cases run in rounds. An entry point's round ends early when it has lost many workers, because it has
 /// probably failed by then. If its failures turn out to be excused, another round takes up the rest.
-class Sweep {
+class BatchScheduler {
  public:
   /// `cases` says how many to run, by entry point.
-  Sweep(Session& session, const std::vector<int64_t>& cases, Screens screens);
+  BatchScheduler(Session& session, const std::vector<int64_t>& cases, Classifiers classifiers);
 
   /// Between rounds: holds back an entry point's cases from this index on, until it is given a later one.
   void hold_from(std::size_t entry, int64_t index) { lanes_[entry].held = index; }
@@ -40,7 +40,7 @@ class Sweep {
   /// Call it when all jobs have ended. It adds the round's counts to the report, and returns each entry
   /// point's failures in the order of their cases. A sighting whose case has no op must get it from its
   /// index.
-  std::vector<std::vector<Sighting>> end_round();
+  std::vector<std::vector<FailingCase>> end_round();
   /// Ends an entry point's round before its first case. Any thread may call it.
   void pause(std::size_t entry);
   /// Begins another round for an entry point. False if it has no cases left or cannot usefully run them.
@@ -65,10 +65,10 @@ class Sweep {
     int64_t counted = 0;    ///< The report counts the cases before this one.
     int64_t next = 0;       ///< The first case of the next batch.
     int64_t allowance = 0;  ///< The round ends when its setbacks add up to this.
-    std::map<int64_t, int64_t> setbacks;    ///< By index, what a lost worker or a hang cost.
-    std::map<int64_t, Sighting> sightings;  ///< Of this round.
+    std::map<int64_t, int64_t> penalties;          ///< By index, what a lost worker or a hang cost.
+    std::map<int64_t, FailingCase> failing_cases;  ///< Of this round.
     std::map<int64_t, std::pair<Check, std::string>> broken_rules;  ///< Of all rounds.
-    bool hopeless = false;
+    bool entry_unusable = false;
     int64_t held = INT64_MAX;  ///< The first case that waits for a later stage.
 
     /// Where this round ends.
@@ -79,11 +79,11 @@ class Sweep {
   void run_batch(Worker& worker, Batch batch, const Jobs& jobs);
   void note_passes(std::size_t entry, int64_t first, int64_t end);
   void note_verdict(Worker& worker, std::size_t entry, int64_t index, const Reply& first_reply);
-  void note_failure(Lane& lane, Sighting sighting);
-  static void note_setback(Lane& lane, int64_t index, int64_t cost);
+  void note_failure(Lane& lane, FailingCase failing);
+  static void add_penalty(Lane& lane, int64_t index, int64_t cost);
 
   Session& session_;
-  Screens screens_;
+  Classifiers classifiers_;
   ReachLog reach_{session_};
   std::mutex mutex_;
   std::vector<Lane> lanes_;

@@ -16,13 +16,13 @@ std::vector<int64_t> zero_for_none(const std::vector<std::optional<int64_t>>& ca
 
 }  // namespace
 
-Survey::Survey(Session& session, const std::vector<std::optional<int64_t>>& cases,
-               const std::vector<SavedCase>& saved, const Screens& screens)
+CheckRunner::CheckRunner(Session& session, const std::vector<std::optional<int64_t>>& cases,
+                         const std::vector<SavedCase>& saved, const Classifiers& classifiers)
     : session_(session),
       cases_(cases),
       saved_(saved),
-      screens_(screens),
-      sweep_(session, zero_for_none(cases), screens),
+      classifiers_(classifiers),
+      batches_(session, zero_for_none(cases), classifiers),
       progress_(cases.size()),
       failures_(cases.size()) {
   session_.record([&](Report& report) {
@@ -36,84 +36,84 @@ Survey::Survey(Session& session, const std::vector<std::optional<int64_t>>& case
   });
 }
 
-void Survey::run_saved_cases(Worker& worker, const Jobs& jobs,
-                             const std::vector<std::optional<int64_t>>& stage) {
+void CheckRunner::run_saved_cases(Worker& worker, const Jobs& jobs,
+                                  const std::vector<std::optional<int64_t>>& stage) {
   for (std::size_t entry = next_saved_entry_++; entry < cases_.size(); entry = next_saved_entry_++) {
     Progress& progress = progress_[entry];
     while (stage[entry] && !progress.paused && progress.saved < saved_.size()) {
       if (jobs.stopping()) return;
       std::optional<SavedFailure> failed =
-          run_saved(session_, worker, entry, saved_[progress.saved++], screens_.skip);
+          run_saved(session_, worker, entry, saved_[progress.saved++], classifiers_.skip);
       if (!failed) continue;
-      failed->sighting.status = screens_.failure(failed->sighting);
-      progress.paused = is_time_out(failed->sighting.failure);
-      if (progress.paused) sweep_.pause(entry);
-      failures_[entry].push_back(std::move(failed->sighting));
+      failed->failing.status = classifiers_.failure(failed->failing);
+      progress.paused = is_timeout(failed->failing.failure);
+      if (progress.paused) batches_.pause(entry);
+      failures_[entry].push_back(std::move(failed->failing));
     }
   }
 }
 
-void Survey::run(const std::vector<std::optional<int64_t>>& stage) {
+void CheckRunner::run(const std::vector<std::optional<int64_t>>& stage) {
   for (std::size_t entry = 0; entry < stage.size(); ++entry)
-    sweep_.hold_from(entry, stage[entry].value_or(0));
+    batches_.hold_from(entry, stage[entry].value_or(0));
   const auto cases_so_far = [&] {
-    Tally tally = sweep_.uncounted();
+    Tally tally = batches_.uncounted();
     return tally += session_.record([](const Report& report) { return report.total(); });
   };
   next_saved_entry_ = 0;
   Jobs jobs(
       session_, [&] { return "of " + with_commas(planned_); }, cases_so_far);
-  jobs.run(static_cast<int>(std::clamp<int64_t>(sweep_.batches_left(), 1, session_.jobs())), [&](int) {
+  jobs.run(static_cast<int>(std::clamp<int64_t>(batches_.batches_left(), 1, session_.jobs())), [&](int) {
     const std::unique_ptr<Worker> worker = session_.take_worker();
     run_saved_cases(*worker, jobs, stage);
-    sweep_.work(*worker, jobs);
+    batches_.work(*worker, jobs);
   });
 
-  std::vector<std::vector<Sighting>> failures = sweep_.end_round();
+  std::vector<std::vector<FailingCase>> failures = batches_.end_round();
   for (std::size_t entry = 0; entry < failures.size(); ++entry)
     std::ranges::move(failures[entry], std::back_inserter(failures_[entry]));
 }
 
-bool Survey::has_failure(Status status) const {
-  return std::ranges::any_of(failures_, [&](const std::vector<Sighting>& failures) {
-    return std::ranges::count(failures, status, &Sighting::status) > 0;
+bool CheckRunner::has_failure(Status status) const {
+  return std::ranges::any_of(failures_, [&](const std::vector<FailingCase>& failures) {
+    return std::ranges::count(failures, status, &FailingCase::status) > 0;
   });
 }
 
-void Survey::hand_over(Triage& triage, Sighting& sighting) {
-  if (sighting.value.op.empty()) sighting.value = case_at(session_.plan(), {sighting.entry, sighting.index});
-  const std::optional<Outcome> outcome = triage.add(sighting);
-  if (sighting.index >= 0) sweep_.correct(sighting.entry, sighting.index, outcome);
+void CheckRunner::hand_over(Triage& triage, FailingCase& failing) {
+  if (failing.value.op.empty()) failing.value = case_at(session_.plan(), {failing.entry, failing.index});
+  const std::optional<Outcome> outcome = triage.add(failing);
+  if (failing.index >= 0) batches_.correct(failing.entry, failing.index, outcome);
 }
 
-void Survey::triage_now(Triage& triage, std::size_t entry, std::size_t failure) {
+void CheckRunner::triage_now(Triage& triage, std::size_t entry, std::size_t failure) {
   const auto place = failures_[entry].begin() + static_cast<std::ptrdiff_t>(failure);
-  Sighting sighting = std::move(*place);
+  FailingCase failing = std::move(*place);
   failures_[entry].erase(place);
-  hand_over(triage, sighting);
+  hand_over(triage, failing);
 }
 
-void Survey::triage(Triage& triage, const std::vector<Status>& statuses) {
+void CheckRunner::triage(Triage& triage, const std::vector<Status>& statuses) {
   // Each entry point's failures are taken in order, so that the findings do not depend on the number of jobs.
   std::atomic<std::size_t> next_entry = 0;
   Jobs(session_, [] { return "shrinking"; }).run(session_.jobs(), [&](int) {
     for (std::size_t entry = next_entry++; entry < failures_.size(); entry = next_entry++) {
-      std::vector<Sighting> failures = std::exchange(failures_[entry], {});
+      std::vector<FailingCase> failures = std::exchange(failures_[entry], {});
       for (const Status status : statuses) {
-        for (Sighting& sighting : failures) {
-          if (sighting.status == status) hand_over(triage, sighting);
+        for (FailingCase& failing : failures) {
+          if (failing.status == status) hand_over(triage, failing);
         }
       }
     }
   });
 }
 
-bool Survey::resume(const std::function<bool(const Report&, std::size_t entry)>& wanted) {
+bool CheckRunner::resume(const std::function<bool(const Report&, std::size_t entry)>& wanted) {
   const Report report = session_.snapshot();
   bool any = false;
   for (std::size_t entry = 0; entry < cases_.size() && !report.interrupted; ++entry) {
     if (!wanted(report, entry)) continue;
-    any |= sweep_.resume(entry);
+    any |= batches_.resume(entry);
     any |= std::exchange(progress_[entry].paused, false);
   }
   return any;

@@ -7,12 +7,12 @@
 namespace warpsift {
 
 /// The cases of `check` on one target: the saved ones, and then the generated ones.
-class Survey {
+class CheckRunner {
  public:
   /// `cases` says how many to generate, by entry point. One with none at all is left out. `saved` must
   /// outlive the survey.
-  Survey(Session& session, const std::vector<std::optional<int64_t>>& cases,
-         const std::vector<SavedCase>& saved, const Screens& screens);
+  CheckRunner(Session& session, const std::vector<std::optional<int64_t>>& cases,
+              const std::vector<SavedCase>& saved, const Classifiers& classifiers);
 
   /// Runs a round of cases, and counts them in the report.
   void run() { run(cases_); }
@@ -20,7 +20,7 @@ class Survey {
   void run(const std::vector<std::optional<int64_t>>& stage);
 
   /// The failures that have not been triaged, by entry point.
-  const std::vector<std::vector<Sighting>>& failures() const { return failures_; }
+  const std::vector<std::vector<FailingCase>>& failures() const { return failures_; }
   /// Turns one of those into a finding ahead of the others.
   void triage_now(Triage& triage, std::size_t entry, std::size_t failure);
 
@@ -35,7 +35,7 @@ class Survey {
   /// there are none.
   bool resume(const std::function<bool(const Report&, std::size_t entry)>& wanted);
 
-  const Sweep& sweep() const { return sweep_; }
+  const BatchScheduler& batches() const { return batches_; }
 
  private:
   struct Progress {
@@ -44,16 +44,16 @@ class Survey {
   };
 
   void run_saved_cases(Worker& worker, const Jobs& jobs, const std::vector<std::optional<int64_t>>& stage);
-  void hand_over(Triage& triage, Sighting& sighting);
+  void hand_over(Triage& triage, FailingCase& failing);
 
   Session& session_;
   std::vector<std::optional<int64_t>> cases_;
   const std::vector<SavedCase>& saved_;
-  Screens screens_;
-  Sweep sweep_;
+  Classifiers classifiers_;
+  BatchScheduler batches_;
   std::atomic<std::size_t> next_saved_entry_{0};
   std::vector<Progress> progress_;  // By entry point, as the failures are.
-  std::vector<std::vector<Sighting>> failures_;
+  std::vector<std::vector<FailingCase>> failures_;
   int64_t planned_ = 0;
 };
 

@@ -16,12 +16,12 @@ constexpr uint8_t styles_searched = 3;
 constexpr uint8_t styles_for_ceilings = 32;
 constexpr std::ptrdiff_t most_edges = 64;
 /// A bisection that has taken this long no longer holds up the next round.
-constexpr Seconds patience_for_a_line{0.05};
+constexpr Seconds round_wait{0.05};
 /// Another size can be bisected beside one that alone takes no longer than this.
 constexpr Seconds quick_probe{0.0005};
 
 int64_t most_probed_elements(const Plan& plan, const Entry& entry) {
-  return std::min(most_aimed_elements(plan, entry), std::max<int64_t>(plan.max_elements, 1 << 20));
+  return std::min(most_fuzz_elements(plan, entry), std::max<int64_t>(plan.max_elements, 1 << 20));
 }
 
 /// The most that the generator would give each size. Sizes beyond that are not what it was written for.
@@ -31,7 +31,8 @@ std::map<std::string, int64_t> ceilings_of(const Plan& plan, const Entry& entry)
   for (uint8_t style = 0; style < styles_for_ceilings; ++style) {
     // The largest budgets go to real models' sizes, and a smaller one may go further with one size alone.
     const int64_t share = std::max<int64_t>(1, style % 2 == 0 ? budget : std::min<int64_t>(budget, 1 << 17));
-    const std::optional<AimedCase> drawn = draw_aimed(plan, entry, {.budget = share, .style = style});
+    const std::optional<ConstrainedCase> drawn =
+        draw_constrained(plan, entry, {.budget = share, .style = style});
     if (!drawn) continue;
     for (const auto& [name, most] : drawn->most) ceilings[name] = std::max(ceilings[name], most);
   }
@@ -40,8 +41,8 @@ std::map<std::string, int64_t> ceilings_of(const Plan& plan, const Entry& entry)
 
 }  // namespace
 
-Aim EdgeSearch::Line::at(int64_t value) const {
-  Aim pinned = aim;
+SizeConstraints EdgeSearch::Line::at(int64_t value) const {
+  SizeConstraints pinned = constraints;
   pinned.pins[0].value = value * step;
   return pinned;
 }
@@ -52,7 +53,7 @@ EdgeSearch::EdgeSearch(const Plan& plan, Seconds longest_probe)
 void EdgeSearch::begin_round(std::size_t entry) {
   const Entry& point = plan_.entries[entry];
   const std::vector<DType>& dtypes = point.contract.dtypes;
-  Aim base{.budget = std::min(probe_budget, plan_.max_elements), .style = 0};
+  SizeConstraints base{.budget = std::min(probe_budget, plan_.max_elements), .style = 0};
   if (!dtypes.empty()) base.dtype = 0;
 
   switch (++progress_[entry].round) {
@@ -67,7 +68,7 @@ void EdgeSearch::begin_round(std::size_t entry) {
       }
       return;
     case other_size_large:
-      for (const Pin& anchor : anchors(entry)) {
+      for (const PinnedSize& anchor : anchors(entry)) {
         base.pins = {anchor};
         add_lines(entry, base);
       }
@@ -80,7 +81,7 @@ void EdgeSearch::begin_round(std::size_t entry) {
   }
 }
 
-void EdgeSearch::add_lines(std::size_t entry, const Aim& base) {
+void EdgeSearch::add_lines(std::size_t entry, const SizeConstraints& base) {
   const Entry& point = plan_.entries[entry];
   Progress& progress = progress_[entry];
   for (std::size_t size = 0; size < point.op->spec.sizes.size(); ++size) {
@@ -88,7 +89,7 @@ void EdgeSearch::add_lines(std::size_t entry, const Aim& base) {
     const Limit& limit = point.contract.limit(name);
     // The generator tries every listed value by itself.
     if (!limit.values.empty() || contains(point.contract.recompiles_on, name) ||
-        std::ranges::count(base.pins, size, &Pin::size) > 0) {
+        std::ranges::count(base.pins, size, &PinnedSize::size) > 0) {
       continue;
     }
     const int64_t step = limit.multiple_of;
@@ -100,17 +101,17 @@ void EdgeSearch::add_lines(std::size_t entry, const Aim& base) {
     if (last > 256) last -= last % 16;
     if (last <= first) continue;
 
-    Aim aim = base;
-    aim.pins.insert(aim.pins.begin(), {size, 0});
-    lines_.push_back({entry, std::move(aim), step, Bisection(first, last), progress.round});
+    SizeConstraints constraints = base;
+    constraints.pins.insert(constraints.pins.begin(), {size, 0});
+    lines_.push_back({entry, std::move(constraints), step, Bisection(first, last), progress.round});
   }
 }
 
 /// For each size, a value past its last edge and one that is large yet leaves room for another size.
-std::vector<Pin> EdgeSearch::anchors(std::size_t entry) const {
-  std::vector<Pin> pins;
+std::vector<PinnedSize> EdgeSearch::anchors(std::size_t entry) const {
+  std::vector<PinnedSize> pins;
   for (const Line& line : lines_) {
-    if (line.entry != entry || line.aim.dtype.value_or(0) != 0) continue;
+    if (line.entry != entry || line.constraints.dtype.value_or(0) != 0) continue;
     const auto& edges = line.bisection.edges();
     const auto highest = static_cast<uint64_t>(line.bisection.highest());
     auto large = static_cast<int64_t>(std::bit_floor(highest) / (highest > 1024 ? 32 : 2));
@@ -127,23 +128,24 @@ std::optional<EdgeSearch::Probe> EdgeSearch::next() {
   while (true) {
     std::vector<bool> held(progress_.size());
     for (const Line& line : lines_)
-      held[line.entry] = held[line.entry] || (!line.over && line.spent < patience_for_a_line);
+      held[line.entry] = held[line.entry] || (!line.over && line.spent < round_wait);
     // One entry point is planned at a time, so that no call takes long.
     const std::size_t known = lines_.size();
     for (std::size_t entry = 0; entry < progress_.size() && lines_.size() == known; ++entry) {
       while (!held[entry] && lines_.size() == known && progress_[entry].round < rounds) begin_round(entry);
     }
 
-    Line* neediest = nullptr;
+    Line* least_served = nullptr;
     const auto rank = [&](const Line& line) {
-      return line.spent * (1 + line.round) + patience_for_a_line * line.round;
+      return line.spent * (1 + line.round) + round_wait * line.round;
     };
     for (Line& line : lines_) {
-      if (!line.busy && !line.over && (neediest == nullptr || rank(line) < rank(*neediest))) neediest = &line;
+      if (!line.busy && !line.over && (least_served == nullptr || rank(line) < rank(*least_served)))
+        least_served = &line;
     }
-    if (neediest == nullptr) return std::nullopt;
-    if (std::optional<Probe> probe = probe_of(*neediest)) return probe;
-    neediest->over = true;
+    if (least_served == nullptr) return std::nullopt;
+    if (std::optional<Probe> probe = probe_of(*least_served)) return probe;
+    least_served->over = true;
   }
 }
 
@@ -152,10 +154,10 @@ std::optional<EdgeSearch::Probe> EdgeSearch::probe_of(Line& line) {
     const std::optional<int64_t> value = line.bisection.wanted();
     for (const Bisection::Edge& edge : line.bisection.edges()) keep(line, edge);
     if (!value) return std::nullopt;
-    const Aim aim = line.at(*value);
-    if (draw_aimed(plan_, plan_.entries[line.entry], aim)) {
+    const SizeConstraints constraints = line.at(*value);
+    if (draw_constrained(plan_, plan_.entries[line.entry], constraints)) {
       line.busy = true;
-      return Probe{line.entry, aim_bytes(aim), &line, *value};
+      return Probe{line.entry, encode_constraints(constraints), &line, *value};
     }
     line.bisection.learn(*value, std::nullopt);
   }
@@ -186,38 +188,41 @@ void EdgeSearch::add_threshold(const Seed& threshold) {
   const std::scoped_lock lock(mutex_);
   const std::vector<uint8_t> bytes = bytes_of(threshold.choices);
   std::span<const uint8_t> rest = bytes;
-  Aim aim = take_aim(rest);
+  SizeConstraints constraints = take_constraints(rest);
   const auto entry = static_cast<std::size_t>(threshold.entry);
-  const std::string name(plan_.entries[entry].op->spec.sizes[aim.pins[0].size]);
+  const std::string name(plan_.entries[entry].op->spec.sizes[constraints.pins[0].size]);
   const int64_t step = plan_.entries[entry].contract.limit(name).multiple_of;
-  const int64_t below = aim.pins[0].value / step * step;
-  const int64_t above = aim.pins[0].value = below + step;
-  if (!can_pin(plan_.entries[entry], aim.pins[0]) || above > most_aimed_elements(plan_, plan_.entries[entry]))
+  const int64_t below = constraints.pins[0].value / step * step;
+  const int64_t above = constraints.pins[0].value = below + step;
+  if (!can_pin(plan_.entries[entry], constraints.pins[0]) ||
+      above > most_fuzz_elements(plan_, plan_.entries[entry]))
     return;
   // Unrolled loops compare a size with each of several neighbours, and one edge covers them all.
   if (!has_room(entry, name, below - 8 * step, above + 8 * step)) return;
   const std::string change = "a comparison in a kernel, or with a limit of the device, turns";
-  found_.push_back({entry, std::move(aim), {name, below, above, change}, change});
+  found_.push_back({entry, std::move(constraints), {name, below, above, change}, change});
 }
 
 void EdgeSearch::keep(const Line& line, const Bisection::Edge& edge) {
   const Entry& point = plan_.entries[line.entry];
-  const Aim aim = line.at(edge.above);
-  const std::string name(point.op->spec.sizes[aim.pins[0].size]);
-  if (!has_room(line.entry, name, aim.pins[0].value, aim.pins[0].value)) return;
+  const SizeConstraints constraints = line.at(edge.above);
+  const std::string name(point.op->spec.sizes[constraints.pins[0].size]);
+  if (!has_room(line.entry, name, constraints.pins[0].value, constraints.pins[0].value)) return;
 
   const std::string change = describe_change(edge.before, edge.after);
-  Found found{line.entry, aim, {name, (edge.above - 1) * line.step, edge.above * line.step, change}, change};
-  if (aim.dtype.value_or(0) != 0)
-    found.edge.change += fmt::format(", in {}", name_of(point.contract.dtypes[*aim.dtype]));
-  std::map<std::string, int64_t> before = draw_aimed(plan_, point, line.at(edge.above - 1)).value().sizes;
-  const std::map<std::string, int64_t> after = draw_aimed(plan_, point, aim).value().sizes;
+  Found found{
+      line.entry, constraints, {name, (edge.above - 1) * line.step, edge.above * line.step, change}, change};
+  if (constraints.dtype.value_or(0) != 0)
+    found.edge.change += fmt::format(", in {}", name_of(point.contract.dtypes[*constraints.dtype]));
+  std::map<std::string, int64_t> before =
+      draw_constrained(plan_, point, line.at(edge.above - 1)).value().sizes;
+  const std::map<std::string, int64_t> after = draw_constrained(plan_, point, constraints).value().sizes;
   for (const auto& [other, value] : after) {
     if (other == name) continue;
     found.edge.with[other] = value;
     if (before[other] != value) found.moved.push_back(other);
   }
-  for (const Pin& pin : std::span(aim.pins).subspan(1))
+  for (const PinnedSize& pin : std::span(constraints.pins).subspan(1))
     found.edge.with[std::string(point.op->spec.sizes[pin.size])] = pin.value;
   found_.push_back(std::move(found));
 }
@@ -231,10 +236,11 @@ bool EdgeSearch::in_first_round(std::size_t entry) {
 
 std::vector<Seed> EdgeSearch::take(std::size_t& cursor) {
   const std::scoped_lock lock(mutex_);
-  std::vector<Seed> aims;
+  std::vector<Seed> edges;
   for (; cursor < found_.size(); ++cursor)
-    aims.push_back({static_cast<int64_t>(found_[cursor].entry), hex_of(aim_bytes(found_[cursor].aim))});
-  return aims;
+    edges.push_back(
+        {static_cast<int64_t>(found_[cursor].entry), hex_of(encode_constraints(found_[cursor].constraints))});
+  return edges;
 }
 
 std::vector<PathEdge> EdgeSearch::edges_of(std::size_t entry) {

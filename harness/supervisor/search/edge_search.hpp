@@ -54,7 +54,7 @@ class EdgeSearch {
   /// One size's bisection, which counts in the size's `step`s. The aim's first pin is that size.
   struct Line {
     std::size_t entry;
-    Aim aim;
+    SizeConstraints constraints;
     int64_t step;
     Bisection bisection;
     int round;
@@ -63,11 +63,11 @@ class EdgeSearch {
     bool busy = false;
     bool over = false;
 
-    Aim at(int64_t value) const;
+    SizeConstraints at(int64_t value) const;
   };
   struct Found {
     std::size_t entry;
-    Aim aim;
+    SizeConstraints constraints;
     PathEdge edge;
     std::string kernels;             // The change, without the dtype.
     std::vector<std::string> moved;  // Other sizes that had to change with it.
@@ -78,8 +78,8 @@ class EdgeSearch {
   };
 
   void begin_round(std::size_t entry);
-  void add_lines(std::size_t entry, const Aim& base);
-  std::vector<Pin> anchors(std::size_t entry) const;
+  void add_lines(std::size_t entry, const SizeConstraints& base);
+  std::vector<PinnedSize> anchors(std::size_t entry) const;
   std::optional<Probe> probe_of(Line& line);
   /// Whether there is no edge yet whose far side is from `below` to `above`, and room for one more.
   bool has_room(std::size_t entry, const std::string& size, int64_t below, int64_t above) const;

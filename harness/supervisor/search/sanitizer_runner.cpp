@@ -13,20 +13,20 @@ bool never() { return false; }
 
 }  // namespace
 
-Screening::Screening(Session& session, SeedPool& pool, Triage& triage, Sanitizer tool)
+SanitizerRunner::SanitizerRunner(Session& session, SeedPool& pool, Triage& triage, Sanitizer tool)
     : session_(session),
       pool_(pool),
       triage_(triage),
       worker_(session.take_worker()),
-      screened_(session.plan().entries.size()) {
+      seeds_run_(session.plan().entries.size()) {
   worker_->sanitize(tool);
 }
 
-Case Screening::case_of(const Seed& seed) const {
+Case SanitizerRunner::case_of(const Seed& seed) const {
   return case_at(session_.plan(), {static_cast<std::size_t>(seed.entry), -1, bytes_of(seed.choices)});
 }
 
-void Screening::run(const std::function<bool()>& over) {
+void SanitizerRunner::run(const std::function<bool()>& over) {
   for (std::size_t cursor = 0; !over();) {
     for (Seed& seed : pool_.take(cursor)) backlog_.push_back(std::move(seed));
     if (backlog_.empty()) {
@@ -38,23 +38,24 @@ void Screening::run(const std::function<bool()>& over) {
     if (trial.verdict) report(backlog_[trial.ran - 1], *trial.verdict);
     for (std::size_t i = 0; i < trial.ran; ++i, backlog_.pop_front()) {
       // A tool that has given up vouches for none of the batch.
-      if (!trial.verdict || trial.verdict->ran()) ++screened_[backlog_.front().entry];
+      if (!trial.verdict || trial.verdict->ran()) ++seeds_run_[backlog_.front().entry];
     }
   }
 }
 
-Screening::Trial Screening::try_seeds(std::size_t first, std::size_t end, const std::function<bool()>& over) {
+SanitizerRunner::Trial SanitizerRunner::try_seeds(std::size_t first, std::size_t end,
+                                                  const std::function<bool()>& over) {
   Trial trial{first};
   for (bool going = true; going && trial.ran < end;) {
     const Seed& seed = backlog_[trial.ran++];
-    worker_->begin({.order = Order::run, .entry = seed.entry, .value = case_of(seed)}, nullptr);
-    going = !worker_->receive().spent && !worker_->sanitizer_has_spoken() && !over();
+    worker_->begin({.kind = RequestKind::run, .entry = seed.entry, .value = case_of(seed)}, nullptr);
+    going = !worker_->receive().worker_lost && !worker_->sanitizer_has_reported() && !over();
   }
-  trial.verdict = worker_->hear_sanitizer();
+  trial.verdict = worker_->collect_sanitizer_verdict();
   return trial;
 }
 
-Screening::Trial Screening::narrow(Trial trial) {
+SanitizerRunner::Trial SanitizerRunner::narrow(Trial trial) {
   const auto fails = [](const Trial& each) { return each.verdict && each.verdict->failure; };
   if (trial.ran == 1) return trial;
   if (Trial last = try_seeds(trial.ran - 1, trial.ran, never); fails(last)) return last;
@@ -69,7 +70,7 @@ Screening::Trial Screening::narrow(Trial trial) {
   return trial;
 }
 
-void Screening::report(const Seed& seed, const Verdict& verdict) {
+void SanitizerRunner::report(const Seed& seed, const Verdict& verdict) {
   const auto entry = static_cast<std::size_t>(seed.entry);
   session_.record_reason(entry, {.verdict = verdict});
   const int64_t cases = session_.record([&](Report& report) {
@@ -77,9 +78,9 @@ void Screening::report(const Seed& seed, const Verdict& verdict) {
     return report.entries[entry].tally.cases;
   });
   if (!verdict.failure) return;
-  Sighting sighting = sighting_of(session_, entry, case_of(seed), *verdict.failure);
-  sighting.cases = cases;
-  triage_.add(sighting);
+  FailingCase failing = failing_case(session_, entry, case_of(seed), *verdict.failure);
+  failing.cases = cases;
+  triage_.add(failing);
 }
 
 }  // namespace warpsift

@@ -12,15 +12,15 @@ namespace warpsift {
 ///
 /// The tool prints from another process, so a report is certain to be there only once the worker has ended.
 /// Seeds therefore run in batches, a process each, and a batch with a report is bisected.
-class Screening {
+class SanitizerRunner {
  public:
-  Screening(Session& session, SeedPool& pool, Triage& triage, Sanitizer tool);
+  SanitizerRunner(Session& session, SeedPool& pool, Triage& triage, Sanitizer tool);
 
   /// Follows the pool until `over`.
   void run(const std::function<bool()>& over);
 
   /// After that: how many seeds of an entry point it ran.
-  int64_t screened(std::size_t entry) const { return screened_[entry]; }
+  int64_t seeds_run(std::size_t entry) const { return seeds_run_[entry]; }
 
  private:
   struct Trial {
@@ -39,7 +39,7 @@ class Screening {
   Triage& triage_;
   std::unique_ptr<Worker> worker_;
   std::deque<Seed> backlog_;
-  std::vector<int64_t> screened_;
+  std::vector<int64_t> seeds_run_;
 };
 
 }  // namespace warpsift

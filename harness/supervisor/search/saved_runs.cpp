@@ -40,15 +40,15 @@ int64_t usual_runs(const Session& session, std::size_t entry) {
 }
 
 LastRun run_until_failure(Worker& worker, std::size_t entry, const Case& value, int64_t runs,
-                          double patience) {
-  LastRun last{{News::verdict}};
+                          double timeout_scale) {
+  LastRun last{{ReplyKind::verdict}};
   if (const std::optional<std::string> reason = why_not_taken(value, worker.plan().entries[entry].contract)) {
     last.reply.verdict = {Outcome::declined, {}, *reason};
     return last;
   }
   if (!value.after.empty()) worker.stop();
   do {
-    last.reply = worker.run(entry, value, patience);
+    last.reply = worker.run(entry, value, timeout_scale);
   } while (++last.attempts < runs && last.reply.verdict->ran() && !last.reply.verdict->failure);
   return last;
 }
@@ -86,8 +86,8 @@ std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::siz
     return report.entries[entry].tally.cases;
   });
   if (!reply.verdict->failure) return std::nullopt;
-  SavedFailure failed{sighting_of(session, entry, saved.value, *reply.verdict->failure), attempts};
-  failed.sighting.cases = cases;
+  SavedFailure failed{failing_case(session, entry, saved.value, *reply.verdict->failure), attempts};
+  failed.failing.cases = cases;
   return failed;
 }
 

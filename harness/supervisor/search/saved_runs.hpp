@@ -21,7 +21,7 @@ struct LastRun {
 
 /// Runs a case of the entry point's op up to `runs` times, under the plan that the worker follows.
 LastRun run_until_failure(Worker& worker, std::size_t entry, const Case& value, int64_t runs,
-                          double patience = 1);
+                          double timeout_scale = 1);
 
 /// Calls `run`, and calls it once more if the machine could not run the case.
 LastRun with_retry(const std::function<LastRun()>& run);
@@ -31,7 +31,7 @@ LastRun run_as_usual(const Session& session, Worker& worker, std::size_t entry, 
 
 /// A saved case that failed, and on which of its runs.
 struct SavedFailure {
-  Sighting sighting;
+  FailingCase failing;
   int64_t attempts;
 };
 

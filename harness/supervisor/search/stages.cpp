@@ -16,9 +16,10 @@ std::vector<std::size_t> touched_entries(const Session& target, const Session& b
                                          const Comparison& comparison) {
   std::vector<std::size_t> touched;
   for (std::size_t entry = 0; entry < target.plan().entries.size(); ++entry) {
-    const std::string& digest = target.offer(entry).digest;
+    const std::string& digest = target.described(entry).digest;
     const std::optional<std::size_t> theirs = comparison.partner(target, entry);
-    if (!digest.empty() && (!theirs || digest != baseline.offer(*theirs).digest)) touched.push_back(entry);
+    if (!digest.empty() && (!theirs || digest != baseline.described(*theirs).digest))
+      touched.push_back(entry);
   }
   return touched;
 }

@@ -13,9 +13,10 @@ constexpr int most_python_jobs_per_gpu = 8;
 
 }  // namespace
 
-std::vector<Post> staff(const Resources& resources, const Settings& settings, const Plan& plan) {
+std::vector<WorkerAssignment> assign_workers(const Resources& resources, const Settings& settings,
+                                             const Plan& plan) {
   const int gpus = resources.gpus;
-  if (gpus == 0) return std::vector<Post>(settings.jobs.value_or(resources.usual_jobs));
+  if (gpus == 0) return std::vector<WorkerAssignment>(settings.jobs.value_or(resources.usual_jobs));
 
   const bool has_large = plan.max_elements > large_budget;
   const bool has_small = plan.min_elements <= large_budget;
@@ -24,14 +25,14 @@ std::vector<Post> staff(const Resources& resources, const Settings& settings, co
     per_gpu = resources.python ? most_python_jobs_per_gpu : most_plugin_jobs_per_gpu;
   const int jobs = settings.jobs.value_or(std::max(gpus, std::min(resources.cores, gpus * per_gpu)));
 
-  std::vector<Post> posts(jobs);
+  std::vector<WorkerAssignment> assignments(jobs);
   for (int job = 0; job < jobs; ++job) {
-    posts[job].gpu = job % gpus;
+    assignments[job].gpu = job % gpus;
     const bool shares_its_gpu = job >= gpus || job + gpus < jobs;
     if (shares_its_gpu && !resources.python && has_large && has_small)
-      posts[job].diet = job < gpus ? Diet::small : Diet::large;
+      assignments[job].size_class = job < gpus ? SizeClass::small : SizeClass::large;
   }
-  return posts;
+  return assignments;
 }
 
 }  // namespace warpsift

@@ -16,11 +16,11 @@ struct Resources {
 };
 
 /// Where one worker of a campaign runs, and on what.
-struct Post {
+struct WorkerAssignment {
   int gpu = 0;
-  Diet diet = Diet::mixed;
+  SizeClass size_class = SizeClass::mixed;
 
-  bool operator==(const Post&) const = default;
+  bool operator==(const WorkerAssignment&) const = default;
 };
 
 /// Spreads a campaign's workers over the GPUs. The first is on the first GPU.
@@ -28,6 +28,7 @@ struct Post {
 /// Workers only time-slice a GPU. A plugin's small cases wait for it most of their time, and run fastest in
 /// one worker; large ones spend theirs in the oracle. So one worker on each GPU takes the small cases, and
 /// any others the large ones.
-std::vector<Post> staff(const Resources& resources, const Settings& settings, const Plan& plan);
+std::vector<WorkerAssignment> assign_workers(const Resources& resources, const Settings& settings,
+                                             const Plan& plan);
 
 }  // namespace warpsift

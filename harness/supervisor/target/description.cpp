@@ -46,7 +46,7 @@ std::vector<std::shared_ptr<const Op>> read_ops(Field& field, const std::string&
 
 }  // namespace
 
-void Offer::read(Field& field, const std::vector<std::shared_ptr<const Op>>& defined) {
+void DescribedEntry::read(Field& field, const std::vector<std::shared_ptr<const Op>>& defined) {
   std::string op_name;
   std::vector<std::string_view> op_names;
   for (const Op& op : all_ops()) op_names.push_back(op.spec.name);
@@ -80,20 +80,21 @@ Description read_description(const Reply& hello, const std::string& target) {
     description.info.fields(field);
     field.optional("notes", description.notes);
     const std::vector<std::shared_ptr<const Op>> defined = read_ops(field, target);
-    const auto read_offers = [&](std::string_view key, std::vector<Offer>& offers) {
+    const auto read_entries = [&](std::string_view key, std::vector<DescribedEntry>& described_entries) {
       return field.member(key, [&](Field& list) {
-        list.bind_each(offers,
-                       [&](Field& item, Offer& offer) { item.object([&] { offer.read(item, defined); }); });
+        list.bind_each(described_entries, [&](Field& item, DescribedEntry& described) {
+          item.object([&] { described.read(item, defined); });
+        });
       });
     };
-    field.check(read_offers("entries", description.offers), "entries", "is missing");
-    read_offers("withheld", description.withheld);
-    field.check(!description.offers.empty() && description.offers.size() <= StatusPage::most_entries,
+    field.check(read_entries("entries", description.entries), "entries", "is missing");
+    read_entries("withheld", description.withheld);
+    field.check(!description.entries.empty() && description.entries.size() <= StatusPage::most_entries,
                 "entries", "must hold 1 to 255 entry points");
     std::set<std::string> names;
-    for (const Offer& offer : description.offers)
-      field.check(names.insert(offer.entry.name).second, "entries",
-                  fmt::format("two are named {}", offer.entry.name));
+    for (const DescribedEntry& described : description.entries)
+      field.check(names.insert(described.entry.name).second, "entries",
+                  fmt::format("two are named {}", described.entry.name));
   };
   Field::read(description_json(hello, source), source,
               [&](Field& field) { field.object([&] { read(field); }); });
@@ -105,19 +106,19 @@ std::string described_schemas(const Reply& hello, const std::string& target) {
   return json.contains("ops") ? compact_text(json["ops"]) : "";
 }
 
-void override_contracts(std::vector<Offer>& offers, const std::string& assignment) {
+void override_contracts(std::vector<DescribedEntry>& described_entries, const std::string& assignment) {
   const std::string source = "--contract " + assignment;
   const std::string key = top_key(assignment);
   std::set<std::string> known;
-  for (Offer& offer : offers) {
-    const OpSpec& op = offer.entry.op->spec;
-    Json json = contract_json(op, offer.entry.contract);
+  for (DescribedEntry& described : described_entries) {
+    const OpSpec& op = described.entry.op->spec;
+    Json json = contract_json(op, described.entry.contract);
     for (auto item = json.begin(); item != json.end(); ++item) known.insert(item.key());
     if (!json.contains(key)) continue;
     assign(json, assignment, source);
-    if (key == "limits") offer.entry.contract.limits.clear();
+    if (key == "limits") described.entry.contract.limits.clear();
     Field::read(Json{{key, json[key]}}, source,
-                [&](Field& field) { bind_contract(field, op, offer.entry.contract); });
+                [&](Field& field) { bind_contract(field, op, described.entry.contract); });
   }
   if (!known.contains(key)) {
     throw InputError(fmt::format("{}: no selected entry point has this key; {}", source,

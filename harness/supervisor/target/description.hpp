@@ -10,7 +10,7 @@
 namespace warpsift {
 
 /// An entry point as its target describes it.
-struct Offer {
+struct DescribedEntry {
   Entry entry;
   std::string unavailable;                      ///< Why it cannot run here, if it cannot.
   std::vector<std::string> unguarded;           ///< Outputs that the target allocates itself.
@@ -28,8 +28,8 @@ struct Offer {
 struct Description {
   TargetInfo info;
   std::vector<std::string> notes;
-  std::vector<Offer> offers;
-  std::vector<Offer> withheld;  ///< Entry points for another device. They are no part of a run.
+  std::vector<DescribedEntry> entries;
+  std::vector<DescribedEntry> withheld;  ///< Entry points for another device. They are no part of a run.
 };
 
 /// Reads the description in a worker's hello. `target` opens every error message.
@@ -39,7 +39,7 @@ Description read_description(const Reply& hello, const std::string& target);
 std::string described_schemas(const Reply& hello, const std::string& target);
 
 /// Applies `--contract KEY=VALUE` to each entry point whose op has the key. Throws InputError if none has.
-void override_contracts(std::vector<Offer>& offers, const std::string& assignment);
+void override_contracts(std::vector<DescribedEntry>& described_entries, const std::string& assignment);
 
 /// Whether `KEY=VALUE` has a key that contracts of this op have.
 bool has_contract_key(const OpSpec& op, const std::string& assignment);

@@ -37,7 +37,7 @@ fs::path folder_of(const std::string& target) {
 
 }  // namespace
 
-bool Trees::is_foreign_library(const fs::path& file) const {
+bool SourceTrees::is_foreign_library(const fs::path& file) const {
   const bool in_own = is_inside(file, own);
   if (!is_inside(file, other) || (in_own && is_inside(own, other))) return false;
   if (is_inside(file, lib_folder()) || is_in_environment(file, other)) return false;
@@ -45,16 +45,16 @@ bool Trees::is_foreign_library(const fs::path& file) const {
   return !is_inside(own, other) || exists(own / file.lexically_relative(other));
 }
 
-void Trees::refuse(const fs::path& file) const {
+void SourceTrees::refuse(const fs::path& file) const {
   throw WrongTree(fmt::format(
       "{} loads {}, which belongs to the other side of the comparison ({}). Each side must load only its own "
       "code, or the change would be compared with itself",
       target, file.string(), other.string()));
 }
 
-std::optional<Trees> trees_of(const std::string& target, const std::string& other) {
+std::optional<SourceTrees> source_trees_of(const std::string& target, const std::string& other) {
   if (kind_of_target(target) == TargetKind::bundled) return std::nullopt;
-  Trees trees{target, folder_of(target), folder_of(other)};
+  SourceTrees trees{target, folder_of(target), folder_of(other)};
   if (trees.other.empty() || trees.own == trees.other) return std::nullopt;
 
   const auto is_checkout = [](const std::string& side) {

@@ -15,7 +15,7 @@ struct WrongTree : std::runtime_error {
 
 /// The source folders of the two sides, as one of them sees them. One may lie inside the other. A side that
 /// is an installed library has an empty path.
-struct Trees {
+struct SourceTrees {
   std::string target;  ///< This side, as the user named it.
   std::filesystem::path own;
   std::filesystem::path other;
@@ -28,6 +28,6 @@ struct Trees {
 
 /// The trees of `target` and of the target that it is compared with. There are none if `target` is bundled,
 /// if the other has no folder of its own, or if both lie in the same one.
-std::optional<Trees> trees_of(const std::string& target, const std::string& other);
+std::optional<SourceTrees> source_trees_of(const std::string& target, const std::string& other);
 
 }  // namespace warpsift

@@ -73,8 +73,8 @@ std::string with_changed_path(std::string target, const std::function<fs::path(c
   return target;
 }
 
-std::optional<Trees> trees_of(const Settings& settings) {
-  return settings.baseline ? trees_of(settings.target, *settings.baseline) : std::nullopt;
+std::optional<SourceTrees> source_trees_of(const Settings& settings) {
+  return settings.baseline ? source_trees_of(settings.target, *settings.baseline) : std::nullopt;
 }
 
 fs::path plugin_path(const std::string& target) {
@@ -105,7 +105,7 @@ CommandLine worker_command(const Settings& settings) {
     if (settings.baseline) command.environment["WARPSIFT_DIGESTS"] = "1";
   }
 
-  if (const std::optional<Trees> trees = trees_of(settings)) {
+  if (const std::optional<SourceTrees> trees = source_trees_of(settings)) {
     command.environment[own_tree_variable] = trees->own;
     command.environment[other_tree_variable] = trees->other;
   }

@@ -30,7 +30,7 @@ std::string with_changed_path(
 std::filesystem::path plugin_path(const std::string& target);
 
 /// The trees of the settings' target and baseline, if they must be kept apart.
-std::optional<Trees> trees_of(const Settings& settings);
+std::optional<SourceTrees> source_trees_of(const Settings& settings);
 
 /// The command that starts a worker for the settings' target and device. Throws InputError.
 CommandLine worker_command(const Settings& settings);

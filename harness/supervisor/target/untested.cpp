@@ -29,16 +29,16 @@ bool is_declared_in_full(const Entry& entry, const std::string& key) {
 
 }  // namespace
 
-void list_untested(const Offer& offer, const DeviceInfo& device, EntryReport& report) {
-  const Entry& entry = offer.entry;
-  const std::vector<Omission> all = omissions(*entry.op, entry.contract, offer.unguarded);
+void list_untested(const DescribedEntry& described, const DeviceInfo& device, EntryReport& report) {
+  const Entry& entry = described.entry;
+  const std::vector<Omission> all = omissions(*entry.op, entry.contract, described.unguarded);
   std::vector<std::string> arguments;
   for (const Omission& omission : all) {
     const bool is_argument = omission.kind == Omission::Kind::argument;
     // A layout or a size may have an argument's name, and the reason is then for the layout or the size.
     const bool shadowed = is_argument && std::ranges::count(all, omission.key, &Omission::key) > 1;
-    const auto reason = shadowed ? offer.left_out.end() : offer.left_out.find(omission.key);
-    if (reason != offer.left_out.end()) {
+    const auto reason = shadowed ? described.left_out.end() : described.left_out.find(omission.key);
+    if (reason != described.left_out.end()) {
       report.untested.push_back(omission.phrase);
       report.left_out.push_back({omission.key, omission.phrase, reason->second});
     } else if (is_argument) {
@@ -50,16 +50,16 @@ void list_untested(const Offer& offer, const DeviceInfo& device, EntryReport& re
   if (!arguments.empty())
     report.untested.insert(report.untested.begin(), fmt::format("arguments: {}", fmt::join(arguments, ", ")));
 
-  for (const auto& [key, reason] : offer.left_out) {
+  for (const auto& [key, reason] : described.left_out) {
     if (std::ranges::count(all, key, &Omission::key) > 0 || is_declared_in_full(entry, key)) continue;
     report.untested.push_back("other values of " + key);
     report.left_out.push_back({key, report.untested.back(), reason});
   }
   if (entry.contract.capturable && !device.graphs)
     report.untested.emplace_back("CUDA graph capture and replay");
-  if (!offer.unguarded.empty()) {
-    report.untested.push_back(
-        fmt::format("writes around {}, which the target allocates itself", fmt::join(offer.unguarded, ", ")));
+  if (!described.unguarded.empty()) {
+    report.untested.push_back(fmt::format("writes around {}, which the target allocates itself",
+                                          fmt::join(described.unguarded, ", ")));
   }
 }
 

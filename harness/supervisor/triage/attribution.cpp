@@ -35,8 +35,8 @@ const Attribution::Known* Attribution::first(const Test& test) const {
   return found == known_.end() ? nullptr : &*found;
 }
 
-Traits Attribution::traits_in(const Sighting& sighting, const Case& value) const {
-  return traits_of(value, session_.plan().entries[sighting.entry].contract);
+Traits Attribution::traits_in(const FailingCase& failing, const Case& value) const {
+  return traits_of(value, session_.plan().entries[failing.entry].contract);
 }
 
 Seconds Attribution::time_to_look() const {
@@ -68,87 +68,86 @@ void Attribution::widen_latest(const Traits& traits) {
   std::erase_if(known.needed, [&](const std::string& trait) { return !traits.contains(trait); });
 }
 
-void Attribution::attribute(const Sighting& sighting,
+void Attribution::attribute(const FailingCase& failing,
                             const std::function<void(const std::string&)>& explained,
-                            const std::function<void(const Sighting&)>& examine) {
+                            const std::function<void(const FailingCase&)>& examine) {
   Answer found;
   try {
-    found = answer(sighting);
+    found = answer(failing);
   } catch (const Interrupted&) {
     // The examination ends at once too, and the failure joins a known finding if there is one.
   }
   if (!found.id.empty()) return explained(found.id);
 
-  Sighting unexplained = sighting;
+  FailingCase unexplained = failing;
   if (found.smaller) {
     unexplained.value = *found.smaller;
-    unexplained.traits = traits_in(sighting, unexplained.value);
+    unexplained.traits = traits_in(failing, unexplained.value);
     unexplained.index = -1;
   }
   const Clock::time_point start = Clock::now();
   latest_.clear();
   examine(unexplained);
   if (first([&](const Known& known) { return known.excused && known.id == latest_; }) != nullptr) {
-    proofs_[sighting.traits].id = latest_;
+    proofs_[failing.traits].id = latest_;
     looking_ += Clock::now() - start;
   }
 }
 
-Attribution::Answer Attribution::answer(const Sighting& sighting) {
+Attribution::Answer Attribution::answer(const FailingCase& failing) {
   const auto taking = [&](Traits Known::*traits) {
     return first([&](const Known& known) {
-      return !known.excused && std::ranges::includes(sighting.traits, known.*traits);
+      return !known.excused && std::ranges::includes(failing.traits, known.*traits);
     });
   };
   const bool enough = investigations_ >= most_investigations;
   if (const Known* const known = taking(&Known::traits)) return {known->id};
   if (const Known* const known = taking(&Known::needed))
-    return enough ? Answer{known->id} : second_look(*known, sighting);
+    return enough ? Answer{known->id} : second_look(*known, failing);
   if (enough) return {first([](const Known& known) { return !known.excused; })->id};
 
-  if (const Known* const known =
-          first([&](const Known& each) { return each.may_flicker(sighting.traits); })) {
+  if (const Known* const known = first([&](const Known& each) { return each.may_flicker(failing.traits); })) {
     bool steady = false;
-    session_.with_spare_worker([&](Worker& worker) { steady = fails_steadily(session_, worker, sighting); });
+    session_.with_spare_worker([&](Worker& worker) { steady = fails_steadily(session_, worker, failing); });
     if (!steady) return {known->id};
   }
-  return first(std::mem_fn(&Known::excused)) != nullptr ? prove(sighting) : Answer{};
+  return first(std::mem_fn(&Known::excused)) != nullptr ? prove(failing) : Answer{};
 }
 
 // Some traits, such as a tie, show only once a case is small. So a large one may owe its failure to a trait
 // that the known finding lacks, and only shrinking tells.
-Attribution::Answer Attribution::second_look(const Known& known, const Sighting& sighting) {
-  if (sighting.failure.check != Check::oracle || !known.minimised || time_to_look() <= Seconds{} ||
-      looked_at_.size() >= most_looks || !looked_at_.insert(sighting.traits).second) {
+Attribution::Answer Attribution::second_look(const Known& known, const FailingCase& failing) {
+  if (failing.failure.check != Check::oracle || !known.minimised || time_to_look() <= Seconds{} ||
+      looked_at_.size() >= most_looks || !looked_at_.insert(failing.traits).second) {
     return {known.id};
   }
   const Clock::time_point start = Clock::now();
   std::optional<Case> small;
   session_.with_spare_worker([&](Worker& worker) {
-    small = shrink_quickly(session_, worker, sighting, comparison_, deadline_in(time_to_look()));
+    small = shrink_quickly(session_, worker, failing, comparison_, deadline_in(time_to_look()));
   });
   looking_ += Clock::now() - start;
   if (!small) return {known.id};
 
-  const Traits traits = traits_in(sighting, *small);
+  const Traits traits = traits_in(failing, *small);
   const auto explains = [&](const Known& each) {
     return std::ranges::includes(traits, each.needed) && alike(traits, each.traits);
   };
   return first(explains) != nullptr ? Answer{known.id} : Answer{"", small};
 }
 
-Attribution::Answer Attribution::prove(const Sighting& sighting) {
+Attribution::Answer Attribution::prove(const FailingCase& failing) {
   // Failures with the same traits mostly share a cause, so the proof is repeated ever more rarely.
-  Proof& proof = proofs_[sighting.traits];
+  Proof& proof = proofs_[failing.traits];
   const bool due = std::has_single_bit(++proof.failures) && time_to_look() > Seconds{};
   if (!proof.id.empty() && !due) return {proof.id};
 
   const Known* const by_traits = first([&](const Known& known) {
-    return known.excused && (known.vague || std::ranges::includes(sighting.traits, known.needed));
+    return known.excused && (known.vague || std::ranges::includes(failing.traits, known.needed));
   });
   const auto on_trust = [&] {
     if (by_traits == nullptr) return Answer{};
-    session_.note(sighting.entry,
+    session_.note(failing.entry,
                   "for lack of time, some failures were put down to an excused finding by their "
                   "traits alone; a longer --shrink-time shrinks more of them");
     return Answer{by_traits->id};
@@ -157,22 +156,22 @@ Attribution::Answer Attribution::prove(const Sighting& sighting) {
   if (first([](const Known& known) { return known.excused && !known.unsteady; }) == nullptr) return {};
 
   const auto excusing = [&](const Case& value) {
-    const Traits traits = traits_in(sighting, value);
+    const Traits traits = traits_in(failing, value);
     return first([&](const Known& known) {
-      return known.excused && !known.unsteady && known.failure.same_kind(sighting.failure) &&
+      return known.excused && !known.unsteady && known.failure.same_kind(failing.failure) &&
              (known.minimised ? traits == known.traits : std::ranges::includes(known.traits, traits));
     });
   };
   // Each candidate of a crash or a hang costs a process, so the first with the right traits is proof enough.
-  const bool costly = sighting.failure.check == Check::crash || sighting.failure.check == Check::hang;
+  const bool costly = failing.failure.check == Check::crash || failing.failure.check == Check::hang;
   const auto small_enough = [&](const Case& value) { return costly && excusing(value) != nullptr; };
   const Clock::time_point start = Clock::now();
   std::optional<Case> small;
-  if (sighting.failure.check == Check::crash && small_enough(sighting.value)) {
-    small = sighting.value;
+  if (failing.failure.check == Check::crash && small_enough(failing.value)) {
+    small = failing.value;
   } else {
     session_.with_spare_worker([&](Worker& worker) {
-      small = shrink_quickly(session_, worker, sighting, comparison_,
+      small = shrink_quickly(session_, worker, failing, comparison_,
                              deadline_in(session_.settings().shrink_time), small_enough);
     });
   }
@@ -184,19 +183,19 @@ Attribution::Answer Attribution::prove(const Sighting& sighting) {
   return {known->id};
 }
 
-bool Attribution::explains_unsteady(const Sighting& sighting, const Evidence& evidence) const {
+bool Attribution::explains_unsteady(const FailingCase& failing, const Evidence& evidence) const {
   const auto explains = [&](const Known& known) {
-    return known.excused && known.status == evidence.status && known.may_flicker(sighting.traits);
+    return known.excused && known.status == evidence.status && known.may_flicker(failing.traits);
   };
   const bool unsteady =
       evidence.flaky() || !evidence.value.after.empty() || evidence.status == Status::still_failing;
   return unsteady && first(explains) != nullptr;
 }
 
-std::optional<std::string> Attribution::join_unshrunk(const Sighting& sighting, const Evidence& evidence) {
+std::optional<std::string> Attribution::join_unshrunk(const FailingCase& failing, const Evidence& evidence) {
   if (evidence.minimised) return std::nullopt;
   const bool unsteady = evidence.flaky() || !evidence.value.after.empty();
-  const Traits traits = traits_in(sighting, evidence.value);
+  const Traits traits = traits_in(failing, evidence.value);
   const Known* const known = first([&](const Known& each) {
     if (each.failure.rule != evidence.failure.rule || each.status != evidence.status) return false;
     if (!each.excused || each.status == Status::still_failing || interrupted()) return true;

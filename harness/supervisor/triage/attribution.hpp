@@ -25,8 +25,8 @@ class Attribution {
 
   /// Calls `explained` with the id of the finding that explains the failure. If there is none, it calls
   /// `examine` with the failure or a smaller form of it.
-  void attribute(const Sighting& sighting, const std::function<void(const std::string&)>& explained,
-                 const std::function<void(const Sighting&)>& examine);
+  void attribute(const FailingCase& failing, const std::function<void(const std::string&)>& explained,
+                 const std::function<void(const FailingCase&)>& examine);
 
   /// Adds a finding. `before` holds the traits that its failure had before it was shrunk.
   void learn(const Finding& finding, const Traits& before, bool has_history);
@@ -35,10 +35,10 @@ class Attribution {
 
   /// Whether a confirmed failure comes and goes as an excused finding does, so that shrinking it is
   /// pointless.
-  bool explains_unsteady(const Sighting& sighting, const Evidence& evidence) const;
+  bool explains_unsteady(const FailingCase& failing, const Evidence& evidence) const;
   /// The id of a finding that evidence which was not fully shrunk should join. Its traits mean little, and
   /// would otherwise split one bug into many findings.
-  std::optional<std::string> join_unshrunk(const Sighting& sighting, const Evidence& evidence);
+  std::optional<std::string> join_unshrunk(const FailingCase& failing, const Evidence& evidence);
 
  private:
   struct Known {
@@ -68,10 +68,10 @@ class Attribution {
 
   template <class Test>
   const Known* first(const Test& test) const;
-  Answer answer(const Sighting& sighting);
-  Answer second_look(const Known& known, const Sighting& sighting);
-  Answer prove(const Sighting& sighting);
-  Traits traits_in(const Sighting& sighting, const Case& value) const;
+  Answer answer(const FailingCase& failing);
+  Answer second_look(const Known& known, const FailingCase& failing);
+  Answer prove(const FailingCase& failing);
+  Traits traits_in(const FailingCase& failing, const Case& value) const;
   Seconds time_to_look() const;
 
   Session& session_;

@@ -29,26 +29,26 @@ std::vector<std::string> other_settings(const Entry& entry) {
 }
 
 std::optional<Contract> contract_with(const Entry& entry, const std::string& setting) {
-  std::vector<Offer> offers{{entry}};
+  std::vector<DescribedEntry> described_entries{{entry}};
   try {
-    override_contracts(offers, setting);
+    override_contracts(described_entries, setting);
   } catch (const InputError&) {
     // The op refuses this value, or refuses it beside the contract's other keys.
     return std::nullopt;
   }
-  return offers[0].entry.contract;
+  return described_entries[0].entry.contract;
 }
 
 }  // namespace
 
-std::vector<std::string> passing_settings(const Session& session, Worker& worker, const Sighting& sighting,
+std::vector<std::string> passing_settings(const Session& session, Worker& worker, const FailingCase& failing,
                                           const Evidence& evidence) {
   const Check check = evidence.failure.check;
   if (evidence.flaky() || !evidence.value.after.empty() || check == Check::crash || check == Check::hang ||
       check == Check::race || sanitizer_of(evidence.failure)) {
     return {};
   }
-  const Entry& entry = session.plan().entries[sighting.entry];
+  const Entry& entry = session.plan().entries[failing.entry];
   const Clock::time_point deadline = deadline_in(session.settings().shrink_time * hinting_share);
   std::vector<std::string> passing;
   try {
@@ -56,12 +56,12 @@ std::vector<std::string> passing_settings(const Session& session, Worker& worker
       if (Clock::now() > deadline || interrupted()) break;
       const std::optional<Contract> contract = contract_with(entry, setting);
       if (!contract) continue;
-      const TemporaryPlan plan(worker, with_contract(session.plan(), sighting.entry, *contract));
+      const TemporaryPlan plan(worker, with_contract(session.plan(), failing.entry, *contract));
       const auto passes = [&](const Case& value) {
-        const Verdict verdict = *run_until_failure(worker, sighting.entry, value, 1).reply.verdict;
+        const Verdict verdict = *run_until_failure(worker, failing.entry, value, 1).reply.verdict;
         return verdict.ran() && !verdict.failure;
       };
-      if (passes(evidence.value) && passes(sighting.value)) passing.push_back(setting);
+      if (passes(evidence.value) && passes(failing.value)) passing.push_back(setting);
     }
   } catch (const Interrupted&) {
     // The finding must still be filed.

@@ -11,7 +11,7 @@ namespace warpsift {
 /// The settings of one contract key, as KEY=VALUE, under which the entry point passes both the evidence's
 /// case and the larger one that it was shrunk from. A failure that is not steady, or costs a process, gets
 /// none.
-std::vector<std::string> passing_settings(const Session& session, Worker& worker, const Sighting& sighting,
+std::vector<std::string> passing_settings(const Session& session, Worker& worker, const FailingCase& failing,
                                           const Evidence& evidence);
 
 }  // namespace warpsift

@@ -58,8 +58,8 @@ bool count_towards(Session& session, const std::string& id) {
   });
 }
 
-std::string file_finding(Session& session, const Sighting& sighting, const Evidence& evidence, bool apart) {
-  const Entry& entry = session.plan().entries[sighting.entry];
+std::string file_finding(Session& session, const FailingCase& failing, const Evidence& evidence, bool apart) {
+  const Entry& entry = session.plan().entries[failing.entry];
   const Traits traits = traits_of(evidence.value, entry.contract);
   Finding finding{.id = finding_id(entry, evidence),
                   .entry = entry.name,
@@ -70,8 +70,8 @@ std::string file_finding(Session& session, const Sighting& sighting, const Evide
                   .attempts = evidence.attempts,
                   .reproduced = evidence.reproduced,
                   .minimised = evidence.minimised,
-                  .first_seconds = sighting.seconds,
-                  .first_cases = sighting.cases};
+                  .first_seconds = failing.seconds,
+                  .first_cases = failing.cases};
   finding.status = evidence.status;
   finding.passes_with = evidence.passes_with;
   // The findings of one entry point are filed by one thread at a time, so no other can take the id meanwhile.

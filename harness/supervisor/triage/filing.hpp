@@ -14,7 +14,7 @@ std::string finding_id(const Entry& entry, const Evidence& evidence);
 /// Counts a failure towards the finding with the evidence's id and status, which is added to the report with
 /// its case if it is new. Returns the id. With `apart`, or if the usual id has another status, the id hashes
 /// the status too.
-std::string file_finding(Session& session, const Sighting& sighting, const Evidence& evidence,
+std::string file_finding(Session& session, const FailingCase& failing, const Evidence& evidence,
                          bool apart = false);
 
 /// Counts a failure towards the finding `id`; false if there is none.

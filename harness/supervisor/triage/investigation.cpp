@@ -10,8 +10,8 @@
 namespace warpsift {
 namespace {
 
-/// A hang must outlast several time-outs to be believed.
-constexpr double confirming_patience = 3;
+/// A hang must outlast several timeouts to be believed.
+constexpr double confirming_timeout_scale = 3;
 
 /// A case that fails this often in a row is steady. One that does not gets enough runs to give a rate.
 constexpr int64_t runs_to_trust = 10;
@@ -24,20 +24,20 @@ constexpr int64_t expected_failures = 4;
 constexpr int rapidcheck_offers = 40;
 /// The cases before a failure that are tried with it, if it does not come again alone.
 constexpr std::size_t recent_cases = 64;
-/// A case that takes this share of a time-out when it is run again may well have timed out on a busy machine.
+/// A case that takes this share of a timeout when it is run again may well have timed out on a busy machine.
 constexpr double slow_share = 0.25;
 
 class Investigation {
  public:
-  Investigation(Session& session, Worker& worker, const Sighting& sighting, Comparison* comparison)
+  Investigation(Session& session, Worker& worker, const FailingCase& failing, Comparison* comparison)
       : session_(session),
         worker_(worker),
-        sighting_(sighting),
-        entry_(session.plan().entries[sighting.entry]),
+        failing_(failing),
+        entry_(session.plan().entries[failing.entry]),
         comparison_(comparison),
-        evidence_{.value = sighting.value, .failure = sighting.failure, .status = sighting.status},
-        candidate_time_out_(session.timeout()) {
-    worker_.sanitize(sanitizer_of(sighting.failure));
+        evidence_{.value = failing.value, .failure = failing.failure, .status = failing.status},
+        candidate_timeout_(session.timeout()) {
+    worker_.sanitize(sanitizer_of(failing.failure));
   }
 
   std::variant<Evidence, Dismissal> run(const std::function<bool(const Evidence&)>& should_shrink) {
@@ -77,8 +77,8 @@ class Investigation {
 
   bool run_again() {
     for (int64_t i = 0; i < runs_to_trust && !costly_; ++i) {
-      const std::optional<Failure> seen = attempt(sighting_.value, 1);
-      if (!seen || !seen->same_kind(sighting_.failure)) return false;
+      const std::optional<Failure> seen = attempt(failing_.value, 1);
+      if (!seen || !seen->same_kind(failing_.failure)) return false;
     }
     return true;
   }
@@ -94,23 +94,24 @@ class Investigation {
   }
 
   Status status_of(const Evidence& evidence) const {
-    if (comparison_ != nullptr) return comparison_->verdict(session_, worker_, sighting_.entry, evidence);
+    if (comparison_ != nullptr) return comparison_->verdict(session_, worker_, failing_.entry, evidence);
     // That a case once passed says nothing of a failure that comes and goes.
-    return !evidence.flaky() && evidence.value.after.empty() ? sighting_.status : Status::none;
+    return !evidence.flaky() && evidence.value.after.empty() ? failing_.status : Status::none;
   }
 
   /// Whether a candidate fails as `latest` did, which its failure then replaces.
   bool still_fails(const Case& candidate, int64_t tries, Failure& latest) {
-    const double patience = is_hang() ? shrinking_patience : 1;
+    const double timeout_scale = is_hang() ? shrinking_timeout_scale : 1;
     for (int64_t i = 0; i < tries; ++i) {
-      std::optional<Failure> seen =
-          attempt(candidate, is_time_out(evidence_.failure) ? candidate_time_out_.patience() : patience);
+      std::optional<Failure> seen = attempt(
+          candidate, is_timeout(evidence_.failure) ? candidate_timeout_.timeout_scale() : timeout_scale);
       if (!seen) continue;
       if (!seen->same_kind(latest)) return false;
       // One run on the other side says little of a failure that comes and goes, so only the winner is
       // compared.
       if (comparison_ != nullptr && !evidence_.flaky() &&
-          comparison_->status_of(session_, sighting_.entry, candidate, *seen, patience) != evidence_.status)
+          comparison_->status_of(session_, failing_.entry, candidate, *seen, timeout_scale) !=
+              evidence_.status)
         return false;
       latest = std::move(*seen);
       return true;
@@ -120,17 +121,17 @@ class Investigation {
 
   bool is_hang() const { return evidence_.failure.check == Check::hang; }
 
-  std::optional<Failure> attempt(const Case& value, double patience) {
+  std::optional<Failure> attempt(const Case& value, double timeout_scale) {
     if (interrupted()) throw Interrupted{};
     // A case with a history is about the state of a process, so it always gets a new one.
     if (!value.after.empty()) worker_.stop();
     worker_.ensure_started();
     const Clock::time_point start = Clock::now();
-    Reply reply = worker_.run(sighting_.entry, value, patience);
+    Reply reply = worker_.run(failing_.entry, value, timeout_scale);
     latest_time_ = Clock::now() - start;
     latest_run_ = {reply.verdict->outcome, latest_time_ > session_.timeout() * slow_share};
-    if (reply.verdict->ran() && !reply.spent) candidate_time_out_.note_return(latest_time_);
-    costly_ = reply.spent || is_hang() || !value.after.empty();
+    if (reply.verdict->ran() && !reply.worker_lost) candidate_timeout_.note_return(latest_time_);
+    costly_ = reply.worker_lost || is_hang() || !value.after.empty();
     return std::move(reply.verdict->failure);
   }
 
@@ -141,7 +142,7 @@ class Investigation {
     Evidence measured{.value = value, .failure = failure, .status = evidence_.status};
     first_run_failed_ = false;
     do {
-      std::optional<Failure> seen = attempt(value, confirming_patience);
+      std::optional<Failure> seen = attempt(value, confirming_timeout_scale);
       if (seen && measured.reproduced++ == 0) measured.failure = std::move(*seen);
       if (++measured.attempts == 1) first_run_failed_ = measured.reproduced == 1;
     } while (needs_more_runs(measured));
@@ -155,13 +156,13 @@ class Investigation {
   }
 
   bool confirm() {
-    evidence_ = measure(sighting_.value, sighting_.failure);
+    evidence_ = measure(failing_.value, failing_.failure);
     alone_ = latest_run_;
     alone_.slow &= !was_quick_;
-    // A case that is slow on its own needs no earlier calls to explain its time-out.
+    // A case that is slow on its own needs no earlier calls to explain its timeout.
     if (is_hang() && evidence_.reproduced == 0 && alone_.slow) return false;
-    if (!first_run_failed_ && evidence_.reproduced == runs_to_rate - 1) try_after({sighting_.value});
-    for (const std::vector<Origin>* history : {&sighting_.earlier, &sighting_.long_history}) {
+    if (!first_run_failed_ && evidence_.reproduced == runs_to_rate - 1) try_after({failing_.value});
+    for (const std::vector<Origin>* history : {&failing_.earlier, &failing_.long_history}) {
       if (evidence_.reproduced > 0 || history->empty()) continue;
       std::vector<Case> cases;
       for (const Origin& origin : *history) cases.push_back(case_at(session_.plan(), origin));
@@ -172,26 +173,26 @@ class Investigation {
 
   /// Takes the case with this history as the evidence, if it breaks the sighting's rule.
   void try_after(std::vector<Case> history) {
-    Case value = sighting_.value;
+    Case value = failing_.value;
     value.after = std::move(history);
-    Evidence found = measure(value, sighting_.failure);
+    Evidence found = measure(value, failing_.failure);
     if (found.reproduced > 0 && found.failure.rule == evidence_.failure.rule) evidence_ = std::move(found);
   }
 
-  /// A time-out that comes again at once is shrunk first, so that only its smallest case has to outlast the
-  /// long time-out. False if that gave no confirmed evidence.
+  /// A timeout that comes again at once is shrunk first, so that only its smallest case has to outlast the
+  /// long timeout. False if that gave no confirmed evidence.
   bool shrink_before_confirming(const std::function<bool(const Evidence&)>& should_shrink) {
     // A failure that is first seen beside an accepted one may be filed as it was generated.
-    if (!is_time_out(sighting_.failure) || sighting_.status == Status::first_seen) return false;
+    if (!is_timeout(failing_.failure) || failing_.status == Status::first_seen) return false;
     worker_.stop();
-    const std::optional<Failure> again = attempt(sighting_.value, shrinking_patience);
+    const std::optional<Failure> again = attempt(failing_.value, shrinking_timeout_scale);
     was_quick_ = !again && latest_run_.outcome == Outcome::passed;
     Evidence presumed = evidence_;
     presumed.attempts = presumed.reproduced = 1;
-    if (!again || !is_time_out(*again) || !should_shrink(presumed)) return false;
+    if (!again || !is_timeout(*again) || !should_shrink(presumed)) return false;
 
     Evidence smaller = smallest(1, true, deadline_in(session_.settings().shrink_time));
-    if (smaller.reproduced == 0) candidate_time_out_.note_mistake(latest_time_);
+    if (smaller.reproduced == 0) candidate_timeout_.note_mistake(latest_time_);
     if (!stands_for_evidence(smaller)) return false;
     evidence_ = std::move(smaller);
     return true;
@@ -232,8 +233,8 @@ class Investigation {
   bool search(CaseShrinker& shrinker, bool first_round) {
     try {
       // RapidCheck spends many runs that still fail, which is too dear when each costs a worker.
-      if (first_round && sighting_.index >= 0 && !costly_) {
-        shrink_indexed_case(session_.plan(), entry_, sighting_.index, rapidcheck_offers,
+      if (first_round && failing_.index >= 0 && !costly_) {
+        shrink_indexed_case(session_.plan(), entry_, failing_.index, rapidcheck_offers,
                             [&](const Case& candidate) { return shrinker.offer(candidate); });
       }
       shrinker.finish();
@@ -250,59 +251,60 @@ class Investigation {
 
   Session& session_;
   Worker& worker_;
-  const Sighting& sighting_;
+  const FailingCase& failing_;
   const Entry& entry_;
   Comparison* comparison_;
   Evidence evidence_;
-  CandidateTimeOut candidate_time_out_;
+  CandidateTimeout candidate_timeout_;
   Seconds latest_time_{};
-  bool costly_ = false;  // The last attempt cost a worker or a time-out.
+  bool costly_ = false;  // The last attempt cost a worker or a timeout.
   Dismissal latest_run_;
   Dismissal alone_;  // How the sighting's case ended in a fresh process.
   bool first_run_failed_ = false;
-  bool was_quick_ = false;  // The sighting's case has passed within a short time-out.
+  bool was_quick_ = false;  // The sighting's case has passed within a short timeout.
 };
 
 }  // namespace
 
-Sighting sighting_of(const Session& session, std::size_t entry, Case value, Failure failure) {
-  Sighting sighting{entry, std::move(value), std::move(failure)};
-  sighting.traits = traits_of(sighting.value, session.plan().entries[entry].contract);
-  sighting.seconds = session.elapsed().count();
-  return sighting;
+FailingCase failing_case(const Session& session, std::size_t entry, Case value, Failure failure) {
+  FailingCase failing{entry, std::move(value), std::move(failure)};
+  failing.traits = traits_of(failing.value, session.plan().entries[entry].contract);
+  failing.seconds = session.elapsed().count();
+  return failing;
 }
 
-Sighting sighting_in(const Session& session, Worker& worker, Failure failure) {
+FailingCase failing_case_in(const Session& session, Worker& worker, Failure failure) {
   const Origin origin = worker.page().current();
-  Sighting sighting = sighting_of(session, origin.entry, case_at(session.plan(), origin), std::move(failure));
-  sighting.index = origin.index;
-  sighting.cases = origin.index + 1;
-  sighting.earlier = worker.page().earlier(recent_cases);
-  if (sighting.failure.check != Check::hang) return sighting;
+  FailingCase failing =
+      failing_case(session, origin.entry, case_at(session.plan(), origin), std::move(failure));
+  failing.index = origin.index;
+  failing.cases = origin.index + 1;
+  failing.earlier = worker.page().earlier(recent_cases);
+  if (failing.failure.check != Check::hang) return failing;
 
   // The process also ran saved cases and other entry points, so its own cases are repeated to make up for
   // those.
   std::vector<Origin> all = worker.page().earlier(StatusPage::remembered_cases);
   if (all.empty()) all.push_back(origin);
   for (uint64_t i = 0; i + 1 < std::min<uint64_t>(worker.heartbeats(), StatusPage::remembered_cases); ++i)
-    sighting.long_history.push_back(all[i % all.size()]);
-  return sighting;
+    failing.long_history.push_back(all[i % all.size()]);
+  return failing;
 }
 
-std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const Sighting& sighting,
+std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const FailingCase& failing,
                                               Comparison* comparison,
                                               const std::function<bool(const Evidence&)>& should_shrink) {
-  return Investigation(session, worker, sighting, comparison).run(should_shrink);
+  return Investigation(session, worker, failing, comparison).run(should_shrink);
 }
 
-std::optional<Case> shrink_quickly(Session& session, Worker& worker, const Sighting& sighting,
+std::optional<Case> shrink_quickly(Session& session, Worker& worker, const FailingCase& failing,
                                    Comparison* comparison, Clock::time_point deadline,
                                    const std::function<bool(const Case&)>& small_enough) {
-  return Investigation(session, worker, sighting, comparison).run_quickly(deadline, small_enough);
+  return Investigation(session, worker, failing, comparison).run_quickly(deadline, small_enough);
 }
 
-bool fails_steadily(Session& session, Worker& worker, const Sighting& sighting) {
-  return Investigation(session, worker, sighting, nullptr).run_again();
+bool fails_steadily(Session& session, Worker& worker, const FailingCase& failing) {
+  return Investigation(session, worker, failing, nullptr).run_again();
 }
 
 }  // namespace warpsift

@@ -12,7 +12,7 @@ namespace warpsift {
 class Comparison;
 
 /// A failure as an engine met it.
-struct Sighting {
+struct FailingCase {
   std::size_t entry = 0;
   Case value;
   Failure failure;
@@ -27,10 +27,10 @@ struct Sighting {
 };
 
 /// A failure of an entry point on a case.
-Sighting sighting_of(const Session& session, std::size_t entry, Case value, Failure failure);
+FailingCase failing_case(const Session& session, std::size_t entry, Case value, Failure failure);
 
 /// The failure that a worker has just reported, or died of, on the generated case that it last noted.
-Sighting sighting_in(const Session& session, Worker& worker, Failure failure);
+FailingCase failing_case_in(const Session& session, Worker& worker, Failure failure);
 
 /// A failure after it was run again and shrunk.
 struct Evidence {
@@ -49,7 +49,7 @@ struct Evidence {
 struct Dismissal {
   /// How the case ended when it was run again; none if an interrupt came first.
   std::optional<Outcome> outcome;
-  bool slow = false;  ///< It took a good part of a time-out again, which explains why it timed out.
+  bool slow = false;  ///< It took a good part of a timeout again, which explains why it timed out.
 };
 
 /// Confirms a sighting in a fresh process, and shrinks it within the settings' time if `should_shrink` agrees
@@ -58,17 +58,17 @@ struct Dismissal {
 ///
 /// A wrong result that will not come again is still evidence. A hang that will not, even after the calls that
 /// came before it, is dismissed. So is a crash or an error whose case the machine then cannot run at all.
-std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const Sighting& sighting,
+std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const FailingCase& failing,
                                               Comparison* comparison,
                                               const std::function<bool(const Evidence&)>& should_shrink);
 
 /// Shrinks a sighting in the process that the worker has, and confirms nothing. It gives up at `deadline`,
 /// and stops early at a case that is `small_enough`, if that is given.
-std::optional<Case> shrink_quickly(Session& session, Worker& worker, const Sighting& sighting,
+std::optional<Case> shrink_quickly(Session& session, Worker& worker, const FailingCase& failing,
                                    Comparison* comparison, Clock::time_point deadline,
                                    const std::function<bool(const Case&)>& small_enough = nullptr);
 
 /// Whether a sighting's case fails in the same way each time that it is run again.
-bool fails_steadily(Session& session, Worker& worker, const Sighting& sighting);
+bool fails_steadily(Session& session, Worker& worker, const FailingCase& failing);
 
 }  // namespace warpsift

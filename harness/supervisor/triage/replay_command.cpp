@@ -57,7 +57,7 @@ std::string replay_command(const Settings& settings, const Session& session, con
   add("--target", settings.target);
   if (finding.entry != finding.op) add("--entry", finding.entry);
   // A replay selects one op, and refuses a key that this op lacks.
-  const std::vector<const Op*> ops = selected_ops({}, session.offers());
+  const std::vector<const Op*> ops = selected_ops({}, session.described_entries());
   const OpSpec& op =
       (*std::ranges::find(ops, finding.op, [](const Op* each) { return each->spec.name; }))->spec;
   for (const std::string& assignment : settings.overrides) {

@@ -18,51 +18,51 @@ void Triage::know(std::size_t entry, Finding& finding) {
 }
 
 void Triage::hurry_repeats(std::size_t entry, const Finding& finding) {
-  if (session_.settings().command != "fuzz" || !finding.blocks() || !is_time_out(finding.failure)) return;
-  session_.worker_setup().fuzzing_time_outs->note_confirmed_hang(entry);
-  session_.note(entry, "once its hang was confirmed, its calls had a shorter time-out");
+  if (session_.settings().command != "fuzz" || !finding.blocks() || !is_timeout(finding.failure)) return;
+  session_.worker_setup().fuzzing_timeouts->note_confirmed_hang(entry);
+  session_.note(entry, "once its hang was confirmed, its calls had a shorter timeout");
 }
 
-void Triage::add_minimised(const Sighting& sighting, int64_t attempts) {
-  const std::scoped_lock lock(entries_[sighting.entry].mutex);
-  file(attribution(sighting.entry, sighting.failure.rule, sighting.status), sighting,
-       {sighting.value, sighting.failure, attempts, 1, true}, false);
+void Triage::add_minimised(const FailingCase& failing, int64_t attempts) {
+  const std::scoped_lock lock(entries_[failing.entry].mutex);
+  file(attribution(failing.entry, failing.failure.rule, failing.status), failing,
+       {failing.value, failing.failure, attempts, 1, true}, false);
 }
 
-std::optional<Outcome> Triage::add(const Sighting& sighting, bool counted) {
-  const std::scoped_lock lock(entries_[sighting.entry].mutex);
-  Attribution& known = attribution(sighting.entry, sighting.failure.rule, sighting.status);
+std::optional<Outcome> Triage::add(const FailingCase& failing, bool counted) {
+  const std::scoped_lock lock(entries_[failing.entry].mutex);
+  Attribution& known = attribution(failing.entry, failing.failure.rule, failing.status);
   std::optional<Dismissal> dismissal;
   known.attribute(
-      sighting, [&](const std::string& id) { count_towards(session_, id); },
-      [&](const Sighting& unexplained) { dismissal = examine(known, unexplained); });
+      failing, [&](const std::string& id) { count_towards(session_, id); },
+      [&](const FailingCase& unexplained) { dismissal = examine(known, unexplained); });
   if (!dismissal) {
     if (counted) found_ = true;
     return Outcome::failed;
   }
-  if (counted) dismiss(sighting, *dismissal);
+  if (counted) dismiss(failing, *dismissal);
   return dismissal->outcome;
 }
 
-std::optional<Dismissal> Triage::examine(Attribution& attribution, const Sighting& sighting) {
-  const Entry& entry = session_.plan().entries[sighting.entry];
+std::optional<Dismissal> Triage::examine(Attribution& attribution, const FailingCase& failing) {
+  const Entry& entry = session_.plan().entries[failing.entry];
   std::optional<Evidence> confirmed;
   std::optional<std::filesystem::path> unshrunk;
   std::variant<Evidence, Dismissal> result;
   session_.with_spare_worker([&](Worker& worker) {
-    result = investigate(session_, worker, sighting, comparison_, [&](const Evidence& whole) {
-      if (attribution.explains_unsteady(sighting, whole)) return false;
+    result = investigate(session_, worker, failing, comparison_, [&](const Evidence& whole) {
+      if (attribution.explains_unsteady(failing, whole)) return false;
       confirmed = whole;
       if (!unshrunk) unshrunk = save_unshrunk(session_, whole);
       return true;
     });
     Evidence* const evidence = std::get_if<Evidence>(&result);
     if (evidence != nullptr && evidence->minimised && evidence->status < Status::fixed)
-      evidence->passes_with = passing_settings(session_, worker, sighting, *evidence);
+      evidence->passes_with = passing_settings(session_, worker, failing, *evidence);
   });
   std::error_code gone;
   if (const Dismissal* const dismissal = std::get_if<Dismissal>(&result)) {
-    // A time-out is saved before it is confirmed. If an interrupt left it open, the next run decides.
+    // A timeout is saved before it is confirmed. If an interrupt left it open, the next run decides.
     if (unshrunk && !interrupted()) std::filesystem::remove(*unshrunk, gone);
     return *dismissal;
   }
@@ -71,18 +71,19 @@ std::optional<Dismissal> Triage::examine(Attribution& attribution, const Sightin
   // Only the case as it was generated is known to have passed beside the accepted bug.
   const bool apart =
       confirmed && evidence.status == Status::first_seen && accepted_.contains(finding_id(entry, evidence));
-  if (const std::optional<std::string> id = attribution.join_unshrunk(sighting, evidence)) {
+  if (const std::optional<std::string> id = attribution.join_unshrunk(failing, evidence)) {
     count_towards(session_, *id);
   } else {
-    file(attribution, sighting, apart ? *confirmed : evidence, apart);
+    file(attribution, failing, apart ? *confirmed : evidence, apart);
     if (apart) attribution.widen_latest(traits_of(evidence.value, entry.contract));
   }
   if (unshrunk) std::filesystem::remove(*unshrunk, gone);
   return std::nullopt;
 }
 
-void Triage::file(Attribution& attribution, const Sighting& sighting, const Evidence& evidence, bool apart) {
-  const std::string id = file_finding(session_, sighting, evidence, apart);
+void Triage::file(Attribution& attribution, const FailingCase& failing, const Evidence& evidence,
+                  bool apart) {
+  const std::string id = file_finding(session_, failing, evidence, apart);
   Finding finding = session_.record([&](Report& report) {
     Finding& filed = *find_finding(report.findings, id);
     // A case that passed when the finding was accepted, or that passes on the baseline, shows another bug.
@@ -92,19 +93,19 @@ void Triage::file(Attribution& attribution, const Sighting& sighting, const Evid
   // The report may have had this id already, from a case that behaves differently.
   finding.attempts = evidence.attempts;
   finding.reproduced = evidence.reproduced;
-  attribution.learn(finding, sighting.traits, !evidence.value.after.empty());
-  hurry_repeats(sighting.entry, finding);
+  attribution.learn(finding, failing.traits, !evidence.value.after.empty());
+  hurry_repeats(failing.entry, finding);
 }
 
-void Triage::dismiss(const Sighting& sighting, const Dismissal& dismissal) {
-  const bool timed_out = sighting.failure.check == Check::hang;
+void Triage::dismiss(const FailingCase& failing, const Dismissal& dismissal) {
+  const bool timed_out = failing.failure.check == Check::hang;
   session_.record([&](Report& report) {
-    Tally& tally = report.entries[sighting.entry].tally;
+    Tally& tally = report.entries[failing.entry].tally;
     tally.add(Outcome::failed, -1);
     if (dismissal.outcome) tally.add(*dismissal.outcome);
     if (timed_out && dismissal.outcome && !dismissal.slow) ++tally.timeouts;
   });
-  session_.note(sighting.entry,
+  session_.note(failing.entry,
                 timed_out
                     ? "a case timed out and did not hang when it was run again; consider a longer --timeout"
                     : "not runnable: a case gave no result and then could not be run again; the machine may "

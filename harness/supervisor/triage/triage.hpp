@@ -23,11 +23,11 @@ class Triage {
   /// Takes a failure that the report's tally has counted, and corrects the tally if it proves to be none.
   /// Returns the case's final outcome, or none if an interrupt left it open. Any thread may call it; it waits
   /// for the shrinking.
-  std::optional<Outcome> add(const Sighting& sighting) { return add(sighting, true); }
+  std::optional<Outcome> add(const FailingCase& failing) { return add(failing, true); }
   /// Takes a failure of a case that is no part of the tally.
-  void add_extra(const Sighting& sighting) { add(sighting, false); }
+  void add_extra(const FailingCase& failing) { add(failing, false); }
   /// Files a failure whose case is known to be minimal.
-  void add_minimised(const Sighting& sighting, int64_t attempts);
+  void add_minimised(const FailingCase& failing, int64_t attempts);
 
   /// Whether `add` has put any failure down to a finding.
   bool has_found() const { return found_; }
@@ -45,12 +45,12 @@ class Triage {
   };
 
   Attribution& attribution(std::size_t entry, const std::string& rule, Status status);
-  std::optional<Outcome> add(const Sighting& sighting, bool counted);
-  std::optional<Dismissal> examine(Attribution& attribution, const Sighting& sighting);
-  void file(Attribution& attribution, const Sighting& sighting, const Evidence& evidence, bool apart);
-  /// Shortens a fuzzer's time-out for the entry point, if the finding is a hang that makes the run red.
+  std::optional<Outcome> add(const FailingCase& failing, bool counted);
+  std::optional<Dismissal> examine(Attribution& attribution, const FailingCase& failing);
+  void file(Attribution& attribution, const FailingCase& failing, const Evidence& evidence, bool apart);
+  /// Shortens a fuzzer's timeout for the entry point, if the finding is a hang that makes the run red.
   void hurry_repeats(std::size_t entry, const Finding& finding);
-  void dismiss(const Sighting& sighting, const Dismissal& dismissal);
+  void dismiss(const FailingCase& failing, const Dismissal& dismissal);
 
   Session& session_;
   Comparison* comparison_;

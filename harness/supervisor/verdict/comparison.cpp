@@ -29,8 +29,10 @@ std::vector<std::size_t> unmatched(const Session& side, const Session& other, st
   std::vector<std::size_t> left;
   for (std::size_t i = 0; i < side.plan().entries.size(); ++i) {
     const Entry& entry = side.plan().entries[i];
-    const auto is_namesake = [&](const Offer& offer) { return offer.entry.name == entry.name; };
-    if (entry.op->spec.name == op && std::ranges::none_of(other.offers(), is_namesake) &&
+    const auto is_namesake = [&](const DescribedEntry& described) {
+      return described.entry.name == entry.name;
+    };
+    if (entry.op->spec.name == op && std::ranges::none_of(other.described_entries(), is_namesake) &&
         !contains(other.deselected(), entry.name)) {
       left.push_back(i);
     }
@@ -51,14 +53,14 @@ std::optional<std::size_t> partner_of(std::size_t entry, const Session& side, co
 
 }  // namespace
 
-Reply Comparison::Side::run(std::size_t entry, const Case& value, double patience) {
+Reply Comparison::Side::run(std::size_t entry, const Case& value, double timeout_scale) {
   if (const std::optional<std::string> reason = outside(value, session.plan().entries[entry].contract))
-    return {.news = News::verdict, .verdict = Verdict{Outcome::declined, {}, *reason}};
+    return {.kind = ReplyKind::verdict, .verdict = Verdict{Outcome::declined, {}, *reason}};
   if (!worker) {
     worker = session.take_worker();
     worker->follow(plan);
   }
-  return with_retry([&] { return run_until_failure(*worker, entry, value, 1, patience); }).reply;
+  return with_retry([&] { return run_until_failure(*worker, entry, value, 1, timeout_scale); }).reply;
 }
 
 Comparison::Unshared& Comparison::Side::unshared_like(std::size_t entry, const Failure& failure) {
@@ -90,7 +92,7 @@ std::optional<std::size_t> Comparison::partner(const Session& side, std::size_t 
   return sides_[is_target(side) ? 0 : 1].partners[entry];
 }
 
-bool Comparison::is_vouched_for(std::size_t entry) const {
+bool Comparison::has_working_baseline(std::size_t entry) const {
   const std::optional<std::size_t> theirs = sides_[0].partners[entry];
   return theirs && sides_[1].session.record([&](const Report& report) {
     const Tally& tally = report.entries[*theirs].tally;
@@ -98,11 +100,12 @@ bool Comparison::is_vouched_for(std::size_t entry) const {
   });
 }
 
-Reply Comparison::run_on_other(const Session& side, std::size_t entry, const Case& value, double patience) {
+Reply Comparison::run_on_other(const Session& side, std::size_t entry, const Case& value,
+                               double timeout_scale) {
   const std::optional<std::size_t> theirs = partner(side, entry);
-  if (!theirs || (is_target(side) && !is_vouched_for(entry)))
-    return {.news = News::verdict, .verdict = Verdict{Outcome::declined}};
-  return other(side).run(*theirs, value, patience);
+  if (!theirs || (is_target(side) && !has_working_baseline(entry)))
+    return {.kind = ReplyKind::verdict, .verdict = Verdict{Outcome::declined}};
+  return other(side).run(*theirs, value, timeout_scale);
 }
 
 Status Comparison::status_given(const Session& side, const Failure& failure, const Verdict& there) const {
@@ -112,32 +115,32 @@ Status Comparison::status_given(const Session& side, const Failure& failure, con
   return there.ran() ? Status::fixed : Status::not_retested;
 }
 
-Status Comparison::screen(const Session& side, const Sighting& sighting) {
+Status Comparison::classify(const Session& side, const FailingCase& failing) {
   const std::scoped_lock lock(mutex_);
-  Unshared& unshared = own(side).unshared_like(sighting.entry, sighting.failure);
+  Unshared& unshared = own(side).unshared_like(failing.entry, failing.failure);
   // The search for fixes is not worth a process a case, unless the verdict depends on it.
   if (!is_target(side) && !side.settings().expect_fix && unshared.lost_workers >= most_lost_workers)
     return Status::not_retested;
-  const Reply reply = run_on_other(side, sighting.entry, sighting.value);
+  const Reply reply = run_on_other(side, failing.entry, failing.value);
   const Verdict& there = *reply.verdict;
-  if (there.ran() && !(there.failure && there.failure->same_kind(sighting.failure))) {
-    unshared.lost_workers += reply.spent ? 1 : 0;
+  if (there.ran() && !(there.failure && there.failure->same_kind(failing.failure))) {
+    unshared.lost_workers += reply.worker_lost ? 1 : 0;
     // A hang is too slow to run again for this, and a crash is dear.
-    const int64_t probes = sighting.failure.check == Check::hang    ? 0
-                           : sighting.failure.check == Check::crash ? steady_costly_runs
-                                                                    : most_steadiness_probes;
+    const int64_t probes = failing.failure.check == Check::hang    ? 0
+                           : failing.failure.check == Check::crash ? steady_costly_runs
+                                                                   : most_steadiness_probes;
     if (unshared.count++ < probes && !unshared.unsteady) {
-      const Verdict again = *own(side).run(sighting.entry, sighting.value).verdict;
+      const Verdict again = *own(side).run(failing.entry, failing.value).verdict;
       unshared.unsteady = again.ran() && !again.failure;
     }
   }
-  return status_given(side, sighting.failure, there);
+  return status_given(side, failing.failure, there);
 }
 
 Status Comparison::status_of(const Session& side, std::size_t entry, const Case& value,
-                             const Failure& failure, double patience) {
+                             const Failure& failure, double timeout_scale) {
   const std::scoped_lock lock(mutex_);
-  return status_given(side, failure, *run_on_other(side, entry, value, patience).verdict);
+  return status_given(side, failure, *run_on_other(side, entry, value, timeout_scale).verdict);
 }
 
 Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence) {
@@ -166,7 +169,7 @@ Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entr
     if (!reply.verdict->ran()) return status_given(side, failure, *reply.verdict);
     ++there.runs;
     if (status_given(side, failure, *reply.verdict) == Status::still_failing) ++there.failures;
-    costly |= reply.spent || (reply.verdict->failure && reply.verdict->failure->check == Check::hang);
+    costly |= reply.worker_lost || (reply.verdict->failure && reply.verdict->failure->check == Check::hang);
 
     const bool enough = there.runs >= (costly ? steady_costly_runs : steady_runs);
     const bool always = there.failures == there.runs;
@@ -180,7 +183,7 @@ Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entr
       const Reply again = run_until_failure(worker, entry, evidence.value, 1).reply;
       ++here.runs;
       if (again.verdict->failure && again.verdict->failure->same_kind(failure)) ++here.failures;
-      costly |= again.spent;
+      costly |= again.worker_lost;
     }
     if (more_in_all || clearly_higher(here, there)) return worse;
     if (shown && (there.runs >= runs_if_flaky || there.failures >= std::max(telling_failures, here.failures)))
@@ -190,24 +193,24 @@ Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entr
   }
 }
 
-bool Comparison::is_plainly_broken(const Sighting& sighting) {
+bool Comparison::is_plainly_broken(const FailingCase& failing) {
   const std::scoped_lock lock(mutex_);
   Side& target = sides_[0];
-  if (sighting.status != Status::broken || sighting.value.op.empty() ||
-      target.unshared_like(sighting.entry, sighting.failure).unsteady)
+  if (failing.status != Status::broken || failing.value.op.empty() ||
+      target.unshared_like(failing.entry, failing.failure).unsteady)
     return false;
   // No hang is ever run again to see whether it comes and goes.
-  const int64_t runs = sighting.failure.check == Check::hang ? 0 : plain_runs;
+  const int64_t runs = failing.failure.check == Check::hang ? 0 : plain_runs;
   for (int64_t run = 0; run < runs; ++run) {
-    const Verdict here = *target.run(sighting.entry, sighting.value).verdict;
-    if (!here.failure || !here.failure->same_kind(sighting.failure)) return false;
-    const Verdict there = *run_on_other(target.session, sighting.entry, sighting.value).verdict;
-    if (status_given(target.session, sighting.failure, there) != Status::broken) return false;
+    const Verdict here = *target.run(failing.entry, failing.value).verdict;
+    if (!here.failure || !here.failure->same_kind(failing.failure)) return false;
+    const Verdict there = *run_on_other(target.session, failing.entry, failing.value).verdict;
+    if (status_given(target.session, failing.failure, there) != Status::broken) return false;
   }
   return true;
 }
 
-void Comparison::screen_skip(std::size_t entry, const Case& value, const Verdict& verdict) {
+void Comparison::compare_skip(std::size_t entry, const Case& value, const Verdict& verdict) {
   const std::scoped_lock lock(mutex_);
   const std::optional<std::size_t> theirs = sides_[0].partners[entry];
   if (theirs && !skips_[entry].contains(verdict.outcome) && sides_[1].run(*theirs, value).verdict->ran())

@@ -29,23 +29,23 @@ class Comparison {
   std::optional<std::size_t> partner(const Session& side, std::size_t entry) const;
   /// Whether the baseline's partner of a target's entry point has passed any case. If not, it excuses
   /// nothing.
-  bool is_vouched_for(std::size_t entry) const;
+  bool has_working_baseline(std::size_t entry) const;
 
   /// The status of a failure that an engine met, by one run on the other side.
-  Status screen(const Session& side, const Sighting& sighting);
+  Status classify(const Session& side, const FailingCase& failing);
   /// The same for a candidate of the shrinker, which is not counted.
   Status status_of(const Session& side, std::size_t entry, const Case& value, const Failure& failure,
-                   double patience);
+                   double timeout_scale);
   /// The status of a confirmed failure. If it comes and goes on either side, the rates decide, and for that
   /// the case runs on `worker`, which is the side's own, as often as on the other side.
   Status verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence);
 
   /// Whether a failure of the target comes every time here and never on the baseline. Only such a failure can
   /// be judged before the baseline's own cases have shown what comes and goes there.
-  bool is_plainly_broken(const Sighting& sighting);
+  bool is_plainly_broken(const FailingCase& failing);
 
   /// Tries on the baseline a case that the target declined or could not run.
-  void screen_skip(std::size_t entry, const Case& value, const Verdict& verdict);
+  void compare_skip(std::size_t entry, const Case& value, const Verdict& verdict);
   /// Why an entry point of the target declined, or could not run, a case that the baseline ran.
   const std::map<Outcome, std::string>& skips(std::size_t entry) const { return skips_[entry]; }
 
@@ -63,7 +63,7 @@ class Comparison {
     std::vector<std::map<std::pair<Check, std::string>, Unshared>> unshared;  ///< By entry point.
     std::unique_ptr<Worker> worker;
 
-    Reply run(std::size_t entry, const Case& value, double patience = 1);
+    Reply run(std::size_t entry, const Case& value, double timeout_scale = 1);
     Unshared& unshared_like(std::size_t entry, const Failure& failure);
     Rate unshared_rate(std::size_t entry, const Failure& failure);
   };
@@ -72,7 +72,7 @@ class Comparison {
   Side& own(const Session& side) { return sides_[is_target(side) ? 0 : 1]; }
   Side& other(const Session& side) { return sides_[is_target(side) ? 1 : 0]; }
   /// The other side's verdict on a case. It is declined if that side cannot speak for the entry point.
-  Reply run_on_other(const Session& side, std::size_t entry, const Case& value, double patience = 1);
+  Reply run_on_other(const Session& side, std::size_t entry, const Case& value, double timeout_scale = 1);
   Status status_given(const Session& side, const Failure& failure, const Verdict& there) const;
 
   std::array<Side, 2> sides_;  // The target comes first.

@@ -40,9 +40,9 @@ std::string why_missing(const Session& target, const Entry& theirs) {
   }
   if (contains(target.deselected(), theirs.name))
     return "the settings file no longer selects this entry point";
-  for (const Offer& offer : target.offers()) {
-    if (offer.entry.name == theirs.name && !offer.unavailable.empty())
-      return "the baseline runs this entry point, and the change cannot: " + offer.unavailable;
+  for (const DescribedEntry& described : target.described_entries()) {
+    if (described.entry.name == theirs.name && !described.unavailable.empty())
+      return "the baseline runs this entry point, and the change cannot: " + described.unavailable;
   }
   return should_have_all(settings.target, *settings.baseline)
              ? "the baseline has this entry point, and the change does not"
@@ -81,9 +81,9 @@ std::vector<std::string> narrowings(Session& target, Session& baseline, const Co
                                target.plan().min_elements, target.plan().max_elements));
   }
   for (std::size_t theirs = 0; theirs < baseline.plan().entries.size(); ++theirs) {
-    const Entry& before = baseline.offer(theirs).entry;
+    const Entry& before = baseline.described(theirs).entry;
     const std::optional<std::size_t> ours = comparison.partner(baseline, theirs);
-    const Entry& after = ours ? target.offer(*ours).entry : before;
+    const Entry& after = ours ? target.described(*ours).entry : before;
     const auto add = [&](const std::string& text) {
       lost.push_back(fmt::format("{}: {}", after.name, text));
     };

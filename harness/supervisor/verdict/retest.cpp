@@ -41,7 +41,7 @@ std::string doubt_about_pass(Session& session, Worker& worker, std::size_t entry
   if (session.device().kind == "cuda" && !record.architecture.empty() && gpu(record.architecture) != here)
     return fmt::format("it failed on {}, and this run is on {}", gpu(record.architecture), here);
   const OpSpec& op = session.plan().entries[entry].op->spec;
-  const Contract& declared = session.offer(entry).entry.contract;
+  const Contract& declared = session.described(entry).entry.contract;
   const std::optional<Contract> then = record.contract_for(op);
   if (then && contract_json(op, *then) == contract_json(op, declared)) return "";
   if (record.overrides != session.settings().overrides) return "it failed under other --contract overrides";
@@ -113,7 +113,7 @@ void list_retested(Session& session, Triage& triage, const Retest& retest) {
 
 void triage_other_failure(Session& session, Triage& triage, const Retest& retest) {
   if (retest.other)
-    triage.add_extra(sighting_of(session, *retest.entry, *retest.record.value, *retest.other));
+    triage.add_extra(failing_case(session, *retest.entry, *retest.record.value, *retest.other));
 }
 
 void settle_retested(Report& report) {

@@ -11,43 +11,43 @@ constexpr const char* returning_call = "a call that returns";
 /// A call is taken for a hang once it is this many times slower than those that returned.
 constexpr double hang_slowdown = 10;
 /// A busy machine may hold up even the quickest call for about this long.
-constexpr Seconds shortest_time_out{0.1};
+constexpr Seconds shortest_timeout{0.1};
 /// The candidates get smaller, so only the latest say how long the next should take.
 constexpr std::size_t telling_returns = 4;
 
 }  // namespace
 
-Failure time_out(Seconds waited) {
+Failure timeout_failure(Seconds waited) {
   return {Check::hang, "no-return", fmt::format("the call had not returned after {:g} s", waited.count()),
           returning_call, "one that does not"};
 }
 
-bool is_time_out(const Failure& failure) {
+bool is_timeout(const Failure& failure) {
   return failure.check == Check::hang && failure.expected == returning_call;
 }
 
-double CandidateTimeOut::patience() const {
-  Seconds limit = full_ * shrinking_patience;
+double CandidateTimeout::timeout_scale() const {
+  Seconds limit = full_ * shrinking_timeout_scale;
   if (recent_.size() == telling_returns)
-    limit = std::min(limit, std::max(shortest_time_out, std::ranges::max(recent_) * hang_slowdown));
+    limit = std::min(limit, std::max(shortest_timeout, std::ranges::max(recent_) * hang_slowdown));
   return std::min(1.0, std::max(limit, least_) / full_);
 }
 
-void CandidateTimeOut::note_return(Seconds took) {
+void CandidateTimeout::note_return(Seconds took) {
   recent_.push_back(took);
   if (recent_.size() > telling_returns) recent_.pop_front();
 }
 
-void CandidateTimeOut::note_mistake(Seconds took) {
-  least_ = std::max({least_, full_ * shrinking_patience, took * hang_slowdown});
+void CandidateTimeout::note_mistake(Seconds took) {
+  least_ = std::max({least_, full_ * shrinking_timeout_scale, took * hang_slowdown});
 }
 
-double FuzzingTimeOuts::patience(std::size_t entry, Seconds full) const {
+double FuzzingTimeouts::timeout_scale(std::size_t entry, Seconds full) const {
   if (!hangs_[entry]) return 1;
-  return std::clamp(slowest_seconds_[entry] * hang_slowdown / full.count(), shrinking_patience, 1.0);
+  return std::clamp(slowest_seconds_[entry] * hang_slowdown / full.count(), shrinking_timeout_scale, 1.0);
 }
 
-void FuzzingTimeOuts::note_return(std::size_t entry, Seconds took) {
+void FuzzingTimeouts::note_return(std::size_t entry, Seconds took) {
   double slowest = slowest_seconds_[entry];
   while (took.count() > slowest && !slowest_seconds_[entry].compare_exchange_weak(slowest, took.count()))
     continue;

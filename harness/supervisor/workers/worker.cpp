@@ -26,7 +26,7 @@ constexpr std::size_t kept_output_bytes = 4000;
 constexpr std::size_t kept_tool_output_bytes = 1 << 20;
 /// How much longer a call may take under compute-sanitizer.
 constexpr double tool_slowdown = 20;
-constexpr Seconds longest_wind_up = 20s;
+constexpr Seconds longest_shutdown = 20s;
 /// Imports, compilations and the harness's own work are no hang of the kernel, but they too must end some
 /// time.
 constexpr Seconds longest_silence = 1h;
@@ -59,7 +59,7 @@ std::string ending(int status) {
 }
 
 Reply last_reply(Verdict verdict) {
-  return {.news = News::verdict, .verdict = std::move(verdict), .spent = true};
+  return {.kind = ReplyKind::verdict, .verdict = std::move(verdict), .worker_lost = true};
 }
 
 }  // namespace
@@ -96,8 +96,8 @@ Reply Worker::start() {
   stop();
   page_->in_target = false;
   page_->pauses = 0;
-  page_->call_patience = 1;
-  page_->reference_patience = 0;
+  page_->call_timeout_scale = 1;
+  page_->reference_timeout_scale = 0;
   page_->noted = 0;
   page_->heartbeat = 0;
   {
@@ -134,19 +134,23 @@ void Worker::ensure_started() {
 
 void Worker::follow(const Plan& plan) {
   plan_ = &plan;
-  if (connection_) connection_->channel.send(Request{.order = Order::plan, .plan = plan});
+  if (connection_) connection_->channel.send(Request{.kind = RequestKind::plan, .plan = plan});
 }
 
-Reply Worker::run(std::size_t entry, const Case& value, double patience) {
-  // A shorter time-out comes from measured times, which say nothing of the steps that a kernel needs.
-  const double steps = std::max(patience, shrinking_patience);
-  begin({.order = Order::run, .entry = static_cast<int64_t>(entry), .value = value, .patience = steps},
+Reply Worker::run(std::size_t entry, const Case& value, double timeout_scale) {
+  // A shorter timeout comes from measured times, which say nothing of the steps that a kernel needs.
+  const double steps = std::max(timeout_scale, shrinking_timeout_scale);
+  begin({.kind = RequestKind::run,
+         .entry = static_cast<int64_t>(entry),
+         .value = value,
+         .timeout_scale = steps},
         nullptr);
-  Reply reply = receive(patience);
+  Reply reply = receive(timeout_scale);
   // memcheck ends the context at an error, so a case that leaves the worker alive had none.
-  if (!tool_ || (tool_ == Sanitizer::memcheck && !reply.spent && !sanitizer_has_spoken())) return reply;
-  if (std::optional<Verdict> verdict = hear_sanitizer()) reply.verdict = std::move(verdict);
-  reply.spent = true;
+  if (!tool_ || (tool_ == Sanitizer::memcheck && !reply.worker_lost && !sanitizer_has_reported()))
+    return reply;
+  if (std::optional<Verdict> verdict = collect_sanitizer_verdict()) reply.verdict = std::move(verdict);
+  reply.worker_lost = true;
   return reply;
 }
 
@@ -154,24 +158,24 @@ void Worker::sanitize(std::optional<Sanitizer> tool) {
   if (std::exchange(tool_, tool) != tool) stop();
 }
 
-bool Worker::sanitizer_has_spoken() const {
+bool Worker::sanitizer_has_reported() const {
   if (!connection_) return false;
   connection_->read_output(setup_.verbose);
   return read_sanitizer_output(connection_->printed).has_value();
 }
 
-std::optional<Verdict> Worker::hear_sanitizer() {
+std::optional<Verdict> Worker::collect_sanitizer_verdict() {
   if (connection_) {
-    connection_->channel.send(Request{.order = Order::quit});
-    wind_up();
+    connection_->channel.send(Request{.kind = RequestKind::quit});
+    shut_down();
   }
   return read_sanitizer_output(std::exchange(tool_output_, ""));
 }
 
-void Worker::wind_up() {
+void Worker::shut_down() {
   if (tool_) {
     const Clock::time_point start = Clock::now();
-    while (!connection_->process->status() && Clock::now() - start < longest_wind_up && !interrupted()) {
+    while (!connection_->process->status() && Clock::now() - start < longest_shutdown && !interrupted()) {
       if (!connection_->read_output(setup_.verbose)) std::this_thread::sleep_for(2ms);
     }
     for (int i = 0; i < 100 && connection_->read_output(setup_.verbose);) ++i;
@@ -183,7 +187,7 @@ void Worker::wind_up() {
 void Worker::begin(const Request& request, std::function<bool()> should_stop) {
   ensure_started();
   should_stop_ = std::move(should_stop);
-  fuzzing_ = request.order == Order::fuzz;
+  fuzzing_ = request.kind == RequestKind::fuzz;
   page_->stop = false;
   if (!tool_) connection_->printed.clear();
   connection_->channel.send(request);
@@ -210,15 +214,15 @@ bool Worker::listen() {
 
 std::optional<Reply> Worker::take_reply() {
   std::optional<Reply> reply;
-  while ((reply = connection_->channel.take<Reply>()) && reply->news == News::note)
+  while ((reply = connection_->channel.take<Reply>()) && reply->kind == ReplyKind::note)
     setup_.take_note(reply->text);
-  if (reply && reply->news == News::mistake) {
+  if (reply && reply->kind == ReplyKind::bad_definition) {
     stop();
     throw BadDefinition(fmt::format("{}: {}", setup_.target, reply->text));
   }
   if (!reply || !setup_.trees) return reply;
-  if (reply->news == News::wrong_tree) setup_.trees->refuse(reply->text);
-  if (reply->news == News::hello || reply->news == News::done) {
+  if (reply->kind == ReplyKind::wrong_tree) setup_.trees->refuse(reply->text);
+  if (reply->kind == ReplyKind::hello || reply->kind == ReplyKind::done) {
     for (const std::filesystem::path& file : connection_->process->loaded_libraries()) {
       if (setup_.trees->is_foreign_library(file)) setup_.trees->refuse(file);
     }
@@ -240,8 +244,8 @@ std::optional<std::size_t> Worker::fuzzed_entry() const {
   return page_->slots[(noted - 1) % StatusPage::remembered_cases].entry % StatusPage::most_entries;
 }
 
-Reply Worker::receive(double patience) {
-  if (tool_) patience *= tool_slowdown;
+Reply Worker::receive(double timeout_scale) {
+  if (tool_) timeout_scale *= tool_slowdown;
   uint64_t heartbeat = page_->heartbeat;
   Clock::time_point last_beat = Clock::now();
   Clock::time_point last_look = last_beat;
@@ -250,7 +254,7 @@ Reply Worker::receive(double patience) {
   std::optional<std::size_t> fuzzed = fuzzed_entry();  // Of the present call.
   while (true) {
     if (std::optional<Reply> reply = take_reply()) {
-      if (reply->spent) wind_up();
+      if (reply->worker_lost) shut_down();
       return std::move(*reply);
     }
     if (!listen()) return lost();
@@ -259,26 +263,27 @@ Reply Worker::receive(double patience) {
     const Clock::time_point now = Clock::now();
     const uint64_t beat = page_->heartbeat;
     if (beat != heartbeat) last_beat = now;
-    const double reference_patience = page_->reference_patience;
-    const bool is_called = page_->in_target || reference_patience > 0;
+    const double reference_timeout_scale = page_->reference_timeout_scale;
+    const bool is_called = page_->in_target || reference_timeout_scale > 0;
     if (std::exchange(heartbeat, beat) != beat || !is_called || page_->pauses > 0) {
-      if (fuzzed) setup_.fuzzing_time_outs->note_return(*fuzzed, waited);
+      if (fuzzed) setup_.fuzzing_timeouts->note_return(*fuzzed, waited);
       fuzzed = fuzzed_entry();
       waited = {};
       last_look = now;
       speed = 1;
     } else if (now - last_look > between_looks) {
       speed = clock_speed();
-      // A build has gaps between its compilers, which must not add up to a time-out.
+      // A build has gaps between its compilers, which must not add up to a timeout.
       waited = speed == 0 ? Seconds{} : waited + Seconds(now - last_look) * speed;
       last_look = now;
     }
 
     Seconds limit =
-        setup_.timeout * (reference_patience > 0 ? reference_patience * std::max(1.0, patience) : patience);
-    if (reference_patience == 0) limit *= page_->call_patience.load();
-    if (fuzzed && reference_patience == 0)
-      limit *= setup_.fuzzing_time_outs->patience(*fuzzed, setup_.timeout);
+        setup_.timeout * (reference_timeout_scale > 0 ? reference_timeout_scale * std::max(1.0, timeout_scale)
+                                                      : timeout_scale);
+    if (reference_timeout_scale == 0) limit *= page_->call_timeout_scale.load();
+    if (fuzzed && reference_timeout_scale == 0)
+      limit *= setup_.fuzzing_timeouts->timeout_scale(*fuzzed, setup_.timeout);
     if (waited + (now - last_look) * speed > limit) return stalled(limit);
     if (interrupted() && now - last_beat > grace) {
       stop();
@@ -289,7 +294,7 @@ Reply Worker::receive(double patience) {
 }
 
 void Worker::blame_any_reference(std::string_view what) const {
-  if (page_->reference_patience > 0)
+  if (page_->reference_timeout_scale > 0)
     throw BadDefinition(
         fmt::format("{}: the reference of {:.60} {}", setup_.target, page_->reference_of.data(), what));
 }
@@ -298,7 +303,7 @@ Reply Worker::stalled(Seconds waited) {
   stop();
   blame_any_reference(fmt::format("had not returned after {:g} s", waited.count()));
   if (tool_) return last_reply({Outcome::not_runnable, {}, "a call took too long under compute-sanitizer"});
-  return last_reply(Verdict::fail(time_out(waited)));
+  return last_reply(Verdict::fail(timeout_failure(waited)));
 }
 
 Reply Worker::lost() {

@@ -21,13 +21,13 @@ struct WorkerSetup {
   CommandLine command;
   Seconds timeout{10};   ///< For one call of the target.
   bool verbose = false;  ///< Pass on what workers print.
-  std::optional<Trees> trees;
+  std::optional<SourceTrees> trees;
   std::function<void(const std::string&)> take_note;  ///< Gets a worker's notes for the report.
   std::string target;                                 ///< For messages.
   /// The schemas that the first worker described. Every later one must describe the same.
   std::optional<std::string> schemas;
   std::shared_ptr<ForkServers> forks;  ///< Null if each worker is a new program.
-  std::shared_ptr<FuzzingTimeOuts> fuzzing_time_outs = std::make_shared<FuzzingTimeOuts>();
+  std::shared_ptr<FuzzingTimeouts> fuzzing_timeouts = std::make_shared<FuzzingTimeouts>();
 };
 
 /// A worker process, replaced whenever it is lost. A crash or a hang comes back as an ordinary verdict.
@@ -48,13 +48,13 @@ class Worker {
   void follow(const Plan& plan);
   const Plan& plan() const { return *plan_; }
 
-  /// Runs one case. `patience` scales the time and the steps that it may take.
-  Reply run(std::size_t entry, const Case& value, double patience = 1);
+  /// Runs one case. `timeout_scale` scales the time and the steps that it may take.
+  Reply run(std::size_t entry, const Case& value, double timeout_scale = 1);
 
   /// Begins a batch or the fuzzer. `should_stop` is asked while waiting, and makes the worker finish early.
   void begin(const Request& request, std::function<bool()> should_stop);
-  /// The next reply. One that is `spent` is the process's last. Throws Interrupted or WrongTree.
-  Reply receive(double patience = 1);
+  /// The next reply. One that is `worker_lost` is the process's last. Throws Interrupted or WrongTree.
+  Reply receive(double timeout_scale = 1);
   /// Lets a worker that waits for an answer go on.
   void answer(const Request& request = {});
 
@@ -62,9 +62,9 @@ class Worker {
   /// tool's verdict where it has one, which may cost the process.
   void sanitize(std::optional<Sanitizer> tool);
   /// Whether the tool has begun to print a verdict. That may lag behind the case.
-  bool sanitizer_has_spoken() const;
+  bool sanitizer_has_reported() const;
   /// Ends the process in good order, and returns the tool's verdict on all that it ran.
-  std::optional<Verdict> hear_sanitizer();
+  std::optional<Verdict> collect_sanitizer_verdict();
 
   StatusPage& page() { return *page_; }
   /// At least twice as many as the calls of the target that the latest process has made.
@@ -82,7 +82,7 @@ class Worker {
   /// Waits a moment for a message or output. False once the process has hung up.
   bool listen();
   /// Lets a tool around the process print all that it has, and then stops.
-  void wind_up();
+  void shut_down();
   /// Throws BadDefinition if a reference is running. `what` ends the sentence.
   void blame_any_reference(std::string_view what) const;
   Reply lost();
