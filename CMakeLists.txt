@@ -40,7 +40,7 @@ if(WARPSIFT_SANITIZE)
 endif()
 
 find_package(CUDAToolkit REQUIRED)
-find_package(Boost REQUIRED CONFIG)
+find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)

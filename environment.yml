@@ -18,7 +18,7 @@ dependencies:
   - compiler-rt
   - dlpack
   - fmt
-  - libboost-devel
+  - libboost-devel>=1.81
   - nlohmann_json
   - pugixml
   - rapidcheck

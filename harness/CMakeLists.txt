@@ -48,6 +48,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_custom_command(OUTPUT kernels_ptx.cpp
   COMMAND ${CMAKE_CUDA_COMPILER} -ptx -std=c++20 -arch=compute_75 -fmad=false --expt-relaxed-constexpr
     "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>" -I${PROJECT_SOURCE_DIR}
+    "-I$<JOIN:$<TARGET_PROPERTY:Boost::headers,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
     -MD -MT ${CMAKE_CURRENT_BINARY_DIR}/kernels_ptx.cpp -MF kernels.d ${CMAKE_CURRENT_SOURCE_DIR}/worker/kernels.cu -o kernels.ptx
   COMMAND ${CMAKE_COMMAND} -DPTX=kernels.ptx -DSOURCE=kernels_ptx.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed-ptx.cmake
   DEPENDS worker/kernels.cu ${PROJECT_SOURCE_DIR}/cmake/embed-ptx.cmake

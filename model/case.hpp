@@ -1,7 +1,6 @@
 #pragma once
 
 #include <any>
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,11 +8,11 @@
 
 #include "model/contract.hpp"
 #include "model/field.hpp"
+#include "model/names.hpp"
 
 namespace warpsift {
 
-enum class Action { launch, capture, replay };
-constexpr auto names(Action) { return std::array{"launch", "capture", "replay"}; }
+BOOST_DEFINE_ENUM_CLASS(Action, launch, capture, replay);
 
 /// One use of a kernel. The steps of a case share shapes, addresses and host scalars, as a CUDA graph's
 /// replays do.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -11,6 +10,7 @@
 
 #include "model/dtype.hpp"
 #include "model/field.hpp"
+#include "model/names.hpp"
 
 namespace warpsift {
 
@@ -32,8 +32,7 @@ struct Limit {
 };
 
 /// What an entry point's scratch tensor holds when the call begins.
-enum class Workspace { none, garbage, zeroed };
-constexpr auto names(Workspace) { return std::array{"none", "garbage", "zeroed"}; }
+BOOST_DEFINE_ENUM_CLASS(Workspace, none, garbage, zeroed);
 
 /// What an entry point takes and promises. Generators stay inside it and the oracle judges by it.
 struct Contract {

@@ -1,7 +1,6 @@
 // What a judge says of a failure beyond its words: the broken promise as data, and figures that show it.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "model/dtype.hpp"
+#include "model/names.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift {
@@ -66,14 +66,11 @@ struct Claim {
 };
 
 /// How a cell of a figure stands out.
-enum class Mark {
-  plain,
-  faint,    ///< Of no account, such as padding or a dropped token.
-  strong,   ///< In use, such as a kept token.
-  special,  ///< What makes the case hard, such as a tie or a shared block.
-  wrong
-};
-constexpr auto names(Mark) { return std::array{"plain", "faint", "strong", "special", "wrong"}; }
+BOOST_DEFINE_ENUM_CLASS(Mark, plain,
+                        faint,    ///< Of no account, such as padding or a dropped token.
+                        strong,   ///< In use, such as a kept token.
+                        special,  ///< What makes the case hard, such as a tie or a shared block.
+                        wrong);
 
 /// A small table around a failure, which may have a bar above each column.
 struct Figure {

@@ -8,11 +8,8 @@
 
 namespace warpsift {
 
-enum class DType { float32, float16, bfloat16, int32, int64, uint8, float64, float8_e4m3fn, float8_e5m2 };
-constexpr auto names(DType) {
-  return std::array{"float32", "float16", "bfloat16",      "int32",      "int64",
-                    "uint8",   "float64", "float8_e4m3fn", "float8_e5m2"};
-}
+BOOST_DEFINE_ENUM_CLASS(DType, float32, float16, bfloat16, int32, int64, uint8, float64, float8_e4m3fn,
+                        float8_e5m2);
 
 /// Bytes per element.
 constexpr int64_t size_of(DType dtype) {

@@ -84,8 +84,7 @@ class Field {
     if (validating()) return;
     std::string name(name_of(value));
     bind(name);
-    const auto all = names(value);
-    check_choice("", name, std::vector<std::string_view>(all.begin(), all.end()));
+    check_choice("", name, enum_names<E>);
     value = *value_named<E>(name);
   }
 

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <array>
 #include <string_view>
 #include <vector>
 
 #include "model/contract.hpp"
+#include "model/names.hpp"
 
 namespace warpsift {
 
-enum class Role { input, output, in_out };
-constexpr auto names(Role) { return std::array{"input", "output", "in_out"}; }
+BOOST_DEFINE_ENUM_CLASS(Role, input, output, in_out);
 
 /// One argument of an op, as `warpsift list` shows it.
 struct ArgumentSpec {
@@ -54,8 +53,7 @@ struct RuleSpec {
 /// The rule whose values are those of `E`.
 template <NamedEnum E>
 RuleSpec rule_of(std::string_view name, E fallback, std::string_view meaning, bool probed = false) {
-  const auto values = names(fallback);
-  return {name, {values.begin(), values.end()}, name_of(fallback), meaning, probed};
+  return {name, {enum_names<E>.begin(), enum_names<E>.end()}, name_of(fallback), meaning, probed};
 }
 
 /// A general key of a contract that an op cannot check. Any value but its default is refused.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/description.hpp"
+#include "model/names.hpp"
 #include "model/reach.hpp"
 #include "model/verdict.hpp"
 
@@ -17,19 +18,15 @@ namespace warpsift {
 
 /// How a finding compares with a baseline, or with the earlier nights of a corpus. Reports list findings in
 /// this order.
-enum class Status {
-  broken,         ///< Its case fails here and not on the baseline.
-  first_seen,     ///< No earlier night found it.
-  back_again,     ///< An earlier night saw it fixed.
-  none,           ///< There was nothing to compare with.
-  known,          ///< It was open already.
-  still_failing,  ///< Its case fails on the baseline too, with the same check and rule.
-  fixed,          ///< Its case failed on the baseline or before, and passes here.
-  not_retested    ///< It is open, and this run could not tell whether it still fails.
-};
-constexpr auto names(Status) {
-  return std::array{"broken", "new", "back_again", "none", "known", "still_failing", "fixed", "not_retested"};
-}
+BOOST_DEFINE_ENUM_CLASS(Status,
+                        broken,         ///< Its case fails here and not on the baseline.
+                        new_,           ///< No earlier night found it.
+                        back_again,     ///< An earlier night saw it fixed.
+                        none,           ///< There was nothing to compare with.
+                        known,          ///< It was open already.
+                        still_failing,  ///< Its case fails on the baseline too, with the same check and rule.
+                        fixed,          ///< Its case failed on the baseline or before, and passes here.
+                        not_retested);  ///< It is open, and this run could not tell whether it still fails.
 
 /// One distinct failure, with its smallest case.
 struct Finding {

@@ -4,22 +4,19 @@
 #include <string>
 #include <vector>
 
+#include "model/names.hpp"
 #include "model/report.hpp"
 
 namespace warpsift {
 
 /// The kinds of reason for which a run is not green. The first that applies gives the exit code.
-enum class Cause {
-  finding,        ///< Exit 1: a finding is neither accepted nor shared with the baseline.
-  lost_coverage,  ///< Exit 1: the change is tested less than its baseline.
-  bad_file,       ///< Exit 2: a saved case or a record could not be read.
-  error,          ///< Exit 3: the target, the machine or warpsift broke down.
-  incomplete,     ///< Exit 3: too little of what was selected has been judged.
-  no_fix          ///< Exit 1: `--expect-fix` saw no fix.
-};
-constexpr auto names(Cause) {
-  return std::array{"finding", "lost_coverage", "bad_file", "error", "incomplete", "no_fix"};
-}
+BOOST_DEFINE_ENUM_CLASS(Cause,
+                        finding,  ///< Exit 1: a finding is neither accepted nor shared with the baseline.
+                        lost_coverage,  ///< Exit 1: the change is tested less than its baseline.
+                        bad_file,       ///< Exit 2: a saved case or a record could not be read.
+                        error,          ///< Exit 3: the target, the machine or warpsift broke down.
+                        incomplete,     ///< Exit 3: too little of what was selected has been judged.
+                        no_fix);        ///< Exit 1: `--expect-fix` saw no fix.
 
 struct Reason {
   Cause cause = Cause::error;

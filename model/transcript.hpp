@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/names.hpp"
 #include "model/op_spec.hpp"
 #include "model/tensor.hpp"
 
@@ -27,8 +28,7 @@ struct RecordedArgument {
 };
 
 /// `other` is a burst, or a launch on a used workspace.
-enum class CallMode { launch, capture, replay, other };
-constexpr auto names(CallMode) { return std::array{"launch", "capture", "replay", "other"}; }
+BOOST_DEFINE_ENUM_CLASS(CallMode, launch, capture, replay, other);
 
 struct RecordedCall {
   std::string verb;

@@ -1,33 +1,17 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "model/field.hpp"
+#include "model/names.hpp"
 
 namespace warpsift {
 
-enum class Check {
-  oracle,
-  memory,
-  padding,
-  graph,
-  history,
-  repeat,
-  batch,
-  distribution,
-  race,
-  error,
-  crash,
-  hang
-};
-constexpr auto names(Check) {
-  return std::array{"oracle", "memory",       "padding", "graph", "history", "repeat",
-                    "batch",  "distribution", "race",    "error", "crash",   "hang"};
-}
+BOOST_DEFINE_ENUM_CLASS(Check, oracle, memory, padding, graph, history, repeat, batch, distribution, race,
+                        error, crash, hang);
 
 struct Detail;
 
@@ -44,10 +28,7 @@ struct Failure {
   void fields(Field& field);
 };
 
-enum class Outcome { passed, undecided, failed, declined, not_runnable };
-constexpr auto names(Outcome) {
-  return std::array{"passed", "undecided", "failed", "declined", "not_runnable"};
-}
+BOOST_DEFINE_ENUM_CLASS(Outcome, passed, undecided, failed, declined, not_runnable);
 
 /// Which of a case's recorded calls show its failure, for a repro.
 struct Witness {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/names.hpp"
 #include "reports/markup.hpp"
 #include "reports/terminal.hpp"
 #include "reports/text.hpp"
@@ -12,8 +13,7 @@
 namespace warpsift {
 namespace {
 
-enum class Result { passed, failure, error, skipped };
-constexpr auto names(Result) { return std::array{"system-out", "failure", "error", "skipped"}; }
+BOOST_DEFINE_ENUM_CLASS(Result, passed, failure, error, skipped);
 
 struct Test {
   std::string group;
@@ -87,10 +87,9 @@ std::string junit_xml(const Report& report) {
     for (const Fact& fact : facts) properties.add("property").set("name", fact.label).set("value", fact.text);
   }
   for (const Test& test : tests) {
-    const Element result = suite.add("testcase")
-                               .set("classname", test.group)
-                               .set("name", test.name)
-                               .add(name_of(test.result).data(), test.text);
+    const std::string tag(test.result == Result::passed ? "system-out" : name_of(test.result));
+    const Element result =
+        suite.add("testcase").set("classname", test.group).set("name", test.name).add(tag.c_str(), test.text);
     if (test.result != Result::passed) result.set("message", test.message);
   }
   suite.add("system-out", headline(report) + '\n' + lines_of(extent(report)) + lines_of(notes(report)) +

@@ -7,28 +7,25 @@
 #include "generators/noise.hpp"
 #include "generators/shrink_fields.hpp"
 #include "model/float8.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::schema {
 namespace {
 
-enum class FloatPattern {
-  grid,        ///< Multiples of 1/4, whose sums and products are exact.
-  ones,        ///< One value everywhere.
-  normal,      ///< About normally distributed.
-  uniform,     ///< Evenly over the domain's range if it has one.
-  ties,        ///< Three values.
-  constant,    ///< One awkward value for each line.
-  cancelling,  ///< Neighbours that nearly cancel.
-  shifted,     ///< A small spread around a large mean.
-  negative,    ///< All below zero.
-  wide,        ///< Magnitudes over 16 powers of two.
-  outliers,    ///< A few values 256 times the rest.
-  rows,        ///< Each line has its own magnitude, and some are zero.
-  sparse       ///< Mostly zero.
-};
-constexpr std::array<std::string_view, 13> float_patterns{
-    "grid",    "ones",     "normal", "uniform",  "ties", "constant", "cancelling",
-    "shifted", "negative", "wide",   "outliers", "rows", "sparse"};
+BOOST_DEFINE_ENUM_CLASS(FloatPattern,
+                        grid,        ///< Multiples of 1/4, whose sums and products are exact.
+                        ones,        ///< One value everywhere.
+                        normal,      ///< About normally distributed.
+                        uniform,     ///< Evenly over the domain's range if it has one.
+                        ties,        ///< Three values.
+                        constant,    ///< One awkward value for each line.
+                        cancelling,  ///< Neighbours that nearly cancel.
+                        shifted,     ///< A small spread around a large mean.
+                        negative,    ///< All below zero.
+                        wide,        ///< Magnitudes over 16 powers of two.
+                        outliers,    ///< A few values 256 times the rest.
+                        rows,        ///< Each line has its own magnitude, and some are zero.
+                        sparse);     ///< Mostly zero.
 
 /// Three of these can be multiplied in float32, so the order of a kernel's products does not matter.
 constexpr double usual_bound = 0x1p30;
@@ -127,7 +124,7 @@ class Floats final : public Domain {
 
   bool has_unused_elements() const override { return pages_.has_value(); }
   bool is_keyed_by_coordinates() const override { return true; }
-  std::span<const std::string_view> patterns() const override { return float_patterns; }
+  std::span<const std::string_view> patterns() const override { return enum_names<FloatPattern>; }
 
   Fill draw(Choices& choices, const Site& site, const Contract& /*contract*/) const override {
     Fill drawn = draw_pattern(choices);

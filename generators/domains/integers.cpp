@@ -8,17 +8,15 @@
 
 #include "generators/domains/expansion.hpp"
 #include "generators/noise.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::schema {
 namespace {
 
-enum class IntegerPattern { ascending, descending, shuffled, random, few, ends };
-constexpr std::array<std::string_view, 6> integer_patterns{"ascending", "descending", "shuffled",
-                                                           "random",    "few",        "ends"};
+BOOST_DEFINE_ENUM_CLASS(IntegerPattern, ascending, descending, shuffled, random, few, ends);
 
 /// Among which elements no value occurs twice.
-enum class Distinct { none, row, all };
-constexpr auto names(Distinct) { return std::array{"none", "row", "all"}; }
+BOOST_DEFINE_ENUM_CLASS(Distinct, none, row, all);
 
 std::string product_text(std::span<const Expression> factors) {
   std::string text = "1";
@@ -76,7 +74,7 @@ class Integers : public Domain {
     return sentinel_ && !argument.is_result() && argument.shape[0].mentions(*schema.batch);
   }
   const Expression* indexed_range() const override { return below_ ? &*below_ : nullptr; }
-  std::span<const std::string_view> patterns() const override { return integer_patterns; }
+  std::span<const std::string_view> patterns() const override { return enum_names<IntegerPattern>; }
 
   Fill draw(Choices& choices, const Site& /*site*/, const Contract& contract) const override {
     Fill drawn = draw_pattern(choices);
@@ -94,7 +92,7 @@ class Integers : public Domain {
     each_line(site, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
       for (double& value : line) {
         const uint64_t bits = noise64(key, at);
-        const std::array<uint64_t, integer_patterns.size()> places{
+        const std::array<uint64_t, enum_names<IntegerPattern>.size()> places{
             flat,
             count - 1 - flat % count,
             flat * step + site.fill.seed,

@@ -1,7 +1,6 @@
 // The recipe of every op that a schema defines. Saved cases depend on what it expands to: that never changes.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -10,12 +9,12 @@
 
 #include "model/dtype.hpp"
 #include "model/field.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::schema {
 
 /// What padding rows and the unused slots of a cache hold.
-enum class Garbage { zero, stale, huge, infinite, nan };
-constexpr auto names(Garbage) { return std::array{"zero", "stale", "huge", "infinite", "nan"}; }
+BOOST_DEFINE_ENUM_CLASS(Garbage, zero, stale, huge, infinite, nan);
 
 /// Where the elements of one tensor lie, beyond a dense row-major order. All amounts are in elements.
 struct Spacing {

@@ -35,7 +35,7 @@ void set_feedback(Settings& settings, const std::string& text) {
        boost::tokenizer<boost::char_separator<char>>(text, boost::char_separator<char>(", "))) {
     const std::optional<Feedback> source = value_named<Feedback>(name);
     if (!source)
-      throw InputError(fmt::format("\"{}\" is not one of {}", name, fmt::join(names(Feedback{}), ", ")));
+      throw InputError(fmt::format("\"{}\" is not one of {}", name, fmt::join(enum_names<Feedback>, ", ")));
     settings.feedback.push_back(*source);
   }
 }

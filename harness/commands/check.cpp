@@ -226,7 +226,7 @@ class Gate {
     }
     do {
       ours.run();
-      ours.triage(triage, {Status::none, Status::still_failing, Status::broken, Status::first_seen});
+      ours.triage(triage, {Status::none, Status::still_failing, Status::broken, Status::new_});
     } while (ours.resume(may_turn_green));
     if (!baseline_) return;
     Triage fixes(*baseline_, comparison_.get());
@@ -272,7 +272,7 @@ class Gate {
     for (std::size_t entry = 0; entry < entries(); ++entry)
       passed_then.push_back(accepted_.passed_then(session_, entry));
     return {[passed_then](const FailingCase& failing) {
-      return passed_then[failing.entry].contains(failing.index) ? Status::first_seen : Status::none;
+      return passed_then[failing.entry].contains(failing.index) ? Status::new_ : Status::none;
     }};
   }
 

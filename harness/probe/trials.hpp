@@ -1,28 +1,24 @@
 // Runs one entry point under contracts that it never declared.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "harness/supervisor/workers/worker.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::probing {
 
 /// What cases have shown of a contract.
-enum class Standing {
-  holds,
-  unproven,  ///< They passed, but would probably have passed if it did not hold.
-  refused,   ///< The target raised, returned an error or declined, and gave no wrong result.
-  wrong,
-  crashed,  ///< A call hung, or cost the process or the device.
-  untried
-};
-constexpr auto names(Standing) {
-  return std::array{"holds", "unproven", "refused", "wrong", "crashed", "untried"};
-}
+BOOST_DEFINE_ENUM_CLASS(
+    Standing, holds,
+    unproven,  ///< They passed, but would probably have passed if it did not hold.
+    refused,   ///< The target raised, returned an error or declined, and gave no wrong result.
+    wrong,
+    crashed,  ///< A call hung, or cost the process or the device.
+    untried);
 
 using Cases = std::vector<Case>;
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
+#include "model/names.hpp"
 
 namespace warpsift {
 
 /// A source of guidance for `fuzz`.
-enum class Feedback { oracle, edges, branches, comparisons };
-constexpr auto names(Feedback) { return std::array{"oracle", "edges", "branches", "comparisons"}; }
+BOOST_DEFINE_ENUM_CLASS(Feedback, oracle, edges, branches, comparisons);
 
 }  // namespace warpsift

@@ -13,6 +13,7 @@
 #include "harness/shared/plan.hpp"
 #include "harness/shared/signature.hpp"
 #include "model/description.hpp"
+#include "model/names.hpp"
 
 namespace warpsift {
 
@@ -54,15 +55,11 @@ struct Reached {
 };
 
 /// Which cases a fuzzer makes.
-enum class SizeClass { mixed, small, large };
-constexpr auto names(SizeClass) { return std::array{"mixed", "small", "large"}; }
+BOOST_DEFINE_ENUM_CLASS(SizeClass, mixed, small, large);
 
 /// `probe` answers a fuzzer's pulse or its last probe. `quit` ends a process in good order. `show` is for a
 /// worker without a supervisor: it runs a case `count` times, prints the verdict and ends.
-enum class RequestKind { plan, run, batch, fuzz, resume, probe, quit, show };
-constexpr auto names(RequestKind) {
-  return std::array{"plan", "run", "batch", "fuzz", "resume", "probe", "quit", "show"};
-}
+BOOST_DEFINE_ENUM_CLASS(RequestKind, plan, run, batch, fuzz, resume, probe, quit, show);
 
 /// From the supervisor.
 struct Request {
@@ -88,10 +85,7 @@ struct Request {
 
 /// A `note` for the report, word that code came from the `wrong_tree`, or a `bad_definition` in a reference
 /// may come at any time.
-enum class ReplyKind { hello, verdict, seed, poll, done, note, wrong_tree, bad_definition };
-constexpr auto names(ReplyKind) {
-  return std::array{"hello", "verdict", "seed", "poll", "done", "note", "wrong_tree", "bad_definition"};
-}
+BOOST_DEFINE_ENUM_CLASS(ReplyKind, hello, verdict, seed, poll, done, note, wrong_tree, bad_definition);
 
 /// From a worker. Inside a batch or the fuzzer, it waits for an answer to a pulse or a failure.
 struct Reply {

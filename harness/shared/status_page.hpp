@@ -43,7 +43,7 @@ struct StatusPage {
   /// What the fuzzer has done for one entry point, through all the processes that had this page.
   struct Share {
     std::atomic<int64_t> nanoseconds;
-    std::array<std::atomic<int64_t>, names(Outcome{}).size()> outcomes;
+    std::array<std::atomic<int64_t>, enum_names<Outcome>.size()> outcomes;
   };
   std::array<Share, most_entries> shares;
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "generators/call_form.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::dispatcher {
 
@@ -18,46 +19,35 @@ inline constexpr int64_t max_ranks = 64;
 inline constexpr int64_t max_alignment = 256;
 inline constexpr int64_t max_elements = int64_t{1} << 29;
 
-enum class Verb { permute, combine, align };
-constexpr auto names(Verb) { return std::array{"permute", "combine", "align"}; }
+BOOST_DEFINE_ENUM_CLASS(Verb, permute, combine, align);
 
 /// Which of the model's experts a rank has.
-enum class ExpertMap {
-  linear,       ///< A run of them.
-  round_robin,  ///< Every ep_size-th.
-  shuffled,     ///< Any, in any order, as after load balancing.
-};
-constexpr auto names(ExpertMap) { return std::array{"linear", "round_robin", "shuffled"}; }
+BOOST_DEFINE_ENUM_CLASS(ExpertMap,
+                        linear,       ///< A run of them.
+                        round_robin,  ///< Every ep_size-th.
+                        shuffled);    ///< Any, in any order, as after load balancing.
 
-enum class RoutingPattern {
-  cyclic,   ///< Pair after pair takes expert after expert, so the load is even.
-  uniform,  ///< Any expert.
-  skewed,   ///< A few hot experts and a long tail.
-  same,     ///< Every token chooses the same experts.
-  sparse,   ///< About 2 * top_k experts get everything.
-  local,    ///< This rank's experts, as far as they go.
-  edges,    ///< The first and last experts of this rank and of the model, and their neighbours.
-};
-constexpr auto names(RoutingPattern) {
-  return std::array{"cyclic", "uniform", "skewed", "same", "sparse", "local", "edges"};
-}
+BOOST_DEFINE_ENUM_CLASS(
+    RoutingPattern,
+    cyclic,   ///< Pair after pair takes expert after expert, so the load is even.
+    uniform,  ///< Any expert.
+    skewed,   ///< A few hot experts and a long tail.
+    same,     ///< Every token chooses the same experts.
+    sparse,   ///< About 2 * top_k experts get everything.
+    local,    ///< This rank's experts, as far as they go.
+    edges);   ///< The first and last experts of this rank and of the model, and their neighbours.
 
 /// Which ids of real rows are -1.
-enum class Sentinels {
-  none,
-  slots,  ///< One pair in four.
-  rows,   ///< The tail of each rank's share of the rows, as when padded batches are masked and then gathered.
-};
-constexpr auto names(Sentinels) { return std::array{"none", "slots", "rows"}; }
+BOOST_DEFINE_ENUM_CLASS(Sentinels, none,
+                        slots,  ///< One pair in four.
+                        rows);  ///< The tail of each rank's share of the rows, as when padded batches are
+                                ///< masked and then gathered.
 
 /// Where a token names an expert that it has named already.
-enum class Repeats {
-  none,
-  slots,  ///< One pair in three repeats an earlier slot.
-  rows,   ///< One token in two has the same expert in all its slots.
-  all,    ///< Every token has.
-};
-constexpr auto names(Repeats) { return std::array{"none", "slots", "rows", "all"}; }
+BOOST_DEFINE_ENUM_CLASS(Repeats, none,
+                        slots,  ///< One pair in three repeats an earlier slot.
+                        rows,   ///< One token in two has the same expert in all its slots.
+                        all);   ///< Every token has.
 
 /// The router's choices for every row, as if all were real.
 struct Routing {
@@ -71,12 +61,10 @@ struct Routing {
   bool operator==(const Routing&) const = default;
 };
 
-enum class ValuePattern {
-  ramp,   ///< Small integers, or eighths for weights, so that sums are exact.
-  noise,  ///< Even in (-4, 4), or in (0, 1] for weights.
-  wide,   ///< Both signs over many binades; some weights are 0.
-};
-constexpr auto names(ValuePattern) { return std::array{"ramp", "noise", "wide"}; }
+BOOST_DEFINE_ENUM_CLASS(ValuePattern,
+                        ramp,   ///< Small integers, or eighths for weights, so that sums are exact.
+                        noise,  ///< Even in (-4, 4), or in (0, 1] for weights.
+                        wide);  ///< Both signs over many binades; some weights are 0.
 
 /// A matrix of finite numbers.
 struct Values {
@@ -88,11 +76,9 @@ struct Values {
   bool operator==(const Values&) const = default;
 };
 
-enum class GarbageIds { masked, stale, zero, wild };
-constexpr auto names(GarbageIds) { return std::array{"masked", "stale", "zero", "wild"}; }
+BOOST_DEFINE_ENUM_CLASS(GarbageIds, masked, stale, zero, wild);
 
-enum class GarbageValues { zero, stale, nan, infinite };
-constexpr auto names(GarbageValues) { return std::array{"zero", "stale", "nan", "infinite"}; }
+BOOST_DEFINE_ENUM_CLASS(GarbageValues, zero, stale, nan, infinite);
 
 /// What the places that must not matter hold. The defaults are harmless.
 struct Padding {

@@ -1,63 +1,47 @@
 // The points on which correct dispatchers differ, and what a contract's answers let a case contain.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 
 #include "generators/dispatcher/common/recipe.hpp"
 #include "generators/sizes.hpp"
 #include "model/contract.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::dispatcher {
 
-enum class BucketOrder { token, any };
-constexpr auto names(BucketOrder) { return std::array{"token", "any"}; }
+BOOST_DEFINE_ENUM_CLASS(BucketOrder, token, any);
 
-enum class SentinelIds { allowed, never };
-constexpr auto names(SentinelIds) { return std::array{"allowed", "never"}; }
+BOOST_DEFINE_ENUM_CLASS(SentinelIds, allowed, never);
 
-enum class RepeatedExperts { allowed, never };
-constexpr auto names(RepeatedExperts) { return std::array{"allowed", "never"}; }
+BOOST_DEFINE_ENUM_CLASS(RepeatedExperts, allowed, never);
 
-enum class PaddingIds { any, in_range };
-constexpr auto names(PaddingIds) { return std::array{"any", "in_range"}; }
+BOOST_DEFINE_ENUM_CLASS(PaddingIds, any, in_range);
 
-enum class PaddingValues { any, finite };
-constexpr auto names(PaddingValues) { return std::array{"any", "finite"}; }
+BOOST_DEFINE_ENUM_CLASS(PaddingValues, any, finite);
 
-enum class Filler { minus_one, past_end, none };
-constexpr auto names(Filler) { return std::array{"minus_one", "past_end", "none"}; }
+BOOST_DEFINE_ENUM_CLASS(Filler, minus_one, past_end, none);
 
-enum class SourceUnit { token, pair };
-constexpr auto names(SourceUnit) { return std::array{"token", "pair"}; }
+BOOST_DEFINE_ENUM_CLASS(SourceUnit, token, pair);
 
-enum class PositionsBy { slot, expert };
-constexpr auto names(PositionsBy) { return std::array{"slot", "expert"}; }
+BOOST_DEFINE_ENUM_CLASS(PositionsBy, slot, expert);
 
-enum class PaddingRows { zero, untouched, unspecified };
-constexpr auto names(PaddingRows) { return std::array{"zero", "untouched", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(PaddingRows, zero, untouched, unspecified);
 
-enum class OutputDType { input, float32 };
-constexpr auto names(OutputDType) { return std::array{"input", "float32"}; }
+BOOST_DEFINE_ENUM_CLASS(OutputDType, input, float32);
 
-enum class Accumulator { float32, input };
-constexpr auto names(Accumulator) { return std::array{"float32", "input"}; }
+BOOST_DEFINE_ENUM_CLASS(Accumulator, float32, input);
 
-enum class ForeignExperts { dropped, labelled };
-constexpr auto names(ForeignExperts) { return std::array{"dropped", "labelled"}; }
+BOOST_DEFINE_ENUM_CLASS(ForeignExperts, dropped, labelled);
 
-enum class SentinelValue { minus_one, experts };
-constexpr auto names(SentinelValue) { return std::array{"minus_one", "experts"}; }
+BOOST_DEFINE_ENUM_CLASS(SentinelValue, minus_one, experts);
 
-enum class SentinelBucket { first, last, none };
-constexpr auto names(SentinelBucket) { return std::array{"first", "last", "none"}; }
+BOOST_DEFINE_ENUM_CLASS(SentinelBucket, first, last, none);
 
-enum class ListFiller { pairs, minus_one };
-constexpr auto names(ListFiller) { return std::array{"pairs", "minus_one"}; }
+BOOST_DEFINE_ENUM_CLASS(ListFiller, pairs, minus_one);
 
-enum class Unused { filled, unspecified };
-constexpr auto names(Unused) { return std::array{"filled", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(Unused, filled, unspecified);
 
 /// How an entry point spells `sources` and `positions`.
 struct MapFormat {

@@ -1,13 +1,13 @@
 // The saved form of a dispatcher.route case.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "generators/dispatcher/common/recipe.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::dispatcher {
 
@@ -15,30 +15,22 @@ inline constexpr int64_t max_router_experts = 4096;
 inline constexpr int64_t max_groups = 64;
 inline constexpr int64_t max_shared_experts = 16;
 
-enum class Scoring { softmax, sigmoid };
-constexpr auto names(Scoring) { return std::array{"softmax", "sigmoid"}; }
+BOOST_DEFINE_ENUM_CLASS(Scoring, softmax, sigmoid);
 
 /// Each gives numbers from -1 to 1.
-enum class ScorePattern {
-  flat,    ///< All 0.
-  bell,    ///< Like a trained router's.
-  levels,  ///< A few values, so that many experts tie.
-  close,   ///< Sixteen values just under 1, from 2^-5 to 2^-24 apart.
-  peaked,  ///< About one expert in sixteen stands far above the others.
-  slope,   ///< Rising or falling with the id.
-};
-constexpr auto names(ScorePattern) {
-  return std::array{"flat", "bell", "levels", "close", "peaked", "slope"};
-}
+BOOST_DEFINE_ENUM_CLASS(ScorePattern,
+                        flat,    ///< All 0.
+                        bell,    ///< Like a trained router's.
+                        levels,  ///< A few values, so that many experts tie.
+                        close,   ///< Sixteen values just under 1, from 2^-5 to 2^-24 apart.
+                        peaked,  ///< About one expert in sixteen stands far above the others.
+                        slope);  ///< Rising or falling with the id.
 
 /// Which values of a pattern are not finite.
-enum class Specials {
-  none,
-  masks,      ///< From a few logits of a row to all but one are -inf.
-  rows,       ///< Half of the rows are all NaN, all +inf or all -inf.
-  scattered,  ///< About one value a row is NaN or +inf.
-};
-constexpr auto names(Specials) { return std::array{"none", "masks", "rows", "scattered"}; }
+BOOST_DEFINE_ENUM_CLASS(Specials, none,
+                        masks,       ///< From a few logits of a row to all but one are -inf.
+                        rows,        ///< Half of the rows are all NaN, all +inf or all -inf.
+                        scattered);  ///< About one value a row is NaN or +inf.
 
 /// Rows with a number for each expert: `shift` + `spread` * the pattern.
 struct Scores {

@@ -1,7 +1,6 @@
 // The points on which correct routers differ, and how a route recipe stands to a contract.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 
@@ -9,46 +8,35 @@
 #include "generators/shrinking.hpp"
 #include "generators/sizes.hpp"
 #include "model/contract.hpp"
+#include "model/names.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift::dispatcher {
 
-enum class Renormalizes { never, always, top_k_above_one };
-constexpr auto names(Renormalizes) { return std::array{"never", "always", "top_k_above_one"}; }
+BOOST_DEFINE_ENUM_CLASS(Renormalizes, never, always, top_k_above_one);
 
-enum class GroupScore { max, top_two, by_bias, top_share };
-constexpr auto names(GroupScore) { return std::array{"max", "top_two", "by_bias", "top_share"}; }
+BOOST_DEFINE_ENUM_CLASS(GroupScore, max, top_two, by_bias, top_share);
 
-enum class ExpertTies { lowest_id, any };
-constexpr auto names(ExpertTies) { return std::array{"lowest_id", "any"}; }
+BOOST_DEFINE_ENUM_CLASS(ExpertTies, lowest_id, any);
 
-enum class SlotOrder { descending, any };
-constexpr auto names(SlotOrder) { return std::array{"descending", "any"}; }
+BOOST_DEFINE_ENUM_CLASS(SlotOrder, descending, any);
 
-enum class RanksBy { logits, scores };
-constexpr auto names(RanksBy) { return std::array{"logits", "scores"}; }
+BOOST_DEFINE_ENUM_CLASS(RanksBy, logits, scores);
 
-enum class ScoreError { relative, absolute };
-constexpr auto names(ScoreError) { return std::array{"relative", "absolute"}; }
+BOOST_DEFINE_ENUM_CLASS(ScoreError, relative, absolute);
 
-enum class NonFiniteLogits { any, masks, never };
-constexpr auto names(NonFiniteLogits) { return std::array{"any", "masks", "never"}; }
+BOOST_DEFINE_ENUM_CLASS(NonFiniteLogits, any, masks, never);
 
-enum class MaskedKeys { bias, any };
-constexpr auto names(MaskedKeys) { return std::array{"bias", "any"}; }
+BOOST_DEFINE_ENUM_CLASS(MaskedKeys, bias, any);
 
-enum class ScaledBy { engine, router };
-constexpr auto names(ScaledBy) { return std::array{"engine", "router"}; }
+BOOST_DEFINE_ENUM_CLASS(ScaledBy, engine, router);
 
-enum class SharedWeight { routed_sum, one };
-constexpr auto names(SharedWeight) { return std::array{"routed_sum", "one"}; }
+BOOST_DEFINE_ENUM_CLASS(SharedWeight, routed_sum, one);
 
 /// What is promised of weights that have no value by the definition.
-enum class UndefinedWeights { finite, unspecified };
-constexpr auto names(UndefinedWeights) { return std::array{"finite", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(UndefinedWeights, finite, unspecified);
 
-enum class RoutedPadding { zero, masked, unspecified };
-constexpr auto names(RoutedPadding) { return std::array{"zero", "masked", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(RoutedPadding, zero, masked, unspecified);
 
 /// The recipe with the scoring and renormalisation that the contract fixes, where it takes no argument.
 RouteRecipe with_fixed_settings(RouteRecipe recipe, const Contract& contract);

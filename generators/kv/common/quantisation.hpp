@@ -1,7 +1,6 @@
 // The part of a recipe that makes a cache float8.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,18 +8,15 @@
 
 #include "generators/choices.hpp"
 #include "model/contract.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::kv {
 
 /// The contract's rule "cache_dtype".
-enum class CacheDTypeRule { any, float8, float8_e4m3fn, float8_e5m2, source };
-constexpr auto names(CacheDTypeRule) {
-  return std::array{"any", "float8", "float8_e4m3fn", "float8_e5m2", "source"};
-}
+BOOST_DEFINE_ENUM_CLASS(CacheDTypeRule, any, float8, float8_e4m3fn, float8_e5m2, source);
 
 /// The contract's rule "scales".
-enum class ScaleRule { per_head, one };
-constexpr auto names(ScaleRule) { return std::array{"per_head", "one"}; }
+BOOST_DEFINE_ENUM_CLASS(ScaleRule, per_head, one);
 
 struct Quantisation {
   std::optional<DType> cache_dtype;  ///< Without one, the cache has the source's dtype and gets its bits.

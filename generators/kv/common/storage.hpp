@@ -1,7 +1,6 @@
 // The part of a recipe that describes the keys, the values and the cache: sizes, layout and contents.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,34 +9,29 @@
 
 #include "generators/kv/common/quantisation.hpp"
 #include "model/contract.hpp"
+#include "model/names.hpp"
 #include "model/tensor.hpp"
 
 namespace warpsift::kv {
 
 /// The order of a block's dimensions in memory.
-enum class Order { nhd, hnd };
-constexpr auto names(Order) { return std::array{"nhd", "hnd"}; }
+BOOST_DEFINE_ENUM_CLASS(Order, nhd, hnd);
 
 /// Which halves of a cache are five-dimensional: cut into packs of a few adjacent elements.
-enum class Packing {
-  none,
-  keys,  ///< Keys are packed along the head, and values are transposed.
-  both,  ///< Values are also packed, along the block.
-};
-constexpr auto names(Packing) { return std::array{"none", "keys", "both"}; }
+BOOST_DEFINE_ENUM_CLASS(Packing, none,
+                        keys,   ///< Keys are packed along the head, and values are transposed.
+                        both);  ///< Values are also packed, along the block.
 
 /// What keys and values hold.
-enum class Values {
-  counting,      ///< Keys count from 1 to 251 and again, values are their negatives, and the cache holds 0.5.
-  noise,         ///< Normal numbers.
-  any_bits,      ///< Rich in NaN, infinities, zeros and subnormals.
-  float8_edges,  ///< Normal numbers whose quotients lie on and beside a float8 cache's ties and limits.
-};
-constexpr auto names(Values) { return std::array{"counting", "noise", "any_bits", "float8_edges"}; }
+BOOST_DEFINE_ENUM_CLASS(
+    Values,
+    counting,  ///< Keys count from 1 to 251 and again, values are their negatives, and the cache holds 0.5.
+    noise,     ///< Normal numbers.
+    any_bits,  ///< Rich in NaN, infinities, zeros and subnormals.
+    float8_edges);  ///< Normal numbers whose quotients lie on and beside a float8 cache's ties and limits.
 
 /// The keys or the values; under MLA, the latents or their rotary parts.
-enum class Half { key, value };
-constexpr auto names(Half) { return std::array{"key", "value"}; }
+BOOST_DEFINE_ENUM_CLASS(Half, key, value);
 
 /// Unused elements in a tensor's storage.
 struct Spacing {

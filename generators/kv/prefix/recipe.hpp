@@ -1,7 +1,6 @@
 // A case of kv.prefix.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include "generators/shrinking.hpp"
 #include "generators/sizes.hpp"
+#include "model/names.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift::kv {
@@ -17,15 +17,12 @@ namespace warpsift::kv {
 inline constexpr int64_t vocabulary = 1 << 18;
 
 /// The contract's rule "writer".
-enum class WriterRule { own, harness };
-constexpr auto names(WriterRule) { return std::array{"own", "harness"}; }
+BOOST_DEFINE_ENUM_CLASS(WriterRule, own, harness);
 
 /// The tokens that the requests of a case have in common.
-enum class Text {
-  counting,  ///< 1000, 1001 and so on. Branch b counts from 1000 (b + 1).
-  noise,     ///< Any ids.
-};
-constexpr auto names(Text) { return std::array{"counting", "noise"}; }
+BOOST_DEFINE_ENUM_CLASS(Text,
+                        counting,  ///< 1000, 1001 and so on. Branch b counts from 1000 (b + 1).
+                        noise);    ///< Any ids.
 
 /// A change to one token of a request.
 struct Edit {

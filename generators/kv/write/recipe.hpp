@@ -11,35 +11,28 @@
 #include "generators/kv/common/values.hpp"
 #include "generators/shrinking.hpp"
 #include "generators/sizes.hpp"
+#include "model/names.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift::kv {
 
 /// The contract's rule "padding": how a target may be told to leave a token out.
-enum class PaddingRule { sentinel, dummy_block, none };
-constexpr auto names(PaddingRule) { return std::array{"sentinel", "dummy_block", "none"}; }
+BOOST_DEFINE_ENUM_CLASS(PaddingRule, sentinel, dummy_block, none);
 
 /// The contract's rule "short_addresses".
-enum class ShortAddressRule { allowed, never };
-constexpr auto names(ShortAddressRule) { return std::array{"allowed", "never"}; }
+BOOST_DEFINE_ENUM_CLASS(ShortAddressRule, allowed, never);
 
 /// The contract's rule "values".
-enum class ValueRule { any_bits, normal };
-constexpr auto names(ValueRule) { return std::array{"any_bits", "normal"}; }
+BOOST_DEFINE_ENUM_CLASS(ValueRule, any_bits, normal);
 
 /// The contract's rule "reserved": what a slot that is set aside for padding tokens holds after a write.
-enum class ReservedRule { untouched, finite, none };
-constexpr auto names(ReservedRule) { return std::array{"untouched", "finite", "none"}; }
+BOOST_DEFINE_ENUM_CLASS(ReservedRule, untouched, finite, none);
 
 /// How a case marks its padding tokens.
-enum class Padding { none, sentinel, dummy_block, count, short_addresses, reserved_slot };
-constexpr auto names(Padding) {
-  return std::array{"none", "sentinel", "dummy_block", "count", "short_addresses", "reserved_slot"};
-}
+BOOST_DEFINE_ENUM_CLASS(Padding, none, sentinel, dummy_block, count, short_addresses, reserved_slot);
 
 /// The order in which requests get the blocks of the cache. The dummy block comes after theirs.
-enum class Placement { ascending, descending, shuffled };
-constexpr auto names(Placement) { return std::array{"ascending", "descending", "shuffled"}; }
+BOOST_DEFINE_ENUM_CLASS(Placement, ascending, descending, shuffled);
 
 /// One request's share of the batch.
 struct Append {

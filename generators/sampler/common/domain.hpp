@@ -1,45 +1,35 @@
 // Which inputs a contract admits. docs/ops/sampler.md defines each value.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 
 #include "generators/sampler/common/recipe.hpp"
 #include "model/contract.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
-enum class TopKOff { vocab, zero, minus_one, never };
-constexpr auto names(TopKOff) { return std::array{"vocab", "zero", "minus_one", "never"}; }
+BOOST_DEFINE_ENUM_CLASS(TopKOff, vocab, zero, minus_one, never);
 
-enum class TopKRange { below_vocab, up_to_vocab, any };
-constexpr auto names(TopKRange) { return std::array{"below_vocab", "up_to_vocab", "any"}; }
+BOOST_DEFINE_ENUM_CLASS(TopKRange, below_vocab, up_to_vocab, any);
 
-enum class TopPOff { one, zero };
-constexpr auto names(TopPOff) { return std::array{"one", "zero"}; }
+BOOST_DEFINE_ENUM_CLASS(TopPOff, one, zero);
 
-enum class ZeroTopP { never, keeps_max };
-constexpr auto names(ZeroTopP) { return std::array{"never", "keeps_max"}; }
+BOOST_DEFINE_ENUM_CLASS(ZeroTopP, never, keeps_max);
 
-enum class ZeroTemperature { never, greedy };
-constexpr auto names(ZeroTemperature) { return std::array{"never", "greedy"}; }
+BOOST_DEFINE_ENUM_CLASS(ZeroTemperature, never, greedy);
 
-enum class Permission { never, allowed };
-constexpr auto names(Permission) { return std::array{"never", "allowed"}; }
+BOOST_DEFINE_ENUM_CLASS(Permission, never, allowed);
 
-enum class SettingsPer { draw, input_row };
-constexpr auto names(SettingsPer) { return std::array{"draw", "input_row"}; }
+BOOST_DEFINE_ENUM_CLASS(SettingsPer, draw, input_row);
 
-enum class NonFinite { never, masks, tolerated, valid_token };
-constexpr auto names(NonFinite) { return std::array{"never", "masks", "tolerated", "valid_token"}; }
+BOOST_DEFINE_ENUM_CLASS(NonFinite, never, masks, tolerated, valid_token);
 
-enum class LogitRange { full, moderate };
-constexpr auto names(LogitRange) { return std::array{"full", "moderate"}; }
+BOOST_DEFINE_ENUM_CLASS(LogitRange, full, moderate);
 inline constexpr float moderate_logit = 16384;
 
-enum class ProbsSum { one, any };
-constexpr auto names(ProbsSum) { return std::array{"one", "any"}; }
+BOOST_DEFINE_ENUM_CLASS(ProbsSum, one, any);
 
 /// A contract's rules on inputs, read once.
 struct Domain {

@@ -1,19 +1,18 @@
 // Draws and shrinks what asks for the checks that need launches of their own, and aims uniforms.
 #pragma once
 
-#include <array>
 #include <string_view>
 
 #include "generators/sampler/common/recipe.hpp"
 #include "generators/shrinking.hpp"
 #include "generators/sizes.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
 struct Speculation;
 
-enum class Randomness { independent, unspecified };
-constexpr auto names(Randomness) { return std::array{"independent", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(Randomness, independent, unspecified);
 
 inline constexpr int64_t fewest_drawn_trials = 512;
 

@@ -1,7 +1,6 @@
 // The value patterns of a row. Saved cases depend on their bits: a pattern never changes.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 
@@ -10,10 +9,6 @@
 #include "model/field.hpp"
 
 namespace warpsift::sampler {
-
-constexpr auto names(Pattern) {
-  return std::array{"constant", "levels", "bell", "uniform", "peaked", "ramp", "adjacent", "ladder", "wide"};
-}
 
 /// A value for every token id.
 struct Fill {

@@ -1,7 +1,6 @@
 // The case format of sampler.filter and sampler.sample.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -11,6 +10,7 @@
 #include "generators/sampler/common/fill.hpp"
 #include "generators/sampler/common/packed.hpp"
 #include "generators/sampler/common/requests.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
@@ -57,8 +57,7 @@ struct Draw {
   bool operator==(const Draw&) const = default;
 };
 
-enum class Input { logits, probs };
-constexpr auto names(Input) { return std::array{"logits", "probs"}; }
+BOOST_DEFINE_ENUM_CLASS(Input, logits, probs);
 
 enum class Verb { filter, sample };
 

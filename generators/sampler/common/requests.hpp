@@ -3,7 +3,6 @@
 // Saved cases depend on the slots that follow from a `RequestMap`: they never change.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,12 +10,12 @@
 
 #include "generators/choices.hpp"
 #include "model/contract.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
 /// Whether a request id of -1 marks a padding row.
-enum class PaddingRequests { never, minus_one };
-constexpr auto names(PaddingRequests) { return std::array{"never", "minus_one"}; }
+BOOST_DEFINE_ENUM_CLASS(PaddingRequests, never, minus_one);
 
 /// A mapping, spelled out for one batch.
 struct Slots {

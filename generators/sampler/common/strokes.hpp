@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "generators/noise.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
 /// docs/ops/sampler.md gives the formula of each.
-enum class Pattern { constant, levels, bell, uniform, peaked, ramp, adjacent, ladder, wide };
+BOOST_DEFINE_ENUM_CLASS(Pattern, constant, levels, bell, uniform, peaked, ramp, adjacent, ladder, wide);
 
 /// A fill or a patch of one row, with all that its formula needs worked out. It gives its value number i to
 /// the token `at + i * every`.

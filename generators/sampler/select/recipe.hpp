@@ -3,16 +3,15 @@
 
 #include "generators/sampler/common/rows.hpp"
 #include "generators/shrinking.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
 /// Whether a row may have fewer than k scores.
-enum class ShortRows { never, minus_one };
-constexpr auto names(ShortRows) { return std::array{"never", "minus_one"}; }
+BOOST_DEFINE_ENUM_CLASS(ShortRows, never, minus_one);
 
 /// Where a row may begin.
-enum class RowAlignment { element, bytes_16 };
-constexpr auto names(RowAlignment) { return std::array{"element", "bytes_16"}; }
+BOOST_DEFINE_ENUM_CLASS(RowAlignment, element, bytes_16);
 
 /// A row of which only the first `length` scores compete. The tensor holds them from `start` on.
 struct RaggedRow {

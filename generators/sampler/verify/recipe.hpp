@@ -3,16 +3,15 @@
 
 #include "generators/sampler/common/rows.hpp"
 #include "generators/shrinking.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
 /// What a draft token of -1 leads to.
-enum class EarlyStop { never, bonus, rejection };
-constexpr auto names(EarlyStop) { return std::array{"never", "bonus", "rejection"}; }
+BOOST_DEFINE_ENUM_CLASS(EarlyStop, never, bonus, rejection);
 
 /// Which ends of 0..1 a uniform can take.
-enum class UniformRange { below_one, above_zero, open };
-constexpr auto names(UniformRange) { return std::array{"below_one", "above_zero", "open"}; }
+BOOST_DEFINE_ENUM_CLASS(UniformRange, below_one, above_zero, open);
 
 inline constexpr int64_t most_drafts = 1024;
 

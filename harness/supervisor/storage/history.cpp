@@ -36,7 +36,7 @@ void History::label(Report& report, std::span<const Run> runs) const {
     const auto found = records_.find(finding.id);
     if (found == records_.end()) {
       // A shard may have had a history that this corpus lacks.
-      if (finding.status == Status::none) finding.status = Status::first_seen;
+      if (finding.status == Status::none) finding.status = Status::new_;
       if (finding.since.empty()) finding.since = report.started;
       continue;
     }

@@ -183,7 +183,7 @@ class Investigation {
   /// long timeout. False if that gave no confirmed evidence.
   bool shrink_before_confirming(const std::function<bool(const Evidence&)>& should_shrink) {
     // A failure that is first seen beside an accepted one may be filed as it was generated.
-    if (!is_timeout(failing_.failure) || failing_.status == Status::first_seen) return false;
+    if (!is_timeout(failing_.failure) || failing_.status == Status::new_) return false;
     worker_.stop();
     const std::optional<Failure> again = attempt(failing_.value, shrinking_timeout_scale);
     was_quick_ = !again && latest_run_.outcome == Outcome::passed;

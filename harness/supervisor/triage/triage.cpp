@@ -70,7 +70,7 @@ std::optional<Dismissal> Triage::examine(Attribution& attribution, const Failing
   const Evidence& evidence = std::get<Evidence>(result);
   // Only the case as it was generated is known to have passed beside the accepted bug.
   const bool apart =
-      confirmed && evidence.status == Status::first_seen && accepted_.contains(finding_id(entry, evidence));
+      confirmed && evidence.status == Status::new_ && accepted_.contains(finding_id(entry, evidence));
   if (const std::optional<std::string> id = attribution.join_unshrunk(failing, evidence)) {
     count_towards(session_, *id);
   } else {
@@ -87,7 +87,7 @@ void Triage::file(Attribution& attribution, const FailingCase& failing, const Ev
   Finding finding = session_.record([&](Report& report) {
     Finding& filed = *find_finding(report.findings, id);
     // A case that passed when the finding was accepted, or that passes on the baseline, shows another bug.
-    if (accepted_.contains(id) && filed.status != Status::first_seen) filed.accepted = accepted_.at(id);
+    if (accepted_.contains(id) && filed.status != Status::new_) filed.accepted = accepted_.at(id);
     return filed;
   });
   // The report may have had this id already, from a case that behaves differently.

@@ -7,13 +7,13 @@
 
 #include "harness/supervisor/workers/process.hpp"
 #include "model/description.hpp"
+#include "model/names.hpp"
 #include "model/verdict.hpp"
 
 namespace warpsift {
 
 /// Its tools. A process runs under one at a time.
-enum class Sanitizer { memcheck, racecheck, synccheck };
-constexpr auto names(Sanitizer) { return std::array{"memcheck", "racecheck", "synccheck"}; }
+BOOST_DEFINE_ENUM_CLASS(Sanitizer, memcheck, racecheck, synccheck);
 inline constexpr std::array all_sanitizers{Sanitizer::memcheck, Sanitizer::racecheck, Sanitizer::synccheck};
 
 /// Throws CannotRun, with the remedy, unless the device is a GPU and the program can be started.

@@ -1,20 +1,19 @@
 // What a planner answers to one step, and the rules that such an answer must meet on its own.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "model/names.hpp"
 #include "model/verdict.hpp"
 #include "reference/kv/common/pool.hpp"
 
 namespace warpsift::kv {
 
 /// What the unused columns and the padding rows of a block table hold.
-enum class TablePadding { in_range, unspecified };
-constexpr auto names(TablePadding) { return std::array{"in_range", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(TablePadding, in_range, unspecified);
 
 /// One request's share of a batch: it computes positions `start` to `end() - 1`, and reads all before
 /// `end()`.

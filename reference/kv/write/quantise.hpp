@@ -1,23 +1,20 @@
 // The oracle of a write into a float8 cache.
 #pragma once
 
-#include <array>
-
 #include "model/float8.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::kv {
 
 /// The contract's rule "quotient": how a number is divided by its scale.
-enum class Quotient {
-  exact,         ///< One correctly rounded float32 division.
-  approximate,   ///< In float32, by a reciprocal or a fast division.
-  source_dtype,  ///< The scale, its reciprocal and the result may each be rounded to the source's dtype.
-};
-constexpr auto names(Quotient) { return std::array{"exact", "approximate", "source_dtype"}; }
+BOOST_DEFINE_ENUM_CLASS(
+    Quotient,
+    exact,          ///< One correctly rounded float32 division.
+    approximate,    ///< In float32, by a reciprocal or a fast division.
+    source_dtype);  ///< The scale, its reciprocal and the result may each be rounded to the source's dtype.
 
 /// The contract's rule "overflow": what a quotient past the largest float8 number becomes.
-enum class Overflow { saturate, unspecified };
-constexpr auto names(Overflow) { return std::array{"saturate", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(Overflow, saturate, unspecified);
 
 /// The float8 numbers that a source number may become.
 struct Allowed {

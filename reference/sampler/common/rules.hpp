@@ -1,50 +1,38 @@
 // What the sampler's oracle needs to know about a kernel. docs/ops/sampler.md defines each value.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
 #include "model/dtype.hpp"
+#include "model/names.hpp"
 
 namespace warpsift::sampler {
 
-enum class TopKTies { lowest_index, any_k, keep_all, unspecified };
-constexpr auto names(TopKTies) { return std::array{"lowest_index", "any_k", "keep_all", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(TopKTies, lowest_index, any_k, keep_all, unspecified);
 
-enum class TopPTies { lowest_index, any_order, keep_all, unspecified };
-constexpr auto names(TopPTies) { return std::array{"lowest_index", "any_order", "keep_all", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(TopPTies, lowest_index, any_order, keep_all, unspecified);
 
-enum class Greedy { first_argmax, any_argmax, tie_rule };
-constexpr auto names(Greedy) { return std::array{"first_argmax", "any_argmax", "tie_rule"}; }
+BOOST_DEFINE_ENUM_CLASS(Greedy, first_argmax, any_argmax, tie_rule);
 
-enum class TopPEdge { reach, exceed, either };
-constexpr auto names(TopPEdge) { return std::array{"reach", "exceed", "either"}; }
+BOOST_DEFINE_ENUM_CLASS(TopPEdge, reach, exceed, either);
 
-enum class FilterOrder { top_k_first, joint, min_p_first };
-constexpr auto names(FilterOrder) { return std::array{"top_k_first", "joint", "min_p_first"}; }
+BOOST_DEFINE_ENUM_CLASS(FilterOrder, top_k_first, joint, min_p_first);
 
-enum class TopPMass { relative, absolute, either };
-constexpr auto names(TopPMass) { return std::array{"relative", "absolute", "either"}; }
+BOOST_DEFINE_ENUM_CLASS(TopPMass, relative, absolute, either);
 
-enum class TopPOne { keeps_all, rounded };
-constexpr auto names(TopPOne) { return std::array{"keeps_all", "rounded"}; }
+BOOST_DEFINE_ENUM_CLASS(TopPOne, keeps_all, rounded);
 
-enum class SignedZeros { equal, either };
-constexpr auto names(SignedZeros) { return std::array{"equal", "either"}; }
+BOOST_DEFINE_ENUM_CLASS(SignedZeros, equal, either);
 
-enum class Summation { tree, tiled, serial };
-constexpr auto names(Summation) { return std::array{"tree", "tiled", "serial"}; }
+BOOST_DEFINE_ENUM_CLASS(Summation, tree, tiled, serial);
 
-enum class ExpError { accurate, fast, unshifted };
-constexpr auto names(ExpError) { return std::array{"accurate", "fast", "unshifted"}; }
+BOOST_DEFINE_ENUM_CLASS(ExpError, accurate, fast, unshifted);
 
 /// What a filter compares; each is coarser than the one before.
-enum class Ranks { input, scaled, probability };
-constexpr auto names(Ranks) { return std::array{"input", "scaled", "probability"}; }
+BOOST_DEFINE_ENUM_CLASS(Ranks, input, scaled, probability);
 
-enum class Subnormals { exact, flushed };
-constexpr auto names(Subnormals) { return std::array{"exact", "flushed"}; }
+BOOST_DEFINE_ENUM_CLASS(Subnormals, exact, flushed);
 
 /// A kernel's promises. The initial values are the strictest.
 struct Rules {

@@ -1,20 +1,18 @@
 // The oracle of sampler.select. It only compares, so it has no tolerance.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 
+#include "model/names.hpp"
 #include "reference/sampler/common/rules.hpp"
 
 namespace warpsift::sampler {
 
-enum class SelectTies { lowest_index, highest_index, any_k };
-constexpr auto names(SelectTies) { return std::array{"lowest_index", "highest_index", "any_k"}; }
+BOOST_DEFINE_ENUM_CLASS(SelectTies, lowest_index, highest_index, any_k);
 
-enum class SelectOrder { stable, descending, by_index, unspecified };
-constexpr auto names(SelectOrder) { return std::array{"stable", "descending", "by_index", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(SelectOrder, stable, descending, by_index, unspecified);
 
 /// A kernel's promises. docs/ops/selection.md defines each value.
 struct SelectRules {

@@ -1,24 +1,22 @@
 // The oracle of sampler.verify, one position at a time. docs/ops/speculation.md derives its bounds.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "model/names.hpp"
 #include "reference/sampler/common/chances.hpp"
 #include "reference/sampler/common/rules.hpp"
 
 namespace warpsift::sampler {
 
 /// Whether a mass that equals its threshold is enough.
-enum class Edge { reach, exceed, either };
-constexpr auto names(Edge) { return std::array{"reach", "exceed", "either"}; }
+BOOST_DEFINE_ENUM_CLASS(Edge, reach, exceed, either);
 
 /// What replaces a rejected draft when the target nowhere exceeds the draft's distribution.
-enum class EmptyResidual { target, valid_token };
-constexpr auto names(EmptyResidual) { return std::array{"target", "valid_token"}; }
+BOOST_DEFINE_ENUM_CLASS(EmptyResidual, target, valid_token);
 
 /// A kernel's promises.
 struct VerifyRules {

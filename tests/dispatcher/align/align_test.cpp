@@ -188,7 +188,7 @@ TEST_CASE("Expert maps expand to the bits that saved cases rely on") {
   const Subject subject = strict_align();
   Call call;
   std::string digests;
-  for (const char* map : names(ExpertMap{})) {
+  for (const std::string_view map : enum_names<ExpertMap>) {
     align_on_host(subject,
                   subject.parse(fmt::format(R"({{"tokens": 9, "top_k": 3, "local_experts": 5, "ep_size": 3,
                       "ep_rank": 1, "block_size": 4, "expert_map": "{}"}})",

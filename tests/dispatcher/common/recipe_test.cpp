@@ -194,7 +194,7 @@ TEST_CASE("Repeated experts and a dense expert_output expand to the bits that sa
   const Subject subject(Verb::combine, R"({"arguments": ["weights", "expert_ids", "expert_map", "scale"]})");
   Call call;
   std::string digests;
-  for (const char* repeats : names(Repeats{})) {
+  for (const std::string_view repeats : enum_names<Repeats>) {
     subject.run(
         subject.parse(fmt::format(R"({{"tokens": 9, "hidden": 3, "top_k": 4, "local_experts": 5, "ep_size": 2,
         "expert_map": "shuffled", "scale": 2.5, "layout": {{"input": {{"row_gap": 1}}}}, "padding": {{"values": "nan"}},

@@ -380,11 +380,11 @@ TEST_CASE("Route patterns expand to the bits that saved cases rely on") {
   const Subject subject = strict();
   Call call;
   std::string digests;
-  for (std::size_t i = 0; i < names(ScorePattern{}).size(); ++i) {
+  for (std::size_t i = 0; i < enum_names<ScorePattern>.size(); ++i) {
     const std::any recipe = subject.parse(fmt::format(
         R"({{"tokens": 24, "experts": 60, "top_k": 4, "bias": {{"pattern": "bell", "spread": 0.001}},
              "logits": {{"pattern": "{}", "seed": 5, "spread": 30, "shift": -4, "specials": "{}"}}}})",
-        names(ScorePattern{})[i], names(Specials{})[i % 4]));
+        enum_names<ScorePattern>[i], enum_names<Specials>[i % 4]));
     route_on_host(subject, subject.op.at_step(recipe, {Action::replay, 20, 1}, subject.contract), call);
     digests += fmt::format("{:08x} ", call.digest() >> 32);
   }

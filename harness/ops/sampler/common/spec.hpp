@@ -1,17 +1,16 @@
 #pragma once
 
 #include "generators/sampler/common/recipe.hpp"
+#include "model/names.hpp"
 #include "model/op_spec.hpp"
 #include "reference/sampler/common/rules.hpp"
 
 namespace warpsift::sampler {
 
-enum class FilterOutput { masked, probabilities };
-constexpr auto names(FilterOutput) { return std::array{"masked", "probabilities"}; }
+BOOST_DEFINE_ENUM_CLASS(FilterOutput, masked, probabilities);
 
 /// A filter's contract allows only the first and the last.
-enum class Padding { untouched, minus_one, valid_token, unspecified };
-constexpr auto names(Padding) { return std::array{"untouched", "minus_one", "valid_token", "unspecified"}; }
+BOOST_DEFINE_ENUM_CLASS(Padding, untouched, minus_one, valid_token, unspecified);
 
 /// The arguments and rules of one of the two ops.
 OpSpec spec_of(Verb verb);
