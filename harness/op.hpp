@@ -97,8 +97,9 @@ struct Op {
 
   // An op that a schema defines has these, and no `judge`.
   /// Runs the reference. That comes before the launch, so that a mistake in it is never blamed on the kernel.
-  void (*prepare)(const Recipe&, schema::Oracle&) = nullptr;
-  Verdict (*judge_by_reference)(const Recipe&, const Contract&, schema::Oracle&, Call&, Features&) = nullptr;
+  void (*prepare)(const Recipe&, schema::ReferenceRunner&) = nullptr;
+  Verdict (*judge_by_reference)(const Recipe&, const Contract&, schema::ReferenceRunner&, Call&,
+                                Features&) = nullptr;
   /// Variations without some things that the contract's `may_refuse` lists, each with the names of those.
   std::vector<std::pair<Recipe, std::vector<std::string>>> (*without_refusable)(const Recipe&,
                                                                                 const Contract&) = nullptr;
@@ -163,10 +164,12 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
         return D::judge(typed(recipe), contract, call, features);
       };
     } else {
-      op.prepare = [](Any recipe, schema::Oracle& oracle) { D::prepare(typed(recipe), oracle); };
-      op.judge_by_reference = [](Any recipe, const Contract& contract, schema::Oracle& oracle, Call& call,
-                                 Features& features) {
-        return D::judge_by_reference(typed(recipe), contract, oracle, call, features);
+      op.prepare = [](Any recipe, schema::ReferenceRunner& reference) {
+        D::prepare(typed(recipe), reference);
+      };
+      op.judge_by_reference = [](Any recipe, const Contract& contract, schema::ReferenceRunner& reference,
+                                 Call& call, Features& features) {
+        return D::judge_by_reference(typed(recipe), contract, reference, call, features);
       };
       op.without_refusable = [](Any recipe, const Contract& contract) {
         const auto variations = D::without_refusable(typed(recipe), contract);

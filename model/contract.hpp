@@ -34,7 +34,7 @@ struct Limit {
 /// What an entry point's scratch tensor holds when the call begins.
 BOOST_DEFINE_ENUM_CLASS(Workspace, none, garbage, zeroed);
 
-/// What an entry point takes and promises. Generators stay inside it and the oracle judges by it.
+/// What an entry point takes and promises. Generators stay inside it and the reference judges by it.
 struct Contract {
   std::vector<std::string> arguments;  ///< The optional arguments that it has. Each is passed on every call,
   std::vector<std::string> omissible;  ///< except these, which are left out when a case does not use them.

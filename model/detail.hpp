@@ -56,7 +56,7 @@ struct Elements {
   Condition count(double value, int64_t fewest, int64_t most) const;
 };
 
-/// What every correct target does on a case, and the failing one did not. Checking it takes no oracle.
+/// What every correct target does on a case, and the failing one did not. Checking it takes no reference.
 struct Claim {
   Condition holds;
   std::vector<Condition>

@@ -1,4 +1,4 @@
-// How far a run got: into the target's launch paths, the oracle's situations and the kernels' source.
+// How far a run got: into the target's launch paths, the reference's situations and the kernels' source.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ struct PathEdge {
   void fields(Field& field);
 };
 
-/// Something that the oracle saw in at least one case.
+/// Something that the reference saw in at least one case.
 struct Situation {
   std::string name;
   int64_t variants = 0;          ///< How many kinds of it, or magnitudes if it is a count.

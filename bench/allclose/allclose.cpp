@@ -6,8 +6,9 @@
 
 namespace warpsift::schema {
 
-void find_tolerances(Oracle& oracle, const Results& /*actual*/, std::vector<ResultComparison>& comparisons) {
-  const bool is_narrow = oracle.expansion().recipe().dtype != DType::float32;
+void find_tolerances(ReferenceRunner& reference, const Results& /*actual*/,
+                     std::vector<ResultComparison>& comparisons) {
+  const bool is_narrow = reference.expansion().recipe().dtype != DType::float32;
   for (ResultComparison& each : comparisons) {
     if (is_integer(each.site().dtype) || !each.has_suspects()) continue;
     // In float8, that is one unit in the last place.

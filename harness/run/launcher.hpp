@@ -10,7 +10,7 @@
 namespace warpsift {
 
 namespace schema {
-class Oracle;
+class ReferenceRunner;
 }
 
 /// Ends a case early: the target declined, failed, faulted or broke a guard. The harness catches it; ops let
@@ -40,7 +40,7 @@ class Launcher {
   virtual void replay() = 0;
 
   /// The reference of an op that a schema defines.
-  virtual schema::Oracle& oracle() { throw std::logic_error("this launcher has no reference"); }
+  virtual schema::ReferenceRunner& reference() { throw std::logic_error("this launcher has no reference"); }
   /// The number of the latest call, if calls are being recorded.
   virtual int64_t latest_call() const { return -1; }
 };

@@ -19,7 +19,7 @@ class Recorder final : public Launcher {
   void replay() override;
   void burst(int64_t launches) override;
   void launch_on(std::vector<std::byte>& workspace) override;
-  schema::Oracle& oracle() override { return launcher_.oracle(); }
+  schema::ReferenceRunner& reference() override { return launcher_.reference(); }
   int64_t latest_call() const override { return saved_ - 1; }
 
  private:

@@ -97,14 +97,14 @@ class KernelRun {
 
   Verdict judge(const Op::Recipe& recipe) {
     if (op_.judge != nullptr) return op_.judge(recipe, contract_, *call_, features_);
-    return op_.judge_by_reference(recipe, contract_, launcher_.oracle(), *call_, features_);
+    return op_.judge_by_reference(recipe, contract_, launcher_.reference(), *call_, features_);
   }
 
   /// Has `run` execute the recipe, and judges what it left. If that is bit for bit what an earlier run of the
   /// recipe left and `passed` with, the oracle need not be asked again.
   Verdict judged(const Op::Recipe& recipe, const std::function<void()>& run,
                  const Snapshot* passed = nullptr) {
-    if (op_.prepare != nullptr) op_.prepare(recipe, launcher_.oracle());
+    if (op_.prepare != nullptr) op_.prepare(recipe, launcher_.reference());
     expand(recipe);
     run();
     repeated_ = passed != nullptr && passed->is_repeated_by(*call_);

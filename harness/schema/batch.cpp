@@ -82,11 +82,11 @@ bool lacks_batch_results(const Contract& contract) {
 
 Verdict check_batch(const Recipe& recipe, const Contract& contract, Launcher& launcher, Features& features) {
   if (!recipe.alone || !contract.batch_invariant) return Verdict::pass();
-  Oracle& oracle = launcher.oracle();
-  oracle.prepare(recipe);
-  const Expansion& whole = oracle.expansion();
+  ReferenceRunner& reference = launcher.reference();
+  reference.prepare(recipe);
+  const Expansion& whole = reference.expansion();
   const auto has_result = [&](int64_t row) {
-    for (const auto& [index, values] : oracle.answer()) {
+    for (const auto& [index, values] : reference.answer()) {
       const Argument& result = whole.schema().arguments[index];
       const auto [first, end] = rows_of_unit(whole, result, row);
       const int64_t width =

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "generators/domains/expansion.hpp"
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 #include "model/float8.hpp"
 
 namespace warpsift::schema {

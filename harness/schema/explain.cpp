@@ -8,7 +8,7 @@
 
 #include "harness/run/claims.hpp"
 #include "harness/schema/arguments.hpp"
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 
 namespace warpsift::schema {
 namespace {

@@ -12,14 +12,14 @@ namespace warpsift::schema {
 namespace {
 
 /// A reference that draws random numbers or keeps state would earn any tolerance, or get a kernel blamed.
-void require_same_answer(Oracle& oracle, const Results& actual, const Results& expected) {
-  const Results again = oracle.run(0, &actual).value();
+void require_same_answer(ReferenceRunner& reference, const Results& actual, const Results& expected) {
+  const Results again = reference.run(0, &actual).value();
   for (const auto& [index, values] : expected) {
     const auto same = [](double one, double other) {
       return one == other || (std::isnan(one) && std::isnan(other));
     };
     if (!std::ranges::equal(values, again.at(index), same))
-      throw Mistake("gave two different values of " + oracle.expansion().schema().arguments[index].name +
+      throw Mistake("gave two different values of " + reference.expansion().schema().arguments[index].name +
                     " for one input");
   }
 }
@@ -46,19 +46,19 @@ void settle(const Site& site, const Values& expected, Call& call) {
 
 }  // namespace
 
-Verdict judge(const Recipe& recipe, const Contract& contract, Oracle& oracle, Call& call,
+Verdict judge(const Recipe& recipe, const Contract& contract, ReferenceRunner& reference, Call& call,
               Features& features) {
   if (features.wanted()) note_case(Expansion(*contract.schema, recipe), features);
-  oracle.prepare(recipe);
-  const Expansion& expansion = oracle.expansion();
+  reference.prepare(recipe);
+  const Expansion& expansion = reference.expansion();
   Results actual;
   for (const Argument* argument : expansion.arguments()) {
     if (argument->is_result()) actual[argument->index] = values_in(call.after(argument->name));
   }
   const bool has_choices = std::ranges::any_of(expansion.arguments(), &Argument::given);
-  const Results given_choices = has_choices ? oracle.run(0, &actual).value() : Results();
-  const Results& expected = has_choices ? given_choices : oracle.answer();
-  const std::string remark = oracle.remark();
+  const Results given_choices = has_choices ? reference.run(0, &actual).value() : Results();
+  const Results& expected = has_choices ? given_choices : reference.answer();
+  const std::string remark = reference.remark();
 
   std::vector<ResultComparison> comparisons;
   for (const auto& [index, values] : expected) {
@@ -68,10 +68,10 @@ Verdict judge(const Recipe& recipe, const Contract& contract, Oracle& oracle, Ca
   }
   const bool differs = std::ranges::any_of(comparisons, &ResultComparison::has_suspects);
   if (differs && std::ranges::any_of(comparisons, &ResultComparison::overflows)) return Verdict::too_close();
-  find_tolerances(oracle, actual, comparisons);
+  find_tolerances(reference, actual, comparisons);
   const auto wrong = std::ranges::find_if(comparisons, &ResultComparison::has_suspects);
-  if (!contract.schema->built_in && differs && (oracle.is_on_probation() || wrong != comparisons.end()))
-    require_same_answer(oracle, actual, expected);
+  if (!contract.schema->built_in && differs && (reference.is_on_probation() || wrong != comparisons.end()))
+    require_same_answer(reference, actual, expected);
   if (wrong != comparisons.end()) return Verdict::fail(explain(*wrong, call, remark));
   for (const ResultComparison& each : comparisons) {
     const Site& site = each.site();

@@ -5,12 +5,13 @@
 #include "harness/run/features.hpp"
 #include "harness/run/launcher.hpp"
 #include "harness/run/notable.hpp"
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 
 namespace warpsift::schema {
 
 /// Compares what a call left with the reference, and tells the call which elements are settled.
-Verdict judge(const Recipe& recipe, const Contract& contract, Oracle& oracle, Call& call, Features& features);
+Verdict judge(const Recipe& recipe, const Contract& contract, ReferenceRunner& reference, Call& call,
+              Features& features);
 
 /// The `batch` check, if the recipe asks for it.
 Verdict check_batch(const Recipe& recipe, const Contract& contract, Launcher& launcher, Features& features);

@@ -133,7 +133,7 @@ struct Definition {
   static constexpr auto at_step = schema::at_step;
   static constexpr auto without_refusable = schema::without_refusable;
 
-  static void prepare(const Recipe& recipe, Oracle& oracle) { oracle.prepare(recipe); }
+  static void prepare(const Recipe& recipe, ReferenceRunner& reference) { reference.prepare(recipe); }
 
   static std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract) {
     const Expansion expansion(*contract.schema, recipe);

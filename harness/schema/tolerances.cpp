@@ -7,12 +7,13 @@ namespace warpsift::schema {
 /// An element is wrong once this many runs with errors have not moved the reference far enough.
 constexpr int64_t noisy_runs = 32;
 
-void find_tolerances(Oracle& oracle, const Results& actual, std::vector<ResultComparison>& comparisons) {
+void find_tolerances(ReferenceRunner& reference, const Results& actual,
+                     std::vector<ResultComparison>& comparisons) {
   const auto may_clear = [](const ResultComparison& each) {
     return each.has_suspects() && !each.site().argument.exact;
   };
   for (int64_t run = 1; run <= noisy_runs && std::ranges::any_of(comparisons, may_clear); ++run) {
-    const std::optional<Results> noisy = oracle.run(run, &actual);
+    const std::optional<Results> noisy = reference.run(run, &actual);
     for (ResultComparison& each : comparisons)
       each.widen(noisy ? &noisy->at(each.site().argument.index) : nullptr);
   }

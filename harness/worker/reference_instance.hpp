@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string>
 
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 #include "harness/shared/status_page.hpp"
 
 namespace warpsift {

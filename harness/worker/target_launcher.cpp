@@ -153,11 +153,11 @@ void TargetLauncher::replay() {
   conclude(WARPSIFT_OK, true);
 }
 
-schema::Oracle& TargetLauncher::oracle() {
-  if (oracle_) return *oracle_;
-  if (entry_.contract.schema->built_in) return oracle_.emplace(entry_.contract);
-  return oracle_.emplace(entry_.contract,
-                         open_reference(entry_.contract.schema->name, {references_, &target_}, page_));
+schema::ReferenceRunner& TargetLauncher::reference() {
+  if (reference_) return *reference_;
+  if (entry_.contract.schema->built_in) return reference_.emplace(entry_.contract);
+  return reference_.emplace(entry_.contract,
+                            open_reference(entry_.contract.schema->name, {references_, &target_}, page_));
 }
 
 int64_t TargetLauncher::workspace_bytes() {

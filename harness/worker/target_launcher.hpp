@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "harness/run/launcher.hpp"
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 #include "harness/shared/plan.hpp"
 #include "harness/shared/status_page.hpp"
 #include "harness/worker/device.hpp"
@@ -29,7 +29,7 @@ class TargetLauncher final : public Launcher {
   void launch_on(std::vector<std::byte>& workspace) override;
   void capture() override;
   void replay() override;
-  schema::Oracle& oracle() override;
+  schema::ReferenceRunner& reference() override;
 
   /// Adds to a failure the message that the target left with its last call, if that call succeeded.
   void add_remark(Verdict& verdict) const;
@@ -61,7 +61,7 @@ class TargetLauncher final : public Launcher {
   std::vector<warpsift_argument> arguments_;
   std::array<char, 8192> message_{};
   std::string remark_;
-  std::optional<schema::Oracle> oracle_;
+  std::optional<schema::ReferenceRunner> reference_;
 };
 
 }  // namespace warpsift

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/run/cases.hpp"
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 
 namespace warpsift::test {
 
@@ -36,7 +36,7 @@ class Spy : public Launcher {
 
   Call& new_call() override;
   void launch(const char* verb) override;
-  schema::Oracle& oracle() override { return *oracle_; }
+  schema::ReferenceRunner& reference() override { return *reference_; }
   void capture() override {}
   void replay() override { launch("run"); }
 
@@ -44,7 +44,7 @@ class Spy : public Launcher {
   void answer_as_planner(std::string_view verb);
 
   Call call_;
-  std::optional<schema::Oracle> oracle_;
+  std::optional<schema::ReferenceRunner> reference_;
   bool has_scheduled_ = false;
 };
 

@@ -7,7 +7,7 @@
 #include "generators/noise.hpp"
 #include "harness/run/cases.hpp"
 #include "harness/schema/op.hpp"
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 #include "tests/model/contracts.hpp"
 
 namespace warpsift::test {
@@ -46,9 +46,9 @@ struct Defined {
   Verdict run(const schema::Recipe& recipe, const Kernel& kernel) const {
     Call& call = expand(recipe);
     kernel(call);
-    schema::Oracle oracle(contract);
+    schema::ReferenceRunner reference(contract);
     Features features;
-    return op.judge_by_reference(recipe, contract, oracle, call, features);
+    return op.judge_by_reference(recipe, contract, reference, call, features);
   }
 };
 

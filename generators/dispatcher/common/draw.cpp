@@ -112,7 +112,7 @@ class Drawing {
   }
 
   void draw_height() {
-    // A pair costs the oracle about as much as several elements of a row.
+    // A pair costs the reference about as much as several elements of a row.
     const bool ids_only = batch_.verb == Verb::align;
     const int64_t per_pair = std::max<int64_t>(batch_.hidden, budget_ <= 4096 ? 1 : ids_only ? 4 : 16);
     const int64_t per_token = std::max(batch_.top_k * per_pair, ids_only ? 1 : batch_.local_experts / 8);

@@ -33,7 +33,7 @@ constexpr std::array<int64_t, 2> router_shared{1, 2};
 /// The budget from which a few tokens of a real model fit.
 constexpr int64_t router_budget = 1024;
 
-/// An aimed batch has at most this many different rows, since each costs a run of the oracle.
+/// An aimed batch has at most this many different rows, since each costs a run of the reference.
 constexpr int64_t most_picks = 48;
 /// A graph's replays need other rows than its capture had.
 constexpr int64_t least_picks_in_graph = 4;

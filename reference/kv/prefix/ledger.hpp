@@ -1,4 +1,4 @@
-// The oracle of kv.prefix.
+// The reference of kv.prefix.
 #pragma once
 
 #include <cstdint>

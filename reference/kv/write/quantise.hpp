@@ -1,4 +1,4 @@
-// The oracle of a write into a float8 cache.
+// The reference of a write into a float8 cache.
 #pragma once
 
 #include "model/float8.hpp"

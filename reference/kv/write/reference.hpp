@@ -1,4 +1,4 @@
-// The oracle of kv.write.
+// The reference of kv.write.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What the sampler's oracles know of float32.
+// What the sampler's references know of float32.
 #pragma once
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// Whether what a kernel gave for one row is among what the oracle allows.
+// Whether what a kernel gave for one row is among what the reference allows.
 #pragma once
 
 #include <cstdint>

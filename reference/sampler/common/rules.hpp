@@ -1,4 +1,4 @@
-// What the sampler's oracle needs to know about a kernel. docs/ops/sampler.md defines each value.
+// What the sampler's reference needs to know about a kernel. docs/ops/sampler.md defines each value.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The oracle of sampler.select. It only compares, so it has no tolerance.
+// The reference of sampler.select. It only compares, so it has no tolerance.
 #pragma once
 
 #include <cstdint>

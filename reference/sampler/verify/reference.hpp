@@ -1,4 +1,4 @@
-// The oracle of sampler.verify, one position at a time. docs/ops/speculation.md derives its bounds.
+// The reference of sampler.verify, one position at a time. docs/ops/speculation.md derives its bounds.
 #pragma once
 
 #include <cstdint>

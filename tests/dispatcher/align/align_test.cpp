@@ -1,4 +1,4 @@
-// dispatcher.align: its oracle against a scanning sort, its judge against broken outputs, and its recipes.
+// dispatcher.align: its reference against a scanning sort, its judge against broken outputs, and its recipes.
 #include <fmt/format.h>
 
 #include <algorithm>

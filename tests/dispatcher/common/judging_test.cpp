@@ -1,4 +1,4 @@
-// The oracles, and the judges that apply them.
+// The references, and the judges that apply them.
 #include <algorithm>
 #include <cmath>
 #include <cstring>

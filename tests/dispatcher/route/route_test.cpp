@@ -1,4 +1,5 @@
-// dispatcher.route: its oracle against a sorting router, its judge against broken outputs, and its recipes.
+// dispatcher.route: its reference against a sorting router, its judge against broken outputs, and its
+// recipes.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -296,7 +297,7 @@ TEST_CASE(
   }
 }
 
-TEST_CASE("The oracle allows exactly the experts that some choice of tied groups gives") {
+TEST_CASE("The reference allows exactly the experts that some choice of tied groups gives") {
   // Every row of six logits from 0 to 2, in three groups of which two are kept, and every pair of experts.
   const Gate gate{
       .groups = 3, .kept_groups = 2, .group_terms = 2, .ranks_logits = true, .working = DType::float64};

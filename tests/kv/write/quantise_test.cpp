@@ -109,7 +109,7 @@ TEST_CASE("Float8 has the published limits, and rounds every tie to the even nei
   }
 }
 
-TEST_CASE("The float8 oracle leaves a choice only within the bound of a tie") {
+TEST_CASE("The float8 reference leaves a choice only within the bound of a tie") {
   const auto ends = [](Quotient quotient, float number, float scale) {
     const Allowed allowed =
         Quantiser(DType::bfloat16, e4m3, quotient, Overflow::saturate, scale).allowed(number);
@@ -131,7 +131,7 @@ TEST_CASE("The float8 oracle leaves a choice only within the bound of a tie") {
   CHECK_FALSE(saturating.allowed(NAN).admits(57344));
 }
 
-/// A writer that drops the sign of a zero in some calls. The oracle allows either sign.
+/// A writer that drops the sign of a zero in some calls. The reference allows either sign.
 class SignDroppingWriter final : public Launcher {
  public:
   std::function<bool(const Call&)> drops = [](const Call&) { return false; };

@@ -39,7 +39,7 @@ WriteRecipe smallest_failure(const Subject& subject, const HostWriter& writer, s
   return {};
 }
 
-TEST_CASE("The write oracle gives each slot its token, and leaves the dummy block unspecified") {
+TEST_CASE("The write reference gives each slot its token, and leaves the dummy block unspecified") {
   const Pool pool{.blocks = 3, .block_size = 2, .dummy_block = 1};
   CHECK(tokens_by_slot(pool, List{5, -1, 0, 2, 2}) ==
         List{2, untouched, unspecified, unspecified, untouched, 0});

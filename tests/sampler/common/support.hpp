@@ -27,7 +27,7 @@ bool is_valid(const Recipe& recipe);
 Verdict run(const Recipe& recipe, const Contract& contract, const std::function<void(const Call&)>& kernel);
 
 /// A correct sampler that sorts, and rounds as the contract says that it may. It knows only the call and the
-/// contract, and shares no code with the oracle.
+/// contract, and shares no code with the reference.
 void sorting_sampler(const Call& call, const Contract& contract);
 
 }  // namespace warpsift::sampler::test

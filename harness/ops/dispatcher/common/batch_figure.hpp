@@ -9,7 +9,7 @@
 
 namespace warpsift::dispatcher {
 
-/// Each row's experts, and how many of its pairs the oracle and the target put in buckets.
+/// Each row's experts, and how many of its pairs the reference and the target put in buckets.
 Figure batch_figure(const Batch& batch, const Contract& contract, const Call& call, const Buckets& buckets);
 
 }  // namespace warpsift::dispatcher

@@ -32,7 +32,7 @@ void add_own_experts(const Batch& batch, const Contract& contract, Call& call);
 /// Adds `real_tokens` and `sp_rank` to a call, as far as the contract has them.
 void add_real_count(const Batch& batch, const Contract& contract, Call& call);
 
-/// The oracle's count of real rows, from the arguments that the target got.
+/// The reference's count of real rows, from the arguments that the target got.
 int64_t real_rows_in(const Call& call, int64_t tokens);
 
 /// "3 real rows padded to 8", or "8 rows".

@@ -11,19 +11,19 @@
 
 namespace warpsift::dispatcher {
 
-/// Compares whichever outputs the call has with the oracle's buckets.
+/// Compares whichever outputs the call has with the reference's buckets.
 Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& call, Features& features);
 
-/// Compares `combined` with the oracle's sums.
+/// Compares `combined` with the reference's sums.
 Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& call, Features& features);
 
-/// Compares the list of pairs, its length and its blocks' experts with the oracle's buckets.
+/// Compares the list of pairs, its length and its blocks' experts with the reference's buckets.
 Verdict judge_align(const Batch& batch, const Contract& contract, const Call& call, Features& features);
 
-/// Whether the oracle decides a token, whichever right experts a target gives it.
+/// Whether the reference decides a token, whichever right experts a target gives it.
 bool is_clear_route(const RouteRecipe& recipe, const Contract& contract, int64_t token);
 
-/// Compares each row's experts and weights with what the oracle allows.
+/// Compares each row's experts and weights with what the reference allows.
 Verdict judge_route(const RouteRecipe& recipe, const Contract& contract, const Call& call,
                     Features& features);
 

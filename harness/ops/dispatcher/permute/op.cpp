@@ -45,8 +45,8 @@ void add_outputs(const Batch& batch, const Contract& contract, Call& call) {
   add("permuted_weights", Layout::dense(DType::float32, {batch.capacity()}), judged);
 }
 
-/// Has the `repeat` check compare the order within buckets, which the oracle leaves open: the permuted rows
-/// that hold a pair, and the positions of routed pairs.
+/// Has the `repeat` check compare the order within buckets, which the reference leaves open: the permuted
+/// rows that hold a pair, and the positions of routed pairs.
 void settle_order(const Batch& batch, const Contract& contract, Call& call) {
   const MapFormat format(contract);
   const int64_t columns = format.position_columns(batch);

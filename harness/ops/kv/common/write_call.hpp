@@ -23,7 +23,7 @@ void offer_data(const Storage& storage, int64_t tokens, int64_t real, Garbage ga
 /// Declares and fills an array of indices on the device.
 void offer_indices(std::string_view name, DType dtype, std::span<const int64_t> indices, Call& call);
 
-/// Fails on the first slot that is not as the oracle says. `slots` are those of the real tokens.
+/// Fails on the first slot that is not as the reference says. `slots` are those of the real tokens.
 Verdict check_cache(const Storage& storage, const Pool& pool, std::span<const int64_t> slots,
                     const Contract& contract, const Call& call);
 

@@ -166,7 +166,7 @@ std::vector<Stretch> slot_contents(const Storage& storage, const Call& call, int
   return rows;
 }
 
-/// Has the `repeat` check compare a float8 cache, whose bits the oracle does not fix, but for the block
+/// Has the `repeat` check compare a float8 cache, whose bits the reference does not fix, but for the block
 /// that padding is aimed at.
 void settle_caches(const WriteRecipe& recipe, Call& call) {
   const Addresses addresses = addresses_of(recipe);

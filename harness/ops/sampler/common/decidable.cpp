@@ -8,7 +8,7 @@
 namespace warpsift::sampler {
 namespace {
 
-/// Asks the oracle about the inputs alone.
+/// Asks the reference about the inputs alone.
 bool is_undecided(const Recipe& recipe, const Contract& contract) {
   const Uses uses = uses_of(recipe);
   if (!uses.top_k && !uses.top_p && !uses.min_p && !uses.temperature) return false;
@@ -32,7 +32,7 @@ bool is_undecided(const Recipe& recipe, const Contract& contract) {
 }  // namespace
 
 Recipe draw_decidable_recipe(Choices& choices, const Scope& scope, Verb verb) {
-  // Large cases are rare and cost most of a run, so the oracle does not go through them twice.
+  // Large cases are rare and cost most of a run, so the reference does not go through them twice.
   constexpr int64_t most_previewed = 1 << 13;
   constexpr int most_redraws = 4;
   Recipe recipe = draw_recipe(choices, scope, verb);

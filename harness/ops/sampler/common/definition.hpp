@@ -1,4 +1,4 @@
-// sampler.filter and sampler.sample: one recipe, one generator and one oracle, with different outputs.
+// sampler.filter and sampler.sample: one recipe, one generator and one reference, with different outputs.
 #pragma once
 
 #include "generators/sampler/common/draw.hpp"

@@ -11,7 +11,7 @@ namespace warpsift::sampler {
 /// A row's settings as a kernel with these filter arguments gets them.
 Filters filters_of(const Settings& settings, int64_t vocab, bool has_top_k, bool has_top_p);
 
-/// Compares what the call left with what the oracle allows.
+/// Compares what the call left with what the reference allows.
 Verdict judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features);
 
 }  // namespace warpsift::sampler

@@ -29,14 +29,15 @@ class Redraws {
   /// No one outcome of that row has a greater chance.
   virtual double likeliest(int64_t row) const = 0;
 
-  /// Each gives the outcomes. One that the oracle does not allow ends the case with the oracle's failure.
+  /// Each gives the outcomes. One that the reference does not allow ends the case with the reference's
+  /// failure.
   std::vector<int> launch(Fresh fresh);
   std::vector<int> replay(Fresh fresh);
   /// Captures the call of the last launch.
   void capture();
 
  protected:
-  /// Ends the case if the oracle's verdict on a launch is a failure. `rows` says what was copied.
+  /// Ends the case if the reference's verdict on a launch is a failure. `rows` says what was copied.
   void require(Verdict verdict, const std::string& rows) const;
 
  private:

@@ -18,7 +18,7 @@ OpSpec spec_of(Verb verb);
 /// The dtype that a rule names, where "input" stands for the recipe's.
 DType dtype_rule(const Contract& contract, std::string_view rule, const Recipe& recipe);
 
-/// What the contract tells the oracle about this recipe.
+/// What the contract tells the reference about this recipe.
 Rules rules_of(const Contract& contract, const Recipe& recipe);
 
 /// The rule of every op that takes `request_ids`.

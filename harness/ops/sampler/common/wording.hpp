@@ -9,7 +9,7 @@
 
 namespace warpsift::sampler {
 
-/// One output row, and what the oracle allows of it.
+/// One output row, and what the reference allows of it.
 struct JudgedRow {
   int64_t index;
   const Settings& settings;

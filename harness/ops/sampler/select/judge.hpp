@@ -7,7 +7,7 @@
 
 namespace warpsift::sampler {
 
-/// Compares what a call of sampler.select left with what the oracle allows.
+/// Compares what a call of sampler.select left with what the reference allows.
 Verdict judge_select(const Selection& recipe, const Contract& contract, const Call& call, Features& features);
 
 }  // namespace warpsift::sampler

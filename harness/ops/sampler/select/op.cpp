@@ -150,7 +150,7 @@ struct Select {
       single.rows_per_request = 1;
       expand(single, contract, call);
     };
-    // The oracle has tied the values to the indices.
+    // The reference has tied the values to the indices.
     return check_rows_alone({.real_rows = recipe.height,
                              .has_result = is_ranked,
                              .expand = [&](Call& call) { expand(recipe, contract, call); },
@@ -173,7 +173,7 @@ struct Select {
          {"short", recipe.shortest() < recipe.top_k}});
   }
 
-  /// There are no padding rows: a row of length 0 serves, and the oracle sees any leak from past a length.
+  /// There are no padding rows: a row of length 0 serves, and the reference sees any leak from past a length.
   static Selection at_step(const Selection& recipe, const Step& step, const Contract& contract) {
     Selection changed = recipe;
     if (step.data == 0) return changed;

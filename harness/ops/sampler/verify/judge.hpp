@@ -7,7 +7,7 @@
 
 namespace warpsift::sampler {
 
-/// Follows each request along the tokens that the target emitted, and asks the oracle about every step.
+/// Follows each request along the tokens that the target emitted, and asks the reference about every step.
 Verdict judge_verify(const Speculation& recipe, const Contract& contract, const Call& call,
                      Features& features);
 

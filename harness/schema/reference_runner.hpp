@@ -36,10 +36,10 @@ using CallReference = std::function<ReferenceStatus(std::span<const warpsift_arg
 
 /// Runs the reference of an op on the real rows of its cases. It keeps its latest answer, because the
 /// controls of a check ask the same again.
-class Oracle {
+class ReferenceRunner {
  public:
   /// The contract must outlive it. `call` is not needed for an op that comes with warpsift.
-  explicit Oracle(const Contract& contract, CallReference call = nullptr);
+  explicit ReferenceRunner(const Contract& contract, CallReference call = nullptr);
 
   /// Turns to a case and runs the reference exactly. Throws Mistake, or CaseEnded if the reference declines.
   void prepare(const Recipe& recipe);

@@ -1,4 +1,4 @@
-#include "harness/schema/oracle.hpp"
+#include "harness/schema/reference_runner.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -114,7 +114,8 @@ std::string describe_case(const Expansion& expansion) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-Oracle::Oracle(const Contract& contract, CallReference call) : contract_(contract), call_(std::move(call)) {
+ReferenceRunner::ReferenceRunner(const Contract& contract, CallReference call)
+    : contract_(contract), call_(std::move(call)) {
   if (!contract.schema->built_in) return;
   call_ = [&contract](std::span<const warpsift_argument> arguments, int64_t) {
     contract.schema->built_in({"reference", arguments.data(), arguments.size()});
@@ -122,7 +123,7 @@ Oracle::Oracle(const Contract& contract, CallReference call) : contract_(contrac
   };
 }
 
-void Oracle::prepare(const Recipe& recipe) {
+void ReferenceRunner::prepare(const Recipe& recipe) {
   Recipe plain = with_plain_layouts(recipe);
   plain.garbage = Garbage::zero;
   if (expansion_ && plain == recipe_) return;
@@ -136,7 +137,7 @@ void Oracle::prepare(const Recipe& recipe) {
   }
 }
 
-std::optional<Results> Oracle::run(int64_t run, const Results* actual) {
+std::optional<Results> ReferenceRunner::run(int64_t run, const Results* actual) {
   const Expansion& expansion = *expansion_;
   ReferenceArguments all;
   std::map<std::size_t, Values*> written;

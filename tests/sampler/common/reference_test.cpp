@@ -15,7 +15,7 @@ using Values = std::vector<float>;
 /// Sets of tokens, each written as its digits in order.
 using Sets = std::set<std::string>;
 
-/// Every set of tokens that the oracle accepts as the survivors of a short row with no mask in it.
+/// Every set of tokens that the reference accepts as the survivors of a short row with no mask in it.
 Sets accepted(const Values& values, const Filters& filters, const Rules& rules) {
   Scratch scratch(values.size());
   const Weights row(values, filters.temperature, rules);
@@ -175,7 +175,7 @@ TEST_CASE("Distinct logits may tie only where the contract lets rounding merge t
   CHECK(accepted({0, 1e-40F}, {.top_k = 1}, {.subnormals = Subnormals::flushed}) == Sets{"0", "1"});
 }
 
-TEST_CASE("The oracle accepts the sets that a brute-force definition gives") {
+TEST_CASE("The reference accepts the sets that a brute-force definition gives") {
   SeededChoices choices(1);
   for (int trial = 0; trial < 1500; ++trial) {
     Values weights(choices.between(1, 5), 1);
@@ -196,14 +196,14 @@ TEST_CASE("The oracle accepts the sets that a brute-force definition gives") {
 
     Values probs = weights;
     for (float& prob : probs) prob /= 8;
-    const Sets by_oracle = accepted(probs, {.top_k = k, .top_p = p}, rules);
+    const Sets by_reference = accepted(probs, {.top_k = k, .top_p = p}, rules);
     const Sets by_definition = defined(weights, k, p, rules);
-    CAPTURE(trial, weights, k, p, by_oracle, by_definition);
-    REQUIRE(std::ranges::includes(by_oracle, by_definition));
-    // When top-k may split a tie as it likes, the oracle bounds what top-p then does.
+    CAPTURE(trial, weights, k, p, by_reference, by_definition);
+    REQUIRE(std::ranges::includes(by_reference, by_definition));
+    // When top-k may split a tie as it likes, the reference bounds what top-p then does.
     const bool top_k_is_fixed =
         rules.top_k_ties == TopKTies::lowest_index || rules.top_k_ties == TopKTies::keep_all;
-    if (top_k_is_fixed || k == size || p == 1) REQUIRE(by_oracle == by_definition);
+    if (top_k_is_fixed || k == size || p == 1) REQUIRE(by_reference == by_definition);
   }
 }
 
