@@ -55,10 +55,11 @@ int64_t draw_listed(Choices& choices, std::span<const int64_t> sizes, int64_t lo
 
 /// The few values of a size that recompiles: tiny, odd, a power of two, just past one, and up to two real
 /// sizes.
-std::vector<int64_t> palette(const Limit& limit, std::span<const int64_t> real_sizes) {
+std::vector<int64_t> palette(const Limit& limit, std::span<const int64_t> typical_sizes) {
   std::vector<int64_t> sizes{1, 4, 13, 128, 1025};
-  if (!real_sizes.empty())
-    sizes.insert(sizes.end(), {real_sizes[real_sizes.size() / 4], real_sizes[real_sizes.size() * 3 / 4]});
+  if (!typical_sizes.empty())
+    sizes.insert(sizes.end(),
+                 {typical_sizes[typical_sizes.size() / 4], typical_sizes[typical_sizes.size() * 3 / 4]});
   for (int64_t& size : sizes) size = snapped(limit, size);
   return sizes;
 }
@@ -70,16 +71,16 @@ int64_t draw_beside_power_of_two(Choices& choices, int64_t low, int64_t high) {
 }
 
 int64_t draw_allowed(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
-                     int64_t high, std::span<const int64_t> real_sizes) {
+                     int64_t high, std::span<const int64_t> typical_sizes) {
   const Limit& limit = contract.limit(name);
   low = std::clamp(low, limit.min, limit.max);
   high = std::clamp(high, low, limit.max);
-  if (const std::vector<int64_t> listed = listed_sizes(contract, name, real_sizes); !listed.empty())
+  if (const std::vector<int64_t> listed = listed_sizes(contract, name, typical_sizes); !listed.empty())
     return draw_listed(choices, listed, low, high);
 
-  const std::vector<int64_t> real = within(real_sizes, low, high);
+  const std::vector<int64_t> typical = within(typical_sizes, low, high);
   int64_t size = 0;
-  switch (choices.weighted({2, 2, 3, 2, real.empty() ? 0 : 5})) {
+  switch (choices.weighted({2, 2, 3, 2, typical.empty() ? 0 : 5})) {
     case 0:
       size = low + limit.multiple_of * choices.between(0, 7);
       break;
@@ -93,7 +94,7 @@ int64_t draw_allowed(Choices& choices, const Contract& contract, std::string_vie
       size = choices.between(low, high);
       break;
     default:
-      size = choices.pick(real);
+      size = choices.pick(typical);
   }
   return snapped(limit, std::clamp(size, low, high));
 }
@@ -116,10 +117,10 @@ int64_t least_size(const Limit& limit) {
 }
 
 std::vector<int64_t> listed_sizes(const Contract& contract, std::string_view name,
-                                  std::span<const int64_t> real_sizes) {
+                                  std::span<const int64_t> typical_sizes) {
   const Limit& limit = contract.limit(name);
   const bool few = limit.values.empty() && contains(contract.recompiles_on, name);
-  return few ? palette(limit, real_sizes) : limit.values;
+  return few ? palette(limit, typical_sizes) : limit.values;
 }
 
 int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most) {
@@ -129,9 +130,9 @@ int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most) 
 }
 
 int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
-                  int64_t high, std::span<const int64_t> real_sizes) {
+                  int64_t high, std::span<const int64_t> typical_sizes) {
   SizeChoices marked(choices, name);
-  const int64_t size = draw_allowed(marked, contract, name, low, high, real_sizes);
+  const int64_t size = draw_allowed(marked, contract, name, low, high, typical_sizes);
   choices.note_size(name, size, high);
   return size;
 }

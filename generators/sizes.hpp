@@ -34,18 +34,18 @@ int64_t least_size(const Limit& limit);
 /// The only values that are drawn for a size: those that its limit lists, or a few if it makes the target
 /// recompile. Empty if any value may be drawn.
 std::vector<int64_t> listed_sizes(const Contract& contract, std::string_view name,
-                                  std::span<const int64_t> real_sizes = {});
+                                  std::span<const int64_t> typical_sizes = {});
 
 /// Draws the budget of one case: mostly tiny, sometimes up to `most` and the contract's limit on "elements".
 int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most);
 
-/// Draws the size called `name` from `low` to `high`: small, beside a power of two, one of `real_sizes`, or
-/// any.
+/// Draws the size called `name` from `low` to `high`: small, beside a power of two, one of `typical_sizes`,
+/// or any.
 ///
 /// The contract's limit outranks `low` and `high`. A size that makes the target recompile takes few distinct
 /// values.
 int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
-                  int64_t high, std::span<const int64_t> real_sizes = {});
+                  int64_t high, std::span<const int64_t> typical_sizes = {});
 
 /// The height of a batch padded for a CUDA graph (1, 2, 4, then multiples of 8), at most `high` if the
 /// contract allows.

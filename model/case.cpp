@@ -9,11 +9,11 @@ constexpr int64_t most_launches = 1 << 16;
 
 void Step::fields(Field& field) {
   field.required("action", action);
-  field.optional("real", real);
+  field.optional("real", real_rows);
   field.optional("data", data);
   field.optional("launches", launches, 1);
   field.optional("keeps_workspace", keeps_workspace, false);
-  if (real) field.check_range("real", *real, 0, INT32_MAX);
+  if (real_rows) field.check_range("real", *real_rows, 0, INT32_MAX);
   field.check_range("data", data, 0, INT32_MAX);
   field.check_range("launches", launches, 1, most_launches);
   field.check(launches == 1 || action == Action::launch, "launches", "needs the action launch");

@@ -19,7 +19,7 @@ BOOST_DEFINE_ENUM_CLASS(Action, launch, capture, replay);
 struct Step {
   Action action = Action::launch;
   std::optional<int64_t>
-      real;              ///< The count of real rows, in place of the recipe's; at most the batch's height.
+      real_rows;         ///< The count of real rows, in place of the recipe's; at most the batch's height.
   int64_t data = 0;      ///< 0 for the recipe's data; any other number names a variation of it.
   int64_t launches = 1;  ///< More make a burst: the host waits only for the last.
   bool keeps_workspace = false;  ///< It gets the workspace as the last such step left it.

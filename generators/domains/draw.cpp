@@ -43,7 +43,7 @@ void draw_batch(Choices& choices, const Contract& contract, Recipe& recipe) {
     erase(schema, empty, *schema.batch, 0, height);
     if (!Expansion(schema, empty).flaw_in_sizes(&contract)) recipe = std::move(empty);
   } else if (may_pad(expansion, contract) && choices.one_in(3)) {
-    recipe = at_step(recipe, {.real = draw_real_count(choices, height)}, contract);
+    recipe = at_step(recipe, {.real_rows = draw_real_count(choices, height)}, contract);
   }
 }
 

@@ -44,8 +44,8 @@ void erase_only(const Schema& schema, Recipe& recipe, std::size_t size, ErasedRu
   const Sizes before = Expansion(schema, recipe).sizes();
   Sizes after = before;
   recipe.sizes[schema.size_names[size]] = after[size] -= run.count;
-  if (recipe.real && size == schema.batch)
-    recipe.real = static_cast<int64_t>(run.renumbered(static_cast<double>(*recipe.real)));
+  if (recipe.real_rows && size == schema.batch)
+    recipe.real_rows = static_cast<int64_t>(run.renumbered(static_cast<double>(*recipe.real_rows)));
 
   for (const Argument& argument : schema.arguments) {
     if (argument.role == Role::output || !argument.is_tensor() || !is_passed(schema, recipe, argument))
@@ -123,12 +123,12 @@ void erase(const Schema& schema, Recipe& recipe, std::size_t size, int64_t first
 
 Recipe at_step(Recipe recipe, const Step& step, const Contract& contract) {
   const Schema& schema = *contract.schema;
-  if (step.real) {
+  if (step.real_rows) {
     // Too few real rows may break a requirement, such as one token for each request.
     const int64_t height = Expansion(schema, recipe).sizes()[*schema.batch];
-    for (recipe.real = step.real;
-         *recipe.real < height && Expansion(schema, recipe).flaw_in_sizes(&contract);)
-      recipe.real = (*recipe.real + height + 1) / 2;
+    for (recipe.real_rows = step.real_rows;
+         *recipe.real_rows < height && Expansion(schema, recipe).flaw_in_sizes(&contract);)
+      recipe.real_rows = (*recipe.real_rows + height + 1) / 2;
   }
   for (const Argument& argument : schema.arguments) {
     if (step.data == 0 || argument.role == Role::output || argument.domain->patterns().empty() ||

@@ -50,7 +50,7 @@ Expansion::Expansion(const Schema& schema, const Recipe& recipe)
     sizes_.push_back(found != recipe.sizes.end() ? found->second : least_size(schema.sizes[i].limit));
   }
   real_sizes_ = sizes_;
-  if (recipe.real && schema.padded) real_sizes_[*schema.batch] = *recipe.real;
+  if (recipe.real_rows && schema.padded) real_sizes_[*schema.batch] = *recipe.real_rows;
   for (const Argument& argument : schema.arguments) {
     if (is_passed(schema, recipe, argument)) arguments_.push_back(&argument);
   }
@@ -121,8 +121,9 @@ std::optional<std::string> Expansion::flaw_in_sizes(const Contract* contract) co
     if (!empty_batch && !schema_.sizes[i].limit.allows(sizes_[i]))
       return fmt::format("{} cannot be {}", schema_.size_names[i], sizes_[i]);
   }
-  if (recipe_.real && (!may_be_padded() || *recipe_.real < 0 || *recipe_.real > sizes_[*schema_.batch]))
-    return fmt::format("the batch cannot have {} real rows", *recipe_.real);
+  if (recipe_.real_rows &&
+      (!may_be_padded() || *recipe_.real_rows < 0 || *recipe_.real_rows > sizes_[*schema_.batch]))
+    return fmt::format("the batch cannot have {} real rows", *recipe_.real_rows);
   for (const Requirement& requirement : requirements_of(schema_, recipe_, contract)) {
     if (!requirement.holds(sizes_) || !requirement.holds(real_sizes_))
       return fmt::format("{} must be at least {}", requirement.more.text(), requirement.less.text());

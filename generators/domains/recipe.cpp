@@ -48,7 +48,7 @@ void Recipe::fields(Field& field) {
   field.optional("dtype", dtype, DType::float32);
   field.check(dtype <= DType::bfloat16, "dtype", "must be float32, float16 or bfloat16");
   field.optional("sizes", sizes);
-  field.optional("real", real);
+  field.optional("real", real_rows);
   field.optional("garbage", garbage);
   field.optional("arguments", arguments);
 }

@@ -46,7 +46,7 @@ struct Fill {
 
 struct Recipe {
   std::map<std::string, int64_t> sizes;  ///< One that is left out has its least value.
-  std::optional<int64_t> real;           ///< The rows of the padded size that are not padding.
+  std::optional<int64_t> real_rows;      ///< The rows of the padded size that are not padding.
   Garbage garbage = Garbage::zero;
   DType dtype = DType::float32;
   /// An optional argument is passed if it is listed here. Any other that is left out has the plainest fill.

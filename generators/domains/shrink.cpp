@@ -59,7 +59,7 @@ void drop_features(Search& search, const Schema& schema) {
     // The argument may be what marks the padding rows.
     for (const bool unpadded : {false, true}) {
       const auto edit = [&](Recipe& recipe) {
-        if (unpadded) recipe.real.reset();
+        if (unpadded) recipe.real_rows.reset();
         leave_out(schema, recipe, leader);
       };
       if (search.attempt(edit)) break;
@@ -69,17 +69,17 @@ void drop_features(Search& search, const Schema& schema) {
 
 /// Cuts the padding rows away, or makes them real, or makes more of them real.
 void drop_padding(Search& search, const Schema& schema) {
-  if (!search.best().real) return;
+  if (!search.best().real_rows) return;
   const auto set_real = [&](Recipe& recipe, int64_t real) {
-    recipe.real = real;
-    if (real == size_in(schema, recipe, *schema.batch)) recipe.real.reset();
+    recipe.real_rows = real;
+    if (real == size_in(schema, recipe, *schema.batch)) recipe.real_rows.reset();
     mend(schema, recipe);
   };
-  const int64_t real = *search.best().real;
+  const int64_t real = *search.best().real_rows;
   const int64_t height = size_in(schema, search.best(), *schema.batch);
   const auto cut = [&](Recipe& recipe) {
     erase(schema, recipe, *schema.batch, real, height - real);
-    recipe.real.reset();
+    recipe.real_rows.reset();
   };
   if (!search.attempt(cut) && !search.attempt([&](Recipe& recipe) { set_real(recipe, height); }) && real == 0)
     search.attempt([&](Recipe& recipe) { set_real(recipe, 1); });

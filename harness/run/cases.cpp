@@ -158,7 +158,7 @@ Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const S
   const auto vary_each = [&] {
     const std::optional<int64_t> height = op.padded_height(value.recipe, contract);
     for (int64_t i = 0; i < std::ssize(value.steps); ++i) {
-      if (height) value.steps[i].real = draw_real_count(choices, *height);
+      if (height) value.steps[i].real_rows = draw_real_count(choices, *height);
       if (!choices.one_in(4)) value.steps[i].data = i;
     }
   };
@@ -180,10 +180,11 @@ Case with_drawn_steps(const Op& op, Op::Recipe recipe, Choices& choices, const S
 }
 
 Op::Recipe recipe_at(const Case& value, Step step, const Contract& contract) {
-  if (!step.real && step.data == 0) return value.recipe;
+  if (!step.real_rows && step.data == 0) return value.recipe;
   const Op& op = op_of(value);
   const std::optional<int64_t> height = op.padded_height(value.recipe, contract);
-  if (step.real) step.real = height ? std::optional(std::min(*step.real, *height)) : std::nullopt;
+  if (step.real_rows)
+    step.real_rows = height ? std::optional(std::min(*step.real_rows, *height)) : std::nullopt;
   return op.at_step(value.recipe, step, contract);
 }
 

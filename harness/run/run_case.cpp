@@ -215,7 +215,7 @@ class KernelRun {
 /// Whether a step is a plain launch, and the same as the one before it.
 bool is_repeat(const std::vector<Step>& steps, std::size_t index) {
   const Step& step = steps[index];
-  return index > 0 && step == steps[index - 1] && step == Step{Action::launch, step.real, step.data};
+  return index > 0 && step == steps[index - 1] && step == Step{Action::launch, step.real_rows, step.data};
 }
 
 Verdict run_steps(const Case& value, const Contract& contract, Launcher& launcher, Features& features) {

@@ -60,9 +60,9 @@ std::optional<Recipe> alone_of(Recipe recipe, const Contract& contract, int64_t 
   }
   const std::size_t size = unit_of(Expansion(schema, recipe)).size;
   const auto sizes = [&] { return Expansion(schema, recipe).sizes(); };
-  if (const std::optional<int64_t> real = recipe.real)
+  if (const std::optional<int64_t> real = recipe.real_rows)
     erase(schema, recipe, *schema.batch, *real, sizes()[*schema.batch] - *real);
-  recipe.real.reset();
+  recipe.real_rows.reset();
   const int64_t height =
       std::max(least_size(contract.limit(schema.size_names[size])), least_size(schema.sizes[size].limit));
   if (row + height > sizes()[size]) return std::nullopt;

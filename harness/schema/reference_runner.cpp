@@ -108,7 +108,7 @@ std::string describe_case(const Expansion& expansion) {
     if (!expansion.uses(size)) continue;
     parts.push_back(fmt::format("{} = {}", expansion.schema().size_names[size], expansion.sizes()[size]));
     if (expansion.has_padding() && size == expansion.schema().batch)
-      parts.back() += fmt::format(" with {} real", *expansion.recipe().real);
+      parts.back() += fmt::format(" with {} real", *expansion.recipe().real_rows);
   }
   if (expansion.recipe().dtype != DType::float32) parts.emplace_back(name_of(expansion.recipe().dtype));
   return fmt::to_string(fmt::join(parts, ", "));

@@ -81,7 +81,7 @@ std::vector<Variation> without_refusable(const Recipe& recipe, const Contract& c
     SeededChoices choices(0);
     Recipe& filled = start.first;
     for (auto& [name, fill] : filled.arguments) fill = {.int64 = fill.int64};
-    filled.real.reset();
+    filled.real_rows.reset();
     filled.far = 0;
     draw_sizes(choices, {contract, 1}, filled);
     start.second = {"empty_batch"};

@@ -47,8 +47,8 @@ TEST_CASE("Drawn cases obey the schema, and reach every dimension that the contr
     std::set<int64_t> seen;
     for (int64_t i = 0; i < ids.size(0); ++i) {
       const int64_t id = ids.integer({i});
-      REQUIRE(
-          (id == -1 || (id >= 0 && id < rows && i < recipe.real.value_or(i + 1) && seen.insert(id).second)));
+      REQUIRE((id == -1 ||
+               (id >= 0 && id < rows && i < recipe.real_rows.value_or(i + 1) && seen.insert(id).second)));
     }
     REQUIRE(rows >= ids.size(0));
     REQUIRE(recipe.sizes.at("hidden") % 2 == 0);

@@ -23,11 +23,11 @@ constexpr std::array<Model, 9> models{{{4096, 8, 2},
                                        {7168, 256, 8},
                                        {7168, 384, 8},
                                        {2048, 512, 10}}};
-constexpr std::array<int64_t, 5> real_hidden{2048, 2880, 4096, 5120, 7168};
-constexpr std::array<int64_t, 5> real_top_k{2, 4, 6, 8, 10};
-constexpr std::array<int64_t, 9> real_experts{8, 16, 32, 60, 64, 128, 256, 384, 512};
-constexpr std::array<int64_t, 3> real_ranks{2, 4, 8};
-constexpr std::array<int64_t, 5> real_alignments{8, 16, 32, 64, 128};
+constexpr std::array<int64_t, 5> typical_hidden{2048, 2880, 4096, 5120, 7168};
+constexpr std::array<int64_t, 5> typical_top_k{2, 4, 6, 8, 10};
+constexpr std::array<int64_t, 9> typical_experts{8, 16, 32, 60, 64, 128, 256, 384, 512};
+constexpr std::array<int64_t, 3> typical_ranks{2, 4, 8};
+constexpr std::array<int64_t, 5> typical_alignments{8, 16, 32, 64, 128};
 
 /// The budget from which a few tokens of a real model fit.
 constexpr int64_t model_budget = int64_t{1} << 18;
@@ -71,8 +71,8 @@ class Drawing {
 
   void draw_model() {
     const bool spread = free_.expert_parallel && choices_.one_in(2);
-    batch_.ep_size =
-        spread ? size("ep_size", 2, choices_.one_in(8) ? max_ranks : 8, real_ranks) : size_near("ep_size", 1);
+    batch_.ep_size = spread ? size("ep_size", 2, choices_.one_in(8) ? max_ranks : 8, typical_ranks)
+                            : size_near("ep_size", 1);
     batch_.ep_rank = choices_.between(0, batch_.ep_size - 1);
     const auto share_of = [&](int64_t experts) { return (experts + batch_.ep_size - 1) / batch_.ep_size; };
 
@@ -84,13 +84,13 @@ class Drawing {
       batch_.hidden = size_near("hidden", free_.rows ? model.hidden : 1);
     } else {
       const int64_t most_k = choices_.one_in(8) ? max_top_k : 10;
-      batch_.top_k = size("top_k", 1, std::min(most_k, budget_ / 4), real_top_k);
+      batch_.top_k = size("top_k", 1, std::min(most_k, budget_ / 4), typical_top_k);
       const int64_t most_experts = choices_.one_in(8) ? max_local_experts : 512;
       batch_.local_experts =
-          size("local_experts", share_of(batch_.top_k), std::min(most_experts, budget_ / 2), real_experts);
+          size("local_experts", share_of(batch_.top_k), std::min(most_experts, budget_ / 2), typical_experts);
       // Narrow rows leave the budget to the tokens, where the counting kernels have their edges.
       const int64_t widest = choices_.one_in(3) ? 8 : std::min(max_hidden, budget_ / batch_.top_k / 2);
-      batch_.hidden = size("hidden", 1, free_.rows ? widest : 1, real_hidden);
+      batch_.hidden = size("hidden", 1, free_.rows ? widest : 1, typical_hidden);
     }
     // The contract's limits may have left a token too few experts to choose from.
     if (batch_.top_k > batch_.experts()) batch_.top_k = size("top_k", 1, batch_.experts());
@@ -101,13 +101,13 @@ class Drawing {
 
   void draw_blocks() {
     const int64_t room = std::max<int64_t>(16, 8 * budget_ / batch_.experts());
-    batch_.alignment = size("block_size", 1, std::min(max_alignment, room), real_alignments);
+    batch_.alignment = size("block_size", 1, std::min(max_alignment, room), typical_alignments);
   }
 
   void draw_alignment() {
     const int64_t room = budget_ / batch_.hidden / batch_.local_experts;
     batch_.alignment = free_.alignment && choices_.one_in(2)
-                           ? size("alignment", 2, std::min(max_alignment, room), real_alignments)
+                           ? size("alignment", 2, std::min(max_alignment, room), typical_alignments)
                            : size_near("alignment", 1);
   }
 

@@ -24,7 +24,7 @@ Expansion::Expansion(const Batch& batch) : batch_(batch), experts_(chosen_expert
 
 bool Expansion::is_padding(int64_t token) const {
   const auto row = std::span(experts_).subspan(token * batch_.top_k, batch_.top_k);
-  return token >= batch_.real_rows() || std::ranges::all_of(row, [](int64_t id) { return id == -1; });
+  return token >= batch_.real_row_count() || std::ranges::all_of(row, [](int64_t id) { return id == -1; });
 }
 
 std::vector<float> Expansion::garbage_row() const {
@@ -36,7 +36,7 @@ std::vector<float> Expansion::garbage_row() const {
 void Expansion::permute() {
   local_experts_ = local_choices(batch_);
   std::vector<std::vector<int64_t>> buckets(batch_.local_experts);
-  for (int64_t pair = 0; pair < batch_.real_rows() * batch_.top_k; ++pair) {
+  for (int64_t pair = 0; pair < batch_.real_row_count() * batch_.top_k; ++pair) {
     if (local_experts_[pair] < 0) continue;
     std::vector<int64_t>& bucket = buckets[local_experts_[pair]];
     bucket.push_back(pair);
@@ -52,7 +52,7 @@ void Expansion::permute() {
 }
 
 void Expansion::fill_expert_ids(const Tensor& ids) const {
-  const int64_t real_pairs = batch_.real_rows() * batch_.top_k;
+  const int64_t real_pairs = batch_.real_row_count() * batch_.top_k;
   for (int64_t pair = 0; pair < batch_.pairs(); ++pair) {
     const int64_t id = experts_[pair];
     ids.set_integer({pair / batch_.top_k, pair % batch_.top_k},
@@ -92,7 +92,7 @@ void Expansion::fill_dense_expert_output(const Tensor& rows) const {
   std::vector<float> values(batch_.hidden);
   const std::vector<float> garbage = garbage_row();
   for (int64_t pair = 0; pair < batch_.pairs(); ++pair) {
-    const bool routed = pair < batch_.real_rows() * batch_.top_k && local_experts_[pair] >= 0;
+    const bool routed = pair < batch_.real_row_count() * batch_.top_k && local_experts_[pair] >= 0;
     if (routed) row_values(batch_, pair, values);
     rows.write({pair / batch_.top_k, pair % batch_.top_k}, routed ? values : garbage);
   }
@@ -124,7 +124,7 @@ void Expansion::fill_positions(const Tensor& positions, MapFormat format) const 
     int64_t position = format.filler == Filler::past_end ? next_unused : -1;
     if (next_unused + 1 < capacity) ++next_unused;
     // With no filler, only `expert_ids` can say that a pair is not routed, and its position is garbage too.
-    if (place / columns >= batch_.real_rows() || format.filler == Filler::none) {
+    if (place / columns >= batch_.real_row_count() || format.filler == Filler::none) {
       const int64_t masked = format.filler == Filler::none ? 0 : position;
       position = spoiled_index(batch_, place, {masked, place % capacity, capacity});
     }

@@ -81,7 +81,7 @@ void Placements::fields(Field& field) {
   field.optional("weights", weights);
 }
 
-int64_t Batch::real_rows() const {
+int64_t Batch::real_row_count() const {
   return real_tokens ? std::clamp<int64_t>(*real_tokens - sp_rank * tokens, 0, tokens) : tokens;
 }
 

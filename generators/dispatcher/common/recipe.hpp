@@ -140,7 +140,7 @@ struct Batch {
   /// How many of `rows` belong to one token.
   int64_t rows_per_token() const { return verb == Verb::combine ? top_k : 1; }
   /// This rank's rows that are not padding.
-  int64_t real_rows() const;
+  int64_t real_row_count() const;
   /// Sets `real_tokens` so that this rank has `count` real rows.
   void set_real_rows(int64_t count) { real_tokens = sp_rank * tokens + count; }
   /// Whether the routing may hold an id of -1.

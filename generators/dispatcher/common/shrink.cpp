@@ -24,7 +24,7 @@ void erase_columns(std::vector<std::vector<T>>& rows, int64_t first, int64_t cou
 /// Removes rows. Those that stay remain real or padding, and other ranks keep a share of the step if they had
 /// one.
 void erase_tokens(Batch& batch, int64_t first, int64_t count) {
-  const int64_t real = batch.real_rows();
+  const int64_t real = batch.real_row_count();
   const int64_t elsewhere = batch.real_tokens.value_or(0) - batch.sp_rank * batch.tokens - real;
   erase_run(batch.routing.ids, first, count);
   erase_run(batch.weights.values, first, count);
@@ -66,7 +66,7 @@ void set_split(Batch& batch, int64_t ep_size, int64_t local_experts) {
 }
 
 void set_sp_rank(Batch& batch, int64_t sp_rank) {
-  const int64_t real = batch.real_rows();
+  const int64_t real = batch.real_row_count();
   batch.sp_rank = sp_rank;
   if (batch.real_tokens) batch.set_real_rows(real);
 }

@@ -29,7 +29,7 @@ std::optional<int64_t> replayable_height(const Batch& batch, const Contract& con
 }
 
 Batch batch_at_step(Batch batch, const Step& step) {
-  if (step.real) batch.set_real_rows(*step.real);
+  if (step.real_rows) batch.set_real_rows(*step.real_rows);
   if (step.data != 0) {
     const auto variation = static_cast<uint64_t>(step.data);
     vary_routing(batch.routing, batch.experts(), variation);
@@ -42,7 +42,7 @@ Batch batch_at_step(Batch batch, const Step& step) {
 
 std::optional<Batch> quiet_batch(Batch batch) {
   const bool unused_rows = batch.verb == Verb::combine && (batch.ep_size > 1 || batch.alignment > 1);
-  const bool has_padding = batch.real_rows() < batch.tokens || batch.has_sentinels() || unused_rows;
+  const bool has_padding = batch.real_row_count() < batch.tokens || batch.has_sentinels() || unused_rows;
   if (!has_padding || batch.padding == Padding{}) return std::nullopt;
   batch.padding = {};
   return batch;
@@ -76,7 +76,7 @@ Traits batch_traits(const Batch& batch, const Contract& contract) {
   };
   return traits_where(
       {{"empty", batch.tokens == 0},
-       {"padded", batch.real_rows() < batch.tokens},
+       {"padded", batch.real_row_count() < batch.tokens},
        {"sequence_parallel", batch.sp_rank > 0 || batch.real_tokens > batch.tokens},
        {blind ? "unrouted" : "expert_parallel", batch.ep_size > 1},
        {"expert_map", batch.expert_map != ExpertMap::linear},

@@ -145,7 +145,7 @@ class RouteDrawing {
       r_.tokens = size("tokens", 1, most);
     }
     if (!padded) return;
-    r_.real_tokens = draw_real_count(choices_, r_.tokens);
+    r_.real_rows = draw_real_count(choices_, r_.tokens);
     const bool any = contract_.rule<PaddingValues>("padding_values") == PaddingValues::any;
     r_.padding =
         static_cast<GarbageValues>(any ? choices_.weighted({1, 2, 4, 1}) : choices_.weighted({1, 2}));

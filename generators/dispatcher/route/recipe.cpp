@@ -62,7 +62,7 @@ void add_specials(Specials specials, uint64_t key, std::span<float> row) {
 
 void check_sizes(const Field& field, const RouteRecipe& r) {
   field.check_range("tokens", r.tokens, 0, max_tokens);
-  field.check_range("real_tokens", r.real_rows(), 0, r.tokens);
+  field.check_range("real_tokens", r.real_row_count(), 0, r.tokens);
   field.check_range("experts", r.experts, 1, max_router_experts);
   field.check_range("groups", r.groups, 1, max_groups);
   field.check(r.groups == 1 || (r.experts % r.groups == 0 && r.experts >= 2 * r.groups), "groups",
@@ -115,7 +115,7 @@ void Scores::fields(Field& field) {
 
 void RouteRecipe::fields(Field& field) {
   field.required("tokens", tokens);
-  field.optional("real_tokens", real_tokens);
+  field.optional("real_tokens", real_rows);
   field.required("experts", experts);
   field.required("top_k", top_k);
   field.optional("groups", groups, 1);

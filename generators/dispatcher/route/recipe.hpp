@@ -54,7 +54,7 @@ struct Scores {
 /// A batch of router logits, and the router's settings.
 struct RouteRecipe {
   int64_t tokens = 1;
-  std::optional<int64_t> real_tokens;  ///< Absent if nothing is padded.
+  std::optional<int64_t> real_rows;  ///< Absent if nothing is padded.
   int64_t experts = 1;
   int64_t top_k = 1;
   int64_t groups = 1;
@@ -73,7 +73,7 @@ struct RouteRecipe {
   Placement layout;    ///< Of the logits.
   bool alone = false;  ///< Asks for the `batch` check.
 
-  int64_t real_rows() const { return real_tokens.value_or(tokens); }
+  int64_t real_row_count() const { return real_rows.value_or(tokens); }
   /// The width of the outputs.
   int64_t slots() const { return top_k + shared_experts; }
   void fields(Field& field);

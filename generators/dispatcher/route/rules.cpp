@@ -51,7 +51,7 @@ std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& con
                           {"groups", r.groups},
                           {"elements", elements}},
                 .placements = {r.layout},
-                .arguments = {{"real_tokens", r.real_tokens.has_value()},
+                .arguments = {{"real_tokens", r.real_rows.has_value()},
                               {"bias", r.bias.has_value()},
                               {"groups", r.groups > 1},
                               {"scale", r.scale != 1},
@@ -80,7 +80,7 @@ std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& con
 
 Traits route_traits(const RouteRecipe& r, const Contract& contract) {
   return traits_where({{"empty", r.tokens == 0},
-                       {"padded", r.real_rows() < r.tokens},
+                       {"padded", r.real_row_count() < r.tokens},
                        {"sigmoid", r.scoring == Scoring::sigmoid && contract.takes("sigmoid")},
                        {"renormalized", r.renormalize && contract.takes("renormalize")},
                        {"bias", r.bias.has_value()},

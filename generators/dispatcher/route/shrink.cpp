@@ -22,7 +22,7 @@ void erase_router_tokens(R& r, int64_t first, int64_t count) {
     picks.resize(r.tokens);
     erase_run(picks, first, count);
   }
-  if (r.real_tokens) *r.real_tokens -= std::clamp<int64_t>(*r.real_tokens - first, 0, count);
+  if (r.real_rows) *r.real_rows -= std::clamp<int64_t>(*r.real_rows - first, 0, count);
   r.tokens -= count;
 }
 
@@ -100,13 +100,13 @@ void shrink_route(RouteSearch& outer, const Contract& contract) {
 
   // One row is tried at any width: a pattern moves its values as sizes fall, and so holds a failure up.
   if (search.best().tokens > 1 && search.best().logits.values.empty()) {
-    for (int64_t row = 0; row < std::min(search.best().real_rows(), most_explicit); ++row) {
+    for (int64_t row = 0; row < std::min(search.best().real_row_count(), most_explicit); ++row) {
       const auto keep_only_row = [&](R& r) {
         std::vector<float> values(r.experts);
         r.logits.fill(row, values);
         r.logits = {.values = {values}};
         r.tokens = 1;
-        r.real_tokens.reset();
+        r.real_rows.reset();
       };
       if (search.attempt(keep_only_row)) break;
     }

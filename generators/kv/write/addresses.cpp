@@ -9,18 +9,18 @@ namespace warpsift::kv {
 namespace {
 
 /// The streams of a recipe's seed that follow those of its values.
-constexpr uint64_t placement_stream = 4;
+constexpr uint64_t block_order_stream = 4;
 constexpr uint64_t garbage_stream = 5;
 
 /// The blocks of the requests and the dummy block, in the order in which they are handed out.
 std::vector<int64_t> placed_blocks(const WriteRecipe& recipe) {
   std::vector<int64_t> blocks(recipe.storage.blocks);
   std::iota(blocks.begin(), blocks.end(), 0);
-  if (recipe.placement == Placement::descending) std::ranges::reverse(blocks);
+  if (recipe.block_order == BlockOrder::descending) std::ranges::reverse(blocks);
   if (recipe.reserved) std::erase(blocks, *recipe.reserved / recipe.storage.block_size);
   const int64_t needed = recipe.blocks_needed() - (recipe.reserved ? 1 : 0);
-  if (recipe.placement == Placement::shuffled) {
-    const uint64_t key = noise64(recipe.storage.seed, placement_stream);
+  if (recipe.block_order == BlockOrder::shuffled) {
+    const uint64_t key = noise64(recipe.storage.seed, block_order_stream);
     for (int64_t i = 0; i < needed; ++i)
       std::swap(blocks[i], blocks[i + noise64(key, i) % (blocks.size() - i)]);
   }
@@ -68,7 +68,7 @@ void scramble(Addresses& addresses, int64_t token, uint64_t noise) {
 Addresses addresses_of(const WriteRecipe& recipe, int64_t first_block) {
   const int64_t block_size = recipe.storage.block_size;
   const int64_t tokens = recipe.tokens();
-  const int64_t real = recipe.real_tokens();
+  const int64_t real = recipe.real_row_count();
 
   Addresses addresses{.page_ids = placed_blocks(recipe), .page_indptr = {0}};
   for (int64_t& block : addresses.page_ids) block += first_block;

@@ -10,12 +10,12 @@ namespace warpsift::kv {
 namespace {
 
 // KV heads and head sizes of Llama, Qwen, Mistral, Gemma, Phi and Falcon, whole and split across GPUs.
-constexpr std::array<int64_t, 9> real_heads{1, 2, 4, 5, 8, 10, 16, 32, 40};
-constexpr std::array<int64_t, 8> real_head_sizes{64, 80, 96, 112, 128, 192, 256, 512};
-constexpr std::array<int64_t, 7> real_block_sizes{1, 8, 16, 32, 64, 128, 256};
+constexpr std::array<int64_t, 9> typical_heads{1, 2, 4, 5, 8, 10, 16, 32, 40};
+constexpr std::array<int64_t, 8> typical_head_sizes{64, 80, 96, 112, 128, 192, 256, 512};
+constexpr std::array<int64_t, 7> typical_block_sizes{1, 8, 16, 32, 64, 128, 256};
 // The two parts of the MLA caches of DeepSeek, Kimi and MiniCPM.
-constexpr std::array<int64_t, 2> real_latent_sizes{256, 512};
-constexpr std::array<int64_t, 2> real_rope_sizes{32, 64};
+constexpr std::array<int64_t, 2> typical_latent_sizes{256, 512};
+constexpr std::array<int64_t, 2> typical_rope_sizes{32, 64};
 
 /// A quotient that is at least 1 and at most `most`.
 int64_t share(int64_t total, int64_t parts, int64_t most) {
@@ -48,18 +48,18 @@ void draw_sizes(Choices& choices, const Scope& scope, Storage& storage) {
   const Contract& contract = scope.contract;
   const int64_t widest = share(scope.elements, 4, 1040);
   if (takes_mla(contract)) {
-    storage.head_size = draw_size(choices, contract, "head_size", 1, widest, real_latent_sizes);
-    storage.rope_size = draw_size(choices, contract, "rope_size", 1, widest, real_rope_sizes);
+    storage.head_size = draw_size(choices, contract, "head_size", 1, widest, typical_latent_sizes);
+    storage.rope_size = draw_size(choices, contract, "rope_size", 1, widest, typical_rope_sizes);
   } else {
     storage.head_size =
-        draw_multiple(choices, contract, "head_size", storage.head_step(), widest, real_head_sizes);
+        draw_multiple(choices, contract, "head_size", storage.head_step(), widest, typical_head_sizes);
     storage.heads = draw_size(choices, contract, "heads", 1,
-                              share(scope.elements, 4 * storage.head_size, 136), real_heads);
+                              share(scope.elements, 4 * storage.head_size, 136), typical_heads);
   }
   // Even when the contract's smallest row spends the whole budget, there must be several slots to tell apart.
   const int64_t most = std::max<int64_t>(4, share(scope.elements, 4 * slot_elements(storage), 520));
   storage.block_size =
-      draw_multiple(choices, contract, "block_size", storage.block_step(), most, real_block_sizes);
+      draw_multiple(choices, contract, "block_size", storage.block_step(), most, typical_block_sizes);
 }
 
 /// Mostly none; else a few vectors, a few elements, or `natural`.
@@ -167,9 +167,9 @@ void draw_batch(Choices& choices, const Scope& scope, WriteRecipe& recipe) {
 
 void draw_real_tokens(Choices& choices, const Contract& contract, WriteRecipe& recipe) {
   const int64_t tokens = recipe.tokens();
-  recipe.real = draw_real_count(choices, tokens);
-  if (recipe.padding == Padding::short_addresses && !contract.limit("tokens").allows(*recipe.real)) {
-    recipe.real = tokens;
+  recipe.real_rows = draw_real_count(choices, tokens);
+  if (recipe.padding == Padding::short_addresses && !contract.limit("tokens").allows(*recipe.real_rows)) {
+    recipe.real_rows = tokens;
   }
   recipe.garbage = choices.pick({Garbage::zeros, Garbage::stale, Garbage::wild, Garbage::wild});
   if (recipe.padding == Padding::reserved_slot && choices.one_in(3)) recipe.garbage = Garbage::nan;
@@ -201,7 +201,7 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope) {
   if (recipe.reserved && !reserves_slot_zero(contract) && choices.one_in(2))
     recipe.reserved = choices.between(0, storage.blocks * storage.block_size - 1);
   if (recipe.padding != Padding::none) draw_real_tokens(choices, contract, recipe);
-  recipe.placement = static_cast<Placement>(choices.weighted({1, 1, 4}));
+  recipe.block_order = static_cast<BlockOrder>(choices.weighted({1, 1, 4}));
 
   const bool any_bits = contract.rule<ValueRule>("values") == ValueRule::any_bits;
   const bool quantised = storage.quantisation.cache_dtype.has_value();

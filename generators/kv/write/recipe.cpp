@@ -50,10 +50,10 @@ void Append::fields(Field& field) {
 void WriteRecipe::fields(Field& field) {
   storage.fields(field);
   field.required("requests", requests);
-  field.optional("placement", placement);
+  field.optional("placement", block_order);
   bind_far(field, "far", far);
   field.optional("padding", padding);
-  field.optional("real", real);
+  field.optional("real", real_rows);
   field.optional("holes", holes);
   field.optional("reserved", reserved);
   field.optional("garbage", garbage);
@@ -73,8 +73,8 @@ void WriteRecipe::fields(Field& field) {
                     Storage::most_elements * size_of(storage.dtype),
                 name_of(half), "may span at most 2^28 elements");
   }
-  if (real) field.check_range("real", *real, 0, height);
-  field.check(!real || padding != Padding::none, "real", "needs a \"padding\" other than \"none\"");
+  if (real_rows) field.check_range("real", *real_rows, 0, height);
+  field.check(!real_rows || padding != Padding::none, "real", "needs a \"padding\" other than \"none\"");
   field.check(holes.empty() || redirects(), "holes",
               "need the \"padding\" \"sentinel\", \"dummy_block\" or \"reserved_slot\"");
   if (reserved) field.check_range("reserved", *reserved, 0, storage.blocks * storage.block_size - 1);
@@ -156,7 +156,7 @@ std::optional<std::string> outside_write(const WriteRecipe& recipe, const Contra
       .sizes = {
           storage.is_mla() ? std::pair{"rope_size", storage.rope_size} : std::pair{"heads", storage.heads},
           {"tokens", recipe.tokens()},
-          {"tokens", short_list ? recipe.real_tokens() : recipe.tokens()},
+          {"tokens", short_list ? recipe.real_row_count() : recipe.tokens()},
           {"head_size", storage.head_size},
           {"block_size", storage.block_size},
           {"blocks", storage.blocks + recipe.blocks_before()},

@@ -32,7 +32,7 @@ BOOST_DEFINE_ENUM_CLASS(ReservedRule, untouched, finite, none);
 BOOST_DEFINE_ENUM_CLASS(Padding, none, sentinel, dummy_block, count, short_addresses, reserved_slot);
 
 /// The order in which requests get the blocks of the cache. The dummy block comes after theirs.
-BOOST_DEFINE_ENUM_CLASS(Placement, ascending, descending, shuffled);
+BOOST_DEFINE_ENUM_CLASS(BlockOrder, ascending, descending, shuffled);
 
 /// One request's share of the batch.
 struct Append {
@@ -45,12 +45,12 @@ struct Append {
 struct WriteRecipe {
   Storage storage;
   std::vector<Append> requests{Append{}};
-  Placement placement = Placement::ascending;
+  BlockOrder block_order = BlockOrder::ascending;
   int64_t far = 0;  ///< Unused blocks come before those of `storage`, up to this offset in elements.
   Padding padding = Padding::none;
-  std::optional<int64_t> real;      ///< Tokens from this one on are padding.
-  std::vector<int64_t> holes;       ///< Further tokens that their addresses leave out.
-  std::optional<int64_t> reserved;  ///< A slot that is set aside for padding. No request gets its block.
+  std::optional<int64_t> real_rows;  ///< Tokens from this one on are padding.
+  std::vector<int64_t> holes;        ///< Further tokens that their addresses leave out.
+  std::optional<int64_t> reserved;   ///< A slot that is set aside for padding. No request gets its block.
   Garbage garbage = Garbage::zeros;
   DType index_dtype = DType::int32;
   DType position_dtype = DType::int32;  ///< Of `block_offsets` and `positions`.
@@ -62,7 +62,7 @@ struct WriteRecipe {
 
   /// The height of the batch, padding included.
   int64_t tokens() const;
-  int64_t real_tokens() const { return real.value_or(tokens()); }
+  int64_t real_row_count() const { return real_rows.value_or(tokens()); }
   /// The requests' blocks, and those of the dummy block and the reserved slot if it has them.
   int64_t blocks_needed() const;
   /// The unused blocks that `far` asks for.

@@ -14,7 +14,7 @@ using Search = Shrinking<WriteRecipe>;
 /// Restores what a smaller batch or block breaks.
 void mend(WriteRecipe& recipe) {
   const int64_t tokens = recipe.tokens();
-  if (recipe.real && *recipe.real >= tokens) recipe.real.reset();
+  if (recipe.real_rows && *recipe.real_rows >= tokens) recipe.real_rows.reset();
   std::erase_if(recipe.holes, [&](int64_t hole) { return hole >= tokens; });
   recipe.storage.fit_packs();
   recipe.storage.blocks = std::max(recipe.storage.blocks, recipe.blocks_needed());
@@ -46,7 +46,7 @@ void prefer_earlier(Search& search, const std::vector<DType>& dtypes, DType pres
 void simplify_kinds(Search& search, const Contract& contract) {
   search.attempt([](WriteRecipe& recipe) {
     recipe.padding = Padding::none;
-    recipe.real.reset();
+    recipe.real_rows.reset();
     recipe.holes.clear();
   });
   if (search.best().storage.pack) {
@@ -108,7 +108,7 @@ void shrink_batch(Search& search) {
   // Padding at the end is plainer than a hole.
   if (!search.best().holes.empty()) {
     search.attempt([](WriteRecipe& recipe) {
-      recipe.real = std::ranges::min(recipe.holes);
+      recipe.real_rows = std::ranges::min(recipe.holes);
       recipe.holes.clear();
     });
   }

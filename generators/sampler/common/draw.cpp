@@ -16,9 +16,9 @@ namespace warpsift::sampler {
 namespace {
 
 /// GPT-2's to Gemma's, as trained and as padded, then a larger one that no tile divides.
-constexpr std::array<int64_t, 15> real_vocabularies{32000,  32064,  32768,  50257,  50304,
-                                                    65536,  100278, 128256, 129280, 131072,
-                                                    151665, 151936, 201088, 262144, 524291};
+constexpr std::array<int64_t, 15> typical_vocabularies{32000,  32064,  32768,  50257,  50304,
+                                                       65536,  100278, 128256, 129280, 131072,
+                                                       151665, 151936, 201088, 262144, 524291};
 constexpr int64_t most_drawn_rows = 4096;
 
 /// The height of the batch, its draws, and its padding.
@@ -121,9 +121,10 @@ int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain) {
   if (contract.takes("top_k") && domain.top_k_off == TopKOff::never) {
     while (domain.most_top_k(low) < domain.least_top_k() && low < most_vocab) ++low;
   }
-  const auto fitting = std::ranges::upper_bound(real_vocabularies, high) - real_vocabularies.begin();
-  if (fitting > 0 && choices.one_in(3)) low = high = std::max(low, real_vocabularies[choices.below(fitting)]);
-  return draw_size(choices, contract, "vocab", low, std::max(low, high), real_vocabularies);
+  const auto fitting = std::ranges::upper_bound(typical_vocabularies, high) - typical_vocabularies.begin();
+  if (fitting > 0 && choices.one_in(3))
+    low = high = std::max(low, typical_vocabularies[choices.below(fitting)]);
+  return draw_size(choices, contract, "vocab", low, std::max(low, high), typical_vocabularies);
 }
 
 Placement draw_placement(Choices& choices, int64_t vocab, bool row_stride, bool offset) {

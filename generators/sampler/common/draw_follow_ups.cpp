@@ -52,11 +52,11 @@ void aim_uniforms(Choices& choices, Recipe& recipe) {
 
 /// At offset 0, a row's position is its number.
 void aim_seeds(Choices& choices, const Contract& contract, Recipe& recipe) {
-  if (!aims_seeds(choices, contract) || recipe.real_outputs() == 0) return;
+  if (!aims_seeds(choices, contract) || recipe.real_row_count() == 0) return;
   recipe.offset = 0;
-  if (contract.takes("seed")) recipe.seed = aimed_batch_seed(choices, recipe.real_outputs(), recipe.vocab);
+  if (contract.takes("seed")) recipe.seed = aimed_batch_seed(choices, recipe.real_row_count(), recipe.vocab);
   if (!contract.takes("seeds")) return;
-  const int64_t row = choices.between(0, recipe.real_outputs() - 1);
+  const int64_t row = choices.between(0, recipe.real_row_count() - 1);
   recipe.settings_of(row).request_seed =
       aimed_request_seed(choices, contract.takes("positions") ? row : 0, recipe.vocab);
 }

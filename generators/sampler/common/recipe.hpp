@@ -90,7 +90,7 @@ struct Recipe {
 
   /// Rows of the outputs, and how many of them are not padding.
   int64_t outputs() const { return draws.empty() ? height : std::ssize(draws); }
-  int64_t real_outputs() const { return real_rows.value_or(outputs()); }
+  int64_t real_row_count() const { return real_rows.value_or(outputs()); }
   /// The input row and the settings of an output row.
   int64_t source_of(int64_t output) const { return draws.empty() ? output : draws[output].row; }
   const Settings& settings_of(int64_t output) const;

@@ -43,8 +43,8 @@ void erase_rows(Recipe& recipe, int64_t first, int64_t count) {
 /// Makes every row of the batch a variation of the one behind the last real output, where a failure lies once
 /// the batch is as short as it can be.
 void keep_last_row(Recipe& recipe, int64_t height) {
-  if (recipe.real_outputs() == 0) return;
-  const int64_t output = recipe.real_outputs() - 1;
+  if (recipe.real_row_count() == 0) return;
+  const int64_t output = recipe.real_row_count() - 1;
   Row row = recipe.row_at(recipe.source_of(output));
   row.settings = recipe.settings_of(output);
   recipe.rows = {row};

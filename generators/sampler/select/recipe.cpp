@@ -12,13 +12,13 @@ namespace warpsift::sampler {
 namespace {
 
 /// Of samplers, and of the indexers of sparse attention.
-constexpr std::array<int64_t, 7> real_top_k{8, 50, 64, 256, 512, 1024, 2048};
+constexpr std::array<int64_t, 7> typical_top_k{8, 50, 64, 256, 512, 1024, 2048};
 
 void draw_top_k(Choices& choices, const Contract& contract, Selection& recipe) {
   const bool short_rows = contract.rule<ShortRows>("short_rows") == ShortRows::minus_one;
   const int64_t high = recipe.vocab + (short_rows && choices.one_in(8) ? 8 : 0);
   const int64_t low = choices.one_in(8) ? std::max<int64_t>(1, recipe.vocab - 2) : 1;
-  recipe.top_k = draw_size(choices, contract, "top_k", low, high, real_top_k);
+  recipe.top_k = draw_size(choices, contract, "top_k", low, high, typical_top_k);
   // A kernel that takes only a large k would otherwise get little but short rows, from which it selects
   // nothing.
   if (short_rows && recipe.top_k > high && !choices.one_in(4))

@@ -160,13 +160,13 @@ class Planner {
 
 /// At offset 0, the positions of the whole batch count up from 0.
 void aim_seeds(Choices& choices, const Contract& contract, Speculation& recipe) {
-  if (!aims_seeds(choices, contract) || recipe.real_height() == 0) return;
+  if (!aims_seeds(choices, contract) || recipe.real_row_count() == 0) return;
   recipe.offset = 0;
   const int64_t positions = recipe.drafts + 1;
   if (contract.takes("seed"))
-    recipe.seed = aimed_batch_seed(choices, recipe.real_height(), positions * recipe.vocab);
+    recipe.seed = aimed_batch_seed(choices, recipe.real_row_count(), positions * recipe.vocab);
   if (!contract.takes("seeds")) return;
-  const int64_t place = choices.between(0, recipe.real_height() * positions - 1);
+  const int64_t place = choices.between(0, recipe.real_row_count() * positions - 1);
   recipe.requests[place / positions % std::ssize(recipe.requests)].request_seed =
       aimed_request_seed(choices, contract.takes("positions") ? place : place % positions, recipe.vocab);
 }

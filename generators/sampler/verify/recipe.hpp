@@ -67,7 +67,7 @@ struct Speculation {
   bool alone = false;  ///< Asks for the `batch` check.
 
   const Request& request_at(int64_t row) const { return requests[row % std::ssize(requests)]; }
-  int64_t real_height() const { return real_rows.value_or(height); }
+  int64_t real_row_count() const { return real_rows.value_or(height); }
   bool has_draft_probs() const;
   bool has_greedy() const;
   bool stops_early() const;

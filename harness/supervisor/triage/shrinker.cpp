@@ -32,8 +32,8 @@ void shrink_steps(Shrinking<Case>& search, const Contract& contract) {
     search.attempt([&](Case& value) { value.steps[i].data = 0; });
     search.lower(search.best().steps[i].launches, 1,
                  [&](Case& value, int64_t count) { value.steps[i].launches = count; });
-    if (const std::optional<int64_t> real = search.best().steps[i].real) {
-      search.lower(*real, 0, [&](Case& value, int64_t count) { value.steps[i].real = count; });
+    if (const std::optional<int64_t> real = search.best().steps[i].real_rows) {
+      search.lower(*real, 0, [&](Case& value, int64_t count) { value.steps[i].real_rows = count; });
     }
   }
 }

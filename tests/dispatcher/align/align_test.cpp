@@ -63,7 +63,7 @@ void align_on_host(const Subject& subject, const std::any& recipe, Call& call) {
   const Tensor ids = call.before("expert_ids");
   int64_t row = 0;
   for (const auto& [bucket, label] : labels) {
-    for (int64_t pair = 0; pair < batch.real_rows() * batch.top_k; ++pair) {
+    for (int64_t pair = 0; pair < batch.real_row_count() * batch.top_k; ++pair) {
       const auto own = bucket_of_id.find(ids.integer({pair / batch.top_k, pair % batch.top_k}));
       if ((own != bucket_of_id.end() ? own->second : left_over) != bucket) continue;
       blocks.set_integer({row / batch.alignment}, label);

@@ -101,11 +101,13 @@ TEST_CASE("A dispatcher step changes the data and the real count, but no layout 
       const uint64_t digest = call.digest();
 
       Step step{Action::replay, std::nullopt, 1};
-      if (const auto height = subject.op.padded_height(recipe, subject.contract)) step.real = *height / 2;
+      if (const auto height = subject.op.padded_height(recipe, subject.contract))
+        step.real_rows = *height / 2;
       const std::any varied = subject.op.at_step(recipe, step, subject.contract);
       subject.run(varied, call);
       REQUIRE(layouts_of(call) == layouts);
-      REQUIRE(batch_of(varied).real_rows() == step.real.value_or(batch_of(recipe).real_rows()));
+      REQUIRE(batch_of(varied).real_row_count() ==
+              step.real_rows.value_or(batch_of(recipe).real_row_count()));
       changed += call.digest() != digest ? 1 : 0;
     }
     CHECK(changed >= 10);
@@ -134,7 +136,7 @@ TEST_CASE("A batch shrinks to the least that its failure needs, in explicit valu
   const Subject subject = GENERATE(full_permute(), full_combine());
   const auto fails = [](const std::any& recipe) {
     const Batch batch = batch_of(recipe);
-    return batch.real_rows() > 0 && batch.real_rows() < batch.tokens && batch.ep_rank > 0;
+    return batch.real_row_count() > 0 && batch.real_row_count() < batch.tokens && batch.ep_rank > 0;
   };
   int failing = 0;
   for (uint64_t seed = 0; seed < 60; ++seed) {

@@ -23,15 +23,16 @@ void permute_on_host(const Batch& batch, const Contract& contract, const Call& c
   const Tensor ids = call.before("expert_ids");
   const bool reversed = contract.rule<BucketOrder>("bucket_order") == BucketOrder::any;
   const int64_t filler = format.filler == Filler::minus_one ? -1 : batch.capacity();
-  put(call, "valid_tokens", {0}, batch.real_rows());
+  put(call, "valid_tokens", {0}, batch.real_row_count());
   for (int64_t token = 0; token < batch.tokens; ++token) {
     for (int64_t i = 0; i < format.position_columns(batch); ++i) put(call, "positions", {token, i}, filler);
     for (int64_t slot = 0; slot < batch.top_k; ++slot) {
-      put(call, "routed_ids", {token, slot}, token < batch.real_rows() ? ids.integer({token, slot}) : -1);
+      put(call, "routed_ids", {token, slot},
+          token < batch.real_row_count() ? ids.integer({token, slot}) : -1);
     }
   }
 
-  const int64_t real_pairs = batch.real_rows() * batch.top_k;
+  const int64_t real_pairs = batch.real_row_count() * batch.top_k;
   int64_t row = 0;
   for (int64_t expert = 0; expert < batch.local_experts; ++expert) {
     const int64_t first = row;
@@ -75,12 +76,12 @@ void combine_on_host(const Batch& batch, const Contract& contract, const Call& c
   std::vector<float> row(batch.hidden);
   std::vector<float> weights(batch.top_k, 1.0F);
 
-  for (int64_t token = 0; token < (zero_padding ? batch.tokens : batch.real_rows()); ++token) {
+  for (int64_t token = 0; token < (zero_padding ? batch.tokens : batch.real_row_count()); ++token) {
     const auto ids = std::span(experts).subspan(token * batch.top_k, batch.top_k);
-    if (skips_sentinel_rows && token < batch.real_rows() && std::ranges::max(ids) == -1) continue;
+    if (skips_sentinel_rows && token < batch.real_row_count() && std::ranges::max(ids) == -1) continue;
     if (call.has("weights") || call.has("permuted_weights")) token_weights(batch, token, weights);
     std::vector<float> sum(batch.hidden);
-    for (int64_t slot = 0; slot < batch.top_k && token < batch.real_rows(); ++slot) {
+    for (int64_t slot = 0; slot < batch.top_k && token < batch.real_row_count(); ++slot) {
       const int64_t expert = experts[token * batch.top_k + slot];
       if (expert < 0 || numbers[expert] < 0) continue;
       row_values(batch, token * batch.top_k + slot, row);

@@ -106,7 +106,7 @@ struct SortingRouter {
     const Ids ids = choose(keys);
     float sum = 1e-20F;
     for (const int64_t id : ids) sum += score[id];
-    const bool real = token < r.real_rows();
+    const bool real = token < r.real_row_count();
     const bool scales = contract.rule_text("scaled_by") == "router";
     const auto write = [&](int64_t slot, int64_t id, float weight) {
       call.after("expert_ids").set_integer({token, slot}, real ? id : -1);

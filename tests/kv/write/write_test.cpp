@@ -330,7 +330,7 @@ TEST_CASE("Real tokens hold normal numbers unless the contract admits any bits")
     const auto recipe = std::any_cast<WriteRecipe>(subject.draw(seed));
     call.clear();
     subject.op.expand(recipe, subject.contract, call);
-    for (int64_t token = 0; token < recipe.real_tokens(); ++token) {
+    for (int64_t token = 0; token < recipe.real_row_count(); ++token) {
       const double number = call.before("value").number({token});
       least = std::min(least, std::isfinite(number) ? std::abs(number) : 0);
     }

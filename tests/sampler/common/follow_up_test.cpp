@@ -198,7 +198,7 @@ TEST_CASE("The chances of the bins hold the probabilities of a sampler that roun
     SeededChoices choices(seed);
     const Contract contract = random_contract(Verb::sample, choices);
     const auto recipe = std::any_cast<Recipe>(op_of(Verb::sample).draw(choices, {contract, 64}));
-    if (recipe.real_outputs() == 0 || !contract.passes("log_probs", recipe.log_probs)) continue;
+    if (recipe.real_row_count() == 0 || !contract.passes("log_probs", recipe.log_probs)) continue;
     const Rules rules = rules_of(contract, recipe);
     const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(0)));
     if (!has_distribution(values, rules.probs)) continue;

@@ -97,7 +97,7 @@ Problem compare(const Batch& batch, const Contract& contract, const Call& call, 
   const int64_t filler = contract.rule<ListFiller>("filler") == ListFiller::pairs ? batch.pairs() : -1;
   const auto order = contract.rule<BucketOrder>("bucket_order");
 
-  const std::string height = describe_height(batch.real_rows(), batch.tokens);
+  const std::string height = describe_height(batch.real_row_count(), batch.tokens);
   Problem problem =
       Output(call, "used_rows")
           .require(0, 1, used, "buckets", fmt::format("covers {} in blocks of {}", height, batch.alignment));

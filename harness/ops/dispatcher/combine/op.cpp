@@ -54,10 +54,11 @@ void add_combine_inputs(const Batch& batch, const Expansion& expansion, const Co
 
 /// For each real token, whether the contract gives its row of `combined` a value.
 std::vector<bool> promised_rows(const Batch& batch, const Expansion& expansion, const Contract& contract) {
-  std::vector<bool> promised(batch.real_rows(), true);
+  std::vector<bool> promised(batch.real_row_count(), true);
   if (contract.rule<PaddingRows>("sentinel_rows") == PaddingRows::zero || !contract.takes("expert_ids"))
     return promised;
-  for (int64_t token = 0; token < batch.real_rows(); ++token) promised[token] = !expansion.is_padding(token);
+  for (int64_t token = 0; token < batch.real_row_count(); ++token)
+    promised[token] = !expansion.is_padding(token);
   return promised;
 }
 
@@ -146,7 +147,7 @@ struct Combine : SharedDefinition<Verb::combine> {
     const int64_t leading = std::find(promised.begin(), promised.end(), false) - promised.begin();
     call.output("combined", recipe.layout.output.matrix(dtype, recipe.tokens, recipe.hidden),
                 {leading, leading});
-    if (leading == recipe.real_rows()) return;
+    if (leading == recipe.real_row_count()) return;
     call.settle("combined", [promised](const Shape& index) -> bool {
       return index[0] < std::ssize(promised) && promised[index[0]];
     });
@@ -159,7 +160,7 @@ struct Combine : SharedDefinition<Verb::combine> {
     if (!recipe.alone || !contract.batch_invariant) return Verdict::pass();
     const int64_t height = least_size(contract.limit("tokens"));
     const std::vector<bool> promised = promised_rows(recipe, Expansion(recipe), contract);
-    return check_rows_alone({.real_rows = recipe.real_rows(),
+    return check_rows_alone({.real_rows = recipe.real_row_count(),
                              .has_result = [&](int64_t token) -> bool { return promised[token]; },
                              .expand = [&](Call& call) { expand(recipe, contract, call); },
                              .expand_alone =

@@ -123,7 +123,7 @@ std::string index_text(int64_t index) {
 }
 
 void note_batch(const Batch& batch, Features& features) {
-  const int64_t real = batch.real_rows();
+  const int64_t real = batch.real_row_count();
   const int64_t fullness = real == batch.tokens ? 0 : real == 0 ? 1 : real == batch.tokens - 1 ? 2 : 3;
   const int64_t ep_place = batch.ep_size == 1 ? 0 : batch.ep_rank == 0 ? 1 : 2;
   features.note("dispatcher.padding", (fullness * 3 + ep_place) * 2 + (batch.sp_rank > 0 ? 1 : 0));

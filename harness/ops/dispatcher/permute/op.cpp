@@ -53,7 +53,7 @@ void settle_order(const Batch& batch, const Contract& contract, Call& call) {
   const std::vector<int64_t> experts = local_choices(batch);
   std::vector<int64_t> counts(batch.local_experts);
   std::vector<bool> routed(batch.tokens * columns);
-  for (int64_t pair = 0; pair < batch.real_rows() * batch.top_k; ++pair) {
+  for (int64_t pair = 0; pair < batch.real_row_count() * batch.top_k; ++pair) {
     const int64_t local = experts[pair];
     if (local < 0) continue;
     ++counts[local];

@@ -245,7 +245,7 @@ std::optional<Failure> OrderJudge::read_positions() {
   for (int64_t token = 0; token < batch_.tokens; ++token) {
     for (int64_t column = 0; column < columns; ++column) {
       if (routed[token * columns + column] || is_filler(positions.integer({token, column}), used)) continue;
-      const bool padding = token >= batch_.real_rows();
+      const bool padding = token >= batch_.real_row_count();
       return claiming(
           wrong(token, column, padding ? "as the row is padding" : "as it stands for no routed pair",
                 filler_text(used)),

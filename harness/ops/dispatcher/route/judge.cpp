@@ -73,7 +73,7 @@ class RowJudge {
     const Tensor ids = call_.after("expert_ids");
     for (int64_t slot = 0; slot < r_.slots(); ++slot) all_ids_[slot] = ids.integer({token, slot});
     call_.after("weights").read({token}, weights_);
-    if (token >= r_.real_rows()) return padding();
+    if (token >= r_.real_row_count()) return padding();
     if (Problem problem = distinct_ids()) return problem;
     if (Problem problem = shared_ids()) return problem;
 
@@ -119,7 +119,7 @@ class RowJudge {
       const std::string actual = id ? index_text(all_ids_[slot]) : fmt::format("{}", weights_[slot]);
       return claiming({Check::oracle, "padding_rows",
                        fmt::format("{0}: row {1} is padding, so {2}[{1}, {3}] must be {4}; it is {5}",
-                                   describe_height(r_.real_rows(), r_.tokens), token_,
+                                   describe_height(r_.real_row_count(), r_.tokens), token_,
                                    id ? "expert_ids" : "weights", slot, expected, actual),
                        expected, actual},
                       call_, id ? slots("expert_ids", slot).are(-1) : slots("weights", slot).are(0));
@@ -263,7 +263,7 @@ void note_recipe(const RouteRecipe& r, Features& features) {
                                       bit(r.bias && r.bias->shift < 0, 4));
   features.note("route.logits",
                 static_cast<int64_t>(r.logits.pattern) * 4 + static_cast<int64_t>(r.logits.specials));
-  features.note("route.padding", bit(r.real_rows() == 0, 0) + bit(r.real_rows() < r.tokens, 1) +
+  features.note("route.padding", bit(r.real_row_count() == 0, 0) + bit(r.real_row_count() < r.tokens, 1) +
                                      static_cast<int64_t>(r.padding) * 4);
   features.note("route.layout", bit(r.layout.row_gap > 0, 0) + bit(r.layout.offset > 0, 1) +
                                     static_cast<int64_t>(r.dtype) * 4);

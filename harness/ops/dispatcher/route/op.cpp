@@ -24,16 +24,16 @@ void add_tensors(const RouteRecipe& r, const Contract& contract, Call& call) {
   const Tensor logits = call.main_input("logits", r.layout.matrix(r.dtype, r.tokens, r.experts), contract);
   for (int64_t token = 0; token < r.tokens; ++token) {
     r.logits.fill(token, row);
-    if (token >= r.real_rows()) spoil_values(r.padding, row);
+    if (token >= r.real_row_count()) spoil_values(r.padding, row);
     logits.write({token}, row);
   }
   if (contract.passes("bias", r.bias.has_value())) {
     r.bias.value_or(Scores{}).fill(0, row);
     call.input("bias", Layout::dense(DType::float32, {r.experts})).write({}, row);
   }
-  if (!contract.passes("real_tokens", r.real_tokens.has_value())) return;
-  if (contract.takes_scalar("real_tokens")) return call.integer("real_tokens", r.real_rows());
-  call.input("real_tokens", Layout::dense(DType::int32, {1})).set_integer({0}, r.real_rows());
+  if (!contract.passes("real_tokens", r.real_rows.has_value())) return;
+  if (contract.takes_scalar("real_tokens")) return call.integer("real_tokens", r.real_row_count());
+  call.input("real_tokens", Layout::dense(DType::int32, {1})).set_integer({0}, r.real_row_count());
 }
 
 void add_settings(const RouteRecipe& r, const Contract& contract, Call& call) {
@@ -185,7 +185,7 @@ struct Route {
     add_tensors(r, contract, call);
     add_settings(r, contract, call);
     // The judge checks the padding rows, as far as they are promised.
-    const Rows real{r.real_rows(), r.real_rows()};
+    const Rows real{r.real_row_count(), r.real_row_count()};
     call.output("expert_ids", Layout::dense(r.index_dtype, {r.tokens, r.slots()}), real);
     call.output("weights", Layout::dense(DType::float32, {r.tokens, r.slots()}), real);
   }
@@ -207,10 +207,10 @@ struct Route {
       Recipe single = r;
       single.tokens = least_size(contract.limit("tokens"));
       single.logits = {.values = std::vector(single.tokens, logits_of(token))};
-      single.real_tokens.reset();
+      single.real_rows.reset();
       expand(single, contract, call);
     };
-    return check_rows_alone({.real_rows = r.real_rows(),
+    return check_rows_alone({.real_rows = r.real_row_count(),
                              .has_result = has_scores,
                              .expand = [&](Call& call) { expand(r, contract, call); },
                              .expand_alone = expand_alone,
@@ -220,12 +220,12 @@ struct Route {
 
   static std::optional<int64_t> padded_height(const Recipe& r, const Contract& contract) {
     const bool on_device =
-        contract.passes("real_tokens", r.real_tokens.has_value()) && !contract.takes_scalar("real_tokens");
+        contract.passes("real_tokens", r.real_rows.has_value()) && !contract.takes_scalar("real_tokens");
     return on_device ? std::optional(r.tokens) : std::nullopt;
   }
 
   static Recipe at_step(Recipe r, const Step& step, const Contract& /*contract*/) {
-    if (step.real) r.real_tokens = step.real;
+    if (step.real_rows) r.real_rows = step.real_rows;
     if (step.data == 0) return r;
     const auto variation = static_cast<uint64_t>(step.data);
     // Other seeds would undo the aim, so the tokens only trade the rows that were picked.
@@ -245,7 +245,7 @@ struct Route {
   }
 
   static std::optional<Recipe> with_quiet_padding(Recipe r) {
-    if (r.real_rows() == r.tokens || r.padding == GarbageValues::zero) return std::nullopt;
+    if (r.real_row_count() == r.tokens || r.padding == GarbageValues::zero) return std::nullopt;
     r.padding = GarbageValues::zero;
     return r;
   }

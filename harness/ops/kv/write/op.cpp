@@ -145,7 +145,7 @@ void spread_caches(const Storage& whole, Call& call) {
 WriteRecipe smallest_batch(WriteRecipe recipe, const Contract& contract) {
   recipe.requests = {{.tokens = least_size(contract.limit("tokens"))}};
   recipe.padding = Padding::none;
-  recipe.real.reset();
+  recipe.real_rows.reset();
   recipe.holes.clear();
   recipe.storage.key = recipe.storage.value = {};
   return recipe;
@@ -181,7 +181,7 @@ void note_features(const WriteRecipe& recipe, Features& features) {
   const Storage& storage = recipe.storage;
   for (const std::string_view layout : storage.layouts()) features.note(layout, size_of(storage.dtype));
   const int64_t tokens = recipe.tokens();
-  const int64_t real = recipe.real_tokens();
+  const int64_t real = recipe.real_row_count();
   const int64_t fill = real == tokens ? 0 : real == 0 ? 1 : 2;
   features.note("padding", 3 * static_cast<int64_t>(recipe.padding) + fill);
   features.note("holes", recipe.holes.empty() ? 0 : static_cast<int64_t>(recipe.padding));
@@ -283,13 +283,13 @@ struct WriteOp {
   static constexpr auto traits = write_traits;
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
-    offer_data(recipe.storage, recipe.tokens(), recipe.real_tokens(), recipe.garbage, contract, call);
+    offer_data(recipe.storage, recipe.tokens(), recipe.real_row_count(), recipe.garbage, contract, call);
     if (recipe.far > 0) spread_caches(recipe.whole_storage(), call);
     if (contract.repeatable && recipe.storage.quantisation.cache_dtype) settle_caches(recipe, call);
     offer_addresses(recipe, contract, call);
     if (contract.passes("real_tokens", recipe.padding == Padding::count)) {
       // Where the addresses mark the padding, the count must not give it away.
-      const int64_t count = recipe.redirects() ? recipe.tokens() : recipe.real_tokens();
+      const int64_t count = recipe.redirects() ? recipe.tokens() : recipe.real_row_count();
       if (contract.takes_scalar("real_tokens")) {
         call.integer("real_tokens", count);
       } else {
@@ -303,8 +303,8 @@ struct WriteOp {
     if (features.wanted()) note_features(recipe, features);
     const Addresses addresses = addresses_of(recipe);
     const Pool pool = pool_of(recipe.storage, addresses);
-    return check_cache(recipe.storage, pool, std::span(addresses.slots).first(recipe.real_tokens()), contract,
-                       call);
+    return check_cache(recipe.storage, pool, std::span(addresses.slots).first(recipe.real_row_count()),
+                       contract, call);
   }
 
   static Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher,
@@ -315,7 +315,7 @@ struct WriteOp {
     const Pool pool = pool_of(storage, addresses);
     const Recipe single = smallest_batch(recipe, contract);
     const int64_t slot_alone = addresses_of(single).slots[0];
-    return check_rows_alone({.real_rows = recipe.real_tokens(),
+    return check_rows_alone({.real_rows = recipe.real_row_count(),
                              .carried = {source_name(storage, Half::key), source_name(storage, Half::value)},
                              .has_result = [&](int64_t token) { return pool.keeps(addresses.slots[token]); },
                              .expand = [&](Call& call) { expand(recipe, contract, call); },
@@ -335,16 +335,17 @@ struct WriteOp {
   }
 
   static Recipe at_step(Recipe recipe, const Step& step, const Contract& contract) {
-    if (step.real && padded_height(recipe, contract)) recipe.real = std::min(*step.real, recipe.tokens());
+    if (step.real_rows && padded_height(recipe, contract))
+      recipe.real_rows = std::min(*step.real_rows, recipe.tokens());
     if (step.data != 0) {
       recipe.storage.seed = noise64(recipe.storage.seed, step.data);
-      recipe.placement = Placement::shuffled;
+      recipe.block_order = BlockOrder::shuffled;
     }
     return recipe;
   }
 
   static std::optional<Recipe> with_quiet_padding(Recipe recipe) {
-    if (recipe.garbage == Garbage::zeros || recipe.real_tokens() == recipe.tokens()) return std::nullopt;
+    if (recipe.garbage == Garbage::zeros || recipe.real_row_count() == recipe.tokens()) return std::nullopt;
     recipe.garbage = Garbage::zeros;
     return recipe;
   }

@@ -54,7 +54,7 @@ struct Garbage {
 
 /// Of an argument that is listed by output row, or else by input row.
 Garbage garbage_of(const Recipe& recipe, bool by_output) {
-  return {by_output || recipe.draws.empty() ? recipe.garbage : 0, recipe.real_outputs()};
+  return {by_output || recipe.draws.empty() ? recipe.garbage : 0, recipe.real_row_count()};
 }
 
 void spoil(uint64_t noise, std::span<float> values) {
@@ -219,9 +219,11 @@ void add_draws(const Recipe& recipe, const Contract& contract, const std::option
 std::optional<Slots> add_requests(const Recipe& recipe, const Contract& contract, Call& call) {
   if (!passes_request_ids(recipe.request_ids, recipe.real_rows.has_value(), contract)) return std::nullopt;
   Slots slots = recipe.request_ids.slots(recipe.outputs());
-  const Tensor ids = add_request_ids(slots, recipe.request_ids.dtype, recipe.real_outputs(), contract, call);
+  const Tensor ids =
+      add_request_ids(slots, recipe.request_ids.dtype, recipe.real_row_count(), contract, call);
   const Garbage garbage = garbage_of(recipe, true);
-  for (int64_t row = recipe.real_outputs(); row < recipe.outputs() && !pads_with_request_ids(contract); ++row)
+  for (int64_t row = recipe.real_row_count(); row < recipe.outputs() && !pads_with_request_ids(contract);
+       ++row)
     ids.set_integer({row}, garbage.over(slots.of_row[row], Stream::request_ids, row));
   return slots;
 }
@@ -280,10 +282,10 @@ void expand(const Recipe& recipe, const Contract& contract, Call& call) {
   add_settings(recipe, contract, settings_list(recipe, contract, slots, call), call);
   if (contract.passes("real_rows", recipe.real_rows.has_value())) {
     call.input("real_rows", Layout::dense(DType::int32, {1}))
-        .set_integer({0}, recipe.unused_rows() + recipe.real_outputs());
+        .set_integer({0}, recipe.unused_rows() + recipe.real_row_count());
   }
 
-  const Rows promised{.written = recipe.real_outputs(), .settled = recipe.real_outputs()};
+  const Rows promised{.written = recipe.real_row_count(), .settled = recipe.real_row_count()};
   const auto add_matrix = [&](std::string_view name, DType dtype) {
     const Layout layout = recipe.output_placement.matrix(dtype, recipe.outputs(), recipe.vocab);
     call.output(name, layout, promised);
@@ -319,8 +321,8 @@ std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contr
 
 Recipe at_step(const Recipe& recipe, const Step& step, const Contract& contract) {
   Recipe changed = recipe;
-  if (step.real && padded_height(recipe, contract))
-    changed.real_rows = std::clamp<int64_t>(*step.real, 0, recipe.outputs());
+  if (step.real_rows && padded_height(recipe, contract))
+    changed.real_rows = std::clamp<int64_t>(*step.real_rows, 0, recipe.outputs());
   if (step.data == 0 || recipe.rows.empty()) return changed;
 
   const uint64_t noise = noise64(static_cast<uint64_t>(step.data), 0);
@@ -344,7 +346,7 @@ Recipe at_step(const Recipe& recipe, const Step& step, const Contract& contract)
 }
 
 std::optional<Recipe> with_quiet_padding(const Recipe& recipe) {
-  if (recipe.garbage == 0 || recipe.real_outputs() == recipe.outputs()) return std::nullopt;
+  if (recipe.garbage == 0 || recipe.real_row_count() == recipe.outputs()) return std::nullopt;
   Recipe quiet = recipe;
   quiet.garbage = 0;
   return quiet;

@@ -18,7 +18,7 @@ bool is_undecided(const Recipe& recipe, const Contract& contract) {
                              rules.subnormals == Subnormals::exact;
   if (ranks_exactly && !uses.top_p && !uses.min_p) return false;
   Scratch scratch(recipe.vocab);
-  for (int64_t row = 0; row < recipe.real_outputs(); ++row) {
+  for (int64_t row = 0; row < recipe.real_row_count(); ++row) {
     const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));
     if (!has_distribution(values, rules.probs)) continue;
     const Filters filters =

@@ -39,7 +39,7 @@ void note_requests(const RequestMap& map, int64_t rows, Features& features) {
 
 void note_batch(const Recipe& recipe, Features& features) {
   if (!features.wanted()) return;
-  note_requests(recipe.request_ids, recipe.real_outputs(), features);
+  note_requests(recipe.request_ids, recipe.real_row_count(), features);
   if (recipe.far_dense > 0) features.note("far_dense", recipe.far_dense >> 31);
   const auto dtype = static_cast<int64_t>(recipe.dtype);
   features.note_count("vocab", recipe.vocab);
@@ -48,7 +48,7 @@ void note_batch(const Recipe& recipe, Features& features) {
   features.note("row stride past a vector", dtype * 8 + (recipe.vocab + recipe.input_placement.row_gap) % 8);
   features.note("offset", dtype * 8 + recipe.input_placement.offset % 8);
   features.note("strided output", recipe.output_placement == Placement{} ? -1 : dtype);
-  features.note_count("padding rows", recipe.outputs() - recipe.real_outputs());
+  features.note_count("padding rows", recipe.outputs() - recipe.real_row_count());
   if (recipe.far + recipe.far_output > 0)
     features.note("far", (recipe.far >> 31) + 4 * (recipe.far_output >> 31));
   if (!recipe.draws.empty())
@@ -89,7 +89,7 @@ Traits traits_of(const Recipe& recipe, const Contract& contract) {
        {"strided", recipe.input_placement != Placement{} || recipe.output_placement != Placement{}},
        {"far", recipe.far > 0 || recipe.far_output > 0 || recipe.far_dense > 0},
        {"empty", recipe.height == 0},
-       {"padded", recipe.real_outputs() < recipe.outputs()},
+       {"padded", recipe.real_row_count() < recipe.outputs()},
        {"indices", !recipe.draws.empty()},
        {"request_ids", !recipe.request_ids.is_identity()},
        {"temperature", uses.temperature},
@@ -97,7 +97,7 @@ Traits traits_of(const Recipe& recipe, const Contract& contract) {
        {"top_p", uses.top_p},
        {"min_p", uses.min_p}});
   // In a batch that could not be cut down to one row, the values are seldom what matters.
-  if (recipe.real_outputs() == 1) add_row_traits(recipe, rules_of(contract, recipe), 0, traits);
+  if (recipe.real_row_count() == 1) add_row_traits(recipe, rules_of(contract, recipe), 0, traits);
   return traits;
 }
 

@@ -38,7 +38,7 @@ bool tokens_follow_rows(const Contract& contract) {
 }
 
 BatchOfRows batch_of(const Recipe& recipe, const Contract& contract) {
-  return {.real_rows = recipe.real_outputs(),
+  return {.real_rows = recipe.real_row_count(),
           .carried = {"positions", "uniforms"},
           .has_result =
               [&](int64_t row) {

@@ -116,7 +116,7 @@ class Judge {
   Condition in_range(int64_t index) const { return token_of(index).are_within(0, recipe_.vocab - 1); }
 
   Failure padding_written(int64_t index, const Elements& left) const {
-    const std::string mark = call_.has("real_rows") ? fmt::format("real_rows = {}", recipe_.real_outputs())
+    const std::string mark = call_.has("real_rows") ? fmt::format("real_rows = {}", recipe_.real_row_count())
                                                     : "its request id is -1";
     return claiming({Check::memory, "padding_written",
                      fmt::format("row {} of {} is padding, as {}, and was written", index, left.tensor, mark),
@@ -196,11 +196,11 @@ Filters filters_of(const Settings& settings, int64_t vocab, bool has_top_k, bool
 Verdict judge(const Recipe& recipe, const Contract& contract, const Call& call, Features& features) {
   note_batch(recipe, features);
   Judge judge(recipe, contract, call, features);
-  for (int64_t row = 0; row < recipe.real_outputs(); ++row) {
+  for (int64_t row = 0; row < recipe.real_row_count(); ++row) {
     if (auto failure = judge.real_row(row)) return Verdict::fail(std::move(*failure));
   }
   const auto padding = contract.rule<Padding>("padding");
-  for (int64_t row = recipe.real_outputs(); row < recipe.outputs() && padding != Padding::unspecified;
+  for (int64_t row = recipe.real_row_count(); row < recipe.outputs() && padding != Padding::unspecified;
        ++row) {
     if (auto failure = judge.padding_row(row, padding)) return Verdict::fail(std::move(*failure));
   }

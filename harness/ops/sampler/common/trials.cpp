@@ -26,7 +26,7 @@ Subjects subjects_of(const Recipe& recipe, const Contract& contract) {
   const Rules rules = rules_of(contract, recipe);
   Scratch scratch(recipe.vocab);
   Subjects subjects;
-  for (int64_t row = 0; row < std::min(recipe.real_outputs(), rows_to_consider); ++row) {
+  for (int64_t row = 0; row < std::min(recipe.real_row_count(), rows_to_consider); ++row) {
     const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));
     if (!has_distribution(values, rules.probs)) continue;
     // A filter that is passed as "off" leaves more open than one that is left out.

@@ -37,7 +37,7 @@ void add_probs(const Speculation& recipe, const Contract& contract, Call& call, 
 void add_requests(const Speculation& recipe, const Contract& contract, Call& call) {
   const Slots slots = recipe.request_ids.slots(recipe.height);
   if (passes_request_ids(recipe.request_ids, recipe.real_rows.has_value(), contract))
-    add_request_ids(slots, recipe.request_ids.dtype, recipe.real_height(), contract, call);
+    add_request_ids(slots, recipe.request_ids.dtype, recipe.real_row_count(), contract, call);
   const auto per_slot = [&](std::string_view name, DType dtype, auto value_of) {
     const Tensor list = call.input(name, Layout::dense(dtype, {std::ssize(slots.first_row)}));
     for (int64_t slot = 0; slot < list.size(0); ++slot) list.set_integer({slot}, value_of(slot));

@@ -258,9 +258,9 @@ Verdict judge_verify(const Speculation& recipe, const Contract& contract, const 
   features.note_count("drafts", recipe.drafts);
   features.note("vocab past a vector", static_cast<int64_t>(recipe.dtype) * 8 + recipe.vocab % 8);
   if (recipe.real_rows) features.note_count("padding rows", recipe.height - *recipe.real_rows);
-  note_requests(recipe.request_ids, recipe.real_height(), features);
+  note_requests(recipe.request_ids, recipe.real_row_count(), features);
   RequestJudge judge(recipe, contract, call, features);
-  for (int64_t row = 0; row < recipe.real_height(); ++row) {
+  for (int64_t row = 0; row < recipe.real_row_count(); ++row) {
     if (Wrong wrong = judge.judge(row)) return Verdict::fail(std::move(*wrong));
   }
   return judge.too_close() ? Verdict::too_close() : Verdict::pass();

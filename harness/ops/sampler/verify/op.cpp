@@ -132,7 +132,7 @@ BatchOfRows batch_of_requests(const Speculation& recipe, const Contract& contrac
   const bool has_uniforms = contract.passes("accept_uniforms", recipe.uniforms) &&
                             contract.passes("draw_uniforms", recipe.uniforms) &&
                             !draws_own_drafts(recipe, contract);
-  return {.real_rows = recipe.real_height(),
+  return {.real_rows = recipe.real_row_count(),
           .carried = {"positions"},
           .has_result =
               [&, has_uniforms](int64_t row) {
@@ -197,7 +197,7 @@ struct Verify {
          {"int64", recipe.draft_tokens_dtype == DType::int64 || recipe.tokens_dtype == DType::int64 ||
                        recipe.request_ids.dtype == DType::int64},
          {"request_ids", !recipe.request_ids.is_identity()},
-         {"padded", recipe.real_height() < recipe.height},
+         {"padded", recipe.real_row_count() < recipe.height},
          {"own_drafts", recipe.own_drafts},
          {"strided", recipe.target_placement != Placement{} || recipe.draft_placement != Placement{}},
          {"empty", recipe.height == 0},
@@ -215,8 +215,8 @@ struct Verify {
   /// Draft tokens suit their distributions, so those only change rows; the random numbers are new.
   static Speculation at_step(const Speculation& recipe, const Step& step, const Contract& contract) {
     Speculation changed = recipe;
-    if (step.real && padded_height(recipe, contract))
-      changed.real_rows = std::clamp<int64_t>(*step.real, 0, recipe.height);
+    if (step.real_rows && padded_height(recipe, contract))
+      changed.real_rows = std::clamp<int64_t>(*step.real_rows, 0, recipe.height);
     if (step.data == 0 || recipe.requests.empty()) return changed;
     SeededChoices choices(static_cast<uint64_t>(step.data));
     const auto uniform = [&] { return static_cast<float>(choices.between(1, 1023)) / 1024; };
