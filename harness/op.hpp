@@ -9,9 +9,9 @@
 
 #include "generators/shrinking.hpp"
 #include "generators/sizes.hpp"
+#include "harness/run/coverage_goal.hpp"
 #include "harness/run/features.hpp"
 #include "harness/run/launcher.hpp"
-#include "harness/run/notable.hpp"
 #include "model/case.hpp"
 #include "model/op_spec.hpp"
 #include "model/verdict.hpp"
@@ -35,7 +35,7 @@ concept OpDefinition = requires(R& recipe, Field& field, Choices& choices, const
   /// bug.
   { D::traits(recipe, contract) } -> std::same_as<Traits>;
   /// The situations that a report lists if no case reached them.
-  { D::notables(contract) } -> std::same_as<Notables>;
+  { D::coverage_goals(contract) } -> std::same_as<CoverageGoals>;
 };
 
 /// An op that is one launch. The harness runs its steps, and the `memory`, `padding` and `graph` checks.
@@ -71,7 +71,7 @@ struct Op {
   std::optional<std::string> (*outside_form)(const Recipe&, const Contract&);
   void (*shrink)(const Recipe&, const Contract&, const std::function<bool(const Recipe&)>& still_fails);
   Traits (*traits)(const Recipe&, const Contract&);
-  Notables (*notables)(const Contract&);
+  CoverageGoals (*coverage_goals)(const Contract&);
 
   /// Optional: keeps a saved recipe's data and draws the rest anew, so that imported tensors seed the fuzzer.
   Recipe (*vary)(const Recipe&, Choices&, const Scope&) = nullptr;
@@ -139,7 +139,7 @@ requires KernelDefinition<D> || StatefulDefinition<D> Op make_op() {
     D::shrink(shrinking, contract);
   };
   op.traits = [](Any recipe, const Contract& contract) { return D::traits(typed(recipe), contract); };
-  op.notables = D::notables;
+  op.coverage_goals = D::coverage_goals;
   if constexpr (requires { &D::vary; }) {
     op.vary = [](Any recipe, Choices& choices, const Scope& scope) -> std::any {
       return D::vary(typed(recipe), choices, scope);

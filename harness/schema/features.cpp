@@ -28,13 +28,13 @@ void note_case(const Expansion& expansion, Features& features) {
   }
 }
 
-Notables notables(const Contract& contract) {
+CoverageGoals coverage_goals(const Contract& contract) {
   const Schema& schema = *contract.schema;
   const bool may_be_empty = schema.may_be_empty && contract.limit(schema.size_names[*schema.batch]).allows(0);
-  return {notable::empty_batch("real rows", may_be_empty),
-          {"a padded batch", "padding rows", notable::any,
-           schema.padded && notable::says(contract, "padding", {"allowed"})},
-          {"a far offset", "far", notable::any, contains(contract.layouts, "far")}};
+  return {goals::empty_batch("real rows", may_be_empty),
+          {"a padded batch", "padding rows", goals::any,
+           schema.padded && goals::says(contract, "padding", {"allowed"})},
+          {"a far offset", "far", goals::any, contains(contract.layouts, "far")}};
 }
 
 }  // namespace warpsift::schema

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "harness/run/call.hpp"
+#include "harness/run/coverage_goal.hpp"
 #include "harness/run/features.hpp"
 #include "harness/run/launcher.hpp"
-#include "harness/run/notable.hpp"
 #include "harness/schema/reference_runner.hpp"
 
 namespace warpsift::schema {
@@ -20,6 +20,6 @@ bool lacks_batch_results(const Contract& contract);
 
 /// Tells the fuzzer what a case is like.
 void note_case(const Expansion& expansion, Features& features);
-Notables notables(const Contract& contract);
+CoverageGoals coverage_goals(const Contract& contract);
 
 }  // namespace warpsift::schema

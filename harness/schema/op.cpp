@@ -126,7 +126,7 @@ struct Definition {
   static constexpr auto outside_form = schema::outside_form;
   static constexpr auto shrink = shrink_recipe;
   static constexpr auto traits = traits_of;
-  static constexpr auto notables = schema::notables;
+  static constexpr auto coverage_goals = schema::coverage_goals;
   static constexpr auto expand = schema::expand;
   static constexpr auto judge_by_reference = judge;
   static constexpr auto follow_up = check_batch;

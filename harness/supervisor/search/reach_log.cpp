@@ -25,14 +25,14 @@ bool is_borrowed(const std::filesystem::path& file) {
 }
 
 /// The op's own, and those of the steps that the harness runs for any kernel.
-Notables notable_situations(const Op& op, const Contract& contract) {
-  Notables notables = op.notables(contract);
-  if (op.run != nullptr) return notables;
-  notables.push_back({"a burst of launches", "burst", notable::any});
-  if (contract.capturable) notables.push_back({"a replayed graph", "graph replay", notable::any});
+CoverageGoals all_coverage_goals(const Op& op, const Contract& contract) {
+  CoverageGoals coverage_goals = op.coverage_goals(contract);
+  if (op.run != nullptr) return coverage_goals;
+  coverage_goals.push_back({"a burst of launches", "burst", goals::any});
+  if (contract.capturable) coverage_goals.push_back({"a replayed graph", "graph replay", goals::any});
   if (contract.workspace == Workspace::garbage)
-    notables.push_back({"a stale workspace", "stale workspace", notable::any});
-  return notables;
+    coverage_goals.push_back({"a stale workspace", "stale workspace", goals::any});
+  return coverage_goals;
 }
 
 }  // namespace
@@ -69,11 +69,11 @@ void ReachLog::describe(std::size_t entry, EntryReport& line) const {
   }
 
   const Entry& point = session_.plan().entries[entry];
-  for (const Notable& notable : notable_situations(*point.op, point.contract)) {
-    const auto found = entries_[entry].find(std::string(notable.feature));
-    if (found != entries_[entry].end() && std::ranges::any_of(found->second.seen, notable.shows)) continue;
-    std::vector<std::string>& list = notable.allowed ? reach.unreached : line.untested;
-    if (!contains(list, notable.phrase)) list.emplace_back(notable.phrase);
+  for (const CoverageGoal& goal : all_coverage_goals(*point.op, point.contract)) {
+    const auto found = entries_[entry].find(std::string(goal.feature));
+    if (found != entries_[entry].end() && std::ranges::any_of(found->second.seen, goal.shows)) continue;
+    std::vector<std::string>& list = goal.allowed ? reach.unreached : line.untested;
+    if (!contains(list, goal.phrase)) list.emplace_back(goal.phrase);
   }
 }
 

@@ -10,7 +10,7 @@
 #include "generators/dispatcher/common/rules.hpp"
 #include "generators/dispatcher/common/variants.hpp"
 #include "generators/shrinking.hpp"
-#include "harness/ops/dispatcher/common/notables.hpp"
+#include "harness/ops/dispatcher/common/coverage_goals.hpp"
 #include "harness/run/call.hpp"
 #include "harness/run/features.hpp"
 #include "model/op_spec.hpp"
@@ -49,7 +49,7 @@ template <Verb V>
 struct SharedDefinition {
   using Recipe = BatchRecipe<V>;
 
-  static Notables notables(const Contract& contract) { return batch_notables(V, contract); }
+  static CoverageGoals coverage_goals(const Contract& contract) { return batch_coverage_goals(V, contract); }
   static Recipe draw(Choices& choices, const Scope& scope) {
     require_judgeable(V, scope.contract);
     return Recipe(draw_batch(V, choices, scope));

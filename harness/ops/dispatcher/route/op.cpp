@@ -6,8 +6,8 @@
 #include "generators/dispatcher/route/rules.hpp"
 #include "generators/noise.hpp"
 #include "harness/op.hpp"
+#include "harness/ops/dispatcher/common/coverage_goals.hpp"
 #include "harness/ops/dispatcher/common/judges.hpp"
-#include "harness/ops/dispatcher/common/notables.hpp"
 #include "harness/run/alone.hpp"
 #include "model/errors.hpp"
 
@@ -53,7 +53,7 @@ void add_settings(const RouteRecipe& r, const Contract& contract, Call& call) {
 
 struct Route {
   using Recipe = RouteRecipe;
-  static constexpr auto notables = route_notables;
+  static constexpr auto coverage_goals = route_coverage_goals;
 
   static OpSpec spec() {
     constexpr Role in = Role::input;

@@ -1,6 +1,6 @@
 // kv.prefix: a history of requests on a prefix cache.
 #include "harness/op.hpp"
-#include "harness/ops/kv/common/notables.hpp"
+#include "harness/ops/kv/common/coverage_goals.hpp"
 #include "harness/ops/kv/prefix/engine.hpp"
 #include "reference/kv/prefix/plan.hpp"
 
@@ -114,7 +114,7 @@ struct PrefixOp {
   }
 
   static constexpr auto draw = draw_prefix;
-  static constexpr auto notables = prefix_notables;
+  static constexpr auto coverage_goals = prefix_coverage_goals;
   static constexpr auto run = play_history;
   static constexpr auto outside = outside_prefix;
   static constexpr auto shrink = shrink_prefix;

@@ -2,7 +2,7 @@
 #include "harness/op.hpp"
 #include "generators/kv/write/addresses.hpp"
 #include "generators/noise.hpp"
-#include "harness/ops/kv/common/notables.hpp"
+#include "harness/ops/kv/common/coverage_goals.hpp"
 #include "harness/ops/kv/common/write_call.hpp"
 #include "harness/run/alone.hpp"
 #include "reference/kv/write/quantise.hpp"
@@ -213,7 +213,7 @@ void note_features(const WriteRecipe& recipe, Features& features) {
 
 struct WriteOp {
   using Recipe = WriteRecipe;
-  static constexpr auto notables = write_notables;
+  static constexpr auto coverage_goals = write_coverage_goals;
 
   static OpSpec spec() {
     return {

@@ -6,11 +6,11 @@
 #include "generators/sampler/common/shrink_passes.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/sampler/common/arguments.hpp"
+#include "harness/ops/sampler/common/coverage_goals.hpp"
 #include "harness/ops/sampler/common/decidable.hpp"
 #include "harness/ops/sampler/common/features.hpp"
 #include "harness/ops/sampler/common/follow_up.hpp"
 #include "harness/ops/sampler/common/judge.hpp"
-#include "harness/ops/sampler/common/notables.hpp"
 #include "harness/ops/sampler/common/spec.hpp"
 
 namespace warpsift::sampler {
@@ -44,7 +44,7 @@ struct Definition {
   static constexpr auto outside = sampler::outside;
   static constexpr auto outside_form = sampler::outside_form;
   static constexpr auto traits = traits_of;
-  static constexpr auto notables = filter_notables;
+  static constexpr auto coverage_goals = filter_coverage_goals;
   static constexpr auto expand = sampler::expand;
   static constexpr auto judge = sampler::judge;
   static constexpr auto padded_height = sampler::padded_height;

@@ -6,7 +6,7 @@
 #include "generators/sampler/select/recipe.hpp"
 #include "harness/op.hpp"
 #include "harness/ops/sampler/common/arguments.hpp"
-#include "harness/ops/sampler/common/notables.hpp"
+#include "harness/ops/sampler/common/coverage_goals.hpp"
 #include "harness/ops/sampler/common/spec.hpp"
 #include "harness/ops/sampler/select/judge.hpp"
 #include "harness/run/alone.hpp"
@@ -102,7 +102,7 @@ struct Select {
   }
 
   static constexpr auto draw = draw_selection;
-  static constexpr auto notables = select_notables;
+  static constexpr auto coverage_goals = select_coverage_goals;
   static constexpr auto outside = outside_selection;
   static constexpr auto outside_form = outside_selection_form;
   static constexpr auto shrink = shrink_selection;

@@ -3,8 +3,8 @@
 #include "generators/noise.hpp"
 #include "generators/sampler/common/draw_follow_ups.hpp"
 #include "harness/ops/sampler/common/arguments.hpp"
+#include "harness/ops/sampler/common/coverage_goals.hpp"
 #include "harness/ops/sampler/common/follow_up.hpp"
-#include "harness/ops/sampler/common/notables.hpp"
 #include "harness/ops/sampler/common/spec.hpp"
 #include "harness/ops/sampler/verify/arguments.hpp"
 #include "harness/ops/sampler/verify/judge.hpp"
@@ -171,7 +171,7 @@ struct Verify {
 
   static constexpr auto draw = draw_speculation;
   static constexpr auto close_look = draw_close_look_at_drafts;
-  static constexpr auto notables = verify_notables;
+  static constexpr auto coverage_goals = verify_coverage_goals;
   static constexpr auto outside = outside_speculation;
   static constexpr auto outside_form = outside_speculation_form;
   static constexpr auto shrink = shrink_speculation;

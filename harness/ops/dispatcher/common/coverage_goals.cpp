@@ -1,13 +1,13 @@
 // The buckets are those of the judges' calls of Features::note.
-#include "harness/ops/dispatcher/common/notables.hpp"
+#include "harness/ops/dispatcher/common/coverage_goals.hpp"
 
 #include "generators/dispatcher/common/rules.hpp"
 
 namespace warpsift::dispatcher {
 
-using namespace notable;
+using namespace goals;
 
-Notables batch_notables(Verb verb, const Contract& contract) {
+CoverageGoals batch_coverage_goals(Verb verb, const Contract& contract) {
   const Freedom free(verb, contract);
   const bool padded = contract.takes("real_tokens");
   return {
@@ -28,7 +28,7 @@ Notables batch_notables(Verb verb, const Contract& contract) {
       empty_batch("dispatcher.tokens", contract.limit("tokens").allows(0))};
 }
 
-Notables route_notables(const Contract& contract) {
+CoverageGoals route_coverage_goals(const Contract& contract) {
   return {{"padding rows", "route.padding", has<2>, contract.takes("real_tokens")},
           {"groups of which some are dropped", "route.settings", has<8>, contract.takes("kept_groups")},
           {"a negative bias", "route.settings", has<16>, contract.takes("bias")},

@@ -1,14 +1,14 @@
 // The buckets are those of the judges' calls of Features::note.
-#include "harness/ops/kv/common/notables.hpp"
+#include "harness/ops/kv/common/coverage_goals.hpp"
 
 #include "generators/kv/prefix/recipe.hpp"
 #include "generators/kv/write/recipe.hpp"
 
 namespace warpsift::kv {
 
-using namespace notable;
+using namespace goals;
 
-Notables write_notables(const Contract& contract) {
+CoverageGoals write_coverage_goals(const Contract& contract) {
   const bool reserves = admits(contract, Padding::reserved_slot);
   const bool padded = !says(contract, "padding", {"none"}) || contract.takes("real_tokens") || reserves;
   return {{"a batch that is all padding", "padding", [](int64_t b) { return b % 3 == 1; }, padded},
@@ -19,7 +19,7 @@ Notables write_notables(const Contract& contract) {
           empty_batch("tokens", contract.limit("tokens").allows(0))};
 }
 
-Notables prefix_notables(const Contract& contract) {
+CoverageGoals prefix_coverage_goals(const Contract& contract) {
   return {
       {"a hit in the prefix cache", "batch", has<1>},
       {"an eviction", "batch", has<4>},

@@ -1,11 +1,11 @@
 // The buckets are those of the judges' calls of Features::note.
-#include "harness/ops/sampler/common/notables.hpp"
+#include "harness/ops/sampler/common/coverage_goals.hpp"
 
 #include "generators/sampler/common/requests.hpp"
 
 namespace warpsift::sampler {
 
-using namespace notable;
+using namespace goals;
 
 namespace {
 
@@ -15,23 +15,23 @@ bool takes_broken_rows(const Contract& contract) {
   return says(contract, "non_finite", {"tolerated", "valid_token"});
 }
 
-Notable permuted_requests(const Contract& contract) {
+CoverageGoal permuted_requests(const Contract& contract) {
   return {"requests in another order than their rows", "request_ids", has<1>, contract.takes("request_ids")};
 }
 
 /// Only large budgets draw one, so a run on the CPU names it as not reached.
-Notable far_dense_rows(const Contract& contract) {
+CoverageGoal far_dense_rows(const Contract& contract) {
   return {"contiguous rows past 2^31 elements", "far_dense", from<1>,
           contains(contract.layouts, "far") && !contains(contract.layouts, "row_stride")};
 }
 
-Notable real_vocabulary(const Contract& contract) {
+CoverageGoal real_vocabulary(const Contract& contract) {
   return {"a vocabulary of 32,768 or more", "vocab", from<32768>, contract.limit("vocab").max >= 32768};
 }
 
 }  // namespace
 
-Notables filter_notables(const Contract& contract) {
+CoverageGoals filter_coverage_goals(const Contract& contract) {
   const bool top_k = contract.takes("top_k");
   const bool by_mass = contract.takes("top_p") || contract.takes("min_p");
   return {{"a tie at the cut", "tie at the cut", from<1>, top_k || contract.takes("top_p")},
@@ -51,7 +51,7 @@ Notables filter_notables(const Contract& contract) {
           real_vocabulary(contract)};
 }
 
-Notables select_notables(const Contract& contract) {
+CoverageGoals select_coverage_goals(const Contract& contract) {
   return {
       {"a tie at the cut", "tie at the cut", from<1>},
       {"a row shorter than k", "length against k", is<-1>, says(contract, "short_rows", {"minus_one"})},
@@ -64,7 +64,7 @@ Notables select_notables(const Contract& contract) {
       real_vocabulary(contract)};
 }
 
-Notables verify_notables(const Contract& contract) {
+CoverageGoals verify_coverage_goals(const Contract& contract) {
   return {{"a bonus token", "bonus with", any, !contract.takes("bonus_tokens")},
           {"a draft exactly on the edge of acceptance", "on the edge of acceptance", any,
            contract.takes("accept_uniforms")},

@@ -10,15 +10,15 @@
 
 namespace warpsift {
 
-struct Notable {
+struct CoverageGoal {
   std::string_view phrase;
   std::string_view feature;       ///< The name under which the judge notes it,
   bool (*shows)(int64_t bucket);  ///< and the buckets that mean it.
   bool allowed = true;            ///< By the contract.
 };
-using Notables = std::vector<Notable>;
+using CoverageGoals = std::vector<CoverageGoal>;
 
-namespace notable {
+namespace goals {
 
 inline bool any(int64_t /*bucket*/) { return true; }
 template <int64_t Value>
@@ -40,9 +40,9 @@ inline bool says(const Contract& contract, std::string_view rule,
   return std::ranges::count(values, contract.rule_text(rule)) > 0;
 }
 
-inline Notable empty_batch(std::string_view feature, bool allowed) {
+inline CoverageGoal empty_batch(std::string_view feature, bool allowed) {
   return {"an empty batch", feature, is<0>, allowed};
 }
 
-}  // namespace notable
+}  // namespace goals
 }  // namespace warpsift
