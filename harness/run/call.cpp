@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "generators/sampler/common/strokes.hpp"
+#include "generators/matrix_fill.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -67,8 +67,8 @@ void Call::output(std::string_view name, Layout layout, Rows rows) {
   add(std::move(argument));
 }
 
-bool Call::leave_to_device(std::string_view name, const std::function<sampler::Strokes()>& make_strokes) {
-  // The strokes of a short row cost more than its values, and a launch has a row of blocks for each row.
+bool Call::leave_to_device(std::string_view name, const std::function<MatrixFill()>& make_fill) {
+  // The layers of a short row cost more than its values, and a launch has a row of blocks for each row.
   constexpr int64_t least_width = 512;
   constexpr int64_t most_height = 65535;
   auto& argument = const_cast<Argument&>(find(name));
@@ -77,7 +77,7 @@ bool Call::leave_to_device(std::string_view name, const std::function<sampler::S
       !device_can_fill_ || !device_can_fill_()) {
     return false;
   }
-  argument.strokes = std::make_shared<const sampler::Strokes>(make_strokes());
+  argument.matrix_fill = std::make_shared<const MatrixFill>(make_fill());
   return true;
 }
 

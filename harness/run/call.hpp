@@ -16,9 +16,7 @@
 
 namespace warpsift {
 
-namespace sampler {
-struct Strokes;
-}
+struct MatrixFill;
 
 /// Fills outputs before a call. It reads as a huge number or a NaN in every dtype.
 inline constexpr std::byte poison{0x7E};
@@ -61,7 +59,7 @@ class Call {
     std::size_t bytes = 0;
     std::optional<Layout> far;                           ///< See `spread`.
     std::function<bool(const Shape& index)> is_settled;  ///< See `settle`.
-    std::shared_ptr<const sampler::Strokes> strokes;     ///< See `leave_to_device`.
+    std::shared_ptr<const MatrixFill> matrix_fill;       ///< See `leave_to_device`.
     /// Set with the state after the call, by a device that has looked itself: this input is unchanged, or
     /// this output holds no poison. Such an input is not fetched.
     mutable bool found_clean = false;
@@ -91,9 +89,9 @@ class Call {
 
   /// Lets `leave_to_device` ask `can_fill`, until the call is cleared.
   void offer_device(std::function<bool()> can_fill) { device_can_fill_ = std::move(can_fill); }
-  /// Leaves it to the device to fill the matrix `name` from `make_strokes()`, if it can and that is worth it.
+  /// Leaves it to the device to fill the matrix `name` from `make_fill()`, if it can and that is worth it.
   /// `before` then has the elements only after the call. If this returns false, the op must fill them.
-  bool leave_to_device(std::string_view name, const std::function<sampler::Strokes()>& make_strokes);
+  bool leave_to_device(std::string_view name, const std::function<MatrixFill()>& make_fill);
 
   /// Fills all outputs with another byte than poison.
   void refill_outputs(std::byte fill);

@@ -48,7 +48,7 @@ class Device {
   /// and those that have first run since then.
   virtual SourceLines take_run_lines() { return {}; }
 
-  /// Whether `upload` can fill an argument from its strokes. The first question may take a moment.
+  /// Whether `upload` can fill an argument from its MatrixFill. The first question may take a moment.
   virtual bool can_fill() { return false; }
   /// Puts the call's device arguments in place and gives each storage's address, by argument.
   /// Calls with the same layouts get the same addresses.

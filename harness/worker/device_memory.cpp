@@ -51,7 +51,7 @@ class PackedMemory final : public DeviceMemory {
       const Call::Argument& argument = call.arguments()[i];
       if (argument.on_host) continue;
       storages[i] = allocation_.data() + argument.start;
-      if (argument.strokes) {
+      if (argument.matrix_fill) {
         send_up_to(argument.start);
         large_.fill(argument, allocation_.data());
         sent = argument.start + argument.bytes;
@@ -70,7 +70,7 @@ class PackedMemory final : public DeviceMemory {
     large_.keep_inputs(call, allocation_.data());
     // The oracle reads on the host what the device has filled.
     for (const Call::Argument& argument : call.arguments()) {
-      if (!argument.strokes) continue;
+      if (!argument.matrix_fill) continue;
       runtime_.require(runtime_.cudaMemcpyAsync(image.before.data() + argument.start,
                                                 allocation_.data() + argument.start, argument.bytes,
                                                 cudaMemcpyDeviceToHost, stream_));

@@ -1,7 +1,7 @@
 // The harness's own kernels. They are embedded as PTX, which the driver compiles when a case first needs it.
 #include <cstdint>
 
-#include "generators/sampler/common/strokes.hpp"
+#include "generators/matrix_fill.hpp"
 #include "model/dtype.hpp"
 
 using namespace warpsift;
@@ -36,23 +36,23 @@ extern "C" __global__ void find_poison(const uint32_t* words, uint64_t count, ui
   if (in_halves ? changed >> 16 == 0 || changed << 16 == 0 : changed == 0) *flag = 1;
 }
 
-/// Fills a matrix from its strokes. A thread has one token, of the row `blockIdx.y`, and looks for the last
-/// stroke that covers it. The first stroke of a row covers every token.
+/// Fills a matrix from its MatrixFill. A thread has one token, of the row `blockIdx.y`, and looks for the
+/// last layer that covers it. The first layer of a row covers every token.
 extern "C" __global__ void fill_rows(void* matrix, DType dtype, uint64_t stride, uint32_t width,
-                                     const sampler::Stroke* strokes, uint32_t per_row) {
+                                     const FillLayer* layers, uint32_t layers_per_row) {
   const auto token = static_cast<uint32_t>(thread_index());
   if (token >= width) return;
-  const sampler::Stroke* stroke = strokes + (blockIdx.y + 1) * per_row;
+  const FillLayer* layer = layers + (blockIdx.y + 1) * layers_per_row;
   uint32_t i = 0;
   do {
-    --stroke;
-    i = (token - stroke->at) / stroke->every;
-  } while (token < stroke->at || i >= stroke->count || stroke->at + i * stroke->every != token ||
-           !covers(*stroke, i));
+    --layer;
+    i = (token - layer->at) / layer->every;
+  } while (token < layer->at || i >= layer->count || layer->at + i * layer->every != token ||
+           !covers(*layer, i));
 
   float value = 0;
-  with_formula(*stroke, [&](auto formula) { value = formula(i, noise32(stroke->key, i)); });
-  if (stroke->exponent) value = sampler::formulas::rough_power_of_two(value);
+  with_formula(*layer, [&](auto formula) { value = formula(i, noise32(layer->key, i)); });
+  if (layer->exponent) value = formulas::rough_power_of_two(value);
 
   const uint64_t place = blockIdx.y * stride + token;
   if (dtype == DType::float32) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "generators/sampler/common/strokes.hpp"
+#include "generators/matrix_fill.hpp"
 
 namespace warpsift {
 
@@ -59,9 +59,9 @@ cudaError_t LargeTensors::launch(cudaKernel_t kernel, uint64_t width, unsigned h
 }
 
 void LargeTensors::fill(const Call::Argument& argument, std::byte* image) {
-  const std::span<const std::byte> strokes = std::as_bytes(std::span(argument.strokes->all));
-  if (strokes.size() > strokes_.bytes()) strokes_.replace(runtime_, 2 * strokes.size());
-  runtime_.require(runtime_.cudaMemcpyAsync(strokes_.data(), strokes.data(), strokes.size(),
+  const std::span<const std::byte> layers = std::as_bytes(std::span(argument.matrix_fill->layers));
+  if (layers.size() > layers_.bytes()) layers_.replace(runtime_, 2 * layers.size());
+  runtime_.require(runtime_.cudaMemcpyAsync(layers_.data(), layers.data(), layers.size(),
                                             cudaMemcpyHostToDevice, stream_));
 
   const Layout& layout = argument.layout;
@@ -70,7 +70,7 @@ void LargeTensors::fill(const Call::Argument& argument, std::byte* image) {
     runtime_.require(runtime_.cudaMemsetAsync(storage, static_cast<int>(guard), argument.bytes, stream_));
   runtime_.require(launch(fill_rows_, layout.shape[1], layout.shape[0], Tensor(layout, storage).address(),
                           layout.dtype, layout.strides[0], static_cast<uint32_t>(layout.shape[1]),
-                          strokes_.data(), argument.strokes->per_row));
+                          layers_.data(), argument.matrix_fill->layers_per_row));
 }
 
 void LargeTensors::keep_inputs(const Call& call, const std::byte* image) {

@@ -10,9 +10,9 @@ namespace warpsift {
 
 /// The work on large arguments that a GPU takes over from the host, with the kernels of kernels.cu.
 ///
-/// It fills inputs from their strokes, compares inputs with a copy, and searches outputs for poison. It only
-/// clears an argument of suspicion: one that it does not clear gets the host's checks, as every small one
-/// does. `image` is always the device's copy of the call's image.
+/// It fills inputs from their MatrixFill, compares inputs with a copy, and searches outputs for poison. It
+/// only clears an argument of suspicion: one that it does not clear gets the host's checks, as every small
+/// one does. `image` is always the device's copy of the call's image.
 class LargeTensors {
  public:
   LargeTensors(const Runtime& runtime, cudaStream_t stream) : runtime_(runtime), stream_(stream) {}
@@ -20,7 +20,7 @@ class LargeTensors {
   /// Loads the kernels if that was not tried yet. False if the driver cannot or may not compile them.
   bool has_kernels();
 
-  /// Enqueues the filling of an argument that has strokes.
+  /// Enqueues the filling of an argument that has a MatrixFill.
   void fill(const Call::Argument& argument, std::byte* image);
   /// Enqueues the copies of the inputs. Call it once they have been sent or filled.
   void keep_inputs(const Call& call, const std::byte* image);
@@ -47,7 +47,7 @@ class LargeTensors {
   cudaKernel_t fill_rows_ = nullptr;
   cudaKernel_t find_change_ = nullptr;
   cudaKernel_t find_poison_ = nullptr;
-  Allocation strokes_;
+  Allocation layers_;
   Allocation copies_;  // Of the inputs, one after another.
   Pinned pinned_flags_{nullptr, nullptr};
   void* flags_on_device_ = nullptr;

@@ -123,7 +123,7 @@ std::optional<Recipe> draw_close_look(Choices& choices, const Contract& contract
       .verb = Verb::sample, .input = domain.input, .dtype = plainest(contract.dtypes, DType::float32)};
   recipe.vocab = draw_size(choices, contract, "vocab", 4, 4);
   recipe.height = close_look_height(choices, contract);
-  Row row{.fill = {Pattern::bell}};
+  Row row{.fill = {FillPattern::bell}};
   row.fill.scale = 0.25F;
   row.fill.seed = choices.seed();
   if (recipe.input == Input::probs) {

@@ -19,27 +19,27 @@ float largest_logit(const Recipe& recipe, const Domain& domain) {
 
 Fill draw_shape(Choices& choices, const Recipe& recipe, float largest) {
   Fill fill;
-  fill.pattern =
-      std::array{Pattern::levels,   Pattern::bell, Pattern::peaked, Pattern::uniform, Pattern::adjacent,
-                 Pattern::constant, Pattern::ramp, Pattern::ladder, Pattern::wide}[choices.weighted(
-          {5, 5, 4, 2, 3, 1, 1, 1, 2})];
+  fill.pattern = std::array{FillPattern::levels,  FillPattern::bell,     FillPattern::peaked,
+                            FillPattern::uniform, FillPattern::adjacent, FillPattern::constant,
+                            FillPattern::ramp,    FillPattern::ladder,   FillPattern::wide}[choices.weighted(
+      {5, 5, 4, 2, 3, 1, 1, 1, 2})];
   fill.value = choices.pick({0.0F, 0.0F, 0.0F, 1.0F, -1.0F, 10.0F, -20.0F, 100.0F, -1000.0F});
-  if (fill.pattern == Pattern::constant) return fill;
-  if (fill.pattern != Pattern::ramp && fill.pattern != Pattern::ladder) fill.seed = choices.seed();
+  if (fill.pattern == FillPattern::constant) return fill;
+  if (fill.pattern != FillPattern::ramp && fill.pattern != FillPattern::ladder) fill.seed = choices.seed();
 
-  if (fill.pattern == Pattern::adjacent || fill.pattern == Pattern::ladder) {
+  if (fill.pattern == FillPattern::adjacent || fill.pattern == FillPattern::ladder) {
     fill.levels = choices.spread(2, recipe.dtype == DType::float32 ? 2 * recipe.vocab : 64);
     fill.levels = std::min<int64_t>(fill.levels, 1 << 22);
-  } else if (fill.pattern == Pattern::wide) {
+  } else if (fill.pattern == FillPattern::wide) {
     fill.value = 0;
     fill.scale = std::min(largest, choices.pick({1.0F, 100.0F, 1e4F, 1e10F, 1e-30F, largest}));
     fill.levels = choices.pick({8, 32, 128});
   } else {
     fill.scale = choices.pick({1.0F, 1.0F, 2.0F, 3.0F, 0.5F, 0.1F, 10.0F, 0.001F, 100.0F});
-    if (fill.pattern == Pattern::levels) fill.levels = choices.spread(2, 2 + recipe.vocab / 2);
-    if (fill.pattern == Pattern::levels && fill.levels > 32)
+    if (fill.pattern == FillPattern::levels) fill.levels = choices.spread(2, 2 + recipe.vocab / 2);
+    if (fill.pattern == FillPattern::levels && fill.levels > 32)
       fill.scale /= static_cast<float>(fill.levels) / 32;
-    if (fill.pattern == Pattern::ramp)
+    if (fill.pattern == FillPattern::ramp)
       fill.scale *= choices.pick({8.0F, -8.0F}) / static_cast<float>(recipe.vocab);
   }
   return fill;
@@ -48,8 +48,8 @@ Fill draw_shape(Choices& choices, const Recipe& recipe, float largest) {
 Fill draw_fill(Choices& choices, const Recipe& recipe, const Domain& domain) {
   Fill fill = draw_shape(choices, recipe, recipe.input == Input::probs ? 127 : largest_logit(recipe, domain));
   if (recipe.input == Input::logits) return fill;
-  const bool linear = fill.pattern == Pattern::constant || fill.pattern == Pattern::adjacent ||
-                      fill.pattern == Pattern::ladder;
+  const bool linear = fill.pattern == FillPattern::constant || fill.pattern == FillPattern::adjacent ||
+                      fill.pattern == FillPattern::ladder;
   fill.exponent = !linear;
   fill.value = linear ? 1 : 0;
   return fill;
@@ -251,7 +251,7 @@ void break_row(Choices& choices, const Recipe& recipe, Row& row) {
 double maximum_bound(const Row& row, int64_t vocab) {
   // Masks do not count: a later patch always leaves a larger value.
   const auto bound = [&](const Fill& fill) {
-    const bool mask = fill.pattern == Pattern::constant && !(fill.value > -1e4F && fill.value < infinity);
+    const bool mask = fill.pattern == FillPattern::constant && !(fill.value > -1e4F && fill.value < infinity);
     return mask ? 0 : reach(fill, vocab);
   };
   double largest = bound(row.fill);

@@ -33,50 +33,50 @@ float at_ordinal(DType dtype, int64_t place) {
 /// Values are made in blocks that stay in the first-level cache, so that each step is a short loop.
 constexpr uint32_t block_size = 512;
 
-/// Gives `values[i]` the stroke's value number `first + i`, for at most a block of them.
-WARPSIFT_WIDE_LOOPS void generate(const Stroke& stroke, uint32_t first, std::span<float> values) {
+/// Gives `values[i]` the layer's value number `first + i`, for at most a block of them.
+WARPSIFT_WIDE_LOOPS void generate(const FillLayer& layer, uint32_t first, std::span<float> values) {
   const auto count = static_cast<uint32_t>(values.size());
   alignas(64) std::array<uint32_t, block_size> noise;
-  if (stroke.pattern == Pattern::constant) {
-    std::ranges::fill(values, stroke.centre);
+  if (layer.pattern == FillPattern::constant) {
+    std::ranges::fill(values, layer.centre);
   } else {
-    for (uint32_t i = 0; i < count; ++i) noise[i] = noise32(stroke.key, first + i);
-    with_formula(stroke, [&](auto formula) {
+    for (uint32_t i = 0; i < count; ++i) noise[i] = noise32(layer.key, first + i);
+    with_formula(layer, [&](auto formula) {
       for (uint32_t i = 0; i < count; ++i) values[i] = formula(first + i, noise[i]);
     });
   }
-  if (stroke.exponent)
+  if (layer.exponent)
     std::ranges::transform(values, values.begin(), [](float x) { return formulas::rough_power_of_two(x); });
 }
 
-/// Puts a block of values, from number `first` on, over the tokens that the stroke covers.
-WARPSIFT_WIDE_LOOPS void cover(const Stroke stroke, uint32_t first, std::span<const float> block,
+/// Puts a block of values, from number `first` on, over the tokens that the layer covers.
+WARPSIFT_WIDE_LOOPS void cover(const FillLayer layer, uint32_t first, std::span<const float> block,
                                std::span<float> row) {
   const auto count = static_cast<uint32_t>(block.size());
-  float* const start = &row[stroke.at + first * stroke.every];
+  float* const start = &row[layer.at + first * layer.every];
   const auto cover_every = [&](auto every) {
     for (uint32_t i = 0; i < count; ++i) {
-      const uint32_t covered = covers(stroke, first + i) ? ~0U : 0U;
+      const uint32_t covered = covers(layer, first + i) ? ~0U : 0U;
       // A branch on noise would be mispredicted.
       float& value = start[std::size_t{i} * every];
       value = std::bit_cast<float>((std::bit_cast<uint32_t>(block[i]) & covered) |
                                    (std::bit_cast<uint32_t>(value) & ~covered));
     }
   };
-  if (stroke.every == 1) return cover_every(std::integral_constant<std::size_t, 1>());
-  cover_every(stroke.every);
+  if (layer.every == 1) return cover_every(std::integral_constant<std::size_t, 1>());
+  cover_every(layer.every);
 }
 
 }  // namespace
 
 void Fill::fields(Field& field) {
-  field.optional("pattern", pattern, Pattern::constant);
+  field.optional("pattern", pattern, FillPattern::constant);
   field.optional("value", value, 0.0F);
   field.optional("scale", scale, 1.0F);
   field.optional("levels", levels, 2);
   field.optional("seed", seed, 0);
   field.optional("exponent", exponent, false);
-  field.check(pattern == Pattern::constant || std::isfinite(value), "value",
+  field.check(pattern == FillPattern::constant || std::isfinite(value), "value",
               "must be finite under a pattern");
   field.check(std::isfinite(scale), "scale", "must be finite");
   field.check_range("levels", levels, 1, most_tokens);
@@ -94,33 +94,33 @@ void Patch::fields(Field& field) {
   field.check(share >= 0 && share <= 1, "share", "must be from 0 to 1");
 }
 
-Stroke stroke_of(const Patch& patch, DType dtype, uint64_t variation) {
+FillLayer layer_of(const Patch& patch, DType dtype, uint64_t variation) {
   const Fill& fill = patch.fill;
-  Stroke stroke{.key = noise64(fill.seed, variation),
-                .cover_key = noise64(~fill.seed, variation),
-                .at = static_cast<uint32_t>(patch.at),
-                .every = static_cast<uint32_t>(patch.every),
-                .count = static_cast<uint32_t>(patch.count),
-                .share = patch.share,
-                .pattern = fill.pattern,
-                .exponent = fill.exponent,
-                .centre = fill.value,
-                .scale = fill.scale,
-                .levels = static_cast<uint32_t>(fill.levels),
-                .largest = largest_of(dtype)};
-  if (fill.pattern != Pattern::adjacent && fill.pattern != Pattern::ladder) return stroke;
+  FillLayer layer{.key = noise64(fill.seed, variation),
+                  .cover_key = noise64(~fill.seed, variation),
+                  .at = static_cast<uint32_t>(patch.at),
+                  .every = static_cast<uint32_t>(patch.every),
+                  .count = static_cast<uint32_t>(patch.count),
+                  .share = patch.share,
+                  .pattern = fill.pattern,
+                  .exponent = fill.exponent,
+                  .centre = fill.value,
+                  .scale = fill.scale,
+                  .levels = static_cast<uint32_t>(fill.levels),
+                  .largest = largest_of(dtype)};
+  if (fill.pattern != FillPattern::adjacent && fill.pattern != FillPattern::ladder) return layer;
 
-  const int64_t last = ordinal(dtype, stroke.largest);
+  const int64_t last = ordinal(dtype, layer.largest);
   const auto within_reach = [](int64_t distance) {
     return static_cast<int32_t>(std::clamp(distance, -most_tokens, most_tokens));
   };
-  stroke.start = static_cast<int32_t>(ordinal(dtype, fill.value));
-  stroke.fewest_steps = within_reach(-1 - last - stroke.start);
-  stroke.most_steps = within_reach(last - stroke.start);
+  layer.start = static_cast<int32_t>(ordinal(dtype, fill.value));
+  layer.fewest_steps = within_reach(-1 - last - layer.start);
+  layer.most_steps = within_reach(last - layer.start);
   // A bfloat16 is the upper half of a float32. A float16 has 13 bits less of fraction, and 112 less of bias.
-  stroke.widening_shift = dtype == DType::float32 ? 0 : dtype == DType::float16 ? 13 : 16;
-  stroke.widening_factor = dtype == DType::float16 ? 0x1p112F : 1;
-  return stroke;
+  layer.widening_shift = dtype == DType::float32 ? 0 : dtype == DType::float16 ? 13 : 16;
+  layer.widening_factor = dtype == DType::float16 ? 0x1p112F : 1;
+  return layer;
 }
 
 void apply(const Fill& fill, DType dtype, uint64_t variation, std::span<float> row) {
@@ -128,15 +128,15 @@ void apply(const Fill& fill, DType dtype, uint64_t variation, std::span<float> r
 }
 
 void apply(const Patch& patch, DType dtype, uint64_t variation, std::span<float> row) {
-  const Stroke stroke = stroke_of(patch, dtype, variation);
+  const FillLayer layer = layer_of(patch, dtype, variation);
   alignas(64) std::array<float, block_size> block;
-  for (uint32_t first = 0; first < stroke.count; first += block_size) {
-    const uint32_t count = std::min(stroke.count - first, block_size);
-    if (stroke.every == 1 && stroke.share == 1) {
-      generate(stroke, first, row.subspan(stroke.at + first, count));
+  for (uint32_t first = 0; first < layer.count; first += block_size) {
+    const uint32_t count = std::min(layer.count - first, block_size);
+    if (layer.every == 1 && layer.share == 1) {
+      generate(layer, first, row.subspan(layer.at + first, count));
     } else {
-      generate(stroke, first, std::span(block).first(count));
-      cover(stroke, first, std::span(block).first(count), row);
+      generate(layer, first, std::span(block).first(count));
+      cover(layer, first, std::span(block).first(count), row);
     }
   }
 }
@@ -145,18 +145,18 @@ double reach(const Fill& fill, int64_t vocab) {
   const double centre = std::abs(fill.value);
   const double scale = std::abs(fill.scale);
   switch (fill.pattern) {
-    case Pattern::constant:
+    case FillPattern::constant:
       return centre;
-    case Pattern::levels:
+    case FillPattern::levels:
       return centre + scale * static_cast<double>(fill.levels);
-    case Pattern::bell:
+    case FillPattern::bell:
       return centre + scale * 3.5;
-    case Pattern::peaked:
+    case FillPattern::peaked:
       return centre + scale * 27.5;
-    case Pattern::ramp:
+    case FillPattern::ramp:
       return centre + scale * static_cast<double>(vocab);
-    case Pattern::adjacent:
-    case Pattern::ladder:
+    case FillPattern::adjacent:
+    case FillPattern::ladder:
       return 2 * centre + 1;  // For runs that stay within an octave, as those that are drawn do.
     default:
       return centre + scale;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "generators/sampler/common/strokes.hpp"
+#include "generators/matrix_fill.hpp"
 #include "model/dtype.hpp"
 #include "model/field.hpp"
 
@@ -12,7 +12,7 @@ namespace warpsift::sampler {
 
 /// A value for every token id.
 struct Fill {
-  Pattern pattern = Pattern::constant;
+  FillPattern pattern = FillPattern::constant;
   float value = 0;
   float scale = 1;
   int64_t levels = 2;
@@ -31,7 +31,7 @@ struct Patch {
   int64_t every = 1;
   float share = 1;  ///< Each token is covered with this chance, by the fill's seed.
 
-  static Patch literal(int64_t token, float value) { return {token, {Pattern::constant, value}}; }
+  static Patch literal(int64_t token, float value) { return {token, {FillPattern::constant, value}}; }
   int64_t last() const { return at + (count - 1) * every; }
 
   void fields(Field& field);
@@ -39,7 +39,7 @@ struct Patch {
 };
 
 /// What `apply` does with a patch, in the form that a GPU takes.
-Stroke stroke_of(const Patch& patch, DType dtype, uint64_t variation);
+FillLayer layer_of(const Patch& patch, DType dtype, uint64_t variation);
 
 /// Fills a row. Each `variation` gives other noise. The values are still to be rounded to `dtype`.
 void apply(const Fill& fill, DType dtype, uint64_t variation, std::span<float> row);

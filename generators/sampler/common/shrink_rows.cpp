@@ -132,11 +132,11 @@ void simplify_long_row(Search& search, std::size_t index) {
   const bool probs = search.best().input == Input::probs;
   // Under a filter, equal values would be a tie that the failure may not need.
   const bool filtered = start.settings.top_k || start.settings.top_p;
-  const Row plain{.fill = {filtered ? Pattern::ramp : Pattern::constant, probs ? 1.0F : 0.0F},
+  const Row plain{.fill = {filtered ? FillPattern::ramp : FillPattern::constant, probs ? 1.0F : 0.0F},
                   .total = start.total,
                   .settings = start.settings};
   if (start == plain || edit([&](Row& row) { row = plain; })) return;
-  if (start.values.empty() && !start.packed && start.fill.pattern == Pattern::constant) return;
+  if (start.values.empty() && !start.packed && start.fill.pattern == FillPattern::constant) return;
 
   const Ranked ranked(search.best(), start);
   for (const int64_t radius : {1, 2, 4, 16}) {

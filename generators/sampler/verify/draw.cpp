@@ -218,7 +218,7 @@ Speculation draw_contested_drafts(Choices& choices, const Contract& contract) {
   recipe.height = least_size(contract.limit("rows"));
   recipe.real_rows.reset();
   const auto broad_row = [&] {
-    Row row{.fill = {Pattern::bell}, .total = 1.0F};
+    Row row{.fill = {FillPattern::bell}, .total = 1.0F};
     row.fill.exponent = true;
     row.fill.scale = choices.pick({1.0F, 2.0F});
     row.fill.seed = choices.seed();

@@ -70,23 +70,23 @@ void spoil(uint64_t noise, std::span<float> values) {
 DType index_dtype(DType wanted, const Contract& contract) { return plainest(contract.index_dtypes, wanted); }
 
 /// Whether every row consists of its fill and its patches alone.
-bool has_only_strokes(const Recipe& recipe) {
+bool has_only_patterns(const Recipe& recipe) {
   const auto is_plain = [](const Row& row) { return row.values.empty() && !row.packed && !row.total; };
   return std::ranges::all_of(recipe.rows, is_plain) && !garbage_of(recipe, false).covers(recipe.height - 1);
 }
 
-Strokes strokes_of(const Recipe& recipe) {
-  Strokes strokes;
+MatrixFill matrix_fill_of(const Recipe& recipe) {
+  MatrixFill fill;
   for (const Row& entry : recipe.rows)
-    strokes.per_row = std::max(strokes.per_row, static_cast<uint32_t>(1 + entry.patches.size()));
-  strokes.all.resize(recipe.height * strokes.per_row);
+    fill.layers_per_row = std::max(fill.layers_per_row, static_cast<uint32_t>(1 + entry.patches.size()));
+  fill.layers.resize(recipe.height * fill.layers_per_row);
   for (int64_t row = 0; row < recipe.height; ++row) {
     const Row entry = recipe.row_at(row);
-    auto next = strokes.all.begin() + row * strokes.per_row;
-    *next++ = stroke_of({0, entry.fill, recipe.vocab}, recipe.dtype, entry.variation);
-    for (const Patch& patch : entry.patches) *next++ = stroke_of(patch, recipe.dtype, entry.variation);
+    auto next = fill.layers.begin() + row * fill.layers_per_row;
+    *next++ = layer_of({0, entry.fill, recipe.vocab}, recipe.dtype, entry.variation);
+    for (const Patch& patch : entry.patches) *next++ = layer_of(patch, recipe.dtype, entry.variation);
   }
-  return strokes;
+  return fill;
 }
 
 void add_scores(const Recipe& recipe, const Contract& contract, Call& call) {
@@ -94,7 +94,8 @@ void add_scores(const Recipe& recipe, const Contract& contract, Call& call) {
   const std::string_view name = name_of(recipe.input);
   const Tensor scores = call.main_input(name, std::move(layout), contract);
   const bool is_far = recipe.far > 0 || recipe.far_dense > 0;
-  if (!is_far && has_only_strokes(recipe) && call.leave_to_device(name, [&] { return strokes_of(recipe); }))
+  if (!is_far && has_only_patterns(recipe) &&
+      call.leave_to_device(name, [&] { return matrix_fill_of(recipe); }))
     return;
   const Garbage garbage = garbage_of(recipe, false);
   const bool direct = recipe.dtype == DType::float32;

@@ -10,21 +10,21 @@
 #include "generators/noise.hpp"
 #include "model/names.hpp"
 
-namespace warpsift::sampler {
+namespace warpsift {
 
 /// docs/ops/sampler.md gives the formula of each.
-BOOST_DEFINE_ENUM_CLASS(Pattern, constant, levels, bell, uniform, peaked, ramp, adjacent, ladder, wide);
+BOOST_DEFINE_ENUM_CLASS(FillPattern, constant, levels, bell, uniform, peaked, ramp, adjacent, ladder, wide);
 
 /// A fill or a patch of one row, with all that its formula needs worked out. It gives its value number i to
 /// the token `at + i * every`.
-struct Stroke {
+struct FillLayer {
   uint64_t key = 0;        ///< Of the values' noise.
   uint64_t cover_key = 0;  ///< Of the noise that leaves tokens out.
   uint32_t at = 0;
   uint32_t every = 1;
   uint32_t count = 0;
   float share = 1;
-  Pattern pattern = Pattern::constant;
+  FillPattern pattern = FillPattern::constant;
   bool exponent = false;
   float centre = 0;
   float scale = 1;
@@ -39,10 +39,10 @@ struct Stroke {
   float widening_factor = 1;    ///< which times this is its value.
 };
 
-/// The strokes of a matrix: as many for each row, of which later ones cover earlier ones.
-struct Strokes {
-  uint32_t per_row = 0;
-  std::vector<Stroke> all;
+/// The layers of a matrix: as many for each row, of which later ones cover earlier ones.
+struct MatrixFill {
+  uint32_t layers_per_row = 0;
+  std::vector<FillLayer> layers;
 };
 
 namespace formulas {
@@ -85,62 +85,61 @@ constexpr float rough_power_of_two(float x) {
 
 }  // namespace formulas
 
-/// Whether the stroke writes its value number `i`, or leaves that token as it was.
-constexpr bool covers(const Stroke& stroke, uint32_t i) {
-  return formulas::unit(noise32(stroke.cover_key, i)) < stroke.share;
+/// Whether the layer writes its value number `i`, or leaves that token as it was.
+constexpr bool covers(const FillLayer& layer, uint32_t i) {
+  return formulas::unit(noise32(layer.cover_key, i)) < layer.share;
 }
 
-/// Calls `use` with the function from `i` and `noise32(stroke.key, i)` to value number `i`, before any
+/// Calls `use` with the function from `i` and `noise32(layer.key, i)` to value number `i`, before any
 /// `exponent`. The function has no branch, so that a loop over it is vectorised.
 template <class Use>
-constexpr void with_formula(const Stroke stroke, Use use) {
+constexpr void with_formula(const FillLayer layer, Use use) {
   using namespace formulas;
-  const uint32_t levels = stroke.levels;
+  const uint32_t levels = layer.levels;
   const auto scaled = [&](auto shape) {
     use([=](uint32_t i, uint32_t noise) {
-      const float value = stroke.centre + stroke.scale * shape(i, noise);
-      const float floored = value > -stroke.largest ? value : -stroke.largest;
-      return floored < stroke.largest ? floored : stroke.largest;
+      const float value = layer.centre + layer.scale * shape(i, noise);
+      const float floored = value > -layer.largest ? value : -layer.largest;
+      return floored < layer.largest ? floored : layer.largest;
     });
   };
   const auto stepping = [&](auto steps) {
     const auto bits = [=](uint32_t i, uint32_t noise) {
-      const int32_t place =
-          stroke.start + std::clamp(steps(i, noise), stroke.fewest_steps, stroke.most_steps);
+      const int32_t place = layer.start + std::clamp(steps(i, noise), layer.fewest_steps, layer.most_steps);
       const auto sign = static_cast<uint32_t>(place >> 31);
-      return std::bit_cast<float>(((static_cast<uint32_t>(place) ^ sign) << stroke.widening_shift) |
+      return std::bit_cast<float>(((static_cast<uint32_t>(place) ^ sign) << layer.widening_shift) |
                                   (sign << 31));
     };
     // Many of these values are subnormal, and a processor multiplies those slowly.
-    if (stroke.widening_factor == 1) return use(bits);
-    use([=](uint32_t i, uint32_t noise) { return bits(i, noise) * stroke.widening_factor; });
+    if (layer.widening_factor == 1) return use(bits);
+    use([=](uint32_t i, uint32_t noise) { return bits(i, noise) * layer.widening_factor; });
   };
 
-  switch (stroke.pattern) {
-    case Pattern::constant:
-      return use([=](uint32_t, uint32_t) { return stroke.centre; });
-    case Pattern::levels:
+  switch (layer.pattern) {
+    case FillPattern::constant:
+      return use([=](uint32_t, uint32_t) { return layer.centre; });
+    case FillPattern::levels:
       return scaled([=](uint32_t, uint32_t noise) { return static_cast<float>(level(noise, levels)); });
-    case Pattern::bell:
+    case FillPattern::bell:
       return scaled([](uint32_t, uint32_t noise) { return bell(noise); });
-    case Pattern::uniform:
+    case FillPattern::uniform:
       return scaled([](uint32_t, uint32_t noise) { return 2 * unit(noise) - 1; });
-    case Pattern::peaked:
+    case FillPattern::peaked:
       return scaled([](uint32_t, uint32_t noise) { return bell(noise) + exponential(noise); });
-    case Pattern::ramp:
+    case FillPattern::ramp:
       return scaled([](uint32_t i, uint32_t) { return static_cast<float>(static_cast<int32_t>(i)); });
-    case Pattern::adjacent:
+    case FillPattern::adjacent:
       return stepping(
           [=](uint32_t, uint32_t noise) { return level(noise, levels) - static_cast<int32_t>(levels / 2); });
-    case Pattern::ladder:
+    case FillPattern::ladder:
       // The quotient is exact in a double, and unlike an integer's it is vectorised.
       return stepping([period = static_cast<int32_t>(levels)](uint32_t i, uint32_t) {
         const auto token = static_cast<int32_t>(i);
         return token - period * static_cast<int32_t>(static_cast<double>(token) / period);
       });
-    case Pattern::wide:
+    case FillPattern::wide:
       return scaled([=](uint32_t, uint32_t noise) { return wide(noise, levels); });
   }
 }
 
-}  // namespace warpsift::sampler
+}  // namespace warpsift
