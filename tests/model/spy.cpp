@@ -15,13 +15,13 @@ void Spy::play(const Op& op, const Op::Recipe& recipe, const Contract& contract)
   if (op.judge != nullptr) {
     op.judge(recipe, contract, call_, features);
   } else {
-    op.judge_by_reference(recipe, contract, oracle_.emplace(contract), call_, features);
+    op.judge_by_reference(recipe, contract, reference_.emplace(contract), call_, features);
   }
 }
 
 Verdict Spy::follow_up(const Op& op, const Op::Recipe& recipe, const Contract& contract) {
   Features features;
-  if (contract.schema) oracle_.emplace(contract);
+  if (contract.schema) reference_.emplace(contract);
   try {
     return op.follow_up != nullptr ? op.follow_up(recipe, contract, *this, features) : Verdict::pass();
   } catch (const CaseEnded& ended) {
