@@ -1,13 +1,10 @@
-"""The tutorial and the guide of docs/reference/defining.md work as the page says."""
+"""The ops that docs/reference/defining.md shows are those of the examples, and correct kernels pass them."""
 
-import json
-import re
+from runs import ROOT, check, passed
+from tutorial import blocks_of
 
-from runs import ROOT, check, command, passed
-
-PAGE = (ROOT / "docs/reference/defining.md").read_text()
-TUTORIAL = ROOT / "examples/defining/softmax.py"
-GUIDE = ROOT / "examples/defining/guide.py"
+PAGE = blocks_of((ROOT / "docs/reference/defining.md").read_text())
+OPS = ROOT / "examples/defining/ops.py"
 SMALL = ["--max-elements=2000"]
 
 RMS_NORM = """\
@@ -33,49 +30,15 @@ def my_kernel(x, weight, eps):
 """
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
-
-
 def test_the_code_on_the_page_is_that_of_the_examples():
-    tutorial, guide = blocks("python")[:3], blocks("python")[3:]
-    assert TUTORIAL.read_text().endswith('"""\n\n' + "\n\n".join(tutorial))
-    assert guide
-    assert [block for block in guide if block not in GUIDE.read_text()] == []
-    (schema,) = blocks("cpp")
-    assert schema in (ROOT / "templates/op.cu").read_text()
+    for language, example in (("python", OPS), ("cpp", ROOT / "templates/op.cu")):
+        shown = [block.text for block in PAGE if block.language == language]
+        assert shown
+        assert [text for text in shown if text not in example.read_text()] == []
 
 
-def test_the_tutorial_finds_the_minimal_case_that_the_page_shows(tmp_path):
-    # `check` would cut shrinking short, which has to wait for Triton's compilations here.
-    flags = [
-        "--cases=50",
-        "--jobs=1",
-        "--shrink-time=120s",
-        f"--corpus={tmp_path}",
-        f"--out={tmp_path / 'out'}",
-    ]
-    assert command("check", f"--target={TUTORIAL}", *flags).returncode == 1
-    (finding,) = json.loads((tmp_path / "out/report.json").read_text())["findings"]
-    (output,) = blocks("console")
-    assert f"FINDING {finding['id']} " in output
-    assert finding["summary"] in output
-    (recipe,) = blocks("json")
-    case = json.loads((tmp_path / "out" / finding["case"]).read_text())
-    assert case["recipe"] == json.loads(f"{{{recipe}}}")["recipe"]
-
-
-def test_the_tutorial_passes_with_its_fix(tmp_path):
-    (diff,) = blocks("diff")
-    wrong, right = (line[1:] for line in diff.splitlines())
-    assert TUTORIAL.read_text().count(wrong) == 1
-    fixed = tmp_path / "softmax.py"
-    fixed.write_text(TUTORIAL.read_text().replace(wrong, right))
-    assert passed(check(tmp_path, fixed, cases=50)) == {"mine": 50}
-
-
-def test_the_targets_of_the_guide_pass(tmp_path):
-    assert list(passed(check(tmp_path, GUIDE, cases=60, flags=SMALL)).values()) == [60] * 4
+def test_the_targets_of_the_examples_pass(tmp_path):
+    assert list(passed(check(tmp_path, OPS, cases=60, flags=SMALL)).values()) == [60] * 4
 
 
 def test_an_op_of_a_dozen_lines_judges_a_torch_kernel(tmp_path):

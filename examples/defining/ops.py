@@ -1,4 +1,4 @@
-"""The ops of the guide in docs/reference/defining.md, each with a right target in torch."""
+"""The ops that docs/reference/defining.md shows, each with a correct target in torch."""
 
 import torch
 
