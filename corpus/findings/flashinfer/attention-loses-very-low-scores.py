@@ -1,7 +1,13 @@
-"""Attention gives 0 for a query whose scores are all below about -35,000.
+"""Attention gives 0 when all scores are below about -35,000.
 
-The running maximum starts at -5e4, in base 2, in place of minus infinity. Every weight then underflows. It is
-in 0.6.18, and 0.7.8 uses a true infinity. No model is known to have such scores.
+Version: FlashInfer 0.6.18. 0.7.8 uses a true infinity.
+Expected: A lone key has all the weight whatever its score, so the output is its value, 1.
+Actual: The output is 0, and the log-sum-exp is wrong too.
+
+Cause: The running maximum of the attention kernel starts at -5e4, in base 2, and not at minus infinity. Every
+weight then underflows.
+
+Not known to be reached: it needs a model with such scores.
 """
 
 import torch
@@ -12,4 +18,8 @@ starts = torch.tensor([0, 1], dtype=torch.int32, device="cuda")
 wrapper = BatchDecodeWithPagedKVCacheWrapper(torch.zeros(128 << 20, dtype=torch.uint8, device="cuda"))
 wrapper.plan(starts, starts[:1], starts[1:], 1, 1, 128, 1, q_data_type=torch.bfloat16)
 out = wrapper.run(64 * ones[0], (-64 * ones, ones))
-assert torch.equal(out, ones[0]), out  # A lone key has all the weight, whatever its score.
+expected = [1.0]
+actual = out.float().unique().tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

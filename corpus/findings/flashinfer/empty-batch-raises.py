@@ -1,17 +1,24 @@
-"""A batch of no rows raises "invalid configuration argument".
+"""Most functions raise on an empty batch.
 
-The launchers ask for a grid of no blocks. The samplers, the chain, the softmax, the top-k functions and both
-appends do so in 0.6.18 and 0.7.8, although 0.7.8's top-k returns early on its CUB path. The top-k mask and
-renormalisation take an empty batch. The router of 0.6.18 ignores the error, so the next CUDA call gets it.
+Version: FlashInfer 0.6.18, 0.7.8. The top-k of 0.7.8 returns early on its CUB path.
+Expected: A batch of no rows gives no tokens.
+Actual: The launch fails, and the call raises.
 
-Any model reaches it if its engine does not skip a step without tokens, as on an idle data-parallel rank.
+Cause: The launchers ask for a grid of no blocks. That holds for the samplers, the chain, the softmax, the
+top-k functions, both appends, the norms and the rotary embedding. The top-k mask and renormalisation accept
+an empty batch. The router of 0.6.18 ignores the error, so the next CUDA call gets it.
+
+Not known to be reached: it needs an engine that does not skip an empty step.
 """
 
 import torch
 from flashinfer.sampling import sampling_from_probs
 
+expected = []
 try:
-    tokens = sampling_from_probs(torch.empty(0, 8, device="cuda")).tolist()
+    actual = sampling_from_probs(torch.empty(0, 8, device="cuda")).tolist()
 except RuntimeError as error:
-    tokens = error
-assert tokens == [], tokens
+    actual = error
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

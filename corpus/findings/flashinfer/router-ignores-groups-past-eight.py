@@ -1,10 +1,14 @@
-"""`fused_topk_deepseek` never chooses an expert from the ninth group on.
+"""`fused_topk_deepseek` never chooses an expert past the eighth group.
 
-Its manual and its checks admit 32 groups. But a warp scores each group and the block has eight, so the kernel
-reads the scores of later groups from past the end of their array in shared memory. It is in 0.6.18 and 0.7.8.
+Version: FlashInfer 0.6.18, 0.7.8.
+Expected: Token i prefers expert i, so the ids are 0 to 31.
+Actual: Tokens 16 to 31 get expert 0.
 
-DeepSeek-V3 has exactly 8 groups. SGLang sends a model with more to this kernel, if it has at most 256
-experts.
+Cause: The router's manual and checks allow 32 groups. But one warp scores each group and a block has eight
+warps, so the kernel reads the scores of later groups from past the end of their array in shared memory.
+
+Not known to be reached: SGLang 0.5.23 would send it a model with over 8 groups, but DeepSeek V3 has exactly
+8.
 """
 
 import torch
@@ -15,4 +19,8 @@ bias = torch.zeros(32, device="cuda")
 weights = torch.empty(len(logits), 1, device="cuda")
 ids = torch.empty(len(logits), 1, dtype=torch.int32, device="cuda")
 fused_topk_deepseek(logits, bias, 16, 1, 1, 1.0, weights, ids)
-assert ids.flatten().tolist() == list(range(32)), ids.flatten().tolist()
+expected = list(range(32))
+actual = ids.flatten().tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

@@ -1,10 +1,14 @@
-"""`fused_topk_deepseek` chooses among the best four groups, however many it is told to keep.
+"""`fused_topk_deepseek` keeps at most four groups.
 
-Its manual and its checks admit any `topk_group` whose groups hold at most 128 experts, but the kernel has
-room for `MaxNumTopGroups`, which is 4. It is in 0.6.18 and 0.7.8.
+Version: FlashInfer 0.6.18, 0.7.8.
+Expected: With five groups kept, the best expert is number 8.
+Actual: The router chooses expert 0.
 
-DeepSeek-V3 keeps exactly 4 groups. SGLang sends a model that keeps more, such as 8 groups of 16, to this
-kernel.
+Cause: The router's manual and checks allow any `topk_group` whose groups hold at most 128 experts, but the
+kernel has room for `MaxNumTopGroups`, which is 4.
+
+Not known to be reached: SGLang 0.5.23 would send it a model that keeps over 4 groups, but DeepSeek V3 keeps
+exactly 4.
 """
 
 import torch
@@ -16,4 +20,8 @@ logits = torch.zeros(1, 16, device="cuda")
 weights = torch.empty(len(logits), 1, device="cuda")
 ids = torch.empty(len(logits), 1, dtype=torch.int32, device="cuda")
 fused_topk_deepseek(logits, bias, 8, 5, 1, 1.0, weights, ids)
-assert ids.item() == 8, ids.item()
+expected = 8
+actual = ids.item()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

@@ -1,9 +1,12 @@
-"""`fused_topk_deepseek` reads logits whose rows are not contiguous as if they were.
+"""`fused_topk_deepseek` misreads logits whose rows are strided.
 
-Neither its manual nor its checks mention strides, and the kernel ignores them. It is in 0.6.18. 0.7.8 refuses
-such a tensor.
+Version: FlashInfer 0.6.18. 0.7.8 refuses such a tensor.
+Expected: The two tokens get experts 0 and 1, or the call refuses the tensor.
+Actual: Both tokens get expert 0.
 
-It takes logits that are a slice of a wider tensor, as from a gate that is fused with another projection.
+Cause: The router's kernel ignores strides, and neither its manual nor its checks mention them.
+
+Not known to be reached: it needs a gate that is fused with another projection.
 """
 
 import torch
@@ -17,4 +20,8 @@ try:
     fused_topk_deepseek(logits, bias, 1, 1, 1, 1.0, weights, ids)
 except ValueError:
     fused_topk_deepseek(logits.contiguous(), bias, 1, 1, 1, 1.0, weights, ids)
-assert ids.flatten().tolist() == [0, 1], ids.flatten().tolist()
+expected = [0, 1]
+actual = ids.flatten().tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

@@ -1,9 +1,13 @@
-"""`top_p_renorm_probs` kills its process with SIGFPE on a batch of no rows.
+"""`top_p_renorm_probs` kills the process with SIGFPE on an empty batch.
 
-From 2,048 tokens on, `CalcAirTopPBlockNum` in air_top_p.cuh divides an integer by the number of rows on the
-host. It is in 0.6.18 and 0.7.8.
+Version: FlashInfer 0.6.18, 0.7.8.
+Expected: The call returns an empty tensor.
+Actual: The process dies of SIGFPE, which Python reports as exit status -8.
 
-Every real vocabulary is that large, so any model reaches it if its engine does not skip an empty step.
+Cause: From 2,048 tokens on, `CalcAirTopPBlockNum` in `air_top_p.cuh` divides an integer by the number of rows
+on the host.
+
+Not known to be reached: it needs an engine that does not skip an empty step.
 """
 
 import subprocess
@@ -14,5 +18,8 @@ import torch
 from flashinfer.sampling import top_p_renorm_probs
 top_p_renorm_probs(torch.empty(0, 2048, device="cuda"), 0.9)
 """
-status = subprocess.run([sys.executable, "-c", CALL], check=False).returncode
-assert status == 0, f"exit status {status}"
+expected = "exit status 0"
+actual = f"exit status {subprocess.run([sys.executable, '-c', CALL], check=False).returncode}"
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

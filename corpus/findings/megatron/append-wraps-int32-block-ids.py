@@ -1,10 +1,15 @@
-"""`triton_append_key_value_cache` stores a token in the wrong block of a large cache if block ids are int32.
+"""`triton_append_key_value_cache` writes the wrong block of a large cache for int32 ids.
 
-It multiplies the id by the block's stride in the id's own width. Past 2^31 elements the product is negative,
-and past 2^32 it points at the first blocks again. This script needs 16 GiB of GPU memory.
+Version: Megatron Core 0.19.2. 0.21.0 has fixed it.
+Expected: The token is stored in the last block.
+Actual: It is stored in block 0.
 
-Versions: megatron-core 0.19.2. It is fixed in 0.21.0. The context of 0.19.2 passes int64 ids, so no model
-reaches it through the engine.
+Cause: The append multiplies the block by its stride in the integer type of the ids. Past 2^31 elements the
+product is negative, and past 2^32 it points at the first blocks again.
+
+Not reached in practice: the context's ids are int64.
+
+This script needs 17 GiB of GPU memory.
 """
 
 import inspect
@@ -18,4 +23,8 @@ key = torch.ones(1, 1, 1, 128, dtype=torch.float16, device="cuda")
 block, offset = torch.tensor([[far], [0]], dtype=torch.int32, device="cuda")
 no_dummy_block = [-1] if "dummy_block_idx" in inspect.signature(append).parameters else []
 append(0, key, key, cache, 1, block, offset, *no_dummy_block)
-assert cache[0, 0, far, 0].all(), f"block 0 has the token: {bool(cache[0, 0, 0, 0].all())}"
+expected = [far]
+actual = cache[0, 0, :, 0, 0, 0].nonzero().flatten().tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

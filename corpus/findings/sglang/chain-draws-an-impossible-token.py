@@ -1,11 +1,15 @@
-"""chain_speculative_sampling_triton emits the vocabulary's last token, although its probability is 0.
+"""The chain verifier emits a token of probability 0, or one past the vocabulary.
 
-The goal of the draw is the uniform times a sum, and the search uses a running sum that rounds otherwise. If
-that ends short of the goal, the kernel falls back on the last id, where its CUDA twin takes the last token
-with weight. The search may also end in a masked lane of the last tile, which gives an id past the vocabulary.
+Version: SGLang 0.5.23, 1.0.1.
+Expected: No row draws the last token, whose probability is 0.
+Actual: Several of the 32 rows do.
 
-SGLang 0.5.23 and 1.0.1. Any model reaches it under rejection sampling, when a uniform is within a few
-roundings of 1: about one draw in ten million. The token may be one that top-p or a grammar has ruled out.
+Cause: `chain_speculative_sampling_triton` aims at the uniform times a sum, and searches with a running sum
+that rounds differently. If that ends short, the kernel falls back on the last id, where its CUDA counterpart
+takes the last token with weight. The search may also end in a masked lane of the last tile, which gives an id
+past the vocabulary.
+
+Reached by: rejection sampling, about once in ten million draws.
 """
 
 import torch
@@ -25,4 +29,8 @@ chain_speculative_sampling_triton(
     tokens, path, accepted, drafts, places, None, None, accept_all, almost_one, probs, probs, 1.0, 1.0, True
 )
 impossible = int((tokens[:, 1] == vocab - 1).sum())
-assert impossible == 0, f"{impossible} of {rows} rows drew a token of probability 0"
+expected = "0 impossible tokens"
+actual = f"{impossible} impossible tokens"
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

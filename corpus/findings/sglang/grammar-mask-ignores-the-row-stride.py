@@ -1,9 +1,14 @@
-"""`apply_token_bitmask_inplace_triton` masks the wrong tokens if the logits are a slice of wider rows.
+"""The grammar mask ignores the row stride of the logits, and masks the wrong tokens.
 
-It passes the width of the logits to its kernel as their row stride, and does not check that they agree.
+Version: SGLang 1.0.1.
+Expected: Each of the two rows allows one token.
+Actual: The second row is not masked.
 
-SGLang 1.0.1. The logits processor crops a padded vocabulary with a slice, and copies it only to convert it
-to float32 or to fill a graph's buffer. So an eager batch under --enable-fp32-lm-head keeps the stride.
+Cause: `apply_token_bitmask_inplace_triton` passes the width of the logits to its kernel as their row stride.
+The logits processor crops a padded vocabulary with a slice, and copies it only to convert it to float32 or to
+fill a graph's buffer.
+
+Reached by: `--enable-fp32-lm-head` with a padded vocabulary and several rows outside a CUDA graph.
 """
 
 import torch
@@ -12,5 +17,8 @@ from sglang.kernels.ops.grammar.bitmask_ops import apply_token_bitmask_inplace_t
 logits = torch.zeros(2, 64, device="cuda")[:, :32]
 only_token_0 = torch.ones(2, 1, dtype=torch.int32, device="cuda")
 apply_token_bitmask_inplace_triton(logits, only_token_0)
-allowed = logits.isfinite().sum(1).tolist()
-assert allowed == [1, 1], f"the rows allow {allowed} tokens"
+expected = [1, 1]
+actual = logits.isfinite().sum(1).tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

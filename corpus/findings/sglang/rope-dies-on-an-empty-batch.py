@@ -1,13 +1,26 @@
-"""`rotary_embedding` kills the process with SIGFPE if the batch is empty.
+"""`rotary_embedding` kills the process with SIGFPE on an empty batch.
 
-Its launcher divides the size of the query by the number of tokens.
+Version: SGLang 1.0.1.
+Expected: The call returns and does nothing.
+Actual: The process dies of SIGFPE, which Python reports as exit status -8.
 
-SGLang 1.0.1. It takes a head size other than 64, 128, 256 and 512, and a model that runs an empty step.
+Cause: The launcher divides the size of the query by the number of tokens.
+
+Not known to be reached: it needs an empty step, and a head size other than 64, 128, 256 and 512.
 """
 
+import subprocess
+import sys
+
+CALL = """
 import torch
 from sglang.kernels.ops.attention.rope import rotary_embedding
-
 positions = torch.zeros(0, dtype=torch.int64, device="cuda")
 query = torch.zeros(0, 1, 96, dtype=torch.bfloat16, device="cuda")
 rotary_embedding(positions, query, None, 96, query.new_zeros(1, 96))
+"""
+expected = "exit status 0"
+actual = f"exit status {subprocess.run([sys.executable, '-c', CALL], check=False).returncode}"
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

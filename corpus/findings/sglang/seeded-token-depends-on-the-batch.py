@@ -1,10 +1,14 @@
-"""Under deterministic inference, a seeded request gets another token when a neighbour is truncated.
+"""A seeded request gets another token beside a request with top-k, top-p or min-p.
 
-Sampler calls the first function below if no row of the batch is truncated, and the second if any is. The
-first hashes its noise from the token's id, and the second from the token's rank after a sort.
+Version: SGLang 0.5.23, 1.0.1.
+Expected: Under deterministic inference, a seed gives the same token whatever else is in the batch.
+Actual: Most seeds give another token.
 
-SGLang 0.5.23 and 1.0.1. Any model reaches it, with --enable-deterministic-inference and mixed sampling
-settings.
+Cause: The sampler calls `sampling_from_probs_torch` if no row of the batch is truncated, and
+`top_k_top_p_min_p_sampling_from_probs_torch` if any is. The first hashes its noise from the token's id, and
+the second from the token's rank after a sort.
+
+Reached by: `--enable-deterministic-inference` with mixed sampling settings.
 """
 
 import torch
@@ -19,4 +23,8 @@ beside_a_truncated_row = top_k_top_p_min_p_sampling_from_probs_torch(
     probs, no_top_k, no_top_p, 0 * no_top_p, False, seeds, positions
 )
 changed = int((alone != beside_a_truncated_row).sum())
-assert changed == 0, f"{changed} of 64 seeds give another token"
+expected = "0 of 64 tokens change"
+actual = f"{changed} of 64 tokens change"
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

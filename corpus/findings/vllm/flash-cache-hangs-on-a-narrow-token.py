@@ -1,10 +1,13 @@
-"""`reshape_and_cache_flash` never returns when a token has fewer than 32 elements and its heads are strided.
+"""`reshape_and_cache_flash` hangs on a token of under 32 elements.
 
-The launcher gives a block one thread for each element. With strided heads or a scale for each head, the
-kernel steps through the heads by the number of whole warps in its block, which is then 0.
+Version: vLLM 0.35.0, 0.36.0.
+Expected: The kernel ends at once.
+Actual: It never ends.
 
-Versions: vLLM 0.35.0 and 0.36.0. No real model is known to have so narrow a token. A tiny test model can,
-since the engine's caches have strided heads.
+Cause: The launcher gives a block one thread for each element. With strided heads or a scale for each head,
+the kernel steps through the heads by the number of whole warps in its block, which is then 0.
+
+Not reached in practice: only a tiny test model has so narrow a token.
 """
 
 import atexit
@@ -20,7 +23,10 @@ key_cache, value_cache = cache.transpose(1, 2).split(8, dim=-1)
 slots, scale = torch.tensor([0], device="cuda"), torch.ones(1, device="cuda")
 ops.reshape_and_cache_flash(key, key, key_cache, value_cache, slots, "auto", scale, scale)
 time.sleep(2)
-finished = torch.cuda.current_stream().query()
-if not finished:
+expected = "finished"
+actual = "finished" if torch.cuda.current_stream().query() else "still running after 2 s"
+if actual != expected:
     atexit.register(os._exit, 1)  # An orderly exit could wait for the kernel.
-assert finished, "the kernel is still running after 2 s"
+
+print(f"expected: {expected}\nactual:   {actual}", flush=True)
+raise SystemExit(0 if actual == expected else 1)

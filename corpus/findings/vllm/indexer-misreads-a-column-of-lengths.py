@@ -1,10 +1,13 @@
-"""top_k_per_row_decode reads past the end of lengths of shape [requests, 1] when a request has several rows.
+"""`top_k_per_row_decode` reads past the end of lengths of shape `[requests, 1]`.
 
-The launcher takes any two-dimensional tensor for one length a row. SparseIndexerTopk documents this shape as
-one length a request, from which the kernel counts back, and its other backends read it so.
+Version: vLLM 0.35.0. 0.36.0 has fixed it.
+Expected: The two rows of a request of length 3 have lengths 2 and 3.
+Actual: They get length 3, and the length that lies after the tensor.
 
-vLLM 0.35.0; 0.36.0 has fixed it. It needs speculative decoding and the per_row backend. The default metadata
-builder passes a length for each row there, so no default configuration is known to reach it.
+Cause: The launcher takes any two-dimensional tensor to hold one length for each row. `SparseIndexerTopk`
+documents this shape as one length for each request, and its other backends read it so.
+
+Not reached in practice: the default metadata builder passes a length for each row.
 """
 
 import torch
@@ -15,4 +18,8 @@ scores = torch.zeros((2, 4), device="cuda")
 lengths = torch.tensor([[3], [0]], dtype=torch.int32, device="cuda")[:1]
 indices = torch.empty((2, 4), dtype=torch.int32, device="cuda")
 torch.ops._C.top_k_per_row_decode(scores, 2, lengths, indices, 2, 4, 1, 4)
-assert indices.tolist() == [[0, 1, -1, -1], [0, 1, 2, -1]], indices.tolist()
+expected = [[0, 1, -1, -1], [0, 1, 2, -1]]
+actual = indices.tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

@@ -1,11 +1,14 @@
-"""top_k_per_row_decode returns indices outside the row when NaN scores lie at the cut.
+"""`top_k_per_row_decode` gives repeated or invalid indices for NaN scores.
 
-The final insertion sort ranks a score by counting those that compare greater or equal. Every NaN gets rank 0,
-so other places of the output are never written, and hold whatever was in shared memory. Prefill shares the
-sort.
+Version: vLLM 0.35.0, 0.36.0.
+Expected: The 512 indices are distinct and inside the row.
+Actual: Only a few of them are.
 
-vLLM 0.35.0 and 0.36.0. A model reaches it once its indexer gives NaN, and attention then reads the cache at
-those indices. vLLM's own tests demand that its other top-k ops rank NaN first.
+Cause: The final insertion sort ranks a score by counting those that compare greater or equal. Every NaN gets
+rank 0, so other places of the output are never written and hold whatever was in shared memory. The prefill op
+shares the sort. vLLM's own tests require its other top-k ops to rank NaN first.
+
+Reached by: a model with a sparse attention indexer, once that gives NaN.
 """
 
 import torch
@@ -17,4 +20,8 @@ lengths = torch.tensor([[4096]], dtype=torch.int32, device="cuda")
 indices = torch.empty((1, 512), dtype=torch.int32, device="cuda")
 torch.ops._C.top_k_per_row_decode(scores, 1, lengths, indices, 1, 4096, 1, 512)
 valid = {index for index in indices[0].tolist() if 0 <= index < 4096}
-assert len(valid) == 512, f"only {len(valid)} of 512 indices are distinct and inside the row"
+expected = "512 valid indices"
+actual = f"{len(valid)} valid indices"
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

@@ -1,9 +1,14 @@
-"""`persistent_topk` and `cooperative_topk` rank the wrong memory for a row that begins past 2^32 elements.
+"""`persistent_topk` and `cooperative_topk` rank the wrong row past 2^32 elements.
 
-They multiply the row by the stride as uint32. This script needs 9 GiB of GPU memory.
+Version: vLLM 0.35.0, 0.36.0.
+Expected: The best scores of the last row begin at index 512.
+Actual: It gets the indices of row 0, which begin at 0.
 
-vLLM 0.35.0 and 0.36.0. It takes 4,097 decode rows of a model with a context of 2^20 tokens, which no default
-batch has.
+Cause: Both kernels multiply the row by its stride in uint32.
+
+Not reached in practice: it needs over 4,096 decode rows and a context of 2^20 tokens.
+
+This script needs 9 GiB of GPU memory.
 """
 
 import torch
@@ -16,4 +21,8 @@ lengths = torch.full((rows,), 1024, dtype=torch.int32, device="cuda")
 indices = torch.empty((rows, 512), dtype=torch.int32, device="cuda")
 workspace = torch.zeros(1 << 20, dtype=torch.uint8, device="cuda")
 torch.ops._C.persistent_topk(scores, lengths, indices, workspace, 512, 1024)
-assert indices[-1].min() == 512, f"the last row got indices from {indices[-1].min()}"
+expected = 512
+actual = indices[-1].min().item()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

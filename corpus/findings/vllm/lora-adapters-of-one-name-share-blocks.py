@@ -1,9 +1,14 @@
-"""Two LoRA adapters of the same name get the same block hashes, so one reads the KV that the other computed.
+"""Two LoRA adapters of one name share cached blocks.
 
-The hash covers the adapter's name and nothing of its weights. This script needs no GPU.
+Version: vLLM 0.26.0. 0.35.0 has fixed it by also hashing the adapter's path.
+Expected: Adapters with different weights get different block hashes.
+Actual: They get the same hashes, so one reads the keys and values that the other computed.
 
-Versions: vLLM 0.26.0. It is fixed in 0.35.0, which also hashes the adapter's path. Any model reaches it on a
-server that loads new weights under an old name.
+Cause: The hash of a block covers the adapter's name and nothing of its weights.
+
+Reached by: a server that loads new weights under an old name.
+
+This script needs no GPU.
 """
 
 from vllm.lora.request import LoRARequest
@@ -24,4 +29,8 @@ old, new = (
     )
     for number in (1, 2)
 )
-assert old.block_hashes != new.block_hashes
+expected = "different hashes"
+actual = "equal hashes" if old.block_hashes == new.block_hashes else "different hashes"
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

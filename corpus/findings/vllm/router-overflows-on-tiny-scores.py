@@ -1,10 +1,13 @@
-"""`topk_sigmoid` gives weights that are not finite when the chosen scores add up to a subnormal number.
+"""`topk_sigmoid` gives infinite weights for tiny scores.
 
-It divides the scaling factor by that sum first, and multiplies each score by the quotient, which has
-overflowed.
+Version: vLLM 0.35.0, 0.36.0.
+Expected: The weights are finite.
+Actual: Both weights are infinite.
 
-vLLM 0.35.0 and 0.36.0. It takes chosen logits near -88 under renormalisation, which no working model is known
-to give.
+Cause: The router divides the scaling factor by the sum of the chosen scores first. If that sum is subnormal,
+the quotient overflows.
+
+Not known to be reached: it needs chosen logits near -88.
 """
 
 import torch
@@ -14,4 +17,8 @@ logits = torch.full((1, 16), -88.0, device="cuda")
 weights = torch.empty(1, 2, device="cuda")
 ids, sources = torch.empty(2, 1, 2, dtype=torch.int32, device="cuda")
 ops.topk_sigmoid(weights, ids, sources, logits, True, None, 16.0)
-assert weights.isfinite().all(), weights.tolist()
+expected = "finite weights"
+actual = "finite weights" if weights.isfinite().all() else weights.tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)

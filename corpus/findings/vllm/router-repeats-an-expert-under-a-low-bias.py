@@ -1,11 +1,15 @@
-"""`topk_softmax` and `topk_sigmoid` give expert 0 in place of any expert whose score plus bias is below -1.
+"""`topk_softmax` and `topk_sigmoid` repeat an expert when the biased scores are below -1.
 
-The general kernel starts each round from a key of -1, which is below any probability but not below a biased
-one. It serves strided logits, and the numbers of experts that have no fused kernel, such as 60, 160 and 288.
-The fused kernel marks a chosen expert with -10,000, and repeats one below that. 0.36.0 gives it all routers
-of up to 512 experts.
+Version: vLLM 0.35.0, 0.36.0. 0.36.0 gives all routers of up to 512 experts to the fused kernel, so it needs a
+lower bias than this script has.
+Expected: The two experts with the highest bias are 159 and 158.
+Actual: Expert 0 is chosen twice.
 
-vLLM 0.35.0. It takes such a model with ungrouped routing, and a bias below -1 for nearly all of its experts.
+Cause: The general kernel starts each round from a key of -1, which is below any probability but not below a
+biased one. It serves strided logits, and the numbers of experts that have no fused kernel, such as 60, 160
+and 288. The fused kernel marks a chosen expert with -10,000, and repeats an expert below that.
+
+Not known to be reached: it needs ungrouped routing and a bias below -1 for nearly all experts.
 """
 
 import torch
@@ -15,4 +19,8 @@ logits, bias = torch.zeros(1, 160, device="cuda"), torch.linspace(-3, -2, 160, d
 weights = torch.empty(1, 2, device="cuda")
 ids, sources = torch.empty(2, 1, 2, dtype=torch.int32, device="cuda")
 ops.topk_sigmoid(weights, ids, sources, logits, False, bias)
-assert ids.tolist() == [[159, 158]], ids.tolist()
+expected = [[159, 158]]
+actual = ids.tolist()
+
+print(f"expected: {expected}\nactual:   {actual}")
+raise SystemExit(0 if actual == expected else 1)
