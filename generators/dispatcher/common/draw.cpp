@@ -1,6 +1,7 @@
-
+// Draws cases of permute, combine and align.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "generators/dispatcher/common/rules.hpp"
 #include "generators/far.hpp"
@@ -34,9 +35,6 @@ constexpr int64_t model_budget = int64_t{1} << 18;
 
 /// Budgets from this one on are rare, so half of their cases use at least half of it.
 constexpr int64_t tall_budget = int64_t{1} << 13;
-
-/// The most that a 16-bit counter holds, plus one. Sorts of ids choose their counters by it.
-constexpr int64_t counter_range = int64_t{1} << 16;
 
 /// Makes the choices of one batch, in a fixed order.
 class Drawing {
@@ -111,20 +109,32 @@ class Drawing {
                            : size_near("alignment", 1);
   }
 
+  /// The height at which the number of pairs reaches a power of two, or one token more or less. Kernels share
+  /// the pairs among warps and blocks, and count them in narrow types, so their limits lie at such numbers.
+  /// A draw of `tokens` alone misses them whenever `top_k` is no power of two.
+  int64_t draw_height_at_pair_boundary(int64_t most) {
+    const int64_t most_pairs = (most + 1) * batch_.top_k - 1;
+    // Smaller budgets reach the smaller powers too, so the largest that fits is favoured.
+    const int64_t pairs = choices_.one_in(3) ? choices_.spread(batch_.top_k, most_pairs) : most_pairs;
+    const auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(pairs)));
+    const int64_t wanted = (power + batch_.top_k - 1) / batch_.top_k + choices_.pick({0, 0, 1, -1});
+    const int64_t tokens = size_near("tokens", std::max<int64_t>(1, wanted));
+    choices_.note_size("tokens", tokens, std::max(most, wanted));
+    return tokens;
+  }
+
   void draw_height() {
-    // A pair costs the reference about as much as several elements of a row.
+    // Where rows move, checking a pair takes about as long as checking 16 elements of a row.
     const bool ids_only = batch_.verb == Verb::align;
-    const int64_t per_pair = std::max<int64_t>(batch_.hidden, budget_ <= 4096 ? 1 : ids_only ? 4 : 16);
+    const int64_t per_pair = std::max<int64_t>(batch_.hidden, ids_only || budget_ <= 4096 ? 1 : 16);
     const int64_t per_token = std::max(batch_.top_k * per_pair, ids_only ? 1 : batch_.local_experts / 8);
     const int64_t most = std::clamp<int64_t>(budget_ / per_token, 4, max_elements / 2 / max_local_experts);
     const bool padded = free_.padding && !choices_.one_in(4);
     const bool tall = budget_ >= tall_budget && choices_.one_in(2);
     if (choices_.one_in(48) && contract_.limit("tokens").allows(0)) {
       batch_.tokens = 0;
-    } else if (ids_only && budget_ >= counter_range && !choices_.one_in(3)) {
-      const int64_t filling = (counter_range + batch_.top_k - 1) / batch_.top_k;
-      batch_.tokens =
-          size_near("tokens", std::min(filling + choices_.pick({0, 0, 1, -1, 64}), counter_range));
+    } else if (choices_.one_in(budget_ >= tall_budget ? 2 : 8)) {
+      batch_.tokens = draw_height_at_pair_boundary(most);
     } else if (tall) {
       batch_.tokens = size("tokens", most / 2, most);
     } else if (padded && !choices_.one_in(3)) {

@@ -1,6 +1,7 @@
-
+// Draws cases of dispatcher.route.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "generators/dispatcher/common/rules.hpp"
 #include "generators/dispatcher/route/rules.hpp"
@@ -32,6 +33,9 @@ constexpr std::array<int64_t, 2> router_shared{1, 2};
 
 /// The budget from which a few tokens of a real model fit.
 constexpr int64_t router_budget = 1024;
+
+/// A shift of 2 to this power, plus any spread that is drawn, is finite in every dtype.
+constexpr int64_t max_shift_exponent = 14;
 
 /// An aimed batch has at most this many different rows, since each costs a run of the reference.
 constexpr int64_t most_picks = 48;
@@ -183,10 +187,17 @@ class RouteDrawing {
     bias.pattern = static_cast<ScorePattern>(choices_.weighted({2, 6, 2, 1, 1, 1}));
     bias.seed = choices_.seed();
     bias.spread = choices_.pick({0.125F, 1.0F, 0.001F, 4.0F});
-    // Load balancing lets all biases drift together, in either direction.
-    bias.shift = choices_.pick({0.0F, 0.0F, -0.5F, -2.0F, 2.0F, 12.0F, -12.0F});
-    // This is below the finite numbers with which some kernels mask an expert.
-    if (choices_.one_in(16)) bias.shift = -16384;
+    bias.shift = draw_bias_shift();
+  }
+
+  /// Load balancing lets all biases drift together, in either direction. The drift is none, about as large as
+  /// a score, of any size, or the largest that a recipe can hold.
+  float draw_bias_shift() {
+    const int kind = choices_.weighted({2, 4, 1, 1});
+    if (kind == 0) return 0;
+    const int64_t exponent =
+        kind == 3 ? max_shift_exponent : choices_.between(-2, kind == 1 ? 3 : max_shift_exponent);
+    return std::ldexp(choices_.pick({1.0F, -1.0F}), static_cast<int>(exponent));
   }
 
   /// Looks for rows of the logits' pattern that are clear, and has the tokens take those.
@@ -216,7 +227,7 @@ class RouteDrawing {
     if (!r_.bias) return;
     r_.bias->seed = choices_.seed();
     r_.bias->spread = choices_.pick({0.125F, 0.03125F, 0.5F});
-    r_.bias->shift = choices_.pick({0.0F, 0.0F, -0.5F});
+    r_.bias->shift = choices_.pick({0.0F, 0.0F, 0.5F, -0.5F});
   }
 
   bool is_narrow() const {

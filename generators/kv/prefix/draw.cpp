@@ -1,5 +1,7 @@
 // Draws cases of kv.prefix.
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "generators/kv/prefix/identities.hpp"
 #include "generators/kv/prefix/recipe.hpp"
@@ -16,7 +18,17 @@ int64_t draw_length(Choices& choices, int64_t block_size, int64_t most) {
   return std::clamp<int64_t>(choices.pick({edge, any, edge + 1, any, edge - 1}), 1, most);
 }
 
-/// Makes a prompt differ from its twin so little that a weak hash misses it.
+/// A number by which a polynomial hash may multiply: a power of two or its neighbour, which takes only a
+/// shift and an addition, or any odd number. Most fit a byte, and all are below the size of the vocabulary.
+int64_t draw_multiplier(Choices& choices) {
+  const int64_t most = choices.one_in(8) ? vocabulary / 2 : 256;
+  const int64_t any = choices.spread(2, most);
+  if (choices.one_in(3)) return any | 1;
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(any))) + choices.pick({-1, 1, 0});
+}
+
+/// Makes a prompt differ from the one that it copies so little that a weak hash misses it. One token changes
+/// by 1 or beyond the width of a narrow integer, two tokens swap, or two change in a way that cancels.
 void draw_edits(Choices& choices, const PrefixRecipe& recipe, Request& request) {
   const int64_t at = draw_length(choices, recipe.block_size, request.prompt) - 1;
   const int kind = choices.weighted({2, 1, 3});
@@ -32,10 +44,11 @@ void draw_edits(Choices& choices, const PrefixRecipe& recipe, Request& request) 
     request.edits.insert(request.edits.end(), {{first, swap}, {first + 1, -swap}});
     return;
   }
-  // Two changes that cancel in a sum or in a polynomial with one of the customary bases, read either way.
-  const int64_t base = choices.pick({1, 31, 31, 33, 37, 131, 256, 257, 65599});
+  // The two changes cancel in a polynomial with this multiplier, whose first token has the lowest or the
+  // highest power. A multiplier of 1 stands for a plain sum.
+  const int64_t multiplier = draw_multiplier(choices);
   const int64_t flip = choices.between(0, 1);
-  request.edits.insert(request.edits.end(), {{first + flip, base}, {first + 1 - flip, -1}});
+  request.edits.insert(request.edits.end(), {{first + flip, multiplier}, {first + 1 - flip, -1}});
 }
 
 int64_t draw_prompt(Choices& choices, const Contract& contract, int64_t block_size, int64_t most) {

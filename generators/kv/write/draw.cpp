@@ -171,8 +171,7 @@ void draw_real_tokens(Choices& choices, const Contract& contract, WriteRecipe& r
   if (recipe.padding == Padding::short_addresses && !contract.limit("tokens").allows(*recipe.real_rows)) {
     recipe.real_rows = tokens;
   }
-  recipe.garbage = choices.pick({Garbage::zeros, Garbage::stale, Garbage::wild, Garbage::wild});
-  if (recipe.padding == Padding::reserved_slot && choices.one_in(3)) recipe.garbage = Garbage::nan;
+  recipe.garbage = static_cast<Garbage>(choices.weighted({1, 1, 2, 1}));
   if (recipe.redirects() && tokens > 0 && choices.one_in(3)) {
     recipe.holes.resize(choices.between(1, 3));
     for (int64_t& hole : recipe.holes) hole = choices.between(0, tokens - 1);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "model/errors.hpp"
 #include "reference/dispatcher/align/reference.hpp"
@@ -167,14 +168,27 @@ TEST_CASE("Drawn align cases are inside their contract, survive JSON, and pass a
       REQUIRE(subject.op.outside(recipe, subject.contract).value_or("inside") == "inside");
       REQUIRE(batch_in(subject.parse(text)) == batch_in(recipe));
       seen.merge(subject.op.traits(recipe, subject.contract));
-      if (batch_in(recipe).pairs() == 65536) seen.insert("65536 ids");
       if (budget > 1024) continue;
       align_on_host(subject, recipe, call);
       REQUIRE(subject.judge(recipe, call).failure.value_or(Failure{.summary = "none"}).summary == "none");
     }
   }
-  CHECK(seen == Traits{"65536 ids", "aligned", "empty", "expert_map", "expert_parallel", "int64", "offset",
-                       "padded", "repeated_expert", "sentinel", "sequence_parallel", "strided"});
+  CHECK(seen == Traits{"aligned", "empty", "expert_map", "expert_parallel", "int64", "offset", "padded",
+                       "repeated_expert", "sentinel", "sequence_parallel", "strided"});
+}
+
+TEST_CASE("The number of pairs reaches each power of two that fits the budget, whatever top_k is") {
+  for (const int64_t top_k : {1, 6, 8}) {
+    const Subject subject("dispatcher.align",
+                          fmt::format(R"({{"limits": {{"top_k": {{"values": [{}]}}}}}})", top_k));
+    for (int64_t power = 32; power <= int64_t{1} << 16; power *= 2) {
+      std::set<int64_t> heights;
+      for (uint64_t seed = 0; seed < 300; ++seed) heights.insert(batch_in(subject.draw(seed, power)).tokens);
+      const int64_t reaching = (power + top_k - 1) / top_k;
+      CAPTURE(top_k, power);
+      for (const int64_t height : {reaching - 1, reaching, reaching + 1}) CHECK(heights.contains(height));
+    }
+  }
 }
 
 TEST_CASE("An align contract names its experts in one way, and its recipe has no rows") {

@@ -263,8 +263,10 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
     check("inherited_block_rewritten", 2, 3, {});
   }
   SECTION("one whose hash is a polynomial") {
-    planner.bend_block = [](std::span<int64_t> block) {
-      const auto horner = [](uint64_t sum, int64_t token) { return sum * 31 + token; };
+    const uint64_t multiplier = GENERATE(1, 5, 31, 33, 256);
+    CAPTURE(multiplier);
+    planner.bend_block = [=](std::span<int64_t> block) {
+      const auto horner = [=](uint64_t sum, int64_t token) { return sum * multiplier + token; };
       std::ranges::fill(
           block, static_cast<int64_t>(std::accumulate(block.rbegin(), block.rend(), uint64_t{0}, horner)));
     };
