@@ -17,8 +17,8 @@ draft = torch.tensor([[0]], dtype=torch.int32, device="cuda")
 draft_probs = torch.full((1, 1, 2), 0.5, device="cuda")
 target_probs = torch.full((1, 2, 2), 0.5, device="cuda")
 tokens = chain_speculative_sampling(draft_probs, draft, target_probs, seed=16390493, offset=0)[0]
-expected = "2 tokens"
-actual = f"{(tokens >= 0).sum().item()} tokens"
+expected = "accepted"
+actual = "accepted" if tokens[0, 1] >= 0 else f"rejected, with the tokens {tokens.tolist()}"
 
 print(f"expected: {expected}\nactual:   {actual}")
 raise SystemExit(0 if actual == expected else 1)

@@ -2,7 +2,7 @@
 
 Version: FlashInfer 0.6.18, 0.7.8. 0.7.8 gives -1 on a CPU emulator.
 Expected: The draft is rejected, and token 1, which has all of the target's mass, replaces it.
-Actual: 0.6.18 gives token 0, which has no mass in the target.
+Actual: 0.6.18 gives an arbitrary id, such as token 0, which has no mass in the target.
 
 Cause: When the residual is all zeros, the chain kernel falls back on an id in shared memory that nothing has
 set. That id can change from launch to launch.

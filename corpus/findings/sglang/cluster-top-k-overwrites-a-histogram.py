@@ -26,7 +26,7 @@ indices = torch.empty(1, top_k, dtype=torch.int32, device="cuda")
 plan = plan_topk_v2(lengths)
 wrong = 0
 for _ in range(1000):
-    scores = 10 + 0.001 * torch.randn(1, length, device="cuda")
+    scores = 10 + 0.0003 * torch.randn(1, length, device="cuda")
     topk_transform_paged_v2(scores.clone(), lengths, None, indices, 1, plan)
     chosen = scores[0, indices[0].clamp(0, length - 1)].sort(descending=True).values
     wrong += not torch.equal(chosen, scores[0].topk(top_k).values)

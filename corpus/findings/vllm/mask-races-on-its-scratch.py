@@ -1,7 +1,7 @@
 """The Triton top-k mask races on its scratch row.
 
 Version: vLLM 0.35.0.
-Expected: Each row keeps exactly its 50 largest logits.
+Expected: Each row keeps exactly its 12 largest logits.
 Actual: A warp may read a stale value from the scratch row. A CPU emulator that checks the PTX memory model
 reports the race. No GPU has been seen to give a wrong result.
 
@@ -18,15 +18,15 @@ import torch
 from vllm.v1.sample.ops.topk_topp_triton import apply_top_k_top_p_triton
 
 torch.manual_seed(0)
-rows, vocab = 1024, 8192
+rows, vocab = 1024, 1025
 # These values lie far enough apart that the search for a pivot always succeeds.
 values = torch.special.ndtri((torch.arange(vocab, device="cuda") + 0.5) / vocab)
-top_k = torch.full((rows,), 50, device="cuda")
+top_k = torch.full((rows,), 12, device="cuda")
 wrong = 0
 for _ in range(1000):
     ranks = torch.rand(rows, vocab, device="cuda").argsort(1)
     kept = apply_top_k_top_p_triton(values[ranks], top_k, None).isfinite()
-    wrong += (kept != (ranks >= vocab - 50)).any(1).sum().item()
+    wrong += (kept != (ranks >= vocab - 12)).any(1).sum().item()
 expected = "0 wrong rows"
 actual = f"{wrong} wrong rows"
 
