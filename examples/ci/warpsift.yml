@@ -72,7 +72,7 @@ jobs:
         if: github.event_name == 'pull_request'
         working-directory: change
         run: |
-          # The change is checked out as merged, so only this pull request parts it from its first parent.
+          # The change is checked out as merged, so its first parent lacks only this pull request.
           git worktree add --detach ../base HEAD^1
           python3 -m venv ../venv && ../venv/bin/pip install --requirement requirements.txt
 

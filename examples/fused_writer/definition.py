@@ -1,4 +1,4 @@
-"""An op of one's own: a cache writer that also normalizes, rotates and quantizes each token's key."""
+"""A user-defined op: a cache writer that also normalises, rotates and quantises each token's key."""
 
 import torch
 
@@ -23,7 +23,7 @@ block_size = ws.Size("block_size", max=256, typical=[1, 16, 64])
     scales=ws.Floats(blocks, block_size, dtype="float32", in_place=True),
 )
 def fused_write(key, weight, eps, positions, cos_sin, slots, cache, scales):
-    """Writes each normalized and rotated key to its slot in float8, with a scale of its own."""
+    """Writes each normalised and rotated key to its slot in float8, with a scale of its own."""
     normal = key * (key.square().mean(-1, keepdim=True) + eps).rsqrt() * weight
     (x, y), (cos, sin) = normal.chunk(2, -1), cos_sin[positions].chunk(2, -1)
     rotated = torch.cat([x * cos - y * sin, y * cos + x * sin], -1)
