@@ -18,79 +18,95 @@ std::string checked_device(const std::string& device) {
 
 }  // namespace
 
-void add_target_flags(Subcommand& command) {
-  Settings& settings = command.settings();
-  command.text("--target", "TARGET", settings.target,
-               "builtin (default), fault:ID, PLUGIN.so, FILE.py[:FUNCTION] or LIBRARY[:ENTRY][@CHECKOUT]");
-  command.repeatable("--op", "OP", settings.ops, "An op or a family of ops; repeatable");
-  command.repeatable("--entry", "NAME", settings.entries, "An entry point of the target; repeatable");
-  command.repeatable("--contract", "KEY=VALUE", settings.overrides,
-                     "Override a rule of the contract; repeatable");
+void add_target_flags(Subcommand& command, RunOptions& run) {
+  TargetOptions& target = run.target;
+  WorkerOptions& workers = run.workers;
+  command.text("--target", "TARGET", target.name,
+               "The code to test: builtin (default), fault:ID, PLUGIN.so, FILE.py[:FUNCTION] or "
+               "LIBRARY[:ENTRY][@CHECKOUT]");
+  command.repeatable("--op", "OP", target.selection.ops,
+                     "Select only this op or family of ops; may be repeated");
+  command.repeatable("--entry", "NAME", target.selection.entries,
+                     "Select only the entry point with this full name; may be repeated");
+  command.repeatable("--contract", "KEY=VALUE", target.overrides,
+                     "Override a contract key in every selected entry point that has it; may be repeated");
   command.parsed(
-      "--device", "DEVICE", [&](const std::string& device) { settings.device = checked_device(device); },
-      "auto (default), cuda, cuda:N or cpu");
-  command.text("--python", "EXE", settings.python, "The interpreter for Python targets (default python3)");
-  command.toggle("--verbose", settings.verbose, "Show what the target prints");
+      "--device", "DEVICE", [&](const std::string& device) { workers.device = checked_device(device); },
+      "Where the kernels run: auto (default) takes a GPU if there is one, cuda or cuda:N requires one, and "
+      "cpu uses the emulator");
+  command.text("--python", "EXE", workers.python,
+               "The interpreter that runs Python targets (default python3)");
+  command.toggle("--verbose", workers.verbose, "Show everything that the target prints");
+  command.before_running([&] {
+    target.overrides_from_file = command.invocation().settings_file && !command.typed("--contract");
+  });
 }
 
-void add_run_flags(Subcommand& command, const char* out_help) {
-  Settings& settings = command.settings();
-  add_target_flags(command);
-  command.seed("--seed", settings.seed,
-               "Seeds the cases and the emulator's schedule (default 0; random for fuzz)");
-  command.number("--jobs", settings.jobs, 1, 256,
-                 "Workers (default: one a core, but on a GPU 1, or 4 for Python)");
-  command.duration("--timeout", settings.timeout,
-                   "A call that takes longer hangs (default 10s on a GPU, 30s on the CPU)");
-  add_out_flag(command, out_help);
-  command.toggle("--allow-skip", settings.allow_skip,
-                 "Accept entry points and cases that cannot run here or are declined");
-  command.toggle("--exact-allocations", settings.exact_allocations,
-                 "Allocate each tensor apart, for compute-sanitizer");
+void add_run_flags(Subcommand& command, RunOptions& run, const char* out_help) {
+  add_target_flags(command, run);
+  command.seed("--seed", run.cases.seed,
+               "The seed of the generated cases and of the emulator's thread schedule (default 0, but random "
+               "for fuzz)");
+  command.number("--jobs", run.workers.jobs, 1, 256,
+                 "The number of worker processes (default: one for each core on the CPU; on a GPU, 1 for a "
+                 "plugin and up to 4 for a Python target, and more in a long run of fuzz)");
+  command.duration("--timeout", run.workers.timeout,
+                   "The time after which one call of the target counts as a hang (default 10s on a GPU and "
+                   "30s on the CPU)");
+  add_out_flag(command, run.report.out, out_help);
+  command.toggle(
+      "--allow-skip", run.report.allow_skip,
+      "Do not count the run as incomplete because entry points or cases cannot run here or are declined");
+  command.toggle("--exact-allocations", run.workers.exact_allocations,
+                 "Give each tensor an allocation of its own, so that compute-sanitizer sees its bounds");
 }
 
-void add_search_flags(Subcommand& command) {
-  add_run_flags(command);
-  add_size_flags(command);
-  add_shrink_time_flag(command);
-  command.toggle("--fail-fast", command.settings().fail_fast, "Stop at the first finding");
+void add_search_flags(Subcommand& command, RunOptions& run, TriageOptions& triage, bool& fail_fast) {
+  add_run_flags(command, run);
+  add_size_flags(command, run.cases);
+  add_shrink_time_flag(command, triage);
+  command.toggle("--fail-fast", fail_fast, "Stop at the first finding");
 }
 
-void add_size_flags(Subcommand& command) {
-  Settings& settings = command.settings();
-  command.number("--min-elements", settings.min_elements, 1, most_elements,
-                 "The least size budget of a case");
-  command.number("--max-elements", settings.max_elements, 1, most_elements,
-                 "The largest size budget (default 2^24 on a GPU, 2^18 on the CPU)");
+void add_size_flags(Subcommand& command, CaseOptions& cases) {
+  command.number("--min-elements", cases.min_elements, 1, most_elements,
+                 "The smallest size budget of a case, which is about the number of elements in its largest "
+                 "tensor (default 1)");
+  command.number("--max-elements", cases.max_elements, 1, most_elements,
+                 "The largest size budget of a case (default 2^24 on a GPU and 2^18 on the CPU)");
+  command.before_running([&] {
+    if (cases.max_elements && *cases.max_elements < cases.min_elements)
+      throw InputError("--max-elements is less than --min-elements");
+  });
 }
 
-void add_shrink_time_flag(Subcommand& command) {
-  command.duration("--shrink-time", command.settings().shrink_time,
-                   "The time to shrink one finding (default 30s)");
+void add_shrink_time_flag(Subcommand& command, TriageOptions& triage) {
+  command.duration("--shrink-time", triage.shrink_time,
+                   "The time that shrinking one finding's case may take (default 30s)");
 }
 
-void add_cases_flag(Subcommand& command, const char* help) {
-  command.number("--cases", command.settings().cases, 0, 100'000'000, help);
+void add_cases_flag(Subcommand& command, CaseOptions& cases, const char* help) {
+  command.number("--cases", cases.count, 0, 100'000'000, help);
 }
 
-void add_corpus_flag(Subcommand& command, const char* help) {
-  command.text("--corpus", "DIR", command.settings().corpus, help);
+void add_corpus_flag(Subcommand& command, CorpusOption& corpus, const char* help) {
+  command.text("--corpus", "DIR", corpus, help);
 }
 
-void add_out_flag(Subcommand& command, const char* help) {
-  command.text("--out", "DIR", command.settings().out, help);
+void add_out_flag(Subcommand& command, std::filesystem::path& out, const char* help) {
+  command.text("--out", "DIR", out, help);
 }
 
-void make_out_folder(const Settings& settings) {
+void make_out_folder(const std::filesystem::path& out) {
   std::error_code error;
-  std::filesystem::create_directories(settings.out, error);
-  if (error) throw InputError(fmt::format("--out: {}: {}", settings.out.string(), error.message()));
+  std::filesystem::create_directories(out, error);
+  if (error) throw InputError(fmt::format("--out: {}: {}", out.string(), error.message()));
 }
 
-int report_on(const Settings& settings, const std::function<Report()>& run) {
-  make_out_folder(settings);
-  withdraw_report(settings.out);
-  return conclude(run(), settings.out);
+int report_on(const std::filesystem::path& out, const std::function<Report()>& run) {
+  make_out_folder(out);
+  withdraw_report(out);
+  return conclude(run(), out);
 }
 
 }  // namespace warpsift

@@ -1,29 +1,38 @@
-// What several subcommands share.
+// The flags and steps that several subcommands share. Each function binds its flags to the options that it is
+// given.
 #pragma once
 
+#include <filesystem>
+#include <functional>
+
 #include "harness/cli/subcommand.hpp"
+#include "harness/commands/session.hpp"
+#include "harness/supervisor/storage/corpus.hpp"
 #include "model/report.hpp"
 
 namespace warpsift {
 
 /// The flags that choose a target, its entry points and a device.
-void add_target_flags(Subcommand& command);
-/// Those, and what every command that runs cases takes.
-void add_run_flags(Subcommand& command,
-                   const char* out_help = "The folder for the report and its cases (default warpsift-out)");
-/// Those, and what `check` and `fuzz` both take.
-void add_search_flags(Subcommand& command);
+void add_target_flags(Subcommand& command, RunOptions& run);
+/// The target flags, and those that every subcommand which runs cases takes.
+void add_run_flags(
+    Subcommand& command, RunOptions& run,
+    const char* out_help =
+        "The folder that receives the report and the cases of its findings (default warpsift-out)");
+/// The run flags, and those that `check` and `fuzz` both take.
+void add_search_flags(Subcommand& command, RunOptions& run, TriageOptions& triage, bool& fail_fast);
 
-void add_size_flags(Subcommand& command);
-void add_shrink_time_flag(Subcommand& command);
-void add_cases_flag(Subcommand& command, const char* help);
-void add_corpus_flag(Subcommand& command, const char* help);
-void add_out_flag(Subcommand& command, const char* help);
+void add_size_flags(Subcommand& command, CaseOptions& cases);
+void add_shrink_time_flag(Subcommand& command, TriageOptions& triage);
+void add_cases_flag(Subcommand& command, CaseOptions& cases, const char* help);
+void add_corpus_flag(Subcommand& command, CorpusOption& corpus, const char* help);
+void add_out_flag(Subcommand& command, std::filesystem::path& out, const char* help);
 
-/// Makes the folder of `--out`, so that one that cannot be made does not cost a whole run first.
-void make_out_folder(const Settings& settings);
+/// Creates the folder of `--out` before the run, so that a bad path does not waste a whole run. Throws
+/// InputError.
+void make_out_folder(const std::filesystem::path& out);
 
-/// Runs a command that ends in a report, publishes the report and returns the exit code.
-int report_on(const Settings& settings, const std::function<Report()>& run);
+/// Calls `run`, publishes the report that it returns in `out`, and returns the exit code.
+int report_on(const std::filesystem::path& out, const std::function<Report()>& run);
 
 }  // namespace warpsift

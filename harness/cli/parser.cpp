@@ -6,9 +6,7 @@
 
 #include "harness/cli/settings_file.hpp"
 #include "harness/cli/subcommand.hpp"
-#include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
-#include "model/files.hpp"
 #include "model/names.hpp"
 #include "model/suggest.hpp"
 
@@ -37,7 +35,7 @@ void require_known(CLI::App& app, const FileSetting& setting) {
 /// The subcommands with their flags, and the settings that a command line and a settings file give them.
 class Parser {
  public:
-  explicit Parser(const char* program) : settings_{.program = program} {
+  Parser(int argc, char** argv) : argc_(argc), argv_(argv), invocation_{.program = argv[0]} {
     app_.set_version_flag("--version", "warpsift " WARPSIFT_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer(
@@ -47,27 +45,28 @@ class Parser {
     const auto add = [&](const char* name, const char* summary, const char* examples) -> Subcommand& {
       CLI::App& added = *app_.add_subcommand(name, summary);
       added.footer(fmt::format("Examples:\n{}", examples));
-      return subcommands_.try_emplace(name, added, settings_).first->second;
+      return subcommands_.try_emplace(name, added, invocation_, std::bind_front(&Parser::options_under, this))
+          .first->second;
     };
     for (const auto declare : {declare_gating, declare_fuzzing, declare_reproducing, declare_attaching})
       declare(add);
     for (auto& [name, command] : subcommands_) {
-      command.text("--config", "FILE", settings_.file,
-                   "Read settings from this file (default warpsift.toml)");
-      command.toggle("--no-config", command.variable<bool>(), "Read no settings file");
+      command.text("--config", "FILE", invocation_.settings_file,
+                   "Read default values for the flags from this file (default: the nearest warpsift.toml)");
+      command.toggle("--no-config", command.variable<bool>(), "Ignore the settings file");
       for (const char* flag : {"--config", "--no-config"})
         app_.get_subcommand(name)->get_option(flag)->configurable(false);
     }
   }
 
   CLI::App& app() { return app_; }
-  Settings& settings() { return settings_; }
+  void parse() { app_.parse(argc_, argv_); }
 
   /// The subcommand that the parsed command line names, if any.
   Subcommand* chosen() {
     if (app_.get_subcommands().empty()) return nullptr;
-    settings_.command = app_.get_subcommands()[0]->get_name();
-    return &subcommands_.at(settings_.command);
+    invocation_.command = app_.get_subcommands()[0]->get_name();
+    return &subcommands_.at(invocation_.command);
   }
 
   /// After an error in the command line, takes the flags that are sound.
@@ -83,12 +82,11 @@ class Parser {
 
   /// Takes all that it can from the settings file, and returns the first complaint about it.
   std::optional<std::string> read_settings() {
-    const bool named = settings_.file.has_value();
+    const bool named = invocation_.settings_file.has_value();
     const std::optional<std::filesystem::path> project = find_project();
-    settings_.project = project.value_or("");
+    invocation_.project = project.value_or("");
     if (chosen()->given("--no-config") || (!named && !project)) return std::nullopt;
-    if (!named) settings_.file = *project / usual_settings_file;
-    settings_.overrides_from_file = settings_.overrides.empty();
+    if (!named) invocation_.settings_file = *project / usual_settings_file;
 
     std::optional<std::string> complaint;
     const auto attempt = [&](const auto& step) {
@@ -99,37 +97,32 @@ class Parser {
       }
     };
     std::vector<FileSetting> keys;
-    attempt([&] { keys = read_settings_file(*settings_.file); });
+    attempt([&] { keys = read_settings_file(*invocation_.settings_file); });
     for (FileSetting& setting : keys) {
       attempt([&] {
         require_known(app_, setting);
-        if (!named) rebase_paths(setting, settings_.project);
-        if (setting.table.empty() || setting.table == settings_.command) chosen()->take(setting);
+        if (!named) rebase_paths(setting, invocation_.project);
+        if (setting.table.empty() || setting.table == invocation_.command) chosen()->take(setting);
       });
     }
     return complaint;
   }
 
  private:
+  std::any options_under(const std::filesystem::path& settings_file) const {
+    Parser other(argc_, argv_);
+    other.parse();
+    other.invocation_.settings_file = settings_file;
+    other.read_settings();
+    return other.chosen()->any_options();
+  }
+
+  int argc_;
+  char** argv_;
   CLI::App app_{"Finds inputs on which an LLM-inference kernel gives a wrong answer.", "warpsift"};
-  Settings settings_;
+  Invocation invocation_;
   std::map<std::string, Subcommand> subcommands_;
 };
-
-/// What the command line means under the baseline's copy of the settings file; null if it has none.
-std::shared_ptr<const Settings> settings_of_baseline(const Settings& settings, int argc, char** argv) {
-  const std::optional<SourceTrees> trees = settings.file ? source_trees_of(settings) : std::nullopt;
-  if (!trees) return nullptr;
-  const std::filesystem::path ours = std::filesystem::weakly_canonical(*settings.file);
-  const std::filesystem::path theirs = trees->other / ours.lexically_relative(trees->own);
-  if (!is_inside(ours, trees->own) || !exists(theirs)) return nullptr;
-  Parser parser(argv[0]);
-  parser.app().parse(argc, argv);
-  parser.settings().file = theirs;
-  // An error there must not stop the change that mends it.
-  parser.read_settings();
-  return std::make_shared<const Settings>(parser.settings());
-}
 
 }  // namespace
 
@@ -210,9 +203,9 @@ void Subcommand::add_duration(const char* flag, const std::function<void(const d
 }
 
 int run_command_line(int argc, char** argv) {
-  Parser parser(argv[0]);
+  Parser parser(argc, argv);
   try {
-    parser.app().parse(argc, argv);
+    parser.parse();
   } catch (const CLI::ParseError& error) {
     if (parser.app().exit(error) == 0) return exit_clean;
     if (parser.chosen() == nullptr) return exit_bad_input;
@@ -230,12 +223,6 @@ int run_command_line(int argc, char** argv) {
   command->clear();
   if (complaint) throw InputError(*complaint);
 
-  Settings& settings = parser.settings();
-  if (settings.max_elements && *settings.max_elements < settings.min_elements)
-    throw InputError("--max-elements is less than --min-elements");
-  settings.of_baseline = settings_of_baseline(settings, argc, argv);
-  // A change cannot give itself leave to narrow.
-  if (settings.of_baseline) settings.allow_narrowing &= settings.of_baseline->allow_narrowing;
   return command->run();
 }
 

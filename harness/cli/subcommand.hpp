@@ -1,12 +1,14 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/options.hpp"
 
 namespace CLI {
 class App;
@@ -19,11 +21,29 @@ struct FileSetting;
 /// Declares the flags of one subcommand. Its methods are in parser.cpp, since CLI11 is slow to compile.
 class Subcommand {
  public:
-  Subcommand(CLI::App& app, Settings& settings) : app_(app), settings_(settings) {}
+  /// Parses the command line again under another settings file, and returns the subcommand's options.
+  using Reparse = std::function<std::any(const std::filesystem::path& settings_file)>;
 
-  Settings& settings() { return settings_; }
+  Subcommand(CLI::App& app, const Invocation& invocation, Reparse reparse)
+      : app_(app), invocation_(invocation), reparse_(std::move(reparse)) {}
 
-  /// A variable that lives as long as the subcommand, for a flag that is no setting.
+  /// It is complete once the command line and the settings file have been read.
+  const Invocation& invocation() const { return invocation_; }
+
+  /// Creates the struct of options that the subcommand's flags fill in. Call it once.
+  template <class Options>
+  Options& options() {
+    return options_.emplace<Options>();
+  }
+  const std::any& any_options() const { return options_; }
+  /// The options that the same command line gives under another settings file. Errors in that file are
+  /// ignored, so that they do not block the change that corrects them.
+  template <class Options>
+  Options options_under(const std::filesystem::path& settings_file) const {
+    return std::any_cast<Options>(reparse_(settings_file));
+  }
+
+  /// Creates a variable that lives as long as the subcommand, for a flag that its options do not hold.
   template <class T>
   T& variable(T value = {}) {
     const auto made = std::make_shared<T>(std::move(value));
@@ -33,7 +53,12 @@ class Subcommand {
 
   /// What it does once its flags are read. `body` returns the exit code.
   void runs(std::function<int()> body) { body_ = std::move(body); }
-  int run() const { return body_(); }
+  /// Adds a step that completes or validates the options, just before the body runs.
+  void before_running(std::function<void()> step) { preparations_.push_back(std::move(step)); }
+  int run() const {
+    for (const std::function<void()>& step : preparations_) step();
+    return body_();
+  }
 
   /// How it takes away the output of an earlier run. That comes first, even if its flags have an error.
   void clears(std::function<void()> clearing) { clearing_ = std::move(clearing); }
@@ -86,7 +111,10 @@ class Subcommand {
   void add_duration(const char* flag, const std::function<void(const double&)>& take, const char* help);
 
   CLI::App& app_;
-  Settings& settings_;
+  const Invocation& invocation_;
+  Reparse reparse_;
+  std::any options_;
+  std::vector<std::function<void()>> preparations_;
   std::function<int()> body_;
   std::function<void()> clearing_ = [] {};
   std::vector<std::string> from_file_;

@@ -14,11 +14,11 @@ namespace warpsift {
 namespace {
 
 /// The finding, from the report or else from the corpus's history.
-Record find_record(Settings settings, const std::filesystem::path& file, const std::string& id) {
+Record find_record(const CorpusOption& corpus, const std::filesystem::path& file, const std::string& id) {
   const Report report = exists(file) ? load_report(file) : Report{};
-  settings.out = file.parent_path();
+
   std::vector<std::string> bad_files;
-  std::vector<Record> open = load_records(corpus_of(settings) / "findings", bad_files);
+  std::vector<Record> open = load_records(fuzzing_corpus(corpus, file.parent_path()) / "findings", bad_files);
   std::erase_if(open, [](const Record& record) { return !record.value || record.devices.empty(); });
   if (!exists(file) && open.empty())
     throw InputError(
@@ -34,15 +34,14 @@ Record find_record(Settings settings, const std::filesystem::path& file, const s
 
 }  // namespace
 
-void accept(const Settings& settings, const std::filesystem::path& report, const std::string& id,
-            const std::string& reason) {
-  if (reason.find_first_not_of(" \t\r\n") == std::string::npos)
+void accept(const Invocation& invocation, const AcceptOptions& options) {
+  if (options.reason.find_first_not_of(" \t\r\n") == std::string::npos)
     throw InputError("--reason: say why it is accepted, such as with a link to its ticket");
-  Record record = find_record(settings, report_file(report), id);
-  record.finding.accepted = reason;
+  Record record = find_record(options.corpus, report_file(options.report), options.id);
+  record.finding.accepted = options.reason;
   record.finding.status = Status::none;
   record.run.clear();
-  const std::filesystem::path file = save_record(accepted_folder(settings), record);
+  const std::filesystem::path file = save_record(accepted_folder(options.corpus, invocation.project), record);
   fmt::print("{}", printable(fmt::format("Accepted {} ({}): {}\nCommit {} and the case beside it.\n",
                                          record.finding.id, record.finding.entry,
                                          record.finding.failure.summary, file.string())));

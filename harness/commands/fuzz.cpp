@@ -1,274 +1,180 @@
+// The `fuzz` command: a campaign, with the retests that come before it and the records that come after it.
 #include <fmt/format.h>
 
-#include "generators/noise.hpp"
+#include <algorithm>
+#include <array>
+
 #include "harness/commands/commands.hpp"
-#include "harness/supervisor/search/edge_search.hpp"
-#include "harness/supervisor/search/reach_log.hpp"
-#include "harness/supervisor/search/sanitizer_runner.hpp"
-#include "harness/supervisor/search/worker_assignment.hpp"
-#include "harness/supervisor/storage/corpus.hpp"
-#include "harness/supervisor/target/target_command.hpp"
+#include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/storage/history.hpp"
+#include "harness/supervisor/verdict/accepted.hpp"
+#include "harness/supervisor/verdict/sample.hpp"
+#include "harness/supervisor/workers/interrupt.hpp"
 #include "harness/supervisor/workers/jobs.hpp"
-#include "reports/text.hpp"
+#include "model/files.hpp"
 
 namespace warpsift {
 namespace {
 
-/// A share so large that the fuzzer never again finds it the entry point's turn.
-constexpr int64_t retired = INT64_MAX / 2;
-/// The next larger probe or case must stay well clear of being taken for a hang.
-constexpr double timeouts_a_case = 0.05;
-/// The part of a worker's time that goes to the search for edges, until that is over.
-constexpr double share_of_probes = 0.2;
+namespace fs = std::filesystem;
 
-class Campaign {
+/// A symbolic link in `--out` that names the shard which has claimed the folder.
+constexpr const char* claim_link = ".claimed";
+
+std::string shard_name(const NightOptions& night) { return fmt::format("shard-{}", night.shard_index); }
+
+/// Gives a shard its own seed and folder. If several shards share `--out`, the first one claims that folder
+/// and the others use subfolders.
+void place_shard(RunOptions& run, const NightOptions& night) {
+  run.cases.seed += night.shard_index - 1;
+  fs::path& out = run.report.out;
+  std::error_code taken;
+  fs::create_symlink(shard_name(night), out / claim_link, taken);
+  out = taken && !fs::is_symlink(out / claim_link) ? out / shard_name(night) : fuzz_report_folder(out, night);
+}
+
+/// One run of `fuzz` on an open target.
+class FuzzRun {
  public:
-  Campaign(Session& session, Triage& triage)
-      : session_(session),
-        pool_(session_, corpus_of(session.settings())),
-        triage_(triage),
-        reach_(session_),
-        edges_(session_.plan(), session_.timeout() * timeouts_a_case),
-        jobs_(session_, [this] {
-          take_stock();
-          return with_commas(pool_.reached()) + " features";
-        }) {}
-
-  void run() {
-    if (entries() > 0) hire();
-    deadline_ = deadline_in(session_.settings().time);
-    jobs_.run(static_cast<int>(fuzzers_.size() + sanitizer_runners_.size()), [this](int job) {
-      const auto index = static_cast<std::size_t>(job);
-      if (index < fuzzers_.size()) return work(fuzzers_[index]);
-      sanitizer_runners_[index - fuzzers_.size()].run([this] {
-        end_if_found();
-        return over();
-      });
+  FuzzRun(const Invocation& invocation, const FuzzOptions& options, const History& history,
+          Accepted& accepted)
+      : options_(options),
+        history_(history),
+        accepted_(accepted),
+        rerun_{.sanitize = options.campaign.sanitize},
+        session_(invocation, options.run, options.campaign.sanitize),
+        triage_(session_.make_triage(options.triage)) {
+    builder_.enable_checkpoints();
+    builder_.edit([&](Report& report) {
+      report.fail_fast = options.campaign.fail_fast;
+      report.night = options.night.name;
+      if (options.night.is_shard()) report.shards = {{options.night.shard_index, options.night.shard_count}};
     });
-    take_stock();
-    reach_.publish();
-    for (std::size_t entry = 0; entry < entries(); ++entry) conclude(entry);
+    triage_.on_blocking_timeout([this](std::size_t entry) {
+      workers_.fuzzing_timeouts().note_confirmed_hang(entry);
+      builder_.note(entry, "once its hang was confirmed, its calls had a shorter timeout");
+    });
+  }
+
+  Report run() {
+    retest_earlier_findings();
+    try {
+      if (!interrupted())
+        run_campaign(target_, workers_, builder_, triage_, *options_.corpus, options_.campaign);
+    } catch (const Interrupted&) {
+      // The report is still written, and says that the run was interrupted.
+    }
+    const Seconds sample_time = options_.triage.shrink_time;
+    sample_failing_entries(target_, workers_, builder_, sample_time, options_.campaign.max_cases);
+    accepted_.check_for_rises(target_, workers_, builder_, sample_time);
+    Report report = builder_.snapshot();
+    settle_retested(report);
+    accepted_.mark_untested(report);
+    return report;
   }
 
  private:
-  /// A worker that runs libFuzzer, and what its thread keeps about it.
-  struct Fuzzer {
-    int job;
-    SizeClass size_class;
-    std::unique_ptr<Worker> worker;
-    Clock::duration start_up{};  ///< Of its present process.
-    Seconds probing{};
-  };
-
-  std::size_t entries() const { return session_.plan().entries.size(); }
-  bool over() const { return ended_ || found_ || jobs_.stopping() || Clock::now() > deadline_; }
-
-  void hire() {
-    const Settings& settings = session_.settings();
-    std::unique_ptr<Worker> first = session_.take_worker();
-    first->ensure_started();
-    const Resources resources{usable_cores(), session_.gpus(), session_.jobs(), is_python(settings.target)};
-    for (int gpu = 0; gpu < resources.gpus && resources.gpus > 1; ++gpu) {
-      Settings on_one = settings;
-      on_one.device = fmt::format("cuda:{}", gpu);
-      setups_.emplace_back(session_.worker_setup()).command = worker_command(on_one);
+  /// Runs the cases of earlier findings, and lists those that are still open or have just been fixed.
+  void retest_earlier_findings() {
+    if (history_.records().empty() && history_.unreported().empty() && accepted_.empty()) return;
+    const Retester retester(target_, session_.replays, rerun_);
+    Jobs jobs(builder_, [] { return "earlier findings"; });
+    std::vector<Retest> retests;
+    for (const auto& [id, record] : history_.records()) {
+      if (record.value) retests.push_back(not_retested(record, "the run ended first"));
     }
-    for (const WorkerAssignment& assignment : assign_workers(resources, settings, session_.plan())) {
-      std::unique_ptr<Worker> worker = std::exchange(first, nullptr);
-      if (!worker) {
-        worker = setups_.empty() ? session_.take_worker() : std::make_unique<Worker>(setups_[assignment.gpu]);
-        worker->follow(session_.plan());
-      }
-      fuzzers_.push_back({static_cast<int>(fuzzers_.size()), assignment.size_class, std::move(worker)});
-    }
-    if (!setups_.empty()) {
-      session_.record([&](Report& report) {
-        report.notes.push_back(fmt::format("{} ran on {} GPUs; the first confirmed the findings",
-                                           counted(std::ssize(fuzzers_), "worker"),
-                                           std::min(setups_.size(), fuzzers_.size())));
+    jobs.run(1, [&](int) {
+      workers_.with_spare([&](Worker& worker) {
+        accepted_.retest(retester, worker, builder_, triage_);
+        for (Retest& each : retests) {
+          if (!jobs.stopping()) each = retester.run(worker, each.record);
+        }
       });
+    });
+    for (const Retest& each : retests) {
+      if (each.fails() || (is_ours(each.record) && !each.record.devices.empty()))
+        list_retested(builder_, triage_, each);
     }
-    if (!settings.sanitize) return;
-    for (const Sanitizer tool : all_sanitizers)
-      sanitizer_runners_.emplace_back(session_, pool_, triage_, tool);
-  }
-
-  /// Adds the cases that workers count by themselves, without a word to the supervisor.
-  void collect_passes(Report& report, std::size_t entry) {
-    for (const Fuzzer& fuzzer : fuzzers_) {
-      for (const Outcome outcome : {Outcome::passed, Outcome::undecided}) {
-        auto& count = fuzzer.worker->page().shares[entry].outcomes[static_cast<std::size_t>(outcome)];
-        report.entries[entry].tally.add(outcome, count.exchange(0));
+    jobs.run(1, [&](int) {
+      for (const Retest& each : accepted_.retests()) triage_other_failure(triage_, each);
+      for (const Retest& each : retests) triage_other_failure(triage_, each);
+      for (const SavedCase& saved : history_.unreported()) {
+        if (!jobs.stopping()) file_unreported(saved);
       }
-    }
-  }
-
-  int64_t count_cases(Report& report) {
-    for (std::size_t entry = 0; entry < entries(); ++entry) collect_passes(report, entry);
-    return report.total().cases;
-  }
-
-  /// Brings the report's counts and timeline up to date.
-  void take_stock() {
-    const auto features = static_cast<int64_t>(pool_.reached());
-    session_.record([&](Report& report) {
-      extend_timeline(report.timeline, {session_.elapsed().count(), count_cases(report), features});
     });
   }
 
-  void work(Fuzzer& fuzzer) {
-    Worker& worker = *fuzzer.worker;
-    for (uint64_t life = 0; !over(); ++life) {
-      std::size_t seeds_given = 0;
-      std::size_t edges_given = 0;
-      const Clock::time_point before = Clock::now();
-      worker.begin({.kind = RequestKind::fuzz,
-                    .fuzzer_seed = noise64(noise64(session_.settings().seed, fuzzer.job), life),
-                    .feedback = session_.settings().feedback,
-                    .seeds = pool_.take(seeds_given),
-                    .size_class = fuzzer.size_class,
-                    .restarted = life > 0,
-                    .edges = edges_.take(edges_given),
-                    .longest_case = session_.timeout().count() * timeouts_a_case},
-                   [this] { return over(); });
-      fuzzer.start_up = Clock::now() - before;
-      while (hear(fuzzer)) {
-        worker.answer({.seeds = pool_.take(seeds_given, fuzzer.job), .edges = edges_.take(edges_given)});
-      }
-    }
-    worker.stop();
-  }
-
-  /// Deals with the worker's next reply that needs an answer. False if that was its process's last.
-  bool hear(Fuzzer& fuzzer) {
-    Reply reply = fuzzer.worker->receive();
-    // The worker goes on while a seed is saved.
-    for (reach_.add(reply); reply.kind == ReplyKind::seed; reach_.add(reply)) {
-      pool_.offer(*reply.seed, fuzzer.job);
-      reply = fuzzer.worker->receive();
-    }
-    if (reply.kind == ReplyKind::verdict) note_verdict(fuzzer, reply);
-    for (const Seed& threshold : reply.thresholds) edges_.add_threshold(threshold);
-    for (const int64_t entry : reply.caught_up) pool_.prune(entry);
-    end_if_enough();
-    if (reply.watching) return probe(fuzzer);
-    return reply.kind != ReplyKind::done && !reply.worker_lost;
-  }
-
-  /// Gives the search for edges the time that it is owed. False if that cost the process.
-  bool probe(Fuzzer& fuzzer) {
-    searching_ = true;
-    const auto owed = [&] {
-      const Seconds fuzzed = session_.settings().time - (deadline_ - Clock::now());
-      return fuzzer.probing < fuzzed * share_of_probes;
+  /// Whether a record belongs to this target. The corpus may also serve targets with other entry points.
+  bool is_ours(const Record& record) const {
+    const auto is_its_entry = [&](const DescribedEntry& each) {
+      return each.entry.name == record.finding.entry;
     };
-    while (!over() && owed()) {
-      const Clock::time_point start = Clock::now();
-      const std::optional<EdgeSearch::Probe> probe = edges_.next();
-      if (!probe) break;
-      const Clock::time_point sent = Clock::now();
-      fuzzer.worker->answer({.kind = RequestKind::probe,
-                             .entry = static_cast<int64_t>(probe->entry),
-                             .choices = hex_of(probe->bytes)});
-      const Reply reply = fuzzer.worker->receive();
-      const Verdict& verdict = *reply.verdict;
-      const bool ended_well = !reply.worker_lost && verdict.outcome != Outcome::not_runnable &&
-                              !(verdict.failure && verdict.failure->check == Check::hang);
-      edges_.conclude(*probe, ended_well ? std::optional(reply.signature) : std::nullopt,
-                      Clock::now() - sent);
-      fuzzer.probing += Clock::now() - start;
+    return record.target == target_.name() || std::ranges::any_of(target_.described_entries(), is_its_entry);
+  }
 
-      reach_.add(reply);
-      note_verdict(fuzzer, reply);
-      if (reply.worker_lost) return false;
+  /// Runs a finding's case that has no record yet, because the run that saved it was killed or is still under
+  /// way, and files what it shows.
+  void file_unreported(const SavedCase& saved) {
+    const bool unshrunk = saved.file.filename().string().starts_with(unshrunk_prefix);
+    bool failed_here = false;
+    for (std::size_t entry = 0; entry < target_.entry_count(); ++entry) {
+      if (saved.value.op != target_.entry(entry).op->spec.name) continue;
+      LastRun last;
+      workers_.with_spare([&](Worker& worker) { last = run_as_usual(worker, entry, saved.value, rerun_); });
+      const std::optional<Failure>& failure = last.reply.verdict->failure;
+      if (!failure) continue;
+      failed_here = true;
+      if (unshrunk) {
+        triage_.add_extra(entry, saved.value, *failure);
+      } else {
+        triage_.add_minimised(entry, saved.value, *failure, last.attempts);
+      }
     }
-    return true;
+    if (unshrunk && failed_here && !interrupted()) fs::remove(saved.file);
   }
 
-  void note_verdict(Fuzzer& fuzzer, const Reply& first_reply) {
-    Worker& worker = *fuzzer.worker;
-    const Origin origin = worker.page().current();
-    const std::size_t entry = origin.entry;
-    const Reply reply = session_.retried(
-        entry, [&] { return case_at(session_.plan(), origin); }, first_reply);
-    session_.record_reason(entry, reply);
-    const int64_t cases = session_.record([&](Report& report) {
-      collect_passes(report, entry);
-      report.entries[entry].tally.add(reply.verdict->outcome);
-      return report.entries[entry].tally.cases;
-    });
-    const std::optional<Failure>& failure = reply.verdict->failure;
-    if (failure || !reply.verdict->ran()) pool_.set_aside(origin);
-
-    // A lost worker is charged to the entry point that lost it, or one that keeps crashing would starve the
-    // rest.
-    if (first_reply.worker_lost) {
-      const Seconds lost =
-          fuzzer.start_up + (failure && failure->check == Check::hang ? session_.timeout() : Seconds{});
-      worker.page().shares[entry].nanoseconds +=
-          std::chrono::duration_cast<std::chrono::nanoseconds>(lost).count();
-    }
-    if (reply.entry_unusable) retire(entry);
-    if (!failure) return;
-
-    FailingCase failing = failing_case_in(session_, worker, *failure);
-    failing.cases = cases;
-    if (session_.settings().fail_fast && failure->check != Check::hang && found_.exchange(true)) return;
-    triage_.add(failing);
-    end_if_found();
-  }
-
-  void end_if_found() {
-    if (session_.settings().fail_fast && triage_.has_found()) found_ = true;
-  }
-
-  void end_if_enough() {
-    const std::optional<int64_t>& most = session_.settings().max_cases;
-    if (most && session_.record([this](Report& report) { return count_cases(report); }) >= *most)
-      ended_ = true;
-  }
-
-  void retire(std::size_t entry) {
-    for (const Fuzzer& fuzzer : fuzzers_) fuzzer.worker->page().shares[entry].nanoseconds = retired;
-    const auto& shares = fuzzers_[0].worker->page().shares;
-    if (std::all_of(shares.begin(), shares.begin() + entries(),
-                    [](const auto& share) { return share.nanoseconds >= retired; })) {
-      ended_ = true;
-    }
-  }
-
-  /// Adds an entry point's edges and sanitized cases to the report.
-  void conclude(std::size_t entry) {
-    session_.record([&](Report& report) {
-      EntryReport& line = report.entries[entry];
-      line.reach->edges = edges_.edges_of(entry);
-      if (searching_ && edges_.in_first_round(entry))
-        line.untested.emplace_back("some path edges, since the time ran out before each size was bisected");
-      if (sanitizer_runners_.empty()) return;
-      const auto seeds_run = [&](const SanitizerRunner& runner) { return runner.seeds_run(entry); };
-      line.reach->sanitized = seeds_run(*std::ranges::min_element(sanitizer_runners_, {}, seeds_run));
-      if (line.reach->sanitized == 0)
-        line.notes.emplace_back("no case ran under all of compute-sanitizer's tools");
-    });
-  }
-
-  Session& session_;
-  SeedPool pool_;
-  Triage& triage_;
-  ReachLog reach_;
-  EdgeSearch edges_;
-  Jobs jobs_;
-  Clock::time_point deadline_;
-  std::vector<WorkerSetup> setups_;  // By GPU, if there are several.
-  std::vector<Fuzzer> fuzzers_;
-  std::deque<SanitizerRunner> sanitizer_runners_;
-  std::atomic<bool> searching_{false};
-  std::atomic<bool> ended_{false};
-  std::atomic<bool> found_{false};  // `--fail-fast` has its failure, so later ones are dropped.
+  const FuzzOptions& options_;
+  const History& history_;
+  Accepted& accepted_;
+  RerunOptions rerun_;
+  Session session_;
+  Target& target_ = session_.target;
+  WorkerPool& workers_ = session_.workers;
+  ReportBuilder& builder_ = session_.builder;
+  Triage triage_;
 };
 
 }  // namespace
 
-void fuzz(Session& session, Triage& triage) { Campaign(session, triage).run(); }
+fs::path fuzz_report_folder(const fs::path& out, const NightOptions& night) {
+  std::error_code unclaimed;
+  const fs::path owner = fs::read_symlink(out / claim_link, unclaimed);
+  const bool claimed_by_another = night.is_shard() && !unclaimed && owner != shard_name(night);
+  return claimed_by_another ? out / shard_name(night) : out;
+}
+
+int fuzz(const Invocation& invocation, FuzzOptions options) {
+  std::vector<std::string> bad_files;
+  Accepted accepted(options.corpus, invocation.project, bad_files);
+  // The first failure may belong to an accepted finding, so it must not end the run.
+  if (!accepted.empty()) options.campaign.fail_fast = false;
+  const fs::path& out = options.run.report.out;
+  options.corpus = fuzzing_corpus(options.corpus, out);
+  if (options.night.is_shard()) place_shard(options.run, options.night);
+  remove_stale_drafts(*options.corpus);
+  const History history(*options.corpus, bad_files);
+  options.triage.open_findings = history.folder();
+
+  std::array runs{Run{FuzzRun(invocation, options, history, accepted).run(), out}};
+  Report& report = runs[0].report;
+  for (const std::string& file : bad_files) {
+    if (!contains(report.bad_files, file)) report.bad_files.push_back(file);
+  }
+  history.label(report, runs);
+  // The history learns of a finding only once a report has shown it. For a shard, `merge` updates it.
+  return conclude(report, out, [&] {
+    if (!options.night.is_shard()) history.save(report, runs);
+  });
+}
 
 }  // namespace warpsift

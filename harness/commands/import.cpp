@@ -2,8 +2,8 @@
 
 #include "harness/commands/commands.hpp"
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/session.hpp"
 #include "harness/supervisor/storage/corpus.hpp"
+#include "harness/supervisor/target/selected_ops.hpp"
 #include "model/assignment.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
@@ -12,8 +12,8 @@
 
 namespace warpsift {
 
-void import_case(const Settings& settings, const ImportRequest& request) {
-  std::vector<const Op*> ops = selected_ops(settings.ops);
+void import_case(const ImportRequest& request) {
+  std::vector<const Op*> ops = selected_ops(request.ops);
   std::erase_if(ops, [](const Op* op) { return op->import_tensor == nullptr; });
   if (ops.empty()) throw InputError("--op: only the sampler's ops import tensors");
 
@@ -35,7 +35,7 @@ void import_case(const Settings& settings, const ImportRequest& request) {
     value = parse_case(json, "--set " + assignment);
   }
 
-  const std::filesystem::path folder = settings.corpus ? *settings.corpus / "seeds" : settings.out / "cases";
+  const std::filesystem::path folder = request.corpus ? *request.corpus / "seeds" : request.out / "cases";
   const std::string text = case_text(value);
   const std::string stem = file_name_for(request.file.stem());
   std::filesystem::path file = folder / (stem + ".json");

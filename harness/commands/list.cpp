@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "harness/commands/commands.hpp"
-#include "harness/supervisor/session.hpp"
 #include "harness/supervisor/target/installation.hpp"
+#include "harness/supervisor/target/selected_ops.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
@@ -93,11 +93,12 @@ Json op_json(const OpSpec& op) {
   return json;
 }
 
-void print_target(const Settings& settings) {
-  Session session(settings);
-  const Report report = session.snapshot();
-  for (std::size_t index = 0; index < report.entries.size(); ++index) {
-    const DescribedEntry& described = session.described(index);
+}  // namespace
+
+void print_target(const Invocation& invocation, const RunOptions& options) {
+  const Session session(invocation, options);
+  const Target& target = session.target;
+  for (const DescribedEntry& described : target.described_entries()) {
     const OpSpec& op = described.entry.op->spec;
     fmt::print(
         "{} ({}){}\n", printable(described.entry.name), op.name,
@@ -109,17 +110,14 @@ void print_target(const Settings& settings) {
     }
     fmt::print("{}\n", table(rows));
   }
-  for (const Op* op : selected_ops(settings.ops, session.described_entries())) {
+  for (const Op* op : selected_ops(options.target.selection.ops, target.described_entries())) {
     if (!find_op(op->spec.name)) print_op(op->spec);
   }
 }
 
-}  // namespace
-
-void list(const Settings& settings, bool describe_target) {
-  if (describe_target) return print_target(settings);
-  if (settings.ops.empty()) return print_overview();
-  for (const Op* op : selected_ops(settings.ops)) print_op(op->spec);
+void print_ops(const std::vector<std::string>& names) {
+  if (names.empty()) return print_overview();
+  for (const Op* op : selected_ops(names)) print_op(op->spec);
 }
 
 void print_ops_as_json(const std::vector<std::string>& names) {

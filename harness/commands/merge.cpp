@@ -97,14 +97,20 @@ void join_corpus(const fs::path& from, const fs::path& corpus, std::vector<std::
   }
 }
 
+/// What the merged report's replay commands refer to.
+struct Destination {
+  std::string program;
+  fs::path out;
+};
+
 /// Saves a finding's case with the merged report, and points its replay command there.
-void bring_along(Finding& finding, const Case& value, const char* folder, const Settings& settings) {
+void copy_case(Finding& finding, const Case& value, const char* folder, const Destination& destination) {
   finding.case_file = fmt::format("{}/{}.json", folder, finding.id);
-  write_file(settings.out / finding.case_file, case_text(value));
-  move_replay(finding, settings);
+  write_file(destination.out / finding.case_file, case_text(value));
+  move_replay(finding, destination.program, destination.out);
 }
 
-void join_findings(Report& report, const std::vector<Run>& runs, const Settings& settings) {
+void join_findings(Report& report, const std::vector<Run>& runs, const Destination& destination) {
   for (const Run& run : runs) {
     for (Finding finding : run.report.findings) {
       if (Finding* const known = find_finding(report.findings, finding.id)) {
@@ -114,7 +120,7 @@ void join_findings(Report& report, const std::vector<Run>& runs, const Settings&
         if (!known->rise.empty()) known->accepted.clear();
         continue;
       }
-      bring_along(finding, load_case(run.folder / finding.case_file), "cases", settings);
+      copy_case(finding, load_case(run.folder / finding.case_file), "cases", destination);
       report.findings.push_back(finding);
     }
   }
@@ -126,44 +132,45 @@ void join_findings(Report& report, const std::vector<Run>& runs, const Settings&
         if (known->status == Status::fixed) known->obstacle.clear();
         continue;
       }
-      bring_along(finding, load_case(run.folder / finding.case_file), "former", settings);
+      copy_case(finding, load_case(run.folder / finding.case_file), "former", destination);
       report.former_findings.push_back(finding);
     }
   }
 }
 
 /// Lists the open findings that no shard spoke of, as when each had a corpus of its own.
-void add_unmentioned(Report& report, const History& history, const Settings& settings) {
+void add_unmentioned(Report& report, const History& history, const Destination& destination) {
   for (const auto& [id, record] : history.records()) {
     const bool mentioned = find_finding(report.findings, id) || find_finding(report.former_findings, id);
     if (mentioned || !record.value || record.devices.empty() || record.target != report.target) continue;
     report.former_findings.push_back(not_retested(record, "no shard had it in its corpus").finding);
-    bring_along(report.former_findings.back(), *record.value, "former", settings);
+    copy_case(report.former_findings.back(), *record.value, "former", destination);
   }
 }
 
 }  // namespace
 
-int merge(const Settings& settings, const std::vector<fs::path>& folders) {
-  Gathered gathered = gather(folders, settings.out);
-  const fs::path corpus = corpus_of(settings);
+int merge(const Invocation& invocation, const MergeOptions& options) {
+  Gathered gathered = gather({options.folders.begin(), options.folders.end()}, options.out);
+  const fs::path corpus = fuzzing_corpus(options.corpus, options.out);
   require_one_night(gathered.runs, corpus);
   for (const fs::path& from : gathered.corpora) join_corpus(from, corpus, gathered.bad_files);
   const History history(corpus, gathered.bad_files);
-  const Accepted accepted(settings, gathered.bad_files);
+  const Accepted accepted(options.corpus, invocation.project, gathered.bad_files);
 
   std::vector<const Report*> reports;
   for (const Run& run : gathered.runs) reports.push_back(&run.report);
   Report report = joined(reports);
   report.version = WARPSIFT_VERSION;
-  report.command = settings.command;
+  report.command = invocation.command;
   report.notes.insert(report.notes.end(), gathered.notes.begin(), gathered.notes.end());
   report.bad_files.insert(report.bad_files.end(), gathered.bad_files.begin(), gathered.bad_files.end());
-  join_findings(report, gathered.runs, settings);
-  add_unmentioned(report, history, settings);
+  const Destination destination{invocation.program, options.out};
+  join_findings(report, gathered.runs, destination);
+  add_unmentioned(report, history, destination);
   accepted.mark_untested(report);
   history.label(report, gathered.runs);
-  return conclude(report, settings.out, [&] {
+  return conclude(report, options.out, [&] {
     history.save(report, gathered.runs);
     if (report.missing_shards.empty()) mark_merged(gathered.runs, corpus);
   });

@@ -6,7 +6,7 @@
 #include "harness/probe/output.hpp"
 #include "harness/probe/rules.hpp"
 #include "harness/probe/search.hpp"
-#include "harness/supervisor/session.hpp"
+#include "harness/supervisor/target/selected_ops.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
@@ -20,21 +20,21 @@ constexpr int64_t usual_probe_cases = 400;
 /// Each op's rules on inputs, which are costly to find.
 using InputRules = std::map<const Op*, std::set<std::string>>;
 
-probing::ProbeResult probe_entry(const Session& session, Worker& worker, std::size_t entry, bool unexplained,
+probing::ProbeResult probe_entry(const Target& target, Worker& worker, std::size_t entry, bool unexplained,
                                  InputRules& known) {
-  const DescribedEntry& described = session.described(entry);
-  probing::Effort effort{.cases = session.settings().cases.value_or(
+  const DescribedEntry& described = target.described(entry);
+  probing::Effort effort{.cases = target.case_options().count.value_or(
                              std::min(usual_probe_cases, described.cases.value_or(usual_probe_cases))),
-                         .graphs = session.device().graphs,
+                         .graphs = target.device().graphs,
                          .quick = unexplained,
                          .unguarded = described.unguarded};
   if (effort.cases == 0) return {};
   const Op* const op = described.entry.op.get();
   if (!known.contains(op)) known[op] = probing::rules_on_inputs(*op);
   effort.input_rules = known[op];
-  probing::Trials trials(worker, session.plan(), entry);
+  probing::Trials trials(worker, target.plan(), entry);
   // The plan's contract is the declared one, less a capture that the device cannot do.
-  Contract declared = session.plan().entries[entry].contract;
+  Contract declared = target.entry(entry).contract;
   // What a target refuses must be left out of the contract that is found.
   declared.may_refuse.clear();
   probing::ProbeResult result;
@@ -50,28 +50,30 @@ probing::ProbeResult probe_entry(const Session& session, Worker& worker, std::si
 
 /// The selected entry points, with those that can run here first. A missing reason needs no device to be
 /// seen, so `--unexplained` also gets those that the target keeps for another one.
-std::vector<DescribedEntry> probed_entries(const Session& session, bool unexplained) {
-  std::vector<DescribedEntry> described_entries = session.described_entries();
-  if (!unexplained || !session.settings().entries.empty()) return described_entries;
-  std::ranges::copy_if(
-      session.withheld(), std::back_inserter(described_entries),
-      [&](const DescribedEntry& described) { return selects(session.settings().ops, *described.entry.op); });
+std::vector<DescribedEntry> probed_entries(const Target& target, bool unexplained) {
+  std::vector<DescribedEntry> described_entries = target.described_entries();
+  if (!unexplained || !target.options().selection.entries.empty()) return described_entries;
+  std::ranges::copy_if(target.withheld(), std::back_inserter(described_entries),
+                       [&](const DescribedEntry& described) {
+                         return selects(target.options().selection.ops, *described.entry.op);
+                       });
   return described_entries;
 }
 
 }  // namespace
 
-int probe(const Settings& settings, const ProbeRequest& request) {
-  if (settings.cases == 0 && !request.unexplained)
+int probe(const Invocation& invocation, const ProbeOptions& options) {
+  if (options.run.cases.count == 0 && !options.unexplained)
     throw InputError("--cases: must be at least 1, unless --unexplained is given");
-  const std::filesystem::path file = settings.out / "probe.json";
-  if (request.saves) std::filesystem::remove(file);
-  Session session(settings);
-  fmt::print("warpsift probe: {} on {} ({})\n", printable(settings.target), session.device().kind,
-             session.device().name);
+  const std::filesystem::path file = options.run.report.out / "probe.json";
+  if (options.saves) std::filesystem::remove(file);
+  Session session(invocation, options.run);
+  const Target& target = session.target;
+  fmt::print("warpsift probe: {} on {} ({})\n", printable(target.name()), target.device().kind,
+             target.device().name);
 
-  const std::unique_ptr<Worker> worker = session.take_worker();
-  const std::vector<DescribedEntry> described_entries = probed_entries(session, request.unexplained);
+  const std::unique_ptr<Worker> worker = session.workers.take();
+  const std::vector<DescribedEntry> described_entries = probed_entries(target, options.unexplained);
   Json entries = Json::array();
   InputRules input_rules;
   bool failed = false;
@@ -79,31 +81,31 @@ int probe(const Settings& settings, const ProbeRequest& request) {
   for (std::size_t entry = 0; entry < described_entries.size(); ++entry) {
     const DescribedEntry& described = described_entries[entry];
     const probing::ProbeResult result =
-        entry < session.plan().entries.size()
-            ? probe_entry(session, *worker, entry, request.unexplained, input_rules)
-            : probing::ProbeResult{.obstacle = described.unavailable};
+        entry < target.entry_count() ? probe_entry(target, *worker, entry, options.unexplained, input_rules)
+                                     : probing::ProbeResult{.obstacle = described.unavailable};
     const probing::Gaps gaps = probing::gaps_of(described, result);
     const std::string name = printable(described.entry.name);
-    if (request.unexplained || result.obstacle.empty()) {
+    if (options.unexplained || result.obstacle.empty()) {
       fmt::print("\n{} ({})\n{}", name, described.entry.op->spec.name,
-                 request.unexplained ? gaps_text(gaps, result) : result_text(described, result));
+                 options.unexplained ? gaps_text(gaps, result) : result_text(described, result));
       ++probed;
     } else {
       fmt::print("\n{}: not runnable here: {}\n", name, printable(result.obstacle));
     }
     std::fflush(stdout);
-    failed |= request.unexplained ? gaps.any() : !result.defect.empty();
+    failed |= options.unexplained ? gaps.any() : !result.defect.empty();
     entries.push_back(result_json(described, result, gaps));
   }
-  if (request.saves) {
+  if (options.saves) {
     write_file(file, readable_text({{"schema", 1},
-                                    {"target", settings.target},
-                                    {"device", session.device().kind},
+                                    {"target", target.name()},
+                                    {"device", target.device().kind},
                                     {"entries", entries}}));
   }
   if (failed) return exit_findings;
-  return probed == described_entries.size() || (settings.allow_skip && probed > 0) ? exit_clean
-                                                                                   : exit_cannot_run;
+  return probed == described_entries.size() || (options.run.report.allow_skip && probed > 0)
+             ? exit_clean
+             : exit_cannot_run;
 }
 
 }  // namespace warpsift

@@ -12,37 +12,42 @@ namespace warpsift {
 namespace {
 
 /// Runs the tasks, and hands each failure to `on_failure`.
-Report run_tasks(const Settings& settings, const Selection& selection,
-                 const std::function<void(Session&, const SavedFailure&)>& on_failure) {
-  Session session(settings);
-  session.record([&](Report& report) { report.bad_files = selection.bad_files; });
-  Jobs jobs(session, [] { return ""; });
+Report run_tasks(Session& session, const RerunOptions& rerun, const Selection& selection,
+                 const std::function<void(const SavedFailure&)>& on_failure) {
+  session.builder.edit([&](Report& report) { report.bad_files = selection.bad_files; });
+  const SavedRunOptions options{.rerun = rerun, .notes_outside_cases = true};
+  Jobs jobs(session.builder, [] { return ""; });
   jobs.run(1, [&](int) {
-    const std::unique_ptr<Worker> worker = session.take_worker();
+    const std::unique_ptr<Worker> worker = session.workers.take();
     for (const Task& task : selection.tasks) {
-      for (const std::size_t entry : task.entries_in(session)) {
+      for (const std::size_t entry : task.entries_in(session.target)) {
         if (jobs.stopping()) return;
-        if (const auto failed = run_saved(session, *worker, entry, task.saved)) on_failure(session, *failed);
+        if (const auto failed = run_saved(session.builder, *worker, entry, task.saved, options))
+          on_failure(*failed);
       }
     }
   });
-  return session.snapshot();
+  return session.builder.snapshot();
 }
 
 }  // namespace
 
-Report replay(const Settings& settings, const Selection& selection) {
-  return run_tasks(settings, selection, [](Session& session, const SavedFailure& failed) {
-    file_finding(session, failed.failing, {failed.failing.value, failed.failing.failure, failed.attempts, 1});
+Report replay(const Invocation& invocation, const ReplayOptions& options, const Selection& selection) {
+  Session session(invocation, options.run, options.rerun.sanitize);
+  Filing filing(session.target.plan(), session.builder, session.replays);
+  return run_tasks(session, options.rerun, selection, [&](const SavedFailure& failed) {
+    filing.file(failed.failing, {failed.failing.value, failed.failing.failure, failed.attempts, 1});
   });
 }
 
-Report shrink(const Settings& settings, const std::filesystem::path& file) {
+Report shrink(const Invocation& invocation, ReplayOptions options, const TriageOptions& triage,
+              const std::filesystem::path& file) {
   const Selection selection{{{{file, load_case(file)}}}};
-  Settings narrowed = settings;
-  if (narrowed.ops.empty()) narrowed.ops = {selection.tasks[0].saved.value.op};
-  return run_tasks(narrowed, selection,
-                   [](Session& session, const SavedFailure& failed) { Triage(session).add(failed.failing); });
+  std::vector<std::string>& ops = options.run.target.selection.ops;
+  if (ops.empty()) ops = {selection.tasks[0].saved.value.op};
+  Session session(invocation, options.run, options.rerun.sanitize);
+  return run_tasks(session, options.rerun, selection,
+                   [&](const SavedFailure& failed) { session.make_triage(triage).add(failed.failing); });
 }
 
 int bisect_status(const Task& task, const Report& report) {

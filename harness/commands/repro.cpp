@@ -48,14 +48,14 @@ class TemporaryFolder {
 };
 
 /// With `needs_gpu`, the repro is for a GPU even if the entry point could run without one.
-PythonEntry python_entry(const Session& session, const std::string& entry, bool needs_gpu) {
+PythonEntry python_entry(const Target& target, CommandLine command, const std::string& entry,
+                         bool needs_gpu) {
   const TemporaryFolder folder;
   const fs::path file = folder.path() / "entry.json";
-  const Settings& settings = session.settings();
-  CommandLine command = worker_command(settings);
-  command.arguments = {settings.python, "-m", "warpsift.standalone", settings.target, entry, file};
-  if (needs_gpu && session.device().kind != "cuda") command.arguments.emplace_back("emulated");
-  command.environment[device_variable] = session.device().kind;
+  const std::string python = command.arguments[0];
+  command.arguments = {python, "-m", "warpsift.standalone", target.name(), entry, file};
+  if (needs_gpu && target.device().kind != "cuda") command.arguments.emplace_back("emulated");
+  command.environment[device_variable] = target.device().kind;
   const fs::path log = folder.path() / "log";
   const Descriptor output(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   Process process(command, {{STDOUT_FILENO, output.number()}, {STDERR_FILENO, output.number()}});
@@ -68,13 +68,10 @@ PythonEntry python_entry(const Session& session, const std::string& entry, bool 
   return parse_as<PythonEntry>(read_json(file), "the description of " + entry);
 }
 
-ReproFiles files_of(const Session& session, Repro repro) {
-  const Settings& settings = session.settings();
-  const TargetKind kind = kind_of_target(settings.target);
-  if (kind == TargetKind::bundled || kind == TargetKind::plugin)
-    return cpp_repro(repro, plugin_path(settings.target));
+ReproFiles files_of(const Target& target, const CommandLine& worker, Repro repro) {
+  if (!is_python_target(target.name())) return cpp_repro(repro, plugin_path(target.name()));
   const bool has_graph = repro.calls.front().mode == CallMode::capture;
-  const PythonEntry entry = python_entry(session, repro.finding.entry, has_graph);
+  const PythonEntry entry = python_entry(target, worker, repro.finding.entry, has_graph);
   if (has_graph && entry.arrays == "numpy") throw CannotRun("NumPy cannot capture a graph");
   if (entry.needs_gpu) repro.device = "cuda";
   return entry.plugin.empty() ? pytest_repro(repro, entry) : cpp_repro(repro, entry.plugin);
@@ -99,15 +96,17 @@ void keep_witnesses(const Witness& witness, Repro& repro) {
 }
 
 /// Runs the case until it fails, with its calls on record. Throws CannotRun unless that gives a repro.
-Repro record(Session& session, Worker& worker, std::size_t index, const Task& task) {
-  const Entry& entry = session.plan().entries[index];
+Repro record(const Target& target, Worker& worker, std::size_t index, const Task& task,
+             const RerunOptions& rerun) {
+  const Entry& entry = target.entry(index);
   const Case& value = task.saved.value;
   if (const auto reason = outside(value, entry.contract))
     throw CannotRun("it is outside the contract: " + *reason);
 
-  Repro repro{.device = session.device().kind, .workspace = entry.contract.workspace};
+  Repro repro{.device = target.device().kind, .workspace = entry.contract.workspace};
   Verdict verdict;
-  const int64_t most = task.finding && task.finding->flaky() ? runs_if_flaky : usual_runs(session, index);
+  const int64_t most =
+      task.finding && task.finding->flaky() ? runs_if_flaky : usual_runs(entry.contract, rerun);
   int64_t attempts = 0;
   for (; attempts < most && verdict.ran() && !verdict.failure; ++attempts) {
     const TemporaryFolder folder;
@@ -143,34 +142,37 @@ Repro record(Session& session, Worker& worker, std::size_t index, const Task& ta
                    .entry = entry.name,
                    .op = value.op,
                    .failure = failure};
-  const Report report = session.snapshot();
-  const std::string& commit = report.target_info.commit;
-  repro.found_on = subject(report) + (commit.empty() ? "" : " at " + commit);
+
   return repro;
 }
 
 }  // namespace
 
-int write_repros(const Settings& settings, const Selection& selection) {
+int write_repros(const Invocation& invocation, const ReplayOptions& options, const Selection& selection) {
   const auto complain = [](const std::string& text) {
     fmt::print(stderr, "warpsift: {}\n", printable(text));
   };
   for (const std::string& bad : selection.bad_files) complain(bad);
 
-  Session session(settings);
-  const std::unique_ptr<Worker> worker = session.take_worker();
+  Session session(invocation, options.run, options.rerun.sanitize);
+  const Target& target = session.target;
+  const CommandLine command = worker_command(options.run.target, options.run.workers, invocation.project);
+  const std::string& commit = target.info().commit;
+  const std::string found_on = subject(session.builder.snapshot()) + (commit.empty() ? "" : " at " + commit);
+  const std::unique_ptr<Worker> worker = session.workers.take();
   bool lacking = false;
   for (const Task& task : selection.tasks) {
     std::vector<std::string> reasons;
-    const std::vector<std::size_t> entries = task.entries_in(session);
+    const std::vector<std::size_t> entries = task.entries_in(target);
     for (const std::size_t entry : entries) {
       try {
-        const Repro repro = record(session, *worker, entry, task);
-        const ReproFiles files = files_of(session, repro);
-        for (const auto& [name, content] : files.contents) write_file(settings.out / name, content);
-        fmt::print("{}\n", printable((settings.out / files.program).string()));
+        Repro repro = record(target, *worker, entry, task, options.rerun);
+        repro.found_on = found_on;
+        const ReproFiles files = files_of(target, command, repro);
+        for (const auto& [name, content] : files.contents) write_file(options.run.report.out / name, content);
+        fmt::print("{}\n", printable((options.run.report.out / files.program).string()));
       } catch (const CannotRun& error) {
-        reasons.push_back(fmt::format("on {}, {}", session.plan().entries[entry].name, error.what()));
+        reasons.push_back(fmt::format("on {}, {}", target.entry(entry).name, error.what()));
       }
     }
     if (reasons.size() < entries.size()) continue;

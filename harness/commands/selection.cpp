@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/run/cases.hpp"
+#include "harness/supervisor/target/selected_ops.hpp"
 #include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
 #include "model/json.hpp"
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 
 class Selector {
  public:
-  Selector(Settings& settings, GivenFlags given) : settings_(settings), given_(given) {}
+  Selector(const SelectionOptions& options, RunOptions& run) : options_(options), run_(run) {}
 
   void add_path(const fs::path& path) {
     if (fs::is_directory(path) && !exists(report_file(path))) {
@@ -52,10 +53,10 @@ class Selector {
   }
 
   Selection finish() {
-    const bool every_op = settings_.ops.empty();
+    std::vector<std::string>& selected = run_.target.selection.ops;
+    const bool every_op = selected.empty();
     for (const Task& task : selection_.tasks) {
-      if (every_op && !contains(settings_.ops, task.saved.value.op))
-        settings_.ops.push_back(task.saved.value.op);
+      if (every_op && !contains(selected, task.saved.value.op)) selected.push_back(task.saved.value.op);
     }
     // The report's run may have had further ops, whose keys these would refuse.
     std::map<std::string, std::shared_ptr<const Op>> ops;
@@ -63,14 +64,13 @@ class Selector {
       if (!overrides_.empty() && !ops.contains(task.saved.value.op))
         ops[task.saved.value.op] = whole_op_of(task.saved.value);
     }
-    if (settings_.overrides.empty()) {
-      std::ranges::copy_if(overrides_, std::back_inserter(settings_.overrides),
-                           [&](const std::string& assignment) {
-                             return std::ranges::any_of(ops, [&](const auto& named) {
-                               return selects(settings_.ops, *named.second) &&
-                                      has_contract_key(named.second->spec, assignment);
-                             });
-                           });
+    if (run_.target.overrides.empty()) {
+      std::ranges::copy_if(
+          overrides_, std::back_inserter(run_.target.overrides), [&](const std::string& assignment) {
+            return std::ranges::any_of(ops, [&](const auto& named) {
+              return selects(selected, *named.second) && has_contract_key(named.second->spec, assignment);
+            });
+          });
     }
     return std::move(selection_);
   }
@@ -93,42 +93,42 @@ class Selector {
   /// Takes from a report the flags that the user left out.
   void adopt(const Report& report, const fs::path& file) {
     std::error_code absent;
-    if (settings_.command == "replay" && fs::equivalent(file, settings_.out / "report.json", absent)) {
+    if (options_.writes_report && fs::equivalent(file, run_.report.out / "report.json", absent)) {
       throw InputError(
           fmt::format("--out: the replay's report would replace {}; choose another folder", file.string()));
     }
-    if (!given_.seed) settings_.seed = report.seed;
-    if (given_.target && settings_.target != report.target) return;
+    if (!options_.seed_given) run_.cases.seed = report.seed;
+    if (options_.target_given && run_.target.name != report.target) return;
     // A report may come from anyone, so it must not choose code to run.
     const TargetKind kind = kind_of_target(report.target);
     const bool names_code =
         kind != TargetKind::bundled && (kind != TargetKind::library || contains(report.target, '@'));
-    if (!given_.target && names_code) {
+    if (!options_.target_given && names_code) {
       throw InputError(fmt::format("{}: target: \"{}\" is code on disk; name it with --target to run it",
                                    file.string(), report.target));
     }
-    settings_.target = report.target;
+    run_.target.name = report.target;
     overrides_ = report.overrides;
   }
 
   void add_finding(const Report& report, const fs::path& file, const Finding& finding) {
     const fs::path case_file = file.parent_path() / finding.case_file;
     selection_.tasks.push_back(
-        {{case_file, load_case(case_file)}, settings_.target == report.target ? finding.entry : "", finding});
+        {{case_file, load_case(case_file)}, run_.target.name == report.target ? finding.entry : "", finding});
   }
 
-  Settings& settings_;
-  GivenFlags given_;
+  const SelectionOptions& options_;
+  RunOptions& run_;
   std::vector<std::string> overrides_;
   Selection selection_;
 };
 
 }  // namespace
 
-std::vector<std::size_t> Task::entries_in(const Session& session) const {
-  const std::vector<Entry>& all = session.plan().entries;
+std::vector<std::size_t> Task::entries_in(const Target& target) const {
+  const std::vector<Entry>& all = target.plan().entries;
   // Another build of the target has the finding's entry point too, and the others would only confuse.
-  const bool has_own = finding && session.settings().entries.empty() &&
+  const bool has_own = finding && target.options().selection.entries.empty() &&
                        std::ranges::count(all, finding->entry, &Entry::name) > 0;
   const std::string& wanted = has_own ? finding->entry : entry;
   std::vector<std::size_t> entries;
@@ -172,12 +172,12 @@ std::size_t index_of_id(const std::vector<const Finding*>& findings, const std::
   return std::ranges::find(ids, *found.begin()) - ids.begin();
 }
 
-Selection select_cases(Settings& settings, GivenFlags given, const std::vector<std::string>& words,
-                       const fs::path& findings) {
-  Selector selector(settings, given);
+Selection select_cases(const std::vector<std::string>& words, const SelectionOptions& options,
+                       RunOptions& run) {
+  Selector selector(options, run);
   for (const std::string& word : words) {
     if (looks_like_id(word) && !fs::exists(word)) {
-      selector.add_id(word, report_file(findings));
+      selector.add_id(word, report_file(options.report));
     } else {
       selector.add_path(word);
     }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/session.hpp"
+#include "harness/commands/session.hpp"
 #include "harness/supervisor/storage/corpus.hpp"
 
 namespace warpsift {
@@ -17,7 +17,7 @@ struct Task {
   std::optional<Finding> finding;  ///< What it stands for, if a report says.
 
   /// The entry points of the session's plan that it runs on.
-  std::vector<std::size_t> entries_in(const Session& session) const;
+  std::vector<std::size_t> entries_in(const Target& target) const;
 };
 
 struct Selection {
@@ -28,16 +28,18 @@ struct Selection {
   const Task& only(const char* flag) const;
 };
 
-/// Which flags the user gave, so that a report can supply the rest.
-struct GivenFlags {
-  bool target = false;
-  bool seed = false;
+/// How the words on the command line are turned into cases.
+struct SelectionOptions {
+  std::filesystem::path report;  ///< The report in which ids are looked up.
+  bool target_given = false;     ///< The user gave `--target`, so a report must not supply it.
+  bool seed_given = false;       ///< The same for `--seed`.
+  bool writes_report = false;  ///< The subcommand writes a report, which must not replace one that it reads.
 };
 
-/// Each word is a case, a folder of cases, a report, or the id of a finding in the report `findings`.
-/// Narrows the settings to the cases' ops, and fills in what a report supplies.
-Selection select_cases(Settings& settings, GivenFlags given, const std::vector<std::string>& words,
-                       const std::filesystem::path& findings);
+/// Each word is a case file, a folder of cases, a report, or the id of a finding. `run` is narrowed to the
+/// ops of these cases, and takes from a report the target, the seed and the overrides that the user left out.
+Selection select_cases(const std::vector<std::string>& words, const SelectionOptions& options,
+                       RunOptions& run);
 
 /// The place of the first finding whose id is `start` or begins with it. Throws an InputError that names
 /// `report` unless exactly one id does.

@@ -52,13 +52,13 @@ TEST_CASE("An edge of the vector kernel is found, although the sizes beside it t
 TEST_CASE("A night uses every core and GPU, with one worker on each GPU for the small cases") {
   const Plan plan{.max_elements = 1 << 24};
   const std::vector<WorkerAssignment> assignments =
-      assign_workers({.cores = 16, .gpus = 4}, {.time = Seconds(3600)}, plan);
+      assign_workers({.cores = 16, .gpus = 4, .time = Seconds(3600)}, plan);
   REQUIRE(assignments.size() == 16);
   for (int gpu = 0; gpu < 4; ++gpu) {
     CHECK(std::ranges::count(assignments, WorkerAssignment{gpu, SizeClass::small}) == 1);
     CHECK(std::ranges::count(assignments, WorkerAssignment{gpu, SizeClass::large}) == 3);
   }
-  CHECK(assign_workers({.cores = 16, .gpus = 2}, {}, plan) ==
+  CHECK(assign_workers({.cores = 16, .gpus = 2}, plan) ==
         std::vector<WorkerAssignment>{{0, SizeClass::mixed}, {1, SizeClass::mixed}});
 }
 

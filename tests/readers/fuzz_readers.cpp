@@ -8,8 +8,8 @@
 #include <map>
 
 #include "emulator/ptx/reader.hpp"
+#include "harness/commands/session.hpp"
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/session.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 #include "model/json.hpp"
@@ -26,7 +26,9 @@ using namespace std::literals;
 /// The bundled kernels' entry points, which take nearly every case, held to small ones.
 const Plan& small_plan() {
   static const Plan plan = [] {
-    Plan bundled = Session({.overrides = {"limits.elements.max=4096"}, .device = "cpu"}).plan();
+    Plan bundled =
+        Session({}, {.target = {.overrides = {"limits.elements.max=4096"}}, .workers = {.device = "cpu"}})
+            .target.plan();
     bundled.max_elements = 64;
     return bundled;
   }();

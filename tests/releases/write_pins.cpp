@@ -5,9 +5,9 @@
 
 #include <set>
 
+#include "harness/commands/session.hpp"
 #include "harness/run/cases.hpp"
 #include "harness/shared/properties.hpp"
-#include "harness/supervisor/session.hpp"
 #include "model/json.hpp"
 #include "tests/releases/pins.hpp"
 
@@ -16,8 +16,9 @@ using namespace warpsift;
 int main(int argc, char** argv) {
   std::set<std::string> contracts;
   for (int argument = 3; argument < argc; ++argument) {
-    const Session session({.target = argv[argument], .device = "cpu", .python = argv[1]});
-    for (const Entry& entry : session.plan().entries) {
+    const Session session(
+        {}, {.target = {.name = argv[argument]}, .workers = {.device = "cpu", .python = argv[1]}});
+    for (const Entry& entry : session.target.plan().entries) {
       const std::string contract = compact_text(contract_json(entry.op->spec, entry.contract));
       if (!contracts.insert(std::string(entry.op->spec.name) + contract).second) continue;
       fmt::print("{}\n", compact_text({{"entry", json_of(entry)}}));

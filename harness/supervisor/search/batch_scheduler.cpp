@@ -28,8 +28,13 @@ constexpr std::size_t most_whole_failures = 5000;
 
 }  // namespace
 
-BatchScheduler::BatchScheduler(Session& session, const std::vector<int64_t>& cases, Classifiers classifiers)
-    : session_(session), classifiers_(std::move(classifiers)) {
+BatchScheduler::BatchScheduler(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+                               const std::vector<int64_t>& cases, Classifiers classifiers, bool fail_fast)
+    : target_(target),
+      workers_(workers),
+      builder_(builder),
+      classifiers_(std::move(classifiers)),
+      fail_fast_(fail_fast) {
   for (const int64_t count : cases) {
     lanes_.push_back({.outcomes = std::vector<std::optional<Outcome>>(count),
                       .limit = count,
@@ -106,20 +111,21 @@ void BatchScheduler::note_passes(std::size_t entry, int64_t first, int64_t end) 
 
 void BatchScheduler::note_verdict(Worker& worker, std::size_t entry, int64_t index,
                                   const Reply& first_reply) {
-  const auto value = [&] { return case_at(session_.plan(), {entry, index}); };
-  const Reply reply = session_.retried(entry, value, first_reply);
+  const auto value = [&] { return case_at(target_.plan(), {entry, index}); };
+  const Reply reply = workers_.retried(entry, value, first_reply);
   const Verdict& verdict = *reply.verdict;
   std::optional<FailingCase> failing;
   if (verdict.failure) {
     // The worker waits at a failure, but has gone on from a case that it could not run.
-    failing = first_reply.verdict->failure ? failing_case_in(session_, worker, *verdict.failure)
-                                           : failing_case(session_, entry, value(), *verdict.failure);
+    failing = first_reply.verdict->failure
+                  ? failing_case_in(worker, *verdict.failure, builder_.elapsed())
+                  : failing_case(target_.plan(), entry, value(), *verdict.failure, builder_.elapsed());
     failing->index = index;
     failing->cases = index + 1;
     failing->status = classifiers_.failure(*failing);
   }
   if (!verdict.ran() && classifiers_.skip) classifiers_.skip(entry, value(), verdict);
-  session_.record_reason(entry, reply);
+  builder_.record_details(entry, reply);
 
   const std::scoped_lock lock(mutex_);
   Lane& lane = lanes_[entry];
@@ -132,13 +138,13 @@ void BatchScheduler::note_verdict(Worker& worker, std::size_t entry, int64_t ind
   } else if (verdict.failure && verdict.failure->check == Check::hang) {
     add_penalty(lane, index, is_timeout(*verdict.failure) ? timeout_penalty : hang_penalty);
   } else if (reply.worker_lost) {
-    add_penalty(lane, index, session_.restart_cost());
+    add_penalty(lane, index, workers_.restart_cost());
   }
 }
 
 void BatchScheduler::note_failure(Lane& lane, FailingCase failing) {
   const int64_t index = failing.index;
-  if (failing.failure.check != Check::hang && session_.settings().fail_fast) {
+  if (failing.failure.check != Check::hang && fail_fast_) {
     for (Lane& each : lanes_) each.limit = std::clamp(index + 1, each.counted, each.limit);
   }
   if (lane.failing_cases.size() >= most_whole_failures) {
@@ -160,7 +166,7 @@ void BatchScheduler::add_penalty(Lane& lane, int64_t index, int64_t cost) {
 }
 
 std::vector<std::vector<FailingCase>> BatchScheduler::end_round() {
-  reach_.publish();
+  reach_.publish(builder_);
   uncounted_ = {};
   std::vector<std::vector<FailingCase>> failures(lanes_.size());
   for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
@@ -168,7 +174,7 @@ std::vector<std::vector<FailingCase>> BatchScheduler::end_round() {
     // Which cases beyond the limit have run depends on the timing of the jobs.
     std::fill(lane.outcomes.begin() + lane.limit, lane.outcomes.end(), std::nullopt);
     lane.broken_rules.erase(lane.broken_rules.lower_bound(lane.limit), lane.broken_rules.end());
-    session_.record([&](Report& report) {
+    builder_.edit([&](Report& report) {
       for (const int64_t end = lane.end(); lane.counted < end; ++lane.counted) {
         if (const std::optional<Outcome> outcome = lane.outcomes[lane.counted])
           report.entries[entry].tally.add(*outcome);
@@ -194,7 +200,7 @@ bool BatchScheduler::resume(std::size_t entry) {
   const auto hangs =
       std::ranges::count(lane.broken_rules, Check::hang, [](const auto& each) { return each.second.first; });
   if (lane.limit == std::ssize(lane.outcomes) || lane.entry_unusable ||
-      session_.timeout() * hangs >= most_time_hung)
+      workers_.timeout() * hangs >= most_time_hung)
     return false;
   lane.limit = std::ssize(lane.outcomes);
   lane.allowance *= allowance_growth;
@@ -212,7 +218,7 @@ Outcomes BatchScheduler::outcomes(std::size_t entry) const {
     const Outcome outcome = *lane.outcomes[index];
     outcomes.add(outcome, outcome == Outcome::failed ? lane.broken_rules.at(index).second : "");
   }
-  identify_cases(outcomes, session_, session_.plan(), entry);
+  identify_cases(outcomes, target_.device(), target_.plan(), entry);
   return outcomes;
 }
 
@@ -223,7 +229,7 @@ std::string BatchScheduler::verdict_lines() const {
     for (int64_t index = 0; index < lane.limit; ++index) {
       if (!lane.outcomes[index]) continue;
       const auto* broken = lane.outcomes[index] == Outcome::failed ? &lane.broken_rules.at(index) : nullptr;
-      lines += fmt::format("{}\t{}\t{}\t{}\t{}\n", session_.plan().entries[entry].name, index,
+      lines += fmt::format("{}\t{}\t{}\t{}\t{}\n", target_.entry(entry).name, index,
                            name_of(*lane.outcomes[index]), broken ? name_of(broken->first) : "-",
                            broken ? broken->second : "-");
     }

@@ -8,6 +8,7 @@
 #include "harness/supervisor/search/reach_log.hpp"
 #include "harness/supervisor/search/saved_runs.hpp"
 #include "harness/supervisor/workers/jobs.hpp"
+#include "harness/supervisor/workers/worker_pool.hpp"
 
 namespace warpsift {
 
@@ -25,7 +26,8 @@ struct Classifiers {
 class BatchScheduler {
  public:
   /// `cases` says how many to run, by entry point.
-  BatchScheduler(Session& session, const std::vector<int64_t>& cases, Classifiers classifiers);
+  BatchScheduler(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+                 const std::vector<int64_t>& cases, Classifiers classifiers, bool fail_fast);
 
   /// Between rounds: holds back an entry point's cases from this index on, until it is given a later one.
   void hold_from(std::size_t entry, int64_t index) { lanes_[entry].held = index; }
@@ -82,9 +84,12 @@ class BatchScheduler {
   void note_failure(Lane& lane, FailingCase failing);
   static void add_penalty(Lane& lane, int64_t index, int64_t cost);
 
-  Session& session_;
+  const Target& target_;
+  WorkerPool& workers_;
+  ReportBuilder& builder_;
   Classifiers classifiers_;
-  ReachLog reach_{session_};
+  bool fail_fast_;
+  ReachLog reach_{target_};
   std::mutex mutex_;
   std::vector<Lane> lanes_;
   std::size_t turn_ = 0;

@@ -16,16 +16,19 @@ std::vector<int64_t> zero_for_none(const std::vector<std::optional<int64_t>>& ca
 
 }  // namespace
 
-CheckRunner::CheckRunner(Session& session, const std::vector<std::optional<int64_t>>& cases,
-                         const std::vector<SavedCase>& saved, const Classifiers& classifiers)
-    : session_(session),
+CheckRunner::CheckRunner(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+                         const std::vector<std::optional<int64_t>>& cases,
+                         const std::vector<SavedCase>& saved, const Classifiers& classifiers, bool fail_fast)
+    : target_(target),
+      workers_(workers),
+      builder_(builder),
       cases_(cases),
       saved_(saved),
       classifiers_(classifiers),
-      batches_(session, zero_for_none(cases), classifiers),
+      batches_(target, workers, builder, zero_for_none(cases), classifiers, fail_fast),
       progress_(cases.size()),
       failures_(cases.size()) {
-  session_.record([&](Report& report) {
+  builder_.edit([&](Report& report) {
     for (std::size_t entry = 0; entry < cases.size(); ++entry) {
       if (!cases[entry]) continue;
       EntryReport& line = report.entries[entry];
@@ -43,7 +46,7 @@ void CheckRunner::run_saved_cases(Worker& worker, const Jobs& jobs,
     while (stage[entry] && !progress.paused && progress.saved < saved_.size()) {
       if (jobs.stopping()) return;
       std::optional<SavedFailure> failed =
-          run_saved(session_, worker, entry, saved_[progress.saved++], classifiers_.skip);
+          run_saved(builder_, worker, entry, saved_[progress.saved++], {.on_skip = classifiers_.skip});
       if (!failed) continue;
       failed->failing.status = classifiers_.failure(failed->failing);
       progress.paused = is_timeout(failed->failing.failure);
@@ -58,13 +61,13 @@ void CheckRunner::run(const std::vector<std::optional<int64_t>>& stage) {
     batches_.hold_from(entry, stage[entry].value_or(0));
   const auto cases_so_far = [&] {
     Tally tally = batches_.uncounted();
-    return tally += session_.record([](const Report& report) { return report.total(); });
+    return tally += builder_.edit([](const Report& report) { return report.total(); });
   };
   next_saved_entry_ = 0;
   Jobs jobs(
-      session_, [&] { return "of " + with_commas(planned_); }, cases_so_far);
-  jobs.run(static_cast<int>(std::clamp<int64_t>(batches_.batches_left(), 1, session_.jobs())), [&](int) {
-    const std::unique_ptr<Worker> worker = session_.take_worker();
+      builder_, [&] { return "of " + with_commas(planned_); }, cases_so_far);
+  jobs.run(static_cast<int>(std::clamp<int64_t>(batches_.batches_left(), 1, workers_.jobs())), [&](int) {
+    const std::unique_ptr<Worker> worker = workers_.take();
     run_saved_cases(*worker, jobs, stage);
     batches_.work(*worker, jobs);
   });
@@ -81,7 +84,7 @@ bool CheckRunner::has_failure(Status status) const {
 }
 
 void CheckRunner::hand_over(Triage& triage, FailingCase& failing) {
-  if (failing.value.op.empty()) failing.value = case_at(session_.plan(), {failing.entry, failing.index});
+  if (failing.value.op.empty()) failing.value = case_at(target_.plan(), {failing.entry, failing.index});
   const std::optional<Outcome> outcome = triage.add(failing);
   if (failing.index >= 0) batches_.correct(failing.entry, failing.index, outcome);
 }
@@ -96,7 +99,7 @@ void CheckRunner::triage_now(Triage& triage, std::size_t entry, std::size_t fail
 void CheckRunner::triage(Triage& triage, const std::vector<Status>& statuses) {
   // Each entry point's failures are taken in order, so that the findings do not depend on the number of jobs.
   std::atomic<std::size_t> next_entry = 0;
-  Jobs(session_, [] { return "shrinking"; }).run(session_.jobs(), [&](int) {
+  Jobs(builder_, [] { return "shrinking"; }).run(workers_.jobs(), [&](int) {
     for (std::size_t entry = next_entry++; entry < failures_.size(); entry = next_entry++) {
       std::vector<FailingCase> failures = std::exchange(failures_[entry], {});
       for (const Status status : statuses) {
@@ -109,7 +112,7 @@ void CheckRunner::triage(Triage& triage, const std::vector<Status>& statuses) {
 }
 
 bool CheckRunner::resume(const std::function<bool(const Report&, std::size_t entry)>& wanted) {
-  const Report report = session_.snapshot();
+  const Report report = builder_.snapshot();
   bool any = false;
   for (std::size_t entry = 0; entry < cases_.size() && !report.interrupted; ++entry) {
     if (!wanted(report, entry)) continue;

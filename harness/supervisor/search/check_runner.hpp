@@ -11,8 +11,9 @@ class CheckRunner {
  public:
   /// `cases` says how many to generate, by entry point. One with none at all is left out. `saved` must
   /// outlive the survey.
-  CheckRunner(Session& session, const std::vector<std::optional<int64_t>>& cases,
-              const std::vector<SavedCase>& saved, const Classifiers& classifiers);
+  CheckRunner(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+              const std::vector<std::optional<int64_t>>& cases, const std::vector<SavedCase>& saved,
+              const Classifiers& classifiers, bool fail_fast);
 
   /// Runs a round of cases, and counts them in the report.
   void run() { run(cases_); }
@@ -46,7 +47,9 @@ class CheckRunner {
   void run_saved_cases(Worker& worker, const Jobs& jobs, const std::vector<std::optional<int64_t>>& stage);
   void hand_over(Triage& triage, FailingCase& failing);
 
-  Session& session_;
+  const Target& target_;
+  WorkerPool& workers_;
+  ReportBuilder& builder_;
   std::vector<std::optional<int64_t>> cases_;
   const std::vector<SavedCase>& saved_;
   Classifiers classifiers_;

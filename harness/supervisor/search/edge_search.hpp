@@ -7,8 +7,8 @@
 
 #include "harness/shared/messages.hpp"
 #include "harness/shared/size_constraints.hpp"
+#include "harness/supervisor/clock.hpp"
 #include "harness/supervisor/search/bisection.hpp"
-#include "harness/supervisor/settings.hpp"
 #include "model/reach.hpp"
 
 namespace warpsift {

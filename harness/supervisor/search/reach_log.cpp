@@ -68,7 +68,7 @@ void ReachLog::describe(std::size_t entry, EntryReport& line) const {
     situation.most = top < 4 ? top : top + (top - 1);
   }
 
-  const Entry& point = session_.plan().entries[entry];
+  const Entry& point = target_.entry(entry);
   for (const CoverageGoal& goal : all_coverage_goals(*point.op, point.contract)) {
     const auto found = entries_[entry].find(std::string(goal.feature));
     if (found != entries_[entry].end() && std::ranges::any_of(found->second.seen, goal.shows)) continue;
@@ -79,7 +79,8 @@ void ReachLog::describe(std::size_t entry, EntryReport& line) const {
 
 std::vector<SourceCoverage> ReachLog::sources() const {
   // Nothing says which file serves which entry point, so under a selection only those that ran at all count.
-  const bool selected = !session_.settings().ops.empty() || !session_.settings().entries.empty();
+  const EntrySelection& selection = target_.options().selection;
+  const bool selected = !selection.ops.empty() || !selection.entries.empty();
   std::vector<SourceCoverage> sources;
   for (const auto& [path, file] : files_) {
     if (is_borrowed(path) || file.lines.empty() || (selected && file.run.empty())) continue;
@@ -89,9 +90,9 @@ std::vector<SourceCoverage> ReachLog::sources() const {
   return sources;
 }
 
-void ReachLog::publish() {
+void ReachLog::publish(ReportBuilder& builder) {
   const std::scoped_lock lock(mutex_);
-  session_.record([&](Report& report) {
+  builder.edit([&](Report& report) {
     for (std::size_t entry = 0; entry < entries_.size(); ++entry) describe(entry, report.entries[entry]);
     report.sources = sources();
     if (obstacle_.empty()) return;

@@ -6,20 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/session.hpp"
+#include "harness/supervisor/target/target.hpp"
+#include "harness/supervisor/verdict/report_builder.hpp"
 
 namespace warpsift {
 
 /// Joins what the workers of a run have reached.
 class ReachLog {
  public:
-  explicit ReachLog(Session& session) : session_(session), entries_(session.plan().entries.size()) {}
+  explicit ReachLog(const Target& target) : target_(target), entries_(target.entry_count()) {}
 
   /// Takes in any reply, from any thread.
   void add(const Reply& reply);
 
   /// Puts the situations, the count of signatures and the source lines in the report.
-  void publish();
+  void publish(ReportBuilder& builder);
 
  private:
   struct Buckets {
@@ -34,7 +35,7 @@ class ReachLog {
   void describe(std::size_t entry, EntryReport& line) const;
   std::vector<SourceCoverage> sources() const;
 
-  Session& session_;
+  const Target& target_;
   std::mutex mutex_;
   std::vector<std::map<std::string, Buckets>> entries_;
   std::map<std::string, File> files_;

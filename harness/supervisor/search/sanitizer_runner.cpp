@@ -13,17 +13,18 @@ bool never() { return false; }
 
 }  // namespace
 
-SanitizerRunner::SanitizerRunner(Session& session, SeedPool& pool, Triage& triage, Sanitizer tool)
-    : session_(session),
+SanitizerRunner::SanitizerRunner(std::unique_ptr<Worker> worker, ReportBuilder& builder, SeedPool& pool,
+                                 Triage& triage, Sanitizer tool)
+    : builder_(builder),
       pool_(pool),
       triage_(triage),
-      worker_(session.take_worker()),
-      seeds_run_(session.plan().entries.size()) {
+      worker_(std::move(worker)),
+      seeds_run_(worker_->plan().entries.size()) {
   worker_->sanitize(tool);
 }
 
 Case SanitizerRunner::case_of(const Seed& seed) const {
-  return case_at(session_.plan(), {static_cast<std::size_t>(seed.entry), -1, bytes_of(seed.choices)});
+  return case_at(worker_->plan(), {static_cast<std::size_t>(seed.entry), -1, bytes_of(seed.choices)});
 }
 
 void SanitizerRunner::run(const std::function<bool()>& over) {
@@ -72,13 +73,14 @@ SanitizerRunner::Trial SanitizerRunner::narrow(Trial trial) {
 
 void SanitizerRunner::report(const Seed& seed, const Verdict& verdict) {
   const auto entry = static_cast<std::size_t>(seed.entry);
-  session_.record_reason(entry, {.verdict = verdict});
-  const int64_t cases = session_.record([&](Report& report) {
+  builder_.record_details(entry, {.verdict = verdict});
+  const int64_t cases = builder_.edit([&](Report& report) {
     report.entries[entry].tally.add(verdict.outcome);
     return report.entries[entry].tally.cases;
   });
   if (!verdict.failure) return;
-  FailingCase failing = failing_case(session_, entry, case_of(seed), *verdict.failure);
+  FailingCase failing =
+      failing_case(worker_->plan(), entry, case_of(seed), *verdict.failure, builder_.elapsed());
   failing.cases = cases;
   triage_.add(failing);
 }

@@ -14,7 +14,8 @@ namespace warpsift {
 /// Seeds therefore run in batches, a process each, and a batch with a report is bisected.
 class SanitizerRunner {
  public:
-  SanitizerRunner(Session& session, SeedPool& pool, Triage& triage, Sanitizer tool);
+  SanitizerRunner(std::unique_ptr<Worker> worker, ReportBuilder& builder, SeedPool& pool, Triage& triage,
+                  Sanitizer tool);
 
   /// Follows the pool until `over`.
   void run(const std::function<bool()>& over);
@@ -34,7 +35,7 @@ class SanitizerRunner {
   Case case_of(const Seed& seed) const;
   void report(const Seed& seed, const Verdict& verdict);
 
-  Session& session_;
+  ReportBuilder& builder_;
   SeedPool& pool_;
   Triage& triage_;
   std::unique_ptr<Worker> worker_;

@@ -21,11 +21,11 @@ std::optional<std::string> why_not_taken(const Case& value, const Contract& cont
 }
 
 /// Under each tool in turn. They see a race whether or not it strikes, so one run is enough.
-LastRun run_sanitized(const Session& session, Worker& worker, std::size_t entry, const Case& value) {
+LastRun run_sanitized(Worker& worker, std::size_t entry, const Case& value, int64_t runs) {
   LastRun last;
   for (const Sanitizer tool : all_sanitizers) {
     worker.sanitize(tool);
-    last = run_until_failure(worker, entry, value, session.settings().repeat.value_or(1));
+    last = run_until_failure(worker, entry, value, runs);
     if (last.reply.verdict->failure || !last.reply.verdict->ran()) break;
   }
   worker.sanitize(std::nullopt);
@@ -34,9 +34,8 @@ LastRun run_sanitized(const Session& session, Worker& worker, std::size_t entry,
 
 }  // namespace
 
-int64_t usual_runs(const Session& session, std::size_t entry) {
-  const bool repeatable = session.plan().entries[entry].contract.repeatable;
-  return session.settings().repeat.value_or(repeatable ? 1 : runs_if_unrepeatable);
+int64_t usual_runs(const Contract& contract, const RerunOptions& rerun) {
+  return rerun.repeat.value_or(contract.repeatable ? 1 : runs_if_unrepeatable);
 }
 
 LastRun run_until_failure(Worker& worker, std::size_t entry, const Case& value, int64_t runs,
@@ -58,35 +57,36 @@ LastRun with_retry(const std::function<LastRun()>& run) {
   return last.reply.deserves_retry() ? run() : last;
 }
 
-LastRun run_as_usual(const Session& session, Worker& worker, std::size_t entry, const Case& value) {
+LastRun run_as_usual(Worker& worker, std::size_t entry, const Case& value, const RerunOptions& rerun) {
   return with_retry([&] {
-    return session.settings().sanitize ? run_sanitized(session, worker, entry, value)
-                                       : run_until_failure(worker, entry, value, usual_runs(session, entry));
+    if (rerun.sanitize) return run_sanitized(worker, entry, value, rerun.repeat.value_or(1));
+    return run_until_failure(worker, entry, value, usual_runs(worker.plan().entries[entry].contract, rerun));
   });
 }
 
-std::optional<SavedFailure> run_saved(Session& session, Worker& worker, std::size_t entry,
-                                      const SavedCase& saved, const OnSkip& on_skip) {
-  if (saved.value.op != session.plan().entries[entry].op->spec.name) return std::nullopt;
-  LastRun last = run_as_usual(session, worker, entry, saved.value);
+std::optional<SavedFailure> run_saved(ReportBuilder& builder, Worker& worker, std::size_t entry,
+                                      const SavedCase& saved, const SavedRunOptions& options) {
+  if (saved.value.op != worker.plan().entries[entry].op->spec.name) return std::nullopt;
+  LastRun last = run_as_usual(worker, entry, saved.value, options.rerun);
   Reply& reply = last.reply;
   const int64_t attempts = last.attempts;
-  if (on_skip && attempts > 0 && !reply.verdict->ran()) on_skip(entry, saved.value, *reply.verdict);
+  if (options.on_skip && attempts > 0 && !reply.verdict->ran())
+    options.on_skip(entry, saved.value, *reply.verdict);
   if (attempts == 0) {
     reply.verdict->reason =
         fmt::format("{} is outside the contract: {}", saved.file.filename().string(), reply.verdict->reason);
   }
 
-  // A corpus serves many targets, so a case of it that this one does not take needs no remark.
-  if (attempts > 0 || session.settings().command != "check") session.record_reason(entry, reply);
+  if (attempts > 0 || options.notes_outside_cases) builder.record_details(entry, reply);
   const Outcome outcome = reply.verdict->outcome;
-  const int64_t cases = session.record([&](Report& report) {
+  const int64_t cases = builder.edit([&](Report& report) {
     report.entries[entry].tally.add(outcome);
     if (attempts == 0) ++report.entries[entry].tally.outside;
     return report.entries[entry].tally.cases;
   });
   if (!reply.verdict->failure) return std::nullopt;
-  SavedFailure failed{failing_case(session, entry, saved.value, *reply.verdict->failure), attempts};
+  SavedFailure failed{
+      failing_case(worker.plan(), entry, saved.value, *reply.verdict->failure, builder.elapsed()), attempts};
   failed.failing.cases = cases;
   return failed;
 }

@@ -21,33 +21,34 @@ std::string digest(const std::string& text) {
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 
-std::string suffix_for(const Settings& settings) {
-  if (settings.overrides.empty() && settings.min_elements == 1 && !settings.max_elements) return "";
-  return "-" + digest(fmt::format("{} {} {}", settings.min_elements, settings.max_elements.value_or(0),
-                                  fmt::join(settings.overrides, "\n")))
+std::string suffix_for(const Target& target) {
+  const std::vector<std::string>& overrides = target.options().overrides;
+  const CaseOptions& cases = target.case_options();
+  if (overrides.empty() && cases.min_elements == 1 && !cases.max_elements) return "";
+  return "-" + digest(fmt::format("{} {} {}", cases.min_elements, cases.max_elements.value_or(0),
+                                  fmt::join(overrides, "\n")))
                    .substr(0, 8);
 }
 
 }  // namespace
 
-SeedPool::SeedPool(Session& session, const fs::path& corpus)
-    : session_(session),
-      usual_folder_(corpus / "seeds" / file_name_for(fs::path(session.settings().target).filename()) /
-                    session.device().kind),
-      folder_(fs::path(usual_folder_).concat(suffix_for(session.settings()))) {
-  std::vector<std::string> bad_files;
+SeedPool::SeedPool(Target& target, const fs::path& corpus, std::vector<std::string>& bad_files)
+    : target_(target),
+      usual_folder_(corpus / "seeds" / file_name_for(fs::path(target.name()).filename()) /
+                    target.device().kind),
+      folder_(fs::path(usual_folder_).concat(suffix_for(target))) {
   std::vector<SavedCase> saved = load_cases(corpus, bad_files, {"findings"});
-  session.record([&](Report& report) { std::ranges::copy(bad_files, std::back_inserter(report.bad_files)); });
+
   // Of seeds that reach the same, the first is kept.
   std::ranges::stable_sort(saved, {}, [](const SavedCase& each) { return each.value.choices.size(); });
 
   for (const auto& [file, value] : saved) {
-    for (std::size_t index = 0; index < session.plan().entries.size(); ++index) {
-      Entry& entry = session.plan().entries[index];
+    for (std::size_t index = 0; index < target.entry_count(); ++index) {
+      const Entry& entry = target.entry(index);
       if (value.op != entry.op->spec.name) continue;
       if (value.choices.empty()) {
         if (entry.op->vary != nullptr && !entry.op->outside(value.recipe, entry.contract))
-          entry.samples.push_back(value);
+          target.add_sample(index, value);
         continue;
       }
       // Only a file under the very name that this class gave it may ever be deleted.
@@ -62,11 +63,11 @@ SeedPool::SeedPool(Session& session, const fs::path& corpus)
 }
 
 fs::path SeedPool::file_of(const Seed& seed, const fs::path& folder) const {
-  return folder / file_name_for(session_.plan().entries[seed.entry].name) / (digest(seed.choices) + ".json");
+  return folder / file_name_for(target_.entry(seed.entry).name) / (digest(seed.choices) + ".json");
 }
 
 void SeedPool::save(const Seed& seed) const {
-  Case value = case_at(session_.plan(), {static_cast<std::size_t>(seed.entry), -1, bytes_of(seed.choices)});
+  Case value = case_at(target_.plan(), {static_cast<std::size_t>(seed.entry), -1, bytes_of(seed.choices)});
   value.choices = seed.choices;
   write_file(file_of(seed, folder_), case_text(value));
 }

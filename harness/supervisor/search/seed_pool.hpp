@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/session.hpp"
+#include "harness/supervisor/target/target.hpp"
 
 namespace warpsift {
 
@@ -18,7 +18,7 @@ namespace warpsift {
 class SeedPool {
  public:
   /// Loads the seeds of earlier runs, and gives the plan's entry points the corpus's other cases to vary.
-  SeedPool(Session& session, const std::filesystem::path& corpus);
+  SeedPool(Target& target, const std::filesystem::path& corpus, std::vector<std::string>& bad_files);
 
   /// The seeds from position `cursor` on, which moves to the end. Those that `job` found itself are left out.
   std::vector<Seed> take(std::size_t& cursor, int job = -1);
@@ -46,7 +46,7 @@ class SeedPool {
   std::filesystem::path file_of(const Seed& seed, const std::filesystem::path& folder) const;
   void save(const Seed& seed) const;
 
-  Session& session_;
+  const Target& target_;
   std::filesystem::path usual_folder_;
   std::filesystem::path folder_;
   std::mutex mutex_;

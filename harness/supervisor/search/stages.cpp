@@ -12,10 +12,11 @@ constexpr std::array<int64_t, 4> stage_ends{20, 100, 400, INT64_MAX};
 
 }  // namespace
 
-std::vector<std::size_t> touched_entries(const Session& target, const Session& baseline,
-                                         const Comparison& comparison) {
+std::vector<std::size_t> touched_entries(const Comparison& comparison) {
+  const Target& target = comparison.target();
+  const Target& baseline = comparison.baseline();
   std::vector<std::size_t> touched;
-  for (std::size_t entry = 0; entry < target.plan().entries.size(); ++entry) {
+  for (std::size_t entry = 0; entry < target.entry_count(); ++entry) {
     const std::string& digest = target.described(entry).digest;
     const std::optional<std::size_t> theirs = comparison.partner(target, entry);
     if (!digest.empty() && (!theirs || digest != baseline.described(*theirs).digest))
@@ -24,8 +25,8 @@ std::vector<std::size_t> touched_entries(const Session& target, const Session& b
   return touched;
 }
 
-std::vector<Stage> stages_of(const Session& target, const std::vector<std::size_t>& touched) {
-  std::vector<std::size_t> all(target.plan().entries.size());
+std::vector<Stage> stages_of(const Target& target, const std::vector<std::size_t>& touched) {
+  std::vector<std::size_t> all(target.entry_count());
   std::iota(all.begin(), all.end(), 0);
   std::vector<Stage> stages;
   Stage stage(all.size());

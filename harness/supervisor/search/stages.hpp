@@ -13,10 +13,9 @@ using Stage = std::vector<std::optional<int64_t>>;
 
 /// The entry points of the target whose code differs from their partner's, as far as their digests tell, and
 /// those that have a digest and no partner.
-std::vector<std::size_t> touched_entries(const Session& target, const Session& baseline,
-                                         const Comparison& comparison);
+std::vector<std::size_t> touched_entries(const Comparison& comparison);
 
 /// Ever more cases of the touched entry points, and then of all. The last stage has every case.
-std::vector<Stage> stages_of(const Session& target, const std::vector<std::size_t>& touched);
+std::vector<Stage> stages_of(const Target& target, const std::vector<std::size_t>& touched);
 
 }  // namespace warpsift

@@ -13,17 +13,16 @@ constexpr int most_python_jobs_per_gpu = 8;
 
 }  // namespace
 
-std::vector<WorkerAssignment> assign_workers(const Resources& resources, const Settings& settings,
-                                             const Plan& plan) {
+std::vector<WorkerAssignment> assign_workers(const Resources& resources, const Plan& plan) {
   const int gpus = resources.gpus;
-  if (gpus == 0) return std::vector<WorkerAssignment>(settings.jobs.value_or(resources.usual_jobs));
+  if (gpus == 0) return std::vector<WorkerAssignment>(resources.jobs.value_or(resources.usual_jobs));
 
   const bool has_large = plan.max_elements > large_budget;
   const bool has_small = plan.min_elements <= large_budget;
   int per_gpu = resources.usual_jobs;
-  if (settings.time >= worth_every_core && (resources.python || has_large))
+  if (resources.time >= worth_every_core && (resources.python || has_large))
     per_gpu = resources.python ? most_python_jobs_per_gpu : most_plugin_jobs_per_gpu;
-  const int jobs = settings.jobs.value_or(std::max(gpus, std::min(resources.cores, gpus * per_gpu)));
+  const int jobs = resources.jobs.value_or(std::max(gpus, std::min(resources.cores, gpus * per_gpu)));
 
   std::vector<WorkerAssignment> assignments(jobs);
   for (int job = 0; job < jobs; ++job) {

@@ -52,12 +52,14 @@ std::vector<SavedCase> load_cases(const fs::path& folder, std::vector<std::strin
   return cases;
 }
 
-std::vector<SavedCase> load_regression_cases(const Settings& settings, std::vector<std::string>& bad_files) {
-  return load_cases(settings.corpus.value_or(share_folder() / "corpus"), bad_files,
-                    {"accepted", "findings", "seeds"});
+std::vector<SavedCase> load_regression_cases(const CorpusOption& corpus,
+                                             std::vector<std::string>& bad_files) {
+  return load_cases(corpus.value_or(share_folder() / "corpus"), bad_files, {"accepted", "findings", "seeds"});
 }
 
-fs::path corpus_of(const Settings& settings) { return settings.corpus.value_or(settings.out / "corpus"); }
+fs::path fuzzing_corpus(const CorpusOption& corpus, const fs::path& out) {
+  return corpus.value_or(out / "corpus");
+}
 
 std::string file_name_for(std::string text) {
   const auto unsafe = [](unsigned char letter) {

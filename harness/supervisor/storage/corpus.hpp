@@ -4,13 +4,16 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/settings.hpp"
 #include "model/case.hpp"
 
 namespace warpsift {
+
+/// The value of `--corpus`. Without it, each subcommand has its own default.
+using CorpusOption = std::optional<std::filesystem::path>;
 
 struct SavedCase {
   std::filesystem::path file;
@@ -23,10 +26,10 @@ std::vector<SavedCase> load_cases(const std::filesystem::path& folder, std::vect
                                   const std::vector<std::string>& excluded = {});
 
 /// The regression cases of `--corpus`, or of the bundled corpus without it.
-std::vector<SavedCase> load_regression_cases(const Settings& settings, std::vector<std::string>& bad_files);
+std::vector<SavedCase> load_regression_cases(const CorpusOption& corpus, std::vector<std::string>& bad_files);
 
 /// The corpus that `fuzz` keeps.
-std::filesystem::path corpus_of(const Settings& settings);
+std::filesystem::path fuzzing_corpus(const CorpusOption& corpus, const std::filesystem::path& out);
 
 /// `text` as one safe part of a path.
 std::string file_name_for(std::string text);

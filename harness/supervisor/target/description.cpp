@@ -101,9 +101,14 @@ Description read_description(const Reply& hello, const std::string& target) {
   return description;
 }
 
-std::string described_schemas(const Reply& hello, const std::string& target) {
-  const Json json = description_json(hello, fmt::format("the description of {}", target));
-  return json.contains("ops") ? compact_text(json["ops"]) : "";
+bool define_same_ops(const Reply& first, const Reply& second, const std::string& target) {
+  // The texts are nearly always equal, and then need no parsing.
+  if (first.description == second.description && first.about == second.about) return true;
+  const auto schemas = [&](const Reply& hello) {
+    const Json json = description_json(hello, fmt::format("the description of {}", target));
+    return json.contains("ops") ? compact_text(json["ops"]) : "";
+  };
+  return schemas(first) == schemas(second);
 }
 
 void override_contracts(std::vector<DescribedEntry>& described_entries, const std::string& assignment) {

@@ -35,8 +35,8 @@ struct Description {
 /// Reads the description in a worker's hello. `target` opens every error message.
 Description read_description(const Reply& hello, const std::string& target);
 
-/// The schemas in that description, as text.
-std::string described_schemas(const Reply& hello, const std::string& target);
+/// Whether two workers' hellos define the same ops with the same schemas.
+bool define_same_ops(const Reply& first, const Reply& second, const std::string& target);
 
 /// Applies `--contract KEY=VALUE` to each entry point whose op has the key. Throws InputError if none has.
 void override_contracts(std::vector<DescribedEntry>& described_entries, const std::string& assignment);

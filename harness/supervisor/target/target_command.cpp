@@ -55,6 +55,11 @@ TargetKind kind_of_target(std::string_view target) {
   return *kind;
 }
 
+bool is_python_target(std::string_view target) {
+  const TargetKind kind = kind_of_target(target);
+  return kind == TargetKind::library || kind == TargetKind::python_file;
+}
+
 std::optional<PathInTarget> path_in_target(std::string_view target) {
   const std::optional<TargetKind> kind = form_of(target);
   if (!kind || kind == TargetKind::bundled) return std::nullopt;
@@ -73,8 +78,8 @@ std::string with_changed_path(std::string target, const std::function<fs::path(c
   return target;
 }
 
-std::optional<SourceTrees> source_trees_of(const Settings& settings) {
-  return settings.baseline ? source_trees_of(settings.target, *settings.baseline) : std::nullopt;
+std::optional<SourceTrees> source_trees_of(const TargetOptions& target) {
+  return target.compared_with ? source_trees_of(target.name, *target.compared_with) : std::nullopt;
 }
 
 fs::path plugin_path(const std::string& target) {
@@ -88,35 +93,35 @@ fs::path plugin_path(const std::string& target) {
   return fs::absolute(target);
 }
 
-CommandLine worker_command(const Settings& settings) {
+CommandLine worker_command(const TargetOptions& target, const WorkerOptions& workers,
+                           const fs::path& project) {
   CommandLine command;
-  const TargetKind kind = kind_of_target(settings.target);
-  if (kind == TargetKind::bundled || kind == TargetKind::plugin) {
-    command.arguments = {lib_folder() / "warpsift-worker", plugin_path(settings.target)};
+  if (!is_python_target(target.name)) {
+    command.arguments = {lib_folder() / "warpsift-worker", plugin_path(target.name)};
   } else {
-    command.arguments = {settings.python, "-m", "warpsift.worker", settings.target};
+    command.arguments = {workers.python, "-m", "warpsift.worker", target.name};
     const char* const python_path = std::getenv("PYTHONPATH");
     command.environment = {{"PYTHONPATH", (share_folder() / "python").string() +
                                               (python_path ? fmt::format(":{}", python_path) : "")},
                            {"PYTHONUNBUFFERED", "1"},
                            {"WARPSIFT_PREFIX", install_prefix()},
-                           {"WARPSIFT_PROJECT", fs::weakly_canonical(settings.project / ".")},
+                           {"WARPSIFT_PROJECT", fs::weakly_canonical(project / ".")},
                            {"WARPSIFT_WORKER_LIBRARY", lib_folder() / "libwarpsift_worker.so"}};
-    if (settings.baseline) command.environment["WARPSIFT_DIGESTS"] = "1";
+    if (target.compared_with) command.environment["WARPSIFT_DIGESTS"] = "1";
   }
 
-  if (const std::optional<SourceTrees> trees = source_trees_of(settings)) {
+  if (const std::optional<SourceTrees> trees = source_trees_of(target)) {
     command.environment[own_tree_variable] = trees->own;
     command.environment[other_tree_variable] = trees->other;
   }
 
-  const std::size_t colon = settings.device.find(':');
-  command.environment[device_variable] = settings.device.substr(0, colon);
+  const std::size_t colon = workers.device.find(':');
+  command.environment[device_variable] = workers.device.substr(0, colon);
   if (colon != std::string::npos) {
-    command.environment["CUDA_VISIBLE_DEVICES"] = visible_device(settings.device.substr(colon + 1));
+    command.environment["CUDA_VISIBLE_DEVICES"] = visible_device(workers.device.substr(colon + 1));
   }
-  if (settings.device == "cpu") command.environment["CUDA_VISIBLE_DEVICES"] = "";
-  if (settings.exact_allocations) command.environment[exact_allocations_variable] = "1";
+  if (workers.device == "cpu") command.environment["CUDA_VISIBLE_DEVICES"] = "";
+  if (workers.exact_allocations) command.environment[exact_allocations_variable] = "1";
   return command;
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/options.hpp"
 #include "harness/supervisor/target/source_trees.hpp"
 #include "harness/supervisor/workers/process.hpp"
 
@@ -13,6 +13,9 @@ enum class TargetKind { bundled, plugin, python_file, library };
 
 /// What `--target` names, by its form alone. Throws InputError if it has none of the forms.
 TargetKind kind_of_target(std::string_view target);
+
+/// Whether the target's workers are Python processes. Throws as `kind_of_target` does.
+bool is_python_target(std::string_view target);
 
 /// The part of a target's name that is a path: a file, or a library's checkout.
 struct PathInTarget {
@@ -30,9 +33,10 @@ std::string with_changed_path(
 std::filesystem::path plugin_path(const std::string& target);
 
 /// The trees of the settings' target and baseline, if they must be kept apart.
-std::optional<SourceTrees> source_trees_of(const Settings& settings);
+std::optional<SourceTrees> source_trees_of(const TargetOptions& target);
 
 /// The command that starts a worker for the settings' target and device. Throws InputError.
-CommandLine worker_command(const Settings& settings);
+CommandLine worker_command(const TargetOptions& target, const WorkerOptions& workers,
+                           const std::filesystem::path& project);
 
 }  // namespace warpsift

@@ -35,13 +35,8 @@ const Attribution::Known* Attribution::first(const Test& test) const {
   return found == known_.end() ? nullptr : &*found;
 }
 
-Traits Attribution::traits_in(const FailingCase& failing, const Case& value) const {
-  return traits_of(value, session_.plan().entries[failing.entry].contract);
-}
-
 Seconds Attribution::time_to_look() const {
-  return session_.settings().shrink_time * looking_share + session_.elapsed() * looking_share_of_run -
-         looking_;
+  return investigator_.shrink_time() * looking_share + builder_.elapsed() * looking_share_of_run - looking_;
 }
 
 void Attribution::learn(const Finding& finding, const Traits& before, bool has_history) {
@@ -82,7 +77,7 @@ void Attribution::attribute(const FailingCase& failing,
   FailingCase unexplained = failing;
   if (found.smaller) {
     unexplained.value = *found.smaller;
-    unexplained.traits = traits_in(failing, unexplained.value);
+    unexplained.traits = traits_of(unexplained.value, contract_);
     unexplained.index = -1;
   }
   const Clock::time_point start = Clock::now();
@@ -106,11 +101,9 @@ Attribution::Answer Attribution::answer(const FailingCase& failing) {
     return enough ? Answer{known->id} : second_look(*known, failing);
   if (enough) return {first([](const Known& known) { return !known.excused; })->id};
 
-  if (const Known* const known = first([&](const Known& each) { return each.may_flicker(failing.traits); })) {
-    bool steady = false;
-    session_.with_spare_worker([&](Worker& worker) { steady = fails_steadily(session_, worker, failing); });
-    if (!steady) return {known->id};
-  }
+  const Known* const intermittent =
+      first([&](const Known& each) { return each.may_flicker(failing.traits); });
+  if (intermittent != nullptr && !investigator_.fails_steadily(failing)) return {intermittent->id};
   return first(std::mem_fn(&Known::excused)) != nullptr ? prove(failing) : Answer{};
 }
 
@@ -122,14 +115,11 @@ Attribution::Answer Attribution::second_look(const Known& known, const FailingCa
     return {known.id};
   }
   const Clock::time_point start = Clock::now();
-  std::optional<Case> small;
-  session_.with_spare_worker([&](Worker& worker) {
-    small = shrink_quickly(session_, worker, failing, comparison_, deadline_in(time_to_look()));
-  });
+  const std::optional<Case> small = investigator_.shrink_quickly(failing, time_to_look());
   looking_ += Clock::now() - start;
   if (!small) return {known.id};
 
-  const Traits traits = traits_in(failing, *small);
+  const Traits traits = traits_of(*small, contract_);
   const auto explains = [&](const Known& each) {
     return std::ranges::includes(traits, each.needed) && alike(traits, each.traits);
   };
@@ -147,7 +137,7 @@ Attribution::Answer Attribution::prove(const FailingCase& failing) {
   });
   const auto on_trust = [&] {
     if (by_traits == nullptr) return Answer{};
-    session_.note(failing.entry,
+    builder_.note(failing.entry,
                   "for lack of time, some failures were put down to an excused finding by their "
                   "traits alone; a longer --shrink-time shrinks more of them");
     return Answer{by_traits->id};
@@ -156,7 +146,7 @@ Attribution::Answer Attribution::prove(const FailingCase& failing) {
   if (first([](const Known& known) { return known.excused && !known.unsteady; }) == nullptr) return {};
 
   const auto excusing = [&](const Case& value) {
-    const Traits traits = traits_in(failing, value);
+    const Traits traits = traits_of(value, contract_);
     return first([&](const Known& known) {
       return known.excused && !known.unsteady && known.failure.same_kind(failing.failure) &&
              (known.minimised ? traits == known.traits : std::ranges::includes(known.traits, traits));
@@ -170,10 +160,7 @@ Attribution::Answer Attribution::prove(const FailingCase& failing) {
   if (failing.failure.check == Check::crash && small_enough(failing.value)) {
     small = failing.value;
   } else {
-    session_.with_spare_worker([&](Worker& worker) {
-      small = shrink_quickly(session_, worker, failing, comparison_,
-                             deadline_in(session_.settings().shrink_time), small_enough);
-    });
+    small = investigator_.shrink_quickly(failing, investigator_.shrink_time(), small_enough);
   }
   looking_ += Clock::now() - start;
   if (!small) return interrupted() ? Answer{} : on_trust();
@@ -192,10 +179,10 @@ bool Attribution::explains_unsteady(const FailingCase& failing, const Evidence& 
   return unsteady && first(explains) != nullptr;
 }
 
-std::optional<std::string> Attribution::join_unshrunk(const FailingCase& failing, const Evidence& evidence) {
+std::optional<std::string> Attribution::join_unshrunk(const Evidence& evidence) {
   if (evidence.minimised) return std::nullopt;
   const bool unsteady = evidence.flaky() || !evidence.value.after.empty();
-  const Traits traits = traits_in(failing, evidence.value);
+  const Traits traits = traits_of(evidence.value, contract_);
   const Known* const known = first([&](const Known& each) {
     if (each.failure.rule != evidence.failure.rule || each.status != evidence.status) return false;
     if (!each.excused || each.status == Status::still_failing || interrupted()) return true;

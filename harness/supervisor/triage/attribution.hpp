@@ -20,8 +20,9 @@ namespace warpsift {
 /// go.
 class Attribution {
  public:
-  Attribution(Session& session, Comparison* comparison, Status status)
-      : session_(session), comparison_(comparison), status_(status) {}
+  Attribution(const Contract& contract, const Investigator& investigator, ReportBuilder& builder,
+              Status status)
+      : contract_(contract), investigator_(investigator), builder_(builder), status_(status) {}
 
   /// Calls `explained` with the id of the finding that explains the failure. If there is none, it calls
   /// `examine` with the failure or a smaller form of it.
@@ -38,7 +39,7 @@ class Attribution {
   bool explains_unsteady(const FailingCase& failing, const Evidence& evidence) const;
   /// The id of a finding that evidence which was not fully shrunk should join. Its traits mean little, and
   /// would otherwise split one bug into many findings.
-  std::optional<std::string> join_unshrunk(const FailingCase& failing, const Evidence& evidence);
+  std::optional<std::string> join_unshrunk(const Evidence& evidence);
 
  private:
   struct Known {
@@ -71,11 +72,12 @@ class Attribution {
   Answer answer(const FailingCase& failing);
   Answer second_look(const Known& known, const FailingCase& failing);
   Answer prove(const FailingCase& failing);
-  Traits traits_in(const FailingCase& failing, const Case& value) const;
+
   Seconds time_to_look() const;
 
-  Session& session_;
-  Comparison* comparison_;
+  const Contract& contract_;
+  const Investigator& investigator_;
+  ReportBuilder& builder_;
   Status status_;
   std::vector<Known> known_;
   std::string latest_;  // The id that the latest examination ended with.

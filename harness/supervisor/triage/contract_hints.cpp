@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/target/description.hpp"
 #include "harness/supervisor/workers/interrupt.hpp"
 #include "model/errors.hpp"
 
@@ -41,22 +42,22 @@ std::optional<Contract> contract_with(const Entry& entry, const std::string& set
 
 }  // namespace
 
-std::vector<std::string> passing_settings(const Session& session, Worker& worker, const FailingCase& failing,
-                                          const Evidence& evidence) {
+std::vector<std::string> passing_settings(const Plan& plan, Worker& worker, const FailingCase& failing,
+                                          const Evidence& evidence, Seconds shrink_time) {
   const Check check = evidence.failure.check;
   if (evidence.flaky() || !evidence.value.after.empty() || check == Check::crash || check == Check::hang ||
       check == Check::race || sanitizer_of(evidence.failure)) {
     return {};
   }
-  const Entry& entry = session.plan().entries[failing.entry];
-  const Clock::time_point deadline = deadline_in(session.settings().shrink_time * hinting_share);
+  const Entry& entry = plan.entries[failing.entry];
+  const Clock::time_point deadline = deadline_in(shrink_time * hinting_share);
   std::vector<std::string> passing;
   try {
     for (const std::string& setting : other_settings(entry)) {
       if (Clock::now() > deadline || interrupted()) break;
       const std::optional<Contract> contract = contract_with(entry, setting);
       if (!contract) continue;
-      const TemporaryPlan plan(worker, with_contract(session.plan(), failing.entry, *contract));
+      const TemporaryPlan trial(worker, with_contract(plan, failing.entry, *contract));
       const auto passes = [&](const Case& value) {
         const Verdict verdict = *run_until_failure(worker, failing.entry, value, 1).reply.verdict;
         return verdict.ran() && !verdict.failure;

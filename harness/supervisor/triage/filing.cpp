@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "harness/run/cases.hpp"
-#include "harness/supervisor/triage/replay_command.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
 
@@ -25,18 +24,6 @@ std::string saved_text(const Evidence& evidence) {
   return case_text(saved);
 }
 
-void save_case(const Settings& settings, const Finding& finding, const std::string& text) {
-  try {
-    write_file(settings.out / finding.case_file, text);
-    if (!settings.open_findings) return;
-    const std::filesystem::path file = *settings.open_findings / (finding.id + ".json");
-    if (!exists(file)) write_file(file, text);
-  } catch (const CannotRun& error) {
-    // On a full disk, the job's log may be the only place left.
-    throw CannotRun(fmt::format("{}; the case of {} is\n{}", error.what(), finding.id, text));
-  }
-}
-
 }  // namespace
 
 std::string finding_id(const Entry& entry, const Evidence& evidence) {
@@ -50,16 +37,28 @@ Finding* find_finding(std::vector<Finding>& findings, const std::string& id) {
   return found != findings.end() ? &*found : nullptr;
 }
 
-bool count_towards(Session& session, const std::string& id) {
-  return session.record([&](Report& report) {
+void Filing::save_case(const Finding& finding, const std::string& text) const {
+  try {
+    write_file(builder_.folder() / finding.case_file, text);
+    if (!open_findings_) return;
+    const std::filesystem::path file = *open_findings_ / (finding.id + ".json");
+    if (!exists(file)) write_file(file, text);
+  } catch (const CannotRun& error) {
+    // On a full disk, the job's log may be the only place left.
+    throw CannotRun(fmt::format("{}; the case of {} is\n{}", error.what(), finding.id, text));
+  }
+}
+
+bool Filing::count_towards(const std::string& id) {
+  return builder_.edit([&](Report& report) {
     Finding* const finding = find_finding(report.findings, id);
     if (finding != nullptr) ++finding->count;
     return finding != nullptr;
   });
 }
 
-std::string file_finding(Session& session, const FailingCase& failing, const Evidence& evidence, bool apart) {
-  const Entry& entry = session.plan().entries[failing.entry];
+std::string Filing::file(const FailingCase& failing, const Evidence& evidence, bool apart) {
+  const Entry& entry = plan_.entries[failing.entry];
   const Traits traits = traits_of(evidence.value, entry.contract);
   Finding finding{.id = finding_id(entry, evidence),
                   .entry = entry.name,
@@ -75,29 +74,29 @@ std::string file_finding(Session& session, const FailingCase& failing, const Evi
   finding.status = evidence.status;
   finding.passes_with = evidence.passes_with;
   // The findings of one entry point are filed by one thread at a time, so no other can take the id meanwhile.
-  const bool taken = session.record([&](Report& report) {
+  const bool taken = builder_.edit([&](Report& report) {
     const Finding* const found = find_finding(report.findings, finding.id);
     return found != nullptr && found->status != finding.status;
   });
   if (apart || taken) finding.id = short_hash(fmt::format("{}\n{}", finding.id, name_of(finding.status)));
-  if (count_towards(session, finding.id)) return finding.id;
+  if (count_towards(finding.id)) return finding.id;
 
   finding.case_file = fmt::format("cases/{}.json", finding.id);
-  set_replay(finding, session, session.settings().seed);
+  replays_.set(finding, plan_.seed);
   // Under the lock, so that no checkpoint names a case that is not there yet.
-  session.record([&](Report& report) {
+  builder_.edit([&](Report& report) {
     report.findings.push_back(finding);
-    save_case(session.settings(), finding, saved_text(evidence));
+    save_case(finding, saved_text(evidence));
   });
-  session.checkpoint();
+  builder_.checkpoint();
   return finding.id;
 }
 
-std::optional<std::filesystem::path> save_unshrunk(const Session& session, const Evidence& evidence) {
-  const std::optional<std::filesystem::path>& folder = session.settings().open_findings;
-  if (!folder) return std::nullopt;
+std::optional<std::filesystem::path> Filing::save_unshrunk(const Evidence& evidence) const {
+  if (!open_findings_) return std::nullopt;
   const std::string text = saved_text(evidence);
-  const std::filesystem::path file = *folder / fmt::format("{}{}.json", unshrunk_prefix, short_hash(text));
+  const std::filesystem::path file =
+      *open_findings_ / fmt::format("{}{}.json", unshrunk_prefix, short_hash(text));
   try {
     write_file(file, text);
     return file;

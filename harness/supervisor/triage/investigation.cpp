@@ -1,7 +1,7 @@
 #include "harness/supervisor/triage/investigation.hpp"
 
-#include "harness/run/cases.hpp"
 #include "harness/shared/properties.hpp"
+#include "harness/supervisor/triage/contract_hints.hpp"
 #include "harness/supervisor/triage/shrinker.hpp"
 #include "harness/supervisor/verdict/comparison.hpp"
 #include "harness/supervisor/workers/interrupt.hpp"
@@ -22,25 +22,26 @@ constexpr int64_t runs_to_rate = 20;
 /// The failures that a smaller case would show, on average, in the runs that it gets if it fails as often.
 constexpr int64_t expected_failures = 4;
 constexpr int rapidcheck_offers = 40;
-/// The cases before a failure that are tried with it, if it does not come again alone.
-constexpr std::size_t recent_cases = 64;
 /// A case that takes this share of a timeout when it is run again may well have timed out on a busy machine.
 constexpr double slow_share = 0.25;
 
 class Investigation {
  public:
-  Investigation(Session& session, Worker& worker, const FailingCase& failing, Comparison* comparison)
-      : session_(session),
+  Investigation(const Target& target, Worker& worker, const FailingCase& failing, Comparison* comparison,
+                Seconds shrink_time)
+      : target_(target),
         worker_(worker),
         failing_(failing),
-        entry_(session.plan().entries[failing.entry]),
+        entry_(target.entry(failing.entry)),
         comparison_(comparison),
+        shrink_time_(shrink_time),
         evidence_{.value = failing.value, .failure = failing.failure, .status = failing.status},
-        candidate_timeout_(session.timeout()) {
+        candidate_timeout_(worker.timeout()) {
     worker_.sanitize(sanitizer_of(failing.failure));
   }
 
-  std::variant<Evidence, Dismissal> run(const std::function<bool(const Evidence&)>& should_shrink) {
+  std::variant<Evidence, Dismissal> run(ReportBuilder& builder,
+                                        const std::function<bool(const Evidence&)>& should_shrink) {
     // Whatever cuts it short, what is known so far is still reported.
     try {
       if (shrink_before_confirming(should_shrink)) return evidence_;
@@ -52,10 +53,10 @@ class Investigation {
       // The report says so.
     } catch (const BadDefinition& error) {
       if (evidence_.reproduced == 0) throw;
-      session_.record_bad_definition(error);
+      builder.record_bad_definition(error);
     } catch (const CannotRun& error) {
       if (evidence_.reproduced == 0) throw;
-      session_.record([&](Report& report) { report.errors.emplace_back(error.what()); });
+      builder.edit([&](Report& report) { report.errors.emplace_back(error.what()); });
     }
     if (is_dismissed()) return alone_;
     return evidence_;
@@ -94,7 +95,7 @@ class Investigation {
   }
 
   Status status_of(const Evidence& evidence) const {
-    if (comparison_ != nullptr) return comparison_->verdict(session_, worker_, failing_.entry, evidence);
+    if (comparison_ != nullptr) return comparison_->verdict(target_, worker_, failing_.entry, evidence);
     // That a case once passed says nothing of a failure that comes and goes.
     return !evidence.flaky() && evidence.value.after.empty() ? failing_.status : Status::none;
   }
@@ -110,7 +111,7 @@ class Investigation {
       // One run on the other side says little of a failure that comes and goes, so only the winner is
       // compared.
       if (comparison_ != nullptr && !evidence_.flaky() &&
-          comparison_->status_of(session_, failing_.entry, candidate, *seen, timeout_scale) !=
+          comparison_->status_of(target_, failing_.entry, candidate, *seen, timeout_scale) !=
               evidence_.status)
         return false;
       latest = std::move(*seen);
@@ -129,7 +130,7 @@ class Investigation {
     const Clock::time_point start = Clock::now();
     Reply reply = worker_.run(failing_.entry, value, timeout_scale);
     latest_time_ = Clock::now() - start;
-    latest_run_ = {reply.verdict->outcome, latest_time_ > session_.timeout() * slow_share};
+    latest_run_ = {reply.verdict->outcome, latest_time_ > worker_.timeout() * slow_share};
     if (reply.verdict->ran() && !reply.worker_lost) candidate_timeout_.note_return(latest_time_);
     costly_ = reply.worker_lost || is_hang() || !value.after.empty();
     return std::move(reply.verdict->failure);
@@ -165,7 +166,7 @@ class Investigation {
     for (const std::vector<Origin>* history : {&failing_.earlier, &failing_.long_history}) {
       if (evidence_.reproduced > 0 || history->empty()) continue;
       std::vector<Case> cases;
-      for (const Origin& origin : *history) cases.push_back(case_at(session_.plan(), origin));
+      for (const Origin& origin : *history) cases.push_back(case_at(target_.plan(), origin));
       try_after(std::move(cases));
     }
     return evidence_.reproduced > 0;
@@ -191,7 +192,7 @@ class Investigation {
     presumed.attempts = presumed.reproduced = 1;
     if (!again || !is_timeout(*again) || !should_shrink(presumed)) return false;
 
-    Evidence smaller = smallest(1, true, deadline_in(session_.settings().shrink_time));
+    Evidence smaller = smallest(1, true, deadline_in(shrink_time_));
     if (smaller.reproduced == 0) candidate_timeout_.note_mistake(latest_time_);
     if (!stands_for_evidence(smaller)) return false;
     evidence_ = std::move(smaller);
@@ -199,7 +200,7 @@ class Investigation {
   }
 
   void shrink() {
-    const Clock::time_point deadline = deadline_in(session_.settings().shrink_time);
+    const Clock::time_point deadline = deadline_in(shrink_time_);
     // A smaller case may fail less often, and then its own candidates need more runs each.
     for (int64_t tries = 0; tries < tries_needed() && (tries == 0 || evidence_.minimised);) {
       const bool first_round = tries == 0;
@@ -234,7 +235,7 @@ class Investigation {
     try {
       // RapidCheck spends many runs that still fail, which is too dear when each costs a worker.
       if (first_round && failing_.index >= 0 && !costly_) {
-        shrink_indexed_case(session_.plan(), entry_, failing_.index, rapidcheck_offers,
+        shrink_indexed_case(target_.plan(), entry_, failing_.index, rapidcheck_offers,
                             [&](const Case& candidate) { return shrinker.offer(candidate); });
       }
       shrinker.finish();
@@ -249,11 +250,12 @@ class Investigation {
     return std::min(runs_to_rate, expected_failures * evidence_.attempts / evidence_.reproduced);
   }
 
-  Session& session_;
+  const Target& target_;
   Worker& worker_;
   const FailingCase& failing_;
   const Entry& entry_;
   Comparison* comparison_;
+  Seconds shrink_time_;
   Evidence evidence_;
   CandidateTimeout candidate_timeout_;
   Seconds latest_time_{};
@@ -266,45 +268,35 @@ class Investigation {
 
 }  // namespace
 
-FailingCase failing_case(const Session& session, std::size_t entry, Case value, Failure failure) {
-  FailingCase failing{entry, std::move(value), std::move(failure)};
-  failing.traits = traits_of(failing.value, session.plan().entries[entry].contract);
-  failing.seconds = session.elapsed().count();
-  return failing;
+std::variant<Evidence, Dismissal> Investigator::investigate(
+    const FailingCase& failing, ReportBuilder& builder,
+    const std::function<bool(const Evidence&)>& should_shrink) const {
+  std::variant<Evidence, Dismissal> result;
+  workers_.with_spare([&](Worker& worker) {
+    result = Investigation(target_, worker, failing, comparison_, shrink_time_).run(builder, should_shrink);
+    Evidence* const evidence = std::get_if<Evidence>(&result);
+    if (evidence != nullptr && evidence->minimised && evidence->status < Status::fixed)
+      evidence->passes_with = passing_settings(target_.plan(), worker, failing, *evidence, shrink_time_);
+  });
+  return result;
 }
 
-FailingCase failing_case_in(const Session& session, Worker& worker, Failure failure) {
-  const Origin origin = worker.page().current();
-  FailingCase failing =
-      failing_case(session, origin.entry, case_at(session.plan(), origin), std::move(failure));
-  failing.index = origin.index;
-  failing.cases = origin.index + 1;
-  failing.earlier = worker.page().earlier(recent_cases);
-  if (failing.failure.check != Check::hang) return failing;
-
-  // The process also ran saved cases and other entry points, so its own cases are repeated to make up for
-  // those.
-  std::vector<Origin> all = worker.page().earlier(StatusPage::remembered_cases);
-  if (all.empty()) all.push_back(origin);
-  for (uint64_t i = 0; i + 1 < std::min<uint64_t>(worker.heartbeats(), StatusPage::remembered_cases); ++i)
-    failing.long_history.push_back(all[i % all.size()]);
-  return failing;
+std::optional<Case> Investigator::shrink_quickly(const FailingCase& failing, Seconds time,
+                                                 const std::function<bool(const Case&)>& small_enough) const {
+  std::optional<Case> small;
+  workers_.with_spare([&](Worker& worker) {
+    small = Investigation(target_, worker, failing, comparison_, shrink_time_)
+                .run_quickly(deadline_in(time), small_enough);
+  });
+  return small;
 }
 
-std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const FailingCase& failing,
-                                              Comparison* comparison,
-                                              const std::function<bool(const Evidence&)>& should_shrink) {
-  return Investigation(session, worker, failing, comparison).run(should_shrink);
-}
-
-std::optional<Case> shrink_quickly(Session& session, Worker& worker, const FailingCase& failing,
-                                   Comparison* comparison, Clock::time_point deadline,
-                                   const std::function<bool(const Case&)>& small_enough) {
-  return Investigation(session, worker, failing, comparison).run_quickly(deadline, small_enough);
-}
-
-bool fails_steadily(Session& session, Worker& worker, const FailingCase& failing) {
-  return Investigation(session, worker, failing, nullptr).run_again();
+bool Investigator::fails_steadily(const FailingCase& failing) const {
+  bool steady = false;
+  workers_.with_spare([&](Worker& worker) {
+    steady = Investigation(target_, worker, failing, nullptr, shrink_time_).run_again();
+  });
+  return steady;
 }
 
 }  // namespace warpsift

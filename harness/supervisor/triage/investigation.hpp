@@ -3,72 +3,50 @@
 #include <functional>
 #include <optional>
 #include <variant>
-#include <vector>
 
-#include "harness/supervisor/session.hpp"
+#include "harness/supervisor/target/target.hpp"
+#include "harness/supervisor/triage/failing_case.hpp"
+#include "harness/supervisor/verdict/report_builder.hpp"
+#include "harness/supervisor/workers/worker_pool.hpp"
 
 namespace warpsift {
 
 class Comparison;
 
-/// A failure as an engine met it.
-struct FailingCase {
-  std::size_t entry = 0;
-  Case value;
-  Failure failure;
-  Traits traits;
-  int64_t index = -1;            ///< If `check` generated it, RapidCheck can shrink it.
-  std::vector<Origin> earlier;   ///< What the entry point had run before in the same process.
-  double seconds = 0;            ///< Into the run.
-  int64_t cases = 0;             ///< Of this entry point, this one included.
-  Status status = Status::none;  ///< As far as one run tells.
-  /// For a hang, earlier cases that make at least as many calls as the process had made.
-  std::vector<Origin> long_history;
-};
-
-/// A failure of an entry point on a case.
-FailingCase failing_case(const Session& session, std::size_t entry, Case value, Failure failure);
-
-/// The failure that a worker has just reported, or died of, on the generated case that it last noted.
-FailingCase failing_case_in(const Session& session, Worker& worker, Failure failure);
-
-/// A failure after it was run again and shrunk.
-struct Evidence {
-  Case value;
-  Failure failure;
-  int64_t attempts = 0;
-  int64_t reproduced = 0;
-  bool minimised = false;
-  Status status = Status::none;
-  std::vector<std::string> passes_with;
-
-  bool flaky() const { return reproduced < attempts; }
-};
-
-/// A sighting that proved to be no failure of the kernel.
-struct Dismissal {
-  /// How the case ended when it was run again; none if an interrupt came first.
-  std::optional<Outcome> outcome;
-  bool slow = false;  ///< It took a good part of a timeout again, which explains why it timed out.
-};
-
-/// Confirms a sighting in a fresh process, and shrinks it within the settings' time if `should_shrink` agrees
-/// when it sees the confirmed evidence. With a `comparison`, the smaller case has the status of the confirmed
-/// one.
+/// Runs failing cases again on a spare worker, to confirm and to shrink them. Any thread may use it.
 ///
-/// A wrong result that will not come again is still evidence. A hang that will not, even after the calls that
-/// came before it, is dismissed. So is a crash or an error whose case the machine then cannot run at all.
-std::variant<Evidence, Dismissal> investigate(Session& session, Worker& worker, const FailingCase& failing,
-                                              Comparison* comparison,
-                                              const std::function<bool(const Evidence&)>& should_shrink);
+/// With a `comparison`, a shrunk case keeps the status of the case that it came from.
+class Investigator {
+ public:
+  Investigator(const Target& target, WorkerPool& workers, Comparison* comparison, Seconds shrink_time)
+      : target_(target), workers_(workers), comparison_(comparison), shrink_time_(shrink_time) {}
 
-/// Shrinks a sighting in the process that the worker has, and confirms nothing. It gives up at `deadline`,
-/// and stops early at a case that is `small_enough`, if that is given.
-std::optional<Case> shrink_quickly(Session& session, Worker& worker, const FailingCase& failing,
-                                   Comparison* comparison, Clock::time_point deadline,
-                                   const std::function<bool(const Case&)>& small_enough = nullptr);
+  /// The time that shrinking one failure may take.
+  Seconds shrink_time() const { return shrink_time_; }
 
-/// Whether a sighting's case fails in the same way each time that it is run again.
-bool fails_steadily(Session& session, Worker& worker, const FailingCase& failing);
+  /// Confirms a failure in a fresh process, and shrinks it if `should_shrink` accepts the confirmed evidence.
+  /// An error that cuts the shrinking short is recorded in `builder`.
+  ///
+  /// A wrong result that does not recur still counts as evidence. A hang is dismissed if it does not recur,
+  /// even after the calls that came before it. A crash or an error is dismissed if the machine then cannot
+  /// run its case at all.
+  std::variant<Evidence, Dismissal> investigate(
+      const FailingCase& failing, ReportBuilder& builder,
+      const std::function<bool(const Evidence&)>& should_shrink) const;
+
+  /// Shrinks a case without starting a fresh process and without confirming anything. It stops early at a
+  /// case that is `small_enough`, if that is given. Returns nothing if `time` runs out.
+  std::optional<Case> shrink_quickly(const FailingCase& failing, Seconds time,
+                                     const std::function<bool(const Case&)>& small_enough = nullptr) const;
+
+  /// Whether the case fails in the same way each time that it is run again.
+  bool fails_steadily(const FailingCase& failing) const;
+
+ private:
+  const Target& target_;
+  WorkerPool& workers_;
+  Comparison* comparison_;
+  Seconds shrink_time_;
+};
 
 }  // namespace warpsift

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "harness/supervisor/search/saved_runs.hpp"
+#include "harness/supervisor/target/selected_ops.hpp"
 #include "harness/supervisor/target/target_command.hpp"
 #include "reports/text.hpp"
 
@@ -34,44 +35,11 @@ std::string program_from_here(const fs::path& program) {
   return relative.has_parent_path() ? relative : "." / relative;
 }
 
-/// The settings with paths that hold in any copy of the working folder.
-Settings with_relative_paths(Settings settings) {
-  settings.program = program_from_here(settings.program);
-  settings.python = program_from_here(settings.python);
-  settings.out = from_here(settings.out);
-  settings.target = with_changed_path(settings.target, from_here);
-  return settings;
-}
-
-std::vector<std::string> replay_start(const Settings& settings, const Finding& finding) {
-  return {settings.program, "replay", settings.out / finding.case_file};
-}
-
-std::string replay_command(const Settings& settings, const Session& session, const Finding& finding,
-                           uint64_t seed) {
-  const Settings defaults;
-  std::vector<std::string> words = replay_start(settings, finding);
-  const auto add = [&](const char* flag, const std::string& value) {
-    words.insert(words.end(), {flag, value});
-  };
-  add("--target", settings.target);
-  if (finding.entry != finding.op) add("--entry", finding.entry);
-  // A replay selects one op, and refuses a key that this op lacks.
-  const std::vector<const Op*> ops = selected_ops({}, session.described_entries());
-  const OpSpec& op =
-      (*std::ranges::find(ops, finding.op, [](const Op* each) { return each->spec.name; }))->spec;
-  for (const std::string& assignment : settings.overrides) {
-    if (has_contract_key(op, assignment)) add("--contract", assignment);
-  }
-  if (settings.device != defaults.device) add("--device", settings.device);
-  if (settings.python != defaults.python) add("--python", settings.python);
-  if (seed != defaults.seed && session.device().emulated()) add("--seed", std::to_string(seed));
-  if (settings.timeout) add("--timeout", fmt::format("{:g}s", settings.timeout->count()));
-  if (settings.exact_allocations) words.emplace_back("--exact-allocations");
-  if (sanitizer_of(finding.failure)) words.emplace_back("--sanitize");
-  if (finding.flaky()) add("--repeat", std::to_string(runs_if_flaky));
-  if (settings.file) words.emplace_back("--no-config");
-  return shell_command(words);
+/// The first words of a replay command, up to its flags.
+std::vector<std::string> replay_start(const std::string& program, const fs::path& out, const Finding& finding,
+                                      bool relative) {
+  return {relative ? program_from_here(program) : program, "replay",
+          (relative ? from_here(out) : out) / finding.case_file};
 }
 
 void set_both_forms(Finding& finding, std::string replay, std::string relative) {
@@ -81,19 +49,53 @@ void set_both_forms(Finding& finding, std::string replay, std::string relative) 
 
 }  // namespace
 
-void set_replay(Finding& finding, const Session& session, uint64_t seed) {
-  set_both_forms(finding, replay_command(session.settings(), session, finding, seed),
-                 replay_command(with_relative_paths(session.settings()), session, finding, seed));
+ReplayCommands::ReplayCommands(Invocation invocation, const Target& target, WorkerOptions workers,
+                               fs::path out)
+    : invocation_(std::move(invocation)),
+      target_(target),
+      workers_(std::move(workers)),
+      out_(std::move(out)) {}
+
+std::string ReplayCommands::command(const Finding& finding, uint64_t seed, bool relative) const {
+  std::vector<std::string> words = replay_start(invocation_.program, out_, finding, relative);
+  const auto add = [&](const char* flag, const std::string& value) {
+    words.insert(words.end(), {flag, value});
+  };
+  add("--target", relative ? with_changed_path(target_.name(), from_here) : target_.name());
+  if (finding.entry != finding.op) add("--entry", finding.entry);
+  // A replay selects a single op, and would refuse an override whose key that op lacks.
+  const std::vector<const Op*> ops = selected_ops({}, target_.described_entries());
+  const OpSpec& op =
+      (*std::ranges::find(ops, finding.op, [](const Op* each) { return each->spec.name; }))->spec;
+  for (const std::string& assignment : target_.options().overrides) {
+    if (has_contract_key(op, assignment)) add("--contract", assignment);
+  }
+  const WorkerOptions defaults;
+  const std::string python = relative ? program_from_here(workers_.python) : workers_.python;
+  if (workers_.device != defaults.device) add("--device", workers_.device);
+  if (python != defaults.python) add("--python", python);
+  if (seed != CaseOptions().seed && target_.device().emulated()) add("--seed", std::to_string(seed));
+  if (workers_.timeout) add("--timeout", fmt::format("{:g}s", workers_.timeout->count()));
+  if (workers_.exact_allocations) words.emplace_back("--exact-allocations");
+  if (sanitizer_of(finding.failure)) words.emplace_back("--sanitize");
+  if (finding.flaky()) add("--repeat", std::to_string(runs_if_flaky));
+  if (invocation_.settings_file) words.emplace_back("--no-config");
+  return shell_command(words);
 }
 
-void move_replay(Finding& finding, const Settings& settings) {
-  const auto moved = [&](std::string command, const Settings& paths) {
+void ReplayCommands::set(Finding& finding, uint64_t seed) const {
+  set_both_forms(finding, command(finding, seed, false), command(finding, seed, true));
+}
+
+void move_replay(Finding& finding, const std::string& program, const fs::path& out) {
+  const auto moved = [&](std::string command, bool relative) {
     const std::size_t flags = command.find(" --", command.find(finding.id + ".json"));
-    if (flags != std::string::npos) command.replace(0, flags, shell_command(replay_start(paths, finding)));
+    if (flags != std::string::npos)
+      command.replace(0, flags, shell_command(replay_start(program, out, finding, relative)));
     return command;
   };
   const std::string& relative = finding.relative_replay.empty() ? finding.replay : finding.relative_replay;
-  set_both_forms(finding, moved(finding.replay, settings), moved(relative, with_relative_paths(settings)));
+  set_both_forms(finding, moved(finding.replay, false), moved(relative, true));
 }
 
 }  // namespace warpsift

@@ -2,41 +2,53 @@
 
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "harness/supervisor/triage/attribution.hpp"
 #include "harness/supervisor/triage/filing.hpp"
+#include "harness/supervisor/triage/investigation.hpp"
 
 namespace warpsift {
 
-/// Turns failures into the report's findings, one for each distinct failure.
+/// Turns failures into the report's findings, one for each distinct bug.
 ///
-/// A failure that cannot be put down to a known finding is confirmed, shrunk and filed. Failures with
-/// different statuses are kept apart.
+/// A failure that no known finding explains is confirmed, shrunk and filed. Failures with different statuses
+/// are kept apart.
 class Triage {
  public:
-  explicit Triage(Session& session, Comparison* comparison = nullptr)
-      : session_(session), comparison_(comparison), entries_(session.plan().entries.size()) {}
+  Triage(const Plan& plan, ReportBuilder& builder, const Investigator& investigator, Filing filing)
+      : plan_(plan),
+        builder_(builder),
+        investigator_(investigator),
+        filing_(std::move(filing)),
+        entries_(plan.entries.size()) {}
 
-  /// Takes a failure that the report's tally has counted, and corrects the tally if it proves to be none.
-  /// Returns the case's final outcome, or none if an interrupt left it open. Any thread may call it; it waits
-  /// for the shrinking.
+  /// Takes a failure that the report's tally has already counted, and corrects the tally if the failure is
+  /// dismissed. Returns the case's final outcome, or nothing if an interrupt left that open. Any thread may
+  /// call it, and it blocks while the case is shrunk.
   std::optional<Outcome> add(const FailingCase& failing) { return add(failing, true); }
-  /// Takes a failure of a case that is no part of the tally.
-  void add_extra(const FailingCase& failing) { add(failing, false); }
-  /// Files a failure whose case is known to be minimal.
-  void add_minimised(const FailingCase& failing, int64_t attempts);
-
-  /// Whether `add` has put any failure down to a finding.
+  /// Takes the failure of a case that the tally does not count.
+  void add_extra(std::size_t entry, const Case& value, const Failure& failure);
+  /// The same for a case that is known to be minimal, and that failed on the last of `attempts` runs.
+  void add_minimised(std::size_t entry, const Case& value, const Failure& failure, int64_t attempts);
+  /// Whether `add` has attributed any failure to a finding.
   bool has_found() const { return found_; }
 
-  // These two come before any failure is added.
-  /// Makes the finding `id` an accepted one, if and when it is filed.
+  // Call the next three before any failure is added.
+
+  /// Marks the finding with this id as accepted, if and when it is filed.
   void accept(const std::string& id, const std::string& reason) { accepted_[id] = reason; }
-  /// Tells of a finding that the report lists from an earlier run, and marks it if it is accepted.
-  void know(std::size_t entry, Finding& finding);
+  /// Registers a finding of an earlier run that the report lists, and marks it if it is accepted.
+  void add_known(std::size_t entry, Finding& finding);
+  /// Sets a function that is called with the entry point of each timeout that makes the run red.
+  void on_blocking_timeout(std::function<void(std::size_t entry)> callback) {
+    on_blocking_timeout_ = std::move(callback);
+  }
 
  private:
   struct PerEntry {
@@ -48,13 +60,15 @@ class Triage {
   std::optional<Outcome> add(const FailingCase& failing, bool counted);
   std::optional<Dismissal> examine(Attribution& attribution, const FailingCase& failing);
   void file(Attribution& attribution, const FailingCase& failing, const Evidence& evidence, bool apart);
-  /// Shortens a fuzzer's timeout for the entry point, if the finding is a hang that makes the run red.
-  void hurry_repeats(std::size_t entry, const Finding& finding);
+  void announce_if_blocking_timeout(std::size_t entry, const Finding& finding) const;
   void dismiss(const FailingCase& failing, const Dismissal& dismissal);
 
-  Session& session_;
-  Comparison* comparison_;
-  std::map<std::string, std::string> accepted_;  // Reasons by id.
+  const Plan& plan_;
+  ReportBuilder& builder_;
+  Investigator investigator_;
+  Filing filing_;
+  std::function<void(std::size_t)> on_blocking_timeout_;
+  std::map<std::string, std::string> accepted_;  // The reason for each accepted id.
   std::deque<PerEntry> entries_;
   std::atomic<bool> found_{false};
 };

@@ -25,20 +25,20 @@ double failing_share(const Record& record) {
 }
 
 /// How a record's sample of cases ends now. The run's own outcomes serve if it has run the same cases.
-Outcomes sample_again(Session& session, std::size_t entry, const Record& record) {
+Outcomes sample_again(const Target& target, WorkerPool& workers, ReportBuilder& builder, std::size_t entry,
+                      const Record& record, Seconds time) {
   const Outcomes& then = *record.outcomes;
   const std::optional<Outcomes> own =
-      session.record([&](const Report& report) { return report.entries[entry].outcomes; });
+      builder.edit([&](const Report& report) { return report.entries[entry].outcomes; });
   if (own && own->cases == then.cases && own->digest == then.digest) return *own;
-  const Entry& now = session.plan().entries[entry];
+  const Entry& now = target.entry(entry);
   Plan drawing =
-      with_contract(session.plan(), entry, record.contract_for(now.op->spec).value_or(now.contract));
-  drawing.entries[entry].contract.capturable &= session.device().graphs;
+      with_contract(target.plan(), entry, record.contract_for(now.op->spec).value_or(now.contract));
+  drawing.entries[entry].contract.capturable &= target.device().graphs;
   drawing.seed = then.seed;
   drawing.min_elements = then.min_elements;
   drawing.max_elements = then.max_elements;
-  return run_sample(session, std::move(drawing), entry, then.cases,
-                    deadline_in(session.settings().shrink_time));
+  return run_sample(target, workers, std::move(drawing), entry, then.cases, deadline_in(time));
 }
 
 /// A sentence if clearly more of the same cases break the rule now. Only the cases that have changed count.
@@ -53,10 +53,11 @@ std::string describe_rise(const Outcomes& then, const Outcomes& now, const std::
 }
 
 /// Compares the failures of one rule with the sample, among those of its accepted findings, that had most.
-void check_rule(Session& session, std::size_t entry, const std::string& rule,
-                const std::vector<const Record*>& records) {
+void check_rule(ReportBuilder& builder, std::size_t entry, const std::string& rule,
+                const std::vector<const Record*>& records,
+                const std::function<Outcomes(const Record&)>& outcomes_now) {
   const auto breaks_rule = [&](const Finding& finding) {
-    return finding.entry == session.plan().entries[entry].name && finding.failure.rule == rule;
+    return finding.entry == records[0]->finding.entry && finding.failure.rule == rule;
   };
   // A finding that blocks would explain a rise, and a baseline has vouched for each case of one that it
   // shares.
@@ -64,7 +65,7 @@ void check_rule(Session& session, std::size_t entry, const std::string& rule,
   const auto at_stake = [&](const Finding& finding) {
     return breaks_rule(finding) && !finding.accepted.empty() && finding.status != Status::still_failing;
   };
-  const std::vector<Finding> findings = session.snapshot().findings;
+  const std::vector<Finding> findings = builder.snapshot().findings;
   if (std::ranges::any_of(findings, explains) || std::ranges::none_of(findings, at_stake)) return;
 
   const Record* reference = nullptr;
@@ -73,15 +74,14 @@ void check_rule(Session& session, std::size_t entry, const std::string& rule,
       reference = record;
   }
   if (reference == nullptr) {
-    return session.note(entry,
+    return builder.note(entry,
                         fmt::format("the accepted finding {} does not record how often it failed; accept it "
                                     "again from a run of check, so that a rise can be seen",
                                     records[0]->finding.id));
   }
-  const std::string rise =
-      describe_rise(*reference->outcomes, sample_again(session, entry, *reference), rule);
+  const std::string rise = describe_rise(*reference->outcomes, outcomes_now(*reference), rule);
   if (rise.empty()) return;
-  session.record([&](Report& report) {
+  builder.edit([&](Report& report) {
     for (Finding& finding : report.findings) {
       if (!at_stake(finding)) continue;
       finding.rise = rise;
@@ -92,13 +92,14 @@ void check_rule(Session& session, std::size_t entry, const std::string& rule,
 
 }  // namespace
 
-std::filesystem::path accepted_folder(const Settings& settings) {
-  return settings.corpus ? *settings.corpus / "accepted" : settings.project / folder_without_corpus;
+std::filesystem::path accepted_folder(const CorpusOption& corpus, const std::filesystem::path& project) {
+  return corpus ? *corpus / "accepted" : project / folder_without_corpus;
 }
 
-Accepted::Accepted(const Settings& settings, std::vector<std::string>& bad_files) {
+Accepted::Accepted(const CorpusOption& corpus, const std::filesystem::path& project,
+                   std::vector<std::string>& bad_files) {
   for (const std::filesystem::path& folder : std::set<std::filesystem::path>{
-           accepted_folder(settings), settings.project / folder_without_corpus, folder_without_corpus}) {
+           accepted_folder(corpus, project), project / folder_without_corpus, folder_without_corpus}) {
     for (Record& record : load_records(folder, bad_files)) {
       if (record.value && !record.finding.accepted.empty()) records_.push_back(std::move(record));
     }
@@ -111,27 +112,29 @@ bool Accepted::has_any_of(const std::string& entry, const Failure& failure) cons
   });
 }
 
-void Accepted::retest(Session& session, Worker& worker, Triage& triage, Comparison* comparison) {
+void Accepted::retest(const Retester& retester, Worker& worker, ReportBuilder& builder, Triage& triage,
+                      Comparison* comparison) {
   for (const Record& record : records_) {
     const Finding& then = record.finding;
-    if (std::ranges::count(session.plan().entries, then.entry, &Entry::name) == 0) continue;
-    Retest now = warpsift::retest(session, worker, record);
+    if (!retester.has_entry_of(record)) continue;
+    Retest now = retester.run(worker, record);
     if (now.passes && then.reproduced == 0) {
       now.passes = false;
       now.finding.status = Status::not_retested;
       now.finding.obstacle = "its case never failed a second time, so a pass says nothing";
     }
     if (comparison != nullptr && now.fails()) {
-      now.finding.status = comparison->verdict(
-          session, worker, *now.entry, {*record.value, now.finding.failure, then.attempts, then.reproduced});
+      now.finding.status =
+          comparison->verdict(comparison->target(), worker, *now.entry,
+                              {*record.value, now.finding.failure, then.attempts, then.reproduced});
     }
     if (!now.passes) triage.accept(then.id, then.accepted);
-    list_retested(session, triage, now);
+    list_retested(builder, triage, now);
     retests_.push_back(std::move(now));
   }
 }
 
-std::set<int64_t> Accepted::passed_then(const Session& session, std::size_t entry) const {
+std::set<int64_t> Accepted::passed_then(const Target& target, std::size_t entry) const {
   int64_t cases = 0;
   std::set<int64_t> not_passed;
   for (const Retest& retest : retests_) {
@@ -139,7 +142,7 @@ std::set<int64_t> Accepted::passed_then(const Session& session, std::size_t entr
     // Any case may fail of a bug that comes and goes, or of one that was accepted from other cases.
     const std::optional<Outcomes>& then = retest.record.outcomes;
     if (retest.finding.flaky() || !retest.record.value->after.empty() || !then ||
-        then->digest != sample_digest(session, session.plan(), entry, then->cases)) {
+        then->digest != sample_digest(target.device(), target.plan(), entry, then->cases)) {
       return {};
     }
     cases = cases == 0 ? then->cases : std::min(cases, then->cases);
@@ -152,16 +155,21 @@ std::set<int64_t> Accepted::passed_then(const Session& session, std::size_t entr
   return passed;
 }
 
-void Accepted::check_for_rises(Session& session) const {
+void Accepted::check_for_rises(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+                               Seconds sample_time) const {
   std::map<std::pair<std::size_t, std::string>, std::vector<const Record*>> by_rule;
   for (const Retest& retest : retests_) {
     if (retest.entry && !retest.passes)
       by_rule[{*retest.entry, retest.finding.failure.rule}].push_back(&retest.record);
   }
-  Jobs jobs(session, [] { return "measuring how often the accepted findings fail"; });
+  Jobs jobs(builder, [] { return "measuring how often the accepted findings fail"; });
   jobs.run(1, [&](int) {
     for (const auto& [key, records] : by_rule) {
-      if (!jobs.stopping()) check_rule(session, key.first, key.second, records);
+      if (jobs.stopping()) return;
+      const std::size_t entry = key.first;
+      check_rule(builder, entry, key.second, records, [&](const Record& record) {
+        return sample_again(target, workers, builder, entry, record, sample_time);
+      });
     }
   });
 }

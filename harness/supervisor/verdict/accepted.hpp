@@ -1,41 +1,50 @@
 #pragma once
 
+#include <filesystem>
 #include <set>
+#include <string>
+#include <vector>
 
+#include "harness/supervisor/storage/corpus.hpp"
 #include "harness/supervisor/verdict/comparison.hpp"
 #include "harness/supervisor/verdict/retest.hpp"
 
 namespace warpsift {
 
-/// Where `accept` keeps findings: in the corpus if one is named, or else in the project's folder.
-std::filesystem::path accepted_folder(const Settings& settings);
+/// The folder in which `accept` keeps findings: inside the corpus if one is named, and otherwise inside the
+/// project.
+std::filesystem::path accepted_folder(const CorpusOption& corpus, const std::filesystem::path& project);
 
 /// The findings that a team has accepted.
 ///
-/// One is covered by its id, and only while its own case does not pass. An id cannot tell two bugs with the
-/// same rule and traits apart, so an accepted finding also remembers how a sample of cases ended.
+/// An acceptance covers the finding with its id, and only for as long as its own case does not pass. Two bugs
+/// with the same rule and traits have the same id, so an accepted finding also remembers the outcomes of a
+/// sample of cases. A clear rise in the sample's failures reveals a second bug.
 class Accepted {
  public:
-  /// Reads those of the project's folder and of the corpus.
-  Accepted(const Settings& settings, std::vector<std::string>& bad_files);
+  /// Reads the accepted findings of both the project and the corpus.
+  Accepted(const CorpusOption& corpus, const std::filesystem::path& project,
+           std::vector<std::string>& bad_files);
 
   bool empty() const { return records_.empty(); }
-  /// Whether one of them is of this entry point and breaks the failure's rule.
+  /// Whether an accepted finding of this entry point breaks the same rule as `failure`.
   bool has_any_of(const std::string& entry, const Failure& failure) const;
 
-  /// Runs the cases of those that belong to the session's entry points, lists them in the report and tells
-  /// triage which of them stand.
-  void retest(Session& session, Worker& worker, Triage& triage, Comparison* comparison = nullptr);
+  /// Runs the cases of the accepted findings whose entry points this run has, lists them in the report, and
+  /// tells triage which acceptances still stand. `comparison`, if any, belongs to the same target.
+  void retest(const Retester& retester, Worker& worker, ReportBuilder& builder, Triage& triage,
+              Comparison* comparison = nullptr);
   const std::vector<Retest>& retests() const { return retests_; }
 
   /// The indices of an entry point's generated cases that passed when its findings were accepted.
-  std::set<int64_t> passed_then(const Session& session, std::size_t entry) const;
+  std::set<int64_t> passed_then(const Target& target, std::size_t entry) const;
 
-  /// Call it when the search is over. It withdraws the acceptance of findings whose rule is now broken by
-  /// clearly more cases.
-  void check_for_rises(Session& session) const;
+  /// Call it when the search is over. It withdraws the acceptance of each finding whose rule is now broken by
+  /// clearly more cases. Running one sample again may take `sample_time`.
+  void check_for_rises(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+                       Seconds sample_time) const;
 
-  /// Marks the accepted ones among the findings that could not be retested.
+  /// Marks as accepted those of the report's findings that are accepted and could not be retested.
   void mark_untested(Report& report) const;
 
  private:

@@ -25,7 +25,7 @@ constexpr int64_t most_lost_workers = 5;
 constexpr int64_t plain_runs = 8;
 
 /// The entry points of an op whose names the other side lacks.
-std::vector<std::size_t> unmatched(const Session& side, const Session& other, std::string_view op) {
+std::vector<std::size_t> unmatched(const Target& side, const Target& other, std::string_view op) {
   std::vector<std::size_t> left;
   for (std::size_t i = 0; i < side.plan().entries.size(); ++i) {
     const Entry& entry = side.plan().entries[i];
@@ -40,7 +40,7 @@ std::vector<std::size_t> unmatched(const Session& side, const Session& other, st
   return left;
 }
 
-std::optional<std::size_t> partner_of(std::size_t entry, const Session& side, const Session& other) {
+std::optional<std::size_t> partner_of(std::size_t entry, const Target& side, const Target& other) {
   const Entry& point = side.plan().entries[entry];
   const std::vector<Entry>& others = other.plan().entries;
   const auto namesake = std::ranges::find(others, point.name, &Entry::name);
@@ -54,10 +54,10 @@ std::optional<std::size_t> partner_of(std::size_t entry, const Session& side, co
 }  // namespace
 
 Reply Comparison::Side::run(std::size_t entry, const Case& value, double timeout_scale) {
-  if (const std::optional<std::string> reason = outside(value, session.plan().entries[entry].contract))
+  if (const std::optional<std::string> reason = outside(value, target.entry(entry).contract))
     return {.kind = ReplyKind::verdict, .verdict = Verdict{Outcome::declined, {}, *reason}};
   if (!worker) {
-    worker = session.take_worker();
+    worker = workers.take();
     worker->follow(plan);
   }
   return with_retry([&] { return run_until_failure(*worker, entry, value, 1, timeout_scale); }).reply;
@@ -69,38 +69,41 @@ Comparison::Unshared& Comparison::Side::unshared_like(std::size_t entry, const F
 
 Rate Comparison::Side::unshared_rate(std::size_t entry, const Failure& failure) {
   return {unshared_like(entry, failure).count,
-          session.record([&](const Report& report) { return report.entries[entry].tally.cases; })};
+          builder.edit([&](const Report& report) { return report.entries[entry].tally.cases; })};
 }
 
-Comparison::Comparison(Session& target, Session& baseline)
-    : sides_{{{target, target.plan()}, {baseline, baseline.plan()}}}, skips_(target.plan().entries.size()) {
+Comparison::Comparison(Parts change, Parts base, Seconds time_per_verdict, bool expect_fix)
+    : sides_{{{change, change.target.plan()}, {base, base.target.plan()}}},
+      skips_(change.target.entry_count()),
+      time_per_verdict_(time_per_verdict),
+      expect_fix_(expect_fix) {
   for (Side& side : sides_) {
     side.partners.resize(side.plan.entries.size());
     side.unshared.resize(side.partners.size());
   }
   for (std::size_t entry = 0; entry < skips_.size(); ++entry) {
-    const std::optional<std::size_t> theirs = partner_of(entry, target, baseline);
+    const std::optional<std::size_t> theirs = partner_of(entry, target(), baseline());
     if (!theirs) continue;
     sides_[0].partners[entry] = theirs;
     sides_[1].partners[*theirs] = entry;
     Contract& contract = sides_[0].plan.entries[entry].contract;
-    contract = held_to(contract, baseline.plan().entries[*theirs].contract);
+    contract = held_to(contract, baseline().entry(*theirs).contract);
   }
 }
 
-std::optional<std::size_t> Comparison::partner(const Session& side, std::size_t entry) const {
+std::optional<std::size_t> Comparison::partner(const Target& side, std::size_t entry) const {
   return sides_[is_target(side) ? 0 : 1].partners[entry];
 }
 
 bool Comparison::has_working_baseline(std::size_t entry) const {
   const std::optional<std::size_t> theirs = sides_[0].partners[entry];
-  return theirs && sides_[1].session.record([&](const Report& report) {
+  return theirs && sides_[1].builder.edit([&](const Report& report) {
     const Tally& tally = report.entries[*theirs].tally;
     return tally.cases > tally.failed;
   });
 }
 
-Reply Comparison::run_on_other(const Session& side, std::size_t entry, const Case& value,
+Reply Comparison::run_on_other(const Target& side, std::size_t entry, const Case& value,
                                double timeout_scale) {
   const std::optional<std::size_t> theirs = partner(side, entry);
   if (!theirs || (is_target(side) && !has_working_baseline(entry)))
@@ -108,18 +111,18 @@ Reply Comparison::run_on_other(const Session& side, std::size_t entry, const Cas
   return other(side).run(*theirs, value, timeout_scale);
 }
 
-Status Comparison::status_given(const Session& side, const Failure& failure, const Verdict& there) const {
+Status Comparison::status_given(const Target& side, const Failure& failure, const Verdict& there) const {
   if (is_target(side))
     return there.failure && there.failure->same_kind(failure) ? Status::still_failing : Status::broken;
   if (there.failure) return Status::still_failing;
   return there.ran() ? Status::fixed : Status::not_retested;
 }
 
-Status Comparison::classify(const Session& side, const FailingCase& failing) {
+Status Comparison::classify(const Target& side, const FailingCase& failing) {
   const std::scoped_lock lock(mutex_);
   Unshared& unshared = own(side).unshared_like(failing.entry, failing.failure);
   // The search for fixes is not worth a process a case, unless the verdict depends on it.
-  if (!is_target(side) && !side.settings().expect_fix && unshared.lost_workers >= most_lost_workers)
+  if (!is_target(side) && !expect_fix_ && unshared.lost_workers >= most_lost_workers)
     return Status::not_retested;
   const Reply reply = run_on_other(side, failing.entry, failing.value);
   const Verdict& there = *reply.verdict;
@@ -137,13 +140,13 @@ Status Comparison::classify(const Session& side, const FailingCase& failing) {
   return status_given(side, failing.failure, there);
 }
 
-Status Comparison::status_of(const Session& side, std::size_t entry, const Case& value,
-                             const Failure& failure, double timeout_scale) {
+Status Comparison::status_of(const Target& side, std::size_t entry, const Case& value, const Failure& failure,
+                             double timeout_scale) {
   const std::scoped_lock lock(mutex_);
   return status_given(side, failure, *run_on_other(side, entry, value, timeout_scale).verdict);
 }
 
-Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence) {
+Status Comparison::verdict(const Target& side, Worker& worker, std::size_t entry, const Evidence& evidence) {
   const std::scoped_lock lock(mutex_);
   const Failure& failure = evidence.failure;
   const Status worse = is_target(side) ? Status::broken : Status::fixed;
@@ -160,7 +163,7 @@ Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entr
   const bool seen_unsteady = other(side).unshared_like(*theirs, failure).unsteady;
   const bool more_in_all = is_target(side) && clearly_higher(own(side).unshared_rate(entry, failure),
                                                              other(side).unshared_rate(*theirs, failure));
-  const Clock::time_point deadline = deadline_in(side.settings().shrink_time);
+  const Clock::time_point deadline = deadline_in(time_per_verdict_);
   Rate here{evidence.reproduced, evidence.attempts};
   Rate there;
   bool costly = !evidence.value.after.empty();
@@ -195,17 +198,17 @@ Status Comparison::verdict(const Session& side, Worker& worker, std::size_t entr
 
 bool Comparison::is_plainly_broken(const FailingCase& failing) {
   const std::scoped_lock lock(mutex_);
-  Side& target = sides_[0];
+  Side& change = sides_[0];
   if (failing.status != Status::broken || failing.value.op.empty() ||
-      target.unshared_like(failing.entry, failing.failure).unsteady)
+      change.unshared_like(failing.entry, failing.failure).unsteady)
     return false;
   // No hang is ever run again to see whether it comes and goes.
   const int64_t runs = failing.failure.check == Check::hang ? 0 : plain_runs;
   for (int64_t run = 0; run < runs; ++run) {
-    const Verdict here = *target.run(failing.entry, failing.value).verdict;
+    const Verdict here = *change.run(failing.entry, failing.value).verdict;
     if (!here.failure || !here.failure->same_kind(failing.failure)) return false;
-    const Verdict there = *run_on_other(target.session, failing.entry, failing.value).verdict;
-    if (status_given(target.session, failing.failure, there) != Status::broken) return false;
+    const Verdict there = *run_on_other(target(), failing.entry, failing.value).verdict;
+    if (status_given(target(), failing.failure, there) != Status::broken) return false;
   }
   return true;
 }

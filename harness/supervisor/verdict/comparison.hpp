@@ -5,8 +5,11 @@
 #include <mutex>
 #include <optional>
 
-#include "harness/supervisor/triage/investigation.hpp"
+#include "harness/supervisor/target/target.hpp"
+#include "harness/supervisor/triage/failing_case.hpp"
 #include "harness/supervisor/verdict/rates.hpp"
+#include "harness/supervisor/verdict/report_builder.hpp"
+#include "harness/supervisor/workers/worker_pool.hpp"
 
 namespace warpsift {
 
@@ -22,23 +25,34 @@ namespace warpsift {
 /// asks for the verdict on a failure that is not plainly broken.
 class Comparison {
  public:
+  /// What the comparison needs of each side. The report gives the number of cases that a side has run and
+  /// passed.
+  struct Parts {
+    const Target& target;
+    WorkerPool& workers;
+    ReportBuilder& builder;
+  };
+
   /// Pairs entry points by name, and then those that are left as the only ones of their op.
-  Comparison(Session& target, Session& baseline);
+  Comparison(Parts change, Parts base, Seconds time_per_verdict, bool expect_fix);
+
+  const Target& target() const { return sides_[0].target; }
+  const Target& baseline() const { return sides_[1].target; }
 
   /// The other side's entry point, if it has one.
-  std::optional<std::size_t> partner(const Session& side, std::size_t entry) const;
+  std::optional<std::size_t> partner(const Target& side, std::size_t entry) const;
   /// Whether the baseline's partner of a target's entry point has passed any case. If not, it excuses
   /// nothing.
   bool has_working_baseline(std::size_t entry) const;
 
   /// The status of a failure that an engine met, by one run on the other side.
-  Status classify(const Session& side, const FailingCase& failing);
+  Status classify(const Target& side, const FailingCase& failing);
   /// The same for a candidate of the shrinker, which is not counted.
-  Status status_of(const Session& side, std::size_t entry, const Case& value, const Failure& failure,
+  Status status_of(const Target& side, std::size_t entry, const Case& value, const Failure& failure,
                    double timeout_scale);
   /// The status of a confirmed failure. If it comes and goes on either side, the rates decide, and for that
   /// the case runs on `worker`, which is the side's own, as often as on the other side.
-  Status verdict(const Session& side, Worker& worker, std::size_t entry, const Evidence& evidence);
+  Status verdict(const Target& side, Worker& worker, std::size_t entry, const Evidence& evidence);
 
   /// Whether a failure of the target comes every time here and never on the baseline. Only such a failure can
   /// be judged before the baseline's own cases have shown what comes and goes there.
@@ -56,8 +70,7 @@ class Comparison {
     int64_t lost_workers = 0;  ///< Those of them on which the other side crashed or hung.
     bool unsteady = false;     ///< One of them passed when it was run again.
   };
-  struct Side {
-    Session& session;
+  struct Side : Parts {
     Plan plan;  ///< For the cases that come from the other side.
     std::vector<std::optional<std::size_t>> partners;
     std::vector<std::map<std::pair<Check, std::string>, Unshared>> unshared;  ///< By entry point.
@@ -68,15 +81,17 @@ class Comparison {
     Rate unshared_rate(std::size_t entry, const Failure& failure);
   };
 
-  bool is_target(const Session& side) const { return &side == &sides_[0].session; }
-  Side& own(const Session& side) { return sides_[is_target(side) ? 0 : 1]; }
-  Side& other(const Session& side) { return sides_[is_target(side) ? 1 : 0]; }
+  bool is_target(const Target& side) const { return &side == &sides_[0].target; }
+  Side& own(const Target& side) { return sides_[is_target(side) ? 0 : 1]; }
+  Side& other(const Target& side) { return sides_[is_target(side) ? 1 : 0]; }
   /// The other side's verdict on a case. It is declined if that side cannot speak for the entry point.
-  Reply run_on_other(const Session& side, std::size_t entry, const Case& value, double timeout_scale = 1);
-  Status status_given(const Session& side, const Failure& failure, const Verdict& there) const;
+  Reply run_on_other(const Target& side, std::size_t entry, const Case& value, double timeout_scale = 1);
+  Status status_given(const Target& side, const Failure& failure, const Verdict& there) const;
 
   std::array<Side, 2> sides_;  // The target comes first.
   std::vector<std::map<Outcome, std::string>> skips_;
+  Seconds time_per_verdict_;
+  bool expect_fix_;
   std::mutex mutex_;
 };
 

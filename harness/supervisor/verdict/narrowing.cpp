@@ -7,6 +7,7 @@
 
 #include "generators/domains/schema.hpp"
 #include "harness/run/cases.hpp"
+#include "harness/supervisor/target/selected_ops.hpp"
 #include "harness/supervisor/target/target_command.hpp"
 #include "harness/supervisor/target/untested.hpp"
 #include "model/contract_changes.hpp"
@@ -31,27 +32,21 @@ bool should_have_all(const std::string& target, const std::string& baseline) {
 }
 
 /// Why an entry point that the baseline can run has no partner. It is empty if the user left it out.
-std::string why_missing(const Session& target, const Entry& theirs) {
-  const Settings& settings = target.settings();
-  const Settings& before = settings.of_baseline ? *settings.of_baseline : settings;
-  if (!selects(before.ops, *theirs.op) ||
-      (!before.entries.empty() && !contains(before.entries, theirs.name))) {
-    return "";
-  }
+std::string why_missing(const Target& target, const Entry& theirs, const EntrySelection& selected_before) {
+  if (!selects(selected_before, theirs)) return "";
   if (contains(target.deselected(), theirs.name))
     return "the settings file no longer selects this entry point";
   for (const DescribedEntry& described : target.described_entries()) {
     if (described.entry.name == theirs.name && !described.unavailable.empty())
       return "the baseline runs this entry point, and the change cannot: " + described.unavailable;
   }
-  return should_have_all(settings.target, *settings.baseline)
+  return should_have_all(target.name(), *target.options().compared_with)
              ? "the baseline has this entry point, and the change does not"
              : "";
 }
 
 /// What a changed schema no longer tests: cases of the baseline, or a comparison without a tolerance.
-std::optional<std::string> lost_by_schema(const Session& baseline, std::size_t theirs,
-                                          const Contract& after) {
+std::optional<std::string> lost_by_schema(const Target& baseline, std::size_t theirs, const Contract& after) {
   constexpr int64_t tried_cases = 200;
   const std::shared_ptr<const schema::Schema>& before = baseline.plan().entries[theirs].contract.schema;
   if (!before || *before->json == *after.schema->json) return std::nullopt;
@@ -70,10 +65,11 @@ std::optional<std::string> lost_by_schema(const Session& baseline, std::size_t t
 
 }  // namespace
 
-std::vector<std::string> narrowings(Session& target, Session& baseline, const Comparison& comparison) {
+std::vector<std::string> narrowings(const Comparison& comparison, const Report& now, const Report& then,
+                                    const EntrySelection& selected_before) {
+  const Target& target = comparison.target();
+  const Target& baseline = comparison.baseline();
   std::vector<std::string> lost;
-  const Report now = target.snapshot();
-  const Report then = baseline.snapshot();
   if (target.plan().max_elements < baseline.plan().max_elements ||
       target.plan().min_elements > baseline.plan().min_elements) {
     lost.push_back(fmt::format("the settings file narrows the size budget from {}-{} to {}-{} elements",
@@ -88,7 +84,7 @@ std::vector<std::string> narrowings(Session& target, Session& baseline, const Co
       lost.push_back(fmt::format("{}: {}", after.name, text));
     };
     if (!ours) {
-      if (const std::string why = why_missing(target, before); !why.empty()) add(why);
+      if (const std::string why = why_missing(target, before, selected_before); !why.empty()) add(why);
       continue;
     }
 

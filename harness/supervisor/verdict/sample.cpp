@@ -20,35 +20,34 @@ constexpr Seconds least_sampling_time{1};
 
 }  // namespace
 
-std::string sample_digest(const Session& session, const Plan& plan, std::size_t entry, int64_t cases) {
+std::string sample_digest(const DeviceInfo& device, const Plan& plan, std::size_t entry, int64_t cases) {
   const Entry& point = plan.entries[entry];
   uint64_t digest = plan.seed;
   const auto take = [&](const std::string& text) {
     digest = XXH3_64bits_withSeed(text.data(), text.size(), digest);
   };
-  take(WARPSIFT_VERSION + session.device().name);
+  take(WARPSIFT_VERSION + device.name);
   take(compact_text(contract_json(point.op->spec, point.contract)));
   for (int64_t index = 0; index < cases; ++index)
     take(compact_text(case_json(case_at(plan, {entry, index}))));
   return fmt::format("{:016x}", digest);
 }
 
-void identify_cases(Outcomes& outcomes, const Session& session, const Plan& plan, std::size_t entry) {
-  outcomes.digest = sample_digest(session, plan, entry, outcomes.cases);
+void identify_cases(Outcomes& outcomes, const DeviceInfo& device, const Plan& plan, std::size_t entry) {
+  outcomes.digest = sample_digest(device, plan, entry, outcomes.cases);
   outcomes.seed = plan.seed;
   outcomes.min_elements = plan.min_elements;
   outcomes.max_elements = plan.max_elements;
 }
 
-Outcomes run_sample(Session& session, Plan drawing, std::size_t entry, int64_t cases,
+Outcomes run_sample(const Target& target, WorkerPool& workers, Plan drawing, std::size_t entry, int64_t cases,
                     Clock::time_point deadline) {
   drawing.entries[entry].samples.clear();
   Outcomes outcomes;
   const bool began_late = interrupted();
-  session.with_spare_worker([&](Worker& worker) {
+  workers.with_spare([&](Worker& worker) {
     // The seed also orders the emulator's threads.
-    const TemporaryPlan judging(worker,
-                                with_contract(drawing, entry, session.plan().entries[entry].contract));
+    const TemporaryPlan judging(worker, with_contract(drawing, entry, target.entry(entry).contract));
     while (outcomes.cases < std::min(cases, most_outcomes) && Clock::now() < deadline &&
            interrupted() == began_late) {
       const Case value = case_at(drawing, {entry, outcomes.cases});
@@ -57,14 +56,15 @@ Outcomes run_sample(Session& session, Plan drawing, std::size_t entry, int64_t c
       if (verdict.failure && verdict.failure->check == Check::hang) break;
     }
   });
-  identify_cases(outcomes, session, drawing, entry);
+  identify_cases(outcomes, target.device(), drawing, entry);
   return outcomes;
 }
 
-void sample_failing_entries(Session& session) {
+void sample_failing_entries(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+                            Seconds most_time, std::optional<int64_t> most_cases) {
   std::vector<std::size_t> failing;
-  const Report report = session.snapshot();
-  for (std::size_t entry = 0; entry < session.plan().entries.size(); ++entry) {
+  const Report report = builder.snapshot();
+  for (std::size_t entry = 0; entry < target.entry_count(); ++entry) {
     // A sample ends at its first hang, so it could not measure one.
     const auto has_rate = [&](const Finding& finding) {
       return finding.entry == report.entries[entry].name && finding.failure.check != Check::hang;
@@ -73,18 +73,17 @@ void sample_failing_entries(Session& session) {
   }
   if (failing.empty()) return;
 
-  const Seconds share = std::min(session.elapsed() * sampling_share, session.settings().shrink_time);
+  const Seconds share = std::min(builder.elapsed() * sampling_share, most_time);
   const Seconds time = interrupted() ? least_sampling_time : std::max(least_sampling_time, share);
-  Plan drawing = session.plan();
-  drawing.seed = Settings().seed;
-  Jobs(session, [] { return "measuring how often the findings fail"; }).run(1, [&](int) {
-    session.with_spare_worker([](Worker& worker) { worker.ensure_started(); });
+  Plan drawing = target.plan();
+  drawing.seed = CaseOptions().seed;
+  Jobs(builder, [] { return "measuring how often the findings fail"; }).run(1, [&](int) {
+    workers.with_spare([](Worker& worker) { worker.ensure_started(); });
     for (const std::size_t entry : failing) {
-      const int64_t cases =
-          std::min(session.cases_for(entry), session.settings().max_cases.value_or(INT64_MAX));
+      const int64_t cases = std::min(target.cases_for(entry), most_cases.value_or(INT64_MAX));
       const Outcomes outcomes =
-          run_sample(session, drawing, entry, cases, deadline_in(time / failing.size()));
-      session.record([&](Report& current) { current.entries[entry].outcomes = outcomes; });
+          run_sample(target, workers, drawing, entry, cases, deadline_in(time / failing.size()));
+      builder.edit([&](Report& current) { current.entries[entry].outcomes = outcomes; });
     }
   });
 }

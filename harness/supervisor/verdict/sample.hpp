@@ -1,25 +1,32 @@
-// The first generated cases of `check` serve as a fixed sample, on which two runs can compare how often they
-// fail.
+// The first cases that `check` generates serve as a fixed sample, on which two runs can compare how often a
+// target fails.
 #pragma once
 
-#include "harness/supervisor/session.hpp"
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "harness/supervisor/target/target.hpp"
+#include "harness/supervisor/verdict/report_builder.hpp"
+#include "harness/supervisor/workers/worker_pool.hpp"
 
 namespace warpsift {
 
-/// A hash of the first `cases` cases that a plan generates for an entry point, and of all else that decides
-/// how a steady target fares on them.
-std::string sample_digest(const Session& session, const Plan& plan, std::size_t entry, int64_t cases);
+/// A hash of the first `cases` cases that a plan generates for an entry point, and of everything else that
+/// decides their outcomes on a deterministic target.
+std::string sample_digest(const DeviceInfo& device, const Plan& plan, std::size_t entry, int64_t cases);
 
-/// Records in `outcomes` which cases they speak of.
-void identify_cases(Outcomes& outcomes, const Session& session, const Plan& plan, std::size_t entry);
+/// Records in `outcomes` which cases they belong to, so that a later run can draw the same ones.
+void identify_cases(Outcomes& outcomes, const DeviceInfo& device, const Plan& plan, std::size_t entry);
 
 /// Runs up to `cases` of the cases that `drawing` generates for an entry point, and judges them by the
-/// session's contract. It stops at the deadline or at a hang. The report counts none of them.
-Outcomes run_sample(Session& session, Plan drawing, std::size_t entry, int64_t cases,
+/// target's own contract. It stops at the deadline or at a hang.
+Outcomes run_sample(const Target& target, WorkerPool& workers, Plan drawing, std::size_t entry, int64_t cases,
                     Clock::time_point deadline);
 
-/// Gives each entry point that has a finding other than a hang the outcomes of a sample, for `accept` to
-/// keep.
-void sample_failing_entries(Session& session);
+/// Runs a sample on each entry point that has a finding other than a hang, and puts the outcomes in the
+/// report for `accept` to keep. The tally counts none of these cases.
+void sample_failing_entries(const Target& target, WorkerPool& workers, ReportBuilder& builder,
+                            Seconds most_time, std::optional<int64_t> most_cases);
 
 }  // namespace warpsift

@@ -17,10 +17,10 @@ void Jobs::run(int count, const std::function<void(int)>& job) {
       broken_ = true;
       throw;
     } catch (const BadDefinition& error) {
-      if (!broken_.exchange(true)) session_.record_bad_definition(error);
+      if (!broken_.exchange(true)) builder_.record_bad_definition(error);
     } catch (const std::exception& error) {
       if (broken_.exchange(true)) return;
-      session_.record([&](Report& report) {
+      builder_.edit([&](Report& report) {
         if (!contains(report.errors, error.what())) report.errors.emplace_back(error.what());
       });
     }
@@ -32,10 +32,10 @@ void Jobs::run(int count, const std::function<void(int)>& job) {
   ProgressLine progress;
   for (const std::future<void>& thread : threads) {
     while (thread.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) {
-      const auto [recorded, findings] = session_.record(
+      const auto [recorded, findings] = builder_.edit(
           [](const Report& report) { return std::pair(report.total(), report.findings.size()); });
       const Tally tally = cases_so_far_ ? cases_so_far_() : recorded;
-      progress.show({session_.elapsed().count(), tally.ended(), tally.failed, findings, status_()});
+      progress.show({builder_.elapsed().count(), tally.ended(), tally.failed, findings, status_()});
     }
   }
   for (std::future<void>& thread : threads) thread.get();

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <functional>
 
-#include "harness/supervisor/session.hpp"
+#include "harness/supervisor/verdict/report_builder.hpp"
 
 namespace warpsift {
 
@@ -12,8 +12,9 @@ class Jobs {
  public:
   /// `status` gives the end of the progress line. `cases_so_far` counts the cases, if the report's own count
   /// lags behind. The calling thread asks both.
-  Jobs(Session& session, std::function<std::string()> status, std::function<Tally()> cases_so_far = nullptr)
-      : session_(session), cases_so_far_(std::move(cases_so_far)), status_(std::move(status)) {}
+  Jobs(ReportBuilder& builder, std::function<std::string()> status,
+       std::function<Tally()> cases_so_far = nullptr)
+      : builder_(builder), cases_so_far_(std::move(cases_so_far)), status_(std::move(status)) {}
 
   /// Runs `job` on `count` threads and waits for them. What a job throws stops the others, and goes in the
   /// report. Only WrongTree is thrown on.
@@ -23,7 +24,7 @@ class Jobs {
   bool stopping() const;
 
  private:
-  Session& session_;
+  ReportBuilder& builder_;
   std::function<Tally()> cases_so_far_;
   std::function<std::string()> status_;
   std::atomic<bool> broken_{false};

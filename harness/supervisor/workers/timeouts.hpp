@@ -7,7 +7,7 @@
 
 #include "harness/shared/messages.hpp"
 #include "harness/shared/status_page.hpp"
-#include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/clock.hpp"
 
 namespace warpsift {
 

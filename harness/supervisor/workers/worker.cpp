@@ -13,7 +13,6 @@
 #include <thread>
 
 #include "harness/shared/cuda_errors.hpp"
-#include "harness/supervisor/target/description.hpp"
 #include "harness/supervisor/workers/interrupt.hpp"
 #include "model/errors.hpp"
 
@@ -114,11 +113,7 @@ Reply Worker::start() {
   }
   Reply hello = receive();
   connection_->greeted = true;
-  if (setup_.schemas && *setup_.schemas != described_schemas(hello, setup_.target)) {
-    throw BadDefinition(setup_.target +
-                        ": two of its processes define different ops; a schema must not depend on chance or "
-                        "change during a run");
-  }
+  if (setup_.check_hello) setup_.check_hello(hello);
   if (plan_ != nullptr) follow(*plan_);
   return hello;
 }

@@ -7,7 +7,7 @@
 
 #include "harness/shared/channel.hpp"
 #include "harness/shared/status_page.hpp"
-#include "harness/supervisor/settings.hpp"
+#include "harness/supervisor/clock.hpp"
 #include "harness/supervisor/target/source_trees.hpp"
 #include "harness/supervisor/workers/fork_server.hpp"
 #include "harness/supervisor/workers/process.hpp"
@@ -24,8 +24,8 @@ struct WorkerSetup {
   std::optional<SourceTrees> trees;
   std::function<void(const std::string&)> take_note;  ///< Gets a worker's notes for the report.
   std::string target;                                 ///< For messages.
-  /// The schemas that the first worker described. Every later one must describe the same.
-  std::optional<std::string> schemas;
+  /// Gets the hello of each new process, and throws if that process must not be used. It may be empty.
+  std::function<void(const Reply&)> check_hello;
   std::shared_ptr<ForkServers> forks;  ///< Null if each worker is a new program.
   std::shared_ptr<FuzzingTimeouts> fuzzing_timeouts = std::make_shared<FuzzingTimeouts>();
 };
@@ -47,6 +47,8 @@ class Worker {
   /// Gives this process and its successors a plan, which must outlive them.
   void follow(const Plan& plan);
   const Plan& plan() const { return *plan_; }
+  /// The time that one call of the target may take.
+  Seconds timeout() const { return setup_.timeout; }
 
   /// Runs one case. `timeout_scale` scales the time and the steps that it may take.
   Reply run(std::size_t entry, const Case& value, double timeout_scale = 1);
