@@ -10,6 +10,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <string_view>
 
 #include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
@@ -21,6 +22,54 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array<std::string_view, 4> path_keys{"corpus", "out", "report", "verdicts"};
+
+/// The most parts that a key may have, and the deepest that arrays and inline tables may nest.
+constexpr int most_levels = 32;
+
+/// The position just past the TOML string whose opening quote is at `start`.
+std::size_t end_of_string(std::string_view text, std::size_t start) {
+  const char quote = text[start];
+  const std::string triple(3, quote);
+  const std::size_t quotes = text.substr(start).starts_with(triple) ? 3 : 1;
+  for (std::size_t at = start + quotes; at < text.size(); ++at) {
+    if (text[at] == '\\' && quote == '"') {
+      ++at;
+    } else if (quotes == 1 && (text[at] == quote || text[at] == '\n')) {
+      return at + 1;
+    } else if (quotes == 3 && text.substr(at).starts_with(triple)) {
+      // A multi-line string may end with one or two quotes of its own, just before the closing three.
+      return std::min({text.find_first_not_of(quote, at), at + 5, text.size()});
+    }
+  }
+  return text.size();
+}
+
+/// Throws InputError if a key has too many parts or a value nests too deeply. toml++ recurses once for each
+/// level and has no limit for keys, so this must run before it parses the text.
+void require_shallow(std::string_view text, const std::string& file) {
+  int parts = 1;
+  int depth = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const char letter = text[at];
+    if (letter == '.') ++parts;
+    if (contains(std::string_view("\n=,"), letter)) parts = 1;
+    if (letter == '[' || letter == '{') ++depth;
+    if (letter == ']' || letter == '}') --depth;
+    if (parts > most_levels || depth > most_levels) {
+      const auto line = 1 + std::ranges::count(text.substr(0, at), '\n');
+      throw InputError(
+          parts > most_levels
+              ? fmt::format("{}:{}: a key has more than {} dotted parts", file, line, most_levels)
+              : fmt::format("{}:{}: arrays and inline tables nest more than {} deep", file, line,
+                            most_levels));
+    }
+    if (letter == '"' || letter == '\'') {
+      at = end_of_string(text, at);
+    } else {
+      at = letter == '#' ? text.find('\n', at) : at + 1;
+    }
+  }
+}
 
 std::string word_of(const toml::node& node, const std::string& place) {
   if (const auto* text = node.as_string()) return text->get();
@@ -102,9 +151,11 @@ void rebase_paths(FileSetting& setting, const fs::path& project) {
 }
 
 std::vector<FileSetting> read_settings_file(const std::filesystem::path& file) {
+  const std::string text = read_file(file);
+  require_shallow(text, file);
   std::vector<FileSetting> settings;
   try {
-    add_table(settings, file, "", toml::parse(read_file(file)));
+    add_table(settings, file, "", toml::parse(text));
   } catch (const toml::parse_error& error) {
     throw InputError(fmt::format("{}:{}: {}", file.string(), error.source().begin.line, error.description()));
   }

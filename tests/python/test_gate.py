@@ -198,3 +198,34 @@ def test_a_bad_setting_is_exit_2_with_its_file_field_and_cause(team, text, compl
     ran = team.run("check")
     assert ran.exit_code == 2
     assert complaint in ran.output
+
+
+LONG_KEY = ".".join(["a"] * 50_000)
+TOO_MANY_PARTS = "a key has more than 32 dotted parts"
+TOO_DEEP = "arrays and inline tables nest more than 32 deep"
+DEEP_SETTINGS = {
+    "key": (f"{LONG_KEY} = 1", TOO_MANY_PARTS),
+    "quoted key": (LONG_KEY.replace("a", '\'=\' . "\\"#"') + " = 1", TOO_MANY_PARTS),
+    "table header": (f"[{LONG_KEY}]", TOO_MANY_PARTS),
+    "array of tables": (f"[[{LONG_KEY}]]", TOO_MANY_PARTS),
+    "key in an inline table": (f"contract = {{b = '''x'''', {LONG_KEY} = 1}}", TOO_MANY_PARTS),
+    "inline tables": ("contract = " + "{a = " * 50_000 + "1" + "}" * 50_000, TOO_DEEP),
+    "arrays": ("op = " + "[" * 50_000 + "]" * 50_000, TOO_DEEP),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP_SETTINGS)
+def test_a_setting_that_nests_too_deeply_is_exit_2_and_no_crash(team, kind):
+    text, cause = DEEP_SETTINGS[kind]
+    team.configure(f'# A comment\'s quote opens no string.\nnight = """\n"""\n{text}\n')
+    ran = team.say("list")
+    assert (ran.exit_code, ran.output) == (2, f"warpsift: warpsift.toml:4: {cause}\n")
+
+
+def test_dots_and_brackets_in_values_and_comments_are_no_nesting(team):
+    noise = ".[{" * 100
+    numbers = ", ".join(["0.5"] * 100)
+    team.configure(
+        f"# {noise}\nnight = \"\\\"{noise}\"\nreason = '''\n'{noise}'''\n[merge]\ncorpus = [{numbers}]\n"
+    )
+    assert team.say("list").exit_code == 0

@@ -159,6 +159,17 @@ def test_a_killed_run_leaves_its_findings_and_they_are_new_the_next_night(team):
     assert [(f["id"], f["status"]) for f in again.findings] == [(killed.findings[0]["id"], "new")]
 
 
+def test_a_timeout_of_an_earlier_night_is_retested_and_known(team):
+    team.bugs = "sleeps"
+    quick = ["--timeout=200ms", "--shrink-time=10ms", "--seed=1"]
+    assert team.run("fuzz", "--time=2m", "--fail-fast", *quick).statuses() == [("no-return", "new")]
+    night = team.run("fuzz", BRIEF, *quick)
+    assert (night.exit_code, night.statuses()) == (1, [("no-return", "known")])
+    assert (
+        "once its hang was confirmed, its calls had a shorter timeout" in night.report["entries"][0]["notes"]
+    )
+
+
 def test_a_run_that_is_killed_while_it_shrinks_leaves_the_confirmed_case(team):
     # A hang is slow to shrink, and the next night sees it as a quick error.
     team.bugs = "sleeps"
