@@ -13,7 +13,8 @@
 namespace warpsift {
 namespace {
 
-/// Throws unless the setting's table is a subcommand, and its key a flag of that or, without a table, of any.
+/// Throws InputError unless the setting's table names a subcommand and its key names a flag of that
+/// subcommand. A key outside any table may name a flag of any subcommand.
 void require_known(CLI::App& app, const FileSetting& setting) {
   std::vector<std::string_view> tables;
   std::vector<std::string_view> keys;
@@ -32,7 +33,7 @@ void require_known(CLI::App& app, const FileSetting& setting) {
     throw InputError(fmt::format("{}: unknown key; {}", setting.place, suggestion(setting.key, keys)));
 }
 
-/// The subcommands with their flags, and the settings that a command line and a settings file give them.
+/// Holds the subcommands, and fills in their flags from a command line and a settings file.
 class Parser {
  public:
   Parser(int argc, char** argv) : argc_(argc), argv_(argv), invocation_{.program = argv[0]} {
@@ -69,8 +70,9 @@ class Parser {
     return &subcommands_.at(invocation_.command);
   }
 
-  /// After an error in the command line, takes the flags that are sound.
-  void take_sound_flags() {
+  /// After an error in the command line, applies the flags that are valid, so that the subcommand knows which
+  /// earlier output to remove.
+  void take_valid_flags() {
     for (CLI::Option* option : app_.get_subcommands()[0]->get_options()) {
       try {
         if (option->count() > 0 && !option->get_callback_run()) option->run_callback();
@@ -80,7 +82,7 @@ class Parser {
     }
   }
 
-  /// Takes all that it can from the settings file, and returns the first complaint about it.
+  /// Applies every valid key of the settings file, and returns the first error in that file.
   std::optional<std::string> read_settings() {
     const bool named = invocation_.settings_file.has_value();
     const std::optional<std::filesystem::path> project = find_project();
@@ -88,12 +90,12 @@ class Parser {
     if (chosen()->given("--no-config") || (!named && !project)) return std::nullopt;
     if (!named) invocation_.settings_file = *project / usual_settings_file;
 
-    std::optional<std::string> complaint;
+    std::optional<std::string> first_error;
     const auto attempt = [&](const auto& step) {
       try {
         step();
       } catch (const InputError& error) {
-        if (!complaint) complaint = error.what();
+        if (!first_error) first_error = error.what();
       }
     };
     std::vector<FileSetting> keys;
@@ -105,7 +107,7 @@ class Parser {
         if (setting.table.empty() || setting.table == invocation_.command) chosen()->take(setting);
       });
     }
-    return complaint;
+    return first_error;
   }
 
  private:
@@ -209,7 +211,7 @@ int run_command_line(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     if (parser.app().exit(error) == 0) return exit_clean;
     if (parser.chosen() == nullptr) return exit_bad_input;
-    parser.take_sound_flags();
+    parser.take_valid_flags();
     parser.read_settings();
     parser.chosen()->clear();
     return exit_bad_input;
@@ -219,9 +221,9 @@ int run_command_line(int argc, char** argv) {
     fmt::print(stderr, "{}", parser.app().help());
     return exit_bad_input;
   }
-  const std::optional<std::string> complaint = parser.read_settings();
+  const std::optional<std::string> first_error = parser.read_settings();
   command->clear();
-  if (complaint) throw InputError(*complaint);
+  if (first_error) throw InputError(*first_error);
 
   return command->run();
 }

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Compiled in, so that the program needs no further library on a GPU node.
+// toml++ is compiled in, so that the program needs no further library on a GPU node.
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
@@ -118,7 +118,8 @@ void add_table(std::vector<FileSetting>& settings, const std::string& file, cons
   }
 }
 
-/// Outside a repository, a settings file in a folder such as /tmp may be anyone's, and it names code to run.
+/// Whether a folder is the user's own and not writable by everyone. A settings file names code to run, and
+/// outside a repository one in a folder such as /tmp may be anyone's.
 bool is_private(const fs::path& folder) {
   struct stat status {};
   return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & S_IWOTH) == 0;

@@ -7,15 +7,15 @@
 
 namespace warpsift {
 
-/// One key of warpsift.toml, as the flag of that name would be given.
+/// One key of warpsift.toml, in the form in which the flag of that name would be given.
 struct FileSetting {
   enum class Kind { word, toggle, list };
 
-  std::string table;  ///< The subcommand that it is for; empty if it is for all that have the flag.
+  std::string table;  ///< The subcommand that it is for, or empty for all that have the flag.
   std::string key;
   Kind kind = Kind::word;
   std::vector<std::string> values;
-  std::string place;  ///< The file, line and key, to open a complaint.
+  std::string place;  ///< The file, line and key, for error messages.
 };
 
 inline constexpr const char* usual_settings_file = "warpsift.toml";
@@ -27,8 +27,8 @@ std::optional<std::filesystem::path> find_project();
 /// Makes the paths in a setting, which are relative to `project`, relative to the working folder.
 void rebase_paths(FileSetting& setting, const std::filesystem::path& project);
 
-/// The keys of a settings file, those of tables first. `[contract]` is read as a list of KEY=VALUE. Throws
-/// InputError.
+/// Reads the keys of a settings file, and returns those inside tables first. `[contract]` is read as a list
+/// of KEY=VALUE. Throws InputError.
 std::vector<FileSetting> read_settings_file(const std::filesystem::path& file);
 
 }  // namespace warpsift

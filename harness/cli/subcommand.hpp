@@ -27,7 +27,7 @@ class Subcommand {
   Subcommand(CLI::App& app, const Invocation& invocation, Reparse reparse)
       : app_(app), invocation_(invocation), reparse_(std::move(reparse)) {}
 
-  /// It is complete once the command line and the settings file have been read.
+  /// How warpsift was called. It is complete once the command line and the settings file have been read.
   const Invocation& invocation() const { return invocation_; }
 
   /// Creates the struct of options that the subcommand's flags fill in. Call it once.
@@ -51,7 +51,7 @@ class Subcommand {
     return *made;
   }
 
-  /// What it does once its flags are read. `body` returns the exit code.
+  /// Sets what the subcommand does once its flags have been read. `body` returns the exit code.
   void runs(std::function<int()> body) { body_ = std::move(body); }
   /// Adds a step that completes or validates the options, just before the body runs.
   void before_running(std::function<void()> step) { preparations_.push_back(std::move(step)); }
@@ -60,19 +60,20 @@ class Subcommand {
     return body_();
   }
 
-  /// How it takes away the output of an earlier run. That comes first, even if its flags have an error.
+  /// Sets how the subcommand removes the output of an earlier run. That happens first, even if the flags have
+  /// an error, so that a failed run leaves no stale report.
   void clears(std::function<void()> clearing) { clearing_ = std::move(clearing); }
   void clear() const { clearing_(); }
 
   /// Whether the user set the flag, on the command line or in the settings file.
   bool given(const char* flag) const;
-  /// Whether it was on the command line.
+  /// Whether the flag was on the command line.
   bool typed(const char* flag) const;
 
   /// Sets a flag from the settings file, unless it is set already. Throws InputError.
   void take(const FileSetting& setting);
 
-  /// A required word, or one or more.
+  /// A required positional argument. The second form takes one or more words.
   void argument(const char* name, std::string& value, const char* help);
   void argument(const char* name, std::vector<std::string>& values, const char* help);
 
@@ -84,11 +85,11 @@ class Subcommand {
               const char* help);
   void seed(const char* flag, uint64_t& value, const char* help);
 
-  /// `take` throws an InputError with the cause if it refuses the text.
+  /// A flag whose value `take` parses. `take` throws an InputError with the cause if it refuses the text.
   void parsed(const char* flag, const char* type, std::function<void(const std::string&)> take,
               const char* help);
 
-  // Each of these also fills an optional.
+  // For each of the next three, `value` may also be a std::optional.
   template <class T>
   void text(const char* flag, const char* type, T& value, const char* help) {
     parsed(

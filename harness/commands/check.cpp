@@ -23,8 +23,8 @@ constexpr const char* baseline_folder = "baseline";
 /// A comparison with more cases than this ends as soon as it is red.
 constexpr int64_t long_gate_cases = 10'000;
 constexpr std::array<int64_t, 4> baseline_trial_cases{1, 8, 64, INT64_MAX};
-/// The broken cases of an entry point that one stage tries. If none is plainly broken, they probably come and
-/// go.
+/// In one stage, at most this many broken cases of an entry point are tested for being plainly broken. If
+/// none of them is, they are probably intermittent.
 constexpr int most_early_tries = 3;
 
 std::unique_ptr<Session> open_baseline(const Invocation& invocation, const CheckOptions& options) {
@@ -48,7 +48,7 @@ std::unique_ptr<Session> open_baseline(const Invocation& invocation, const Check
   }
 }
 
-/// Lets the two sides import and compile side by side.
+/// Opens the baseline on another thread, so that both sides import and compile at the same time.
 std::future<std::unique_ptr<Session>> begin_to_open_baseline(const Invocation& invocation,
                                                              const CheckOptions& options) {
   if (!options.run.target.compared_with) return {};
@@ -105,7 +105,7 @@ class Gate {
     const bool stop_at_first_failure = options_.fail_fast && !baseline_ && accepted_.empty();
     builder_.edit([&](Report& report) { report.fail_fast = stop_at_first_failure; });
     Triage triage = session_.make_triage(options_.triage, comparison_.get());
-    // Without a baseline, the accepted findings decide how a failure is screened.
+    // Without a baseline, the accepted findings decide a failure's status, so they are retested first.
     if (!baseline_) retest_accepted(triage);
     CheckRunner ours(target_, session_.workers, builder_, all_cases(), saved_, target_classifiers(),
                      stop_at_first_failure);
@@ -192,7 +192,8 @@ class Gate {
     if (theirs_->resume(none_passed)) run_up_to(INT64_MAX);
   }
 
-  /// Files the entry point's next plainly broken failures, from the `next`th on. True once a finding blocks.
+  /// Files the entry point's plainly broken failures, from index `next` on. Returns true once a finding makes
+  /// the run red.
   bool examine_early(CheckRunner& ours, Triage& triage, std::size_t entry, std::size_t& next) {
     const std::vector<FailingCase>& failures = ours.failures()[entry];
     for (int tried = 0; next < failures.size() && tried < most_early_tries;) {

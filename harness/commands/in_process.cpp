@@ -1,5 +1,6 @@
-// The supervisor never loads a target. So it writes down what it would have asked of a worker, and becomes
-// that worker: a debugger or a sanitizer that started this process follows it through the exec.
+// `replay --in-process`. The supervisor never loads a target, so it writes its requests to a file in memory
+// and then replaces itself with a worker that reads them. A debugger or a sanitizer that started this process
+// follows it through the exec.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/mman.h>
@@ -15,7 +16,7 @@
 namespace warpsift {
 namespace {
 
-/// Opens `number` on a file in memory.
+/// Makes the descriptor `number` refer to a file in memory that holds `content`.
 void provide(int number, const std::string& content) {
   const Descriptor file(memfd_create("warpsift", MFD_CLOEXEC));
   if (pwrite(file.number(), content.data(), content.size(), 0) != std::ssize(content) ||
@@ -56,7 +57,7 @@ void replay_in_process(const Invocation& invocation, const ReplayOptions& option
   }
   provide(channel_descriptor, requests);
   provide(page_descriptor, std::string(sizeof(StatusPage), '\0'));
-  become(command);
+  exec_program(command);
 }
 
 }  // namespace warpsift

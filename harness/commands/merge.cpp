@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What lies under the folders that the user named.
+/// The runs and corpora that lie under the folders that the user named.
 struct Gathered {
   std::vector<Run> runs;
   std::set<fs::path> corpora;
@@ -89,7 +89,7 @@ Gathered gather(const std::vector<fs::path>& folders, const fs::path& out) {
   return gathered;
 }
 
-/// Adds the cases that `corpus` lacks. Records are left behind, since they are one corpus's history.
+/// Copies the cases that `corpus` lacks. Records are not copied, since they are the history of one corpus.
 void join_corpus(const fs::path& from, const fs::path& corpus, std::vector<std::string>& bad_files) {
   for (const SavedCase& saved : load_cases(from, bad_files, {"accepted"})) {
     const fs::path file = corpus / saved.file.lexically_relative(from);
@@ -138,7 +138,7 @@ void join_findings(Report& report, const std::vector<Run>& runs, const Destinati
   }
 }
 
-/// Lists the open findings that no shard spoke of, as when each had a corpus of its own.
+/// Lists the open findings that no shard mentions, as happens when each shard had its own corpus.
 void add_unmentioned(Report& report, const History& history, const Destination& destination) {
   for (const auto& [id, record] : history.records()) {
     const bool mentioned = find_finding(report.findings, id) || find_finding(report.former_findings, id);

@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t usual_probe_cases = 400;
 
-/// Each op's rules on inputs, which are costly to find.
+/// A cache of each op's rules on inputs, which are slow to find.
 using InputRules = std::map<const Op*, std::set<std::string>>;
 
 probing::ProbeResult probe_entry(const Target& target, Worker& worker, std::size_t entry, bool unexplained,
@@ -33,9 +33,10 @@ probing::ProbeResult probe_entry(const Target& target, Worker& worker, std::size
   if (!known.contains(op)) known[op] = probing::rules_on_inputs(*op);
   effort.input_rules = known[op];
   probing::Trials trials(worker, target.plan(), entry);
-  // The plan's contract is the declared one, less a capture that the device cannot do.
+  // The plan's contract is the declared one, except that it is not capturable if the device cannot capture.
   Contract declared = target.entry(entry).contract;
-  // What a target refuses must be left out of the contract that is found.
+  // A refusal must count against a candidate, so that the contract that is found leaves out what the target
+  // refuses.
   declared.may_refuse.clear();
   probing::ProbeResult result;
   if (unexplained) {
@@ -48,8 +49,8 @@ probing::ProbeResult probe_entry(const Target& target, Worker& worker, std::size
   return result;
 }
 
-/// The selected entry points, with those that can run here first. A missing reason needs no device to be
-/// seen, so `--unexplained` also gets those that the target keeps for another one.
+/// The selected entry points, with those that can run here first. Finding a missing reason needs no device,
+/// so `--unexplained` also gets the entry points that are meant for another device.
 std::vector<DescribedEntry> probed_entries(const Target& target, bool unexplained) {
   std::vector<DescribedEntry> described_entries = target.described_entries();
   if (!unexplained || !target.options().selection.entries.empty()) return described_entries;

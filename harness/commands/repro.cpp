@@ -25,7 +25,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A wrong result that does not come back in all of this many runs is taken to come and go.
+/// A wrong result counts as intermittent unless it recurs in each of this many further runs.
 constexpr int confirmations = 4;
 
 class TemporaryFolder {
@@ -47,7 +47,8 @@ class TemporaryFolder {
   fs::path path_;
 };
 
-/// With `needs_gpu`, the repro is for a GPU even if the entry point could run without one.
+/// Asks Python how the entry point is called without warpsift. `command` is the command of the target's
+/// workers. With `needs_gpu`, the repro is for a GPU even if the entry point could run without one.
 PythonEntry python_entry(const Target& target, CommandLine command, const std::string& entry,
                          bool needs_gpu) {
   const TemporaryFolder folder;
@@ -77,8 +78,8 @@ ReproFiles files_of(const Target& target, const CommandLine& worker, Repro repro
   return entry.plugin.empty() ? pytest_repro(repro, entry) : cpp_repro(repro, entry.plugin);
 }
 
-/// Keeps the calls of a kernel that show its failure: the one that failed, after the graph's earlier calls if
-/// it is a replay, and any control that it must agree with.
+/// Keeps only the calls that show a kernel's failure: the failing call, the graph's earlier calls if that is
+/// a replay, and any control call that it must agree with.
 void keep_witnesses(const Witness& witness, Repro& repro) {
   const std::vector<RecordedCall> all = std::exchange(repro.calls, {});
   if (all.empty()) return;
@@ -95,7 +96,7 @@ void keep_witnesses(const Witness& witness, Repro& repro) {
                  {.tensor = witness.tensor, .index = witness.control_index}};
 }
 
-/// Runs the case until it fails, with its calls on record. Throws CannotRun unless that gives a repro.
+/// Runs the case until it fails, and records its calls. Throws CannotRun if they cannot be made into a repro.
 Repro record(const Target& target, Worker& worker, std::size_t index, const Task& task,
              const RerunOptions& rerun) {
   const Entry& entry = target.entry(index);

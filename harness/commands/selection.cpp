@@ -58,7 +58,8 @@ class Selector {
     for (const Task& task : selection_.tasks) {
       if (every_op && !contains(selected, task.saved.value.op)) selected.push_back(task.saved.value.op);
     }
-    // The report's run may have had further ops, whose keys these would refuse.
+    // The report's run may have selected more ops than this one, so only the overrides whose keys these ops
+    // have are kept.
     std::map<std::string, std::shared_ptr<const Op>> ops;
     for (const Task& task : selection_.tasks) {
       if (!overrides_.empty() && !ops.contains(task.saved.value.op))
@@ -76,7 +77,7 @@ class Selector {
   }
 
  private:
-  /// The finding whose case this is, in the report of the folder above.
+  /// If the file is the case of a finding in the report of the folder above, returns that finding.
   static std::optional<Finding> finding_beside(const fs::path& file) {
     const fs::path folder = fs::absolute(file).parent_path();
     if (folder.filename() != "cases") return std::nullopt;
@@ -85,7 +86,7 @@ class Selector {
         if (finding.id == file.stem()) return finding;
       }
     } catch (const InputError&) {
-      // The case does not need its report.
+      // A case can be replayed without its report.
     }
     return std::nullopt;
   }
@@ -127,7 +128,8 @@ class Selector {
 
 std::vector<std::size_t> Task::entries_in(const Target& target) const {
   const std::vector<Entry>& all = target.plan().entries;
-  // Another build of the target has the finding's entry point too, and the others would only confuse.
+  // If this target has the finding's own entry point, as another build of the same target does, only that one
+  // runs.
   const bool has_own = finding && target.options().selection.entries.empty() &&
                        std::ranges::count(all, finding->entry, &Entry::name) > 0;
   const std::string& wanted = has_own ? finding->entry : entry;

@@ -10,13 +10,13 @@
 
 namespace warpsift {
 
-/// A case to run, on one entry point or on all of its op.
+/// A case to run, either on one entry point or on every entry point of its op.
 struct Task {
   SavedCase saved;
   std::string entry;
-  std::optional<Finding> finding;  ///< What it stands for, if a report says.
+  std::optional<Finding> finding;  ///< The finding that the case belongs to, if a report says so.
 
-  /// The entry points of the session's plan that it runs on.
+  /// The indices of the target's entry points on which the case runs.
   std::vector<std::size_t> entries_in(const Target& target) const;
 };
 
@@ -24,7 +24,7 @@ struct Selection {
   std::vector<Task> tasks;  ///< Never empty.
   std::vector<std::string> bad_files;
 
-  /// The one task, or an InputError that blames `flag`.
+  /// The only task. Throws an InputError that names `flag` if there are several.
   const Task& only(const char* flag) const;
 };
 
@@ -41,8 +41,8 @@ struct SelectionOptions {
 Selection select_cases(const std::vector<std::string>& words, const SelectionOptions& options,
                        RunOptions& run);
 
-/// The place of the first finding whose id is `start` or begins with it. Throws an InputError that names
-/// `report` unless exactly one id does.
+/// The index of the first finding whose id is `start` or begins with it. Throws an InputError that names
+/// `report` unless exactly one id matches.
 std::size_t index_of_id(const std::vector<const Finding*>& findings, const std::string& start,
                         const std::filesystem::path& report);
 

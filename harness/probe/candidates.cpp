@@ -16,7 +16,8 @@ using Edit = std::function<void(Contract&)>;
 /// Edits that exclude each other.
 using Alternatives = std::vector<Edit>;
 
-/// Keeps the first item of a list, and returns the edits that put each other of `all` in its place.
+/// Cuts a list of the contract down to its first item, and returns the edits that replace that item with each
+/// other one of `all`.
 template <class Item, class All>
 Alternatives keep_first(Contract& contract, std::vector<Item> Contract::*list, const All& all) {
   (contract.*list).resize(1);
@@ -28,7 +29,7 @@ Alternatives keep_first(Contract& contract, std::vector<Item> Contract::*list, c
   return others;
 }
 
-/// Gives the rule its weakest value, and returns the edits to the values that are no stronger.
+/// Gives the rule its weakest value, and returns the edits that set each other value that is no stronger.
 Alternatives weaken(const Op& op, const RuleSpec& rule, Contract& contract) {
   Values values = weakest_values(rule, contract);
   const Contract weaker = with_rule(contract, rule, values[0]);
@@ -88,7 +89,8 @@ std::vector<Contract> lenient_contracts(const Op& op, const Contract& declared) 
     if (omission.key.starts_with("int") && omission.kind == Omission::Kind::dtype && omission.applies)
       choices.push_back(widths);
   }
-  // Where an op has a default layout, the others include alternatives to it.
+  // If an op has a default layout, the contract needs at least one, and the other layouts may be alternatives
+  // to it.
   if (spec.defaults.layouts.empty()) {
     plainest.layouts.clear();
   } else {
@@ -118,7 +120,8 @@ std::vector<Change> changes_back(const Op& op, const Contract& lenient, const Co
   }
   for (const RuleSpec& rule : op.spec.rules) {
     const std::string& value = declared.rule_text(rule.name);
-    // An unranked rule differs only if no contract with its declared value fits.
+    // A rule without rankings differs here only if no contract with its declared value fits, so it is not
+    // changed back.
     if (value != lenient.rule_text(rule.name) && !rule.rankings.empty() && rule.name != "empty_batch")
       changes.push_back(change_of(rule, value));
   }

@@ -11,7 +11,7 @@ namespace warpsift::probing {
 
 /// An edit that makes a contract wider or stricter.
 struct Change {
-  std::string key;      ///< As in `left_out`.
+  std::string key;      ///< The key under which `left_out` would list it.
   std::string setting;  ///< Such as "the layout far" or "top_k_ties=any_k".
   std::function<void(Contract&)> apply;
   const RuleSpec* rule = nullptr;  ///< The rule whose value it sets, if any.
@@ -22,11 +22,11 @@ struct Change {
 Change change_of(const Omission& omission);
 Change change_of(const RuleSpec& rule, std::string_view value);
 
-/// Whether the contract tests all that it would after the change.
+/// Whether the contract already tests everything that it would test after the change.
 bool has_already(const OpSpec& op, const Contract& contract, const Change& change);
 
-/// Contracts with the plainest inputs and the weakest promises. They differ where no choice is the weakest,
-/// as in the dtype or in what an output holds. Those nearest to the declaration come first.
+/// Contracts with the plainest inputs and the weakest promises. They differ in the keys that have no weakest
+/// value, such as the dtype or the meaning of an output. Those nearest to the declared contract come first.
 std::vector<Contract> lenient_contracts(const Op& op, const Contract& declared);
 
 /// The changes that lead from a lenient contract back to the declared one.

@@ -14,13 +14,13 @@ namespace {
 
 using Kind = Omission::Kind;
 
-/// How many undecided cases a tighter bound must decide, all of them rightly, to count as shown.
+/// A tighter bound counts as shown once it lets this many undecided cases pass, and fails none.
 constexpr int64_t least_decided_cases = 4;
 constexpr std::size_t most_open_cases = 64;
 
 bool launches_twice(const Case& value) { return value.steps == std::vector<Step>(2); }
 
-/// Every op that has the `batch` check saves the request for it under this key.
+/// Whether a case asks for the `batch` check. Every op with that check stores the request under this key.
 bool launches_rows_alone(const Case& value) { return case_json(value)["recipe"].contains("alone"); }
 
 Cases admitted_by(const Contract& contract, Cases cases) {
@@ -48,10 +48,11 @@ Trial Climb::trial_of(const Contract& next, const Change& change, const Picker& 
   if (!picker || passed_own_cases_.contains(change.setting))
     return trial.culprit ? trial : Trial{.standing = Standing::holds};
 
-  // The remembered cases need not have what the change adds, so passing them shows nothing.
+  // The remembered cases may lack what the change adds, so passing them shows nothing.
   if (!trial.culprit) trial = {};
   trials_.extend(trial, next, picker(next), until);
-  // A target may decline a few calls for a joint limit, but one that declines many does not take the input.
+  // A target may decline a few calls because of a limit on several sizes together. If it declines many, it
+  // does not support the input.
   if (trial.holds() && trial.declined * (declines_ ? 1 : 36) > 4 * std::ssize(trial.passed)) {
     trial.standing = Standing::refused;
     trial.summary = trial.why_declined;
@@ -154,7 +155,7 @@ void Climb::loosen_limit(const Omission& omission) {
   const std::string& size = omission.key;
   const Limit lifted = change_of(omission).applied_to(contract_).limit(size);
   if (adopt(change_of(omission), beyond(contract_, true)) || effort_.quick) return;
-  // Where the bound cannot go altogether, it may still move by powers of two.
+  // If the limit cannot be lifted altogether, it may still be loosened by powers of two.
   while (record_of(change_of(omission)).standing != Standing::untried) {
     Limit limit = contract_.limit(size);
     std::string setting;
@@ -173,7 +174,8 @@ void Climb::loosen_limit(const Omission& omission) {
 }
 
 void Climb::widen(const RuleSpec& rule) {
-  // A stronger value may admit no further input and only promise more, so all are tried on what any admits.
+  // A stronger value may promise more without admitting new inputs. It is then tried on the inputs that any
+  // value has added.
   const Picker picker = beyond(contract_);
   Values failed;
   for (const std::string_view value : weakest_first(rule, contract_)) {
@@ -298,7 +300,8 @@ bool Climb::tighten(const RuleSpec& rule) {
 void Climb::include_all(bool promises) {
   const Op& op = trials_.op();
   std::set<std::string> settled = effort_.skipped_keys;
-  // A thing that no case had may occur once another is admitted, as far needs a stride.
+  // Something that no case had may occur once something else is admitted. For example, a far offset needs a
+  // stride.
   for (bool widened = true; widened;) {
     const Contract before = contract_;
     std::set<std::string> tried;
@@ -322,7 +325,8 @@ Contract Climb::climbed(Contract start, bool declines) {
   declines_ = declines;
   include_all(false);
 
-  // A value that failed may hold beside another rule's new value, as keep_all does beside first_argmax.
+  // A value that failed may hold once another rule has changed. For example, keep_all holds beside
+  // first_argmax.
   for (bool changed = true; std::exchange(changed, false);) {
     rules_.clear();
     for (const RuleSpec& rule : op.spec.rules) changed |= tighten(rule);

@@ -9,12 +9,12 @@
 
 namespace warpsift::probing {
 
-/// What bounds the search on one entry point.
+/// How much the search does on one entry point.
 struct Effort {
-  int64_t cases = 0;    ///< Small ones, for a whole contract or for a rule on outputs.
+  int64_t cases = 0;    ///< The number of small cases for a whole contract, or for a rule on outputs.
   bool large = true;    ///< Large cases run too.
-  bool graphs = false;  ///< The device can capture.
-  bool quick = false;   ///< It only asks what holds, not how the rest fails.
+  bool graphs = false;  ///< The device can capture CUDA graphs.
+  bool quick = false;   ///< The search finds only what holds, and not how the rest fails.
   std::set<std::string> skipped_keys;
   std::vector<std::string> unguarded;  ///< The outputs that the target allocates itself.
   std::set<std::string> input_rules;   ///< The op's rules that decide which inputs occur.
@@ -22,26 +22,28 @@ struct Effort {
   int64_t large_cases() const { return large ? std::max<int64_t>(cases / 16, 4) : 0; }
 };
 
-/// Every change is first tried on the cases that have refuted earlier contracts. So if a whole contract fails
-/// later, a second climb stops at the change that admits the failure, and repeats no other work.
+/// A hill climb over contracts. Every change is first tried on the cases that have refuted earlier contracts.
+/// So if a whole contract fails later, a second climb stops at the change that admits the failure, and
+/// repeats no other work.
 class Climb {
  public:
-  /// All three must outlive it.
+  /// All three arguments must outlive this object.
   Climb(Trials& trials, const Effort& effort, const Contract& declared)
       : trials_(trials), effort_(effort), declared_(declared) {}
 
   /// Adds a case that later contracts must pass if they admit it.
   void remember(Case value) { refutations_.insert(refutations_.begin(), std::move(value)); }
-  /// Runs those of them that the contract admits.
+  /// Runs the remembered cases that the contract admits.
   Trial recall(const Contract& contract);
 
-  /// Takes each change back to the declaration that the remembered cases allow.
+  /// Starts from a lenient contract, and adopts each change towards the declared one that the remembered
+  /// cases allow.
   Contract restored(Contract lenient, bool declines);
-  /// Takes each change that holds on cases of its own. `declines` says that the target declines some cases
-  /// under `start` already.
+  /// Adopts each change that holds on cases drawn for it. `declines` says that the target already declines
+  /// some cases under `start`.
   Contract climbed(Contract start, bool declines);
 
-  /// With the result of each one's latest trial.
+  /// The changes that were tried, each with the result of its latest trial.
   const std::vector<Attempt>& attempts() const { return attempts_; }
   const std::vector<RuleFit>& rules() const { return rules_; }
 
@@ -60,12 +62,13 @@ class Climb {
   Picker having(bool (*feature)(const Case&)) const;
   Picker any_cases(int64_t count) const;
 
-  /// Tries either the general promises, or all else that the contract leaves out.
+  /// Tries the general promises if `promises` is set, and otherwise everything else that the contract leaves
+  /// out.
   void include_all(bool promises);
   void include(const Omission& omission);
   void loosen_limit(const Omission& omission);
   void widen(const RuleSpec& rule);
-  /// True if the contract has changed.
+  /// Adopts the strongest value of a rule that is shown to hold. Returns true if the contract has changed.
   bool tighten(const RuleSpec& rule);
   std::vector<std::string_view> fitting_values(const RuleSpec& rule);
   bool decides_open_cases(const Contract& next);
@@ -77,8 +80,8 @@ class Climb {
   bool declines_ = false;
   Cases refutations_;
   std::map<std::string, Cases> refutations_by_key_;
-  std::set<std::string> passed_own_cases_;  // Settings.
-  std::optional<Cases> open_cases_;         // Those that passed undecided.
+  std::set<std::string> passed_own_cases_;  // The changes that have passed cases drawn for them.
+  std::optional<Cases> open_cases_;         // The cases whose outcome was undecided.
   std::vector<Attempt> attempts_;
   std::vector<RuleFit> rules_;
 };

@@ -10,7 +10,8 @@
 namespace warpsift::probing {
 namespace {
 
-/// A limit that says nothing of its minimum keeps the op's, so 0 must be written out.
+/// The contract's limits as JSON. A limit without a minimum inherits the op's, so a minimum of 0 may have to
+/// be written out.
 Json limits_of(const OpSpec& op, const Contract& contract) {
   Json limits = Json::object();
   for (const auto& [size, limit] : contract.limits) {
@@ -23,7 +24,7 @@ Json limits_of(const OpSpec& op, const Contract& contract) {
   return limits;
 }
 
-/// JSON with spaces, and with Python's words for truth if asked for.
+/// JSON with spaces after its separators. With `python`, booleans are spelt True and False.
 std::string literal(const Json& json, bool python) {
   if (json.is_boolean() && python) return json.get<bool>() ? "True" : "False";
   if (!json.is_structured()) return compact_text(json);

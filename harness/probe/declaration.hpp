@@ -8,11 +8,11 @@
 
 namespace warpsift::probing {
 
-/// The keys of the contract that was found, less those at their default. A rule on outputs stays even then,
-/// if another of its values failed.
+/// The keys of the contract that was found, without those that have their default value. A rule on outputs is
+/// kept even then, if another of its values failed.
 Json declaration_of(const DescribedEntry& described, const ProbeResult& result);
 
-/// The same as a decorator, and as the JSON that a plugin gives.
+/// That declaration as a Python decorator, and as the JSON that a plugin gives.
 std::string python_declaration(const DescribedEntry& described, const Json& declaration);
 std::string plugin_declaration(const Json& declaration);
 

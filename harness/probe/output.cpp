@@ -54,7 +54,8 @@ std::string attempts_text(std::string_view heading, const ProbeResult& result, c
   return text.empty() ? "" : fmt::format("  {}:\n{}", heading, text);
 }
 
-/// A rule's value that fails on inputs that were admitted anyway is only another kernel's convention.
+/// Whether a failed attempt only shows that the kernel follows another convention. That is so for a rule's
+/// value that fails on inputs which were admitted anyway.
 bool is_convention(const Attempt& attempt) {
   return attempt.change.rule != nullptr && (!attempt.on_inputs || attempt.change.rule->rankings.empty());
 }

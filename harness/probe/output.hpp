@@ -19,7 +19,7 @@ struct Gaps {
 
 Gaps gaps_of(const DescribedEntry& described, const ProbeResult& result);
 
-/// Indented lines without a blank one: what holds, how the rest fails, and the declaration.
+/// What holds, how the rest fails, and the declaration, as indented lines.
 std::string result_text(const DescribedEntry& described, const ProbeResult& result);
 
 /// The same for `--unexplained`: the gaps, and what was seen of each.

@@ -15,7 +15,7 @@ struct Attempt {
   Change change;
   Standing standing = Standing::untried;
   std::string summary;     ///< Why it does not hold.
-  int64_t passed = 0;      ///< The cases that passed.
+  int64_t passed = 0;      ///< The number of cases that passed.
   bool on_inputs = false;  ///< It admits cases that the contract did not admit before.
   bool adopted = false;    ///< The contract that was found has it.
   Check check = Check::oracle;

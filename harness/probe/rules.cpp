@@ -9,14 +9,15 @@
 namespace warpsift::probing {
 namespace {
 
-/// A rule is about something that occurs only if the contract has one of `needs`. Each of those is an
-/// argument, or another rule's value as RULE=VALUE.
+/// A rule matters only if the contract has one of `needs`. Each of those is an argument, or another rule's
+/// value as RULE=VALUE.
 struct Subject {
   std::string_view rule;
   std::vector<std::string_view> needs;
 };
 
-/// A rule that is missing here is tried on every entry point. Ops give one name the same meaning.
+/// A rule that is missing from this table is tried on every entry point. A rule's name means the same in
+/// every op.
 const std::vector<Subject>& subjects() {
   static const std::vector<Subject> all{
       {"top_k_ties", {"top_k", "zero_temperature=greedy"}},
@@ -109,7 +110,8 @@ std::set<std::string> rules_on_inputs(const Op& op) {
   for (const RuleSpec& rule : op.spec.rules)
     take(with_rule(contract, rule, weakest_values(rule, contract)[0]));
   survey();
-  // Inputs can rule each other out, as probabilities do a temperature, so they are added in both orders.
+  // Arguments can exclude each other, as probabilities exclude a temperature, so they are added in both
+  // orders.
   const Contract weakest = contract;
   std::vector<ArgumentSpec> arguments = op.spec.arguments;
   for (int order = 0; order < 2; ++order) {

@@ -15,7 +15,7 @@ using Values = std::vector<std::string_view>;
 /// The contract with another value for one rule.
 Contract with_rule(Contract contract, const RuleSpec& rule, std::string_view value);
 
-/// Whether `value` tests all that `other` does, beside the contract's other rules.
+/// Whether `value` tests everything that `other` does, given the contract's other rules.
 bool implies(const RuleSpec& rule, std::string_view value, std::string_view other, const Contract& contract);
 
 /// The rule's values, each after all those that it implies.

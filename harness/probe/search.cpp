@@ -16,9 +16,10 @@ namespace {
 /// Each round rules out at least one change.
 constexpr int most_rounds = 16;
 constexpr int most_limit_rounds = 4;
-/// How many workers the lenient contracts may cost.
+/// The most workers that may be lost while lenient contracts are tried.
 constexpr int most_losses = 3;
-/// The cases from which a defect's rate is told, and how many must end each way for a pattern to count.
+/// The number of cases from which a defect's rate is measured, and the number that must both pass and fail
+/// for a pattern to count.
 constexpr int64_t rated_cases = 48;
 constexpr std::size_t least_cases_for_pattern = 8;
 
@@ -80,7 +81,7 @@ class Search {
         declines_ = trial.declined > 0;
         return contract;
       }
-      // The failure that took most cases to find is that of the contract that comes nearest to fitting.
+      // The contract that passed the most cases before it failed is the nearest to fitting.
       if (std::exchange(first, false) || trial.passed.size() > nearest_failure_.passed.size()) {
         nearest_failure_ = trial;
         nearest_ = contract;
@@ -90,7 +91,7 @@ class Search {
     return std::nullopt;
   }
 
-  /// Remembers why the contract failed, and finds what is left of the declaration beside that.
+  /// Remembers the case that failed, and returns as much of the declared contract as is consistent with it.
   std::optional<Contract> nearest_fit(const Contract& failed, const Trial& trial) {
     if (trial.check == Check::race && trial.culprit) return std::nullopt;
     if (!lenient_) lenient_ = lenient_fit();
@@ -100,7 +101,7 @@ class Search {
     return climb_.restored(*lenient_, declines_);
   }
 
-  /// Goes on from a contract that is no wider than the declared one, and has failed.
+  /// Continues the search from a failed contract that is no wider than the declared one.
   std::optional<Contract> repaired(Contract contract, Trial trial) {
     while (!trial.holds()) {
       const std::optional<Contract> next = nearest_fit(contract, trial);
@@ -127,12 +128,12 @@ class Search {
           "No wider or stricter contract passed as a whole, and the failure did not "
           "come back on its own: " +
           trial.summary);
-      unsteady_ = true;
+      intermittent_ = true;
       return start;
     }
   }
 
-  /// False for a contract that has failed before, which means that its failure comes and goes.
+  /// False for a contract that has failed before, which means that its failure is intermittent.
   bool is_new(const Contract& contract) {
     if (seen_.empty()) seen_.insert(compact_text(contract_json(op_.spec, declared_)));
     return std::ssize(seen_) < most_rounds &&
@@ -154,7 +155,7 @@ class Search {
       const bool general = change.rule == nullptr && change.key != "in_place" && change.key != "workspace";
       if (general || narrowed || by_chance) result_.defect = attempt.summary;
     }
-    if (unsteady_) {
+    if (intermittent_) {
       result_.rules.clear();
       std::erase_if(result_.attempts, [](const Attempt& a) { return a.standing == Standing::holds; });
     }
@@ -187,13 +188,13 @@ class Search {
   Climb climb_{trials_, effort_, declared_};
   ProbeResult result_;
   bool declines_ = false;
-  bool unsteady_ = false;
+  bool intermittent_ = false;
   bool failed_when_large_ = false;
   std::optional<Contract> lenient_;
   std::set<std::string> seen_;
-  Trial first_failure_;              // Under the declared contract.
-  std::optional<Contract> nearest_;  // Of the lenient contracts that failed,
-  Trial nearest_failure_;            // and how it failed.
+  Trial first_failure_;              // The first failure under the declared contract.
+  std::optional<Contract> nearest_;  // The failed lenient contract that came nearest to fitting.
+  Trial nearest_failure_;            // How that contract failed.
 };
 
 }  // namespace

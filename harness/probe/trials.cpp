@@ -16,7 +16,7 @@ constexpr int64_t cases_in_series = int64_t{1} << 32;
 constexpr int64_t small_draws_per_case = 96;
 constexpr int64_t large_draws_per_case = 8;
 constexpr int64_t least_small_draws = 1024;
-/// After so many refusals and no result, further cases are unlikely to get one.
+/// After this many refusals and no result, further cases are unlikely to get a result.
 constexpr std::size_t most_refusals = 32;
 constexpr int most_shrinking_launches = 100;
 
@@ -114,8 +114,9 @@ Reply Trials::run_one(const Case& value) {
   } catch (const CannotRun& error) {
     // A kernel that writes over the worker's memory may kill it only after the call has returned.
     worker_.stop();
-    const std::string_view story = error.what();
-    reply = {.verdict = Verdict::fail({Check::crash, "", std::string(story.substr(0, story.find(":\n")))}),
+    const std::string_view explanation = error.what();
+    reply = {.verdict = Verdict::fail(
+                 {Check::crash, "", std::string(explanation.substr(0, explanation.find(":\n")))}),
              .worker_lost = true};
   }
   if (reply.worker_lost)

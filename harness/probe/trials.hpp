@@ -11,10 +11,10 @@
 
 namespace warpsift::probing {
 
-/// What cases have shown of a contract.
+/// What the cases that have run show about a contract.
 BOOST_DEFINE_ENUM_CLASS(
     Standing, holds,
-    unproven,  ///< They passed, but would probably have passed if it did not hold.
+    unproven,  ///< They passed, but probably would have even if it did not hold.
     refused,   ///< The target raised, returned an error or declined, and gave no wrong result.
     wrong,
     crashed,  ///< A call hung, or cost the process or the device.
@@ -42,7 +42,7 @@ struct Trial {
 /// Small cases find most failures cheaply. Kernels switch algorithms with size, so large ones are needed too.
 enum class Scale { small, large };
 
-/// Up to which failure a trial goes on. A crash always ends it.
+/// The kind of failure that ends a trial. A crash always ends it.
 enum class Until { any_failure, wrong_result, the_end };
 
 class Trials {
@@ -62,10 +62,10 @@ class Trials {
   void extend(Trial& trial, const Contract& contract, const Cases& cases, Until until);
   Trial run(const Contract& contract, const Cases& cases, Until until);
 
-  /// A case that fails as the trial's culprit does, and has less that is irrelevant to the failure.
+  /// Shrinks the trial's culprit, so that it keeps less that is irrelevant to the failure.
   Case shrunk(const Contract& contract, const Trial& trial);
 
-  /// The workers that calls have cost so far. One that hung counts twice, for the time that it took.
+  /// The number of workers lost so far. One that hung counts twice, because of the time that it took.
   int losses() const { return losses_; }
 
  private:

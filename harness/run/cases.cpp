@@ -85,7 +85,7 @@ std::optional<std::string> misfit(const Op& op, Op::Recipe& recipe, const Contra
 const Op& op_of(const Case& value) { return value.schema ? schema_functions() : *find_op(value.op); }
 
 std::shared_ptr<const Op> whole_op_of(const Case& value) {
-  return value.schema && !value.schema->built_in ? defined_op(*value.schema->json, value.op)
+  return value.schema && !value.schema->built_in ? std::make_shared<const Op>(op_of_schema(value.schema))
                                                  : find_op(value.op);
 }
 

@@ -149,12 +149,6 @@ struct Definition {
   }
 };
 
-Op op_of(Schema schema) {
-  Op op = schema_functions();
-  op.spec = spec_of(std::make_shared<const Schema>(std::move(schema)));
-  return op;
-}
-
 }  // namespace
 }  // namespace warpsift::schema
 
@@ -165,8 +159,15 @@ const Op& schema_functions() {
   return functions;
 }
 
+Op op_of_schema(std::shared_ptr<const schema::Schema> schema) {
+  Op op = schema_functions();
+  op.spec = schema::spec_of(std::move(schema));
+  return op;
+}
+
 std::shared_ptr<const Op> defined_op(const Json& json, std::string_view source) {
-  auto op = std::make_shared<const Op>(schema::op_of(schema::read_schema(json, source)));
+  auto op = std::make_shared<const Op>(
+      op_of_schema(std::make_shared<const schema::Schema>(schema::read_schema(json, source))));
   if (find_op(op->spec.name))
     throw InputError(fmt::format("{}: name: {} is an op that comes with warpsift", source, op->spec.name));
   // A rule is a key of the contract, beside the general ones.
@@ -185,7 +186,7 @@ Op built_in_op(const define::Op& definition) {
   schema::Schema read =
       schema::read_schema(parse_json(definition.schema(), definition.name()), definition.name());
   read.built_in = definition;
-  return schema::op_of(std::move(read));
+  return op_of_schema(std::make_shared<const schema::Schema>(std::move(read)));
 }
 
 }  // namespace warpsift

@@ -15,6 +15,9 @@ class Op;
 /// Reads a schema that a target or a case holds. `source` opens the message of any InputError.
 std::shared_ptr<const Op> defined_op(const Json& schema, std::string_view source);
 
+/// The op of a schema that has already been read.
+Op op_of_schema(std::shared_ptr<const schema::Schema> schema);
+
 /// An op that comes with warpsift.
 Op built_in_op(const define::Op& definition);
 

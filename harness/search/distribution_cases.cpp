@@ -5,7 +5,7 @@
 namespace warpsift {
 namespace {
 
-/// The ratio of one look's draws to those of the look before it, which shows what it will cost.
+/// Each look has this many times the draws of the one before it, whose time therefore predicts its own.
 constexpr int64_t look_growth = 8;
 constexpr int64_t first_look = closest_look / look_growth / look_growth;
 constexpr Cost guess_for_first_look = std::chrono::milliseconds(500);

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 /// The shares of the time, in the order of the strategies.
 constexpr std::array<int64_t, 6> shares{2, 3, 4, 3, 3, 1};
 
-/// A declined case counts as this many of the usual cost.
+/// A declined case is charged as this many cases of average cost.
 constexpr int64_t cases_per_declined_one = 16;
 constexpr int most_wasted_turns = 64;
 
@@ -30,7 +30,8 @@ bool EntrySearch::admits(double elements) const {
 }
 
 bool EntrySearch::is_affordable(const Input& input) const {
-  // The cost of an op that keeps state lies in the length of its history, which its elements do not show.
+  // The cost of a stateful op depends on the length of its history, which its number of elements does not
+  // show.
   if (factory_.entry().op->run != nullptr && !input.constraints.pins.empty() &&
       !large_.sizes_are_usual(input.sizes))
     return false;
@@ -59,7 +60,8 @@ std::optional<std::size_t> EntrySearch::work_of(Strategy strategy) const {
 Trial EntrySearch::next() {
   for (int turn = 0; turn < most_wasted_turns; ++turn) {
     std::array order{Strategy::small, Strategy::large, Strategy::edge, Strategy::threshold, Strategy::rare};
-    // A large case must earn its time before it runs, so that a short campaign is not spent on one.
+    // A large case is charged its expected time in advance, so that a short campaign is not spent on a single
+    // one.
     const std::optional<std::size_t> budget = large_.next();
     const Cost to_earn =
         budget ? large_.expected_cost(*budget) / shares[static_cast<std::size_t>(Strategy::large)] : Cost{};
@@ -72,7 +74,8 @@ Trial EntrySearch::next() {
       const std::optional<std::size_t> place = work_of(strategy);
       if (!place) continue;
       now_ = due(strategy);
-      // The strategies that were passed over have no work. They save up no time, and are asked again later.
+      // The strategies that were passed over have no work. They do not save up time, and are asked again
+      // later.
       for (const Strategy idle : std::span(order.begin(), std::ranges::find(order, strategy)))
         progress_[static_cast<std::size_t>(idle)] = now_ + 1ms;
       const Cost start = clock_();
@@ -102,7 +105,7 @@ std::optional<Candidate> EntrySearch::draw(Strategy strategy, std::size_t place)
 }
 
 std::optional<Candidate> EntrySearch::drawn_if_admitted(Mutation mutation) const {
-  // Drawing a large case is costly, so its least size is looked at first.
+  // Drawing a large case is costly, so a lower bound on its size is checked first.
   const auto least = static_cast<double>(mutation.constraints.least_elements());
   if (least > static_cast<double>(large_.small_budget()) && !admits(least)) return std::nullopt;
   std::optional<Candidate> candidate =

@@ -11,7 +11,7 @@
 
 namespace warpsift {
 
-/// The ways to come by a case. `seed` is an input of another run or worker, and `bytes` is libFuzzer's own
+/// The ways to obtain a case. `seed` is an input of another run or worker, and `bytes` is libFuzzer's own
 /// mutation of an input in its corpus.
 enum class Strategy { small, large, edge, threshold, rare, bytes, seed };
 
@@ -19,13 +19,13 @@ enum class Strategy { small, large, edge, threshold, rare, bytes, seed };
 struct Trial {
   Candidate candidate;
   Strategy strategy = Strategy::seed;
-  std::size_t place = 0;  ///< The budget, edge, threshold or feature within that strategy.
+  std::size_t place = 0;  ///< The index of the budget, edge, threshold or feature within that strategy.
 };
 
 /// What a case showed, if it passed.
 struct Observation {
   std::span<const Feature> features;
-  std::span<const Comparison> comparisons;
+  std::span<const KernelComparison> comparisons;
 };
 
 /// Decides which cases of one entry point to run. Each strategy that has work gets a fixed share of the time.
@@ -44,17 +44,19 @@ class EntrySearch {
   Trial next();
   /// Whether libFuzzer's own mutations have had less than their share.
   bool wants_bytes() const { return !declines_most() && progress_of(Strategy::bytes) < now_; }
-  /// Whether a case of this size suits the worker, and the time that the campaign has had so far.
+  /// Whether a case of this size suits the worker's size class, and is affordable given the time that the
+  /// campaign has had so far.
   bool admits(double elements) const;
 
-  /// Counts the time of a case towards the strategy that made it.
+  /// Charges the time of a case to the strategy that made it.
+  ///
   /// A run's verdict depends on the share of its cases that the target declines. So a strategy must neither
-  /// fill the run with declined cases, nor hide that most fresh ones are.
+  /// fill the run with declined cases, nor hide the fact that most random cases are declined.
   void charge(Strategy strategy, std::size_t place, Cost cost, bool declined);
 
   struct NewCoverage {
-    std::vector<Feature> features;       ///< Those that are new.
-    std::vector<PinnedSize> thresholds;  ///< Sizes at which a comparison in a kernel turns.
+    std::vector<Feature> features;       ///< The features that no earlier case had.
+    std::vector<PinnedSize> thresholds;  ///< Sizes at which a comparison in a kernel changes its result.
   };
   /// Learns from a case that passed. One that failed is not varied, or the search would dwell on its bug.
   NewCoverage learn(const InputPointer& input, const Observation& observation, Cost cost);
@@ -62,15 +64,15 @@ class EntrySearch {
  private:
   static constexpr std::size_t strategies = static_cast<std::size_t>(Strategy::seed);
 
-  /// The time that a strategy has had, over its share.
+  /// The time that a strategy has had, divided by its share.
   Cost progress_of(Strategy strategy) const { return progress_[static_cast<std::size_t>(strategy)]; }
   bool declines_most() const { return 2 * small_declined_ > small_cases_; }
   void advance(Strategy strategy, std::size_t place, Cost cost);
   bool is_affordable(const Input& input) const;
-  /// Where the strategy would work next, or none if it has nothing to do.
+  /// The index of the strategy's next budget, edge, threshold or feature, or nothing if it has no work.
   std::optional<std::size_t> work_of(Strategy strategy) const;
   std::optional<Candidate> draw(Strategy strategy, std::size_t place);
-  /// Counts a turn that gave no case against the strategy, so that it does not keep the turn.
+  /// Charges a strategy for a turn that gave no case, so that it does not get every later turn too.
   void pass_over(Strategy strategy, std::size_t place, Cost cost);
   std::optional<Candidate> drawn_if_admitted(Mutation mutation) const;
 

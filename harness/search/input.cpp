@@ -8,7 +8,7 @@
 namespace warpsift {
 namespace {
 
-/// Passes on the choices of another source, and writes them and the sizes into an input.
+/// Passes on the choices of another source, and records them and the drawn sizes in an input.
 class Tracing final : public Choices {
  public:
   Tracing(Choices& source, const Entry& entry, Input& input)
@@ -36,7 +36,7 @@ class Tracing final : public Choices {
   Input& input_;
 };
 
-/// Answers each site as it was answered before.
+/// Repeats the earlier choices at each call site of the generator, and then makes random ones.
 class Repeating final : public Choices {
  public:
   Repeating(std::vector<Choice> earlier, Choices& random) : earlier_(std::move(earlier)), random_(random) {
@@ -65,7 +65,8 @@ class Repeating final : public Choices {
   Choices& random_;
 };
 
-/// Draws a case into `input`, whose aim is set. There is none only if the aim is out of reach.
+/// Draws a case under the input's constraints, and records its choices there. There is no case only if the
+/// constraints cannot be met.
 std::optional<Case> trace(const Plan& plan, const Entry& entry, Choices& source, Input& input) {
   Tracing tracing(source, entry, input);
   if (input.constraints.budget == 0) {

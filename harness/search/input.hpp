@@ -17,7 +17,8 @@ using Cost = std::chrono::nanoseconds;
 /// One decision of a generator.
 struct Choice {
   Choices::Site site;
-  uint64_t count = 0;  ///< Of its options. A mutation sets it to 0 to have the choice made afresh.
+  /// The number of options. A mutation sets it to 0 to have the choice made again at random.
+  uint64_t count = 0;
   uint64_t value = 0;
 };
 
@@ -26,8 +27,8 @@ struct Input {
   std::vector<uint8_t> bytes;
   SizeConstraints constraints;
   std::vector<Choice> choices;
-  std::vector<int64_t> sizes;  ///< In the order of the op's `sizes`; 0 for one that was not drawn.
-  std::vector<int64_t> most;   ///< How far the generator would have gone with each.
+  std::vector<int64_t> sizes;  ///< In the order of the op's `sizes`, with 0 for one that was not drawn.
+  std::vector<int64_t> most;   ///< The generator's upper bound for each size.
   int64_t budget = 0;
   double elements = 0;  ///< An estimate, which is above the budget if a pinned size is.
 };
@@ -57,8 +58,8 @@ class InputFactory {
   /// A random case whose budget is at most `most_budget`, or else the least that the plan allows.
   Candidate fresh(int64_t most_budget) const;
 
-  /// Draws a case with this aim, or none if that is out of reach. Each line of the generator gets the answers
-  /// that it got in `earlier`, in their order, and random ones after those.
+  /// Draws a case under these constraints, or nothing if they cannot be met. Each call site in the generator
+  /// gets the answers that it got in `earlier`, in their order, and random ones after those.
   std::optional<Candidate> redraw(SizeConstraints constraints, std::vector<Choice> earlier = {}) const;
 
  private:
@@ -67,8 +68,8 @@ class InputFactory {
   Choices& random_;
 };
 
-/// Decides whether an input replaces the one that a random walk stands on. A costlier input does so less
-/// often, which makes the walk spend about the same time on cheap and on costly cases.
+/// Decides whether a random walk moves from its present input to a proposed one. It moves to a costlier input
+/// less often, so that it spends about the same time on cheap and on costly cases.
 bool walk_moves(Choices& random, Cost present, Cost proposed);
 
 }  // namespace warpsift

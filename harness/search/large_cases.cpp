@@ -30,7 +30,8 @@ Cost LargeCases::expected_cost(std::size_t place) const {
   const Budget& budget = budgets_[place];
   const Cost smaller =
       place > 0 ? expected_cost(place - 1) : small_.spent / std::max<int64_t>(1, small_.cases);
-  // The guess from smaller cases counts as one case, since costs vary widely within a budget.
+  // The estimate from the next smaller budget counts as one more case, since costs vary widely within a
+  // budget.
   return (budget.spent + growth * smaller) / (budget.cases + 1);
 }
 
@@ -60,7 +61,8 @@ std::optional<Candidate> LargeCases::draw(std::size_t place) {
   return factory_.redraw({.budget = budget});
 }
 
-/// A generator tends to give most of a budget to the size that it draws first.
+/// A generator tends to give most of a budget to the size that it draws first, so this pins two sizes to
+/// large values.
 std::optional<Candidate> LargeCases::draw_with_two_large_sizes(int64_t budget) const {
   Choices& random = factory_.random();
   const Entry& entry = factory_.entry();
@@ -112,7 +114,7 @@ bool LargeCases::sizes_fit(std::span<const int64_t> sizes, Cost allowed) const {
     const SizeRecord& record = sizes_[size];
     const auto value = static_cast<double>(sizes[size]);
     if (record.least_unit_cost * value > static_cast<double>(allowed.count())) return false;
-    // Beyond the sizes that `check` draws, the usual cost counts and not the least.
+    // Beyond the sizes that `check` draws, the estimate uses the average cost instead of the lowest.
     if (sizes[size] > factory_.plan().max_elements &&
         (record.dominant_sum == 0 ||
          record.dominant_cost * (value / static_cast<double>(record.dominant_sum)) >

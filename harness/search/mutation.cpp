@@ -12,7 +12,8 @@ Mutation copy_of(const Input& parent) {
   return mutation;
 }
 
-/// The first choice of a case without an aim is its budget, which stays.
+/// The choices that a mutation may change. The first choice of an unconstrained case is its budget, which
+/// stays.
 std::span<Choice> open_choices(Mutation& mutation) {
   return std::span(mutation.choices).subspan(mutation.constraints.budget == 0 ? 1 : 0);
 }
@@ -70,7 +71,8 @@ Mutation nudged(const InputFactory& factory, const Input& parent, int64_t distan
   Choices& random = factory.random();
   Mutation mutation = copy_of(parent);
   const auto amount = static_cast<uint64_t>(distance);
-  // A choice among few options picks a kind of thing, and one among billions is a seed.
+  // A choice among few options picks a category, and a choice among billions is a random seed. Neither is a
+  // number to nudge.
   std::vector<Choice*> numbers;
   for (Choice& choice : open_choices(mutation)) {
     if (choice.count > std::max<uint64_t>(amount, 16) && choice.count < INT32_MAX) numbers.push_back(&choice);

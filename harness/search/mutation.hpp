@@ -11,14 +11,14 @@ struct Mutation {
   std::vector<Choice> choices;
 };
 
-/// Makes some of the choices afresh, or changes a size.
+/// Makes some of the choices again at random, or changes a size.
 Mutation mutated(const InputFactory& factory, const Input& parent);
 
 /// Moves one choice that stands for a number, such as a length or a position, up or down by `distance`.
 Mutation nudged(const InputFactory& factory, const Input& parent, int64_t distance);
 
-/// Gives one size about this value. The other sizes stay as they are, follow it within the budget, or become
-/// small, so that a case with one large size is cheap.
+/// Sets one size to about this value. The other sizes either stay as they are, adapt to it within the budget,
+/// or become small so that the case is cheap.
 Mutation resized(const InputFactory& factory, const Input& parent, PinnedSize pin);
 
 }  // namespace warpsift

@@ -6,15 +6,16 @@
 
 namespace warpsift {
 
-/// The path edges of one entry point, as places for the fuzzer to aim at. Each gets the same time.
+/// Draws cases around the path edges of one entry point. Each edge gets the same time.
 class PathEdgeCases {
  public:
-  /// The first pin of `edge` is the first value past it, and the others are those with which it was found.
+  /// The first pinned size of `edge` is the first value past it. The others are the sizes with which it was
+  /// found.
   void add(SizeConstraints edge);
 
-  /// The place of the edge that has had the least time, if there is an edge.
+  /// The index of the edge that has had the least time, if there is an edge.
   std::optional<std::size_t> least_served() const;
-  /// An aim at, beside or beyond an edge.
+  /// Constraints for a case at, beside or beyond an edge.
   SizeConstraints draw(std::size_t place, Choices& choices, const Entry& entry) const;
   void charge(std::size_t place, Cost cost) {
     edges_[place].spent += cost;

@@ -14,14 +14,14 @@ constexpr int64_t least_size_threshold = 48;
 
 bool is_equal(uint8_t orders) { return (orders & WARPSIFT_EMULATOR_EQUAL) != 0; }
 
-/// Whether it has a pair of unequal integers that could be counts or positions.
-bool has_gap(const Comparison& comparison) {
+/// Whether a comparison has a pair of unequal operands that could be counts or positions.
+bool has_gap(const KernelComparison& comparison) {
   const auto modest = [](int64_t operand) { return operand > -largest_operand && operand < largest_operand; };
   return !is_equal(comparison.orders) && comparison.left != comparison.right && modest(comparison.left) &&
          modest(comparison.right);
 }
 
-int64_t gap_of(const Comparison& comparison) { return std::abs(comparison.left - comparison.right); }
+int64_t gap_of(const KernelComparison& comparison) { return std::abs(comparison.left - comparison.right); }
 
 double magnitude(int64_t value) { return std::max(0.5, std::abs(static_cast<double>(value))); }
 
@@ -41,14 +41,15 @@ double Thresholds::Correlation::value() const {
   return spread > 1e-6 ? (count_ * xy_ - x_ * y_) / std::sqrt(spread) : 0;
 }
 
-std::vector<PinnedSize> Thresholds::add(const InputPointer& input, std::span<const Comparison> comparisons,
-                                        Cost cost, Choices& random) {
+std::vector<PinnedSize> Thresholds::add(const InputPointer& input,
+                                        std::span<const KernelComparison> comparisons, Cost cost,
+                                        Choices& random) {
   ++cases_;
   std::vector<PinnedSize> found;
   std::vector<double> log_sizes;
   for (const int64_t size : input->sizes) log_sizes.push_back(std::log(magnitude(size)));
 
-  for (const Comparison& comparison : comparisons) {
+  for (const KernelComparison& comparison : comparisons) {
     const auto [place, is_new] = places_.try_emplace(comparison.site, goals_.size());
     Goal& goal = is_new ? goals_.emplace_back() : goals_[place->second];
     const bool was_equal = is_equal(goal.orders);
@@ -76,16 +77,17 @@ std::vector<PinnedSize> Thresholds::add(const InputPointer& input, std::span<con
   return found;
 }
 
-void Thresholds::correlate(Goal& goal, const Comparison& comparison, std::span<const double> log_sizes) {
+void Thresholds::correlate(Goal& goal, const KernelComparison& comparison,
+                           std::span<const double> log_sizes) {
   const double log_ratio = std::log(magnitude(comparison.left) / magnitude(comparison.right));
   goal.with_size.resize(log_sizes.size());
   for (std::size_t size = 0; size < log_sizes.size(); ++size)
     goal.with_size[size].add(log_sizes[size], log_ratio);
 }
 
-/// Finds a size that is compared with a constant. That needs no case in which the two are equal, and it holds
-/// also for a length in the data that only sometimes is the size.
-void Thresholds::match_sizes(Goal& goal, const Comparison& comparison, const Input& input,
+/// Finds a size that is compared with a constant. This needs no case in which the two are equal. It also
+/// works for a length in the data that equals the size only in some cases.
+void Thresholds::match_sizes(Goal& goal, const KernelComparison& comparison, const Input& input,
                              std::vector<PinnedSize>& found) {
   // Two numbers are sometimes equal by chance, and small ones often.
   constexpr int64_t least_telling = 9;
@@ -106,15 +108,15 @@ void Thresholds::match_sizes(Goal& goal, const Comparison& comparison, const Inp
   }
 }
 
-/// The size that alone decides a comparison, if one does, as it is in the first case with equal operands.
+/// If one size alone decides a comparison, returns its value in `input`, the first case with equal operands.
 std::optional<PinnedSize> Thresholds::size_at_threshold(const Goal& goal, const Input& input) {
-  // The bound of a thread's own index is met at nearly every size.
+  // A comparison that differs between threads is a bound on a thread's index, and nearly every size meets it.
   if (!goal.uniform) return std::nullopt;
   for (std::size_t size = 0; size < input.sizes.size(); ++size) {
     const int64_t before = goal.holder->sizes[size];
     const int64_t now = input.sizes[size];
     if (now < least_size_threshold || now == before) continue;
-    // The size has moved by the gap between the operands, or by their ratio.
+    // The size decides the comparison if it has moved by the gap between the operands, or by their ratio.
     const double ratio = std::abs(std::log(magnitude(goal.closest.left) / magnitude(goal.closest.right)));
     const double mismatch = std::abs(std::abs(std::log(magnitude(now) / magnitude(before))) - ratio);
     const double slack = std::abs(goal.with_size[size].value()) > 0.9 ? ratio / 8 : 1e-9;
@@ -124,9 +126,10 @@ std::optional<PinnedSize> Thresholds::size_at_threshold(const Goal& goal, const 
 }
 
 std::optional<std::size_t> Thresholds::least_served() const {
-  // Many comparisons can never be equal. A long campaign affords each of them more tries.
+  // Many comparisons can never be equal, so each gets a limited number of tries. A longer campaign allows
+  // more.
   const int64_t most_misses = 16 + cases_ / 256;
-  // What a whole warp compares is more often a threshold than the bound of one thread's index is.
+  // A comparison that is the same in a whole warp is more likely to be a threshold, so it gets more time.
   const auto weighed = [](const Goal& goal) { return goal.spent * (goal.uniform ? 1 : 8); };
   std::optional<std::size_t> least;
   for (std::size_t place = 0; place < goals_.size(); ++place) {
@@ -170,8 +173,8 @@ Mutation Thresholds::approach(std::size_t place, const InputFactory& factory) {
   int64_t moving = goal.closest.left;
   int64_t wanted = goal.closest.right;
   if (value == wanted || (value != moving && goal.with_size[size].value() < 0)) std::swap(moving, wanted);
-  // Mostly the step is the whole way. Part of it leaves the rest to another size, and more gets past an
-  // operand that moves in strides.
+  // Usually the step goes the whole way. Half a step leaves the rest to another size, and a longer step gets
+  // past an operand that moves in strides.
   const double way = random.pick({1.0, 1.0, 1.0, 0.5, 1.02});
   const double factor = std::pow(magnitude(wanted) / magnitude(moving), way);
   const auto scaled = std::llround(std::min(static_cast<double>(value) * factor, double{largest_operand}));

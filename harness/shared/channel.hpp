@@ -7,16 +7,16 @@
 
 namespace warpsift {
 
-/// Messages over a socket, a line of JSON each. It does not own the socket.
+/// Sends and receives messages over a socket, as one line of JSON each. It does not own the socket.
 class Channel {
  public:
   explicit Channel(int socket) : socket_(socket) {}
 
-  /// A message to a peer that is gone is dropped; the next `fill` tells of that.
+  /// A message to a peer that is gone is dropped, and the next `fill` returns false.
   void send(const Request& request) const;
   void send(const Reply& reply) const;
 
-  /// Waits for more bytes. False once the peer is gone.
+  /// Waits for more bytes. Returns false once the peer is gone.
   bool fill();
 
   /// The next whole message among the bytes so far.

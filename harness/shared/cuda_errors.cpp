@@ -15,7 +15,7 @@
 namespace warpsift {
 namespace {
 
-// A kernel's faults come first, so that a message which names one is never put down to the machine.
+// A kernel's faults come first, so that a message which names one is never blamed on the machine.
 constexpr CudaError known_cuda_errors[] = {
     {700, ErrorCause::kernel, "IllegalAddress", "ILLEGAL_ADDRESS",
      "an illegal memory access was encountered"},
@@ -115,7 +115,7 @@ bool reports_error(const std::string& line, const CudaError& error, bool on_devi
   if (mentions_cuda && names_error(line, error)) return true;
   if (!has_words(line, error.text)) return false;
   if (!error.common_words || mentions_cuda) return true;
-  // A block manager may be out of memory by its own fault, but it has no tensors on the device.
+  // A block manager may report "out of memory" because of its own bug, but it has no tensors on the device.
   return on_device && (error.cause == ErrorCause::memory || line == error.text);
 }
 
@@ -146,7 +146,7 @@ const CudaError* cuda_error_in(std::string_view message, bool on_device) {
 
 bool gave_up_on_machine(int wait_status, std::string_view printed) {
   if (!WIFEXITED(wait_status) && WTERMSIG(wait_status) != SIGABRT) return false;
-  // Earlier lines may be warnings that the target went on after.
+  // Earlier lines may be warnings after which the target carried on.
   constexpr std::size_t last_lines = 2;
   const std::vector<std::string> lines = reporting_lines(printed);
   const CudaError* const error =

@@ -8,7 +8,7 @@ namespace warpsift {
 
 /// Who is to blame for an error.
 enum class ErrorCause {
-  memory,    ///< The machine ran out of it. A smaller case may still run.
+  memory,    ///< The machine ran out of memory. A smaller case may still run.
   setup,     ///< The driver, the GPU and the build do not go together.
   gpu_lost,  ///< The GPU or its MPS server failed.
   kernel     ///< A kernel faulted.
@@ -27,7 +27,7 @@ struct CudaError {
   bool sticky() const { return cause == ErrorCause::gpu_lost || cause == ErrorCause::kernel; }
 };
 
-/// The error with that number. It is null for one that only means that a call was refused.
+/// The error with that number. It is null for an error that only means that a call was refused.
 const CudaError* cuda_error(int code);
 
 /// The error that a target's message reports, or null. `on_device` says whether the call that failed had

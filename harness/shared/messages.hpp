@@ -1,4 +1,4 @@
-// What the supervisor and a worker say to each other. Both come from one build, so none of this is a public
+// The messages between the supervisor and a worker. Both come from one build, so none of this is a public
 // format.
 #pragma once
 
@@ -28,7 +28,7 @@ inline constexpr const char* other_tree_variable = "WARPSIFT_OTHER_TREE";
 /// An input of the fuzzer that reached something new.
 struct Seed {
   int64_t entry = 0;
-  std::string choices;           ///< In hexadecimal.
+  std::string choices;           ///< The fuzzer's bytes, in hexadecimal.
   std::vector<int64_t> reached;  ///< The features that were new to that worker.
 
   void fields(Field& field);
@@ -37,7 +37,7 @@ struct Seed {
 /// Line numbers by path.
 using SourceLines = std::map<std::string, std::vector<int64_t>>;
 
-/// What a worker's generated cases have reached since it last said so.
+/// The coverage that a worker's generated cases have added since its last reply.
 struct Reached {
   struct Situation {
     int64_t entry = 0;
@@ -47,63 +47,67 @@ struct Reached {
   };
 
   std::vector<Situation> situations;
-  SourceLines lines;  ///< All that have code, the first time.
+  SourceLines lines;  ///< The lines that have code. Each is sent only once.
   SourceLines lines_run;
-  std::string obstacle;  ///< Why it cannot read launch signatures.
+  std::string obstacle;  ///< Why the worker cannot read launch signatures, if it cannot.
 
   void fields(Field& field);
 };
 
-/// Which cases a fuzzer makes.
+/// The sizes of the cases that one fuzzing worker makes.
 BOOST_DEFINE_ENUM_CLASS(SizeClass, mixed, small, large);
 
-/// `probe` answers a fuzzer's pulse or its last probe. `quit` ends a process in good order. `show` is for a
-/// worker without a supervisor: it runs a case `count` times, prints the verdict and ends.
+/// `resume` lets a waiting worker continue. `probe` answers a fuzzer's poll, or its reply to the previous
+/// probe. `quit` ends a process cleanly. `show` is for a worker without a supervisor, which runs a case
+/// `count` times, prints the verdict and ends.
 BOOST_DEFINE_ENUM_CLASS(RequestKind, plan, run, batch, fuzz, resume, probe, quit, show);
 
-/// From the supervisor.
+/// A message from the supervisor to a worker.
 struct Request {
   RequestKind kind = RequestKind::resume;
   std::optional<Plan> plan;
   int64_t entry = 0;
-  std::optional<Case> value;  ///< To run.
+  std::optional<Case> value;  ///< The case to run.
   double timeout_scale = 1;   ///< Scales the emulator's step budget.
-  int64_t first = 0;          ///< The batch's indices.
+  int64_t first = 0;          ///< The index of a batch's first case.
   int64_t count = 0;
   uint64_t fuzzer_seed = 0;
-  std::vector<Feedback> feedback;  ///< Without any, the fuzzer draws every case afresh.
-  std::vector<Seed> seeds;         ///< For the fuzzer to try before it mutates on.
+  std::vector<Feedback> feedback;  ///< If it is empty, the fuzzer draws every case at random.
+  std::vector<Seed> seeds;         ///< Inputs for the fuzzer to try before it mutates further.
   std::string record;              ///< A folder in which a run saves its calls.
   SizeClass size_class = SizeClass::mixed;
   bool restarted = false;   ///< The fuzzer has lost a process before.
-  std::vector<Seed> edges;  ///< For it to aim at; their choices are aims.
-  std::string choices;      ///< Of a probe.
+  std::vector<Seed> edges;  ///< Path edges to fuzz around, as encoded size constraints.
+  std::string choices;      ///< The bytes of a probe, in hexadecimal.
   double longest_case = 0;  ///< The seconds that the fuzzer may expect a large case to take.
 
   void fields(Field& field);
 };
 
-/// A `note` for the report, word that code came from the `wrong_tree`, or a `bad_definition` in a reference
-/// may come at any time.
+/// A fuzzer sends a `poll` at regular intervals, so that the supervisor can hand it work. A worker may send
+/// three kinds at any time: a `note` for the report, `wrong_tree` if it has loaded code of the other side of
+/// a comparison, and `bad_definition` if a reference has a mistake.
 BOOST_DEFINE_ENUM_CLASS(ReplyKind, hello, verdict, seed, poll, done, note, wrong_tree, bad_definition);
 
-/// From a worker. Inside a batch or the fuzzer, it waits for an answer to a pulse or a failure.
+/// A message from a worker to the supervisor. Inside a batch or the fuzzer, the worker waits for an answer
+/// after a poll or a failure.
 struct Reply {
   ReplyKind kind = ReplyKind::done;
   std::optional<DeviceInfo> device;
   std::string description;  ///< The target's JSON, as it gave it.
-  std::string about;        ///< Further keys for it, from the process that hosts a plugin.
-  int64_t index = 0;        ///< Of a verdict in a batch. Cases that pass are not reported.
+  std::string about;        ///< Further keys of the description, from the process that hosts a plugin.
+  int64_t index = 0;        ///< The index of a verdict's case in a batch. Cases that pass are not reported.
   std::optional<Verdict> verdict;
   bool worker_lost = false;     ///< The device is unusable now, and the worker has ended.
   bool entry_unusable = false;  ///< No case of this entry point can run here.
   std::optional<Seed> seed;
   std::optional<Reached> reached;
-  Signature signature;             ///< Of a probe.
-  bool watching = false;           ///< In a pulse: it reads launch signatures,
-  std::vector<int64_t> caught_up;  ///< and it has now tried all seeds of these entry points.
-  std::vector<Seed> thresholds;    ///< In a pulse: the aims at which a comparison in a kernel turns.
-  std::string text;                ///< The note, the mistake, or the file from the wrong tree.
+  Signature signature;             ///< The launch signature of a probe.
+  bool watching = false;           ///< In a poll: the worker can read launch signatures.
+  std::vector<int64_t> caught_up;  ///< In a poll: the entry points whose seeds it has now all tried.
+  /// In a poll: size constraints at which a comparison in a kernel changes its result.
+  std::vector<Seed> thresholds;
+  std::string text;  ///< The note, the mistake, or the file from the wrong tree.
 
   /// Whether the machine could not run the case, but might on another try.
   bool deserves_retry() const { return verdict->outcome == Outcome::not_runnable && !entry_unusable; }

@@ -48,7 +48,8 @@ Case draw_case(const Plan& plan, const Entry& entry, Choices& choices) {
 Case draw_case(const Plan& plan, const Entry& entry, Choices& choices, int64_t budget) {
   const Op& op = *entry.op;
   const Scope scope{entry.contract, budget, budget <= plan.max_elements};
-  // Chosen with or without samples, so that a fuzzing seed keeps its meaning when some are added.
+  // This choice is made even without samples, so that a fuzzing seed keeps its meaning when samples are
+  // added.
   const bool varied = choices.one_in(8) && !entry.samples.empty();
   Op::Recipe recipe;
   if (varied) recipe = op.vary(choices.pick(entry.samples).recipe, choices, scope);
@@ -62,7 +63,7 @@ Case case_at(const Plan& plan, const Origin& origin) {
   std::span<const uint8_t> bytes = origin.bytes;
   const SizeConstraints constraints = take_constraints(bytes);
   ByteChoices choices(bytes);
-  // A seed's aim may be out of reach under this run's contract.
+  // A seed's constraints may be impossible to meet under this run's contract.
   if (auto drawn =
           constraints.budget > 0 ? draw_constrained(plan, entry, constraints, choices) : std::nullopt)
     return std::move(drawn->value);

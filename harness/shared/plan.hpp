@@ -18,8 +18,8 @@ struct Entry {
   void fields(Field& field);
 };
 
-/// All that decides which cases a run makes. The supervisor and its workers hold the same one, so a few bytes
-/// name a case between them, even after the worker has died.
+/// Everything that decides which cases a run makes. The supervisor and its workers hold the same plan, so the
+/// supervisor can rebuild any case from its index or from the fuzzer's input, even after the worker has died.
 struct Plan {
   uint64_t seed = 0;
   int64_t min_elements = 1;  ///< The range of a case's size budget.
@@ -30,20 +30,21 @@ struct Plan {
   void fields(Field& field);
 };
 
-/// Names one generated case.
+/// Identifies one generated case.
 struct Origin {
   std::size_t entry = 0;
-  int64_t index = -1;          ///< In `check`'s sequence; -1 for a case of the fuzzer's,
-  std::vector<uint8_t> bytes;  ///< whose aim and choices these are.
+  int64_t index = -1;          ///< Its index among the cases of `check`, or -1 for a case of the fuzzer.
+  std::vector<uint8_t> bytes;  ///< The fuzzer's input: size constraints, and then choices.
 };
 
-/// A case with a larger budget than this spends its time in the oracle, not in waiting for the device.
+/// A case with a larger budget than this spends most of its time in the reference, not in waiting for the
+/// device.
 inline constexpr int64_t large_budget = 1 << 13;
 
 /// The least size budget of a case.
 int64_t least_budget(const Plan& plan, const Entry& entry);
 
-/// Draws the size budget of a case: the first choice that every engine makes.
+/// Draws the size budget of a case, which is always the first choice.
 int64_t draw_budget(const Plan& plan, const Entry& entry, Choices& choices);
 
 /// Draws a case for an entry point.

@@ -28,8 +28,8 @@ class RandomChoices : public Choices {
   rc::Random random_;
 };
 
-/// The same choices as RapidCheck generators, which it can shrink. That costs more than a small case takes to
-/// run, so it is kept for the cases that fail.
+/// The same choices as RapidCheck generators, which RapidCheck can shrink. Drawing them costs more than
+/// running a small case, so they are used only for cases that fail.
 class ShrinkableChoices final : public RandomChoices {
  public:
   using RandomChoices::RandomChoices;

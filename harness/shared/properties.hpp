@@ -1,4 +1,4 @@
-// The generators under RapidCheck.
+// Drives the generators with RapidCheck, which draws the cases of `check` and helps to shrink them.
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,7 @@ namespace {
 
 struct Amount {
   int64_t KernelUse::*member;
-  int64_t grain;  ///< A step this small is rounding: to a warp, or to an alignment.
+  int64_t grain;  ///< A change this small is only rounding, to a warp or to an alignment.
   const char* noun;
 };
 
@@ -94,7 +94,7 @@ int64_t path_key(const Signature& signature) {
     key += std::bit_width(static_cast<uint64_t>(use.threads)) * 2 + (use.shared_bytes > 0 ? 1 : 0) +
            std::min<int64_t>(use.launches, 3) * 64;
   }
-  // Small enough for JSON to keep.
+  // The key is kept small enough for a JSON number to hold it exactly.
   return static_cast<int64_t>(key % (uint64_t{1} << 48));
 }
 

@@ -13,13 +13,15 @@ namespace {
 constexpr uint8_t constrained_mark = 1;
 constexpr uint8_t absent = UINT8_MAX;
 
-/// Choices that depend only on the count of options, so that one more or less does not shift the others.
+/// Choices that depend only on the style and on the number of options, so that one choice more or fewer does
+/// not shift the others.
 class StyledChoices final : public Choices {
  public:
   explicit StyledChoices(uint8_t style) : style_(style) {}
 
   uint64_t below(uint64_t count) override {
-    // A generator that draws until it gets something else would never end; all end on the plainest choices.
+    // A generator that draws until it gets a different answer would never end, so after many draws every
+    // style falls back to the plainest choices.
     return style_ == 0 || ++drawn_ > 10'000 ? 0 : noise64(style_, count) % count;
   }
 
@@ -28,9 +30,9 @@ class StyledChoices final : public Choices {
   int drawn_ = 0;
 };
 
-class Watcher final : public Choices {
+class SizeRecorder final : public Choices {
  public:
-  Watcher(Choices& choices, Choices& for_sizes) : choices_(choices), for_sizes_(for_sizes) {}
+  SizeRecorder(Choices& choices, Choices& for_sizes) : choices_(choices), for_sizes_(for_sizes) {}
 
   uint64_t below(uint64_t count) override {
     return (site().decides_size ? for_sizes_ : choices_).below_at(count, site());
@@ -62,7 +64,8 @@ std::optional<Contract> narrowed(const Entry& entry, const SizeConstraints& cons
   return contract;
 }
 
-/// A generator keeps to its budget if each size keeps to what it meant to draw.
+/// Estimates a case's elements. A generator keeps to its budget while each size is within its upper bound,
+/// and a size beyond its bound scales the case up.
 double estimated_elements(const ConstrainedCase& drawn, int64_t budget) {
   auto elements = static_cast<double>(budget);
   for (const auto& [name, size] : drawn.sizes)
@@ -145,27 +148,28 @@ std::optional<ConstrainedCase> draw_constrained(const Plan& plan, const Entry& e
 
   StyledChoices styled(constraints.style.value_or(0));
   StyledChoices least(0);
-  Watcher watcher(constraints.style ? styled : choices, constraints.style ? least : choices);
-  ConstrainedCase& drawn = watcher.seen;
+  SizeRecorder recorder(constraints.style ? styled : choices, constraints.style ? least : choices);
+  ConstrainedCase& drawn = recorder.seen;
   const Op& op = *entry.op;
   const Scope scope{*contract, constraints.budget, constraints.budget <= plan.max_elements};
   try {
-    Op::Recipe recipe = op.draw(watcher, scope);
-    // The length of a burst follows the size of the case, which a pin may have taken far past its budget.
+    Op::Recipe recipe = op.draw(recorder, scope);
+    // The length of a burst depends on the size of the case, which a pinned size may have taken far past its
+    // budget.
     drawn.elements = estimated_elements(drawn, constraints.budget);
     if (drawn.elements > static_cast<double>(most_elements)) return std::nullopt;
     const Scope actual{*contract, std::llround(drawn.elements)};
     drawn.value = constraints.style ? plain_case(op, std::move(recipe))
                                     : with_drawn_steps(op, std::move(recipe), choices, actual);
-    // A pin may be past what a recipe can hold, or at odds with another size.
+    // A pinned size may be more than a recipe can hold, or may conflict with another size.
     validate_case(drawn.value);
   } catch (const InputError&) {
     return std::nullopt;
   }
   drawn.sizes.erase("elements");
   if (outside(drawn.value, entry.contract)) return std::nullopt;
-  // A pinned size may have forced others up. Only the op knows its largest tensor, and it tells through
-  // limits.
+  // A pinned size may have forced other sizes up. Only the op knows the size of its largest tensor, so the
+  // limit on elements is doubled until the op accepts the case.
   int64_t& limit = contract->limits["elements"].max;
   for (limit = std::max<int64_t>(large_budget, std::llround(drawn.elements)); outside(drawn.value, *contract);
        drawn.elements = static_cast<double>(limit)) {

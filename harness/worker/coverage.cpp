@@ -18,7 +18,7 @@ std::size_t level_of(uint8_t count) { return count < 3 ? count - 1 : count < 32 
 
 }  // namespace
 
-std::span<const Feature> Coverage::take(std::span<const Comparison> comparisons) {
+std::span<const Feature> Coverage::take(std::span<const KernelComparison> comparisons) {
   features_.clear();
   for (std::size_t word = 0; word < all_counters; word += 8) {
     uint64_t eight = 0;
@@ -30,7 +30,7 @@ std::span<const Feature> Coverage::take(std::span<const Comparison> comparisons)
   }
   // The orders that a case lacks tell as much as those that it has: an index that never reached its bound
   // means that the last tile was full.
-  for (const Comparison& comparison : comparisons)
+  for (const KernelComparison& comparison : comparisons)
     features_.push_back(static_cast<Feature>(noise64(comparison.site, comparison.orders) >> 16));
   return features_;
 }

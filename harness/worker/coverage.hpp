@@ -18,7 +18,7 @@ class Coverage {
   std::span<uint8_t> branches() { return std::span(counters_).subspan(situation_counters); }
 
   /// Clears the counters, and returns them and the comparisons as features. These last until the next call.
-  std::span<const Feature> take(std::span<const Comparison> comparisons = {});
+  std::span<const Feature> take(std::span<const KernelComparison> comparisons = {});
 
  private:
   static constexpr std::size_t situation_counters = 4096;

@@ -188,7 +188,7 @@ class Fuzzer {
       share.nanoseconds += cost.count();
       search.charge(turn.trial.strategy, turn.trial.place, cost, reply.verdict->outcome == Outcome::declined);
     }
-    const std::span<const Comparison> comparisons = server_.device().take_comparisons();
+    const std::span<const KernelComparison> comparisons = server_.device().take_comparisons();
     const std::span<const Feature> features = coverage_.take(comparisons);
 
     // The supervisor counts the cases that it hears of.

@@ -95,7 +95,7 @@ TEST_ON_BOTH_DEVICES(hang, "A launcher that never returns is a minimised finding
 }
 
 TEST_CASE("A kernel that never ends is a minimised finding on the emulator") {
-  // The step budget ends the kernel long before this time-out, except under the sanitizers.
+  // The step budget ends the kernel long before this timeout, except under the sanitizers.
   const Words flags{"--cases", "4", "--timeout", "10s"};
   require_smallest(require_finding("cpu", "spins", Check::hang, "no-return", flags), 1, 5);
 }

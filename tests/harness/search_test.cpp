@@ -23,7 +23,7 @@ int64_t size_in(const Plan& plan, const Input& input, std::string_view name) {
   return input.sizes.at(std::ranges::find(names, name) - names.begin());
 }
 
-Comparison compared(uint64_t site, int64_t left, int64_t right) {
+KernelComparison compared(uint64_t site, int64_t left, int64_t right) {
   const uint8_t order = left < right   ? WARPSIFT_EMULATOR_LESS
                         : left > right ? WARPSIFT_EMULATOR_GREATER
                                        : WARPSIFT_EMULATOR_EQUAL;
@@ -70,7 +70,7 @@ struct Pretended {
   SeededChoices random;
   EntrySearch search;
   std::vector<Feature> features;
-  std::vector<Comparison> comparisons;
+  std::vector<KernelComparison> comparisons;
   bool declined = false;
   std::set<int64_t> thresholds;
 };

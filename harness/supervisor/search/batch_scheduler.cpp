@@ -14,16 +14,18 @@ constexpr int64_t batch_size = 25;
 constexpr int64_t longest_batch = 500;
 constexpr int64_t fewest_long_batches = 200;
 
-/// What the setbacks of the first round may add up to, and how much more each further round allows.
+/// Each lost worker or hang adds a penalty, and a round ends when the penalties reach its allowance. Each
+/// further round allows more.
 constexpr int64_t first_allowance = 100;
 constexpr int64_t allowance_growth = 4;
 constexpr int64_t hang_penalty = 20;
-/// A timeout is examined before a second is paid for.
+/// One timeout ends the first round, so that it is investigated before the run waits for a second one.
 constexpr int64_t timeout_penalty = first_allowance;
 /// An entry point that has spent this long on timeouts gets no further round, and leaves the run incomplete.
 constexpr Seconds most_time_hung{600};
 
-/// The failures of a round that are kept whole, for each entry point. The others keep what a count needs.
+/// In each round, an entry point keeps this many failures with their cases. Later ones keep only what is
+/// needed to count them.
 constexpr std::size_t most_whole_failures = 5000;
 
 }  // namespace
@@ -90,7 +92,7 @@ void BatchScheduler::run_batch(Worker& worker, Batch batch, const Jobs& jobs) {
       const Reply reply = worker.receive();
       reach_.add(reply);
       running = reply.kind == ReplyKind::verdict && !reply.worker_lost;
-      // A worker that was killed between two batches has noted no case of this one.
+      // A worker that was killed between two batches has not noted any case of this batch, hence the clamp.
       const int64_t index = reply.worker_lost
                                 ? std::clamp(worker.page().current().index, batch.first, batch.end - 1)
                                 : reply.index;
@@ -116,7 +118,8 @@ void BatchScheduler::note_verdict(Worker& worker, std::size_t entry, int64_t ind
   const Verdict& verdict = *reply.verdict;
   std::optional<FailingCase> failing;
   if (verdict.failure) {
-    // The worker waits at a failure, but has gone on from a case that it could not run.
+    // A worker waits after a failure, so its status page still shows the case. After a case that it could not
+    // run it has moved on.
     failing = first_reply.verdict->failure
                   ? failing_case_in(worker, *verdict.failure, builder_.elapsed())
                   : failing_case(target_.plan(), entry, value(), *verdict.failure, builder_.elapsed());
@@ -171,7 +174,7 @@ std::vector<std::vector<FailingCase>> BatchScheduler::end_round() {
   std::vector<std::vector<FailingCase>> failures(lanes_.size());
   for (std::size_t entry = 0; entry < lanes_.size(); ++entry) {
     Lane& lane = lanes_[entry];
-    // Which cases beyond the limit have run depends on the timing of the jobs.
+    // Cases beyond the limit are forgotten, since which of them ran depends on the timing of the jobs.
     std::fill(lane.outcomes.begin() + lane.limit, lane.outcomes.end(), std::nullopt);
     lane.broken_rules.erase(lane.broken_rules.lower_bound(lane.limit), lane.broken_rules.end());
     builder_.edit([&](Report& report) {
@@ -183,7 +186,7 @@ std::vector<std::vector<FailingCase>> BatchScheduler::end_round() {
     for (auto& [index, failing] : std::exchange(lane.failing_cases, {})) {
       if (index < lane.limit) failures[entry].push_back(std::move(failing));
     }
-    // The setbacks of one stage count in the next.
+    // Penalties carry over from one stage to the next, and are cleared only when the round is complete.
     if (lane.counted == lane.limit) lane.penalties.clear();
     lane.next = lane.counted;
   }

@@ -12,47 +12,50 @@
 
 namespace warpsift {
 
-/// What a gate does with a case that did not pass, as each job meets it.
+/// The callbacks that a job makes as soon as it meets a case that did not pass.
 struct Classifiers {
-  std::function<Status(const FailingCase&)> failure;  ///< Gives a failure its status.
+  std::function<Status(const FailingCase&)> failure;  ///< Gives a failure its provisional status.
   OnSkip skip;
 };
 
-/// The generated cases of `check`, handed out in fixed batches. What it ends up with does not depend on how
-/// many workers share them, or on which finishes first.
+/// Hands out the generated cases of `check` to workers in batches. The results do not depend on the number of
+/// workers, or on which of them finishes first.
 ///
-/// The cases run in rounds. An entry point's round ends early when it has lost many workers, because it has
-/// probably failed by then. If its failures turn out to be excused, another round takes up the rest.
+/// The cases run in rounds. An entry point's round ends early once it has lost many workers, because the run
+/// is probably red by then. If its failures turn out to be excused, another round runs the remaining cases.
 class BatchScheduler {
  public:
-  /// `cases` says how many to run, by entry point.
+  /// `cases` gives the number of cases for each entry point. With `fail_fast`, a failure other than a hang
+  /// ends the round of every entry point.
   BatchScheduler(const Target& target, WorkerPool& workers, ReportBuilder& builder,
                  const std::vector<int64_t>& cases, Classifiers classifiers, bool fail_fast);
 
-  /// Between rounds: holds back an entry point's cases from this index on, until it is given a later one.
+  /// Holds back an entry point's cases from this index on, until a later index is set. Call it between
+  /// rounds.
   void hold_from(std::size_t entry, int64_t index) { lanes_[entry].held = index; }
 
   /// Runs batches on a worker until the round has none left. Each job calls it.
   void work(Worker& worker, const Jobs& jobs);
 
   int64_t batches_left() const;
-  /// The cases of this round so far, which the report does not count yet. Any thread may ask.
+  /// The outcomes of this round so far, which the report does not count yet. Any thread may call it.
   Tally uncounted();
 
   /// Call it when all jobs have ended. It adds the round's counts to the report, and returns each entry
-  /// point's failures in the order of their cases. A sighting whose case has no op must get it from its
-  /// index.
+  /// point's failures in the order of their cases. If a failure's case has an empty op, the case was dropped
+  /// to save memory and must be drawn again from its index.
   std::vector<std::vector<FailingCase>> end_round();
   /// Ends an entry point's round before its first case. Any thread may call it.
   void pause(std::size_t entry);
-  /// Begins another round for an entry point. False if it has no cases left or cannot usefully run them.
+  /// Begins another round for an entry point. Returns false if it has no cases left, cannot run here, or has
+  /// spent too long on timeouts.
   bool resume(std::size_t entry);
   /// Replaces the outcome of a case whose failure was dismissed.
   void correct(std::size_t entry, int64_t index, std::optional<Outcome> outcome);
 
   /// A line for each case, with its entry point, index, outcome, check and rule.
   std::string verdict_lines() const;
-  /// How an entry point's first cases ended.
+  /// The outcomes of an entry point's first cases.
   Outcomes outcomes(std::size_t entry) const;
 
  private:
@@ -66,10 +69,11 @@ class BatchScheduler {
     int64_t limit = 0;      ///< In this round, cases from here on are not run, and do not count if they were.
     int64_t counted = 0;    ///< The report counts the cases before this one.
     int64_t next = 0;       ///< The first case of the next batch.
-    int64_t allowance = 0;  ///< The round ends when its setbacks add up to this.
-    std::map<int64_t, int64_t> penalties;          ///< By index, what a lost worker or a hang cost.
-    std::map<int64_t, FailingCase> failing_cases;  ///< Of this round.
-    std::map<int64_t, std::pair<Check, std::string>> broken_rules;  ///< Of all rounds.
+    int64_t allowance = 0;  ///< The round ends when its penalties add up to this.
+    std::map<int64_t, int64_t> penalties;  ///< The penalty of each lost worker or hang, by case index.
+    std::map<int64_t, FailingCase> failing_cases;  ///< The failures of this round, by case index.
+    /// The check and rule of each failure, in all rounds.
+    std::map<int64_t, std::pair<Check, std::string>> broken_rules;
     bool entry_unusable = false;
     int64_t held = INT64_MAX;  ///< The first case that waits for a later stage.
 

@@ -7,7 +7,7 @@
 namespace warpsift {
 namespace {
 
-/// A target whose launches depend on the values, or on chance, must not hold the search for ever.
+/// These limits end the search on a target whose launches depend on the input values or on chance.
 constexpr std::size_t most_probed_values = 400;
 constexpr std::size_t most_edges_a_size = 12;
 constexpr int64_t widest_vector = 16;
@@ -45,7 +45,7 @@ const Signature* Bisection::at(int64_t value, int runs) {
   return nullptr;
 }
 
-// The whole search is walked again from what is known, up to the first value that is not.
+// This repeats the whole search from the known signatures, and stops at the first value that has not run yet.
 std::optional<int64_t> Bisection::wanted() {
   wanted_.reset();
   edges_.clear();
@@ -71,7 +71,8 @@ void Bisection::split(int64_t low, int64_t high) {
   if (high == low + 1) return judge(high);
   const int64_t middle = roundest_between(low, high);
   if (at(middle) == nullptr) return;
-  // Only other kernels lie between two aligned sizes, so the aligned kernels change here.
+  // Both aligned ends use the same kernels with different launches, and the unaligned sizes between them use
+  // other kernels. So the edge of the aligned kernels lies here.
   if (low >= 2 * widest_vector && high - low <= widest_vector && same_kernels(*at(low), *at(high)) &&
       !same_kernels(*at(low), *at(middle))) {
     if (at(low + 1) != nullptr) edges_.push_back({low + 1, *at(low), *at(high)});

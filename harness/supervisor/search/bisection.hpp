@@ -9,16 +9,17 @@
 
 namespace warpsift {
 
-/// Finds where the launch signature changes along one size. It asks for one value at a time.
+/// Finds the values of one size at which the launch signature changes. The caller runs one value at a time.
 ///
-/// It climbs the powers of two, and splits each stretch whose ends differ at its roundest number, so that a
-/// path chosen by alignment stays the same until the last steps. Such a path is no edge: its change comes
-/// again at the next value with the same alignment. Neither is an amount that grows evenly. A grid that stops
-/// growing has an edge where it gets its last block.
+/// The search climbs the powers of two. It splits each interval whose ends differ at the number with the most
+/// trailing zeros, so that a code path that depends on alignment stays the same until the last steps. A
+/// change of alignment is not an edge, because it recurs at the next value with the same alignment. Nor is an
+/// amount that grows evenly with the size. A grid that stops growing has an edge where it gets its last
+/// block.
 class Bisection {
  public:
   struct Edge {
-    int64_t above;  ///< The first value past it.
+    int64_t above;  ///< The first value past the edge.
     Signature before;
     Signature after;
   };
@@ -28,12 +29,12 @@ class Bisection {
 
   /// The value to run next, or none when the search is over.
   std::optional<int64_t> wanted();
-  /// Takes the signature at a value, or none if no case could run there.
+  /// Records the signature at a value. It is empty if no case could run there.
   void learn(int64_t value, std::optional<Signature> signature);
   /// Asks for nothing above `value` from now on.
   void cap(int64_t value);
 
-  /// As of the last `wanted`.
+  /// The edges that were known at the last call of `wanted`.
   const std::vector<Edge>& edges() const { return edges_; }
   /// The largest value that has run, or 0.
   int64_t highest() const;
@@ -44,7 +45,8 @@ class Bisection {
     int runs = 0;
   };
 
-  /// Null if it cannot run, or if it must run first, which then is `wanted_`.
+  /// The signature at a value that has run `runs` times. It is null if the value cannot run, or if it has yet
+  /// to run, in which case it becomes `wanted_`.
   const Signature* at(int64_t value, int runs = 1);
   void split(int64_t low, int64_t high);
   /// Looks for the edges of grids that grow from `low` to `high` and no further at `beyond`.

@@ -14,9 +14,11 @@
 namespace warpsift {
 namespace {
 
-/// A share so large that the fuzzer never again finds it the entry point's turn.
+/// The fuzzer serves the entry point that has had the least time, so one that is charged this much is never
+/// served again.
 constexpr int64_t retired = INT64_MAX / 2;
-/// The next larger probe or case must stay well clear of being taken for a hang.
+/// Cases and probes grow only while they take less than this fraction of the timeout, so that the next larger
+/// one is not mistaken for a hang.
 constexpr double timeouts_a_case = 0.05;
 /// The part of a worker's time that goes to the search for edges, until that is over.
 constexpr double share_of_probes = 0.2;
@@ -55,12 +57,12 @@ class Campaign {
   }
 
  private:
-  /// A worker that runs libFuzzer, and what its thread keeps about it.
+  /// A worker that runs libFuzzer, with the state of the thread that drives it.
   struct Fuzzer {
     int job;
     SizeClass size_class;
     std::unique_ptr<Worker> worker;
-    Clock::duration start_up{};  ///< Of its present process.
+    Clock::duration start_up{};  ///< The time that its current process took to start.
     Seconds probing{};
   };
 
@@ -88,7 +90,8 @@ class Campaign {
       sanitizer_runners_.emplace_back(workers_.take(), builder_, pool_, triage_, tool);
   }
 
-  /// Adds the cases that workers count by themselves, without a word to the supervisor.
+  /// Moves the counts of passed cases from the workers' status pages into the report. Workers send no message
+  /// for those cases.
   void collect_passes(Report& report, std::size_t entry) {
     for (const Fuzzer& fuzzer : fuzzers_) {
       for (const Outcome outcome : {Outcome::passed, Outcome::undecided}) {
@@ -134,10 +137,11 @@ class Campaign {
     worker.stop();
   }
 
-  /// Deals with the worker's next reply that needs an answer. False if that was its process's last.
+  /// Handles replies up to and including the next one that needs an answer. Returns false if the process has
+  /// ended.
   bool handle_reply(Fuzzer& fuzzer) {
     Reply reply = fuzzer.worker->receive();
-    // The worker goes on while a seed is saved.
+    // The worker does not wait for an answer to a seed.
     for (reach_.add(reply); reply.kind == ReplyKind::seed; reach_.add(reply)) {
       pool_.offer(*reply.seed, fuzzer.job);
       reply = fuzzer.worker->receive();
@@ -150,7 +154,8 @@ class Campaign {
     return reply.kind != ReplyKind::done && !reply.worker_lost;
   }
 
-  /// Gives the search for edges the time that it is owed. False if that cost the process.
+  /// Runs probes for the edge search until it has had its share of the time. Returns false if a probe cost
+  /// the worker.
   bool probe(Fuzzer& fuzzer) {
     searching_ = true;
     const auto owed = [&] {
@@ -195,8 +200,8 @@ class Campaign {
     const std::optional<Failure>& failure = reply.verdict->failure;
     if (failure || !reply.verdict->ran()) pool_.set_aside(origin);
 
-    // A lost worker is charged to the entry point that lost it, or one that keeps crashing would starve the
-    // rest.
+    // The time of a restart is charged to the entry point that caused it. Otherwise one that keeps crashing
+    // would starve the others.
     if (first_reply.worker_lost) {
       const Seconds lost =
           fuzzer.start_up + (failure && failure->check == Check::hang ? workers_.timeout() : Seconds{});

@@ -6,42 +6,43 @@
 
 namespace warpsift {
 
-/// The cases of `check` on one target: the saved ones, and then the generated ones.
+/// Runs the cases of `check` on one target: first the saved ones, and then the generated ones.
 class CheckRunner {
  public:
-  /// `cases` says how many to generate, by entry point. One with none at all is left out. `saved` must
-  /// outlive the survey.
+  /// `cases` gives the number of cases to generate for each entry point. An entry point with an empty
+  /// optional runs nothing, not even saved cases. `saved` must outlive this object.
   CheckRunner(const Target& target, WorkerPool& workers, ReportBuilder& builder,
               const std::vector<std::optional<int64_t>>& cases, const std::vector<SavedCase>& saved,
               const Classifiers& classifiers, bool fail_fast);
 
   /// Runs a round of cases, and counts them in the report.
   void run() { run(cases_); }
-  /// The same, up to so many generated cases of each entry point. One with none at all is left out.
+  /// The same, but only up to the given number of generated cases for each entry point. An empty optional
+  /// leaves the entry point out.
   void run(const std::vector<std::optional<int64_t>>& stage);
 
   /// The failures that have not been triaged, by entry point.
   const std::vector<std::vector<FailingCase>>& failures() const { return failures_; }
-  /// Turns one of those into a finding ahead of the others.
+  /// Triages one of those failures ahead of the others.
   void triage_now(Triage& triage, std::size_t entry, std::size_t failure);
 
-  /// Whether a failure that has not been triaged was screened as `status`.
+  /// Whether a failure that has not been triaged has this provisional status.
   bool has_failure(Status status) const;
 
-  /// Turns into findings the failures so far that were screened as one of `statuses`, in that order, and
-  /// forgets the others.
+  /// Triages the failures so far whose provisional status is in `statuses`, in that order, and forgets the
+  /// others.
   void triage(Triage& triage, const std::vector<Status>& statuses);
 
-  /// Prepares another round for the entry points that were stopped early and that `wanted` picks. False if
-  /// there are none.
+  /// Prepares another round for the entry points that were stopped early and that `wanted` picks. Returns
+  /// false if there are none.
   bool resume(const std::function<bool(const Report&, std::size_t entry)>& wanted);
 
   const BatchScheduler& batches() const { return batches_; }
 
  private:
   struct Progress {
-    std::size_t saved = 0;  ///< The saved cases that have had their turn.
-    bool paused = false;    ///< One of them timed out, which ends the round.
+    std::size_t saved = 0;  ///< The number of saved cases that have been dealt with.
+    bool paused = false;    ///< A saved case timed out, which ends the round.
   };
 
   void run_saved_cases(Worker& worker, const Jobs& jobs, const std::vector<std::optional<int64_t>>& stage);
@@ -55,7 +56,7 @@ class CheckRunner {
   Classifiers classifiers_;
   BatchScheduler batches_;
   std::atomic<std::size_t> next_saved_entry_{0};
-  std::vector<Progress> progress_;  // By entry point, as the failures are.
+  std::vector<Progress> progress_;  // By entry point, as `failures_` is.
   std::vector<std::vector<FailingCase>> failures_;
   int64_t planned_ = 0;
 };

@@ -17,19 +17,20 @@ constexpr uint8_t styles_for_ceilings = 32;
 constexpr std::ptrdiff_t most_edges = 64;
 /// A bisection that has taken this long no longer holds up the next round.
 constexpr Seconds round_wait{0.05};
-/// Another size can be bisected beside one that alone takes no longer than this.
+/// A value whose probe takes no longer than this is cheap enough to hold fixed while another size is
+/// bisected.
 constexpr Seconds quick_probe{0.0005};
 
 int64_t most_probed_elements(const Plan& plan, const Entry& entry) {
   return std::min(most_fuzz_elements(plan, entry), std::max<int64_t>(plan.max_elements, 1 << 20));
 }
 
-/// The most that the generator would give each size. Sizes beyond that are not what it was written for.
+/// The largest value that the generator would give each size. The generator was not written for larger ones.
 std::map<std::string, int64_t> ceilings_of(const Plan& plan, const Entry& entry) {
   std::map<std::string, int64_t> ceilings;
   const int64_t budget = most_probed_elements(plan, entry);
   for (uint8_t style = 0; style < styles_for_ceilings; ++style) {
-    // The largest budgets go to real models' sizes, and a smaller one may go further with one size alone.
+    // Large budgets go to the shapes of real models, so a smaller budget may take a single size further.
     const int64_t share = std::max<int64_t>(1, style % 2 == 0 ? budget : std::min<int64_t>(budget, 1 << 17));
     const std::optional<ConstrainedCase> drawn =
         draw_constrained(plan, entry, {.budget = share, .style = style});
@@ -87,7 +88,8 @@ void EdgeSearch::add_lines(std::size_t entry, const SizeConstraints& base) {
   for (std::size_t size = 0; size < point.op->spec.sizes.size(); ++size) {
     const std::string name(point.op->spec.sizes[size]);
     const Limit& limit = point.contract.limit(name);
-    // The generator tries every listed value by itself.
+    // The generator already tries every listed value, and each value of a recompiling size costs a
+    // compilation.
     if (!limit.values.empty() || contains(point.contract.recompiles_on, name) ||
         std::ranges::count(base.pins, size, &PinnedSize::size) > 0) {
       continue;
@@ -97,7 +99,8 @@ void EdgeSearch::add_lines(std::size_t entry, const SizeConstraints& base) {
     const int64_t ceiling = progress.ceilings.contains(name) ? progress.ceilings[name] : most;
     const int64_t first = (std::max<int64_t>(1, limit.min) + step - 1) / step;
     int64_t last = std::min({ceiling, limit.max, most}) / step;
-    // An unaligned end would differ from the power of two below it for that reason alone.
+    // The end is aligned, since its launches would otherwise differ from those of the power of two below it
+    // by alignment alone.
     if (last > 256) last -= last % 16;
     if (last <= first) continue;
 
@@ -107,7 +110,8 @@ void EdgeSearch::add_lines(std::size_t entry, const SizeConstraints& base) {
   }
 }
 
-/// For each size, a value past its last edge and one that is large yet leaves room for another size.
+/// The values at which sizes are held while another is bisected: for each size, one past its last edge, and
+/// one that is large but leaves room for the other size.
 std::vector<PinnedSize> EdgeSearch::anchors(std::size_t entry) const {
   std::vector<PinnedSize> pins;
   for (const Line& line : lines_) {
@@ -129,7 +133,7 @@ std::optional<EdgeSearch::Probe> EdgeSearch::next() {
     std::vector<bool> held(progress_.size());
     for (const Line& line : lines_)
       held[line.entry] = held[line.entry] || (!line.over && line.spent < round_wait);
-    // One entry point is planned at a time, so that no call takes long.
+    // Only one entry point begins a new round in each call, so that no call takes long.
     const std::size_t known = lines_.size();
     for (std::size_t entry = 0; entry < progress_.size() && lines_.size() == known; ++entry) {
       while (!held[entry] && lines_.size() == known && progress_[entry].round < rounds) begin_round(entry);
@@ -166,7 +170,7 @@ std::optional<EdgeSearch::Probe> EdgeSearch::probe_of(Line& line) {
 void EdgeSearch::conclude(const Probe& probe, std::optional<Signature> signature, Seconds spent) {
   const std::scoped_lock lock(mutex_);
   Line& line = *probe.line;
-  // A line's first probe may have waited for a compiler.
+  // The first probe of a bisection may be slow only because it waited for a compiler.
   const bool too_slow = spent > longest_probe_ && line.bisection.highest() > 0;
   if ((too_slow || !signature) && probe.value > line.bisection.highest()) line.bisection.cap(probe.value);
   line.bisection.learn(probe.value, std::move(signature));
@@ -197,7 +201,7 @@ void EdgeSearch::add_threshold(const Seed& threshold) {
   if (!can_pin(plan_.entries[entry], constraints.pins[0]) ||
       above > most_fuzz_elements(plan_, plan_.entries[entry]))
     return;
-  // Unrolled loops compare a size with each of several neighbours, and one edge covers them all.
+  // An unrolled loop compares a size with several neighbouring values, and one edge covers them all.
   if (!has_room(entry, name, below - 8 * step, above + 8 * step)) return;
   const std::string change = "a comparison in a kernel, or with a limit of the device, turns";
   found_.push_back({entry, std::move(constraints), {name, below, above, change}, change});
@@ -247,7 +251,8 @@ std::vector<PathEdge> EdgeSearch::edges_of(std::size_t entry) {
   const std::scoped_lock lock(mutex_);
   std::vector<PathEdge> edges;
   for (const Found& found : found_) {
-    // Where k drags the vocabulary along, an edge of the vocabulary shows on both.
+    // One size may force another up, as top_k does the vocabulary. An edge of the second size then shows on
+    // both, and is listed only for the second.
     const auto is_the_cause = [&](const Found& other) {
       return other.entry == entry && contains(found.moved, other.edge.size) &&
              other.kernels == found.kernels && !contains(other.moved, found.edge.size);

@@ -13,16 +13,17 @@
 
 namespace warpsift {
 
-/// Finds the points at which each entry point changes how it launches. It hands out probes to any thread.
+/// Finds path edges, which are the sizes at which an entry point changes how it launches its kernels. It
+/// hands out probes to any thread.
 ///
-/// Each size is first bisected in the plainest case. Later rounds do so in the other dtypes, with each other
-/// size large, and in cases that use more of the op. A round does not wait for the costly probes of the one
-/// before.
+/// Each size is first bisected in the plainest case. Later rounds repeat that in the other dtypes, with each
+/// other size large, and in cases that use more of the op. A round does not wait for the slow probes of the
+/// round before it.
 class EdgeSearch {
   struct Line;
 
  public:
-  /// One case to run, for its signature.
+  /// A case that is run to read its launch signature.
   struct Probe {
     std::size_t entry;
     std::vector<uint8_t> bytes;
@@ -33,25 +34,27 @@ class EdgeSearch {
   /// `plan` must outlive it. A size is raised no further once a probe takes `longest_probe`.
   EdgeSearch(const Plan& plan, Seconds longest_probe);
 
-  /// The next probe of the bisection that has had the least time; none if all are over or in hand.
+  /// The next probe of the bisection that has had the least time. There is none if each bisection is finished
+  /// or has a probe running.
   std::optional<Probe> next();
-  /// Takes what a probe showed. With no signature it did not run, crashed or hung.
+  /// Records the result of a probe. The signature is empty if the probe did not run, crashed or hung.
   void conclude(const Probe& probe, std::optional<Signature> signature, Seconds spent);
 
-  /// Adds an edge that a fuzzer learned from a comparison in a kernel. The aim's pin makes the operands
-  /// equal.
+  /// Adds an edge that a fuzzer learned from a comparison in a kernel. `threshold` encodes size constraints,
+  /// whose first pinned size makes the operands equal.
   void add_threshold(const Seed& threshold);
 
   /// Whether some size of the entry point has yet to be bisected even once.
   bool in_first_round(std::size_t entry);
 
-  /// The edges from position `cursor` on, which moves to the end, as aims for the fuzzer.
+  /// The edges from position `cursor` on, encoded as size constraints for the fuzzer. `cursor` moves to the
+  /// end.
   std::vector<Seed> take(std::size_t& cursor);
-  /// By size and value.
+  /// The entry point's edges, sorted by size and value.
   std::vector<PathEdge> edges_of(std::size_t entry);
 
  private:
-  /// One size's bisection, which counts in the size's `step`s. The aim's first pin is that size.
+  /// The bisection of one size, in units of `step`. That size is the first pinned size of the constraints.
   struct Line {
     std::size_t entry;
     SizeConstraints constraints;
@@ -69,7 +72,7 @@ class EdgeSearch {
     std::size_t entry;
     SizeConstraints constraints;
     PathEdge edge;
-    std::string kernels;             // The change, without the dtype.
+    std::string kernels;             // The description of the change, without the dtype.
     std::vector<std::string> moved;  // Other sizes that had to change with it.
   };
   struct Progress {
@@ -81,7 +84,8 @@ class EdgeSearch {
   void add_lines(std::size_t entry, const SizeConstraints& base);
   std::vector<PinnedSize> anchors(std::size_t entry) const;
   std::optional<Probe> probe_of(Line& line);
-  /// Whether there is no edge yet whose far side is from `below` to `above`, and room for one more.
+  /// Whether the entry point may get one more edge, and has none for this size whose first value past the
+  /// edge is from `below` to `above`.
   bool has_room(std::size_t entry, const std::string& size, int64_t below, int64_t above) const;
   void keep(const Line& line, const Bisection::Edge& edge);
 

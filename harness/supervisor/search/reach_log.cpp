@@ -10,8 +10,9 @@ namespace {
 
 constexpr std::size_t most_points = 256;
 
-/// The headers of the CUDA Toolkit, of CCCL and of the C++ library are nobody's kernel source.
-bool is_borrowed(const std::filesystem::path& file) {
+/// Whether a file is a header of the CUDA Toolkit, of CCCL or of the C++ library, and so not part of the
+/// kernel's own source.
+bool is_third_party(const std::filesystem::path& file) {
   bool in_toolkit = false;
   std::string parent;
   for (const std::string part : file) {
@@ -24,7 +25,7 @@ bool is_borrowed(const std::filesystem::path& file) {
   return false;
 }
 
-/// The op's own, and those of the steps that the harness runs for any kernel.
+/// The op's own goals, and those of the steps that the harness runs for any kernel.
 CoverageGoals all_coverage_goals(const Op& op, const Contract& contract) {
   CoverageGoals coverage_goals = op.coverage_goals(contract);
   if (op.run != nullptr) return coverage_goals;
@@ -78,12 +79,13 @@ void ReachLog::describe(std::size_t entry, EntryReport& line) const {
 }
 
 std::vector<SourceCoverage> ReachLog::sources() const {
-  // Nothing says which file serves which entry point, so under a selection only those that ran at all count.
+  // It is not known which file belongs to which entry point. So if only some entry points are selected, only
+  // the files that ran at all are listed.
   const EntrySelection& selection = target_.options().selection;
   const bool selected = !selection.ops.empty() || !selection.entries.empty();
   std::vector<SourceCoverage> sources;
   for (const auto& [path, file] : files_) {
-    if (is_borrowed(path) || file.lines.empty() || (selected && file.run.empty())) continue;
+    if (is_third_party(path) || file.lines.empty() || (selected && file.run.empty())) continue;
     SourceCoverage& source = sources.emplace_back(SourceCoverage{path, std::ssize(file.lines)});
     std::ranges::set_difference(file.lines, file.run, std::back_inserter(source.never_run));
   }

@@ -11,12 +11,12 @@
 
 namespace warpsift {
 
-/// Joins what the workers of a run have reached.
+/// Collects the coverage that the workers of a run report: situations, launch signatures and source lines.
 class ReachLog {
  public:
   explicit ReachLog(const Target& target) : target_(target), entries_(target.entry_count()) {}
 
-  /// Takes in any reply, from any thread.
+  /// Records the coverage in a reply, if it has any. Any thread may call it.
   void add(const Reply& reply);
 
   /// Puts the situations, the count of signatures and the source lines in the report.
@@ -42,7 +42,8 @@ class ReachLog {
   std::string obstacle_;
 };
 
-/// Adds a point to a campaign's timeline, which keeps its first and last and thins those between.
+/// Adds a point to a campaign's timeline. The timeline keeps its first and last points, and thins out those
+/// between.
 void extend_timeline(std::vector<CoveragePoint>& timeline, const CoveragePoint& point);
 
 }  // namespace warpsift

@@ -38,7 +38,7 @@ void SanitizerRunner::run(const std::function<bool()>& over) {
     if (trial.verdict && trial.verdict->failure) trial = narrow(std::move(trial));
     if (trial.verdict) report(backlog_[trial.ran - 1], *trial.verdict);
     for (std::size_t i = 0; i < trial.ran; ++i, backlog_.pop_front()) {
-      // A tool that has given up vouches for none of the batch.
+      // If the tool gave up, none of the batch counts as checked.
       if (!trial.verdict || trial.verdict->ran()) ++seeds_run_[backlog_.front().entry];
     }
   }

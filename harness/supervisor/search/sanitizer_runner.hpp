@@ -8,29 +8,30 @@
 
 namespace warpsift {
 
-/// Sends the seeds of a campaign through one tool of compute-sanitizer, and what it finds to triage.
+/// Runs the seeds of a campaign under one tool of compute-sanitizer, and hands what the tool finds to triage.
 ///
-/// The tool prints from another process, so a report is certain to be there only once the worker has ended.
-/// Seeds therefore run in batches, a process each, and a batch with a report is bisected.
+/// The tool prints from another process, so its report is only certain to have arrived once the worker has
+/// ended. Seeds therefore run in batches of one process each, and a batch with a report is bisected.
 class SanitizerRunner {
  public:
   SanitizerRunner(std::unique_ptr<Worker> worker, ReportBuilder& builder, SeedPool& pool, Triage& triage,
                   Sanitizer tool);
 
-  /// Follows the pool until `over`.
+  /// Runs each seed that enters the pool, until `over` returns true.
   void run(const std::function<bool()>& over);
 
-  /// After that: how many seeds of an entry point it ran.
+  /// The number of an entry point's seeds that ran. Call it after `run` has returned.
   int64_t seeds_run(std::size_t entry) const { return seeds_run_[entry]; }
 
  private:
   struct Trial {
-    std::size_t ran = 0;  ///< It stops early at the first sign of a report.
+    /// The position after the last seed that ran. A trial stops at the first sign of a report.
+    std::size_t ran = 0;
     std::optional<Verdict> verdict;
   };
 
   Trial try_seeds(std::size_t first, std::size_t end, const std::function<bool()>& over);
-  /// Narrows a trial with a failure to the shortest run of seeds that has one.
+  /// Bisects a failed trial, until its last seed is the one that causes the failure.
   Trial narrow(Trial trial);
   Case case_of(const Seed& seed) const;
   void report(const Seed& seed, const Verdict& verdict);

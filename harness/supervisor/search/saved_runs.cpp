@@ -10,8 +10,8 @@ namespace {
 
 constexpr int runs_if_unrepeatable = 16;
 
-/// A variation of a target's contract may have rules that do not go with its arguments, and then takes no
-/// case.
+/// Why a case is outside the contract. A modified contract may have rules that conflict with its arguments,
+/// and then admits no case.
 std::optional<std::string> why_not_taken(const Case& value, const Contract& contract) {
   try {
     return outside(value, contract);
@@ -20,7 +20,8 @@ std::optional<std::string> why_not_taken(const Case& value, const Contract& cont
   }
 }
 
-/// Under each tool in turn. They see a race whether or not it strikes, so one run is enough.
+/// Runs a case under each tool in turn. The tools see a race even when it does no harm, so one run is usually
+/// enough.
 LastRun run_sanitized(Worker& worker, std::size_t entry, const Case& value, int64_t runs) {
   LastRun last;
   for (const Sanitizer tool : all_sanitizers) {

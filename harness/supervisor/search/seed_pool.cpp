@@ -39,7 +39,7 @@ SeedPool::SeedPool(Target& target, const fs::path& corpus, std::vector<std::stri
       folder_(fs::path(usual_folder_).concat(suffix_for(target))) {
   std::vector<SavedCase> saved = load_cases(corpus, bad_files, {"findings"});
 
-  // Of seeds that reach the same, the first is kept.
+  // Of several seeds with the same coverage the first is kept, so the shortest come first.
   std::ranges::stable_sort(saved, {}, [](const SavedCase& each) { return each.value.choices.size(); });
 
   for (const auto& [file, value] : saved) {
@@ -51,7 +51,7 @@ SeedPool::SeedPool(Target& target, const fs::path& corpus, std::vector<std::stri
           target.add_sample(index, value);
         continue;
       }
-      // Only a file under the very name that this class gave it may ever be deleted.
+      // A file may be pruned later only if it has exactly the name that this class would give it.
       const Seed seed{static_cast<int64_t>(index), value.choices};
       const bool own = file == file_of(seed, folder_);
       const bool ours = file.parent_path() == file_of(seed, folder_).parent_path() ||
@@ -117,9 +117,9 @@ void SeedPool::prune(std::size_t entry) {
   };
   if (std::ranges::none_of(seeds_, in_state(State::unproven))) return;
 
-  // Another run may be deleting the seeds that this one relies on, in favour of those that this one deletes.
-  // Each puts back its own afterwards, so the last to delete leaves a whole set. Before is in case it is
-  // killed.
+  // A concurrent run may be deleting the seeds that this run keeps, and keeping those that this run deletes.
+  // Each run therefore restores its own seeds after deleting, so that the last one leaves a complete set. It
+  // also restores them before deleting, in case it is killed in between.
   const auto put_back = [&] {
     for (const Kept& kept : seeds_) {
       if (in_state(State::useful)(kept) && !exists(file_of(kept.seed, folder_))) save(kept.seed);

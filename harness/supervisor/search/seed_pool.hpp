@@ -11,25 +11,28 @@
 
 namespace warpsift {
 
-/// The fuzzer's inputs that reached something new: kept in the corpus, and shared between workers.
+/// The fuzzer's inputs that reached new coverage. They are kept in the corpus and shared between workers.
 ///
-/// They lie in seeds/TARGET/DEVICE/ENTRY/, each as its case with the fuzzer's bytes beside it. A run with
-/// overrides or a size range of its own reaches other things, so it adds a digest of them to DEVICE.
+/// Each is saved in seeds/TARGET/DEVICE/ENTRY/ as a case that also holds the fuzzer's bytes. A run with
+/// overrides or with its own size range reaches other coverage, so it appends a digest of those options to
+/// DEVICE.
 class SeedPool {
  public:
-  /// Loads the seeds of earlier runs, and gives the plan's entry points the corpus's other cases to vary.
+  /// Loads the seeds of earlier runs, and gives the target the corpus's other cases as samples to vary.
   SeedPool(Target& target, const std::filesystem::path& corpus, std::vector<std::string>& bad_files);
 
-  /// The seeds from position `cursor` on, which moves to the end. Those that `job` found itself are left out.
+  /// The seeds from position `cursor` on, except those that `job` found itself. `cursor` moves to the end.
   std::vector<Seed> take(std::size_t& cursor, int job = -1);
 
-  /// Keeps a seed if it reached something that no other has.
+  /// Keeps a seed if it reached coverage that no other seed has.
   void offer(const Seed& seed, int job);
 
-  /// If a case that did not pass is a seed, hands it out no more in this run, and never prunes it.
+  /// Call it for a case that did not pass. If that case is a seed, it is not handed out again in this run,
+  /// and is never pruned.
   void set_aside(const Origin& origin);
 
-  /// Once a worker has tried all seeds of the entry point: deletes the earlier ones that added nothing.
+  /// Deletes the seeds of earlier runs that added no coverage. Call it once a worker has tried all seeds of
+  /// the entry point.
   void prune(std::size_t entry);
 
   /// How many situations, signatures and branches have been reached.
@@ -51,7 +54,7 @@ class SeedPool {
   std::filesystem::path folder_;
   std::mutex mutex_;
   std::vector<Kept> seeds_;
-  std::map<std::pair<int64_t, std::string>, std::size_t> places_;  // In `seeds_`.
+  std::map<std::pair<int64_t, std::string>, std::size_t> places_;  // The index of each seed in `seeds_`.
   std::set<std::pair<int64_t, int64_t>> reached_;
 };
 

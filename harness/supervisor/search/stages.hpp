@@ -7,15 +7,16 @@
 
 namespace warpsift {
 
-/// For each of the target's entry points, the number of its first generated cases that have run by the end of
-/// the stage. An entry point with none is no part of the stage.
+/// For each of the target's entry points, the number of generated cases that have run by the end of a stage.
+/// An empty optional leaves the entry point out of the stage.
 using Stage = std::vector<std::optional<int64_t>>;
 
-/// The entry points of the target whose code differs from their partner's, as far as their digests tell, and
-/// those that have a digest and no partner.
+/// The target's entry points that the change touched: those whose digest differs from that of their partner
+/// in the baseline, and those that have a digest and no partner.
 std::vector<std::size_t> touched_entries(const Comparison& comparison);
 
-/// Ever more cases of the touched entry points, and then of all. The last stage has every case.
+/// Stages with growing numbers of cases, first for the touched entry points and then for all. The last stage
+/// has every case.
 std::vector<Stage> stages_of(const Target& target, const std::vector<std::size_t>& touched);
 
 }  // namespace warpsift

@@ -5,9 +5,9 @@
 namespace warpsift {
 namespace {
 
-/// A shorter run would spend too much of its time on starting them all.
+/// A run that is shorter than this would spend too much of its time on starting a worker for each core.
 constexpr Seconds worth_every_core{120};
-/// Each holds a context on the GPU, and a Python worker its imports too.
+/// Each worker holds a context on the GPU, and a Python worker also holds its imports in memory.
 constexpr int most_plugin_jobs_per_gpu = 16;
 constexpr int most_python_jobs_per_gpu = 8;
 

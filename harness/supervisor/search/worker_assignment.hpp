@@ -12,13 +12,13 @@ namespace warpsift {
 struct Resources {
   int cores = 1;
   int gpus = 0;
-  int usual_jobs = 1;  ///< For one GPU, or for the CPU.
+  int usual_jobs = 1;  ///< The default number of workers for one GPU, or for the CPU.
   bool python = false;
   std::optional<int> jobs;  ///< The value of `--jobs`.
   Seconds time{};           ///< How long the campaign runs.
 };
 
-/// Where one worker of a campaign runs, and on what.
+/// The GPU on which one worker of a campaign runs, and the sizes of its cases.
 struct WorkerAssignment {
   int gpu = 0;
   SizeClass size_class = SizeClass::mixed;
@@ -26,11 +26,11 @@ struct WorkerAssignment {
   bool operator==(const WorkerAssignment&) const = default;
 };
 
-/// Spreads a campaign's workers over the GPUs. The first is on the first GPU.
+/// Spreads a campaign's workers over the GPUs, beginning with the first GPU.
 ///
-/// Workers only time-slice a GPU. A plugin's small cases wait for it most of their time, and run fastest in
-/// one worker; large ones spend theirs in the oracle. So one worker on each GPU takes the small cases, and
-/// any others the large ones.
+/// Workers can only time-slice a GPU. A plugin's small cases spend most of their time waiting for it, and run
+/// fastest in a single worker, whereas large cases spend their time in the reference. So one worker on each
+/// GPU takes the small cases, and any others take the large ones.
 std::vector<WorkerAssignment> assign_workers(const Resources& resources, const Plan& plan);
 
 }  // namespace warpsift

@@ -25,7 +25,7 @@ std::vector<SavedCase> load_cases(const fs::path& folder, std::vector<std::strin
            fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink, missing);
        item != fs::end(item); ++item) {
     const std::string name = item->path().filename();
-    // Hidden files are editors' and archivers' leavings.
+    // Hidden files are left behind by editors and archivers, and are not cases.
     if (name.starts_with('.') || (item.depth() == 0 && contains(excluded, name))) {
       item.disable_recursion_pending();
     } else if (item->is_symlink() && !item->exists(missing)) {

@@ -35,7 +35,7 @@ void History::label(Report& report, std::span<const Run> runs) const {
   for (Finding& finding : report.findings) {
     const auto found = records_.find(finding.id);
     if (found == records_.end()) {
-      // A shard may have had a history that this corpus lacks.
+      // A shard may have labelled the finding from a history that this corpus lacks, and that label stays.
       if (finding.status == Status::none) finding.status = Status::new_;
       if (finding.since.empty()) finding.since = report.started;
       continue;
@@ -63,7 +63,7 @@ void History::save(Report report, std::span<const Run> runs) const {
       if (record.devices.empty()) record.finding.status = Status::fixed;
     }
   }
-  // The first run's case is the one in the report, so it is taken last.
+  // The report has the case of the first run, so that run's record is written last.
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
     for (const Finding& finding : run->report.findings) {
       Record& record = change(finding.id);

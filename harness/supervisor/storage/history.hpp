@@ -14,13 +14,14 @@ struct Run {
   std::filesystem::path folder;
 };
 
-/// A line that tells a run from every other.
+/// A line of text that identifies a run.
 std::string name_of_run(const Run& run);
 
-/// What earlier nights found: the records in a corpus's findings/.
+/// The findings of earlier nights, which are the records in a corpus's findings/ folder.
 ///
-/// A run saves a finding's case there at once. The record is written only when a whole night's report has
-/// shown the finding, so it is new to every shard of that night, and still new after a run that was killed.
+/// A run saves a finding's case there at once, but the record is written only after a whole night's report
+/// has shown the finding. So the finding is new to every shard of that night, and is still new after a run
+/// that was killed.
 class History {
  public:
   History(const std::filesystem::path& corpus, std::vector<std::string>& bad_files);
@@ -30,7 +31,8 @@ class History {
   /// The cases that have no record yet.
   const std::vector<SavedCase>& unreported() const { return unreported_; }
 
-  /// Gives its status and its first date to each finding of `report`, which `runs` made.
+  /// Sets the status and the date of first appearance of each finding in `report`, which is the report of
+  /// `runs`.
   void label(Report& report, std::span<const Run> runs) const;
 
   /// Brings the records up to date with a labelled report. Doing so twice changes nothing.

@@ -12,19 +12,20 @@
 
 namespace warpsift {
 
-/// A finding that is kept between runs: as ID.record, which is JSON, beside its case in ID.json.
+/// A finding that is kept between runs. It is stored as JSON in ID.record, beside its case in ID.json.
 struct Record {
   Finding finding;
   std::string target;
   std::vector<std::string> overrides;
   uint64_t seed = 0;
   std::vector<std::string> devices;  ///< The kinds of device on which it is open.
-  std::string architecture;          ///< Of the last GPU on which it failed.
+  std::string architecture;          ///< The architecture of the last GPU on which it failed.
   std::string run;                   ///< In a history, the run that gave it its status.
-  std::optional<Outcomes>
-      outcomes;  ///< How a sample of cases ended on its entry point, in the run that saw it.
-  std::shared_ptr<const Json> contract;  ///< Of its entry point in that run. Null in a record of version 1.
-  std::optional<Case> value;             ///< None if the case was taken away.
+  /// The outcomes of a sample of cases on its entry point, in the run that saw it.
+  std::optional<Outcomes> outcomes;
+  /// The contract of its entry point in that run. Records of warpsift 1 have none.
+  std::shared_ptr<const Json> contract;
+  std::optional<Case> value;  ///< Its case, unless that file has been removed.
 
   /// That contract, unless the op's schema has changed so that it no longer fits.
   std::optional<Contract> contract_for(const OpSpec& op) const;

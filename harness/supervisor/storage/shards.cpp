@@ -13,7 +13,8 @@ namespace warpsift {
 namespace {
 
 constexpr const char* merged_marker = ".merged";
-/// Shards wait in a queue for hours, while nights begin a day apart.
+/// The longest time between the starts of one night's shards. Shards may queue for hours, whereas nights
+/// begin a day apart.
 constexpr std::chrono::hours widest_night{18};
 
 int64_t shard_count(const Run& run) { return run.report.shards.empty() ? 0 : run.report.shards[0].count; }
@@ -33,7 +34,7 @@ std::chrono::seconds start_of(const Run& run) {
                   file_of(run), cause));
 }
 
-/// Compares a run with the latest one, which is the most likely to be of this night.
+/// Compares a run with the latest one, which is the most likely to belong to the night that is being merged.
 void require_same_night(const Run& run, const Run& latest) {
   const Report& ours = run.report;
   const Report& theirs = latest.report;

@@ -5,14 +5,14 @@
 
 namespace warpsift {
 
-/// Throws InputError unless the runs are shards of one night. They must be in the order of their shards.
+/// Throws InputError unless the runs are shards of one night. They must be sorted by `shard_index`.
 void require_one_night(std::span<const Run> runs, const std::filesystem::path& corpus);
 
-/// Notes in the corpus that these runs made a whole night, so that none of them is taken for part of the
-/// next.
+/// Notes in the corpus that these runs made a whole night, so that none of them is mistaken for part of the
+/// next night.
 void mark_merged(std::span<const Run> runs, const std::filesystem::path& corpus);
 
-/// The run's number among its night's shards; 0 if it is no shard.
+/// The run's number among its night's shards, or 0 if it is not a shard.
 int64_t shard_index(const Run& run);
 
 }  // namespace warpsift

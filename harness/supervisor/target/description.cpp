@@ -14,7 +14,8 @@
 namespace warpsift {
 namespace {
 
-/// For a host that knows which outputs its kernel fills in place, but not which ones the op has.
+/// The entry point's outputs that are not in `names`. A target may list the outputs that it fills in place,
+/// without knowing which others the op has.
 std::vector<std::string> outputs_besides(const std::vector<std::string>& names, const Entry& entry) {
   std::vector<std::string> outputs;
   for (const ArgumentSpec& argument : entry.op->spec.arguments) {

@@ -7,7 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The names in a folder, without extensions and without private ones.
+/// The sorted names in a folder, without their extensions and without those that begin with an underscore.
 std::vector<std::string> stems_in(const fs::path& folder) {
   std::vector<std::string> stems;
   std::error_code missing;

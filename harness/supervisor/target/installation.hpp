@@ -1,4 +1,4 @@
-// Where the program's other parts are. A build tree and an installation have the same layout.
+// Where the program finds its other parts. A build tree and an installation have the same layout.
 #pragma once
 
 #include <filesystem>
@@ -9,9 +9,9 @@ namespace warpsift {
 
 /// The folder above the running program's bin/.
 std::filesystem::path install_prefix();
-/// The worker, the emulator and the bundled plugins.
+/// The folder of the worker, the emulator and the bundled plugins.
 std::filesystem::path lib_folder();
-/// The corpus, the templates, the schemas and the Python package.
+/// The folder of the corpus, the templates, the schemas and the Python package.
 std::filesystem::path share_folder();
 
 /// The ids of the faults that are built.

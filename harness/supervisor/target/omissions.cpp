@@ -19,7 +19,7 @@ using Omissions = std::vector<Omission>;
 using Unguarded = std::vector<std::string>;
 using OmissionKind = Omission::Kind;
 
-/// Enough to meet a kind of input that one case in fifty has.
+/// This many cases are enough to meet a kind of input that one case in fifty has.
 constexpr int64_t surveyed_cases = 320;
 constexpr int64_t surveyed_elements = 128;
 constexpr int64_t most_forced_size = 1024;
@@ -95,7 +95,7 @@ void add_sizes(const Contract& contract, Omissions& all) {
   }
 }
 
-/// The value of the rule that tests most, of those that test all that the contract's value does.
+/// The strongest value of a rule, among those that test everything that the contract's own value tests.
 std::string_view strongest_value(const RuleSpec& rule, const Contract& contract) {
   Contract stronger = contract;
   std::string_view best = *std::ranges::find(rule.values, contract.rule_text(rule.name));
@@ -105,7 +105,7 @@ std::string_view strongest_value(const RuleSpec& rule, const Contract& contract)
   return best;
 }
 
-/// Some ops admit an empty batch by a rule of this name, and all need a limit that allows it.
+/// Every op admits an empty batch only if its limits allow one. Some also need a rule of this name.
 constexpr std::string_view empty_batch_key = "empty_batch";
 
 void add_empty_batch(const OpSpec& op, const Contract& contract, Omissions& all) {
@@ -122,7 +122,7 @@ void add_empty_batch(const OpSpec& op, const Contract& contract, Omissions& all)
                  contract.limit(op.height).min <= 1});
 }
 
-/// Adds every rule that has a stronger value. The survey then tells those on inputs from those on outputs.
+/// Adds every rule that has a stronger value. The survey later keeps only the rules that restrict inputs.
 void add_rules(const OpSpec& op, const Contract& contract, Omissions& all) {
   for (const RuleSpec& rule : op.rules) {
     const std::string name(rule.name);
@@ -175,15 +175,15 @@ void add_promises(const Contract& contract, Omissions& all) {
   add("capturable", "CUDA graph capture and replay", &Contract::capturable);
 }
 
-/// Whether only drawn cases can show that it applies.
+/// Whether it takes a survey of drawn cases to tell if the omission applies.
 bool needs_survey(const Omission& omission) {
   return omission.kind == OmissionKind::layout ||
          (omission.kind == OmissionKind::inputs && omission.key != empty_batch_key) ||
          (omission.kind == OmissionKind::dtype && !omission.key.starts_with("int"));
 }
 
-/// Draws cases under the contract with all of `asked` included. One of them applies if some case is outside
-/// the contract that has all the others.
+/// Draws cases under a contract that includes all of `asked`. An omission applies if some case is outside the
+/// contract that includes all the others.
 void survey_omissions(const Op& op, const Contract& contract, const std::vector<Omission*>& asked) {
   const auto with = [&](const auto& wanted) {
     Contract wider = contract;
@@ -239,7 +239,8 @@ Omissions omissions(const Op& op, const Contract& contract, const Unguarded& ung
     if (!omission.include || omission.kind == OmissionKind::size) continue;
     Contract wider = needs_survey(omission) ? widest : contract;
     omission.include(wider);
-    // A promise can switch a check off: equal draws for equal calls cannot be independent.
+    // A promise does not apply if it would switch a check off. For example, a sampler that promises equal
+    // draws for equal calls cannot be checked for independent draws.
     omission.applies =
         omission.applies && !contract_flaw(op, wider) &&
         (omission.kind != OmissionKind::promise || lost_coverage(op.spec, contract, wider).empty());

@@ -13,10 +13,10 @@ namespace warpsift {
 struct Omission {
   enum class Kind {
     argument,   ///< An optional argument that the entry point lacks.
-    dtype,      ///< Of the data or of the indices.
-    size,       ///< What a limit excludes.
+    dtype,      ///< A dtype of the data or of the indices.
+    size,       ///< The values that a limit excludes.
     recompile,  ///< Most values of a size in `recompiles_on`.
-    inputs,     ///< An empty batch, or what one of the op's rules keeps away.
+    inputs,     ///< An empty batch, or the inputs that one of the op's rules excludes.
     layout,
     allowance,  ///< What the contract forgives: a changed input, or the need for a zeroed workspace.
     promise     ///< Repeatability, batch invariance or capture.
@@ -25,9 +25,10 @@ struct Omission {
   Kind kind;
   std::string key;     ///< The key under which a target's `left_out` gives the reason.
   std::string phrase;  ///< Such as "the layout far".
-  /// Edits a contract so that it has the thing. Empty where only a change to the target can do that.
+  /// Edits a contract so that it includes this. It is empty if that would take a change to the target.
   std::function<void(Contract&)> include = nullptr;
-  /// False if having it would add no test for this entry point, such as int64 where no argument is an index.
+  /// False if including it would test nothing more on this entry point, such as int64 where no argument is an
+  /// index.
   bool applies = true;
 
   /// Whether a report lists it as untested even without a reason.
@@ -36,13 +37,14 @@ struct Omission {
   bool needs_reason() const { return is_listed() && include != nullptr; }
 };
 
-/// All that the contract leaves out, in the order of `Omission::Kind`. Which rules keep inputs away is found
-/// by drawing a fixed set of small cases, so an op need not say. `unguarded` names the outputs that the
-/// target allocates itself: warpsift copies those into place, so their dtype and layout test nothing.
+/// Everything that the contract leaves out, in the order of `Omission::Kind`. The rules that exclude inputs
+/// are found by drawing a fixed set of small cases, so an op need not declare them. `unguarded` names the
+/// outputs that the target allocates itself. warpsift copies those into place, so their dtype and layout test
+/// nothing.
 std::vector<Omission> omissions(const Op& op, const Contract& contract,
                                 const std::vector<std::string>& unguarded = {});
 
-/// Why the op refuses the contract or can draw no case under it, if that is so.
+/// The reason, if the op refuses the contract or cannot draw any case under it.
 std::optional<std::string> contract_flaw(const Op& op, const Contract& contract);
 
 }  // namespace warpsift

@@ -8,7 +8,7 @@
 
 namespace warpsift {
 
-/// A side has loaded code of the other side, so the comparison means nothing. It ends the run with exit 3.
+/// One side has loaded code of the other side, so the comparison means nothing. It ends the run with exit 3.
 struct WrongTree : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -11,7 +11,7 @@ namespace warpsift {
 
 enum class TargetKind { bundled, plugin, python_file, library };
 
-/// What `--target` names, by its form alone. Throws InputError if it has none of the forms.
+/// The kind of target that `--target` names, judged by its form alone. Throws InputError for an unknown form.
 TargetKind kind_of_target(std::string_view target);
 
 /// Whether the target's workers are Python processes. Throws as `kind_of_target` does.
@@ -22,7 +22,7 @@ struct PathInTarget {
   std::size_t start;
   std::size_t length;
 };
-/// None for a bundled target, an installed library or a name that has none of the forms.
+/// There is no such part for a bundled target, an installed library or a name of unknown form.
 std::optional<PathInTarget> path_in_target(std::string_view target);
 
 /// The target's name with `change` applied to the path in it, if it has one.
@@ -32,10 +32,11 @@ std::string with_changed_path(
 /// The file of a bundled target or a plugin. Throws InputError.
 std::filesystem::path plugin_path(const std::string& target);
 
-/// The trees of the settings' target and baseline, if they must be kept apart.
+/// The source trees of a target and of the one that it is compared with, if they must be kept apart.
 std::optional<SourceTrees> source_trees_of(const TargetOptions& target);
 
-/// The command that starts a worker for the settings' target and device. Throws InputError.
+/// The command that starts a worker for a target. `project` is the folder of warpsift.toml. Throws
+/// InputError.
 CommandLine worker_command(const TargetOptions& target, const WorkerOptions& workers,
                            const std::filesystem::path& project);
 

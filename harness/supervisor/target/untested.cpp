@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::string_view refusal_start = "the target refuses this without having declared it: ";
 
-/// Whether `key` names something that the contract has in full, given that no omission has that key. Its
-/// reason then has nothing to explain, as after `--contract` has widened what the target declares.
+/// Whether the contract fully includes what `key` names, given that no omission has that key. The target's
+/// reason for leaving it out is then obsolete, as happens when `--contract` widens the declared contract.
 bool is_declared_in_full(const Entry& entry, const std::string& key) {
   const OpSpec& op = entry.op->spec;
   const auto rule = std::ranges::find(op.rules, key, &RuleSpec::name);

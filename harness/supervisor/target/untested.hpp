@@ -8,7 +8,7 @@ namespace warpsift {
 /// Fills in what the entry point's contract and the device leave untested, with the target's reasons.
 void list_untested(const DescribedEntry& described, const DeviceInfo& device, EntryReport& report);
 
-/// Adds what a target has refused in a case without ever declaring it.
+/// Lists as untested the features that a target refused in a case, and that its contract had not promised.
 void list_refused(const Verdict& verdict, EntryReport& report);
 
 /// Whether `list_refused` has added this item.

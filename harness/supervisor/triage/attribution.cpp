@@ -9,15 +9,17 @@
 namespace warpsift {
 namespace {
 
-/// Past this many findings, further failures join the first one that makes the run red.
+/// Once this many findings have been investigated, further failures join the first one that makes the run
+/// red.
 constexpr std::size_t most_investigations = 8;
 constexpr std::size_t most_looks = 12;
-/// Second looks and proofs get this share of the time to shrink a finding, and this share of the run's time.
+/// Shrinking for the sake of attribution may take this share of `--shrink-time`, plus the next share of the
+/// run's time.
 constexpr double looking_share = 0.3;
 constexpr double looking_share_of_run = 0.05;
 
-/// Whether a shrunk case may show the bug of another. It may have kept any trait that it does not need, but
-/// the other is unlikely to have kept more than one.
+/// Whether two shrunk cases may show the same bug. The first may have kept any number of traits that it does
+/// not need, but the second is unlikely to have kept more than one.
 bool alike(const Traits& shrunk, const Traits& other) {
   return std::ranges::includes(shrunk, other) ||
          (shrunk.size() + 1 == other.size() && std::ranges::includes(other, shrunk));
@@ -25,8 +27,8 @@ bool alike(const Traits& shrunk, const Traits& other) {
 
 }  // namespace
 
-bool Attribution::Known::may_flicker(const Traits& present) const {
-  return unsteady && (vague || std::ranges::includes(present, needed));
+bool Attribution::Known::may_fail_intermittently(const Traits& present) const {
+  return intermittent && (traits_uninformative || std::ranges::includes(present, needed));
 }
 
 template <class Test>
@@ -48,9 +50,9 @@ void Attribution::learn(const Finding& finding, const Traits& before, bool has_h
               .traits = {finding.traits.begin(), finding.traits.end()},
               .minimised = finding.minimised,
               .excused = by_rates || (!finding.accepted.empty() && status_ != Status::still_failing),
-              .unsteady = finding.flaky() || has_history || by_rates,
-              .vague = has_history || (finding.flaky() && !finding.minimised)};
-  // Shrinking may bring in a trait, and the failures to come need not have that one.
+              .intermittent = finding.flaky() || has_history || by_rates,
+              .traits_uninformative = has_history || (finding.flaky() && !finding.minimised)};
+  // Shrinking may introduce a trait, which later failures of the same bug need not have.
   std::ranges::set_intersection(known.traits, before, std::inserter(known.needed, known.needed.end()));
   if (!known.excused) ++investigations_;
   latest_ = known.id;
@@ -70,7 +72,7 @@ void Attribution::attribute(const FailingCase& failing,
   try {
     found = answer(failing);
   } catch (const Interrupted&) {
-    // The examination ends at once too, and the failure joins a known finding if there is one.
+    // The examination below then ends at once too, and the failure joins a known finding if there is one.
   }
   if (!found.id.empty()) return explained(found.id);
 
@@ -101,14 +103,14 @@ Attribution::Answer Attribution::answer(const FailingCase& failing) {
     return enough ? Answer{known->id} : second_look(*known, failing);
   if (enough) return {first([](const Known& known) { return !known.excused; })->id};
 
-  const Known* const intermittent =
-      first([&](const Known& each) { return each.may_flicker(failing.traits); });
-  if (intermittent != nullptr && !investigator_.fails_steadily(failing)) return {intermittent->id};
+  const Known* const suspect =
+      first([&](const Known& each) { return each.may_fail_intermittently(failing.traits); });
+  if (suspect != nullptr && !investigator_.fails_steadily(failing)) return {suspect->id};
   return first(std::mem_fn(&Known::excused)) != nullptr ? prove(failing) : Answer{};
 }
 
-// Some traits, such as a tie, show only once a case is small. So a large one may owe its failure to a trait
-// that the known finding lacks, and only shrinking tells.
+// Some traits, such as a tie, show only once a case is small. A large case may thus owe its failure to a
+// trait that the known finding lacks, and only shrinking it can tell.
 Attribution::Answer Attribution::second_look(const Known& known, const FailingCase& failing) {
   if (failing.failure.check != Check::oracle || !known.minimised || time_to_look() <= Seconds{} ||
       looked_at_.size() >= most_looks || !looked_at_.insert(failing.traits).second) {
@@ -127,13 +129,15 @@ Attribution::Answer Attribution::second_look(const Known& known, const FailingCa
 }
 
 Attribution::Answer Attribution::prove(const FailingCase& failing) {
-  // Failures with the same traits mostly share a cause, so the proof is repeated ever more rarely.
+  // Failures with the same traits usually share a cause, so the proof is repeated only for the 2nd, 4th, 8th
+  // and so on.
   Proof& proof = proofs_[failing.traits];
   const bool due = std::has_single_bit(++proof.failures) && time_to_look() > Seconds{};
   if (!proof.id.empty() && !due) return {proof.id};
 
   const Known* const by_traits = first([&](const Known& known) {
-    return known.excused && (known.vague || std::ranges::includes(failing.traits, known.needed));
+    return known.excused &&
+           (known.traits_uninformative || std::ranges::includes(failing.traits, known.needed));
   });
   const auto on_trust = [&] {
     if (by_traits == nullptr) return Answer{};
@@ -143,16 +147,17 @@ Attribution::Answer Attribution::prove(const FailingCase& failing) {
     return Answer{by_traits->id};
   };
   if (time_to_look() <= Seconds{}) return on_trust();
-  if (first([](const Known& known) { return known.excused && !known.unsteady; }) == nullptr) return {};
+  if (first([](const Known& known) { return known.excused && !known.intermittent; }) == nullptr) return {};
 
   const auto excusing = [&](const Case& value) {
     const Traits traits = traits_of(value, contract_);
     return first([&](const Known& known) {
-      return known.excused && !known.unsteady && known.failure.same_kind(failing.failure) &&
+      return known.excused && !known.intermittent && known.failure.same_kind(failing.failure) &&
              (known.minimised ? traits == known.traits : std::ranges::includes(known.traits, traits));
     });
   };
-  // Each candidate of a crash or a hang costs a process, so the first with the right traits is proof enough.
+  // Each candidate of a crash or a hang costs a process, so shrinking stops at the first one with the right
+  // traits.
   const bool costly = failing.failure.check == Check::crash || failing.failure.check == Check::hang;
   const auto small_enough = [&](const Case& value) { return costly && excusing(value) != nullptr; };
   const Clock::time_point start = Clock::now();
@@ -170,24 +175,24 @@ Attribution::Answer Attribution::prove(const FailingCase& failing) {
   return {known->id};
 }
 
-bool Attribution::explains_unsteady(const FailingCase& failing, const Evidence& evidence) const {
+bool Attribution::explains_intermittent(const FailingCase& failing, const Evidence& evidence) const {
   const auto explains = [&](const Known& known) {
-    return known.excused && known.status == evidence.status && known.may_flicker(failing.traits);
+    return known.excused && known.status == evidence.status && known.may_fail_intermittently(failing.traits);
   };
-  const bool unsteady =
+  const bool intermittent =
       evidence.flaky() || !evidence.value.after.empty() || evidence.status == Status::still_failing;
-  return unsteady && first(explains) != nullptr;
+  return intermittent && first(explains) != nullptr;
 }
 
 std::optional<std::string> Attribution::join_unshrunk(const Evidence& evidence) {
   if (evidence.minimised) return std::nullopt;
-  const bool unsteady = evidence.flaky() || !evidence.value.after.empty();
+  const bool intermittent = evidence.flaky() || !evidence.value.after.empty();
   const Traits traits = traits_of(evidence.value, contract_);
   const Known* const known = first([&](const Known& each) {
     if (each.failure.rule != evidence.failure.rule || each.status != evidence.status) return false;
     if (!each.excused || each.status == Status::still_failing || interrupted()) return true;
-    return each.unsteady == unsteady &&
-           (unsteady || !each.minimised || std::ranges::includes(traits, each.traits));
+    return each.intermittent == intermittent &&
+           (intermittent || !each.minimised || std::ranges::includes(traits, each.traits));
   });
   if (known == nullptr) return std::nullopt;
   if (!known->excused) ++investigations_;

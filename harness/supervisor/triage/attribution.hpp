@@ -14,10 +14,10 @@ namespace warpsift {
 /// Decides which known finding, if any, explains a failure. One object serves the failures of one entry point
 /// that break the same rule and have the same status.
 ///
-/// A finding that makes the run red takes any failure that has the traits which its case needs, since a
-/// mistake there only hides a second bug until the first is fixed. An excused finding could hide a new bug in
-/// a green run, so it takes a failure only with proof: the case shrinks to the same traits, or both come and
-/// go.
+/// A finding that makes the run red takes any failure that has the traits which its own case needs. A mistake
+/// there only hides a second bug until the first one is fixed. An excused finding, however, could hide a new
+/// bug in a green run. It therefore takes a failure only with proof: either the case shrinks to the same
+/// traits, or both failures are intermittent.
 class Attribution {
  public:
   Attribution(const Contract& contract, const Investigator& investigator, ReportBuilder& builder,
@@ -31,14 +31,14 @@ class Attribution {
 
   /// Adds a finding. `before` holds the traits that its failure had before it was shrunk.
   void learn(const Finding& finding, const Traits& before, bool has_history);
-  /// Lets the latest finding, whose case was kept whole, take the failures that have these traits.
+  /// Makes the latest finding, whose case was filed unshrunk, take the failures that have these traits.
   void widen_latest(const Traits& traits);
 
-  /// Whether a confirmed failure comes and goes as an excused finding does, so that shrinking it is
-  /// pointless.
-  bool explains_unsteady(const FailingCase& failing, const Evidence& evidence) const;
-  /// The id of a finding that evidence which was not fully shrunk should join. Its traits mean little, and
-  /// would otherwise split one bug into many findings.
+  /// Whether an excused, intermittent finding explains a confirmed failure that is intermittent too.
+  /// Shrinking that failure would be pointless.
+  bool explains_intermittent(const FailingCase& failing, const Evidence& evidence) const;
+  /// The id of the finding that evidence should join if it was not fully shrunk. The traits of such a case
+  /// mean little, and would otherwise split one bug into many findings.
   std::optional<std::string> join_unshrunk(const Evidence& evidence);
 
  private:
@@ -46,22 +46,22 @@ class Attribution {
     std::string id;
     Failure failure;
     Status status;
-    Traits traits;  ///< Of its smallest case.
-    Traits needed;  ///< Those of them that the failure had before it was shrunk.
+    Traits traits;  ///< The traits of its smallest case.
+    Traits needed;  ///< Those of its traits that the failure also had before it was shrunk.
     bool minimised;
-    bool excused;   ///< It is accepted, or is the baseline's too although the baseline passed one run of it.
-    bool unsteady;  ///< Its case does not fail every time that it runs alone.
-    bool vague;     ///< It is unsteady, and its traits say nothing of which cases can show it.
+    bool excused;       ///< It is accepted, or the baseline shares it although a single run there passed.
+    bool intermittent;  ///< Its case does not fail every time that it runs alone.
+    bool traits_uninformative;  ///< It is intermittent, and its traits do not tell which cases can show it.
 
-    /// Whether it may be what makes a case with these traits fail now and then.
-    bool may_flicker(const Traits& present) const;
+    /// Whether this finding could make a case with these traits fail intermittently.
+    bool may_fail_intermittently(const Traits& present) const;
   };
-  /// What has been proved of the failures with one set of traits.
+  /// The finding that the failures with one set of traits were proved to belong to, and their number.
   struct Proof {
     std::string id;
     uint64_t failures = 0;
   };
-  /// A known finding's id, or else the failure in a smaller form, or else neither.
+  /// Holds the id of a known finding, or else a smaller form of the failing case, or neither.
   struct Answer {
     std::string id;
     std::optional<Case> smaller;

@@ -10,10 +10,10 @@
 namespace warpsift {
 namespace {
 
-/// The share of the time to shrink a finding that may go to other contracts.
+/// The share of `--shrink-time` that may be spent on trying other contracts.
 constexpr double hinting_share = 0.2;
 
-/// Every other value of each rule, and each promise withdrawn.
+/// Each other value of each rule, and the withdrawal of each promise, as KEY=VALUE.
 std::vector<std::string> other_settings(const Entry& entry) {
   const Contract& contract = entry.contract;
   std::vector<std::string> settings;
@@ -65,9 +65,9 @@ std::vector<std::string> passing_settings(const Plan& plan, Worker& worker, cons
       if (passes(evidence.value) && passes(failing.value)) passing.push_back(setting);
     }
   } catch (const Interrupted&) {
-    // The finding must still be filed.
+    // The hints so far are returned, since the finding must still be filed.
   } catch (const CannotRun&) {
-    // A contract that the target never declared has cost the worker, which is no fault of the run.
+    // The worker died under a contract that the target never declared, so this is not an error of the run.
     worker.stop();
   }
   return passing;

@@ -44,7 +44,7 @@ void Filing::save_case(const Finding& finding, const std::string& text) const {
     const std::filesystem::path file = *open_findings_ / (finding.id + ".json");
     if (!exists(file)) write_file(file, text);
   } catch (const CannotRun& error) {
-    // On a full disk, the job's log may be the only place left.
+    // If the disk is full, the job's log may be the only place where the case survives.
     throw CannotRun(fmt::format("{}; the case of {} is\n{}", error.what(), finding.id, text));
   }
 }
@@ -83,7 +83,7 @@ std::string Filing::file(const FailingCase& failing, const Evidence& evidence, b
 
   finding.case_file = fmt::format("cases/{}.json", finding.id);
   replays_.set(finding, plan_.seed);
-  // Under the lock, so that no checkpoint names a case that is not there yet.
+  // The case is saved under the lock, so that no checkpoint names a file that does not exist yet.
   builder_.edit([&](Report& report) {
     report.findings.push_back(finding);
     save_case(finding, saved_text(evidence));
@@ -101,7 +101,7 @@ std::optional<std::filesystem::path> Filing::save_unshrunk(const Evidence& evide
     write_file(file, text);
     return file;
   } catch (const CannotRun&) {
-    // Filing the finding will complain, and show the smaller case.
+    // Filing the finding will meet the same error, and will report it with the smaller case.
     return std::nullopt;
   }
 }

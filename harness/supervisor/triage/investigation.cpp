@@ -10,16 +10,18 @@
 namespace warpsift {
 namespace {
 
-/// A hang must outlast several timeouts to be believed.
+/// A hang is confirmed only if it outlasts this many timeouts.
 constexpr double confirming_timeout_scale = 3;
 
-/// A case that fails this often in a row is steady. One that does not gets enough runs to give a rate.
+/// A case that fails this many times in a row counts as steady. Any other gets enough runs to measure its
+/// rate.
 constexpr int64_t runs_to_trust = 10;
-/// A slow case is trusted sooner. Its smallest form is measured again.
+/// A slow case needs fewer runs, since its shrunk form is measured again.
 constexpr int64_t slow_runs_to_trust = 3;
 constexpr Seconds slow_run{0.5};
 constexpr int64_t runs_to_rate = 20;
-/// The failures that a smaller case would show, on average, in the runs that it gets if it fails as often.
+/// A candidate of an intermittent failure gets enough runs to fail this many times on average, if it fails as
+/// often as the original.
 constexpr int64_t expected_failures = 4;
 constexpr int rapidcheck_offers = 40;
 /// A case that takes this share of a timeout when it is run again may well have timed out on a busy machine.
@@ -42,7 +44,7 @@ class Investigation {
 
   std::variant<Evidence, Dismissal> run(ReportBuilder& builder,
                                         const std::function<bool(const Evidence&)>& should_shrink) {
-    // Whatever cuts it short, what is known so far is still reported.
+    // If anything cuts the investigation short, the evidence so far is still reported.
     try {
       if (shrink_before_confirming(should_shrink)) return evidence_;
       const bool came_again = confirm();
@@ -50,7 +52,7 @@ class Investigation {
       evidence_.status = status_of(evidence_);
       if (came_again && should_shrink(evidence_)) shrink();
     } catch (const Interrupted&) {
-      // The report says so.
+      // The report says that the run was interrupted.
     } catch (const BadDefinition& error) {
       if (evidence_.reproduced == 0) throw;
       builder.record_bad_definition(error);
@@ -96,11 +98,12 @@ class Investigation {
 
   Status status_of(const Evidence& evidence) const {
     if (comparison_ != nullptr) return comparison_->verdict(target_, worker_, failing_.entry, evidence);
-    // That a case once passed says nothing of a failure that comes and goes.
+    // The provisional status may rest on the case having passed once, which says nothing about an
+    // intermittent failure.
     return !evidence.flaky() && evidence.value.after.empty() ? failing_.status : Status::none;
   }
 
-  /// Whether a candidate fails as `latest` did, which its failure then replaces.
+  /// Whether a candidate fails in the same way as `latest`. If it does, its failure replaces `latest`.
   bool still_fails(const Case& candidate, int64_t tries, Failure& latest) {
     const double timeout_scale = is_hang() ? shrinking_timeout_scale : 1;
     for (int64_t i = 0; i < tries; ++i) {
@@ -108,7 +111,7 @@ class Investigation {
           candidate, is_timeout(evidence_.failure) ? candidate_timeout_.timeout_scale() : timeout_scale);
       if (!seen) continue;
       if (!seen->same_kind(latest)) return false;
-      // One run on the other side says little of a failure that comes and goes, so only the winner is
+      // One run on the other side says little about an intermittent failure, so only its final case is
       // compared.
       if (comparison_ != nullptr && !evidence_.flaky() &&
           comparison_->status_of(target_, failing_.entry, candidate, *seen, timeout_scale) !=
@@ -124,7 +127,7 @@ class Investigation {
 
   std::optional<Failure> attempt(const Case& value, double timeout_scale) {
     if (interrupted()) throw Interrupted{};
-    // A case with a history is about the state of a process, so it always gets a new one.
+    // A case with a history depends on the state of the process, so it always gets a new process.
     if (!value.after.empty()) worker_.stop();
     worker_.ensure_started();
     const Clock::time_point start = Clock::now();
@@ -136,8 +139,8 @@ class Investigation {
     return std::move(reply.verdict->failure);
   }
 
-  /// Runs a case in a fresh worker, and then again until it is clear how often it fails. The failure that it
-  /// shows there, of whatever kind, replaces the one given.
+  /// Runs a case in a fresh worker, and repeats it until it is clear how often it fails. The first failure
+  /// that it shows there, of whatever kind, replaces `failure`.
   Evidence measure(const Case& value, const Failure& failure) {
     worker_.stop();
     Evidence measured{.value = value, .failure = failure, .status = evidence_.status};
@@ -172,7 +175,7 @@ class Investigation {
     return evidence_.reproduced > 0;
   }
 
-  /// Takes the case with this history as the evidence, if it breaks the sighting's rule.
+  /// Runs the case after `history`, and takes that as the evidence if it breaks the same rule.
   void try_after(std::vector<Case> history) {
     Case value = failing_.value;
     value.after = std::move(history);
@@ -180,10 +183,11 @@ class Investigation {
     if (found.reproduced > 0 && found.failure.rule == evidence_.failure.rule) evidence_ = std::move(found);
   }
 
-  /// A timeout that comes again at once is shrunk first, so that only its smallest case has to outlast the
-  /// long timeout. False if that gave no confirmed evidence.
+  /// A timeout that recurs at once is shrunk before it is confirmed, so that only its smallest case has to
+  /// outlast the long timeout. Returns false if that gave no confirmed evidence.
   bool shrink_before_confirming(const std::function<bool(const Evidence&)>& should_shrink) {
-    // A failure that is first seen beside an accepted one may be filed as it was generated.
+    // A new failure beside an accepted one may have to be filed unshrunk, so its original case must be
+    // confirmed.
     if (!is_timeout(failing_.failure) || failing_.status == Status::new_) return false;
     worker_.stop();
     const std::optional<Failure> again = attempt(failing_.value, shrinking_timeout_scale);
@@ -211,7 +215,7 @@ class Investigation {
     }
   }
 
-  /// Shrinks the evidence's case, with `tries` runs for each candidate, and measures the winner.
+  /// Shrinks the evidence's case, with `tries` runs for each candidate, and measures the result.
   Evidence smallest(int64_t tries, bool first_round, Clock::time_point deadline) {
     Failure latest = evidence_.failure;
     CaseShrinker shrinker(evidence_.value, entry_.contract, [&](const Case& candidate) {
@@ -219,7 +223,8 @@ class Investigation {
       return still_fails(candidate, tries, latest);
     });
     const bool finished = search(shrinker, first_round);
-    // The candidates shared a worker and had little patience, so the winner must prove itself afresh.
+    // The candidates shared a worker and had a short timeout, so the result is measured again in a fresh
+    // worker.
     Evidence winner = measure(shrinker.best(), latest);
     winner.minimised = finished;
     return winner;
@@ -230,10 +235,11 @@ class Investigation {
            (comparison_ == nullptr || status_of(smaller) == evidence_.status);
   }
 
-  /// False if the time ran out.
+  /// Runs the shrinker. Returns false if the time ran out.
   bool search(CaseShrinker& shrinker, bool first_round) {
     try {
-      // RapidCheck spends many runs that still fail, which is too dear when each costs a worker.
+      // RapidCheck tries many candidates that still fail, which is too expensive when each one costs a
+      // worker.
       if (first_round && failing_.index >= 0 && !costly_) {
         shrink_indexed_case(target_.plan(), entry_, failing_.index, rapidcheck_offers,
                             [&](const Case& candidate) { return shrinker.offer(candidate); });
@@ -261,9 +267,9 @@ class Investigation {
   Seconds latest_time_{};
   bool costly_ = false;  // The last attempt cost a worker or a timeout.
   Dismissal latest_run_;
-  Dismissal alone_;  // How the sighting's case ended in a fresh process.
+  Dismissal alone_;  // How the original case ended in a fresh process.
   bool first_run_failed_ = false;
-  bool was_quick_ = false;  // The sighting's case has passed within a short timeout.
+  bool was_quick_ = false;  // The original case has passed within a short timeout.
 };
 
 }  // namespace

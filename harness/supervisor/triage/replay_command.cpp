@@ -19,7 +19,7 @@ fs::path from_here(const fs::path& path) {
   return path.is_absolute() ? path.lexically_proximate(fs::current_path()) : path;
 }
 
-/// A program by its bare name if the PATH finds it so, and otherwise by a relative path.
+/// The program's bare name if that finds the same program on the PATH, and otherwise its relative path.
 std::string program_from_here(const fs::path& program) {
   if (!program.is_absolute()) return program;
   const char* const path = std::getenv("PATH");

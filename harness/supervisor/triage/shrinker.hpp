@@ -15,7 +15,7 @@ class CaseShrinker {
 
   const Case& best() const { return best_; }
 
-  /// Runs a candidate, unless it is invalid, outside the contract or known, and keeps it if it fails.
+  /// Runs a candidate, unless it is invalid, is outside the contract or has been tried. Keeps it if it fails.
   bool offer(const Case& candidate);
 
   /// Repeats every pass until none makes progress.

@@ -53,7 +53,7 @@ std::optional<Dismissal> Triage::examine(Attribution& attribution, const Failing
   std::optional<Evidence> confirmed;
   std::optional<std::filesystem::path> unshrunk;
   const auto should_shrink = [&](const Evidence& whole) {
-    if (attribution.explains_unsteady(failing, whole)) return false;
+    if (attribution.explains_intermittent(failing, whole)) return false;
     confirmed = whole;
     if (!unshrunk) unshrunk = filing_.save_unshrunk(whole);
     return true;
@@ -68,11 +68,12 @@ std::optional<Dismissal> Triage::examine(Attribution& attribution, const Failing
   }
 
   const Evidence& evidence = std::get<Evidence>(result);
-  // Only the case as it was generated is known to have passed beside the accepted bug.
+  // The case passed when a finding with the same id was accepted, so this is another bug. Only the unshrunk
+  // case is known to have passed then, so that one is filed, under an id of its own.
   const bool apart =
       confirmed && evidence.status == Status::new_ && accepted_.contains(finding_id(entry, evidence));
-  if (const std::optional<std::string> id = attribution.join_unshrunk( evidence)) {
-    filing_.count_towards( *id);
+  if (const std::optional<std::string> id = attribution.join_unshrunk(evidence)) {
+    filing_.count_towards(*id);
   } else {
     file(attribution, failing, apart ? *confirmed : evidence, apart);
     if (apart) attribution.widen_latest(traits_of(evidence.value, entry.contract));
@@ -90,7 +91,7 @@ void Triage::file(Attribution& attribution, const FailingCase& failing, const Ev
     if (accepted_.contains(id) && filed.status != Status::new_) filed.accepted = accepted_.at(id);
     return filed;
   });
-  // The report may have had this id already, from a case that behaves differently.
+  // The report may already have had this id, from a case that fails at another rate.
   finding.attempts = evidence.attempts;
   finding.reproduced = evidence.reproduced;
   attribution.learn(finding, failing.traits, !evidence.value.after.empty());

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* folder_without_corpus = "warpsift-accepted";
 
-/// Whether a record says enough to draw its sample again. One of version 1 does not.
+/// Whether a record says enough to draw its sample again. Records of warpsift 1 do not.
 bool has_sample(const Record& record) {
   return record.contract && record.outcomes && record.outcomes->cases > 0 &&
          record.outcomes->max_elements > 0;
@@ -24,7 +24,7 @@ double failing_share(const Record& record) {
          static_cast<double>(then.cases);
 }
 
-/// How a record's sample of cases ends now. The run's own outcomes serve if it has run the same cases.
+/// The outcomes of a record's sample now. This run's own outcomes are used if it has run the same cases.
 Outcomes sample_again(const Target& target, WorkerPool& workers, ReportBuilder& builder, std::size_t entry,
                       const Record& record, Seconds time) {
   const Outcomes& then = *record.outcomes;
@@ -41,7 +41,8 @@ Outcomes sample_again(const Target& target, WorkerPool& workers, ReportBuilder& 
   return run_sample(target, workers, std::move(drawing), entry, then.cases, deadline_in(time));
 }
 
-/// A sentence if clearly more of the same cases break the rule now. Only the cases that have changed count.
+/// Describes the rise if clearly more of the same cases break the rule now, and is empty otherwise. Only the
+/// cases whose outcome has changed count as evidence.
 std::string describe_rise(const Outcomes& then, const Outcomes& now, const std::string& rule) {
   const int64_t cases = std::min(then.cases, now.cases);
   const std::set<int64_t> before = then.failures(rule, cases);
@@ -52,15 +53,16 @@ std::string describe_rise(const Outcomes& then, const Outcomes& now, const std::
                      cases, before.size());
 }
 
-/// Compares the failures of one rule with the sample, among those of its accepted findings, that had most.
+/// Checks one rule for a rise. Of the rule's accepted findings, the one whose sample failed most often sets
+/// the standard.
 void check_rule(ReportBuilder& builder, std::size_t entry, const std::string& rule,
                 const std::vector<const Record*>& records,
                 const std::function<Outcomes(const Record&)>& outcomes_now) {
   const auto breaks_rule = [&](const Finding& finding) {
     return finding.entry == records[0]->finding.entry && finding.failure.rule == rule;
   };
-  // A finding that blocks would explain a rise, and a baseline has vouched for each case of one that it
-  // shares.
+  // A blocking finding would already explain a rise. A finding that the baseline shares is not at stake,
+  // since each of its cases was compared with the baseline.
   const auto explains = [&](const Finding& finding) { return breaks_rule(finding) && finding.blocks(); };
   const auto at_stake = [&](const Finding& finding) {
     return breaks_rule(finding) && !finding.accepted.empty() && finding.status != Status::still_failing;
@@ -139,7 +141,7 @@ std::set<int64_t> Accepted::passed_then(const Target& target, std::size_t entry)
   std::set<int64_t> not_passed;
   for (const Retest& retest : retests_) {
     if (!retest.fails() || retest.entry != entry) continue;
-    // Any case may fail of a bug that comes and goes, or of one that was accepted from other cases.
+    // No case is known to have passed if the accepted bug is intermittent, or if its sample had other cases.
     const std::optional<Outcomes>& then = retest.record.outcomes;
     if (retest.finding.flaky() || !retest.record.value->after.empty() || !then ||
         then->digest != sample_digest(target.device(), target.plan(), entry, then->cases)) {

@@ -10,21 +10,22 @@
 namespace warpsift {
 namespace {
 
-/// So many equal results in a row make a side steady on a case. Runs that each cost a process get fewer.
+/// After this many equal results in a row, a side counts as steady on a case. Fewer are needed if each run
+/// costs a process.
 constexpr int64_t steady_runs = 16;
 constexpr int64_t steady_costly_runs = 2;
-/// With this many failures on the other side, and no more on this one, this one is not clearly worse.
+/// Once the other side has failed this often, and this side no more often, this side is not clearly worse.
 constexpr int64_t telling_failures = 20;
-/// A failure that the other side has never shown is looked for in this many runs.
+/// The most runs in which the other side is searched for a failure that it has never shown.
 constexpr int64_t most_paired_runs = 5000;
-/// The unshared failures of one kind that are run again, to see whether they come and go.
+/// This many unshared failures of one kind are run again, to see whether they are intermittent.
 constexpr int64_t most_steadiness_probes = 20;
 constexpr int64_t most_lost_workers = 5;
-/// Two sides that fail a case equally often would differ in so many runs in a row once in 65,536 times at
-/// most.
+/// If both sides fail a case equally often, the chance that they differ in this many runs in a row is at most
+/// 1 in 65,536.
 constexpr int64_t plain_runs = 8;
 
-/// The entry points of an op whose names the other side lacks.
+/// The entry points of an op that have no entry point of the same name on the other side.
 std::vector<std::size_t> unmatched(const Target& side, const Target& other, std::string_view op) {
   std::vector<std::size_t> left;
   for (std::size_t i = 0; i < side.plan().entries.size(); ++i) {
@@ -121,20 +122,20 @@ Status Comparison::status_given(const Target& side, const Failure& failure, cons
 Status Comparison::classify(const Target& side, const FailingCase& failing) {
   const std::scoped_lock lock(mutex_);
   Unshared& unshared = own(side).unshared_like(failing.entry, failing.failure);
-  // The search for fixes is not worth a process a case, unless the verdict depends on it.
+  // The search for fixes is not worth losing a worker for each case, unless the verdict depends on it.
   if (!is_target(side) && !expect_fix_ && unshared.lost_workers >= most_lost_workers)
     return Status::not_retested;
   const Reply reply = run_on_other(side, failing.entry, failing.value);
   const Verdict& there = *reply.verdict;
   if (there.ran() && !(there.failure && there.failure->same_kind(failing.failure))) {
     unshared.lost_workers += reply.worker_lost ? 1 : 0;
-    // A hang is too slow to run again for this, and a crash is dear.
+    // A hang is too slow to run again for this, and a crash is expensive.
     const int64_t probes = failing.failure.check == Check::hang    ? 0
                            : failing.failure.check == Check::crash ? steady_costly_runs
                                                                    : most_steadiness_probes;
-    if (unshared.count++ < probes && !unshared.unsteady) {
+    if (unshared.count++ < probes && !unshared.intermittent) {
       const Verdict again = *own(side).run(failing.entry, failing.value).verdict;
-      unshared.unsteady = again.ran() && !again.failure;
+      unshared.intermittent = again.ran() && !again.failure;
     }
   }
   return status_given(side, failing.failure, there);
@@ -153,14 +154,16 @@ Status Comparison::verdict(const Target& side, Worker& worker, std::size_t entry
   const std::optional<std::size_t> theirs = partner(side, entry);
   if (!theirs) return status_given(side, failure, {Outcome::declined});
 
-  // The evidence is from a fresh process, and a kernel that reads leftover memory may pass in a used one.
+  // The evidence comes from a fresh process. A kernel that reads leftover memory may pass in a used process,
+  // so the other side gets a fresh one too.
   if (const Verdict first = *run_on_other(side, entry, evidence.value).verdict;
       first.ran() && status_given(side, failure, first) == worse) {
     other(side).worker->stop();
   }
 
-  // A failure may be too rare to show on this case, while the other side's own cases have shown it.
-  const bool seen_unsteady = other(side).unshared_like(*theirs, failure).unsteady;
+  // The other side may fail too rarely to show it on this case, although its own cases have shown the
+  // failure.
+  const bool seen_intermittent = other(side).unshared_like(*theirs, failure).intermittent;
   const bool more_in_all = is_target(side) && clearly_higher(own(side).unshared_rate(entry, failure),
                                                              other(side).unshared_rate(*theirs, failure));
   const Clock::time_point deadline = deadline_in(time_per_verdict_);
@@ -176,7 +179,7 @@ Status Comparison::verdict(const Target& side, Worker& worker, std::size_t entry
 
     const bool enough = there.runs >= (costly ? steady_costly_runs : steady_runs);
     const bool always = there.failures == there.runs;
-    const bool shown = there.failures > 0 || seen_unsteady;
+    const bool shown = there.failures > 0 || seen_intermittent;
     if (always || (!shown && !evidence.flaky())) {
       if (enough) return always ? Status::still_failing : worse;
       continue;
@@ -200,9 +203,9 @@ bool Comparison::is_plainly_broken(const FailingCase& failing) {
   const std::scoped_lock lock(mutex_);
   Side& change = sides_[0];
   if (failing.status != Status::broken || failing.value.op.empty() ||
-      change.unshared_like(failing.entry, failing.failure).unsteady)
+      change.unshared_like(failing.entry, failing.failure).intermittent)
     return false;
-  // No hang is ever run again to see whether it comes and goes.
+  // A hang is too slow to run again just to see whether it is intermittent.
   const int64_t runs = failing.failure.check == Check::hang ? 0 : plain_runs;
   for (int64_t run = 0; run < runs; ++run) {
     const Verdict here = *change.run(failing.entry, failing.value).verdict;

@@ -13,16 +13,17 @@
 
 namespace warpsift {
 
-/// A target and its baseline. It tells what a case that fails on one side does on the other.
+/// Compares a target with its baseline, by running on one side the cases that fail on the other.
 ///
 /// A failure of the target is `still_failing` if the baseline fails the same case with the same check and
 /// rule, and `broken` otherwise. A failure of the baseline is `fixed` if the target passes the case under the
-/// baseline's rules and promises, `not_retested` if the target does not take it, and `still_failing`
+/// baseline's rules and promises, `not_retested` if the target does not take the case, and `still_failing`
 /// otherwise.
 ///
-/// `side` is the session in which the case failed, and `entry` counts in its plan. Any thread may ask. The
-/// baseline must have run some of its own cases before the target asks anything, and all of them before it
-/// asks for the verdict on a failure that is not plainly broken.
+/// `side` is the target or the baseline, whichever failed the case, and `entry` is an index into its plan.
+/// Any thread may call the methods. The baseline must have run some of its own cases before any failure of
+/// the target is compared, and all of them before `verdict` is asked about a failure that is not plainly
+/// broken.
 class Comparison {
  public:
   /// What the comparison needs of each side. The report gives the number of cases that a side has run and
@@ -33,29 +34,30 @@ class Comparison {
     ReportBuilder& builder;
   };
 
-  /// Pairs entry points by name, and then those that are left as the only ones of their op.
+  /// Pairs the entry points by name, and then pairs those that remain as the only ones of their op.
+  /// `time_per_verdict` limits the repeated runs of `verdict`.
   Comparison(Parts change, Parts base, Seconds time_per_verdict, bool expect_fix);
 
   const Target& target() const { return sides_[0].target; }
   const Target& baseline() const { return sides_[1].target; }
 
-  /// The other side's entry point, if it has one.
+  /// The entry point on the other side that is paired with this one, if there is one.
   std::optional<std::size_t> partner(const Target& side, std::size_t entry) const;
-  /// Whether the baseline's partner of a target's entry point has passed any case. If not, it excuses
-  /// nothing.
+  /// Whether the baseline's partner of one of the target's entry points has passed any case. If it has not,
+  /// it excuses nothing.
   bool has_working_baseline(std::size_t entry) const;
 
-  /// The status of a failure that an engine met, by one run on the other side.
+  /// The provisional status of a failure that a search has just met, from a single run on the other side.
   Status classify(const Target& side, const FailingCase& failing);
-  /// The same for a candidate of the shrinker, which is not counted.
+  /// The same for a candidate of the shrinker, which does not count towards the rates.
   Status status_of(const Target& side, std::size_t entry, const Case& value, const Failure& failure,
                    double timeout_scale);
-  /// The status of a confirmed failure. If it comes and goes on either side, the rates decide, and for that
-  /// the case runs on `worker`, which is the side's own, as often as on the other side.
+  /// The final status of a confirmed failure. If it is intermittent on either side, the two failure rates
+  /// decide. For that the case runs on `worker`, which belongs to `side`, as often as on the other side.
   Status verdict(const Target& side, Worker& worker, std::size_t entry, const Evidence& evidence);
 
-  /// Whether a failure of the target comes every time here and never on the baseline. Only such a failure can
-  /// be judged before the baseline's own cases have shown what comes and goes there.
+  /// Whether a failure of the target occurs in every run and never on the baseline. Only such a failure can
+  /// be judged before the baseline's own cases have shown which failures are intermittent there.
   bool is_plainly_broken(const FailingCase& failing);
 
   /// Tries on the baseline a case that the target declined or could not run.
@@ -67,11 +69,11 @@ class Comparison {
   /// The failures with one check and rule that a side's own cases have shown, and the other side has not.
   struct Unshared {
     int64_t count = 0;
-    int64_t lost_workers = 0;  ///< Those of them on which the other side crashed or hung.
-    bool unsteady = false;     ///< One of them passed when it was run again.
+    int64_t lost_workers = 0;   ///< Those of them on which the other side crashed or hung.
+    bool intermittent = false;  ///< One of them passed when it was run again.
   };
   struct Side : Parts {
-    Plan plan;  ///< For the cases that come from the other side.
+    Plan plan;  ///< The plan for cases that come from the other side.
     std::vector<std::optional<std::size_t>> partners;
     std::vector<std::map<std::pair<Check, std::string>, Unshared>> unshared;  ///< By entry point.
     std::unique_ptr<Worker> worker;
@@ -84,7 +86,7 @@ class Comparison {
   bool is_target(const Target& side) const { return &side == &sides_[0].target; }
   Side& own(const Target& side) { return sides_[is_target(side) ? 0 : 1]; }
   Side& other(const Target& side) { return sides_[is_target(side) ? 1 : 0]; }
-  /// The other side's verdict on a case. It is declined if that side cannot speak for the entry point.
+  /// The other side's verdict on a case. It is `declined` if there is no partner, or no working baseline.
   Reply run_on_other(const Target& side, std::size_t entry, const Case& value, double timeout_scale = 1);
   Status status_given(const Target& side, const Failure& failure, const Verdict& there) const;
 

@@ -25,7 +25,7 @@ bool picks_entries(const std::string& target) {
 
 /// Whether the target should have every entry point of the baseline.
 bool should_have_all(const std::string& target, const std::string& baseline) {
-  // A bundled target is a reference to compare with, and no earlier version of anything.
+  // A bundled target is something to compare with, and is not an earlier version of the other side.
   if (kind_of_target(target) == TargetKind::bundled || kind_of_target(baseline) == TargetKind::bundled)
     return false;
   return !picks_entries(target) || picks_entries(baseline);

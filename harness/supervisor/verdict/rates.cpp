@@ -4,8 +4,8 @@
 
 namespace warpsift {
 
-// If the rates are equal, each failure falls to a side with the chance of that side's share of the runs. The
-// incomplete beta function gives the tail of that binomial distribution.
+// If the rates are equal, the chance that a failure belongs to one side is that side's share of the runs. The
+// incomplete beta function gives the tail of the resulting binomial distribution.
 bool clearly_higher(Rate rate, Rate other) {
   constexpr double level = 1e-6;
   if (rate.failures <= 0 || rate.runs <= 0 || other.runs <= 0) return false;

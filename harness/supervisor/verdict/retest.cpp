@@ -16,7 +16,7 @@ namespace warpsift {
 Verdict Retester::run_under(const Contract& contract, Worker& worker, std::size_t entry,
                             const Record& record) const {
   Plan plan = with_contract(target_.plan(), entry, contract);
-  plan.seed = record.seed;  // It also orders the emulator's threads.
+  plan.seed = record.seed;  // The seed also orders the emulator's threads.
   const TemporaryPlan as_recorded(worker, std::move(plan));
   worker.sanitize(sanitizer_of(record.finding.failure));
   const int64_t runs =
@@ -30,7 +30,8 @@ std::string Retester::doubt_about_pass(Worker& worker, std::size_t entry, const 
   if (!contains(record.devices, target_.device().kind))
     return fmt::format("it failed on {}, and this run is on {}", fmt::join(record.devices, " and "),
                        target_.device().kind);
-  // What follows the GPU's own architecture says how the target was built, which a fix may change.
+  // The text after the GPU's own architecture says how the target was built. A fix may change that, so it is
+  // ignored.
   const auto gpu = [](const std::string& architecture) {
     return architecture.substr(0, architecture.find(' '));
   };
@@ -56,7 +57,7 @@ Retest not_retested(const Record& record, std::string obstacle) {
   result.finding.status = Status::not_retested;
   result.finding.obstacle = std::move(obstacle);
   result.finding.count = 0;
-  // Its id may also be that of a finding with another case.
+  // A current finding with another case may have the same id, so this case gets a folder of its own.
   result.finding.case_file = fmt::format("former/{}.json", record.finding.id);
   return result;
 }
@@ -70,7 +71,7 @@ Retest Retester::run(Worker& worker, const Record& record) const {
   const auto found = std::ranges::find(entries, record.finding.entry, &Entry::name);
   if (found == entries.end() || record.value->op != found->op->spec.name)
     return not_retested(record, "this run does not have its entry point");
-  // Without its tool, such a case would pass for fixed.
+  // Without compute-sanitizer, such a case would pass and look fixed.
   if (sanitizer_of(record.finding.failure) && !rerun_.sanitize)
     return not_retested(record, "only --sanitize can show it");
 

@@ -14,7 +14,7 @@
 namespace warpsift {
 namespace {
 
-/// A campaign's samples take this share of its time, but at least a second and at most `--shrink-time`.
+/// The samples take this share of the campaign's time, but at least a second and at most `most_time`.
 constexpr double sampling_share = 0.25;
 constexpr Seconds least_sampling_time{1};
 
@@ -65,7 +65,7 @@ void sample_failing_entries(const Target& target, WorkerPool& workers, ReportBui
   std::vector<std::size_t> failing;
   const Report report = builder.snapshot();
   for (std::size_t entry = 0; entry < target.entry_count(); ++entry) {
-    // A sample ends at its first hang, so it could not measure one.
+    // A sample ends at its first hang, so it cannot measure how often hangs occur.
     const auto has_rate = [&](const Finding& finding) {
       return finding.entry == report.entries[entry].name && finding.failure.check != Check::hang;
     };

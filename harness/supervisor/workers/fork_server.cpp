@@ -38,7 +38,8 @@ class ForkServers::Server {
     return poll(&watched, 1, 0) > 0;
   }
 
-  /// The id of a new worker. None if the first worker is still loading, or if the server is gone.
+  /// Forks a worker and returns its process id. There is none if the first worker is still loading, or if the
+  /// server is gone.
   std::optional<pid_t> fork(const WorkerFiles& files) {
     const std::scoped_lock lock(mutex_);
     char greeting = 0;
@@ -51,7 +52,7 @@ class ForkServers::Server {
     const std::scoped_lock lock(mutex_);
     const std::optional<int> status = ask(worker, nullptr);
     if (status) return *status == still_running ? std::nullopt : status;
-    // Without its server, nothing could tell how the worker ends.
+    // Without the server, the worker's exit status cannot be known, so the worker is killed.
     kill(-worker, SIGKILL);
     return SIGKILL;
   }
@@ -85,7 +86,8 @@ std::unique_ptr<Process> spawn_worker(const CommandLine& command, const WorkerFi
 }
 
 std::unique_ptr<Process> ForkServers::start(CommandLine command, const WorkerFiles& files) {
-  // The first worker settles the device, and the later ones are told the same.
+  // The device is not part of the key. The first worker may be told `auto`, and the later ones the device
+  // that it chose.
   std::map<std::string, std::string> key = command.environment;
   key.erase(device_variable);
 

@@ -9,7 +9,7 @@
 
 namespace warpsift {
 
-/// The supervisor's descriptors for what a worker inherits.
+/// The file descriptors that a worker inherits, by their numbers in the supervisor.
 struct WorkerFiles {
   int output;
   int channel;
@@ -21,9 +21,9 @@ std::unique_ptr<Process> spawn_worker(const CommandLine& command, const WorkerFi
 
 /// Starts the workers of a Python target without importing its libraries each time.
 ///
-/// The first worker leaves behind a copy of itself from after its imports and before CUDA started: a fork
-/// server (python/warpsift/_snapshots.py). Later workers are forks of that copy. A server ends when its
-/// socket closes, and so never outlives the supervisor.
+/// After its imports and before CUDA starts, the first worker forks a copy of itself that stays behind as a
+/// fork server (python/warpsift/_snapshots.py). Later workers are forks of that copy. A server ends when its
+/// socket closes, so it never outlives the supervisor.
 class ForkServers {
  public:
   /// Forks a worker if there is a server for the command, and spawns one otherwise. Any thread may ask.
@@ -33,7 +33,8 @@ class ForkServers {
   class Server;
 
   std::mutex mutex_;
-  /// By environment, since a library may read the variable that picks the GPU as it is imported.
+  /// There is one server for each environment, since a library may read the variable that picks the GPU while
+  /// it is imported.
   std::map<std::map<std::string, std::string>, std::shared_ptr<Server>> servers_;
 };
 

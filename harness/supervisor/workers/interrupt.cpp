@@ -6,7 +6,7 @@
 namespace warpsift {
 namespace {
 
-// A signal handler takes no context.
+// This is a global because a signal handler takes no context.
 std::atomic<bool> signalled{false};
 
 }  // namespace

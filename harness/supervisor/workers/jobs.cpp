@@ -12,7 +12,7 @@ void Jobs::run(int count, const std::function<void(int)>& job) {
     try {
       job(number);
     } catch (const Interrupted&) {
-      // The report says so.
+      // The report says that the run was interrupted.
     } catch (const WrongTree&) {
       broken_ = true;
       throw;

@@ -53,7 +53,7 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-void become(const CommandLine& command) {
+void exec_program(const CommandLine& command) {
   std::vector<std::string> arguments = command.arguments;
   std::vector<std::string> environment = environment_with(command.environment);
   execvpe(arguments[0].c_str(), pointers_to(arguments).data(), pointers_to(environment).data());
@@ -63,7 +63,8 @@ void become(const CommandLine& command) {
 Process::Process(const CommandLine& command, const std::map<int, int>& descriptors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  // Through copies above every wanted number, so that no step overwrites a descriptor that a later one needs.
+  // Each descriptor is first copied above all the child's numbers, so that no dup2 overwrites one that a
+  // later dup2 needs.
   std::vector<Descriptor> copies;
   for (const auto& [child, parent] : descriptors) {
     copies.emplace_back(fcntl(parent, F_DUPFD_CLOEXEC, descriptors.rbegin()->first + 1));

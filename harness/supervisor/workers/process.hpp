@@ -16,7 +16,7 @@ namespace warpsift {
 /// An open file descriptor.
 class Descriptor {
  public:
-  /// Takes what a system call returned, and throws CannotRun if that was an error.
+  /// Takes the result of a system call that opens a descriptor, and throws CannotRun if that was an error.
   explicit Descriptor(int number);
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
   ~Descriptor();
@@ -30,22 +30,22 @@ class Descriptor {
 /// Two connected sockets.
 std::pair<Descriptor, Descriptor> socket_pair();
 
-/// A program to start, with no shell between.
+/// A program to start directly, without a shell.
 struct CommandLine {
   std::vector<std::string> arguments;
-  std::map<std::string, std::string> environment;  ///< Over the supervisor's own.
+  std::map<std::string, std::string> environment;  ///< Added to the supervisor's own environment.
 };
 
 /// Replaces this process with the program. Throws CannotRun.
-[[noreturn]] void become(const CommandLine& command);
+[[noreturn]] void exec_program(const CommandLine& command);
 
-/// A child in a process group of its own, so that Ctrl-C reaches only the supervisor. The group dies with
-/// this object.
+/// A child process in a process group of its own, so that Ctrl-C reaches only the supervisor. The destructor
+/// kills the group.
 class Process {
  public:
   /// `descriptors` maps the child's numbers to the parent's. Throws CannotRun.
   Process(const CommandLine& command, const std::map<int, int>& descriptors);
-  /// Takes over a process that another has forked in a group of its own. `ask_parent` stands in for
+  /// Takes over a process that a fork server has started in a group of its own. `ask_parent` stands in for
   /// `waitpid`.
   Process(pid_t id, std::function<std::optional<int>()> ask_parent)
       : id_(id), ask_parent_(std::move(ask_parent)) {}
@@ -54,7 +54,7 @@ class Process {
 
   /// The status as `waitpid` gives it, once the child has ended.
   std::optional<int> status();
-  /// The names of the processes that are at work and that the child started, directly or through others.
+  /// The names of the child's descendants that are running or waiting for the disk.
   std::vector<std::string> busy_helpers() const;
   /// The files whose code the child has mapped.
   std::set<std::filesystem::path> loaded_libraries() const;

@@ -58,7 +58,8 @@ std::optional<Failure> failure_in(const Remark& remark) {
                : failure(Check::memory, Sanitizer::memcheck, "out-of-bounds",
                          "accesses inside their tensors");
   }
-  // A race between the threads of one warp is only a warning, but since Volta they do not run in lockstep.
+  // racecheck only warns of a race between the threads of one warp. It is a real race, since from Volta on
+  // they do not run in lockstep.
   if (const std::size_t race = headline.find("Race reported"); race != std::string::npos) {
     text.erase(0, race);
     return failure(Check::race, Sanitizer::racecheck, "shared-memory", "a barrier between the accesses");
@@ -71,7 +72,7 @@ std::optional<Failure> failure_in(const Remark& remark) {
   return std::nullopt;
 }
 
-bool is_inability(const std::string& headline) {
+bool says_tool_cannot_run(const std::string& headline) {
   if (headline.starts_with("Warning") || headline.starts_with("WARNING")) return false;
   return std::ranges::any_of(std::array{"Internal Sanitizer", "not supported", "Failed to initialize"},
                              [&](const char* words) { return headline.find(words) != std::string::npos; });
@@ -94,7 +95,8 @@ void require_sanitizer(const DeviceInfo& device) {
 }
 
 CommandLine under_sanitizer(CommandLine worker, Sanitizer tool) {
-  // Launchers probe the runtime with calls that may fail, and a slow import comes before the first call.
+  // API errors are ignored because launchers probe the runtime with calls that may fail. The launch timeout
+  // is off because a slow import may come before the first call.
   worker.arguments.insert(worker.arguments.begin(),
                           {program, "--tool", std::string(name_of(tool)), "--report-api-errors", "no",
                            "--print-level", tool == Sanitizer::racecheck ? "warn" : "error", "--print-limit",
@@ -106,13 +108,13 @@ CommandLine under_sanitizer(CommandLine worker, Sanitizer tool) {
 }
 
 std::optional<Verdict> read_sanitizer_output(std::string_view output) {
-  std::optional<Verdict> inability;
+  std::optional<Verdict> cannot_run;
   for (const Remark& remark : remarks_in(output)) {
     if (std::optional<Failure> failure = failure_in(remark)) return Verdict::fail(std::move(*failure));
-    if (!inability && is_inability(remark[0]))
-      inability = {Outcome::not_runnable, {}, fmt::format("{}: {}", program, remark[0])};
+    if (!cannot_run && says_tool_cannot_run(remark[0]))
+      cannot_run = {Outcome::not_runnable, {}, fmt::format("{}: {}", program, remark[0])};
   }
-  return inability;
+  return cannot_run;
 }
 
 std::optional<Sanitizer> sanitizer_of(const Failure& failure) {

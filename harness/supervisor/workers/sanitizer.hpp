@@ -12,7 +12,7 @@
 
 namespace warpsift {
 
-/// Its tools. A process runs under one at a time.
+/// The tools of compute-sanitizer. A process runs under one at a time.
 BOOST_DEFINE_ENUM_CLASS(Sanitizer, memcheck, racecheck, synccheck);
 inline constexpr std::array all_sanitizers{Sanitizer::memcheck, Sanitizer::racecheck, Sanitizer::synccheck};
 
@@ -22,10 +22,11 @@ void require_sanitizer(const DeviceInfo& device);
 /// A worker's command under the tool.
 CommandLine under_sanitizer(CommandLine worker, Sanitizer tool);
 
-/// The first error that the tool blames on a kernel, or else the tool's own inability as `not_runnable`.
+/// The first error that the tool blames on a kernel. If there is none and the tool says that it cannot work
+/// here, the verdict is `not_runnable`.
 std::optional<Verdict> read_sanitizer_output(std::string_view output);
 
-/// The tool that a failure came from, and without which it cannot be seen again.
+/// The tool that reported a failure, if any did. The failure cannot be reproduced without that tool.
 std::optional<Sanitizer> sanitizer_of(const Failure& failure);
 
 }  // namespace warpsift

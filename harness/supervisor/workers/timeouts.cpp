@@ -12,7 +12,7 @@ constexpr const char* returning_call = "a call that returns";
 constexpr double hang_slowdown = 10;
 /// A busy machine may hold up even the quickest call for about this long.
 constexpr Seconds shortest_timeout{0.1};
-/// The candidates get smaller, so only the latest say how long the next should take.
+/// The candidates get smaller, so only this many of the latest are used to predict the time of the next.
 constexpr std::size_t telling_returns = 4;
 
 }  // namespace

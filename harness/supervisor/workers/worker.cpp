@@ -26,17 +26,18 @@ constexpr std::size_t kept_tool_output_bytes = 1 << 20;
 /// How much longer a call may take under compute-sanitizer.
 constexpr double tool_slowdown = 20;
 constexpr Seconds longest_shutdown = 20s;
-/// Imports, compilations and the harness's own work are no hang of the kernel, but they too must end some
-/// time.
+/// Imports, compilations and the harness's own work do not count as a hang of the kernel, but they too have a
+/// limit.
 constexpr Seconds longest_silence = 1h;
-/// How long the case in hand may still take after an interrupt.
+/// How long the current case may still take after an interrupt.
 constexpr Seconds grace = 1s;
 /// How often the process's children are looked at while a call lasts.
 constexpr Seconds between_looks = 100ms;
-/// A busy child that is no known compiler may be a build script, or the very thing that hangs.
+/// The hang clock runs at this speed while the worker has a busy child that is not a known compiler. That
+/// child may be a build script, or it may be what hangs.
 constexpr double speed_beside_helper = 0.25;
 
-/// Whether a process of this name is part of a C++ or CUDA build. The kernel cuts names to 15 characters.
+/// Whether a process of this name is part of a C++ or CUDA build. Linux cuts these names to 15 characters.
 bool is_compiler(std::string_view name) {
   constexpr std::array programs{"as", "cc1",    "cc1plus", "cicc",   "collect2", "cudafe++", "fatbinary",
                                 "ld", "ld.bfd", "ld.gold", "ld.lld", "lto1",     "nvcc",     "nvlink"};
@@ -69,10 +70,10 @@ struct Worker::Connection {
   Channel channel{socket.number()};
   std::unique_ptr<Process> process;
   bool greeted = false;
-  std::string printed;  // The end of it.
+  std::string printed;  // The tail of the process's output.
   std::size_t kept_bytes = kept_output_bytes;
 
-  /// Takes in what the process has printed. False once it can print no more.
+  /// Reads what the process has printed since the last call. Returns false if there was nothing to read.
   bool read_output(bool verbose) {
     std::array<char, 1 << 14> buffer;
     const ssize_t count = recv(output.number(), buffer.data(), buffer.size(), MSG_DONTWAIT);
@@ -105,7 +106,7 @@ Reply Worker::start() {
     auto connection = std::make_unique<Connection>(std::move(socket), std::move(output));
     if (tool_) connection->kept_bytes = kept_tool_output_bytes;
     const WorkerFiles files{their_output.number(), their_socket.number(), page_file_.number()};
-    // A tool must start the process that it watches.
+    // compute-sanitizer must start the process that it watches, so that cannot be a fork.
     connection->process = tool_          ? spawn_worker(under_sanitizer(setup_.command, *tool_), files)
                           : setup_.forks ? setup_.forks->start(setup_.command, files)
                                          : spawn_worker(setup_.command, files);
@@ -133,7 +134,8 @@ void Worker::follow(const Plan& plan) {
 }
 
 Reply Worker::run(std::size_t entry, const Case& value, double timeout_scale) {
-  // A shorter timeout comes from measured times, which say nothing of the steps that a kernel needs.
+  // A very short timeout comes from measured times, which say nothing about the emulator steps that a kernel
+  // needs. So the step budget has a floor.
   const double steps = std::max(timeout_scale, shrinking_timeout_scale);
   begin({.kind = RequestKind::run,
          .entry = static_cast<int64_t>(entry),
@@ -141,7 +143,7 @@ Reply Worker::run(std::size_t entry, const Case& value, double timeout_scale) {
          .timeout_scale = steps},
         nullptr);
   Reply reply = receive(timeout_scale);
-  // memcheck ends the context at an error, so a case that leaves the worker alive had none.
+  // memcheck destroys the CUDA context at an error, so a case that leaves the worker alive had no error.
   if (!tool_ || (tool_ == Sanitizer::memcheck && !reply.worker_lost && !sanitizer_has_reported()))
     return reply;
   if (std::optional<Verdict> verdict = collect_sanitizer_verdict()) reply.verdict = std::move(verdict);
@@ -226,7 +228,7 @@ std::optional<Reply> Worker::take_reply() {
 }
 
 double Worker::clock_speed() const {
-  // Under a tool, the worker itself would pass for a helper.
+  // Under a tool the worker is itself a child process, and would be mistaken for a busy helper.
   if (tool_) return 1;
   const std::vector<std::string> helpers = connection_->process->busy_helpers();
   if (std::ranges::any_of(helpers, is_compiler)) return 0;
@@ -244,9 +246,9 @@ Reply Worker::receive(double timeout_scale) {
   uint64_t heartbeat = page_->heartbeat;
   Clock::time_point last_beat = Clock::now();
   Clock::time_point last_look = last_beat;
-  Seconds waited{};  // For the present call, up to the last look.
+  Seconds waited{};  // The time that the current call has taken, up to the last look.
   double speed = 1;
-  std::optional<std::size_t> fuzzed = fuzzed_entry();  // Of the present call.
+  std::optional<std::size_t> fuzzed = fuzzed_entry();  // The entry point of the current call.
   while (true) {
     if (std::optional<Reply> reply = take_reply()) {
       if (reply->worker_lost) shut_down();
@@ -309,7 +311,7 @@ Reply Worker::lost() {
   gone->printed.erase(0, gone->printed.size() - std::min(gone->printed.size(), kept_output_bytes));
   const int status = gone->process->status().value_or(SIGKILL);
   const std::string printed = gone->printed.substr(0, gone->printed.find_last_not_of('\n') + 1);
-  const std::string story =
+  const std::string explanation =
       fmt::format("the worker {}{}{}", ending(status), printed.empty() ? "" : ":\n", printed);
 
   // A scheduler sends its signal to every process of the job, and the supervisor's may come a moment later.
@@ -319,17 +321,17 @@ Reply Worker::lost() {
 
   if (!gone->greeted) {
     if (WIFEXITED(status) && WEXITSTATUS(status) == exit_bad_input) throw InputError(printed);
-    throw CannotRun(WIFEXITED(status) && WEXITSTATUS(status) == exit_cannot_run ? printed : story);
+    throw CannotRun(WIFEXITED(status) && WEXITSTATUS(status) == exit_cannot_run ? printed : explanation);
   }
   if (signalled || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) {
-    return last_reply({Outcome::not_runnable, {}, story + "; the machine may be out of memory"});
+    return last_reply({Outcome::not_runnable, {}, explanation + "; the machine may be out of memory"});
   }
-  blame_any_reference("ended its process: " + story);
-  if (gave_up_on_machine(status, printed)) return last_reply({Outcome::not_runnable, {}, story});
-  if (!page_->in_target) throw CannotRun("between two calls of the target, " + story);
+  blame_any_reference("ended its process: " + explanation);
+  if (gave_up_on_machine(status, printed)) return last_reply({Outcome::not_runnable, {}, explanation});
+  if (!page_->in_target) throw CannotRun("between two calls of the target, " + explanation);
   return last_reply(Verdict::fail({Check::crash, "process-died",
                                    fmt::format("the worker {} inside the call", ending(status)),
-                                   "a call that returns", story}));
+                                   "a call that returns", explanation}));
 }
 
 Plan with_contract(Plan plan, std::size_t entry, Contract contract) {

@@ -19,18 +19,19 @@ namespace warpsift {
 /// How to start and watch the workers of one target.
 struct WorkerSetup {
   CommandLine command;
-  Seconds timeout{10};   ///< For one call of the target.
+  Seconds timeout{10};   ///< The time that one call of the target may take.
   bool verbose = false;  ///< Pass on what workers print.
   std::optional<SourceTrees> trees;
   std::function<void(const std::string&)> take_note;  ///< Gets a worker's notes for the report.
-  std::string target;                                 ///< For messages.
+  std::string target;                                 ///< The target's name, for messages.
   /// Gets the hello of each new process, and throws if that process must not be used. It may be empty.
   std::function<void(const Reply&)> check_hello;
   std::shared_ptr<ForkServers> forks;  ///< Null if each worker is a new program.
   std::shared_ptr<FuzzingTimeouts> fuzzing_timeouts = std::make_shared<FuzzingTimeouts>();
 };
 
-/// A worker process, replaced whenever it is lost. A crash or a hang comes back as an ordinary verdict.
+/// A worker process, which is replaced whenever it is lost. A crash or a hang is returned as an ordinary
+/// verdict.
 class Worker {
  public:
   /// `setup` must outlive it. No process starts yet.
@@ -50,22 +51,24 @@ class Worker {
   /// The time that one call of the target may take.
   Seconds timeout() const { return setup_.timeout; }
 
-  /// Runs one case. `timeout_scale` scales the time and the steps that it may take.
+  /// Runs one case. `timeout_scale` scales its timeout and the emulator's step budget.
   Reply run(std::size_t entry, const Case& value, double timeout_scale = 1);
 
-  /// Begins a batch or the fuzzer. `should_stop` is asked while waiting, and makes the worker finish early.
+  /// Starts a batch or the fuzzer. `should_stop` is polled while `receive` waits, and makes the worker finish
+  /// early.
   void begin(const Request& request, std::function<bool()> should_stop);
-  /// The next reply. One that is `worker_lost` is the process's last. Throws Interrupted or WrongTree.
+  /// Waits for the next reply. A reply with `worker_lost` is the last of its process. Throws Interrupted or
+  /// WrongTree.
   Reply receive(double timeout_scale = 1);
-  /// Lets a worker that waits for an answer go on.
+  /// Sends an answer to a worker that is waiting for one, which lets it continue.
   void answer(const Request& request = {});
 
   /// Runs the processes that follow under a tool of compute-sanitizer, or under none. `run` then gives the
   /// tool's verdict where it has one, which may cost the process.
   void sanitize(std::optional<Sanitizer> tool);
-  /// Whether the tool has begun to print a verdict. That may lag behind the case.
+  /// Whether the tool has begun to print an error. Its output may lag behind the case.
   bool sanitizer_has_reported() const;
-  /// Ends the process in good order, and returns the tool's verdict on all that it ran.
+  /// Ends the process cleanly, and returns the tool's verdict on everything that the process ran.
   std::optional<Verdict> collect_sanitizer_verdict();
 
   StatusPage& page() { return *page_; }
@@ -75,15 +78,16 @@ class Worker {
  private:
   struct Connection;
 
-  /// The next reply that has come, after dealing with any notes before it.
+  /// The next reply that has arrived, if any. Notes and errors that precede it are handled first.
   std::optional<Reply> take_reply();
   /// How fast the clock that detects a hang runs, given what the process's children are doing.
   double clock_speed() const;
   /// The entry point that a fuzzer is calling, if one is.
   std::optional<std::size_t> fuzzed_entry() const;
-  /// Waits a moment for a message or output. False once the process has hung up.
+  /// Waits briefly for a message or for output. Returns false once the process has closed its socket or
+  /// ended.
   bool listen();
-  /// Lets a tool around the process print all that it has, and then stops.
+  /// Waits until any tool around the process has printed everything, and then stops the process.
   void shut_down();
   /// Throws BadDefinition if a reference is running. `what` ends the sentence.
   void blame_any_reference(std::string_view what) const;
@@ -96,7 +100,7 @@ class Worker {
   std::unique_ptr<Connection> connection_;
   const Plan* plan_ = nullptr;
   std::optional<Sanitizer> tool_;
-  std::string tool_output_;  // Of the process that has ended.
+  std::string tool_output_;  // What the tool printed for the last process that ended.
   std::function<bool()> should_stop_;
   bool fuzzing_ = false;
 };
