@@ -1,4 +1,4 @@
-"""include/warpsift/target.h in ctypes."""
+"""The target ABI of include/warpsift/target.h, declared in ctypes."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class DLTensor(ctypes.Structure):
     )
 
     def is_scalar(self) -> bool:
-        """Whether this is one host number."""
+        """Whether the tensor is a single 64-bit number in host memory."""
         return bool(self.ndim == 0 and self.device_type == DL_CPU and self.bits == 64)
 
     def scalar(self) -> int | float:

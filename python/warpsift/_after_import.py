@@ -37,7 +37,7 @@ class _Finder(importlib.abc.MetaPathFinder):
 def after_import(name: str, then: Callable[[], None]) -> None:
     """Calls `then` once the package has been imported, after any earlier callbacks for it.
 
-    The import stays off the hang clock.
+    The time that the import takes does not count towards the hang timeout.
     """
     if not _callbacks:
         sys.meta_path.insert(0, _Finder())

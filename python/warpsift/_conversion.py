@@ -1,8 +1,8 @@
-"""Prepares what a function returned for its output's dtype, so that a cast cannot repair a wrong result.
+"""Prepares a function's result for its output's dtype, so that a cast cannot repair a wrong result.
 
 A value that the dtype cannot hold is replaced by a stand-in that is never a right answer. Raising an error
-instead would blame the garbage in padding rows, and only the oracle knows which elements count.
-`representable` in reports/repro/python_support.hpp does the same in a repro.
+instead would fail on the garbage in padding rows, because only the harness knows which elements are judged.
+Repro scripts have their own copy of `representable`.
 """
 
 from __future__ import annotations
@@ -15,9 +15,9 @@ _NO_INTEGER = -(2**31)
 
 
 def representable(library: Any, value: Any, dtype: Any) -> tuple[Any, Any]:
-    """The array with its stand-ins, and a mask of where they are. The mask is None if none can be needed.
+    """Returns the array with its stand-ins, and a mask of where they are, or None if none can be needed.
 
-    `library` is numpy or torch. Nothing here waits for a GPU, since the stream may be capturing.
+    `library` is numpy or torch. Nothing here waits for a GPU, since the stream may be capturing a graph.
     """
     replaced = None
     if "complex" in str(value.dtype):

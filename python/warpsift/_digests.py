@@ -1,7 +1,7 @@
-"""A digest of the code that each entry point can reach. A gate runs first those whose digest has changed.
+"""Computes a digest of the code that each entry point can reach.
 
-The search reads names, and runs nothing. It may miss code or take in too much, which changes only the order
-in which a gate runs its cases.
+A gate first runs the entry points whose digests differ from the baseline's. The search follows the names in
+bytecode and runs nothing. It may miss code or include too much, which only changes the order of the cases.
 """
 
 from __future__ import annotations
@@ -23,14 +23,14 @@ from warpsift._entry import Entry
 
 _WARPSIFT = Path(__file__).resolve().parent
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
-# Where decorators, Triton's kernels and Triton's constants keep what they wrap.
+# The attributes in which decorators, Triton's kernels and Triton's constants keep what they wrap.
 _WRAPPED = ("__wrapped__", "fn", "value")
 # Methods that are called without being named.
 _IMPLIED = ("__init__", "__post_init__", "__call__", "__getitem__", "forward", "forward_cuda")
 
 
 def _attributes(value: object) -> Mapping[str, Any]:
-    """Without the lookups with which lazy modules and proxies import things."""
+    """Returns an object's `__dict__`, bypassing the hooks with which lazy modules and proxies import code."""
     try:
         attributes: Mapping[str, Any] = object.__getattribute__(value, "__dict__")
     except AttributeError:
@@ -46,7 +46,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _text_of(value: object) -> str:
-    """The same in every process, unlike an address or the order of a set."""
+    """Returns a text for a constant that is the same in every process, unlike an address or a set's order."""
     if type(value) in (tuple, list):
         return str([_text_of(item) for item in value])  # type: ignore[attr-defined]
     if type(value) is frozenset:
@@ -63,7 +63,7 @@ class _Node:
     names: set[str] = field(default_factory=set)
     children: list[object] = field(default_factory=list)
     members: Mapping[str, Any] = field(default_factory=dict)
-    """Of a module or a class. Each is reached once any code that was reached has its name."""
+    """The attributes of a module or a class. One counts as reached when any reached code uses its name."""
 
 
 class _Search:
@@ -80,7 +80,8 @@ class _Search:
                     self._modules[".".join(parts[first:])].append(module)
 
     def _is_followed(self, file: object) -> bool:
-        """Whether a file is the library's or its adapter's, or else whether it is the user's own."""
+        """Whether the search enters a file: the library's or its adapter's, or without a library, the
+        user's."""
         if not isinstance(file, str) or file.startswith("<"):
             return False
         path = Path(file)
@@ -140,7 +141,7 @@ class _Search:
         return node
 
     def texts(self, kernel: object, verbs: Iterable[str]) -> list[str]:
-        """Those of every function that the kernel can reach."""
+        """Returns a text for each function that the kernel can reach."""
         reached: dict[int, _Node] = {}
         names = {*_IMPLIED, *verbs}
         waiting = [kernel]
@@ -158,7 +159,7 @@ class _Search:
 
 
 def are_wanted() -> bool:
-    """Only a comparison needs them, and the supervisor reads only the description of its first worker."""
+    """Only a comparison needs digests, and the supervisor reads only its first worker's description."""
     return "WARPSIFT_DIGESTS" in os.environ and not _snapshots.is_fork()
 
 
@@ -166,9 +167,9 @@ def add_to(entries: Iterable[Entry], library: Path | None, sources: Mapping[str,
     """Sets the digest of each entry point.
 
     Args:
-        entries: Those of one target.
+        entries: The entry points of one target.
         library: The folder of the package that an adapter tests. None for a file of targets.
-        sources: For each start of a name, the CUDA sources of those entry points.
+        sources: Maps a prefix of entry point names to the CUDA sources of those entry points.
     """
     search = _Search(library)
     content = functools.cache(lambda file: _nvcc.digest([file.read_bytes()]))

@@ -23,18 +23,18 @@ class Entry:
     """One entry point. `target` is the usual way to make one; an adapter may make them in a loop.
 
     Args:
-        op: Such as "sampler.filter", or an op that `warpsift.op` has defined.
+        op: The name of a built-in op, such as "sampler.filter", or an op that `warpsift.op` has defined.
         kernel: A function, or a class with a public method for each verb of a stateful op.
-        name: Letters, digits, '_', '-' and '.'. By default the kernel's name.
-        arrays: What the tensors arrive as.
-        returns: The outputs that the kernel returns, in order. By default the mandatory ones that it does
-            not name as parameters, in the op's order.
-        workspace_bytes: Sizes the `workspace` parameter. It names arguments as the kernel does, and may
-            look only at their shapes and dtypes.
-        cases: The default number of cases for `check`, if the kernel is slow.
-        unavailable: Why it cannot run here.
-        left_out: For each feature that the contract leaves untested, the reason. The report prints them.
-        contract: The contract's keys.
+        name: May contain letters, digits, '_', '-' and '.'. It defaults to the kernel's name.
+        arrays: Whether the kernel receives torch tensors or NumPy arrays.
+        returns: The names of the outputs that the kernel returns, in order. It defaults to the op's
+            mandatory outputs that are not parameters of the kernel, in the op's order.
+        workspace_bytes: A function that returns the size of the `workspace` parameter. It takes arguments
+            by name as the kernel does, and may look only at their shapes and dtypes.
+        cases: The default number of cases for `check`. Set it for a slow kernel.
+        unavailable: The reason why the kernel cannot run on this machine, if it cannot.
+        left_out: Maps each feature that the contract leaves untested to the reason, for the report.
+        contract: Every other keyword is a key of the contract.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Entry:
         self.contract = self._completed(contract)
 
     def _completed(self, declared: dict[str, Any]) -> dict[str, Any]:
-        """Adds to a contract what the kernel's parameters say."""
+        """Returns the declared contract, with the keys that the kernel's parameters imply."""
         try:
             contract: dict[str, Any] = json.loads(json.dumps(declared, allow_nan=False))
         except (TypeError, ValueError) as error:
@@ -92,7 +92,7 @@ class Entry:
         return contract
 
     def _keywords(self) -> list[str]:
-        """The decorator's keywords outside the contract, as source, for the declaration of `probe`."""
+        """Returns the decorator's keywords other than the contract, as source text that `probe` prints."""
         given = {
             "name": self.name != getattr(self.kernel, "__name__", "") and self.name,
             "arrays": self.arrays != "torch" and self.arrays,
@@ -106,7 +106,7 @@ class Entry:
         return keywords
 
     def description(self) -> dict[str, Any]:
-        """Its part of the target's description."""
+        """Returns this entry point's part of the target's JSON description."""
         optional: dict[str, Any] = {
             "unavailable": self.unavailable,
             "digest": self.digest,
@@ -157,14 +157,17 @@ def target(op: str | Op, **keywords: Any) -> Callable[[Kernel], Kernel]:
 
 
 def entries_of(value: object) -> list[Entry]:
-    """The entry points that `value` is, or is marked as. A subclass does not inherit the mark."""
+    """Returns `value` if it is an Entry, or the entry points that `target` has attached to it.
+
+    A subclass does not inherit the entry points of its base.
+    """
     if isinstance(value, Entry):
         return [value]
     return list(getattr(value, "__dict__", {}).get(_MARK, []))
 
 
 def distinct(entries: Iterable[Entry]) -> list[Entry]:
-    """Each entry once. Two of one name are an error."""
+    """Removes repeats. Raises BadTarget if two different entry points have the same name."""
     by_name: dict[str, Entry] = {}
     for entry in entries:
         if by_name.setdefault(entry.name, entry) is not entry:

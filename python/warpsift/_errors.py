@@ -2,11 +2,14 @@
 
 
 class Declined(Exception):
-    """The input is past a joint limit of the contract. The case is counted, and is never a finding."""
+    """Raise it for an input past a limit that the contract cannot express, such as a product of two sizes.
+
+    The case is counted as declined, and is never a finding.
+    """
 
 
 class Unavailable(Exception):
-    """The machine lacks something, such as memory or a library. Not the kernel's fault."""
+    """Raise it when the machine lacks something, such as memory or a library. The kernel is not blamed."""
 
 
 class BadTarget(Exception):

@@ -15,7 +15,7 @@ from typing import Any
 
 from warpsift._errors import Unavailable
 
-# What stands in for this package's own names.
+# A repro does not import warpsift, so it gets these replacements for the package's public names.
 _EXTENSION = """\
 def extension(*sources, include=(), flags=(), architecture=None):
     home = Path(sys._getframe(1).f_code.co_filename).parent
@@ -43,7 +43,7 @@ STAND_INS = {
     "Unavailable": ("import pytest", "Unavailable = pytest.skip.Exception"),
 }
 _STAND_IN_MODULES = ("warpsift", "warpsift._errors", "warpsift._host")
-# These may be imported before anything is set up.
+# A repro may import these modules at its top, before it has set up the environment.
 _HARMLESS = {*sys.stdlib_module_names, "numpy", "torch"}
 
 
@@ -58,7 +58,7 @@ def _parsed(module: ModuleType) -> tuple[str, ast.Module]:
 
 
 def _bindings(statements: list[ast.stmt], name: str) -> Iterator[ast.stmt]:
-    """The statements of a module that bind a name; of an import, only that part."""
+    """Yields the statements of a module that bind a name. An import is cut down to that one name."""
     for node in statements:
         if isinstance(node, ast.Import):
             aliases = [a for a in node.names if (a.asname or a.name.partition(".")[0]) == name]
@@ -102,7 +102,7 @@ def _lambda_source(function: Any, module: ModuleType) -> str:
 
 
 class Excerpt:
-    """Source text that grows by what is asked of it. The text needs `DEVICE`, and no warpsift."""
+    """Collects the source text that some values need. The text uses a global `DEVICE`, and no warpsift."""
 
     def __init__(self) -> None:
         self.imports: set[str] = set()
@@ -110,7 +110,7 @@ class Excerpt:
         self._defined: dict[str, object] = {}
 
     def expression(self, value: Any) -> str:
-        """An expression for `value`, once the statements have run."""
+        """Returns an expression for `value`, and adds the imports and statements that it needs."""
         if value is None or type(value) in (bool, int, str):
             return repr(value)
         if type(value) is float:
@@ -147,7 +147,7 @@ class Excerpt:
         module = sys.modules.get(getattr(plain, "__module__", ""))
         path: str = getattr(plain, "__qualname__", "")
         if module is None or not path or ("<" in path and not _is_ours(module.__name__)):
-            raise Unavailable(f"a repro cannot spell {value!r}")
+            raise Unavailable(f"a repro cannot express {value!r} as source code")
         if not _is_ours(module.__name__):
             return f"{self.expression(module)}.{path}"
         if "<" not in path:
@@ -176,7 +176,7 @@ class Excerpt:
             self.statements.append(statement)
 
     def _define(self, module: ModuleType, name: str) -> None:
-        """Makes `name` mean what it does in one of our modules."""
+        """Adds the statements that define `name` as a module of this package does."""
         if module.__name__ in _STAND_IN_MODULES:
             if name not in STAND_INS:
                 raise Unavailable(f"a repro cannot do without warpsift.{name}")
@@ -196,7 +196,10 @@ class Excerpt:
                 self.statements.append(self._copied(textwrap.dedent("\n".join(lines)), module, {}))
 
     def _copied(self, text: str, module: ModuleType, closure: Mapping[str, Any]) -> str:
-        """Defines what a text from one of our modules uses, and returns it without names of our modules."""
+        """Defines every name that a piece of this package's source uses, and returns that source.
+
+        A use such as `module.name` of one of this package's modules becomes plain `name`.
+        """
         space = {**vars(module), **closure}
         lines = text.encode().splitlines()
         nodes = list(ast.walk(ast.parse(text)))
@@ -212,7 +215,7 @@ class Excerpt:
                 lines[use.lineno - 1] = line[: use.col_offset] + line[(use.value.end_col_offset or 0) + 1 :]
         text = b"\n".join(lines).decode()
 
-        # Without this module's future imports, annotations count as uses too.
+        # The text is compiled without this module's future imports, so annotations count as uses too.
         for name in dict.fromkeys(_globals_of(compile(text, "<repro>", "exec", dont_inherit=True))):
             if name not in closure:
                 self._define(module, name)

@@ -10,7 +10,6 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,19 +56,18 @@ def _tvm_ffi() -> _Framework:
 
 
 def _built(key: str, name: str, arguments: Sequence[str], subject: str) -> Path:
-    """An interrupted build leaves no output behind."""
+    """Returns the cached file `name` of the build `key`, and builds it first if it is missing."""
     output = _host.cache_folder() / "extensions" / key / name
     if not output.exists():
         with _nvcc.locked(output.parent):
             if not output.exists():
                 print(f"Compiling {subject} into {output.parent}", file=sys.stderr)
-                _nvcc.run([*arguments, "-o", str(output.with_name("partial"))], subject)
-                output.with_name("partial").rename(output)
+                _nvcc.build(output, arguments, subject)
     return output
 
 
 def _object(source: Path, folders: Sequence[Path], flags: Sequence[str], version: str) -> Path:
-    """The key holds what the files say and not where they are, so two checkouts share what is unchanged."""
+    """Compiles one source. The cache key holds contents and no paths, so checkouts share unchanged files."""
     files = _nvcc.with_headers([source], folders)
     key = _nvcc.digest([f"{_nvcc.version()} {version} {flags}".encode(), *map(Path.read_bytes, files)])
     arguments = ["-c", str(source), *(f"-I{folder}" for folder in folders), *flags]
@@ -77,7 +75,10 @@ def _object(source: Path, folders: Sequence[Path], flags: Sequence[str], version
 
 
 def _stubs(missing: Iterable[str]) -> str:
-    """A file of bindings names the functions of a whole library, of which the sources may be only a few."""
+    """Returns C++ that defines each missing symbol as a function that throws.
+
+    A file of bindings names the functions of a whole library, of which the sources may define only a few.
+    """
     lines = ["#include <stdexcept>"]
     for number, symbol in enumerate(missing):
         lines.append(f'void missing_{number}() asm("{symbol}");')
@@ -102,7 +103,7 @@ def _library(objects: Sequence[Path], framework: _Framework, flags: Sequence[str
                 [*link, "-Xlinker=--no-undefined,--no-demangle", "-o", str(folder / "trial")]
             )
             (folder / "trial").unlink(missing_ok=True)
-            # What is not C++ belongs to Python, which is loaded already.
+            # Only C++ symbols need stubs. The others belong to Python, which is loaded already.
             stubs.write_text(
                 _stubs(sorted(set(re.findall(r"undefined reference to `(_Z\w+)'", trial.stdout))))
             )
@@ -138,10 +139,11 @@ def extension(
     """Compiles CUDA and C++ sources for this run's device, or finds them in the cache, and loads them.
 
     Args:
-        sources: A relative path starts at the folder of the calling file, as those of `include` do.
-        include: Folders of headers. A change to a header in one, or beside a source, compiles it again.
+        sources: The source files. Relative paths, here and in `include`, start at the calling file's folder.
+        include: Folders of headers. A change to a header there, or beside a source, causes a rebuild.
         flags: Further flags for nvcc.
-        architecture: The PTX that the emulator runs. Name an older one to avoid what the emulator lacks.
+        architecture: The PTX architecture to compile for when the emulator runs the kernels. Name an older
+            one to avoid instructions that the emulator lacks.
 
     Returns:
         The module of sources that use tvm-ffi or PYBIND11_MODULE, and otherwise `torch.ops`.
@@ -167,6 +169,5 @@ def extension(
         standard = [] if any(flag.startswith(("-std", "--std")) for flag in flags) else ["-std=c++17"]
         every_flag = [*_FLAGS, *standard, _nvcc.target(architecture), *framework.compile, *flags]
         compile = functools.partial(_object, folders=folders, flags=every_flag, version=framework.version)
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            objects = list(pool.map(compile, units))
+        objects = _nvcc.in_parallel(compile, units)
         return _load(_library(objects, framework, flags), module, is_tvm_ffi)

@@ -1,4 +1,4 @@
-"""Targets of the form file.py[:NAME]."""
+"""Loads a target of the form file.py[:NAME]."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def plugin(path: str | os.PathLike[str]) -> None:
 
 
 def _imports(node: ast.AST) -> bool:
-    """Whether running a statement runs an import statement."""
+    """Whether a statement imports something when it runs. The bodies of functions do not count."""
     if isinstance(node, ast.Import | ast.ImportFrom):
         return getattr(node, "module", None) != "__future__"
     is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
@@ -37,7 +37,7 @@ def _imports(node: ast.AST) -> bool:
 
 
 def _with_snapshots(file: Path) -> CodeType:
-    """The file's code, with a chance for the fork server to take a snapshot after each import."""
+    """Compiles the file, adding a call after each import at which the worker may take a snapshot."""
     tree = compile(file.read_bytes(), file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     assert isinstance(tree, ast.Module)
     body: list[ast.stmt] = []
@@ -51,7 +51,7 @@ def _with_snapshots(file: Path) -> CodeType:
 
 
 def load(path: Path, name: str | None) -> list[Entry] | Plugin:
-    """Imports the file, and returns the entry points of the function or entry `name`, or all of them."""
+    """Imports the file. Returns the entry points that `name` selects, or all of them if it is None."""
     if not path.is_file():
         raise BadTarget(f"{path}: no such file")
     file = path.resolve()

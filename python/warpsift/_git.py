@@ -1,4 +1,4 @@
-"""Which commit a file is from."""
+"""Finds the git commit that a file comes from."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def _git(folder: Path, *arguments: str) -> str | None:
 
 
 def provenance(path: Path) -> dict[str, str | bool]:
-    """`commit` and `dirty` of the repository that tracks a file or folder; nothing if none does.
+    """Returns `commit` and `dirty` of the repository that tracks a path, or {} if no repository does.
 
     A virtual environment inside some project is not tracked, and so does not get that project's commit.
     """

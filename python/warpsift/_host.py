@@ -1,4 +1,4 @@
-"""The worker library that hosts this process: include/warpsift/worker.h."""
+"""Calls the worker library (include/warpsift/worker.h), which runs the cases in this process."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from warpsift import _abi
 
-# Both stay as they are when a target's file is imported by anything but a worker.
+# These two keep their defaults when a target's file is imported outside a worker.
 _library: ctypes.CDLL | None = None
 _device = "cpu"
 _visible_gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -19,14 +19,14 @@ _FOUND = ("cuda", "cpu")
 
 
 def start(*, will_fork: bool) -> None:
-    """Loads the worker library and settles the device."""
+    """Loads the worker library and chooses the device."""
     global _library, _device
     _library = ctypes.CDLL(os.environ["WARPSIFT_WORKER_LIBRARY"])
     _library.warpsift_worker_start.restype = ctypes.c_char_p
     if not will_fork or os.environ.get("WARPSIFT_DEVICE") == "cpu":
         _device = _library.warpsift_worker_start().decode()
         return
-    # Looking for a GPU starts CUDA, which no later fork could then use. So a child looks.
+    # Looking for a GPU starts CUDA, which a later fork could not use. So a child process does the search.
     if (child := os.fork()) == 0:
         os._exit(_FOUND.index(_library.warpsift_worker_start().decode()))
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -37,7 +37,7 @@ def start(*, will_fork: bool) -> None:
 
 
 def attach() -> None:
-    """Ties this process to the supervisor's descriptors, without starting CUDA."""
+    """Connects this process to the supervisor's file descriptors, without starting CUDA."""
     assert _library is not None
     _library.warpsift_worker_attach(_device == "cuda")
 
@@ -53,7 +53,7 @@ def keep_gpu() -> None:
 
 
 def assume_device(name: str) -> None:
-    """In place of `start`, for a process that loads a target and serves nothing."""
+    """Sets the device without `start`, for a process that loads a target but runs no cases."""
     global _device
     _device = name
 
@@ -65,15 +65,15 @@ def serve(target: _abi.Target) -> int:
 
 
 def serve_emulated(target: _abi.Target, *, graphs: bool) -> int:
-    """The same with the tensors in the emulator's memory."""
+    """Like `serve`, with the tensors in the emulator's memory."""
     assert _library is not None
     return int(_library.warpsift_worker_serve_emulated(ctypes.byref(target), graphs))
 
 
 def serve_plugin(path: Path, about: str, references: _abi.Target) -> int:
-    """The same for a plugin, with the keys of the JSON object `about` added to its description.
+    """Like `serve`, for a plugin. The keys of the JSON object `about` are added to its description.
 
-    `references` serves those of the ops that are defined in Python.
+    `references` runs the references of the ops that are defined in Python.
     """
     assert _library is not None
     _library.warpsift_worker_add_references(ctypes.byref(references))
@@ -81,7 +81,7 @@ def serve_plugin(path: Path, about: str, references: _abi.Target) -> int:
 
 
 def device() -> str:
-    """Where this worker's kernels run: "cuda" on a GPU, and "cpu" without one."""
+    """Returns where this worker's kernels run: "cuda" on a GPU, and "cpu" without one."""
     return _device
 
 
@@ -112,7 +112,7 @@ def wrong_tree(file: Path) -> None:
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
-    """Stops the clock that detects a hang, around a compilation or an import. Also a decorator; it nests."""
+    """Pauses the hang timeout, for a compilation or an import. It can be nested, and used as a decorator."""
     if _library is None:
         yield
         return

@@ -1,4 +1,4 @@
-"""One call through the ABI, as one call of a Python function."""
+"""Turns a call through the target ABI into a call of a Python function."""
 
 from __future__ import annotations
 
@@ -18,21 +18,21 @@ from warpsift._parameters import Parameters
 
 
 class Arrays(Protocol):
-    """An array library."""
+    """The operations that a call needs from an array library, torch or NumPy."""
 
     library: Any
 
     def on_stream(self, stream: int) -> AbstractContextManager[None]:
-        """Surrounds one call."""
+        """Returns the context in which one call runs."""
 
     def view(self, tensor: _abi.DLTensor) -> Any:
-        """An array whose changes the harness will see."""
+        """Returns the tensor as an array, whose changes the harness will see."""
 
     def placeholder(self, tensor: _abi.DLTensor) -> Any:
-        """An array of that shape and dtype, without data."""
+        """Returns an array of the tensor's shape and dtype, without data."""
 
     def array(self, value: Any) -> Any:
-        """An array, a list or a number as an array."""
+        """Converts an array, a list or a number to an array."""
 
     def copy(self, destination: Any, source: Any) -> None:
         """Copies between arrays of one shape, casting the dtype."""
@@ -43,7 +43,7 @@ class Arrays(Protocol):
 
 @functools.cache
 def arrays_named(name: str) -> Arrays:
-    """Imports "torch" or "numpy"."""
+    """Imports "torch" or "numpy", and returns its `Arrays`."""
     if name == "numpy":
         from warpsift._numpy_arrays import NumpyArrays
 
@@ -65,7 +65,7 @@ class Instance:
             self._functions = {verb: getattr(state, verb) for verb in entry.verbs}
 
     def call(self, call: _abi.Call) -> str:
-        """Returns a remark for the finding, should the result prove wrong. It is mostly empty."""
+        """Runs one verb. Returns a remark, usually empty, for the finding if the result proves wrong."""
         verb = call.verb.decode()
         arguments = {argument.name.decode(): argument for argument in call.arguments[: call.argument_count]}
         if verb == "workspace" and self._entry.workspace_bytes is not None:
@@ -89,7 +89,7 @@ class Instance:
         return "; ".join(filter(None, remarks))
 
     def _returned(self, result: Any, wanted: list[str]) -> dict[str, Any]:
-        """Pairs the outputs that the function did not name with what it returned."""
+        """Matches the function's return values to the outputs that it does not take as parameters."""
         if not isinstance(result, Mapping):
             names = self._entry.returns if self._entry.returns and len(self._functions) == 1 else wanted
             values = result if isinstance(result, tuple) else () if result is None else (result,)
@@ -101,7 +101,7 @@ class Instance:
         return {name: result[name] for name in wanted}
 
     def _store(self, name: str, output: Any, value: Any) -> str:
-        """Fills an output, or its leading rows: the harness knows how many must be written.
+        """Fills an output, or only its leading rows. The harness checks that enough rows were written.
 
         Returns a remark if the output's dtype cannot hold one of the values.
         """
@@ -128,7 +128,7 @@ def _keywords(
     to_array: Callable[[_abi.DLTensor], Any],
     stream: int,
 ) -> dict[str, Any]:
-    """The values for a function's parameters. `**rest` gets every argument but the outputs."""
+    """Returns the values for a function's parameters. `**rest` gets every argument but the outputs."""
     keywords: dict[str, Any] = dict.fromkeys(parameters.names)
     if "stream" in keywords:
         keywords["stream"] = stream

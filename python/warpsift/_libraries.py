@@ -1,4 +1,4 @@
-"""Targets of the form LIBRARY[:ENTRY][@CHECKOUT]."""
+"""Loads a target of the form LIBRARY[:ENTRY][@CHECKOUT] through the library's adapter."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _CACHE_VARIABLES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENS
 
 
 def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
-    """Attaches an adapter. Returns what to serve, and the description's keys about the library."""
+    """Returns the entry points or the plugin to serve, and the description's keys about the library."""
     selection, at, checkout = target.partition("@")
     name, colon, entry = selection.partition(":")
     known = [module.name for module in pkgutil.iter_modules(adapters.__path__) if module.name[0] != "_"]
@@ -51,7 +51,7 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
 
 
 def _without_unnamed_gpu_entries(entries: list[Entry], found: Installation) -> list[Entry]:
-    """A run on the CPU tests what can run there, and its report names the rest."""
+    """Drops the entry points that need a GPU, unless the user named them, and lists them in a note."""
     named = (found.entry or "").split(",")
     left_out = [e for e in entries if (e.unavailable or "").startswith(NEEDS_GPU) and e.name not in named]
     if len(left_out) in (0, len(entries)):
@@ -108,7 +108,7 @@ def _in_checkout(library: Library, checkout: Path) -> Path:
 
 
 def _require_one_copy(library: Library, found: Installation) -> None:
-    """A verdict on some other copy of the library is worse than none."""
+    """Fails if a module came from another copy of the library, which the verdict would then be about."""
     roots = [found.path] if found.checkout is None else [found.path, found.checkout]
     for name, module in list(sys.modules.items()):
         if name != library.package and not name.startswith(f"{library.package}."):
@@ -116,7 +116,7 @@ def _require_one_copy(library: Library, found: Installation) -> None:
         file = getattr(module, "__dict__", {}).get("__file__")
         if file is None:
             continue
-        # Some installers link each file from a store, so either spelling of the folder will do.
+        # Some installers link each file from a store, so the file's link may be resolved or not.
         places = (Path(file).resolve(), Path(file).parent.resolve())
         if not any(place.is_relative_to(root) for place in places for root in roots):
             raise Unavailable(f"{name} was loaded from {file}, which is outside {roots[-1]}")

@@ -1,7 +1,7 @@
 """Recognises the exceptions with which Python and its libraries say that the machine lacks something.
 
-None of those libraries need be imported to tell. The errors of CUDA itself are recognised in
-harness/shared/cuda_errors.cpp, for plugins and Python targets alike.
+It goes by an exception's text, so it imports none of those libraries. The errors of CUDA itself are
+recognised in harness/shared/cuda_errors.cpp, for plugins and Python targets alike.
 """
 
 from __future__ import annotations
@@ -55,12 +55,12 @@ _NEEDS_GPU = _any_of(
     r"\bnot (implemented|supported|available) (on|for) (the )?['\"`]?cpu",
 )
 
-# The source of an `assert` that has no message.
+# An `assert` may have no message, so these patterns are matched against its source line.
 _ASSERTS_GPU = _any_of(r"(?<!not )\b[\w.]+\.is_cuda\b", r"== ['\"]cuda", r"cuda\.is_available\(")
 
 
 def causes_of(error: BaseException) -> list[BaseException]:
-    """The error and those that it was raised `from`. One that was only being handled is no cause."""
+    """Returns the error and those that it was raised `from`, but not one that was merely being handled."""
     chain = [error]
     while (cause := chain[-1].__cause__) is not None and cause not in chain:
         chain.append(cause)
@@ -69,10 +69,10 @@ def causes_of(error: BaseException) -> list[BaseException]:
 
 def machine_fault_in(error: BaseException) -> str | None:
     """Says what the machine lacks, or returns None if the target is to blame."""
-    return next(filter(None, map(_lack, causes_of(error))), None)
+    return next(filter(None, map(_what_is_lacking, causes_of(error))), None)
 
 
-def _lack(error: BaseException) -> str | None:
+def _what_is_lacking(error: BaseException) -> str | None:
     text = "".join(traceback.format_exception_only(error))
     code = error.errno if isinstance(error, OSError) else None
     is_allocators = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
@@ -82,7 +82,7 @@ def _lack(error: BaseException) -> str | None:
         return "out of disk space"
     if isinstance(error, ImportError | Unavailable) or _NOT_INSTALLED.search(text):
         return "something is not installed"
-    # An AttributeError about `is_cuda` comes from a value that is no tensor.
+    # An AttributeError about `is_cuda` comes from a value that is not a tensor, which is the target's fault.
     if _host.device() != "cpu" or _emulation.serves_torch() or isinstance(error, AttributeError):
         return None
     if _NEEDS_GPU.search(text) or _ASSERTS_GPU.search(_failed_assertion(error)):

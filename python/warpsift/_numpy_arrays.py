@@ -1,4 +1,4 @@
-"""Arguments as NumPy arrays: views on the CPU, and copies there and back on a GPU."""
+"""Passes arguments as NumPy arrays. They are views on the CPU, and are copied both ways on a GPU."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def _call_driver(function: str, *arguments: int) -> None:
 
 
 class NumpyArrays:
-    """The `Arrays` of NumPy."""
+    """Implements the `Arrays` protocol with NumPy."""
 
     library: Any = np
 
@@ -57,7 +57,7 @@ class NumpyArrays:
     def on_stream(self, stream: int) -> Iterator[None]:
         self._stream, self._copies = stream, []
         yield
-        # Inputs go back too, so that the harness sees one that was changed.
+        # Inputs are copied back too, so that the harness notices if the function changed one.
         for address, storage in self._copies:
             _call_driver("cuMemcpyHtoDAsync_v2", address, storage.ctypes.data, storage.size, stream)
         if self._copies:
@@ -88,7 +88,7 @@ class NumpyArrays:
             array = np.asarray(array.tolist())
         if array.dtype == object:
             return array.astype(np.float64)
-        # A cast would parse strings and count the ticks of dates.
+        # A cast would silently turn strings and dates into numbers.
         if array.dtype.kind in "SUTMm" or array.dtype.names:
             raise TypeError(f"it must return numbers, but returned values of dtype {array.dtype}")
         return array

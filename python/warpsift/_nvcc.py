@@ -1,4 +1,4 @@
-"""What the builds of CUDA sources share: the compiler, the GPU to compile for, and the keys of caches."""
+"""Finds and runs nvcc, and caches what it builds."""
 
 from __future__ import annotations
 
@@ -11,14 +11,17 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
 
 from warpsift import _host
 from warpsift._errors import Unavailable
 
 FOR_THE_EMULATOR = ("-lineinfo", "--no-compress")
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
+_Result = TypeVar("_Result")
 
 
 def find() -> str:
@@ -46,11 +49,24 @@ def attempt(arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
 
 
 def run(arguments: Sequence[str], subject: str) -> str:
-    """The same, and a failure ends the run."""
+    """Like `attempt`, but returns nvcc's output, and raises Unavailable if it fails."""
     done = attempt(arguments)
     if done.returncode != 0:
         raise Unavailable(f"nvcc failed on {subject}:\n{done.stdout[:3000]}")
     return done.stdout
+
+
+def build(output: Path, arguments: Sequence[str], subject: str) -> None:
+    """Runs nvcc to make `output`. An interrupted build leaves no output behind."""
+    partial = output.with_suffix(".partial")
+    run([*arguments, "-o", str(partial)], subject)
+    partial.rename(output)
+
+
+def in_parallel(compile: Callable[..., _Result], *arguments: Iterable[Any]) -> list[_Result]:
+    """Like `map`, with a thread for each core that this process may use."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(compile, *arguments))
 
 
 @functools.cache
@@ -59,9 +75,9 @@ def version() -> str:
 
 
 def target(emulated: str = "90") -> str:
-    """PTX of the `emulated` architecture, or machine code for this worker's GPU.
+    """Returns the flag for PTX of the `emulated` architecture, or for machine code for this worker's GPU.
 
-    `-arch=native` would not tell a cache which GPU that is.
+    `-arch=native` would not do, because the flags are part of the cache key and must identify the GPU.
     """
     if _host.device() == "cpu":
         return f"-gencode=arch=compute_{emulated},code=compute_{emulated}"
@@ -77,7 +93,7 @@ def digest(parts: Iterable[bytes]) -> str:
 
 
 def with_headers(units: Iterable[Path], include_folders: Sequence[Path]) -> list[Path]:
-    """The units, and every file that they include from beside them or from the folders, directly or not."""
+    """Returns the units and every header that they reach, from beside them or from `include_folders`."""
     found = list(dict.fromkeys(unit.resolve() for unit in units))
     known = set(found)
     for file in found:
@@ -92,7 +108,7 @@ def with_headers(units: Iterable[Path], include_folders: Sequence[Path]) -> list
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Every worker of a run asks for a build at once. One builds, and the others wait."""
+    """Locks a build folder. All workers of a run ask for a build at once, so one builds and the rest wait."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""What a user's function asks for."""
+"""Reads the signature of a user's function."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from warpsift._errors import BadTarget
 
 
 class Parameters:
-    """The arguments that a function asks for. A parameter with a default other than None is left alone."""
+    """The arguments that a function takes by name. A parameter whose default is not None keeps it."""
 
     def __init__(self, function: Callable[..., Any], *, skip_self: bool = False) -> None:
         self.names: list[str] = []

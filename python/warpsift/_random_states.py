@@ -10,7 +10,7 @@ from typing import Any
 
 from warpsift._after_import import after_import
 
-# For each module, how to tell that its generator has been seeded, and how to seed it from the system.
+# For each module, a function that reads its generator's state, and one that seeds it from the system.
 _GENERATORS: dict[str, tuple[Callable[[Any], object], Callable[[Any], object]]] = {
     "numpy.random": (lambda module: repr(module.get_state()), lambda module: module.seed()),
     "torch": (lambda module: module.initial_seed(), lambda module: module.default_generator.seed()),
@@ -30,7 +30,7 @@ class RandomStates:
         self._at_import[name] = _GENERATORS[name][0](sys.modules[name])
 
     def save(self) -> None:
-        """Call it before a fork, in which Python seeds its own generator again."""
+        """Call it before a fork, because Python reseeds its own generator in the child."""
         self._python = random.getstate()
 
     def renew(self) -> None:

@@ -1,4 +1,4 @@
-"""Where a worker looks for the modules that a target imports."""
+"""Sets up the path on which a worker looks for the modules that a target imports."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from warpsift import _trees
 
 
 def leave_working_folder() -> None:
-    """`-m` puts the working folder first, where a checkout would pass for the installed release."""
+    """Removes the working folder that `-m` adds, where a checkout could hide the installed release."""
     if sys.path[0] == str(Path.cwd()):
         del sys.path[0]
 
@@ -18,8 +18,8 @@ def leave_working_folder() -> None:
 def complete(target_file: Path | None = None) -> None:
     """Adds the user's own folders. Paths from the command line must be resolved before this call.
 
-    As for a script, the neighbours of a target's file can be imported. Unlike a script's, they never hide a
-    library: a target for flashinfer may well be called flashinfer.py.
+    Modules beside a target's file can be imported, as for a script. They come last on the path, so that they
+    never hide a library: a target for flashinfer may well be called flashinfer.py.
     """
     if target_file is not None:
         sys.path.append(str(target_file.parent))

@@ -1,4 +1,4 @@
-"""Python entry points behind the target ABI."""
+"""Exposes Python entry points through the target ABI."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _REFERENCE = "reference:"
 
 
 def schemas() -> dict[str, Any]:
-    """The key "ops" of a description."""
+    """Returns the schemas of the ops defined in Python, for the key "ops" of a description."""
     return {name: op.schema for name, op in DEFINED.items()}
 
 
@@ -50,7 +50,7 @@ class Server:
                 op = DEFINED.get(name.decode().removeprefix(_REFERENCE)) if b":" in name else None
                 instance = Reference(op) if op else Instance(self._entries[name.decode()])
         except BaseException as error:
-            _say(_explained(error, message_size), message, message_size)
+            _write_message(_explained(error, message_size), message, message_size)
             return None
         handle = next(self._handles)
         self._instances[handle] = instance
@@ -65,10 +65,10 @@ class Server:
             status, text = _outcome(error, call.message_size)
             if isinstance(instance, Reference) and isinstance(error, BadTarget):
                 text = f"{instance.place}: {error}"
-            _say(text, call.message, call.message_size)
+            _write_message(text, call.message, call.message_size)
             return status
         if remark:
-            _say(remark, call.message, call.message_size)
+            _write_message(remark, call.message, call.message_size)
         return _abi.OK
 
     def _destroy(self, handle: int) -> None:
@@ -76,7 +76,7 @@ class Server:
 
 
 def _outcome(error: BaseException, room: int) -> tuple[int, str]:
-    """The status and message of a call that raised. The worker library finds CUDA's errors in the text."""
+    """Returns the status and message of a call that raised. The worker finds CUDA errors in the text."""
     if isinstance(error, Declined | Unavailable):
         return (_abi.DECLINED if isinstance(error, Declined) else _abi.UNAVAILABLE), str(error)
     if fault := machine_fault_in(error):
@@ -85,7 +85,7 @@ def _outcome(error: BaseException, room: int) -> tuple[int, str]:
 
 
 def _explained(error: BaseException, room: int) -> str:
-    """As many of the target's innermost frames as fit, then the error."""
+    """Formats an error in at most `room` bytes, with as many of the target's innermost frames as fit."""
     if isinstance(error, Declined | Unavailable):
         return str(error)
     headline = "".join(traceback.format_exception_only(error)).strip()[: room // 4]
@@ -109,7 +109,7 @@ def _explained(error: BaseException, room: int) -> str:
     return headline
 
 
-def _say(text: str, message: int, message_size: int) -> None:
+def _write_message(text: str, message: int, message_size: int) -> None:
     # Decoding again drops a character that the cut has split.
     fitting = text.encode(errors="replace")[: message_size - 1].decode(errors="ignore").encode() + b"\0"
     ctypes.memmove(message, fitting, len(fitting))

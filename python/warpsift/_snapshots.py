@@ -26,13 +26,13 @@ from warpsift._after_import import after_import
 from warpsift._random_states import RandomStates
 
 _CONTROL_VARIABLE = "WARPSIFT_FORK_SERVER"
-# A request carries a worker's output, channel and status page, which go to these descriptors.
+# A request carries three descriptors: a worker's output, channel and status page. They get these numbers.
 _OUTPUT, _CHANNEL, _PAGE = (1, 2), (198,), (199,)
 _NUMBER = struct.Struct("i")
 _STILL_RUNNING = -1
-# Fewer modules than this are imported about as quickly as a snapshot is taken.
+# Importing fewer modules than this takes no longer than a snapshot does.
 _MANY_MODULES = 30
-# An import makes many objects and next to no garbage.
+# An import makes many objects and almost no garbage, so the collector runs rarely during one.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _CUDA_ERROR_NOT_INITIALIZED = 3
 
@@ -85,7 +85,8 @@ class _Snapshots:
 
     def __init__(self, control: socket.socket) -> None:
         self._control = control
-        self._latest: socket.socket | None = None  # Closing it ends the snapshot, and a byte makes it serve.
+        # A socket to the latest snapshot. Closing it ends the snapshot, and a byte makes it the server.
+        self._latest: socket.socket | None = None
         self._modules = 0
         self._random_states = RandomStates()
         self._own_threads = _threads()
@@ -139,12 +140,12 @@ class _Snapshots:
                 self._control.send(b"!")
 
     def _become_server(self, order: socket.socket) -> None:
-        """Returns only in a new worker."""
-        # The server must outlive the first worker, and its workers must not pass for that one's helpers.
+        """Waits for the order to serve, and then serves. It returns only in a newly forked worker."""
+        # The server must outlive the first worker, and its workers must not be taken for that one's children.
         os.setpgid(0, 0)
         if _fork() != 0:
             os._exit(0)
-        # It ends when the supervisor does, and until then has the exit statuses of the workers to tell.
+        # Signals are blocked, since the server must report its workers' exits until the supervisor ends.
         usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         _install([os.open(os.devnull, os.O_RDWR) for _ in range(3)])
         with order:
@@ -158,7 +159,7 @@ class _Snapshots:
         _host.attach()
 
     def _serve(self) -> list[int]:
-        """Answers 0 with the id of a new worker, and the id of a worker with its status."""
+        """Serves requests: 0 forks a worker and is answered with its pid, and a pid with its exit status."""
         while True:
             request, descriptors, _, _ = socket.recv_fds(self._control, _NUMBER.size, 3)
             if not request:
@@ -170,7 +171,8 @@ class _Snapshots:
             else:
                 if (answer := _fork()) == 0:
                     return descriptors
-                # The supervisor may kill the group before the worker has made it.
+                # The supervisor may kill the process group before the worker has created it, so create it
+                # here too.
                 with contextlib.suppress(OSError):
                     os.setpgid(answer, answer)
                 for descriptor in descriptors:
@@ -201,13 +203,13 @@ def are_wanted() -> bool:
 
 @contextlib.contextmanager
 def while_loading() -> Iterator[None]:
-    """Surrounds the loading of the target. A forked worker begins its life somewhere inside."""
+    """Surrounds the loading of the target. A forked worker starts running from a point inside it."""
     global _snapshots
     if are_wanted():
         control = socket.socket(fileno=int(os.environ.pop(_CONTROL_VARIABLE)))
         control.set_inheritable(False)
         _snapshots = _Snapshots(control)
-        # The module that imports torch may go on to start CUDA.
+        # The module that imports torch may go on to start CUDA, so take a snapshot right after the import.
         after_import("torch", take)
     usual_thresholds = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

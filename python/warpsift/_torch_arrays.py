@@ -1,4 +1,4 @@
-"""Arguments as torch tensors, without a copy."""
+"""Passes arguments as torch tensors, without a copy."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def _stream_at(handle: int) -> Any:
 
 
 class TorchArrays:
-    """The `Arrays` of torch."""
+    """Implements the `Arrays` protocol with torch."""
 
     library: Any = torch
 
@@ -46,22 +46,22 @@ class TorchArrays:
     def on_stream(self, stream: int) -> contextlib.AbstractContextManager[None]:
         if not self._has_cuda:
             return contextlib.nullcontext()
-        # It stays the current stream: asking torch for the former one takes longer than a small kernel runs.
+        # The former stream is not restored, since asking torch for it takes longer than a small kernel runs.
         torch.cuda.set_stream(_stream_at(stream))
         if not self._on_gpu:
             # The emulator's allocator needs no help with far tensors or with graphs.
             return contextlib.nullcontext()
         if not torch.cuda.is_current_stream_capturing():
             if self._saw_far_tensor:
-                # That call's temporaries may fill many gigabytes, which other workers need.
+                # The temporaries of a call on a far tensor may fill gigabytes that other workers need.
                 torch.cuda.empty_cache()
                 self._saw_far_tensor = False
             return contextlib.nullcontext()
         if self._graph_pool is None:
             # Every temporary would call cudaMalloc, which a capture forbids.
             raise Declined("torch cannot be captured in a graph while its caching allocator is off")
-        # torch does not know of this capture. Left in its common pool, the temporaries that every replay
-        # writes would be handed to other tensors.
+        # torch does not know about this capture. Without a separate pool, it would give the memory of
+        # temporaries, which every replay writes, to other tensors.
         pool: contextlib.AbstractContextManager[None] = torch.cuda.use_mem_pool(self._graph_pool)
         return pool
 

@@ -1,4 +1,4 @@
-"""Keeps each side of `check --baseline` to the modules of its own source tree.
+"""Makes each side of `check --baseline` import only the modules of its own source tree.
 
 A gate usually runs in the change's folder, with the change's PYTHONPATH and perhaps the change installed.
 Left alone, the baseline would import the change's modules, and the change would be compared with itself.
@@ -51,7 +51,7 @@ class Trees:
         return self.side_of(place) == self.other
 
     def counterpart(self, place: str | Path) -> str:
-        """The same place in this side's tree, if it is the other side's and this side has it too."""
+        """Maps a path in the other side's tree to the same path in this side's, if that exists."""
         if self.own is None or not self.is_foreign(place):
             return str(place)
         twin = self.own / Path(place).resolve().relative_to(self.other)
@@ -114,7 +114,8 @@ class _OwnCopyFinder(importlib.abc.MetaPathFinder):
         # A file of targets may be named after the library that it tests.
         if own.submodule_search_locations is None and b"warpsift" in Path(own.origin).read_bytes():
             return None
-        # What was built from this side's tree may have compiled parts that the source lacks.
+        # A package installed from this side's own tree is kept: it may have compiled parts that the source
+        # lacks.
         source = _installed_from(name)
         return None if source and self._trees.side_of(source) == self._trees.own else own
 
@@ -127,7 +128,7 @@ def keep_apart(target_file: Path | None) -> None:
     own = os.environ.get("WARPSIFT_OWN_TREE")
     trees = Trees(Path(own) if own else None, Path(other))
     os.chdir(trees.counterpart(Path.cwd()))
-    # The other side's folders stay, so that a module which only they have is refused by its name.
+    # The other side's folders stay last on the path, so that a module found only there is refused by name.
     mapped = [trees.counterpart(folder) for folder in sys.path]
     sys.path[:] = dict.fromkeys(sorted(mapped + sys.path, key=trees.is_foreign))
     if inherited := os.environ.get("PYTHONPATH"):

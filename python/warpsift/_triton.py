@@ -1,4 +1,4 @@
-"""What a worker does for Triton, if and when a target imports it."""
+"""Adapts Triton to a worker, if and when a target imports it."""
 
 from __future__ import annotations
 
@@ -38,5 +38,5 @@ def _adapt() -> None:
 
 
 def prepare() -> None:
-    """Keeps Triton's compilations off the hang clock, and without a GPU sends its kernels to the emulator."""
+    """Exempts Triton's compilations from the hang timeout, and without a GPU emulates its kernels."""
     after_import("triton", _adapt)

@@ -90,13 +90,13 @@ def _name_of(target: Callable[..., Any] | str | os.PathLike[str]) -> str:
         raise BadTarget(f"{target!r} is not decorated with @warpsift.target(...)")
     if target.__qualname__ != target.__name__:
         raise BadTarget(
-            f"a worker imports {target.__qualname__} by name, so it must be at the top of its file"
+            f"a worker imports {target.__qualname__} by name, so it must be at the top level of its file"
         )
     return f"{inspect.getfile(inspect.unwrap(target))}:{target.__name__}"
 
 
 def _executable() -> str:
-    """$WARPSIFT, else the command that this package was installed with, else the one on the PATH."""
+    """Returns $WARPSIFT, or the command that this package was installed with, or the one on the PATH."""
     beside = os.path.normpath(Path(__file__).parent / "../../../../bin")
     installed = os.pathsep.join([beside, sysconfig.get_path("scripts")])
     found = os.environ.get("WARPSIFT") or shutil.which("warpsift", path=installed) or shutil.which("warpsift")

@@ -24,7 +24,7 @@ _BAD_USAGE, _COULD_NOT_RUN = 2, 3
 
 
 def prepare_environment(emulator: bool = True) -> None:
-    """Call once the device is settled, and before a target is loaded."""
+    """Sets up the process. Call it after the device is chosen, and before a target is loaded."""
     _search_path.leave_working_folder()
     # The supervisor runs a worker for each core.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -34,7 +34,7 @@ def prepare_environment(emulator: bool = True) -> None:
 
 
 def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
-    """What to serve, and the keys of its description besides the entries."""
+    """Loads a target. Returns its entry points or its plugin, and the other keys of its description."""
     served: list[Entry] | Plugin
     if match := re.fullmatch(r"(.*\.py)(?::([^/]*))?", target, re.DOTALL):
         path = Path(match[1])
@@ -53,7 +53,7 @@ def load(target: str) -> tuple[list[Entry] | Plugin, dict[str, Any]]:
 
 
 def _place_of(error: BaseException) -> str:
-    """The user's line from which a size or a domain raised. Other errors name their place themselves."""
+    """Returns "file:line: " of the user's code for an error from a size. Other errors name their place."""
     frames = traceback.extract_tb(error.__traceback__)
     if Path(frames[-1].filename).name != "sizes.py":
         return ""
@@ -62,7 +62,7 @@ def _place_of(error: BaseException) -> str:
 
 
 def _misuses_a_domain(error: BaseException) -> bool:
-    """Whether Python itself refused a call of a size, a domain or `op`, or a name that warpsift lacks."""
+    """Whether the error is a wrong call of a size, a domain or `op`, or a name that warpsift lacks."""
     if isinstance(error, AttributeError):
         return error.obj is warpsift or isinstance(error.obj, Expression | Domain)
     names = [
@@ -99,7 +99,7 @@ def main(arguments: list[str]) -> int:
     server = Server(served, about)
     if _host.device() == "cuda" or all(entry.arrays == "numpy" for entry in served):
         return _host.serve(server.table)
-    # NumPy's work, and that of a torch without CUDA, cannot be captured.
+    # Work in NumPy, or in a torch without CUDA, cannot be captured in a graph.
     in_numpy = any(entry.arrays == "numpy" and entry.contract.get("capturable") for entry in served)
     return _host.serve_emulated(server.table, graphs=_emulation.serves_torch() and not in_numpy)
 

@@ -10,7 +10,7 @@ from unittest import mock
 import warpsift
 from warpsift.adapters import Installation
 from warpsift.adapters.flashinfer import headers
-from warpsift.adapters.flashinfer.contracts import uses
+from warpsift.adapters.flashinfer.contracts import specs
 
 WHY = "it is only described"
 
@@ -18,14 +18,14 @@ WHY = "it is only described"
 def described():
     package = Path(importlib.util.find_spec("flashinfer").origin).parent
     library = Installation(path=package, version=None, checkout=None, cache=Path(), entry=None)
-    for use in uses():
+    for spec in specs():
         yield warpsift.Entry(
-            use.op,
+            spec.op,
             lambda **arguments: None,
-            name=use.name,
+            name=spec.name,
             unavailable=WHY,
-            left_out=use.left_out,
-            **use.contract,
+            left_out=spec.left_out,
+            **spec.contract,
         )
     with mock.patch.object(headers, "Builder"):
         for each in headers.plugin(library).entries:

@@ -1,4 +1,4 @@
-"""`warpsift.op`: a schema and its reference."""
+"""Implements `warpsift.op`, which defines an op by a schema and a reference."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from warpsift._ops.domains import Domain
 from warpsift._ops.sizes import Dimension, Expression, Size, expression
 from warpsift._parameters import Parameters
 
-# Entry points may name an op by its name, as the declarations that `probe` prints do.
+# The ops defined so far, by name. An entry point may give just the name, as the output of `probe` does.
 DEFINED: dict[str, Op] = {}
 
 Returns = Domain | tuple[Domain, ...] | Mapping[str, Domain] | None
 
 
 class _Schema:
-    """Turns keys into JSON, and collects the sizes that they use, each after those that bound it."""
+    """Converts keys to JSON, and collects the sizes that they use. A size follows those that bound it."""
 
     def __init__(self) -> None:
         self.sizes: dict[str, dict[str, Any]] = {}
@@ -113,7 +113,9 @@ class Op:
             for name, given in group.items():
                 domain = Domain("size", value=given) if isinstance(given, Expression) else given
                 if not isinstance(domain, Domain):
-                    raise BadTarget(f"argument {name}: {given!r} is no domain, such as warpsift.Floats(...)")
+                    raise BadTarget(
+                        f"argument {name}: {given!r} is not a domain, such as warpsift.Floats(...)"
+                    )
                 if role == "output" and domain.in_place:
                     raise BadTarget(f"argument {name}: a tensor that is changed in place is not returned")
                 keys = {"name": name, "role": "in_out" if domain.in_place else role, **domain.keys}
@@ -141,7 +143,7 @@ class Op:
         if self.predicate_parameters and self.outputs.keys().isdisjoint(self.predicate_parameters.names):
             raise BadTarget(f"the predicate must take one of the outputs: {', '.join(self.outputs)}")
         for name, domain in arguments.items():
-            # A kernel may need a count or a size that the reference reads off its tensors.
+            # A kernel may need a count or a size as an argument, where the reference takes it from a shape.
             unneeded = isinstance(domain, Expression) or domain.keys["domain"] == "count"
             if name not in self.parameters.every_name and not self.parameters.takes_rest and not unneeded:
                 raise BadTarget(f"argument {name}: the reference has no parameter of that name")
@@ -157,15 +159,19 @@ def op(
     work: Dimension | None = None,
     **arguments: Domain | Expression,
 ) -> Callable[[Callable[..., Any]], Op]:
-    """Defines an op by its reference, which gets float64 and int64 tensors on the CPU, without padding rows.
+    """Defines an op by decorating its reference.
+
+    The reference receives float64 and int64 tensors on the CPU, without padding rows.
 
     Args:
-        name: Such as "my.rms_norm".
-        returns: The output, which is named `out`; a tuple of them, named `out0` and so on; or a dict by name.
-        predicate: Judges the outputs that it names as parameters, where several answers are right. It may
-            name inputs too, and returns a truth value, one for each row, or the reason for a rejection.
-        arrays: What the reference's tensors are.
-        work: The steps that the reference takes, if those far outnumber the elements of any tensor.
+        name: The op's name, such as "my.rms_norm".
+        returns: The domain of the output, which is named `out`. For several outputs, give a tuple (they are
+            named `out0`, `out1` and so on) or a dict by name.
+        predicate: Where several answers are right, a function that judges the outputs that it takes as
+            parameters. It may take inputs too. It returns a truth value, a truth value for each row, or a
+            string with the reason for a rejection.
+        arrays: Whether the reference receives torch tensors or NumPy arrays.
+        work: The number of steps that the reference takes, if that far exceeds the size of every tensor.
         arguments: The domain of each input. A `Size` is passed as a host integer.
     """
     if not isinstance(name, str):

@@ -1,7 +1,7 @@
-"""The values that an argument may take. These classes only build a schema, which the harness checks.
+"""Domains, which describe the values that an argument may take.
 
-docs/reference/schemas.md explains each keyword. All tensors also take `optional`, `contiguous` and
-`strides_of`, and results take `exact`.
+These classes only build a schema, and the harness validates it. docs/reference/schemas.md explains each
+keyword. All tensors also take `optional`, `contiguous` and `strides_of`, and results take `exact`.
 """
 
 from __future__ import annotations
@@ -17,22 +17,22 @@ class Domain:
 
     def __init__(self, domain: str, *, in_place: bool = False, dtype: object = None, **keys: Any) -> None:
         self.in_place = in_place
-        # torch's and NumPy's dtypes serve as well as their names.
+        # A dtype may be given by name, or as an object of torch or NumPy.
         name = dtype and str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
         self.keys: dict[str, Any] = {"domain": domain, "dtype": name, **keys}
 
 
 class Floats(Domain):
-    """A tensor in the case's dtype, or in `dtype`.
+    """A floating-point tensor in the case's dtype, or in `dtype`.
 
     Args:
-        low, high: Bound the values.
-        masks: Some elements are -inf, as masked logits are.
-        neutral: Some elements have this value, which turns a setting off.
+        low, high: The bounds of the values.
+        masks: If true, some elements are -inf, as masked logits are.
+        neutral: A value that turns a setting off. Some elements get it.
         pages: For a paged cache, the name of its `PageTable`. Slots that no request uses hold garbage.
-        exact: A result must be the reference's, correctly rounded.
-        in_place: The kernel and the reference both change it.
-        padding: What an output must hold in padding rows.
+        exact: If true, a result must equal the reference's, correctly rounded.
+        in_place: If true, the kernel and the reference both change the tensor.
+        padding: The value that an output must hold in padding rows.
     """
 
     def __init__(
@@ -76,9 +76,9 @@ class Indices(Integers):
     """A tensor of indices, such as slots, positions, tokens or expert ids.
 
     Args:
-        below: The number of things that they point at.
-        distinct: True if no index occurs twice, or "row" if none does in one run along the last dimension.
-        sentinel: A value, such as -1, that points nowhere. Padding rows hold it too.
+        below: The exclusive upper bound of the indices.
+        distinct: True if no index occurs twice, or "row" if none occurs twice along the last dimension.
+        sentinel: A value, such as -1, that means "no index". Padding rows hold it too.
     """
 
     def __init__(
@@ -108,11 +108,11 @@ class Offsets(Domain):
 
 
 class Lengths(Domain):
-    """`count` lengths from `min` to `max`.
+    """A tensor of `count` lengths, each from `min` to `max`.
 
     Args:
-        unit: Lengths beside a multiple of it, such as a page size, are drawn more often.
-        covers: The name of `Offsets`. Each length is at least that of its segment.
+        unit: A size such as a page size. Lengths next to its multiples are drawn more often.
+        covers: The name of an `Offsets` argument. Each length is at least that of its segment there.
     """
 
     def __init__(

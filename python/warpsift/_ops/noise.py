@@ -1,4 +1,4 @@
-"""The errors that are added to a run of a reference, so that each element's tolerance can be measured.
+"""Adds rounding-sized errors to a run of a reference. Their effect gives each element's tolerance.
 
 `Noise` in include/warpsift/reference.hpp does the same for a reference in C++.
 """
@@ -37,10 +37,10 @@ class Noise:
         self._draws = 0
 
     def moved(self, values: Any, roundoff: float, *, underflow: bool = False, absolute: Any = None) -> Any:
-        """The values with a relative error, and perhaps with absolute ones. Infinities stay as they are."""
+        """Returns the values with a relative error, and perhaps an absolute one. Infinities do not change."""
         xp = self._library
         self._draws += 1
-        # A copy has no gaps, and keeps the order of the dimensions in memory.
+        # The library needs dense memory. A copy is dense, and keeps the order of the dimensions in memory.
         is_wide_tensor = values.dtype is xp.float64 and values.is_cpu
         wide = (
             values.clone()
@@ -66,11 +66,12 @@ class Noise:
         return xp.asarray(wide, dtype=values.dtype, device=getattr(values, "device", "cpu"))
 
     def operand(self, values: Any) -> Any:
-        """An operand of an elementwise operation, which a compiler may have fused with the one before it."""
+        """Perturbs an operand of an elementwise operation, which a compiler may fuse with the previous
+        one."""
         return self.moved(values, 2.0**-23)
 
     def result(self, values: Any, absolute: Any = None) -> Any:
-        """The result of an elementwise operation."""
+        """Perturbs the result of an elementwise operation."""
         return self.moved(values, self.roundoff, underflow=True, absolute=absolute)
 
     def reduction_roundoff(self, operands: Sequence[Any], *, product: bool) -> float:

@@ -62,7 +62,7 @@ def _plain(value: Any) -> Any:
 
 
 def _watched_array(noise: Noise) -> type:
-    """A kind of array whose operations have errors, and whose results are of the same kind."""
+    """Returns a subclass of ndarray whose operations add errors, and return that subclass again."""
 
     def watched(value: Any) -> Any:
         return _each(lambda array: np.asarray(array).view(Watched), value)
@@ -104,7 +104,10 @@ def _watched_array(noise: Noise) -> type:
 
 
 def run(reference: Callable[..., Any], keywords: dict[str, Any], noise: Noise) -> tuple[Any, bool]:
-    """What the reference returns, and True, because values leave an array's sight without a trace."""
+    """Returns the reference's result, and whether some arithmetic may have escaped the errors.
+
+    That is always True, because nothing shows when a value is converted to a plain array or number.
+    """
     kind = _watched_array(noise)
     return reference(
         **{name: value.view(kind) if _is_float(value) else value for name, value in keywords.items()}

@@ -1,4 +1,4 @@
-"""The verb "reference" of an op that is defined in Python."""
+"""Runs the reference of an op that is defined in Python, when the harness calls the verb "reference"."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from warpsift._ops.definition import Op
 from warpsift._ops.noise import Noise
 from warpsift._parameters import Parameters
 
-# One type of buffer serves every tensor, because making a type for each size takes longer than a small case.
+# All tensors share one ctypes type, because making a type for each size takes longer than a small case.
 _Memory = ctypes.c_char * 2**40
 
 
@@ -80,7 +80,7 @@ class Reference:
     def _keywords(
         self, parameters: Parameters, views: Mapping[str, Any], outputs: bool = False
     ) -> dict[str, Any]:
-        """Copies of the arguments that a function asks for. An optional one that the case lacks is None."""
+        """Returns copies of the arguments that a function takes. One that the case lacks is None."""
         keywords: dict[str, Any] = dict.fromkeys(parameters.names)
         for name, view in views.items():
             wanted = name in parameters.every_name or (parameters.takes_rest and name in self._names)
@@ -99,7 +99,8 @@ class Reference:
         return self._results(returned, keywords, views)
 
     def _with_errors(self, views: Mapping[str, Any], model: list[float]) -> dict[str, Any]:
-        """Where some arithmetic cannot be watched, the inputs and the results get errors in its place."""
+        """Runs the reference with errors. If some arithmetic escapes them, inputs and results get them
+        too."""
         noise = Noise(self._library, model)
         keywords = self._keywords(self._op.parameters, views)
         coarse = self._has_unwatched_arithmetic
@@ -136,7 +137,7 @@ class Reference:
         }
 
     def _fitted(self, name: str, value: Any, view: Any) -> Any:
-        """The value as an array like `view`."""
+        """Checks a returned value, and converts it to the shape and dtype of `view`."""
         xp = self._library
         if value is None:
             raise BadTarget(f"it returned no {name}")
@@ -154,7 +155,7 @@ class Reference:
         return xp.asarray(wide, dtype=view.dtype)
 
     def _ask_predicate(self, views: Mapping[str, Any]) -> Any:
-        """True, the reason for a rejection, or a truth value for each row."""
+        """Returns True, the reason for a rejection, or a truth value for each row."""
         assert self._op.predicate is not None and self._op.predicate_parameters is not None
         verdict = self._op.predicate(**self._keywords(self._op.predicate_parameters, views, outputs=True))
         if isinstance(verdict, str):
@@ -167,7 +168,8 @@ class Reference:
         )
 
     def _keep_right_choices(self, views: Mapping[str, Any], results: dict[str, Any], shown: list[str]) -> str:
-        """Takes the target's choices for the results, in those rows where the predicate accepts them."""
+        """Replaces the reference's results with the target's, in the rows where the predicate accepts
+        those."""
         try:
             verdict = self._ask_predicate(views)
         except (IndexError, RuntimeError, ValueError, AssertionError) as error:

@@ -48,7 +48,7 @@ Dimension = Expression | int
 
 
 def expression(value: object) -> Expression:
-    """A size, an expression of sizes or a whole number, as an expression."""
+    """Converts a size, an expression of sizes or a whole number to an expression."""
     if isinstance(value, Expression):
         return value
     try:
@@ -64,16 +64,16 @@ def _joined(left: Dimension, sign: str, right: Dimension) -> Expression:
 
 
 class Size(Expression):
-    """A named size, which every case draws anew.
+    """A named size, such as a dimension of a tensor. Each case draws a value for it.
 
     Args:
-        name: Contracts limit it by this name, and a reference may take it as a parameter.
+        name: Contracts limit the size by this name, and a reference may take it as a parameter.
         min: The least value, which may depend on other sizes. By default it is 1, but a batch may be empty.
         max: The greatest value, which may depend on other sizes. By default the size budget decides.
-        multiple_of: Every value is a multiple of it.
-        values: The only values.
+        multiple_of: A number that divides every value.
+        values: The only values that are allowed.
         typical: Values that real models have, which are drawn more often.
-        padded: A CUDA graph may add padding rows, which hold garbage and are not judged.
+        padded: If true, a CUDA graph may add padding rows, which hold garbage and are not judged.
     """
 
     def __init__(

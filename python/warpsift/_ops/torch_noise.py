@@ -129,7 +129,7 @@ _EXACT = frozenset(
     ]
 )
 _PRODUCTS = ("mm", "mv", "dot", "conv", "attention", "linear")
-# What these return is out of torch's sight.
+# These return values outside torch, where later arithmetic gets no errors.
 _ESCAPES = frozenset({"numpy", "__array__", "tolist", "item", "__float__"})
 
 
@@ -138,14 +138,14 @@ def _is_float(value: Any) -> bool:
 
 
 def _on_floats(change: Callable[[Any], Any], value: Any) -> Any:
-    """The dispatcher's arguments and results nest only in plain lists and tuples."""
+    """Applies `change` to each float tensor. The dispatcher nests values only in lists and tuples."""
     if isinstance(value, (list, tuple)):
         return type(value)([_on_floats(change, item) for item in value])
     return change(value) if _is_float(value) else value
 
 
 class _Operation(NamedTuple):
-    """What matters of one of torch's operations. Asking torch anew would take longer than running it."""
+    """The cached properties of a torch operation. Looking them up takes longer than running it."""
 
     name: str
     is_exact: bool
@@ -190,7 +190,7 @@ class _Arithmetic(TorchDispatchMode):  # type: ignore[misc]
         return _on_floats(after, function(*_on_floats(before, args), **kwargs))
 
     def _in_place(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """Elements that the operation leaves alone get no error."""
+        """Runs an in-place operation, and adds errors only to the elements that it changed."""
         target = kwargs.get("out", args[0])
         if not _is_float(target):
             return function(*args, **kwargs)
@@ -203,7 +203,7 @@ class _Arithmetic(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _errors(self, operation: _Operation, args: Sequence[Any]) -> tuple[Any, Any]:
-        """What is done to the operands, and to the results."""
+        """Returns the functions that add errors to the operands and to the results."""
         noise, name = self._noise, operation.name
         absolute = FAST_MATH_ERROR if name in APPROXIMATED else None
         if name == "gelu":
@@ -234,6 +234,6 @@ class _Escapes(TorchFunctionMode):  # type: ignore[misc]
 
 
 def run(reference: Callable[..., Any], keywords: dict[str, Any], noise: Noise) -> tuple[Any, bool]:
-    """What the reference returns, and whether some of its arithmetic may have gone without errors."""
+    """Returns the reference's result, and whether some arithmetic may have escaped the errors."""
     with _Escapes() as escapes, _Arithmetic(noise):
         return reference(**keywords), escapes.seen

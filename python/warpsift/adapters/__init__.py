@@ -1,6 +1,7 @@
-"""Adapters: the target LIBRARY[:ENTRY][@CHECKOUT] is the module warpsift.adapters.LIBRARY.
+"""Adapters attach the kernels of a library. The target LIBRARY[:ENTRY][@CHECKOUT] loads the module
+warpsift.adapters.LIBRARY.
 
-An adapter defines two names, and imports its library only inside the second:
+An adapter defines `LIBRARY` and `attach`, and imports its library only inside `attach`:
 
     LIBRARY = Library(package="vllm", distribution="vllm", tested=("0.11.0",))
 
@@ -8,7 +9,7 @@ An adapter defines two names, and imports its library only inside the second:
         from vllm.v1.sample.ops import topk_topp_sampler
         yield Entry("sampler.filter", ..., name="top_k_top_p")
 
-`attach` may also yield what `warpsift.target` decorated, or return a `Plugin` instead.
+`attach` may also yield functions that `warpsift.target` decorated, or return a `Plugin` instead.
 """
 
 from __future__ import annotations
@@ -28,15 +29,15 @@ class Library:
     """How to find a library."""
 
     package: str
-    """What is imported, such as "megatron.core"."""
+    """The name to import, such as "megatron.core"."""
     distribution: str
-    """What pip installs, such as "megatron-core"."""
+    """The name to install with pip, such as "megatron-core"."""
     tested: Sequence[str] = ()
-    """The releases that the adapter was tried on. Any other is tried too, with a note in the report."""
+    """The releases that the adapter was tested on. Any other release runs too, with a note in the report."""
     source_folders: Sequence[str] = (".",)
-    """Where in a checkout the package may be."""
+    """The folders of a checkout that may hold the package."""
     cache_variables: Sequence[str] = ()
-    """Environment variables that place its JIT caches, besides Triton's and torch's."""
+    """The environment variables that set the folders of its JIT caches, besides Triton's and torch's."""
 
 
 @dataclass
@@ -49,23 +50,27 @@ class Installation:
     """None for a checkout, unless `attach` sets it or the imported package has a `__version__`."""
     checkout: Path | None
     cache: Path
-    """A folder that belongs to this copy and outlives the run. Workers share it; it may not exist yet."""
+    """A cache folder for this copy, which outlives the run. Workers share it, and it may not exist yet."""
     entry: str | None
-    """The ENTRY that the user typed. Commas separate several."""
+    """The ENTRY that the user typed, which may be a list separated by commas."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the report; `attach` may add some."""
     cuda_sources: Callable[[], Mapping[str, Sequence[Path]]] = dict
-    """`attach` may set it. For each start of a name, it gives the CUDA files that those entry points are
-    compiled from. A gate runs them first if one of the files has changed."""
+    """`attach` may set this function, which maps a prefix of entry point names to their CUDA sources. A gate
+    runs those entry points first if one of the files has changed."""
 
     def wants(self, prefix: str) -> bool:
-        """Whether a name that starts with `prefix` may be selected. If not, skip its imports."""
+        """Whether ENTRY may select a name that starts with `prefix`. If not, an adapter can skip imports."""
         return any(
             part.startswith(prefix) or prefix.startswith(part) for part in (self.entry or "").split(",")
         )
 
     def select(self, names: Iterable[str]) -> list[str]:
-        """The names that ENTRY selects: itself, else those that go on with a '.', else any that it starts."""
+        """Returns the names that ENTRY selects.
+
+        An exact match wins. Otherwise it selects the names that start with ENTRY and a '.', and failing
+        those, all that start with ENTRY.
+        """
         names = list(names)
         if self.entry is None:
             return names
@@ -91,4 +96,4 @@ class Plugin:
 
     path: Path
     entries: Sequence[Mapping[str, Any]] | None = None
-    """Replaces the "entries" of its description, so that a contract can change without a compilation."""
+    """Replaces the "entries" of the plugin's description, so that a contract can change without a rebuild."""

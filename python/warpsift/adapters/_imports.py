@@ -13,11 +13,11 @@ import warpsift
 from warpsift import _emulation, _nvcc, _snapshots
 
 NEEDS_GPU = "it needs a GPU"
-"""An `unavailable` that starts with this is left out of a run on the CPU, unless it was asked for by name."""
+"""A run on the CPU omits an entry point whose `unavailable` starts with this, unless the user names it."""
 
 
 def missing_cuda(*modules: str) -> str | None:
-    """As `missing`, for kernels that are compiled from CUDA sources when they are first called."""
+    """Like `missing`, for kernels that are compiled from CUDA sources when they are first called."""
     if warpsift.device() == "cuda":
         return missing(*modules)
     if not _emulation.serves_torch():
@@ -31,7 +31,7 @@ def missing_cuda(*modules: str) -> str | None:
 
 
 def missing(*modules: str) -> str | None:
-    """Imports the modules. Returns None, or why one of them is not to be had."""
+    """Imports the modules. Returns None, or the reason why one of them cannot be imported."""
     for module in modules:
         try:
             importlib.import_module(module)
@@ -59,5 +59,5 @@ def accepts(function: Callable[..., Any], parameter: str) -> bool:
 
 
 def source_has(module: str, text: str) -> bool:
-    """Tells releases apart whose signatures are the same. False unless the module has been imported."""
+    """Whether an imported module's source holds `text`. It tells apart releases with equal signatures."""
     return module in sys.modules and text in inspect.getsource(sys.modules[module])

@@ -20,7 +20,11 @@ _API = "api"
 
 
 def attach(library: Installation) -> Iterable[warpsift.Entry] | Plugin:
-    """The route that ENTRY starts with. Otherwise the Python API on a GPU, and the headers without one."""
+    """Attaches FlashInfer by one of two routes: its Python API ("api") or its C++ headers ("headers").
+
+    ENTRY may start with the route's name. The default is the Python API on a GPU, and the headers without
+    one.
+    """
     library.version = library.version or _version_of_checkout(library)
     parts = [part.split(".") for part in library.entry.split(",")] if library.entry else []
     routes = {part[0] for part in parts} & {_API, headers.PREFIX}
@@ -39,7 +43,7 @@ def attach(library: Installation) -> Iterable[warpsift.Entry] | Plugin:
 
 
 def _version_of_checkout(library: Installation) -> str | None:
-    """Reads it without importing the package, which needs torch."""
+    """Reads the version from a file, because importing the package needs torch."""
     for file in (library.path.parent / "version.txt", library.path / "_build_meta.py"):
         if file.is_file() and (match := re.search(r"\d+\.\d+[\w.+]*", file.read_text())):
             return match[0]

@@ -15,14 +15,14 @@ from flashinfer.fused_moe import fused_routing_dsv3
 import warpsift
 from warpsift.adapters import Installation
 from warpsift.adapters.flashinfer import attention, invariant, layers, routing, selection
-from warpsift.adapters.flashinfer.contracts import Use, uses
+from warpsift.adapters.flashinfer.contracts import EntrySpec, specs
 
 _TRITON_NORM_CASES = 100  # Most cases have another eps, and so compile the kernel again.
 _PAGES = ("page_ids", "page_indptr", "last_page_lengths")
 
 
 def entries(library: Installation) -> list[warpsift.Entry]:
-    """The entry points of this release, without those that this GPU cannot run unless ENTRY asks for them."""
+    """Returns this release's entry points. Those that this GPU cannot run are dropped, unless asked for."""
     offered = {entry.name: entry for entry in _entries()}
     asked: set[str] = set()
     for part in library.entry.split(",") if library.entry else ():
@@ -37,34 +37,37 @@ def entries(library: Installation) -> list[warpsift.Entry]:
 
 
 def _entries() -> Iterator[warpsift.Entry]:
-    """Those whose keywords this release has."""
-    for use in uses():
-        if use.op.startswith("layer.") or use.op in ("kv.attend", "kv.slots"):
-            yield _model_entry(use)
+    """Yields the entry points whose functions and keywords this release has."""
+    for spec in specs():
+        if spec.op.startswith("layer.") or spec.op in ("kv.attend", "kv.slots"):
+            yield _model_entry(spec)
             continue
-        module, load, call = _route(use)
-        function = getattr(module, use.function, None)
-        if function is not None and use.keywords.keys() <= inspect.signature(function).parameters.keys():
+        module, load, call = _binding(spec)
+        function = getattr(module, spec.function, None)
+        if function is not None and spec.keywords.keys() <= inspect.signature(function).parameters.keys():
             yield warpsift.Entry(
-                use.op,
-                _compiled_first(load, functools.partial(call, function, use.keywords)),
-                name=use.name,
-                unavailable=invariant.unavailable() if "batch_invariant" in use.keywords else None,
-                left_out=use.left_out,
-                **use.contract,
+                spec.op,
+                _compiled_first(load, functools.partial(call, function, spec.keywords)),
+                name=spec.name,
+                unavailable=invariant.unavailable() if "batch_invariant" in spec.keywords else None,
+                left_out=spec.left_out,
+                **spec.contract,
             )
 
 
-def _model_entry(use: Use) -> warpsift.Entry:
-    """One that every tested release has. Its parameters name its outputs, so that those are guarded."""
+def _model_entry(spec: EntrySpec) -> warpsift.Entry:
+    """Makes an entry point for a layer or for attention, which every tested release has.
+
+    The function takes its outputs as parameters, so that guard bands surround them.
+    """
     return warpsift.Entry(
-        use.op,
-        _attention(use) if use.op == "kv.attend" else _layer(use.function),
-        name=use.name,
-        unavailable=attention.unavailable(use.keywords),
-        cases=_TRITON_NORM_CASES if use.function.startswith("triton_") else None,
-        left_out=use.left_out,
-        **use.contract,
+        spec.op,
+        _attention(spec) if spec.op == "kv.attend" else _layer(spec.function),
+        name=spec.name,
+        unavailable=attention.unavailable(spec.keywords),
+        cases=_TRITON_NORM_CASES if spec.function.startswith("triton_") else None,
+        left_out=spec.left_out,
+        **spec.contract,
     )
 
 
@@ -78,41 +81,41 @@ def _layer(function: str) -> type:
     return Kernel
 
 
-def _attention(use: Use) -> type:
+def _attention(spec: EntrySpec) -> type:
     class Kernel:
         def __init__(self) -> None:
-            attention.load(use.contract, use.keywords)
+            attention.load(spec.contract, spec.keywords)
 
         def run(self, out: Any, lse: Any = None, **inputs: Any) -> None:
-            attention.attend(use.keywords, out=out, lse=lse, **inputs)
+            attention.attend(spec.keywords, out=out, lse=lse, **inputs)
 
     return Kernel
 
 
-def _route(use: Use) -> tuple[Any, list[Callable[[], object]], Callable[..., Any]]:
-    """The module that has the function, what builds its kernels, and how to call it."""
-    if "batch_invariant" in use.keywords:
+def _binding(spec: EntrySpec) -> tuple[Any, list[Callable[[], object]], Callable[..., Any]]:
+    """Returns the module that has the function, the builders of its JIT modules, and a wrapper to call it."""
+    if "batch_invariant" in spec.keywords:
         return flashinfer.sampling, [], invariant.call
-    if use.op == "dispatcher.route":
+    if spec.op == "dispatcher.route":
         return fused_routing_dsv3, [fused_routing_dsv3.get_dsv3_fused_routing_module], routing.route
-    if use.op == "kv.write":
-        append = _append_mla if "mla" in use.function else _append
+    if spec.op == "kv.write":
+        append = _append_mla if "mla" in spec.function else _append
         return flashinfer.page, [flashinfer.page.get_page_module], append
-    if use.op == "sampler.select":
-        return flashinfer.topk, [flashinfer.topk.get_topk_module], getattr(selection, use.function)
+    if spec.op == "sampler.select":
+        return flashinfer.topk, [flashinfer.topk.get_topk_module], getattr(selection, spec.function)
     load = [flashinfer.sampling.get_sampling_module]
-    if use.keywords.get("filter_apply_order") == "top_k_first":
+    if spec.keywords.get("filter_apply_order") == "top_k_first":
         load.append(flashinfer.topk.get_topk_module)
     calls: dict[str, Callable[..., Any]] = {
         "sampler.filter": _filter,
         "sampler.sample": _sample,
         "sampler.verify": _verify,
     }
-    return flashinfer.sampling, load, calls[use.op]
+    return flashinfer.sampling, load, calls[spec.op]
 
 
 def _compiled_first(load: list[Callable[[], object]], call: Callable[..., Any]) -> type:
-    """Builds the JIT modules when an instance is made: off the hang clock, and never in a capture."""
+    """Returns a class that builds the JIT modules in its constructor, outside any timeout or capture."""
 
     class Kernel:
         def __init__(self) -> None:
@@ -138,7 +141,7 @@ def _sample(function: Callable[..., Any], keywords: Mapping[str, Any], **argumen
         keywords = {**keywords, "generator": generator}
     result = function(**arguments, **keywords)
     if keywords.get("return_valid"):
-        # Every row is a distribution, so one that is flagged must fail.
+        # Every row is a valid distribution, so a row that is flagged as invalid must fail the check.
         tokens, valid = result
         return torch.where(valid, tokens, -1)
     return result
@@ -169,7 +172,7 @@ def _append(
     try:
         function(*sources, caches, *pages, kv_layout="HND" if head_major else "NHD", **keywords)
     except RuntimeError as error:
-        # A thread copies 16 bytes, or a 32nd of a long head.
+        # A thread copies 16 bytes of a head, or 1/32 of a long head.
         _, heads, head_size = tensors["key"].shape
         if heads * min(head_size * tensors["key"].element_size() // 16, 32) > 1024:
             raise warpsift.Declined("a token's heads need more than the 1,024 threads of a block") from error

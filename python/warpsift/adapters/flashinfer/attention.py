@@ -25,7 +25,7 @@ def unavailable(keywords: Mapping[str, Any]) -> str | None:
 
 
 def load(contract: Mapping[str, Any], keywords: Mapping[str, Any]) -> None:
-    """Attends to one key, which compiles the module that the contract's cases need."""
+    """Runs attention over one key, to compile the module that the contract's cases need."""
     (dtype,), (head_size,) = contract["dtypes"], contract["limits"]["head_size"]["values"]
     cache = torch.zeros(1, 1, 1, head_size, dtype=getattr(torch, dtype), device="cuda")
     starts = torch.arange(2, dtype=torch.int32, device="cuda")
@@ -41,7 +41,7 @@ def _workspace() -> Tensor:
 
 
 def _pages(seq_lens: Tensor, block_table: Tensor, page_size: int) -> list[Tensor]:
-    """Where each request's pages begin, the pages, and the length of each last page."""
+    """Converts a block table to FlashInfer's page_indptr, page_ids and last_page_lengths."""
     counts = (seq_lens + page_size - 1) // page_size
     used = torch.arange(block_table.shape[1], device=counts.device) < counts[:, None]
     starts = torch.nn.functional.pad(counts.cumsum(0), (1, 0)).int()
@@ -49,7 +49,7 @@ def _pages(seq_lens: Tensor, block_table: Tensor, page_size: int) -> list[Tensor
 
 
 def _wrapper(keywords: Mapping[str, Any], layout: str, lists: list[Tensor]) -> Any:
-    """A prefill has the starts of its queries before the three lists of pages."""
+    """Makes a prefill wrapper if `lists` begins with the query starts, and otherwise a decode wrapper."""
     buffers = [torch.empty_like(each) for each in lists] if keywords.get("use_cuda_graph") else []
     graph, backend = bool(buffers), keywords.get("backend", "fa2")
     if len(lists) == 4:

@@ -8,8 +8,8 @@ from typing import Any
 
 import warpsift
 from warpsift.adapters import Installation, Plugin
-from warpsift.adapters.flashinfer.contracts import Use, uses
-from warpsift.adapters.flashinfer.contracts.use import HALVES
+from warpsift.adapters.flashinfer.contracts import EntrySpec, specs
+from warpsift.adapters.flashinfer.contracts.spec import HALVES
 from warpsift.adapters.flashinfer.nvcc import ROUTER, SOURCES, Builder, Folders, is_model_layer
 
 PREFIX = "headers"
@@ -21,72 +21,73 @@ _OPTIONS = (
 )
 _WITHOUT_WORKSPACE = ("kv.write", "layer.rms_norm", "layer.rope")
 _RADIX_FILTERS = ("top_k_mask_logits", "top_k_renorm_probs")
-# Its blocks have 1,024 threads however short the row, and the emulator runs them all.
-# The height is past every change of path, and holds on a GPU too so that both devices get the same cases.
+# FlashInfer's blocks have 1,024 threads however short the row, and the emulator runs them all. So the cases
+# and the rows are limited. The limit on rows is past every size at which FlashInfer changes its path, and
+# holds on a GPU too, so that both devices get the same cases.
 _EMULATED_CASES = 100
-_HEIGHT = {"max": 300}
-_WHY_HEIGHT = "each row costs the emulator a block of 1,024 threads, and the Python API has no such limit"
+_ROW_LIMIT = {"max": 300}
+_WHY_ROW_LIMIT = "each row costs the emulator a block of 1,024 threads, and the Python API has no such limit"
 
 
 def plugin(library: Installation) -> Plugin:
     """Builds the selected entry points, or finds them in the cache."""
     folders = _folders(library)
-    offered = {f"{PREFIX}.{use.name}": use for use in uses() if _is_in_headers(use, folders.include)}
+    offered = {f"{PREFIX}.{spec.name}": spec for spec in specs() if _is_in_headers(spec, folders.include)}
     chosen = {name: offered[name] for name in library.select(offered)}
-    if not folders.builds_router and any(use.function == ROUTER for use in chosen.values()):
-        chosen = {name: use for name, use in chosen.items() if use.function != ROUTER}
+    if not folders.builds_router and any(spec.function == ROUTER for spec in chosen.values()):
+        chosen = {name: spec for name, spec in chosen.items() if spec.function != ROUTER}
         lack = f"{ROUTER} was not tested, since it needs FlashInfer's csrc and the package apache-tvm-ffi"
         if not chosen:
             raise warpsift.Unavailable(lack)
         library.notes.append(f"{lack}.")
-    functions = sorted({use.function for use in chosen.values()})
+    functions = sorted({spec.function for spec in chosen.values()})
     library.notes.append(
         "FlashInfer's kernels and launchers ran; its Python layer and most bindings did not."
     )
     path = Builder(library.cache / PREFIX, folders).plugin(functions, _table(chosen, functions))
-    return Plugin(path, [_description(name, _without_python(use)) for name, use in chosen.items()])
+    return Plugin(path, [_description(name, _without_python(spec)) for name, spec in chosen.items()])
 
 
-def _description(name: str, use: Use) -> dict[str, Any]:
-    is_slow = warpsift.device() == "cpu" and use.op != "dispatcher.route"
+def _description(name: str, spec: EntrySpec) -> dict[str, Any]:
+    is_slow = warpsift.device() == "cpu" and spec.op != "dispatcher.route"
     cases = {"cases": _EMULATED_CASES} if is_slow else {}
-    return {"name": name, "op": use.op, "contract": use.contract, "left_out": use.left_out, **cases}
+    return {"name": name, "op": spec.op, "contract": spec.contract, "left_out": spec.left_out, **cases}
 
 
-def _without_python(use: Use) -> Use:
-    """What the launchers take and promise without the conversions and checks of the Python layer."""
-    is_radix = use.op == "sampler.select" or use.function in _RADIX_FILTERS
-    workspace = "zeroed" if is_radix else "none" if use.op in _WITHOUT_WORKSPACE else "garbage"
+def _without_python(spec: EntrySpec) -> EntrySpec:
+    """Adjusts a contract to the bare launchers, which lack the conversions and checks of the Python layer."""
+    is_radix = spec.op == "sampler.select" or spec.function in _RADIX_FILTERS
+    workspace = "zeroed" if is_radix else "none" if spec.op in _WITHOUT_WORKSPACE else "garbage"
     contract: dict[str, Any] = {"index_dtypes": ["int32"], "workspace": workspace}
     reasons = {}
-    if "int64" in use.contract.get("index_dtypes", ()):
+    if "int64" in spec.contract.get("index_dtypes", ()):
         reasons["int64"] = "this route compiles for int32 alone, and the Python API has both widths"
-    if use.function in ("softmax", "sampling_from_logits"):
+    if spec.function in ("softmax", "sampling_from_logits"):
         contract["dtypes"] = ["float32"]
         reasons |= dict.fromkeys(HALVES, "the kernel takes float32, to which the Python layer converts")
-    if use.function.endswith("_transform"):
+    if spec.function.endswith("_transform"):
         contract["dtypes"] = ["float32"]
         reasons |= dict.fromkeys(
             HALVES, "each dtype compiles for a minute, and top_k runs the same kernels in all"
         )
-    if use.keywords.get("generator"):
+    if spec.keywords.get("generator"):
         contract["capturable"] = True
-    if use.keywords.get("check_nan"):
+    if spec.keywords.get("check_nan"):
         contract["non_finite"] = "valid_token"
 
-    limits = dict(use.contract.get("limits", {}))
-    if use.keywords.get("sorted"):
+    limits = dict(spec.contract.get("limits", {}))
+    if spec.keywords.get("sorted"):
         limits["top_k"] = {"max": 2048}
         reasons["top_k"] = "for a k over 2,048 the Python layer sorts with torch"
-    if use.op.startswith("sampler."):
-        height = "draws" if use.op == "sampler.sample" else "rows"
-        limits[height], reasons[height] = _HEIGHT, _WHY_HEIGHT
-        layouts = use.contract.get("layouts", [])
+    if spec.op.startswith("sampler."):
+        height = "draws" if spec.op == "sampler.sample" else "rows"
+        limits[height], reasons[height] = _ROW_LIMIT, _WHY_ROW_LIMIT
+        layouts = spec.contract.get("layouts", [])
         if height == "rows" and "far" in layouts and "row_stride" not in layouts:
             contract["layouts"] = [layout for layout in layouts if layout != "far"]
-        if height == "rows" and use.op != "sampler.verify":
+        if height == "rows" and spec.op != "sampler.verify":
             reasons["far"] = "its rows must be dense, and 300 of them reach no far offset"
-    return use.but(use.variant, {**contract, "limits": limits}, reasons)
+    return spec.but(spec.variant, {**contract, "limits": limits}, reasons)
 
 
 def _folders(library: Installation) -> Folders:
@@ -98,34 +99,36 @@ def _folders(library: Installation) -> Folders:
                 raise warpsift.Unavailable(
                     f"{cccl} is empty. Run `git submodule update --init 3rdparty/cccl`."
                 )
-            spec = importlib.util.find_spec("tvm_ffi")
-            tvm_ffi = Path(spec.origin).parent if spec and spec.origin else None
+            package = importlib.util.find_spec("tvm_ffi")
+            tvm_ffi = Path(package.origin).parent if package and package.origin else None
             return Folders(root / "include", root / "csrc", cccl, tvm_ffi)
     raise warpsift.Unavailable(f"{library.path} comes without include/flashinfer/sampling.cuh")
 
 
-def _is_in_headers(use: Use, include: Path) -> bool:
-    """The rest is written or composed in Python, or differs from another entry point only there."""
-    if use.op == "kv.attend":
-        return not use.keywords
-    if use.name == "top_k_renorm_probs.deterministic":
+def _is_in_headers(spec: EntrySpec, include: Path) -> bool:
+    """Whether the headers alone implement an entry point. The others need code from the Python layer."""
+    if spec.op == "kv.attend":
+        return not spec.keywords
+    if spec.name == "top_k_renorm_probs.deterministic":
         launcher = (include / "flashinfer/topk.cuh").read_text().partition(" RadixTopKRenormProbMultiCTA(")[2]
         return "deterministic" in launcher.partition("{")[0]
     return (
-        ((SOURCES / f"{use.function}.cu").is_file() or is_model_layer(use.function))
-        and use.keywords.get("filter_apply_order") != "top_k_first"
-        and "batch_invariant" not in use.keywords
-        and use.variant not in ("sorted_in_torch", "stacked")
+        ((SOURCES / f"{spec.function}.cu").is_file() or is_model_layer(spec.function))
+        and spec.keywords.get("filter_apply_order") != "top_k_first"
+        and "batch_invariant" not in spec.keywords
+        and spec.variant not in ("sorted_in_torch", "stacked")
     )
 
 
-def _table(chosen: dict[str, Use], functions: list[str]) -> str:
-    """The source of the plugin's list of entry points. It is apart, so that a new selection only links."""
+def _table(chosen: dict[str, EntrySpec], functions: list[str]) -> str:
+    """Returns the source of the plugin's table of entry points. A new selection recompiles only this."""
     lines = ["#include <warpsift/plugin.hpp>", '#include "options.hpp"']
     lines += [f"void {f}(const Call&, const Options&); size_t {f}_workspace(const Call&);" for f in functions]
     rows = []
-    for name, use in chosen.items():
-        options = "".join(f"o.{key} = {int(use.keywords[key])}; " for key in _OPTIONS if key in use.keywords)
-        run = f"[](const Call& call) {{ Options o; {options}{use.function}(call, o); }}"
-        rows.append(f'{{"{name}", "{use.op}", "{{}}", {run}, {use.function}_workspace}}')
+    for name, spec in chosen.items():
+        options = "".join(
+            f"o.{key} = {int(spec.keywords[key])}; " for key in _OPTIONS if key in spec.keywords
+        )
+        run = f"[](const Call& call) {{ Options o; {options}{spec.function}(call, o); }}"
+        rows.append(f'{{"{name}", "{spec.op}", "{{}}", {run}, {spec.function}_workspace}}')
     return "\n".join([*lines, "WARPSIFT_PLUGIN(", ",\n".join(rows), ")", ""])

@@ -27,7 +27,7 @@ def unavailable() -> str | None:
 
 
 def call(function: Callable[..., Any], keywords: Mapping[str, Any], **arguments: Any) -> Any:
-    # Any call may compile a kernel. None waits for its launch, so a kernel that hangs is still noticed.
+    # Any call may compile a kernel. No call waits for its launch, so a kernel that hangs is still noticed.
     with warpsift.compiling():
         if function is flashinfer.sampling.log_probs:
             return (_filtered if "top_k" in arguments else _unfiltered)(keywords, **arguments)
@@ -62,7 +62,7 @@ def _unfiltered(
 def _filtered(
     keywords: Mapping[str, Any], logits: Tensor, seeds: Tensor, offset: Tensor, **settings: Tensor
 ) -> dict[str, Tensor]:
-    """Under filters `log_probs` scores one token a row, so each row is repeated for each of its tokens."""
+    """With filters, `log_probs` scores one token for each row, so a row is repeated for each token."""
     sampling, (rows, vocab) = flashinfer.sampling, logits.shape
     tokens = sampling.top_k_top_p_sampling_from_logits(
         logits, seed=seeds, offset=offset, **settings, **keywords

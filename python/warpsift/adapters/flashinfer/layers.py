@@ -34,7 +34,7 @@ def qk_rmsnorm(x: Tensor, weight: Tensor, eps: float, out: Tensor) -> None:
 def fused_add_rmsnorm(
     x: Tensor, residual: Tensor, weight: Tensor, eps: float, unit_offset: int, out: Tensor
 ) -> None:
-    """The kernel normalizes its input in place, so it gets a copy of x in out."""
+    """The kernel normalises its input in place, so it gets a copy of x in out."""
     function = flashinfer.gemma_fused_add_rmsnorm if unit_offset else flashinfer.fused_add_rmsnorm
     function(out.copy_(x), residual, weight, eps)
 

@@ -1,10 +1,9 @@
-"""Compiles the launchers in cuda/ against FlashInfer's headers, once."""
+"""Compiles the launchers in cuda/ against FlashInfer's headers, and caches the results."""
 
 from __future__ import annotations
 
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,8 +82,7 @@ class Builder:
         with _nvcc.locked(self._folder):
             if not plugin.exists():
                 objects = self._objects([function for function in functions if function not in alone])
-                with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-                    list(pool.map(self._compile_alone, alone, alone.values()))
+                _nvcc.in_parallel(self._compile_alone, alone, alone.values())
                 self._build(plugin, ".cpp", table, [*map(str, objects), *link])
         return plugin
 
@@ -101,7 +99,7 @@ class Builder:
         self._build(output, ".cu", f'#include "model/{function}.cu"\n', flags)
 
     def _objects(self, functions: list[str]) -> set[Path]:
-        """Compiles what no object holds yet. An object is named for its functions, as in a+b.o."""
+        """Compiles the functions that no object holds yet. An object is named after its functions: a+b.o."""
         missing = [function for function in functions if function not in self._compiled()]
         # Launchers of one family share most of what is parsed and instantiated.
         families: dict[str, list[str]] = {}
@@ -110,8 +108,7 @@ class Builder:
         units = list(families.values())
         if units:
             print(f"Compiling FlashInfer's {', '.join(missing)} into {self._folder}", file=sys.stderr)
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            list(pool.map(self._compile, units))
+        _nvcc.in_parallel(self._compile, units)
         compiled = self._compiled()
         return {compiled[function] for function in functions}
 
@@ -124,15 +121,10 @@ class Builder:
         self._build(self._folder / f"{'+'.join(unit)}.o", ".cu", source, flags)
 
     def _build(self, output: Path, suffix: str, text: str, arguments: list[str]) -> None:
-        """An interrupted build leaves no output behind."""
+        """Compiles the source `text`, which is first written to a file with this suffix."""
         source = self._folder / f"{_nvcc.digest([text.encode()])}{suffix}"
-        partial = source.with_suffix(".partial")
         source.write_text(text)
-        _nvcc.run(
-            [*self._flags, str(source), *arguments, *self._includes, "-o", str(partial)],
-            "FlashInfer's headers",
-        )
-        partial.rename(output)
+        _nvcc.build(output, [*self._flags, str(source), *arguments, *self._includes], "FlashInfer's headers")
 
 
 def is_model_layer(function: str) -> bool:

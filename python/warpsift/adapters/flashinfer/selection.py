@@ -1,6 +1,7 @@
-"""Calls the three top-k functions of FlashInfer's Python API, each by a function of its name.
+"""Calls the three top-k functions of FlashInfer's Python API. Each has a wrapper of the same name here.
 
-The ragged ones give an offset index, or an entry of a page table. Both are chosen so as to be undone.
+The ragged ones return each index plus an offset, or mapped through a page table. The wrappers choose offsets
+and tables from which they can recover the plain indices.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ def top_k_ragged_transform(
     top_k: int,
     starts: Tensor | None = None,
 ) -> Tensor:
-    # They repeat, so that those of a far batch still fit in an int32.
+    # The offsets repeat, so that those of a very large batch still fit in an int32.
     offsets = (_count(len(scores), scores) % 4096 + 1) * 4099
     # For this k, 0.7.8 may compile a kernel with the CuTe DSL in the middle of the call.
     with warpsift.compiling() if top_k == 512 else contextlib.nullcontext():
@@ -74,5 +75,5 @@ def _count(stop: int, like: Tensor) -> Tensor:
 
 
 def _undone(found: Tensor, indices: Tensor) -> Tensor:
-    """The filler stays -1, and nothing else may become it."""
+    """Returns `indices`, with -1 exactly where FlashInfer returned its filler of -1."""
     return torch.where(found == -1, -1, torch.where(indices == -1, -2, indices))

@@ -11,7 +11,7 @@ LIBRARY = Library(package="megatron.core", distribution="megatron-core", tested=
 
 
 def attach(library: Installation) -> Iterator[warpsift.Entry]:
-    """Imports megatron.core, which imports nearly all of itself."""
+    """Yields the entry points. It always imports megatron.core, which imports nearly all its submodules."""
     import megatron.core  # noqa: F401
     import torch
 

@@ -17,7 +17,7 @@ _TOKEN_ROUNDER = 64
 
 
 def process_groups() -> Any:
-    """No groups: Megatron takes a group of None for one rank."""
+    """Returns empty process groups. Megatron treats a group of None as a single rank."""
     from megatron.core.process_groups_config import ProcessGroupCollection
 
     return ProcessGroupCollection(tp=None, pp=None, ep=None, expt_tp=None, tp_ep=None)

@@ -25,8 +25,8 @@ def _wrapper() -> Callable[..., None]:
 def _append(
     key: Tensor, value: Tensor, kv_cache: Tensor, block_ids: Tensor, block_offsets: Tensor, **rest: int
 ) -> None:
-    # A release that skips the dummy block is told which it is. The op keeps requests out of the reserved
-    # slot's block and aims padding there, as the context does with its dummy block.
+    # A release that skips the dummy block needs its index. The op keeps requests out of the block of the
+    # reserved slot and sends padding there, as the context does with its dummy block.
     dummy = {"dummy_block_idx": rest["reserved_slot"] // kv_cache.shape[2]} if rest else {}
     # Only in the engine's inference mode is the kernel launched as a programmatic dependent.
     with torch.inference_mode():
@@ -49,7 +49,7 @@ def entry() -> Entry:
         **dict.fromkeys(
             ("float8_e4m3fn", "float8_e5m2", "cache_dtype"), "the context's cache has the model's own dtype"
         ),
-        "padding": "the kernel knows no negative block id, and the context aims padding at its dummy block",
+        "padding": "the kernel takes no negative block id, and the context sends padding to its dummy block",
         "layer_number": "it only selects a view of the cache, as the layout offset does",
     }
     dummy: dict[str, Any] = {}

@@ -26,7 +26,7 @@ _PROMISES: dict[str, Any] = {
 
 
 def _unswizzled(swizzled: Tensor, tokens: int, groups: int) -> Tensor:
-    """The float32 scales of cuBLAS's layout: tiles of 128 rows by 4 groups, with rows 32 apart adjacent."""
+    """Decodes cuBLAS's swizzled scales: tiles of 128 rows by 4 groups, where rows 32 apart are adjacent."""
     tiles = swizzled.view(torch.uint8).view(-(-tokens // 128), -(-groups // 4), 32, 4, 4)
     exponents = tiles.permute(0, 3, 2, 1, 4).flatten(3).flatten(0, 2)[:tokens, :groups]
     return (exponents.int() << 23).clamp(min=1 << 22).view(torch.float32)  # The exponent 0 is 2^-127.
@@ -42,7 +42,7 @@ def _mla_rope(positions: Tensor, cos_sin: Tensor, interleaved: int, query: Tenso
     rotary_size = cos_sin.shape[1]
     rotated = query[..., :rotary_size]
     if not interleaved:
-        # It always reads pairs of neighbors, and by default writes them to the two halves.
+        # It always reads pairs of neighbours, and by default writes them to the two halves.
         rotated.copy_(torch.stack(rotated.chunk(2, dim=-1), dim=-1).flatten(2))
     cos, sin = (half.repeat(1, 2)[:, None, None] for half in cos_sin.chunk(2, dim=1))
     one_sequence = torch.arange(2, dtype=torch.int32, device=query.device) * len(query)

@@ -14,7 +14,7 @@ from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import accepts, missing
 from warpsift.adapters.megatron.context import model_config, new_context, new_request, process_groups
-from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL
+from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, MANY_TOKENS
 from warpsift.adapters.megatron.without_gpu import as_cuda
 
 _MASK = "megatron.core.transformer.moe.inference_routing_mask_kernel"
@@ -94,7 +94,7 @@ def _sum(
 
 
 def _begin_step(model: Any, real_tokens: int) -> Any:
-    """A context that has published a step of `real_tokens`. It alone may tell the dispatcher the count."""
+    """Returns a context in a step of `real_tokens`. The dispatcher learns that count only from a context."""
     length = real_tokens + 2
     context = new_context(
         model, block_size=length, blocks=2, max_requests=4, max_tokens=length, max_sequence_length=length
@@ -108,7 +108,10 @@ def _begin_step(model: Any, real_tokens: int) -> Any:
 def _dispatch(
     hidden: Tensor, weights: Tensor, expert_ids: Tensor, experts: int, real_tokens: int
 ) -> tuple[Tensor, ...]:
-    """What the experts get, so that padding may be kept from them by their row bound or by their ids."""
+    """Dispatches and then permutes, which gives the rows that the experts would get.
+
+    So the dispatcher may keep padding from the experts in either way: by the row count, or by the ids.
+    """
     from megatron.core.transformer.moe.token_dispatcher_inference import NVLSAllGatherVDispatcher
 
     model = model_config(
@@ -128,13 +131,13 @@ def _dispatch(
     return _permute(hidden, weights, routed_ids, 0, experts, dispatcher._valid_tokens(), alignment=1)
 
 
-def _cost(left_out: dict[str, str], *, empty: bool = False, aligned: bool = False) -> dict[str, Any]:
-    """Each new shape costs a compilation."""
+def _budget(left_out: dict[str, str], *, empty: bool = False, aligned: bool = False) -> dict[str, Any]:
+    """Returns the keywords that limit the cases and shapes, since each new shape costs a compilation."""
     return {
         "cases": 200,
         "recompiles_on": ["tokens", "top_k", "hidden", "local_experts", *(["alignment"] if aligned else [])],
         "limits": {"tokens": {"min": 0 if empty else 1, "max": 8192}},
-        "left_out": {"tokens": TALL, **left_out},
+        "left_out": {"tokens": MANY_TOKENS, **left_out},
     }
 
 
@@ -154,9 +157,9 @@ def _permutes() -> Iterator[Entry]:
         repeatable=True,
         sentinel_ids="allowed",
         repeated_experts="allowed",
-        left_out={"row_stride": CONTIGUOUS, "tokens": TALL},
+        left_out={"row_stride": CONTIGUOUS, "tokens": MANY_TOKENS},
     )
-    permute_lacks = {
+    permute_left_out = {
         "row_stride": CONTIGUOUS,
         "repeatable": ATOMICS,
         "bucket_order": ATOMICS,
@@ -173,9 +176,9 @@ def _permutes() -> Iterator[Entry]:
         layouts=["offset"],
         capturable=True,
         sentinel_ids="allowed",
-        **_cost(
+        **_budget(
             {
-                **permute_lacks,
+                **permute_left_out,
                 "repeated_experts": "it allocates at most one row for each token and local expert",
                 "return_batch_invariant_inverse_map": "only batch-invariant mode asks for that map",
                 "row_alignment": "it only adds unused rows",
@@ -199,9 +202,9 @@ def _permutes() -> Iterator[Entry]:
         sentinel_ids="allowed",
         repeated_experts="allowed",
         padding_ids="in_range",
-        **_cost(
+        **_budget(
             {
-                **permute_lacks,
+                **permute_left_out,
                 **dict.fromkeys(["float32", "float16", "int32"], gathered),
                 "capturable": "each call builds a context, which copies from the host",
                 "padding_ids": "the router gives padding rows real experts",
@@ -229,14 +232,14 @@ def _combines() -> Iterator[Entry]:
         unavailable=missing(_PERMUTE),
         filler="minus_one",
         **shared,
-        **_cost(
+        **_budget(
             {**dense, "repeatable": ATOMICS, "batch_invariant": ATOMICS, "empty_batch": _LOOP_STEP},
             aligned=True,
         ),
     )
 
     unavailable = missing(_FUSED_MOE)
-    # Releases that weigh the rows in the second GEMM sum without weights, in float64 for batch invariance.
+    # Releases that apply the weights in the second GEMM sum without them, in float64 for batch invariance.
     sums: dict[str, dict[str, bool]] = {"weighted_sum": {}}
     if unavailable or accepts(import_module(_FUSED_MOE)._moe_sum, "apply_weights"):
         sums["sum"] = {"apply_weights": False}
@@ -252,7 +255,7 @@ def _combines() -> Iterator[Entry]:
             batch_invariant=True,
             sentinel_rows="zero",
             **shared,
-            **_cost(dense, empty=True),
+            **_budget(dense, empty=True),
         )
 
 

@@ -20,7 +20,7 @@ _TOKEN_MAPS = ("block_idx", "local_position_within_kv_block", "request_idx", "po
 def _draft_step(
     seq_lens: Tensor, block_table: Tensor, block_size: int, slots: Tensor, positions: Tensor
 ) -> None:
-    """Requests of length 0 are padding, which the kernel aims at the dummy block."""
+    """Requests of length 0 are padding, which the kernel sends to the dummy block."""
     padded, active = len(seq_lens), int((seq_lens > 0).sum())
     if (seq_lens[:active] == 0).any():
         raise Declined("the engine puts its padding after the requests")

@@ -13,7 +13,7 @@ from warpsift.adapters._imports import has_module, missing
 from warpsift.adapters.megatron.context import MODULE, model_config, new_context, new_request
 
 _NONE = -1
-_IMAGE_TOKEN = 1 << 18  # No text has it.
+_IMAGE_TOKEN = 1 << 18  # No text contains this token.
 _SALTING_MODULE = "megatron.core.inference.engines.dynamic.requests"
 
 
@@ -28,7 +28,7 @@ def _hash_salt(salt: int, images: Tensor) -> str | None:
 
 
 class _Planner:
-    """The verbs of kv.prefix.
+    """Implements the verbs of kv.prefix.
 
     The context learns that requests have finished only as it closes a step, and then at once prepares the
     next token of the others. So a step stays open until the next verb that needs it closed.
@@ -54,8 +54,8 @@ class _Planner:
             enable_prefix_caching=True,
             prefix_caching_eviction_policy=PrefixCachingEvictionPolicy[self._policy],
         )
-        self._tokens: dict[int, list[int]] = {}  # Of live requests.
-        self._waiting: dict[int, Any] = {}  # Requests with some of their prompt to go.
+        self._tokens: dict[int, list[int]] = {}  # The tokens of each live request.
+        self._waiting: dict[int, Any] = {}  # The requests whose prompts are not fully computed.
         self._salts: dict[int, str | None] = {}
         self._restarted: set[int] = set()
         self._open_step: dict[int, int] = {}  # Each row's request, and its length after the step.
@@ -109,12 +109,12 @@ class _Planner:
             self._restarted.add(request)
         return preempted
 
-    def _admit(self, wishes: dict[int, int]) -> None:
+    def _admit(self, budget_of: dict[int, int]) -> None:
         """Adds prompts, or chunks of them, under the engine's rules."""
         context = self._context
-        order = [request for request in wishes if request in self._waiting]
+        order = [request for request in budget_of if request in self._waiting]
         if (chunked := context.chunked_prefill_request_id) != _NONE:
-            # Its row waits just past the end of the batch, where any other request would land.
+            # A half-done prompt's row lies just past the batch, and any other request would overwrite it.
             order = sorted(order, key=lambda request: request != chunked) if chunked in order else []
         hashes_of_step: set[int] = set()
         for request_id in order:
@@ -126,7 +126,7 @@ class _Planner:
             if not ((continues or has_row) and all(has_room)):
                 return
             hashes_of_step.update(request.precomputed_block_hashes)
-            chunk = wishes[request_id]
+            chunk = budget_of[request_id]
             # A restarted request may be finished at any time, so it is never left half done.
             if chunk < request.remaining_prompt_length and request_id not in self._restarted:
                 context.add_request(request, prefill_chunk_length=chunk)

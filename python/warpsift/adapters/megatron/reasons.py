@@ -4,4 +4,4 @@ from __future__ import annotations
 
 CONTIGUOUS = "the kernel ignores strides, and the engine's tensors are contiguous"
 ATOMICS = "atomics decide the order"
-TALL = "the kernel takes no other path above 8,192 tokens"
+MANY_TOKENS = "the kernel takes no other path above 8,192 tokens"

@@ -13,7 +13,7 @@ from torch import Tensor
 from warpsift import Entry
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters._imports import has_module, missing
-from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, TALL
+from warpsift.adapters.megatron.reasons import ATOMICS, CONTIGUOUS, MANY_TOKENS
 
 _UTILS = "megatron.core.transformer.moe.moe_utils"
 _SIGMOID_TOP_K = "megatron.core.inference.moe.sigmoid_topk"
@@ -151,7 +151,7 @@ def _triton_router() -> Entry:
             **dict.fromkeys(["float16", "bfloat16", "row_stride"], asserted),
             **dict.fromkeys(["experts", "top_k"], supported),
             "int32": _INT64,
-            "tokens": TALL,
+            "tokens": MANY_TOKENS,
             "non_finite": "it is documented for finite logits only",
             "slot_order": _UNSORTED,
             "batch_invariant": "outside batch-invariant mode, it sums with fewer warps from 1,024 tokens on",
@@ -159,7 +159,7 @@ def _triton_router() -> Entry:
     )
 
 
-def _aligner(builder: str, lacks: dict[str, str], limits: dict[str, Any], **rules: Any) -> Entry:
+def _aligner(builder: str, left_out: dict[str, str], limits: dict[str, Any], **rules: Any) -> Entry:
     return Entry(
         "dispatcher.align",
         functools.partial(_align, builder),
@@ -173,13 +173,13 @@ def _aligner(builder: str, lacks: dict[str, str], limits: dict[str, Any], **rule
         capturable=True,
         sentinel_ids="allowed",
         repeated_experts="allowed",
-        left_out={"row_stride": CONTIGUOUS, "tokens": TALL, **lacks},
+        left_out={"row_stride": CONTIGUOUS, "tokens": MANY_TOKENS, **left_out},
         **rules,
     )
 
 
 def entries() -> Iterator[Entry]:
-    """Those that this release has."""
+    """Yields the entry points that this release has."""
     yield from _torch_routers()
     if has_module(_SIGMOID_TOP_K):
         yield _triton_router()
@@ -189,9 +189,9 @@ def entries() -> Iterator[Entry]:
         importlib.import_module(_FUSED_MOE), "_moe_align_block_size_parallel"
     ):
         return
-    lacks = {
+    left_out = {
         **dict.fromkeys(["unused_rows", "unused_blocks"], "it writes only what the GEMM reads"),
         "block_size": "the engine gives this builder only its tiles of 16, 32 and 64 rows",
     }
     tiles = {"block_size": {"values": [16, 32, 64]}}
-    yield _aligner("parallel", lacks, tiles, bucket_order="token", repeatable=True)
+    yield _aligner("parallel", left_out, tiles, bucket_order="token", repeatable=True)

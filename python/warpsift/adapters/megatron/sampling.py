@@ -43,14 +43,14 @@ _BACKEND: dict[str, Any] = {
 }
 _LEFT_OUT = {
     "strided_output": "it returns log-probs and logits in tensors of its own",
-    "vocab": "it asserts that k is under the vocabulary, which one token leaves no room for",
+    "vocab": "it asserts that k is less than the vocabulary, which therefore needs two tokens",
     "zero_top_p": "a top_p of 0 switches the filter off",
     "zero_temperature": "the server turns a temperature of 0 into a top_k of 1",
 }
 _TORCH_LEFT_OUT = {
     **_LEFT_OUT,
-    "top_k_range": "it asserts that k is under the vocabulary",
-    "top_k_with_top_p": "it asserts that a request has only one of them",
+    "top_k_range": "it asserts that k is less than the vocabulary",
+    "top_k_with_top_p": "it asserts that a request has only one of top_k and top_p",
     **dict.fromkeys(("repeatable", "batch_invariant"), "on a GPU, cumsum adds a lone row in no fixed order"),
 }
 _BACKEND_LEFT_OUT = {
@@ -131,7 +131,7 @@ def _sampler(new_backend: Callable[..., Any]) -> Callable[..., tuple[Tensor, Ten
 
 
 def entries() -> Iterator[Entry]:
-    """The torch backend's filter, and both backends whole."""
+    """Yields the torch backend's filter, and the whole sampling of each backend."""
     unavailable = missing(f"{_PACKAGE}.torch_sampling")
     yield Entry(
         "sampler.filter",

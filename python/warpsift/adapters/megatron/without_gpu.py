@@ -41,5 +41,5 @@ def unpinned() -> contextlib.AbstractContextManager[Any]:
 
 
 def as_cuda(tensor: Tensor) -> Tensor:
-    """The same memory, for a wrapper that asserts the device before it launches a Triton kernel."""
+    """Returns a view that claims to be on CUDA, for a wrapper that asserts so before a Triton launch."""
     return tensor if tensor.is_cuda else tensor.as_subclass(_ClaimsCuda)

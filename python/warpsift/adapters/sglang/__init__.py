@@ -44,7 +44,7 @@ def attach(library: Installation) -> Iterator[warpsift.Entry]:
         library.notes.append(without_gpu.prepare())
     elif warpsift.device() == "cpu":
         wheel.stand_in()
-    jit.keep_off_the_hang_clock()
+    jit.exempt_from_hang_timeout()
     sampling = (sampler, filters, selection, speculation, logits)
     cache = (writers, radix_cache, slots, movers, attention)
     for family in (*sampling, moe, *cache, quantizers, norms, rotary):

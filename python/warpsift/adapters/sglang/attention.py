@@ -22,7 +22,7 @@ _MOST_SPLITS = 8
 
 
 def _token_lists(table: Tensor, block_size: int, first: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
-    """Where each request's list begins, and the slots of its positions from `first` up to `end`."""
+    """Returns where each request's list begins, and the slots of its positions from `first` up to `end`."""
     positions = torch.arange(table.shape[1] * block_size, device=table.device)
     slots = table.long()[:, positions // block_size] * block_size + positions % block_size
     listed = (positions >= first[:, None]) & (positions < end[:, None])
@@ -183,7 +183,9 @@ def _entry(name: str, function: Callable[..., None], module: str, cases: int, **
         batch_invariant=True,
         left_out={
             **dict.fromkeys(sizes, "each value costs a compilation"),
-            **dict.fromkeys(("window", "soft_cap", "sinks", "lse"), "the entry point's twin has it"),
+            **dict.fromkeys(
+                ("window", "soft_cap", "sinks", "lse"), "the other entry point of this kernel tests it"
+            ),
             **dict.fromkeys(("hnd", "contiguous"), pool),
             "float32": "a third dtype would cost half as many compilations again",
             "working_dtype": "the kernel rounds products or weights to the cache's dtype",
@@ -194,7 +196,7 @@ def _entry(name: str, function: Callable[..., None], module: str, cases: int, **
 
 
 def entries(library: Installation) -> Iterator[Entry]:
-    """Each kernel has a twin with few cases for the arguments of which every value costs a compilation."""
+    """Each kernel has a second entry point, with few cases, for arguments that recompile for each value."""
     if library.wants("attend.decode") and has_module(_DECODE):
         one_token = "a request decodes one token"
         yield _entry("decode", _decode, _DECODE, 300, query_starts=one_token)

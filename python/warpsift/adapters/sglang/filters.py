@@ -59,7 +59,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             "float16": in_torch,
             "bfloat16": in_torch,
             "far": "the wrapper leaves short rows to torch, which reads the whole tensor",
-            "batch_invariant": "the batch's height decides how a row is split, and so how its sum rounds",
+            "batch_invariant": "the number of rows decides how a row is split, and so how its sum rounds",
         },
     }
     yield Entry(
@@ -95,9 +95,7 @@ def entries(library: Installation) -> Iterator[Entry]:
     top_p["left_out"] = {
         **renorm["left_out"],
         "zero_top_p": "SGLang refuses a top_p of 0",
-        "probs_sum": "the kernel takes the mass of a row for 1",
-        **dict.fromkeys(
-            ("float16", "bfloat16"), "a row of 16 bits lacks the mass of 1 that the kernel assumes"
-        ),
+        "probs_sum": "the kernel assumes that a row sums to 1",
+        **dict.fromkeys(("float16", "bfloat16"), "a 16-bit row does not sum to 1, which the kernel assumes"),
     }
     yield Entry("sampler.filter", _top_p, name="filter.top_p", **top_p)

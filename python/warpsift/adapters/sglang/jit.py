@@ -12,15 +12,16 @@ from warpsift.adapters._imports import missing, missing_cuda
 _UTILS = "sglang.kernels.jit.utils"
 
 
-def keep_off_the_hang_clock() -> None:
-    """Call before importing a kernel's module, because each binds `load_jit` when it is imported."""
+def exempt_from_hang_timeout() -> None:
+    """Exempts `load_jit` from the hang timeout. Call it before importing a kernel's module, which binds
+    it."""
     if missing(_UTILS) is None:
         utils = vars(importlib.import_module(_UTILS))
         utils["load_jit"] = _guarded(utils["load_jit"])
 
 
 def _guarded(load_jit: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel that does not compile, as with another FlashInfer's headers, was not tested by the case."""
+    """Wraps `load_jit`. A failed compilation, as with another FlashInfer's headers, raises Unavailable."""
     failures: dict[str, str] = {}
 
     def load(*arguments: Any, **options: Any) -> Any:

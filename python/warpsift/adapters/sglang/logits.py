@@ -36,7 +36,7 @@ def _bitmask(logits: Tensor, bit_masks: Tensor) -> None:
 
 
 def _bias(logits: Tensor, bias_ids: Tensor, bias_counts: Tensor, biases: Tensor) -> None:
-    """The store has a row of token ids and one of the biases' bits. Each request owns a run of columns."""
+    """SGLang's store has a row of token ids and a row of the biases' bits. A request owns some columns."""
     kernels = importlib.import_module(_BIAS)
     requests, most = bias_ids.shape
     store = torch.stack([bias_ids.int().flatten(), biases.flatten().view(torch.int32)])
@@ -48,7 +48,7 @@ def _bias(logits: Tensor, bias_ids: Tensor, bias_counts: Tensor, biases: Tensor)
 def _penalize(
     logits: Tensor, request_ids: Tensor, output_ids: Tensor, output_lengths: Tensor, *penalties: Tensor | None
 ) -> None:
-    """Counts each request's output, then penalizes each row as the root of a tree without drafts."""
+    """Counts each request's output, then penalises each row as the root of a tree without drafts."""
     (rows, vocab), (requests, history) = logits.shape, output_ids.shape
     counts = torch.zeros(requests, vocab, dtype=torch.int32, device=logits.device)
     lengths = counts.new_zeros(requests)
@@ -96,7 +96,7 @@ def _top_log_probs(logits: Tensor, tokens: Tensor, top_n: int) -> tuple[Tensor, 
 
 
 def _others(*taken: str) -> dict[str, str]:
-    """The reason for each optional argument of sampler.process that belongs to another kernel."""
+    """Returns a `left_out` reason for each optional argument of sampler.process that is not in `taken`."""
     lists = ("bit_masks", "masked", "allowed_ids", "bias_ids", "prompt_ids", "output_ids")
     names = (*lists, "request_ids", "repetition", "frequency", "presence")
     return {name: "the kernel has no such argument" for name in names if name not in taken}
@@ -117,7 +117,7 @@ def _penalty_entries() -> Iterator[Entry]:
             left_out={
                 **_others(),
                 **dict.fromkeys(("repetition", "frequency", "presence"), order),
-                "prompt_ids": "SGLang penalizes only the tokens of the output",
+                "prompt_ids": "SGLang penalises only the tokens of the output",
                 "rows": "the launcher refuses more requests than a grid has rows",
                 "working_dtype": "the kernel rounds to the logits' dtype between the two kinds of penalty",
             },
@@ -186,7 +186,7 @@ def _log_prob_entries() -> Iterator[Entry]:
 
 
 def entries(library: Installation) -> Iterator[Entry]:
-    """The kernels that change logits in place, and those that normalize them."""
+    """The kernels that change logits in place, and those that normalise them."""
     yield from _process_entries(library)
     if library.wants("logprobs.") and has_module(_LOGSUMEXP):
         yield from _log_prob_entries()

@@ -39,7 +39,7 @@ def _move_slots(cache: Tensor, source_slots: Tensor, destination_slots: Tensor) 
 
 
 def _as_bytes(cache: Tensor) -> tuple[Tensor, int, int]:
-    """The unified pool's buffer, its number of pages and the bytes of each."""
+    """Returns the cache as the unified pool holds it: a byte buffer, its page count and its page size."""
     raw = cache.view(-1).view(torch.uint8)
     return raw, len(cache), len(raw) // len(cache)
 

@@ -76,13 +76,13 @@ def _cuda_entries() -> Iterator[Entry]:
         "batch_invariant": "the size of the batch chooses how many threads sum a row",
         "float32": "the kernel takes only dtypes of 16 bits",
         "unaligned": "the launcher refuses rows that are not aligned to its vectors",
-        "working_dtype": "the kernel normalizes the sum as it has stored it",
+        "working_dtype": "the kernel normalises the sum as it has stored it",
     }
     contract: dict[str, Any] = {
         "dtypes": ["float16", "bfloat16"],
         "batch_invariant": False,
         "layouts": ["row_stride", "offset", "strided_output", "far"],
-        # Several rows share a warp, a row ends within a warp, and a row fills its threads.
+        # With these widths, several rows share a warp, a row ends within a warp, and a row fills its threads.
         "limits": {"tokens": {"min": 0}, "hidden": {"values": [80, 896, 4096]}},
     }
     yield _entry("rms", _rms, missing_kernel(_CUDA), reasons, **contract)
@@ -94,7 +94,7 @@ def entries(library: Installation) -> Iterator[Entry]:
     if (library.wants("norm.rms") or library.wants("norm.fused_add")) and has_module(_CUDA):
         yield from _cuda_entries()
     if library.wants("norm.triton") and has_module(_TRITON):
-        reasons = dict.fromkeys(("row_stride", "far"), "the kernel takes the width of a row for its stride")
+        reasons = dict.fromkeys(("row_stride", "far"), "the kernel assumes that a row's stride is its width")
         # Each value of eps costs a compilation.
         yield _entry("triton", _triton, missing(_TRITON), reasons, layouts=["offset", "unaligned"], cases=100)
     if library.wants("norm.gemma") and has_module(_GEMMA):

@@ -98,7 +98,7 @@ def _cuda_entries() -> Iterator[Entry]:
         unavailable,
         {
             "groups": "a row has one scale",
-            "group_size": "the launcher refuses rows that are no multiple of 4",
+            "group_size": "the launcher refuses rows whose length is not a multiple of 4",
             "empty_batch": "the launcher refuses it",
         },
         limits={"tokens": {"min": 1}, "groups": {"max": 1}, "group_size": {"multiple_of": 4}},
@@ -107,7 +107,7 @@ def _cuda_entries() -> Iterator[Entry]:
         "float32": "the wrapper documents only inputs of 16 bits",
         "groups": "the wrapper hands a single group to the kernel of quantize.token",
         "offset": "the launcher refuses rows that are not aligned to 32 bytes",
-        "power_of_two": "quantize.group has it",
+        "power_of_two": "quantize.group tests it",
     }
     limits = {"tokens": {"min": 0}, "groups": {"min": 2}, "group_size": {"values": [32, 128]}}
     contract: dict[str, Any] = {"dtypes": _HALVES, "layouts": [], "limits": limits}
@@ -117,7 +117,7 @@ def _cuda_entries() -> Iterator[Entry]:
 
 
 def entries(library: Installation) -> Iterator[Entry]:
-    """The CUDA kernels of float8 layers, their Triton twins for AMD GPUs, and the sparse indexer's kernel."""
+    """The CUDA kernels of float8 layers, their Triton versions for AMD GPUs, and the indexer's kernel."""
     if not library.wants("quantize.") or not has_module(_INDEXER):
         return
     unaligned = ["offset", "unaligned"]

@@ -26,7 +26,7 @@ def _request_class() -> Any:
 
 
 class _Planner:
-    """The verbs of kv.prefix, on RadixCache."""
+    """Implements the verbs of kv.prefix on RadixCache."""
 
     def __init__(self) -> None:
         server.configure()
@@ -76,18 +76,18 @@ class _Planner:
         )
 
     def step(self, requests: Tensor, budgets: Tensor) -> dict[str, list[int]]:
-        wishes = dict(zip(requests.tolist(), budgets.tolist(), strict=True))
+        budget_of = dict(zip(requests.tolist(), budgets.tolist(), strict=True))
         self._promised = 0
         spans: dict[int, range] = {}
         preempted: list[int] = []
-        for request in [request for request in self._running if request in wishes]:
-            while request in self._running and not self._admit(request, wishes[request], spans):
+        for request in [request for request in self._running if request in budget_of]:
+            while request in self._running and not self._admit(request, budget_of[request], spans):
                 preempted.append(self._retract_newest())
-        for request in wishes:
+        for request in budget_of:
             if (
                 request not in self._running
                 and not preempted
-                and self._admit(request, wishes[request], spans)
+                and self._admit(request, budget_of[request], spans)
             ):
                 self._running.append(request)
 
@@ -97,7 +97,7 @@ class _Planner:
         scheduled = extends + decodes
         rows = [self._blocks_of(request, spans[request].stop) for request in scheduled]
         width = max(map(len, rows), default=0)
-        # The scheduler does this when the forward pass is done. It may move a request onto equal blocks.
+        # The scheduler does this after the forward pass. It may move a request onto equal cached blocks.
         for request in extends:
             self._common.checkpoint_kv_cache(self._requests[request], self._tree)
         return {
@@ -127,7 +127,8 @@ class _Planner:
         return bool(state.kv.holds_kv and state.kv.kv_committed_len >= len(state.full_untruncated_fill_ids))
 
     def _admit(self, request: int, budget: int, spans: dict[int, range]) -> bool:
-        """Notes the positions that the request computes in this step, unless the pool is short."""
+        """Records in `spans` the positions that the request computes now. False if the pool lacks the
+        blocks."""
         state, is_new = self._requests[request], request not in self._running
         if self._is_decoding(request):
             span = range(state.kv.kv_committed_len, state.kv.kv_committed_len + 1)
@@ -152,7 +153,7 @@ class _Planner:
         return request
 
     def _batch(self, requests: list[int], lengths: list[int]) -> SimpleNamespace:
-        """What the allocation reads of a ScheduleBatch."""
+        """Returns the part of a ScheduleBatch that the allocation reads."""
         return SimpleNamespace(
             reqs=[self._requests[request] for request in requests],
             seq_lens=torch.tensor(lengths),

@@ -34,7 +34,7 @@ def _fallback(
 
 
 def _multimodal(alternating: bool) -> Callable[..., None]:
-    """A token of text has the same position on all three axes, so their shares of the pairs do not matter."""
+    """A text token has one position on all three axes, so how the axes divide the pairs does not matter."""
 
     def rotate(positions: Tensor, cos_sin: Tensor, interleaved: int, query: Tensor, key: Tensor) -> None:
         pairs = cos_sin.shape[1] // 2
@@ -122,7 +122,7 @@ def _triton_entries() -> Iterator[Entry]:
             {
                 **dict.fromkeys(sizes, "each value costs a compilation"),
                 "inner_strides": "the kernel takes the heads of a token as one dense row",
-                "batch_invariant": "Triton compiles a batch of one apart, and may fuse other products there",
+                "batch_invariant": "Triton's separate kernel for a batch of one may fuse other products",
             },
             batch_invariant=False,
             cases=300,

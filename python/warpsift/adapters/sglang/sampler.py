@@ -21,7 +21,7 @@ _MODULE = "sglang.srt.layers.sampler"
 
 
 def _batch_info(logits: Tensor, settings: dict[str, Tensor], seeds: Tensor | None) -> Any:
-    """What the scheduler gathers from the requests, in the form of this release."""
+    """Builds this release's form of the batch settings that the scheduler gathers from the requests."""
     from sglang.srt.sampling import sampling_batch_info
     from sglang.srt.sampling.sampling_params import TOP_K_ALL
 
@@ -69,7 +69,7 @@ class _Sampler:
 
         server.configure()
         self._module: Any = importlib.import_module(_MODULE)
-        # What the environment variable of this name asks for: log-probs from before the temperature.
+        # As the environment variable of this name does, ask for log-probs from before the temperature.
         vars(self._module)["SGLANG_RETURN_ORIGINAL_LOGPROB"] = True
         with get_exec().deterministic.override(enable_deterministic_inference=self.deterministic):
             self._sampler = self._module.Sampler()

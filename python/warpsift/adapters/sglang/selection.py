@@ -45,7 +45,7 @@ _LEFT_OUT = {
 def _through_pages(scores: Tensor, indices: Tensor, launch: Callable[[Tensor], None]) -> None:
     """Launches a kernel that maps positions to cache slots through a page table, and maps them back."""
     rows, pages = len(scores), -(-scores.shape[1] // _PAGE_SIZE)
-    # Each row has pages of its own, in falling order.
+    # Each row has pages of its own, in descending order.
     table = torch.arange(rows * pages, dtype=torch.int32, device=scores.device).view(rows, pages).flip(1)
     launch(table)
     positions = (table[:, :1] - indices // _PAGE_SIZE) * _PAGE_SIZE + indices % _PAGE_SIZE
@@ -89,11 +89,11 @@ def _v2_prefill(scores: Tensor, lengths: Tensor, indices: Tensor, starts: Tensor
 
 
 def _v2_entries(aligned: dict[str, Any], limits: dict[str, Any], left_out: dict[str, str]) -> Iterator[Entry]:
-    """They overwrite the scores that share a 16-byte vector with an end of the row."""
+    """The version 2 kernels overwrite the scores that share a 16-byte vector with an end of the row."""
     v2 = {**aligned, "in_place": True, "non_finite": "tolerated"}
     left_out = {
         **left_out,
-        "non_finite": "the kernel gives a NaN's place an index that may be there already",
+        "non_finite": "where a score is NaN, the kernel may return an index twice",
         "in_place": "the kernel masks the head of an unaligned row, and the tail of a long one",
     }
     yield Entry(
@@ -142,7 +142,10 @@ def _fused_entries() -> Iterator[Entry]:
         **_INDEXER,
     )
     aligned = {**_INDEXER, "unavailable": unavailable, "row_alignment": "bytes_16"}
-    left_out = {**_LEFT_OUT, "row_alignment": "the kernel refuses a stride that is no multiple of 16 bytes"}
+    left_out = {
+        **_LEFT_OUT,
+        "row_alignment": "the kernel refuses a stride that is not a multiple of 16 bytes",
+    }
     limits = {"top_k": {"max": 2048}}
     yield from _v2_entries(aligned, limits, left_out)
     del left_out["bfloat16"]
@@ -163,7 +166,7 @@ def _fused_entries() -> Iterator[Entry]:
 
 
 def entries(library: Installation) -> Iterator[Entry]:
-    """Those that this release has."""
+    """Yields the entry points that this release has."""
     if not library.wants("select."):
         return
     if library.wants("select.torch"):
@@ -185,7 +188,7 @@ def entries(library: Installation) -> Iterator[Entry]:
                 "far": "the function copies the whole tensor",
                 "signed_zeros": "on a GPU, torch.topk ranks the bits of the scores",
                 "batch_invariant": "torch.topk picks its algorithm, and so its ties, by the batch's shape",
-                "non_finite": "the function takes a score of -inf for one outside the row",
+                "non_finite": "the function treats a score of -inf as outside the row",
             },
         )
     if has_module(_ARGMAX):

@@ -14,7 +14,7 @@ def configure() -> None:
     get_context().override_server_args(
         # The scheduler's request table is on the host here, and this backend fills it with torch.
         attention_backend="torch_native",
-        # No vocabulary is cut short where the sampler reports the tokens that it kept.
+        # The sampler reports at most this many kept tokens, which is more than any vocabulary.
         sampling_mask_max_tokens=1 << 24,
     ).install()
     alone = SimpleNamespace(device_group=None, world_size=1, rank_in_group=0)

@@ -25,7 +25,7 @@ _TOKEN_TABLE = "the request table has an entry for each token"
 
 
 def _running_sum(counts: Tensor) -> Tensor:
-    """0, and then where each run of `counts` elements ends."""
+    """Returns the exclusive prefix sum of `counts`, followed by the total."""
     return torch.nn.functional.pad(counts.cumsum(0), (1, 0)).int()
 
 
@@ -65,7 +65,7 @@ def _positions(query_starts: Tensor, seq_lens: Tensor) -> Tensor:
 
 
 def _allocator_state(before: Tensor, after: Tensor, table: Tensor, block_size: int) -> tuple[Tensor, Tensor]:
-    """Each request's last slot so far, and the list of free pages from which it would get the table's."""
+    """Returns each request's last slot so far, and a free list that would give it the table's new pages."""
     last = (before.long() - 1).clamp(min=0)
     slot = table.gather(1, (last // block_size)[:, None])[:, 0].long() * block_size + last % block_size
     firsts = torch.arange(table.shape[1], device=table.device) * block_size
@@ -89,7 +89,7 @@ def _allocate_decode(seq_lens: Tensor, block_table: Tensor, block_size: int, slo
 
 
 def _with_room(block_table: Tensor) -> Tensor:
-    """SGLang's request table has columns for drafts past the longest context. Here they hold the op's -1."""
+    """Adds the columns that SGLang's table has for drafts past the longest context, filled with -1."""
     return torch.nn.functional.pad(block_table, (0, 16), value=-1)
 
 
@@ -120,7 +120,7 @@ def _entry(
         batch_invariant=True,
         left_out={
             **dict.fromkeys(absent, "the kernel has no such argument"),
-            "padding": "SGLang aims padding at the reserved slot, and never at -1",
+            "padding": "SGLang sends padding to the reserved slot, and never uses -1",
             "strided_output": "the kernel takes no stride for its output",
             **left_out,
         },
@@ -170,7 +170,7 @@ def _allocator_entries() -> Iterator[Entry]:
 
 
 def _draft_entries() -> Iterator[Entry]:
-    dense = dict.fromkeys(("row_stride", "far"), "the kernel takes the table's width for its stride")
+    dense = dict.fromkeys(("row_stride", "far"), "the kernel assumes that the table's stride is its width")
     for name, function in (("draft", _draft_slots), ("verify", _verify_slots)):
         yield _entry(
             name,

@@ -1,4 +1,4 @@
-"""The verifiers of speculative decoding. They take a tree of drafts, and get one that is a chain."""
+"""The verifiers of speculative decoding. They take a tree of drafts, and the adapter passes a chain."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def _in_triton(name: str, call: Callable[..., Any], module: str, function: str, 
 
 
 def entries(library: Installation) -> Iterator[Entry]:
-    """Those that this release has."""
+    """Yields the entry points that this release has."""
     if not library.wants("verify."):
         return
     shared: dict[str, Any] = {"repeatable": True, "batch_invariant": True, "empty_batch": "allowed"}

@@ -18,7 +18,7 @@ PACKAGE = "sgl_kernel"
 
 
 class _Module(ModuleType):
-    """Has every attribute, and each is another of its kind."""
+    """A module that has every attribute. Each attribute is such a module too, and raises if it is called."""
 
     def __getattr__(self, name: str) -> _Module:
         if name.startswith("__"):
@@ -44,5 +44,5 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 def stand_in() -> None:
-    """Call before anything imports SGLang."""
+    """Installs the stand-in. Call it before anything imports SGLang."""
     sys.meta_path.insert(0, _Finder())

@@ -11,7 +11,7 @@ from torch import Tensor
 
 
 class _Host(str):
-    """A device that passes a test of its type, and on which torch allocates host memory."""
+    """The device "cpu", which claims to be of type "cuda"."""
 
     type = "cuda"
 
@@ -42,7 +42,7 @@ def prepare() -> str:
 
 
 def as_cuda(tensor: Tensor) -> Tensor:
-    """The same memory, for a wrapper that tests the device before it launches a Triton kernel."""
+    """Returns a view that claims to be on CUDA, for a wrapper that tests that before a Triton launch."""
     return tensor if tensor.is_cuda else tensor.as_subclass(_ClaimsCuda)
 
 

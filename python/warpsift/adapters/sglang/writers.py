@@ -27,11 +27,14 @@ _SHARED: dict[str, Any] = {
     "values": "any_bits",
 }
 _ANY_BATCH = {"tokens": {"min": 0}}
-_ROW_A_TOKEN = {"short_addresses": "the kernel needs a slot for every row of its source"}
+_NO_SHORT_ADDRESSES = {"short_addresses": "the kernel needs a slot for every row of its source"}
 _RESERVING: dict[str, Any] = {**_SHARED, "padding": "none", "reserved": "untouched"}
-_NO_SENTINEL = {**_ROW_A_TOKEN, "padding": "SGLang aims padding at the reserved slot, and never at -1"}
+_NO_SENTINEL = {
+    **_NO_SHORT_ADDRESSES,
+    "padding": "SGLang sends padding to the reserved slot, and never uses -1",
+}
 _COMPILES = "each width of a row costs a compilation with nvcc"
-_TWO_ENTRIES = "one entry point copies, and its twin whose name ends in _float8 converts"
+_TWO_ENTRIES = "one entry point copies, and the one whose name ends in _float8 converts"
 
 
 def _stored(tensor: Tensor) -> Tensor:
@@ -69,7 +72,7 @@ def _reshape_and_cache_float8(
 
 
 def _as_pool(cache: Tensor) -> Tensor:
-    """A pool is a run of rows of one head. It keeps its pages as a dimension only if they lie apart."""
+    """Views a cache as SGLang's pool: rows of one head, with a page dimension only if pages have gaps."""
     is_run = cache.shape[1] == 1 or cache.stride(0) == cache.shape[1] * cache.stride(1)
     return (cache.view(-1, cache.shape[2]) if is_run else cache).unsqueeze(-2)
 
@@ -125,7 +128,7 @@ def _flash_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         "recompiles_on": ["heads", "head_size", "block_size"],
         "padding": "sentinel",
         "left_out": {
-            **_ROW_A_TOKEN,
+            **_NO_SHORT_ADDRESSES,
             "head_stride": "SGLang calls the kernel only for sources whose heads are dense",
             "reserved": "the kernel has no reserved slot, and stores a token for slot 0 like any other",
             "cache_dtype": _TWO_ENTRIES,
@@ -168,7 +171,7 @@ def _mla_entries(float8_is_missing: str | None) -> Iterator[Entry]:
         "cache_dtype": _TWO_ENTRIES,
         "dcp_world_size": "the op has no ranks that share the slots of a cache",
     }
-    # Rows of 36 + 64 elements of 8 or 16 bits are no multiple of 16 bytes, and go to the Triton kernel.
+    # Rows of 36 + 64 elements of 8 or 16 bits are not a multiple of 16 bytes, so Triton writes them.
     widths = {"head_size": {"values": [36, 512]}, "rope_size": {"values": [64]}}
     contract: dict[str, Any] = {
         **_RESERVING,

@@ -49,7 +49,7 @@ def entries() -> Iterator[Entry]:
         working_dtype="float32",
         left_out={
             "strided_output": "it returns a new tensor",
-            "batch_invariant": "on a GPU, the height of the batch decides how mean adds a row",
+            "batch_invariant": "on a GPU, the number of rows decides how mean adds up a row",
         },
         **shared,
     )

@@ -1,4 +1,4 @@
-"""The logits processors that penalize, bias and mask tokens. Each has one setting for a batch."""
+"""The logits processors that penalise, bias and mask tokens. Each has one setting for a batch."""
 
 from __future__ import annotations
 

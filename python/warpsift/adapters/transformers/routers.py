@@ -21,7 +21,7 @@ _NARROW = {"weight_dtype": "it returns the weights in the dtype of its input"}
 _UNSORTED = {"slot_order": "it asks torch for an unsorted top-k", **_BY_SCORES}
 _LEFT_OUT = {
     "int32": "it returns int64 ids",
-    "experts": "the identity that stands for the linear layer has the square of that many elements",
+    "experts": "the identity matrix that replaces the linear layer grows with the square of this number",
     "non_finite": "the identity would spread one such logit over its whole row as NaN",
     "ties": "torch.topk promises no order in a tie",
     "batch_invariant": "torch picks its top-k and its reductions by the batch's shape",

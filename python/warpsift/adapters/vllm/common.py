@@ -8,10 +8,10 @@ from typing import Any
 from warpsift.adapters._imports import accepts, has_module, missing
 
 ROW_LAYOUTS = ["row_stride", "offset", "unaligned", "far"]
-"""Those of a kernel that takes a row stride and assumes no alignment."""
+"""The layouts of a kernel that takes a row stride and assumes no alignment."""
 
 PURE: dict[str, Any] = {"capturable": True, "repeatable": True, "batch_invariant": True}
-"""The promises of a wrapper that only launches kernels, which treat each row alone."""
+"""The contract keys of a wrapper that only launches kernels, which treat each row independently."""
 
 ON_THE_HOST = {"capturable": "the wrapper takes lists or arrays that are on the host"}
 OWN_OUTPUTS = {"strided_output": "the wrapper allocates its outputs"}

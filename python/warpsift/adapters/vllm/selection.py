@@ -14,7 +14,7 @@ from warpsift import Entry
 from warpsift.adapters import Installation
 from warpsift.adapters.vllm import extension
 
-# The indexer gives every call this much of a buffer that other layers write to in between.
+# The indexer gives every call this much of a shared buffer, which other layers overwrite between calls.
 _WORKSPACE_BYTES = 1 << 20
 # From this many columns on, several blocks share a row of the decode kernel.
 _SPLIT_WIDTH = 200_000
@@ -111,7 +111,7 @@ def _workspace_entries(library: Installation) -> Iterator[Entry]:
             left_out={
                 **left_out,
                 "rows": "the op refuses more rows",
-                "row_alignment": "the op refuses a stride that is no multiple of 16 bytes",
+                "row_alignment": "the op refuses a stride that is not a multiple of 16 bytes",
             },
             **shared,
         )

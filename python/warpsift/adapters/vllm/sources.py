@@ -13,7 +13,7 @@ import warpsift
 from warpsift import _nvcc
 from warpsift.adapters import Installation
 
-# For each start of a name, the C++ functions of those entry points.
+# Maps a prefix of entry point names to the C++ functions that those entry points call.
 _FUNCTIONS = {
     "cuda.top_k_per_row": ("top_k_per_row_decode", "top_k_per_row_prefill"),
     "cuda.persistent_topk": ("persistent_topk",),
@@ -37,7 +37,7 @@ _FUNCTIONS = {
     "cuda.per_token_group_fp8_quant": ("per_token_group_quant_fp8",),
     "cuda.silu_and_mul_per_block_quant": ("silu_and_mul_per_block_quant",),
 }
-# As vLLM's CMakeLists.txt has them for a Hopper GPU.
+# These are the flags of vLLM's CMakeLists.txt for a Hopper GPU.
 _FLAGS = (
     *("-std=c++20", "--extended-lambda", "-DNDEBUG", "-DENABLE_FP8", "-DVLLM_ENABLE_COOPERATIVE_TOPK=1"),
     "-DTORCH_TARGET_VERSION=0x020B000000000000ULL",
@@ -74,7 +74,7 @@ def _definitions(root: Path) -> dict[Path, set[str]]:
 
 
 def _units(root: Path, functions: Sequence[str], include: list[Path]) -> list[Path]:
-    """The files that define the functions, and those that stand beside a header which they include."""
+    """Returns the files that define the functions, and the .cu file of each header that they include."""
     units = [unit for unit, defined in _definitions(root).items() if not defined.isdisjoint(functions)]
     headers = _nvcc.with_headers(units, include)
     twins = [file.with_suffix(".cu") for file in headers if file.suffix == ".h" and file.is_relative_to(root)]
@@ -82,7 +82,7 @@ def _units(root: Path, functions: Sequence[str], include: list[Path]) -> list[Pa
 
 
 def by_entry(library: Installation) -> dict[str, list[Path]]:
-    """For each start of a name, the files and headers of those entry points. A wheel has none."""
+    """Maps a prefix of entry point names to their sources and headers. It is empty for a wheel."""
     root = folder(library)
     if root is None:
         return {}
@@ -94,7 +94,7 @@ def by_entry(library: Installation) -> dict[str, list[Path]]:
 
 
 def build(library: Installation, root: Path) -> None:
-    """Defines the ops of both extensions. Those whose files were not needed say so if they are called."""
+    """Builds and registers the ops of both extensions. An op whose file was skipped raises when called."""
     functions = [name for prefix, names in _FUNCTIONS.items() if library.wants(prefix) for name in names]
     if not functions:
         return

@@ -15,7 +15,7 @@ class _ClaimsCuda(Tensor):  # type: ignore[misc]
 
 
 def as_cuda(tensor: Tensor) -> Tensor:
-    """The same memory, for a wrapper that asserts `is_cuda` before it launches a Triton kernel."""
+    """Returns a view that claims to be on CUDA, for a wrapper that asserts so before a Triton launch."""
     return tensor if tensor.is_cuda else tensor.as_subclass(_ClaimsCuda)
 
 
@@ -27,7 +27,7 @@ def _on_the_cpu() -> Any:
     from vllm.platforms.cpu import CpuPlatform
     from vllm.platforms.interface import DeviceCapability
 
-    # The cache writer sizes its tiles by the first, and takes float8 by the second.
+    # The cache writer sizes its tiles by torch's answer, and accepts float8 by the platform's.
     torch.cuda.get_device_capability = lambda device=None: (9, 0)
     CpuPlatform.get_device_capability = staticmethod(lambda device_id=0: DeviceCapability(9, 0))
     return CpuPlatform()

@@ -1,4 +1,4 @@
-"""The ways in which FlashInfer's functions are called, and what each promises. Both routes share them."""
+"""The entry points of FlashInfer and their contracts. The Python API and the headers share them."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from warpsift.adapters.flashinfer.contracts import (
     samplers,
     selections,
 )
-from warpsift.adapters.flashinfer.contracts.use import Use
+from warpsift.adapters.flashinfer.contracts.spec import EntrySpec
 
-__all__ = ["Use", "uses"]
+__all__ = ["EntrySpec", "specs"]
 
 
-def uses() -> Iterator[Use]:
-    """Every entry point that some release has."""
+def specs() -> Iterator[EntrySpec]:
+    """Yields every entry point that some release has."""
     for family in (filters, selections, samplers, invariant, routers, appends, layers, attention):
-        yield from family.uses()
+        yield from family.specs()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from warpsift.adapters._contracts import INDICES
-from warpsift.adapters.flashinfer.contracts.use import Use, left_to
+from warpsift.adapters.flashinfer.contracts.spec import EntrySpec, left_to
 
 _PAGES = ["batch_indices", "positions", "page_ids", "page_indptr", "last_page_lengths"]
 _LAYOUTS = ["nhd", "interleaved", "block_stride", "inner_strides", "token_stride", "offset", "far"]
@@ -22,14 +22,14 @@ _SHARED = {
 _REASONS = {
     "float32": "its bindings refuse a float32 cache",
     "head_size": "the kernel is compiled for these widths only",
-    "padding": "it has no address that it skips",
+    "padding": "it has no sentinel address that makes it skip a token",
     "reserved": "it writes every token, whichever slot it names",
     "short_addresses": "its bindings demand an address for each token",
     "cache_dtype": "it copies bits, and other functions quantise",
 }
 
 
-def uses() -> Iterator[Use]:
+def specs() -> Iterator[EntrySpec]:
     heads = {
         "layouts": [*_LAYOUTS, "hnd", "head_stride"],
         "limits": {"head_size": {"values": [64, 128, 256, 512]}},
@@ -48,12 +48,12 @@ def uses() -> Iterator[Use]:
     yield from (mla, _edge_cases(mla))
 
 
-def _append(function: str, arguments: list[str], rules: dict[str, Any], reasons: dict[str, str]) -> Use:
+def _append(function: str, arguments: list[str], rules: dict[str, Any], reasons: dict[str, str]) -> EntrySpec:
     edge_cases = left_to(f"{function}.edge_cases", "unaligned", "empty_batch")
     contract = {**_SHARED, "arguments": [*arguments, *_PAGES], **rules}
-    return Use(function, "pair", "kv.write", contract, {**_REASONS, **edge_cases, **reasons})
+    return EntrySpec(function, "pair", "kv.write", contract, {**_REASONS, **edge_cases, **reasons})
 
 
-def _edge_cases(use: Use) -> Use:
-    limits = {**use.contract["limits"], "tokens": {"min": 0}}
-    return use.but("edge_cases", {"layouts": [*use.contract["layouts"], "unaligned"], "limits": limits})
+def _edge_cases(spec: EntrySpec) -> EntrySpec:
+    limits = {**spec.contract["limits"], "tokens": {"min": 0}}
+    return spec.but("edge_cases", {"layouts": [*spec.contract["layouts"], "unaligned"], "limits": limits})

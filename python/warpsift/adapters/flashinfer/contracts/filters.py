@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from warpsift.adapters._contracts import FLOATS, INDICES
-from warpsift.adapters.flashinfer.contracts.use import (
+from warpsift.adapters.flashinfer.contracts.spec import (
     CONTIGUOUS,
     HALVES,
     SETTINGS,
     TOP_K,
     TOP_P,
-    Use,
+    EntrySpec,
     left_to,
 )
 
@@ -21,7 +21,7 @@ _ATOMICS = dict.fromkeys(_EXACT, "without is_deterministic, it adds up a long ro
 _EDGE_CASES = {"layouts": ["offset", "far"], "empty_batch": "allowed"}
 
 
-def uses() -> Iterator[Use]:
+def specs() -> Iterator[EntrySpec]:
     yield from _softmax()
     radix = {
         **TOP_K,
@@ -41,12 +41,12 @@ def uses() -> Iterator[Use]:
     rules = {**TOP_P, **renormalised, "top_p_ranks": "probability"}
     adjacent = {"top_p_ranks": "below 2,048 tokens its search stops at two adjacent floats, and keeps both"}
     top_p = _filter("top_p_renorm_probs", ["probs", "top_p"], rules, {**_ATOMICS, **converted, **adjacent})
-    for use in (top_k, top_p):
-        yield from _variants(use)
-        yield use.but("deterministic", _EXACT, is_deterministic=True)
+    for spec in (top_k, top_p):
+        yield from _variants(spec)
+        yield spec.but("deterministic", _EXACT, is_deterministic=True)
 
 
-def _filter(function: str, arguments: list[str], rules: dict[str, Any], reasons: dict[str, str]) -> Use:
+def _filter(function: str, arguments: list[str], rules: dict[str, Any], reasons: dict[str, str]) -> EntrySpec:
     contract = {"arguments": arguments, "capturable": True, "non_finite": "tolerated", **rules}
     edge_cases = left_to(f"{function}.edge_cases", "offset", "far", "empty_batch")
     settings = {
@@ -58,20 +58,20 @@ def _filter(function: str, arguments: list[str], rules: dict[str, Any], reasons:
         )
         if argument in arguments
     }
-    return Use(
+    return EntrySpec(
         function, "per_row", "sampler.filter", contract, {**CONTIGUOUS, **settings, **edge_cases, **reasons}
     )
 
 
-def _scalar(use: Use, **keywords: Any) -> Use:
-    return use.but("scalar", {"scalars": use.contract["arguments"][1:]}, **keywords)
+def _scalar(spec: EntrySpec, **keywords: Any) -> EntrySpec:
+    return spec.but("scalar", {"scalars": spec.contract["arguments"][1:]}, **keywords)
 
 
-def _variants(use: Use) -> Iterator[Use]:
-    yield from (use, _scalar(use), use.but("edge_cases", _EDGE_CASES))
+def _variants(spec: EntrySpec) -> Iterator[EntrySpec]:
+    yield from (spec, _scalar(spec), spec.but("edge_cases", _EDGE_CASES))
 
 
-def _softmax() -> Iterator[Use]:
+def _softmax() -> Iterator[EntrySpec]:
     rules = {
         "omissible": ["temperature"],
         "dtypes": FLOATS,
@@ -79,8 +79,8 @@ def _softmax() -> Iterator[Use]:
         "output_dtype": "float32",
         "repeatable": True,
     }
-    reasons = {"batch_invariant": "the height of the batch decides whether a row is summed in slices"}
-    use = _filter("softmax", ["logits", "temperature"], rules, reasons)
-    yield from (use, _scalar(use, enable_pdl=False))
+    reasons = {"batch_invariant": "the number of rows decides whether a row is summed in slices"}
+    spec = _filter("softmax", ["logits", "temperature"], rules, reasons)
+    yield from (spec, _scalar(spec, enable_pdl=False))
     copied = dict.fromkeys(HALVES, "it first copies such a tensor to an aligned one of float32")
-    yield use.but("edge_cases", {**_EDGE_CASES, "dtypes": ["float32"]}, copied)
+    yield spec.but("edge_cases", {**_EDGE_CASES, "dtypes": ["float32"]}, copied)

@@ -8,7 +8,7 @@ from typing import Any
 
 from warpsift.adapters._contracts import FLOATS, INDICES
 from warpsift.adapters.flashinfer.contracts import samplers
-from warpsift.adapters.flashinfer.contracts.use import CONTIGUOUS, SETTINGS, TOP_K, TOP_P, Use
+from warpsift.adapters.flashinfer.contracts.spec import CONTIGUOUS, SETTINGS, TOP_K, TOP_P, EntrySpec
 
 _SHARED = {
     "dtypes": FLOATS,
@@ -29,33 +29,35 @@ _FILTERS = {"top_k_ranks": "probability", "top_p_ranks": "probability", "top_p_o
 _KEYWORDS: dict[str, Any] = {"batch_invariant": True}
 
 
-def uses() -> Iterator[Use]:
+def specs() -> Iterator[EntrySpec]:
     softmax = {
         "arguments": ["logits", "temperature"],
         "omissible": ["temperature"],
         "output": "probabilities",
     }
-    yield Use("softmax", "batch_invariant", "sampler.filter", {**_SHARED, **softmax}, _REASONS, _KEYWORDS)
+    yield EntrySpec(
+        "softmax", "batch_invariant", "sampler.filter", {**_SHARED, **softmax}, _REASONS, _KEYWORDS
+    )
     yield from map(_sampler, samplers.samplers())
     yield from _log_probs()
 
 
-def _sampler(use: Use) -> Use:
-    contract = {**use.contract, **_SHARED}
+def _sampler(spec: EntrySpec) -> EntrySpec:
+    contract = {**spec.contract, **_SHARED}
     if "logits" in contract["arguments"]:
         contract["arguments"] = [*contract["arguments"], "temperature"]
         contract |= {**_FILTERS, "omissible": ["indices", "temperature"]}
     else:
         contract |= {"probs_sum": "any", "top_p_mass": "relative", "top_p_one": "keeps_all"}
-    use = dataclasses.replace(use, contract=contract)
-    return use.but(samplers.variant_of(use, "batch_invariant"), reasons=_REASONS, **_KEYWORDS)
+    spec = dataclasses.replace(spec, contract=contract)
+    return spec.but(samplers.variant_of(spec, "batch_invariant"), reasons=_REASONS, **_KEYWORDS)
 
 
-def _log_probs() -> Iterator[Use]:
+def _log_probs() -> Iterator[EntrySpec]:
     arguments = ["logits", "temperature", "seeds", "offset", "log_probs"]
     contract = {**_SHARED, "arguments": arguments, "omissible": ["temperature"], "index_dtypes": INDICES}
-    use = Use("log_probs", "unfiltered", "sampler.sample", contract, _REASONS, _KEYWORDS)
-    yield use
+    spec = EntrySpec("log_probs", "unfiltered", "sampler.sample", contract, _REASONS, _KEYWORDS)
+    yield spec
 
     filtered = {
         **TOP_K,
@@ -65,10 +67,10 @@ def _log_probs() -> Iterator[Use]:
         "layouts": [],
         "limits": {"vocab": {"max": 512}, "elements": {"max": 1 << 14}},
     }
-    repeated = "it scores one token a row, so the adapter copies a row for each of its tokens"
+    repeated = "it scores one token for each row, so the adapter copies a row for each of its tokens"
     reasons = {
         **dict.fromkeys(("vocab", "elements", "row_stride", "offset", "far"), repeated),
         "zero_top_p": SETTINGS["zero_top_p"],
     }
     for order in ("joint", "top_k_first"):
-        yield use.but(order, {**filtered, "filter_order": order}, reasons, filter_apply_order=order)
+        yield spec.but(order, {**filtered, "filter_order": order}, reasons, filter_apply_order=order)

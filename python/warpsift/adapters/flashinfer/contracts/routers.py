@@ -1,11 +1,11 @@
-"""The fused router of DeepSeek-V3, which is the one that an H100 can run on its own."""
+"""The fused router of DeepSeek-V3, the only one of FlashInfer's routers that an H100 can run alone."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from warpsift.adapters._contracts import FLOATS
-from warpsift.adapters.flashinfer.contracts.use import Use
+from warpsift.adapters.flashinfer.contracts.spec import EntrySpec
 
 _CONTRACT = {
     "arguments": ["bias", "scale"],
@@ -31,9 +31,9 @@ _REASONS = {
 }
 
 
-def uses() -> Iterator[Use]:
-    router = Use("fused_topk_deepseek", "", "dispatcher.route", _CONTRACT, _REASONS)
-    # Its limits are joint. Within each of these two ranges of groups, few cases are past them.
+def specs() -> Iterator[EntrySpec]:
+    router = EntrySpec("fused_topk_deepseek", "", "dispatcher.route", _CONTRACT, _REASONS)
+    # Its limits depend on each other. With the groups split into these two ranges, few cases are declined.
     yield _grouped(router, "grouped", groups={"min": 8, "max": 32}, experts={"max": 256})
     yield _grouped(router, "few_groups", groups={"min": 2, "max": 7}, experts={"max": 64}, top_k={"max": 4})
     limits = {"tokens": {"min": 0}, "experts": {"max": 384}, "top_k": {"max": 1}}
@@ -42,7 +42,7 @@ def uses() -> Iterator[Use]:
     yield ungrouped.but("edge_cases", {"layouts": ["offset", "row_stride"]})
 
 
-def _grouped(router: Use, variant: str, **limits: dict[str, int]) -> Use:
+def _grouped(router: EntrySpec, variant: str, **limits: dict[str, int]) -> EntrySpec:
     contract = {
         "arguments": ["bias", "scale", "groups", "kept_groups"],
         "limits": {"tokens": {"min": 0}, "top_k": {"max": 8}, **limits},

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from warpsift.adapters._contracts import FLOATS, INDICES
-from warpsift.adapters.flashinfer.contracts.use import (
+from warpsift.adapters.flashinfer.contracts.spec import (
     CONTIGUOUS,
     HALVES,
     SETTINGS,
     TOP_K,
     TOP_P,
-    Use,
+    EntrySpec,
     left_to,
 )
 
@@ -25,14 +25,14 @@ _WHY_FROM_A_GENERATOR = {
 }
 
 
-def uses() -> Iterator[Use]:
-    for use in samplers():
-        yield from _variants(use)
+def specs() -> Iterator[EntrySpec]:
+    for spec in samplers():
+        yield from _variants(spec)
     yield from _chains()
 
 
-def samplers() -> Iterator[Use]:
-    """Each sampler, in each order of its filters, with all its settings and seeds as tensors."""
+def samplers() -> Iterator[EntrySpec]:
+    """Yields each sampler, in each order of its filters, with all its settings and seeds as tensors."""
     yield _sampler("sampling_from_logits", [])
     yield _sampler("sampling_from_probs", [])
     for setting in ("top_k", "top_p", "min_p"):
@@ -42,12 +42,12 @@ def samplers() -> Iterator[Use]:
             yield _sampler(f"top_k_top_p_sampling_from_{scores}", ["top_k", "top_p"], order)
 
 
-def variant_of(use: Use, name: str) -> str:
+def variant_of(spec: EntrySpec, name: str) -> str:
     """The name of a sampler's variant, which begins with the order of its filters if it has two."""
-    return ".".join(filter(None, (use.keywords.get("filter_apply_order"), name)))
+    return ".".join(filter(None, (spec.keywords.get("filter_apply_order"), name)))
 
 
-def _sampler(function: str, settings: list[str], order: str | None = None) -> Use:
+def _sampler(function: str, settings: list[str], order: str | None = None) -> EntrySpec:
     scores = function.rpartition("_")[2]
     contract: dict[str, Any] = {
         **_SHARED,
@@ -80,25 +80,25 @@ def _sampler(function: str, settings: list[str], order: str | None = None) -> Us
         # Top-p compares the results of a softmax or a renormalisation, except in the joint sampler of probs.
         contract["top_p_ranks"] = "input" if (order, scores) == ("joint", "probs") else "probability"
     if (order, scores) == ("joint", "logits"):
-        # Torch's softmax comes first, and takes any layout.
+        # torch's softmax runs first, and takes any layout.
         contract |= {"top_k_ranks": "probability", "layouts": ["row_stride", "offset"]}
     keywords = {"deterministic": True, **({"filter_apply_order": order} if order else {})}
-    return Use(function, "", "sampler.sample", contract, reasons, keywords)
+    return EntrySpec(function, "", "sampler.sample", contract, reasons, keywords)
 
 
-def _variants(use: Use) -> Iterator[Use]:
-    scores, *settings = use.contract["arguments"][:-3]
-    order = use.keywords.get("filter_apply_order")
-    yield use.but(variant_of(use, "per_row"))
+def _variants(spec: EntrySpec) -> Iterator[EntrySpec]:
+    scores, *settings = spec.contract["arguments"][:-3]
+    order = spec.keywords.get("filter_apply_order")
+    yield spec.but(variant_of(spec, "per_row"))
 
-    use = use.but("", {"arguments": [scores, *settings, "indices", "seed", "offset"]})
+    spec = spec.but("", {"arguments": [scores, *settings, "indices", "seed", "offset"]})
     # With a bound on k, "top_k_first" keeps exactly k of a large vocabulary, and all ties of a small one.
     bounded_k = {"top_k_ties": "unspecified"} if order == "top_k_first" else {}
-    scalar = use.but(variant_of(use, "scalar"), {"scalars": [*settings, "seed", "offset"], **bounded_k})
+    scalar = spec.but(variant_of(spec, "scalar"), {"scalars": [*settings, "seed", "offset"], **bounded_k})
     yield scalar
 
-    yield use.but(
-        variant_of(use, "nondeterministic"),
+    yield spec.but(
+        variant_of(spec, "nondeterministic"),
         {**_FROM_A_GENERATOR, "non_finite": "masks"},
         {**_WHY_FROM_A_GENERATOR, "non_finite": "check_nan raises on a NaN, as it should"},
         deterministic=False,
@@ -109,14 +109,14 @@ def _variants(use: Use) -> Iterator[Use]:
     if order == "top_k_first":
         up_to_256 = {"limits": {"top_k": {"max": 256}}, "top_k_off": "never", **bounded_k}
         promised = dict.fromkeys(("top_k", "top_k_off"), "top_k_max promises that no row's k is over 256")
-        yield use.but(variant_of(use, "top_k_max"), up_to_256, promised, top_k_max=256)
+        yield spec.but(variant_of(spec, "top_k_max"), up_to_256, promised, top_k_max=256)
     elif not order or scores == "probs":
         edge_cases = {"layouts": ["offset", "far"], "empty_batch": "allowed", "dtypes": ["float32"]}
         copied = dict.fromkeys(HALVES, "it first copies such a tensor to an aligned one of float32")
-        yield scalar.but(variant_of(use, "edge_cases"), edge_cases, copied)
+        yield scalar.but(variant_of(spec, "edge_cases"), edge_cases, copied)
 
 
-def _chains() -> Iterator[Use]:
+def _chains() -> Iterator[EntrySpec]:
     function = "chain_speculative_sampling"
     contract = {
         **_SHARED,
@@ -131,10 +131,10 @@ def _chains() -> Iterator[Use]:
         "non_finite": "the token of a row without mass comes from shared memory that nothing has set",
         "early_stop": "it takes every draft for a token, and has no mark for the end of a chain",
     }
-    use = Use(function, "tensor_seed", "sampler.verify", contract, reasons, {"deterministic": True})
-    yield use
-    yield use.but("scalar", {"scalars": ["seed", "offset"]})
-    yield use.but(
+    spec = EntrySpec(function, "tensor_seed", "sampler.verify", contract, reasons, {"deterministic": True})
+    yield spec
+    yield spec.but("scalar", {"scalars": ["seed", "offset"]})
+    yield spec.but(
         "nondeterministic", _FROM_A_GENERATOR, _WHY_FROM_A_GENERATOR, deterministic=False, generator=True
     )
-    yield use.but("edge_cases", {"layouts": ["offset"], "empty_batch": "allowed"})
+    yield spec.but("edge_cases", {"layouts": ["offset"], "empty_batch": "allowed"})

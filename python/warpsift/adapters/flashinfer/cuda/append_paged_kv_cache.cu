@@ -20,7 +20,7 @@ void append_paged_kv_cache(const Call& call, const Options&) {
         pages, key.data<T>(), value.data<T>(), call["batch_indices"].data<int>(),
         call["positions"].data<int>(), key.size(0), key.stride(0), key.stride(1), value.stride(0),
         value.stride(1), call.stream());
-    // A thread copies 16 bytes, or a 32nd of a long head.
+    // A thread copies 16 bytes of a head, or 1/32 of a long head.
     if (status != cudaSuccess && key.size(1) * std::min<int64_t>(key.size(2) * sizeof(T) / 16, 32) > 1024) {
       throw warpsift::plugin::Declined("a token's heads need more than the 1,024 threads of a block");
     }

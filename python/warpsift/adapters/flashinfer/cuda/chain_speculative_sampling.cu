@@ -4,7 +4,7 @@ size_t chain_speculative_sampling_workspace(const Call& call) { return call["tok
 
 void chain_speculative_sampling(const Call& call, const Options& options) {
   const Tensor drafts = call["draft_probs"];
-  // It adds to both counts. The op's count of accepted drafts is the one that FlashInfer calls emitted.
+  // The kernel adds to both counts, so they start at 0. FlashInfer calls the op's `accepted` "emitted".
   int* const independently_accepted = call["workspace"].data<int>();
   int* const emitted = call["accepted"].data<int>();
   for (int* count : {independently_accepted, emitted}) {

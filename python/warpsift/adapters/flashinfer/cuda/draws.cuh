@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common.cuh"
-// After common.cuh, which trims what it instantiates.
+// This must follow common.cuh, which limits the kernels that it instantiates.
 #include <flashinfer/sampling.cuh>
 
 /// The seeds, offset and stream of a call.
@@ -13,7 +13,7 @@ struct RandomStream {
         offset(call["offset"]),
         stream(call.stream()) {}
 
-  /// Calls a sampler with its own leading arguments, then these. Releases from 0.7 on also take two strides.
+  /// Calls a sampler with `leading`, then the random arguments. From 0.7 on it also takes two strides.
   template <class Sampler, class... Leading>
   void launch(Sampler sampler, const Options& options, Leading... leading) const {
     const auto with = [&](auto... shared) {

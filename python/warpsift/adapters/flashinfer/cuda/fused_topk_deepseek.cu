@@ -14,7 +14,7 @@
 
 #include "options.hpp"
 
-// nvcc cannot tell this file's unnamed namespace from FlashInfer's when it launches a kernel.
+// This is outside the unnamed namespace, which nvcc confuses with FlashInfer's when it launches a kernel.
 template <class T>
 __global__ void widen(const T* narrow, float* wide, int64_t count) {
   const int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -33,7 +33,7 @@ class Argument {
     }
   }
 
-  /// It is valid while this object is. With `data`, it has the same shape in other memory.
+  /// The result is valid while this object lives. If `data` is given, it replaces the tensor's memory.
   DLTensor as(DLDataType dtype, DLDevice device, void* data = nullptr) {
     return {
         data != nullptr ? data : data_, device, int(shape_.size()), dtype, shape_.data(), strides_.data(), 0};
@@ -44,7 +44,7 @@ class Argument {
   std::vector<int64_t> shape_, strides_;
 };
 
-/// The weights have the dtype of the logits. If that is not float32, they go through the workspace.
+/// FlashInfer writes 16-bit weights for 16-bit logits. This converts them from the workspace to float32.
 void widen_weights(const Call& call) {
   const auto weights = call["weights"];
   const int64_t count = weights.size(0) * weights.size(1);

@@ -1,5 +1,5 @@
-// FlashInfer's ragged top-k gives an offset index, or an entry of a page table. The adapter supplies offsets
-// and tables that it can undo, as selection.py does.
+// FlashInfer's ragged top-k returns each index plus an offset, or mapped through a page table. The adapter
+// supplies offsets and tables from which it can recover the plain indices, as selection.py does.
 #pragma once
 
 #include <utility>
@@ -51,7 +51,7 @@ struct Ragged {
   int *table, *offsets, *requests, *table_starts, *raw_indices;
 };
 
-/// One block a row. The table counts down from the row's offset.
+/// Fills in the made-up arguments, with one block for each row. A row's table counts down from its offset.
 __global__ void prepare(Ragged r) {
   const int row = blockIdx.x;
   for (int i = threadIdx.x; i < r.pages; i += blockDim.x)
@@ -62,8 +62,8 @@ __global__ void prepare(Ragged r) {
   if (r.table_starts != nullptr) r.table_starts[row] = r.table_start(row);
 }
 
-/// One block a row. The filler stays -1, and nothing else may become it. An index that differs from its raw
-/// index becomes -2, which is never right.
+/// Recovers the plain indices, with one block for each row. The filler stays -1, and nothing else may become
+/// -1. An index that differs from its raw index becomes -2, which is never right.
 __global__ void undo(Ragged r, bool through_table) {
   const int row = blockIdx.x;
   const int page_size = 1 << r.page_bits;
@@ -79,7 +79,7 @@ __global__ void undo(Ragged r, bool through_table) {
   }
 }
 
-/// Surrounds `launch`, which returns FlashInfer's status.
+/// Runs `launch`, which returns FlashInfer's status, between `prepare` and `undo`.
 template <class Launch>
 void select_ragged(const Call& call, const Options& options, bool through_table, Launch launch) {
   const Ragged ragged(call, options);

@@ -1,5 +1,5 @@
 #include "common.cuh"
-// After common.cuh, which trims what it instantiates.
+// This must follow common.cuh, which limits the kernels that it instantiates.
 #include <flashinfer/air_top_p.cuh>
 #include <flashinfer/sampling.cuh>
 

@@ -29,7 +29,7 @@ def _small_numel(
     block_experts: Tensor,
     used_rows: Tensor,
 ) -> None:
-    # The kernel's tiles grow with the list of blocks, and the engine's has at most a block for each pair.
+    # The kernel's tiles grow with the list of blocks. The engine's list has at most a block for each pair.
     blocks = block_experts[: expert_ids.numel()]
     function(_SMALL, "moe_align_small_numel")(
         expert_ids, experts + 1, block_size, sorted_pairs, blocks, used_rows

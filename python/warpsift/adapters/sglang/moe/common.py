@@ -14,5 +14,5 @@ def function(module: str, name: str) -> Any:
 
 
 def triton_kernel(*recompiles_on: str, **contract: Any) -> dict[str, Any]:
-    """The keywords of a Triton kernel that the engine captures."""
+    """Returns the `Entry` keywords for a Triton kernel that the engine captures in a graph."""
     return {"recompiles_on": list(recompiles_on), "capturable": True, **contract}

@@ -86,7 +86,7 @@ def _limits(**values: list[int]) -> dict[str, Any]:
 
 
 def _triton_entries() -> Iterator[Entry]:
-    """They get a few numbers of experts that no CUDA kernel serves."""
+    """These entry points get a few expert counts for which SGLang has no CUDA kernel."""
     limits = _limits(experts=[8, 60, 1025], top_k=[1, 6], groups=[1, 4], shared_experts=[0, 1])
     keywords = triton_kernel(layouts=["row_stride", "offset"], limits=limits, left_out=_LEFT_OUT)
     for name, scoring, scales in (

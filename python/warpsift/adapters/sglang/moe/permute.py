@@ -29,14 +29,14 @@ def _scatter(
     permuted_hidden: Tensor,
     positions: Tensor,
 ) -> dict[str, Tensor]:
-    """DeepGEMM's compact layout. The last bucket takes up the rows that the others leave."""
+    """Permutes into DeepGEMM's compact layout. The last bucket takes the rows that the others leave."""
     tokens, width = hidden.shape
     capacity = len(permuted_hidden)
     rows = capacity + -capacity % alignment
     counts, _ = function(EP_KERNELS, "fused_moe_dispatch_index")(
         expert_ids.contiguous(), local_experts, 1, expert_start=first_expert
     )
-    # Each token's scales are its number, so the permuted scales tell where each row came from.
+    # Each token's scales hold its index, so the permuted scales tell where each row came from.
     scales = torch.arange(tokens, device=hidden.device).float()[:, None].repeat(1, width // 128)
     permuted_scales = scales.new_full((capacity, width // 128), -1)
     row_experts = counts.new_empty(rows)
@@ -179,7 +179,7 @@ def entries() -> Iterator[Entry]:
         capturable=True,
         left_out={
             **_DENSE,
-            "int64": "the wrapper refuses other ids than int32",
+            "int64": "the wrapper refuses ids that are not int32",
             "bucket_order": "it does not ask torch.sort for a stable order",
         },
     )

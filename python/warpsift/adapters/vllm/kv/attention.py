@@ -15,7 +15,7 @@ from warpsift.adapters._imports import missing
 from warpsift.adapters.vllm.common import PURE, ROW_LAYOUTS, release_has
 
 _OPS = "vllm.v1.attention.ops"
-# As the Triton backend has them: the programs that fill a GPU, and the parts of a context that is split.
+# The Triton backend's constants: the programs that fill a GPU, and the parts of a split context.
 _FULL_GRID, _SEGMENTS = 128, 16
 _DECODE_SPLITS = 4
 
@@ -25,7 +25,7 @@ def _longest_query(query_starts: Tensor) -> int:
 
 
 def _scratch(query: Tensor, *shape: int) -> Tensor:
-    """The backends do not clear theirs."""
+    """Returns scratch memory full of NaN, since the backends do not clear theirs."""
     return query.new_full((*query.shape[:2], *shape), torch.nan, dtype=torch.float32)
 
 
@@ -125,13 +125,13 @@ def _entry(
 ) -> Entry:
     reasons = {
         "working_dtype": "Triton multiplies float32 matrices in tf32",
-        "int64": "the engine's are int32, and with a window the unified kernel compiles for no others",
+        "int64": "the engine uses int32, and with a window the unified kernel compiles for nothing else",
         "batch_invariant": "the wrapper picks its kernel by the batch's queries",
         "table_padding": "the engine pads a table with block 0",
         "block_size": "the backends take multiples of 16",
         "head_size": "the backends refuse other sizes",
-        "capturable": "the binding reads the longest query back, which the engine has on the host",
-        "kv_cache_dtype": "kv.attend cannot describe a quantized cache",
+        "capturable": "the adapter reads the longest query back, which the engine has on the host",
+        "kv_cache_dtype": "kv.attend cannot describe a quantised cache",
     }
     contract.setdefault("repeatable", True)
     return Entry(

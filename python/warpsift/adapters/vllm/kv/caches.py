@@ -18,7 +18,7 @@ LAYOUTS = [
     "unaligned",
     "far",
 ]
-"""Those of a writer that reads the strides of its caches."""
+"""The layouts of a writer that reads the strides of its caches."""
 
 PROMISES: dict[str, Any] = {
     "padding": "sentinel",

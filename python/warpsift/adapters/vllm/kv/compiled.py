@@ -114,7 +114,7 @@ def _entry(
 
 
 def _flash_entries() -> Iterator[Entry]:
-    """The kernel can hang on heads that are narrower than a warp, which would hold up all other cases."""
+    """Heads narrower than a warp can hang the kernel, so they get their own entry point."""
     op = "reshape_and_cache_flash"
     left_out = {
         "v_head_size": "kv.write cannot describe values that are wider or narrower than the keys",

@@ -43,7 +43,7 @@ def _lora_request(lora: int, name: int) -> Any:
 
 
 def _image_features(images: Tensor) -> list[Any]:
-    """They carry no pixels, as when the engine has the image's embeddings already."""
+    """Returns image features without pixels, as when the engine has the images' embeddings already."""
     from vllm.multimodal.inputs import MultiModalFeatureSpec, PlaceholderRange
 
     return [
@@ -53,7 +53,7 @@ def _image_features(images: Tensor) -> list[Any]:
 
 
 class _Planner:
-    """The verbs of kv.prefix."""
+    """Implements the verbs of kv.prefix."""
 
     def reset(self, block_size: int, blocks: int, max_length: int) -> list[int]:
         from vllm.utils.hashing import sha256
@@ -101,16 +101,16 @@ class _Planner:
         )
 
     def step(self, requests: Tensor, budgets: Tensor) -> dict[str, list[int]]:
-        wishes = dict(zip(requests.tolist(), budgets.tolist(), strict=True))
-        waiting = [request for request in wishes if request not in self._running]
+        budget_of = dict(zip(requests.tolist(), budgets.tolist(), strict=True))
+        waiting = [request for request in budget_of if request not in self._running]
         plan = _Plan()
         self._manager.new_step_starts()
-        for request in [request for request in self._running if request in wishes]:
-            while request in self._running and not self._advance(request, wishes[request], plan):
+        for request in [request for request in self._running if request in budget_of]:
+            while request in self._running and not self._advance(request, budget_of[request], plan):
                 self._preempt_newest(plan)
         if not plan.preempted:
             for request in waiting:
-                if self._advance(request, wishes[request], plan):
+                if self._advance(request, budget_of[request], plan):
                     self._running.append(request)
 
         width = max(map(len, plan.rows), default=0)
@@ -133,7 +133,7 @@ class _Planner:
         return int(self._manager.block_pool.get_num_free_blocks())
 
     def _advance(self, request_id: int, budget: int, plan: _Plan) -> bool:
-        """Adds a row to the plan, unless the pool is short."""
+        """Adds the request's row to the plan. Returns False if the pool lacks the blocks."""
         from vllm.v1.request import RequestStatus
 
         request = self._requests[request_id]
@@ -179,7 +179,7 @@ def entry() -> Entry:
         left_out={
             "writer": "the manager stores no KV",
             "table_padding": "the model runner pads the block table, not the manager",
-            "kv_cache_groups": "kv.prefix has one block table a request, and no window or recurrent state",
+            "kv_cache_groups": "kv.prefix has one block table per request, and no window or recurrent state",
             "num_lookahead_tokens": "kv.prefix has no draft tokens",
             "prompt_embeds": "kv.prefix gives a prompt as tokens and images only",
         },

@@ -19,7 +19,7 @@ _BLOCKS_IN_INT32 = 2**21
 
 
 def _one_group(block_table: Tensor, block_size: int, slots: Tensor) -> SimpleNamespace:
-    """What `BlockTables` holds for one group of layers. Its constructor would allocate a table of its own."""
+    """Returns the fields of `BlockTables` for one group of layers. Its constructor would allocate a table."""
 
     def one(value: int, dtype: torch.dtype) -> Tensor:
         return block_table.new_full((1,), value, dtype=dtype)
@@ -71,7 +71,8 @@ def _page_ids(seq_lens: Tensor, block_table: Tensor, block_size: int, page_ids: 
 
 
 def _slot_mapping_entries() -> Iterator[Entry]:
-    """The kernel's slots wrap at 2^31, which would fail many of the cases of a single entry point."""
+    """The kernel's slots wrap at 2^31. Such cases get their own entry point, so that the other stays
+    clean."""
     name = "slots.mapping"
     left_out = {
         "int64": "the kernel reads the table as int32",

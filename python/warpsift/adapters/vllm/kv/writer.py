@@ -68,7 +68,7 @@ def _entry(name: str, kernel: Callable[..., None], *, float8: bool) -> Entry:
         unavailable = "float8 needs a GPU of compute capability 8.9"
     left_out = {
         **caches.LEFT_OUT,
-        "float8_e5m2": "the wrapper and the backends that call it take every float8 cache for e4m3",
+        "float8_e5m2": "the wrapper and the backends that call it treat every float8 cache as e4m3",
         "scales": "the kernel reads one scale for all heads",
         "quotient": "Triton's float32 division is not correctly rounded on a GPU",
     }

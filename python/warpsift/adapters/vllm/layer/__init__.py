@@ -1,4 +1,4 @@
-"""vLLM's RMS norms, rotary embeddings and float8 quantizers. See docs/adapters/vllm-layers.md."""
+"""vLLM's RMS norms, rotary embeddings and float8 quantisers. See docs/adapters/vllm-layers.md."""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ def _entry(name: str, kernel: Callable[..., Any], left_out: dict[str, str], **co
 
 
 def _plain_entries() -> Iterator[Entry]:
-    """A misaligned row makes the GPU fault, which would hold up all other cases."""
+    """A misaligned row makes the GPU fault, so such rows get their own entry point."""
     name, unavailable = "cuda.rms_norm", extension.missing_wrapped_op("_C::rms_norm")
     left_out = {
         "strided_output": "the op refuses an output that is not contiguous",
@@ -82,7 +82,7 @@ def entries(library: Installation) -> Iterator[Entry]:
             {
                 "strided_output": "the result replaces x",
                 "in_place": "the result replaces x",
-                "working_dtype": "it normalizes the sum as the residual stores it",
+                "working_dtype": "it normalises the sum as the residual stores it",
             },
             unavailable=extension.missing_wrapped_op("_C::fused_add_rms_norm"),
             working_dtype="input",

@@ -80,7 +80,7 @@ def _entry(name: str, kernel: Callable[..., Any], left_out: dict[str, str], **co
 def _in_both_orders(
     name: str, kernel: Callable[..., Any], left_out: dict[str, str], **contract: Any
 ) -> Iterator[Entry]:
-    """With scales in rows, and in columns as DeepGEMM and CUTLASS take them."""
+    """Yields two entry points: with row-major scales, and with the column-major ones of DeepGEMM."""
     yield _entry(name, kernel, left_out, **contract)
     yield _entry(f"{name}_columns", functools.partial(kernel, by_column=True), left_out, **contract)
 

@@ -46,7 +46,7 @@ def _mrope(positions: Tensor, cos_sin: Tensor, interleaved: int, query: Tensor, 
 
 
 def _compiled_entries() -> Iterator[Entry]:
-    """The third has heads with gaps between them, where the op takes the query's stride for the key's too."""
+    """The third variant has gaps between heads, where the op uses the query's stride for the key too."""
     name = "cuda.rotary_embedding"
     for suffix, kernel, layouts in (
         ("", _rotary, ROW_LAYOUTS),
@@ -85,8 +85,8 @@ def entries(library: Installation) -> Iterator[Entry]:
             left_out={
                 "inner_strides": "the wrapper takes a token's heads as one row",
                 "working_dtype": "it multiplies in the table's dtype",
-                "batch_invariant": "Triton compiles a batch of one apart, and fuses other products there",
-                "mrope_interleaved": "the binding gives each axis one run of pairs",
+                "batch_invariant": "Triton's separate kernel for a batch of one fuses other products",
+                "mrope_interleaved": "the adapter gives each axis one run of pairs",
             },
             cases=200,
             dtypes=FLOATS,

@@ -34,5 +34,5 @@ def missing_op(op: str, module: str) -> str | None:
 def triton_kernel(
     *recompiles_on: str, limits: Mapping[str, Mapping[str, int]], left_out: Mapping[str, str]
 ) -> dict[str, Any]:
-    """The keywords of a Triton kernel that the engine captures."""
+    """Returns the `Entry` keywords for a Triton kernel that the engine captures in a graph."""
     return {"recompiles_on": list(recompiles_on), "limits": limits, "capturable": True, "left_out": left_out}

@@ -61,7 +61,7 @@ def _scatter(
     tokens, width = hidden.shape
     capacity = len(permuted_hidden)
     group = 32 if width % 128 else 128
-    # Each token's scales are its number, so the permuted scales tell where each row came from.
+    # Each token's scales hold its index, so the permuted scales tell where each row came from.
     scales = torch.arange(tokens, device=hidden.device).float()[:, None].repeat(1, width // group)
     permuted_scales = scales.new_full((capacity, width // group), -1)
     row_experts = positions.new_full((capacity + -capacity % alignment,), -1)

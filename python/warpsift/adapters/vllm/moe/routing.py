@@ -78,7 +78,7 @@ def _topk(
                     logits, logits, e_score_correction_bias=bias, routed_scaling_factor=scale, **options
                 )
     if not len(logits):
-        # vLLM does not check every launch. One that failed is reported by torch's next, in this call.
+        # vLLM does not check every launch. This launch makes torch report a failed one within this call.
         logits.new_ones(1)
     expert_ids.copy_(ids)
     return weights
@@ -168,7 +168,7 @@ def topk_entries() -> Iterator[Entry]:
 
 
 def grouped_entries() -> Iterator[Entry]:
-    """The engine calls it for a model that has a bias, up to 32 groups and a top_k of up to 32."""
+    """The engine calls this op for a model that has a bias, up to 32 groups and a top_k of up to 32."""
     unavailable = missing_op("grouped_topk", _GROUPED)
     yield Entry(
         "dispatcher.route",
@@ -200,7 +200,8 @@ def grouped_entries() -> Iterator[Entry]:
 
 
 def torch_entries() -> Iterator[Entry]:
-    """The fallback for the other models."""
+    """Yields the router in torch, which the engine uses for the models that the compiled op does not
+    serve."""
     unsorted = "torch.topk is called with sorted=False, and promises no order"
     yield Entry(
         "dispatcher.route",

@@ -19,7 +19,7 @@ _MODULE = "vllm.v1.sample.ops.topk_topp_sampler"
 
 def _sample(logits: Tensor, seed: int, top_k: Tensor | None = None, top_p: Tensor | None = None) -> Tensor:
     if top_k is None and top_p is None:
-        raise warpsift.Declined("vLLM takes its Gumbel sampler for a batch without top-k and top-p")
+        raise warpsift.Declined("vLLM uses its Gumbel sampler for a batch without top-k and top-p")
     with warpsift.compiling():
         importlib.import_module("flashinfer.sampling").get_sampling_module()
     torch.cuda.manual_seed(seed)

@@ -90,7 +90,7 @@ def torch_entries() -> Iterator[Entry]:
 
 
 def triton_entries() -> Iterator[Entry]:
-    """One for each set of arguments, since each takes other paths."""
+    """Yields an entry point for each set of arguments, since each set takes different paths."""
     unavailable = missing(_TRITON)
     module = sys.modules.get(_TRITON)
     # Since 0.36.0 one persistent kernel serves every shape.
@@ -101,14 +101,12 @@ def triton_entries() -> Iterator[Entry]:
         "zero_top_p": "vLLM refuses a request with a top_p of 0",
     }
     if persistent:
-        left_out["vocab"] = "vLLM takes its torch masks for a vocabulary of 1, or of 2^20 or more"
+        left_out["vocab"] = "vLLM uses its torch masks for a vocabulary of 1, or of 2^20 or more"
     for arguments in (["top_k"], ["top_p"], ["top_k", "top_p"]):
         adds_mass = "top_p" in arguments
         reasons = dict(left_out)
         if adds_mass:
-            reasons["batch_invariant"] = (
-                "the height of the batch decides how a row's mass is split up and added"
-            )
+            reasons["batch_invariant"] = "the number of rows decides how a row's mass is split up and added"
         if adds_mass and persistent:
             reasons["repeatable"] = "it adds mass with atomics"
         if len(arguments) == 2 and module and accepts(module.apply_top_k_top_p_triton, "has_topp_only_rows"):

@@ -90,7 +90,7 @@ def _penalties(
 
 
 def _grammar(logits: Tensor, request_ids: Tensor, bit_masks: Tensor, masked: Tensor) -> None:
-    """Neighboring rows of one request become the positions of a request that verifies drafts."""
+    """Neighbouring rows of one request become the positions of a request that verifies drafts."""
     from vllm.v1.worker.gpu.structured_outputs import StructuredOutputsWorker
 
     runs: list[list[int]] = []

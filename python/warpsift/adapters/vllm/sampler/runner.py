@@ -26,7 +26,7 @@ def gumbel(
     drafting: bool,
     **cache: Tensor,
 ) -> Tensor:
-    """A drafter leaves the temperature to the kernel. The sampler has applied it by now."""
+    """Draws tokens. For a drafter the kernel applies the temperature; the sampler has applied it already."""
     from vllm.v1.worker.gpu.sample.gumbel import gumbel_sample
 
     stream = {"is_drafting": drafting} if accepts(gumbel_sample, "is_drafting") else {}
@@ -102,7 +102,7 @@ def _entry(
 
 
 def entries() -> Iterator[Entry]:
-    """Each step alone, the draw as the sampler and as a drafter make it, and the log-probs."""
+    """Yields each step alone, the draws of the sampler and of a drafter, and the log-probs."""
     unmasked = {"zero_temperature": "it leaves a greedy row as it is, and only the draw takes its maximum"}
     greedy: dict[str, Any] = {"zero_temperature": "greedy", "greedy": "first_argmax", "top_k_ranks": "input"}
     yield _entry(

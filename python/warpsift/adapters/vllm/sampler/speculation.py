@@ -27,7 +27,7 @@ _ONLY_FLOAT32 = dict.fromkeys(
 
 
 def _to_logits(probs: Tensor, greedy: Tensor) -> Tensor:
-    """Works in place, so that the kernel sees the case's strides.
+    """Converts to logits in place, so that the kernel sees the case's strides.
 
     A logarithm may round two probabilities into a tie, so a greedy row keeps them as they are.
     """
@@ -48,9 +48,9 @@ class _Requests:
         self.positions = positions
         self.greedy_rows = greedy[request_ids]
         # Each request gets a temperature of 1/2, 1 or 2, by which a logit is multiplied and divided exactly.
-        warmth = (1 << seeds % 3).float() / 2
-        self.temperature = torch.where(greedy.bool(), 0, warmth)
-        self.warmth_of_rows = warmth[request_ids][:, None, None]
+        unless_greedy = (1 << seeds % 3).float() / 2
+        self.temperature = torch.where(greedy.bool(), 0, unless_greedy)
+        self.row_temperature = unless_greedy[request_ids][:, None, None]
 
     def new_cache(self, draft_probs: Tensor) -> Tensor:
         """Draft logits by slot. Unused slots give every token the same chance."""
@@ -59,7 +59,7 @@ class _Requests:
     def verify(
         self, target_probs: Tensor, draft_tokens: Tensor, cache: Tensor | None, *, packs: bool = False
     ) -> tuple[Tensor, Tensor]:
-        """The emitted tokens, and how many of them are drafts. `packs` leaves out the drafts of -1."""
+        """Returns the emitted tokens, and how many are drafts. `packs` leaves out the drafts of -1."""
         rows, drafts = draft_tokens.shape
         steps = torch.arange(drafts + 1, dtype=torch.int32, device=self.ids.device)
         # Each request's input begins with the token that was sampled last.
@@ -108,7 +108,7 @@ def _second_runner(ragged: bool) -> Callable[..., tuple[Tensor, Tensor]]:
         requests = _Requests(request_ids, greedy, seeds, positions)
         cache = None
         if draft_probs is not None:
-            logits = draft_probs.log() * (requests.warmth_of_rows if _has_cache_class() else 1)
+            logits = draft_probs.log() * (requests.row_temperature if _has_cache_class() else 1)
             cache = requests.new_cache(draft_probs).index_copy_(0, request_ids.long(), logits)
         # Packing copies, so whole chains keep the case's strides.
         packs = ragged and bool((draft_tokens < 0).any())
@@ -127,7 +127,7 @@ def _drafter(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Draws the drafts as a speculator does, which fills the cache, and verifies under the same seeds."""
     requests = _Requests(request_ids, greedy, seeds, positions)
-    logits = draft_probs.log_().mul_(requests.warmth_of_rows)
+    logits = draft_probs.log_().mul_(requests.row_temperature)
     cache = requests.new_cache(draft_probs)
     keyword = "logits_cache" if _has_cache_class() else "output_processed_logits"
     columns = [
@@ -206,7 +206,7 @@ def _first_entry() -> Entry:
 
 
 def entries() -> Iterator[Entry]:
-    """Those that this release has."""
+    """Yields the entry points that this release has."""
     if has_module(_FIRST):
         yield _first_entry()
     if not has_module(_SECOND):

@@ -139,7 +139,7 @@ __global__ void multiply(T* values, int64_t count, T factor) {
   if (i < count) values[i] *= factor;
 }
 
-/// FlashInfer gives the log-sum-exp in base 2.
+/// Converts the log-sum-exp, which FlashInfer gives in base 2.
 inline void to_natural_log(const Call& call, int64_t tokens) {
   const int64_t count = call.find("lse") ? tokens * call["lse"].size(1) : 0;
   if (count > 0)

@@ -1,4 +1,4 @@
-// The kernel normalizes its input in place, so it gets a copy of x in out.
+// The kernel normalises its input in place, so it gets a copy of x in out.
 #include "norms.cuh"
 
 template <class T>

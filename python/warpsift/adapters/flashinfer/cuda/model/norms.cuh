@@ -3,8 +3,8 @@
 
 #define ELEMENT_BYTES 2
 #include "../common.cuh"
-// The dispatch of vector widths must be replaced first.
+// This must follow common.cuh, which replaces its dispatch of vector widths.
 #include <flashinfer/norm.cuh>
 
-/// Whether the call asks for the function's Gemma twin.
+/// Whether the call asks for the Gemma variant, which adds 1 to the weight.
 inline bool is_gemma(const Call& call) { return call["unit_offset"].scalar<bool>(); }
