@@ -40,7 +40,7 @@ set_target_properties(warpsift_emulator PROPERTIES
   CXX_VISIBILITY_PRESET default
   LINK_DEPENDS ${exports})
 
-# torch asks the driver about its context. Any other caller of the driver has gone past the emulator.
+# A stand-in for the driver, which torch asks about its context. Any other caller has bypassed the emulator.
 find_file(CUDA_DRIVER_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
 warpsift_stubs(driver_stubs ${CUDA_DRIVER_STUB})
 add_library(warpsift_emulator_driver SHARED driver.cpp ${driver_stubs})

@@ -13,11 +13,11 @@ typedef enum {
   WARPSIFT_EMULATOR_NO_FAULT = 0,
   WARPSIFT_EMULATOR_OUT_OF_BOUNDS,     /**< An access left its allocation, shared array or frame. */
   WARPSIFT_EMULATOR_MISALIGNED,        /**< An access was not aligned to its width. */
-  WARPSIFT_EMULATOR_RACE,              /**< Two threads met in shared memory with no barrier between. */
-  WARPSIFT_EMULATOR_GLOBAL_RACE,       /**< Two warps met in global memory, and nothing ordered them. */
+  WARPSIFT_EMULATOR_RACE,              /**< Two threads shared a word of shared memory, unordered. */
+  WARPSIFT_EMULATOR_GLOBAL_RACE,       /**< Two warps shared a word of global memory, unordered. */
   WARPSIFT_EMULATOR_PENDING_COPY,      /**< An asynchronous copy's target was used before the wait for it. */
   WARPSIFT_EMULATOR_EARLY_ACCESS,      /**< A programmatic dependent did not wait for the grid before it. */
-  WARPSIFT_EMULATOR_DIVERGENT_BARRIER, /**< Threads that must meet wait elsewhere, or name other lanes. */
+  WARPSIFT_EMULATOR_DIVERGENT_BARRIER, /**< Threads disagree on a barrier, or on a collective's mask. */
   WARPSIFT_EMULATOR_NO_PROGRESS,       /**< The step budget ran out, or every thread waits. */
   WARPSIFT_EMULATOR_TRAP,              /**< A trap or a failed device assertion. */
   WARPSIFT_EMULATOR_UNSUPPORTED        /**< The emulator lacks something. Not the kernel's fault. */
@@ -42,9 +42,9 @@ void warpsift_emulator_detect_races(int enabled);
 warpsift_emulator_fault warpsift_emulator_take_fault(const char** message);
 
 /**
- * The same for the first collision since the last call. A collision is a pair of writes of different values
- * to one word of an allocation, which nothing orders. It stops no launch, because kernels aim padding at
- * words that nobody reads.
+ * The same for the first collision since the last call. A collision is a pair of unordered writes of
+ * different values to one word of an allocation. It does not stop the launch, because kernels often send
+ * their padding to words that nobody reads.
  */
 warpsift_emulator_fault warpsift_emulator_take_collision(const char** message);
 
@@ -54,7 +54,7 @@ void warpsift_emulator_keep_first_writes(int enabled);
 /** Counts the kernels' branches into `counters`, whose size is a power of two. NULL stops the counting. */
 void warpsift_emulator_count_branches(uint8_t* counters, size_t size);
 
-/** How a comparison's left operand stood to its right one. A NaN stands in no order. */
+/** The outcomes of comparing a left operand with a right one. A NaN gives none of them. */
 enum { WARPSIFT_EMULATOR_LESS = 1, WARPSIFT_EMULATOR_EQUAL = 2, WARPSIFT_EMULATOR_GREATER = 4 };
 
 /**
@@ -66,7 +66,7 @@ typedef struct {
   uint64_t site; /**< Names the instruction, and is the same in every process. */
   int64_t left;  /**< Of integers that were never equal, the pair that came closest. Both are 0 for floats. */
   int64_t right;
-  uint8_t orders;  /**< Each order that some thread saw. */
+  uint8_t orders;  /**< A bit for each outcome that some thread saw. */
   uint8_t uniform; /**< Whether all threads of the warp that came closest had that same pair. */
 } warpsift_emulator_comparison;
 
@@ -76,16 +76,14 @@ void warpsift_emulator_record_comparisons(void);
 /** Stops recording and gives the record, which lasts until the next one starts. Returns its length. */
 size_t warpsift_emulator_take_comparisons(const warpsift_emulator_comparison** comparisons);
 
-/** Hears of a launch: the kernel's mangled name, the extents of its grid and block, and its dynamic shared
- * memory. */
+/** Called with a kernel's mangled name, the extents of its grid and block, and its dynamic shared bytes. */
 typedef void warpsift_emulator_launch_listener(void* context, const char* kernel, const unsigned* grid,
                                                const unsigned* block, size_t shared_bytes);
 
-/** Tells `listener` of each launch that is asked for, even one that is refused or captured. NULL stops that.
- */
+/** Calls `listener` for each launch, even one that is refused or captured. NULL stops the calls. */
 void warpsift_emulator_watch_launches(warpsift_emulator_launch_listener* listener, void* context);
 
-/** Hears of a line of CUDA source, perhaps more than once. The path does not end in a zero. */
+/** Called for a line of CUDA source, perhaps more than once. The path is not null-terminated. */
 typedef void warpsift_emulator_line_listener(void* context, const char* path, size_t path_size,
                                              uint32_t line);
 
@@ -97,12 +95,12 @@ void warpsift_emulator_take_run_lines(warpsift_emulator_line_listener* listener,
 
 /* The rest is for a framework such as torch, whose own kernels cannot run here. */
 
-/** Presents this architecture, such as 90, whatever code is loaded. Call it before anything else. */
+/** Makes the device report this architecture, such as 90, whatever code is loaded. Call it first. */
 void warpsift_emulator_present(unsigned architecture);
 
 /**
  * An allocator with the signatures that torch asks for. It may be called during a capture, and what it
- * allocates then lasts until both the graph and its caller have given it up.
+ * allocates then lasts until both the graph and the caller have released it.
  */
 void* warpsift_emulator_allocate(size_t bytes, int device, void* stream);
 void warpsift_emulator_free(void* pointer, size_t bytes, int device, void* stream);
@@ -113,7 +111,7 @@ void warpsift_emulator_free(void* pointer, size_t bytes, int device, void* strea
  */
 int warpsift_emulator_begin_host_work(void);
 
-/** Does recorded work, or with `discard` gives it up. Returns NULL, or why the work failed. */
+/** Runs recorded work, or with `discard` releases it. Returns NULL, or why the work failed. */
 typedef const char* warpsift_emulator_host_work(uint64_t id, int discard);
 
 /** Adds work to the graph that a stream is capturing, and returns a cudaError_t. */
@@ -128,8 +126,7 @@ const char* warpsift_emulator_lacks(const void* kernel);
  */
 void warpsift_emulator_expect_copies(const void* kernel);
 
-/** Says that code in this process has gone past the emulator. From now on every check for faults finds that.
- */
+/** Records that code in this process has bypassed the emulator. Every later check for faults reports it. */
 void warpsift_emulator_note_escape(const char* message);
 
 #ifdef __cplusplus

@@ -13,7 +13,7 @@
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// What each call of the driver does that is not defined below. See stubs.c.in.
+/// Handles every driver function that is not defined below. See stubs.c.in.
 [[gnu::visibility("hidden")]] int warpsift_lacks_call(const char* name, const void* caller) {
   Dl_info library{.dli_fname = "a library"};
   dladdr(caller, &library);

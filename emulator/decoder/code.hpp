@@ -1,4 +1,4 @@
-// A kernel between PTX and a Program: basic blocks of ops, on as many registers as they like.
+// The intermediate form of a kernel between PTX and a Program: basic blocks of ops on virtual registers.
 #pragma once
 
 #include <map>
@@ -11,19 +11,19 @@ namespace warpsift::emulator {
 using BlockId = int32_t;
 inline constexpr BlockId no_block = -1;
 
-/// Ops that run one after another.
+/// A straight run of ops.
 struct BasicBlock {
   std::vector<Op> ops;  ///< The last is the branch, if `taken` is set.
   BlockId taken = no_block;
-  BlockId next = no_block;  ///< None after an exit.
+  BlockId next = no_block;  ///< The fall-through successor, or no_block after an exit.
   std::vector<ptx::SourceLine> lines;
 };
 
 /// A register before allocation. Its Slot is twice its index.
 struct VirtualRegister {
-  uint32_t bytes = 0;  ///< Of its row.
-  bool temporary =
-      false;  ///< It is dead outside one PTX instruction, so even a guarded write starts its life.
+  uint32_t bytes = 0;  ///< The size of its row.
+  /// A temporary is dead outside one PTX instruction, so even a guarded write starts its lifetime.
+  bool temporary = false;
 };
 
 /// The code of a kernel, with its calls inlined. Block 0 is the entry.
@@ -33,7 +33,7 @@ class Code {
 
   Slot add_register(ptx::Type type, bool temporary);
 
-  /// A row that holds `bits` in every lane.
+  /// Returns a constant row that holds `bits` in every lane.
   Slot constant(uint64_t bits, ptx::Type type);
 
   BlockId add_block();

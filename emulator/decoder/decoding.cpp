@@ -13,12 +13,12 @@ namespace {
 using ptx::Space;
 using Kind = ptx::Operand::Kind;
 
-/// Registers hold predicates, up to 32 bits or 64 bits, and an operand must be of a class that its type fits.
+/// A register is a predicate, or has up to 32 bits, or has 64. Throws unless the operand's type fits it.
 void check_fits(std::string_view name, ptx::Type declared, ptx::Type used) {
   const bool fits =
       (declared == ptx::pred) == (used == ptx::pred) && (used.bits <= 32 || declared.bits == 64);
   if (!fits || declared.bits > 64 || used.bits > 64)
-    unsupported(fmt::format("register {} has another size", name));
+    unsupported(fmt::format("register {} has the wrong size", name));
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ bool Decoding::is_predicate(size_t index) const {
 std::span<const ptx::Operand> Decoding::elements(size_t index, size_t count) const {
   const ptx::Operand& whole = operand(index);
   const auto parts = whole.kind == Kind::list ? std::span(whole.parts) : std::span(&whole, 1);
-  if (parts.size() != count) unsupported("a vector operand has another length");
+  if (parts.size() != count) unsupported("a vector operand has the wrong length");
   return parts;
 }
 
@@ -157,7 +157,7 @@ Slot Decoding::computed(Handler handler, ptx::Type type, Slots sources) {
 }
 
 Op& Decoding::apply(Handler handler, ptx::Type result_type, std::initializer_list<ptx::Type> source_types) {
-  if (operand_count() != 1 + source_types.size()) unsupported("it has another number of operands");
+  if (operand_count() != 1 + source_types.size()) unsupported("it has the wrong number of operands");
   std::array<Slot, Op::max_slots> slots = prototype_.slot;
   slots[0] = result(0, result_type);
   size_t index = 1;

@@ -20,8 +20,8 @@ struct Address {
   int64_t offset = 0;
 };
 
-/// Turns one PTX instruction into ops. Whatever is not understood throws an `unsupported` Fault, and that
-/// includes any modifier that nobody took.
+/// Turns one PTX instruction into ops. A decoder "takes" each modifier that it handles. Anything that it does
+/// not understand, including a modifier that was never taken, throws an `unsupported` Fault.
 class Decoding {
  public:
   using Slots = std::initializer_list<Slot>;
@@ -33,7 +33,7 @@ class Decoding {
   uint32_t used_bytes() const { return instruction_.used_bytes; }
   const Program& program() const;
 
-  /// Takes the modifier if the instruction has it.
+  /// Consumes the modifier, and returns whether the instruction has it.
   bool take(std::string_view modifier);
 
   /// Takes the first of these that the instruction has, and returns it; empty if it has none.
@@ -57,11 +57,11 @@ class Decoding {
   /// The parts of a vector operand, which must have `count`; a scalar is its own only part.
   std::span<const ptx::Operand> elements(size_t index, size_t count) const;
 
-  /// A row that holds the operand's value as `type`.
+  /// Returns a row that holds the operand's value as `type`.
   Slot source(const ptx::Operand& operand, ptx::Type type);
   Slot source(size_t index, ptx::Type type) { return source(operand(index), type); }
 
-  /// A row to write a value of `type` to, which then reaches the operand.
+  /// Returns the row to which a handler must write a value of `type` for it to reach the operand.
   Slot result(const ptx::Operand& operand, ptx::Type type);
   Slot result(size_t index, ptx::Type type) { return result(operand(index), type); }
 
@@ -83,7 +83,7 @@ class Decoding {
   /// Emits an op without side effects.
   Op& compute(Handler handler, Slot result, Slots sources);
 
-  /// The same into a new temporary, which it returns.
+  /// Like `compute`, into a new temporary, which it returns.
   Slot computed(Handler handler, ptx::Type type, Slots sources);
 
   /// Emits `operand 0 = handler(operand 1, ...)`, for operands of these types.
@@ -95,7 +95,7 @@ class Decoding {
   /// The op that was emitted last.
   Op& last_op();
 
-  /// Emits what the results still need, and checks that every modifier was taken.
+  /// Emits the widening of narrow results, and checks that every modifier was taken.
   void finish();
 
  private:
@@ -117,8 +117,8 @@ class Decoding {
 /// The name under which each function keeps its carry flag. No PTX name can look like it.
 inline constexpr std::string_view carry_name = "<carry>";
 
-/// Points a memory op at an address whose base is already among its slots.
-inline void aim(Op& op, const Address& address) {
+/// Gives a memory op the space and offset of an address. The base must already be among its slots.
+inline void set_address(Op& op, const Address& address) {
   op.space = address.space;
   op.wide = address.wide;
   op.immediate = address.offset;

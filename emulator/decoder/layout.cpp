@@ -1,5 +1,5 @@
-// The interpreter runs the lanes at the lowest op first. In a topological order with every loop in one piece,
-// lanes that are ahead therefore wait for the others at the first op that both can reach.
+// Orders the basic blocks. The interpreter runs the lanes at the lowest op first. So in a topological order
+// with every loop in one piece, lanes that are ahead wait for the others at the first op that both reach.
 #include <algorithm>
 
 #include "emulator/decoder/code.hpp"
@@ -54,7 +54,7 @@ bool leads_to(const BasicBlock& block, BlockId target) {
   return block.taken == target || block.next == target;
 }
 
-/// Sends all back edges through the loop's end, so that no lane starts the next round early.
+/// Sends all back edges through the loop's end, so that no lane starts the next iteration early.
 void add_latch(Code& code, const std::vector<BlockId>& loop, std::vector<BlockId>& order) {
   const BlockId header = loop.front();
   const auto is_early = [&](BlockId block) {

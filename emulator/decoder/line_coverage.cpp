@@ -5,7 +5,7 @@
 namespace warpsift::emulator {
 
 void take_run_lines(const Program& program, const std::function<void(ptx::SourceLine)>& visit) {
-  if (!std::exchange(program.went_further, false)) return;
+  if (!std::exchange(program.may_have_new_lines, false)) return;
   std::vector<bool> reached(program.flow.size());
   std::vector<int32_t> open{0};
   while (!open.empty()) {
@@ -18,9 +18,9 @@ void take_run_lines(const Program& program, const std::function<void(ptx::Source
     if (!std::exchange(block.reported, true)) {
       for (const ptx::SourceLine line : block.lines) visit(line);
     }
-    const uint16_t ways = block.branch < 0 ? uint16_t{went_on} : program.ops[block.branch].hint;
+    const uint16_t ways = block.branch < 0 ? uint16_t{fell_through} : program.ops[block.branch].hint;
     if ((ways & went_to_target) != 0) open.push_back(block.taken);
-    if ((ways & went_on) != 0) open.push_back(block.next);
+    if ((ways & fell_through) != 0) open.push_back(block.next);
   }
 }
 

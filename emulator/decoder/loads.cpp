@@ -1,4 +1,4 @@
-// What the race detector and the scheduler need to know about a load, and can learn only from its context.
+// Classifies loads by the code around them, for the race detector and the scheduler.
 #include <algorithm>
 #include <span>
 
@@ -7,8 +7,8 @@
 namespace warpsift::emulator {
 namespace {
 
-/// The scheduler knows a spin-wait by its volatile or atomic reads. One that is built on a cache hint, such
-/// as __ldcg, has neither, but gives itself away by loading from one address over and over.
+/// The scheduler recognises a spin-wait by its volatile or atomic reads. One that is built on a cache hint,
+/// such as __ldcg, has neither, so a load from a fixed address in a one-block loop counts as polling too.
 void mark_spin_waits(Code& code) {
   for (size_t id = 0; id < code.blocks.size(); ++id) {
     BasicBlock& block = code.blocks[id];

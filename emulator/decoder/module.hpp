@@ -24,9 +24,9 @@ class Module {
   std::shared_ptr<const Program> program(const ptx::Function& kernel);
 
   using LineVisitor = std::function<void(std::string_view file, uint32_t line)>;
-  /// Visits each line of CUDA source that has code here, unless it has before. Throws ptx::SyntaxError.
+  /// Visits each line of CUDA source that has code here, on the first call only. Throws ptx::SyntaxError.
   void list_lines(const LineVisitor& visit);
-  /// Visits each that has run for the first time since the last call.
+  /// Visits each line that has run for the first time since the last call.
   void take_run_lines(const LineVisitor& visit);
 
   /// The address of a global or constant variable. Throws Fault or ptx::SyntaxError.
@@ -40,7 +40,7 @@ class Module {
   bool listed_ = false;
   std::map<const ptx::Function*, std::shared_ptr<const Program>> programs_;
   std::map<const char*, void*>
-      variables_;  ///< By the place of the declaration, as names repeat between scopes.
+      variables_;  ///< The key is the declaration's place in the text, because names repeat between scopes.
 };
 
 /// The bits of a literal operand as a value of `type`.

@@ -13,7 +13,7 @@ struct Symbol {
   ptx::Space space = ptx::Space::reg;
   ptx::Type type;
   uint64_t place = 0;     ///< A register's Slot, or a variable's address in its space.
-  uint32_t numbered = 0;  ///< For the stem of numbered registers, their count.
+  uint32_t numbered = 0;  ///< For a declaration such as %r<5>, the number of registers.
 };
 
 /// Gives a kernel's variables their places: registers, shared windows, and offsets in frames and arguments.

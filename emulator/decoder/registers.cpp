@@ -1,4 +1,5 @@
-// Linear-scan register allocation. Lanes never share a cell, so one thread's liveness holds under divergence.
+// Linear-scan register allocation. Each lane has its own cell in a row, so the liveness of a single thread
+// holds under divergence too.
 #include <algorithm>
 #include <bit>
 #include <queue>

@@ -22,8 +22,8 @@ bool is_copy(const Op& op) {
                                     op.run == copy_handler(ptx::pred));
 }
 
-/// A register that is written once, by a copy, can give way to its source if that is a constant, or is also
-/// written once and earlier in the same block: then the two always change together.
+/// Replaces a register that is written once, by a copy, with its source. The source must be a constant, or be
+/// written once and earlier in the same block, so that the two always change together.
 void forward_copies(Code& code) {
   const std::vector<int> writes = count_writes(code);
   std::vector<Slot> replacement(code.registers.size());
@@ -36,7 +36,7 @@ void forward_copies(Code& code) {
       for_each_read(op, [&](Slot slot) { read_in[slot / 2] = &block; });
       const Slot to = op.slot[0];
       const Slot from = op.slot[1];
-      // A read earlier in the block wants the value of the previous round.
+      // A read earlier in the block needs the value of the previous iteration.
       if (is_copy(op) && writes[to / 2] == 1 && read_in[to / 2] != &block) {
         if (is_constant(from)) {
           replacement[to / 2] = from;

@@ -47,7 +47,7 @@ void commit_group(const Op& /*op*/, Warp& warp, Mask lanes) {
   for_each_lane(lanes, [&](int lane) { ++warp.committed[lane]; });
 }
 
-/// Completes the lanes' copies but for those of their `immediate` latest groups and those in no group.
+/// Completes the lanes' copies, except those in their `immediate` latest groups and those in no group.
 void wait_for_groups(const Op& op, Warp& warp, Mask lanes) {
   warp.order.snapshot = 0;
   std::erase_if(warp.copies, [&](const PendingCopy& copy) {
@@ -76,7 +76,7 @@ void decode_copy(Decoding& decoding) {
   Op& op = decoding.emit(copy_async, {}, {to.base, source, read_bytes});
   op.mode = static_cast<uint8_t>(bytes);
   op.order = order;
-  aim(op, to);
+  set_address(op, to);
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ void decode_async_copy(Decoding& decoding) {
   if (!decoding.take("async")) unsupported("the instruction is not implemented");
   if (decoding.take("bulk")) return decode_bulk_copy(decoding);
   if (decoding.take("mbarrier")) {
-    // The barrier hears of the copies when they are done, and they already are.
+    // The barrier is signalled when the copies are done, which they already are.
     decoding.emit(commit_group, {}, {});
     decoding.emit(wait_for_groups, {}, {});
     return decode_copy_arrival(decoding);

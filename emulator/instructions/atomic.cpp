@@ -22,8 +22,9 @@ struct Update {
   bool in_shared;
 };
 
-/// Slots: the old value, the address and one or two operands. Updates that build locks are not `watched` for
-/// races, because a plain store may release a lock. With `mode` set, the lanes go in a random order.
+/// Slots: the old value, the address and one or two operands. The updates that locks are built from (cas and
+/// exch) are not `watched` for races, because a plain store may release a lock. With `mode` set, the lanes go
+/// in a random order.
 template <class T, class Next, bool watched>
 void update(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
@@ -111,7 +112,7 @@ Handler float_add_handler(Type type) {
   if (type.kind == Type::half) return narrow_add_handler<Type::half>(type);
   if (type.kind == Type::bfloat) return narrow_add_handler<Type::bfloat>(type);
   if (type == ptx::f64) return atomically<double>([](Update<double> u) { return u.old + u.b; });
-  // The unit that adds in global memory flushes subnormals.
+  // A GPU's atomic add flushes subnormals in global memory, but not in shared memory.
   return atomically<float>([](Update<float> u) {
     return canonical(u.in_shared ? u.old + u.b : flush(flush(u.old) + flush(u.b)));
   });
@@ -152,7 +153,7 @@ void decode_atomic(Decoding& decoding) {
     op.order = order;
     op.mode = type.is_integer() ? 0 : 1;
     op.updates = true;
-    aim(op, address);
+    set_address(op, address);
     address.offset += type.bytes();
   }
 }

@@ -8,7 +8,7 @@
 namespace warpsift::emulator {
 namespace {
 
-/// Each phase of the barrier is a flag of its own, at an address that no memory has.
+/// The race detector sees each phase of the barrier as a flag, at an address that no memory has.
 uintptr_t flag_of(const Warp& warp, uint64_t phase) {
   const Cluster& cluster = *warp.block->cluster;
   return uintptr_t{1} << 63 | phase << 24 | cluster.first_block().serial;

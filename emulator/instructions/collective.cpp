@@ -1,5 +1,4 @@
-// Instructions in which threads meet: shuffles, votes, reductions and barriers. Slots are as in
-// CollectiveSlot.
+// Collective instructions: shuffles, votes, reductions and barriers. CollectiveSlot gives their slots.
 #include <algorithm>
 
 #include "emulator/instructions/catalogue.hpp"
@@ -15,7 +14,7 @@ using ptx::Type;
 
 enum class Direction { up, down, butterfly, index };
 
-/// PTX leaves open what a lane gets from one that takes no part. Here it is garbage of either sign.
+/// PTX does not define what a lane reads from an inactive lane. Here it is garbage of either sign.
 template <Direction direction>
 void shuffle(const Op& op, Warp& warp, Mask lanes) {
   const auto* values = warp.row<uint32_t>(op.slot[collective_a]);
@@ -40,7 +39,7 @@ void shuffle(const Op& op, Warp& warp, Mask lanes) {
   }
   write_row<uint32_t>(warp, op.slot[collective_result], lanes, [&](int lane) {
     const bool present = ((members[lane] & lanes) >> from[lane] & 1) != 0;
-    return present ? offered[from[lane]] : loud_garbage ^ static_cast<uint32_t>(from[lane]) << 31;
+    return present ? offered[from[lane]] : poison_word ^ static_cast<uint32_t>(from[lane]) << 31;
   });
   warp.set_predicate(op.slot[collective_predicate], lanes, in_range);
 }
@@ -73,11 +72,11 @@ Mask lanes_holding(const T* values, T wanted) {
 template <class Verdict>
 Handler vote(Verdict /*verdict*/) {
   return [](const Op& op, Warp& warp, Mask lanes) {
-    const Mask ayes = lanes_holding(warp.row<uint32_t>(op.slot[collective_a]), 1U);
+    const Mask true_votes = lanes_holding(warp.row<uint32_t>(op.slot[collective_a]), 1U);
     for_each_group(op, warp, lanes, [&](Mask group) {
-      broadcast(op, warp, group, ayes & group);
+      broadcast(op, warp, group, true_votes & group);
       warp.set_predicate(op.slot[collective_predicate], group,
-                         Verdict{}(ayes & group, group) ? all_lanes : 0);
+                         Verdict{}(true_votes & group, group) ? all_lanes : 0);
     });
   };
 }
@@ -154,9 +153,10 @@ void decode_shuffle(Decoding& decoding) {
 void decode_vote(Decoding& decoding) {
   const bool only_predicate = decoding.take_type() == ptx::pred;
   Handler handler = nullptr;
-  if (decoding.take("all")) handler = vote([](Mask ayes, Mask group) { return ayes == group; });
-  if (decoding.take("any")) handler = vote([](Mask ayes, Mask) { return ayes != 0; });
-  if (decoding.take("uni")) handler = vote([](Mask ayes, Mask group) { return ayes == 0 || ayes == group; });
+  if (decoding.take("all")) handler = vote([](Mask true_votes, Mask group) { return true_votes == group; });
+  if (decoding.take("any")) handler = vote([](Mask true_votes, Mask) { return true_votes != 0; });
+  if (decoding.take("uni"))
+    handler = vote([](Mask true_votes, Mask group) { return true_votes == 0 || true_votes == group; });
   if (decoding.take("ballot")) handler = vote([](Mask, Mask) { return false; });
   const Slot votes = decoding.computed(select_handler(b32), b32,
                                        {decoding.constant(1), zero_slot, decoding.source(1, ptx::pred)});

@@ -100,8 +100,8 @@ Slot clamp(Decoding& decoding, const Options& options, Slot value, Type type) {
   return options.rectifies ? rectified(decoding, value, type) : value;
 }
 
-/// Computes one element of a half or bfloat16 instruction. A float has over twice their precision, so for one
-/// operation rounding twice does no harm; a fused multiply-add is two.
+/// Computes one element of a half or bfloat16 instruction. A float has over twice their precision, so double
+/// rounding does no harm to a single operation. A fused multiply-add is two, and goes through a double.
 Slot compute_narrow(Decoding& decoding, const Options& options, Type type, Sources sources,
                     uint32_t element) {
   for (size_t i = 0; i + 1 < decoding.operand_count(); ++i) {

@@ -1,5 +1,4 @@
-// What floating-point instructions share. Formats narrower than float are widened, computed on and rounded
-// back.
+// What floating-point instructions share. A format narrower than float is widened, and rounded back.
 #pragma once
 
 #include <bit>
@@ -15,7 +14,7 @@ enum class Rounding : uint8_t { nearest_even, toward_zero, down, up, nearest_awa
 /// Takes .rn, .rz, .rm, .rp or .rna; nearest-even if there is none.
 Rounding take_rounding(Decoding& decoding);
 
-/// Makes an op run under another rounding mode than nearest-even.
+/// Makes an op run under this rounding mode.
 void set_rounding(Op& op, Rounding rounding);
 
 /// Turns a subnormal into a zero of its sign, if `ftz` is set.
@@ -29,7 +28,7 @@ T flush(T value) {
   return std::bit_cast<T>(bits & ~(tiny >> 1));
 }
 
-/// A GPU's float operations give one NaN, whatever went in.
+/// A GPU's float32 operations always return the same NaN, whichever NaN went in.
 inline float canonical(float value) { return value != value ? std::bit_cast<float>(0x7fffffff) : value; }
 inline double canonical(double value) { return value; }
 
@@ -51,27 +50,26 @@ inline float e4m3_value(uint32_t bits) {
 }
 inline float e5m2_value(uint32_t bits) { return half_value(bits << 8); }
 
-/// Rounds to the bits of a half, bfloat16, tf32 or fp8. With `finite`, too large a value becomes the largest
-/// one.
+/// Rounds to the bits of a half, bfloat16, tf32 or fp8. With `finite`, an overflow saturates.
 uint32_t round_to(ptx::Type::Kind format, double value, Rounding rounding, bool finite);
 
-/// A float row with its subnormals flushed.
+/// Emits ops that flush the subnormals of a float row. This and the functions below return the new row.
 Slot flushed(Decoding& decoding, Slot value);
 
-/// A row clamped to [0, 1], with zero for NaN.
+/// Clamps a row to [0, 1], with zero for NaN.
 Slot saturated(Decoding& decoding, Slot value, ptx::Type type);
 
-/// A row with zero for what is negative.
+/// Replaces a row's negative values with zero.
 Slot rectified(Decoding& decoding, Slot value, ptx::Type type);
 
-/// The floats that a row of a narrower type holds; for a packed type, those of element `index`.
+/// Converts a row of a narrower type to float. For a packed type, it converts element `index`.
 Slot widened(Decoding& decoding, Slot value, ptx::Type type, uint32_t index, bool ftz = false);
 
-/// A float or double row rounded to one element of a narrower type.
+/// Rounds a float or double row to one element of a narrower type.
 Slot narrowed(Decoding& decoding, Slot value, ptx::Type from, ptx::Type to, Rounding rounding = {},
               bool finite = false);
 
-/// A row of halves or bfloat16s with its subnormals flushed.
+/// Flushes the subnormals of a row of halves or bfloat16s.
 Slot flushed_narrow(Decoding& decoding, Slot value, ptx::Type type);
 
 }  // namespace warpsift::emulator

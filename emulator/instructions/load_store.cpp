@@ -101,7 +101,7 @@ void load_used_bytes(const Op& op, Warp& warp, Mask lanes) {
     write_row<T>(warp, op.slot[i], lanes, [&](int lane) { return values[lane][i]; });
 }
 
-/// A kernel argument at an offset that the decoder has checked.
+/// Loads a kernel argument, at an offset that the decoder has checked.
 template <class T>
 void load_argument(const Op& op, Warp& warp, Mask lanes) {
   const T value = read_as<T>(warp.grid->launch.arguments.data() + op.immediate);
@@ -172,7 +172,7 @@ void decode_load(Decoding& decoding) {
       decoding.emit(handler, results, std::array{address.base, decoding.constant(decoding.used_bytes())});
   op.loads = true;
   op.order = order;
-  aim(op, address);
+  set_address(op, address);
 }
 
 void decode_store(Decoding& decoding) {
@@ -192,7 +192,7 @@ void decode_store(Decoding& decoding) {
   });
   Op& op = decoding.emit(handler, {}, sources);
   op.order = order;
-  aim(op, address);
+  set_address(op, address);
 }
 
 }  // namespace warpsift::emulator

@@ -42,7 +42,7 @@ void load_tiles(const Op& op, Warp& warp, Mask /*lanes*/) {
   }
 }
 
-/// The same slots and mode. It is one access of the whole warp, so it is ordered with those of every lane.
+/// Slots and mode are those of load_tiles. The whole warp makes one access, so it is ordered with each lane.
 template <int tiles>
 void store_tiles(const Op& op, Warp& warp, Mask lanes) {
   Targets targets;
@@ -200,9 +200,9 @@ void decode_matrix_move(Decoding& decoding) {
   Op& op = decoding.last_op();
   op.mode = transposes ? 1 : 0;
   op.loads = loads;
-  // Its lanes hand each other the rows, so all have been read when it ends.
+  // The lanes exchange the rows as in a shuffle, so all rows have been read when the instruction ends.
   op.order = loads ? shuffled : 0;
-  aim(op, address);
+  set_address(op, address);
 }
 
 void decode_matrix_product(Decoding& decoding) {

@@ -1,5 +1,4 @@
-// mbarrier, and the bulk copies and asynchronous stores that count on one. Bulk copies of tensors are not
-// implemented.
+// mbarrier, and the bulk copies and asynchronous stores that signal one. Tensor copies are not implemented.
 #include <algorithm>
 #include <cstring>
 
@@ -14,7 +13,7 @@ namespace {
 
 /// The 64 bits of an mbarrier, whose layout PTX leaves open.
 struct MemoryBarrier {
-  int64_t bytes : 22;  ///< Expected, less those that have landed.
+  int64_t bytes : 22;  ///< The bytes that are expected and have not arrived.
   int64_t awaited : 21;
   uint64_t members : 20;
   uint64_t parity : 1;
@@ -26,7 +25,7 @@ struct MemoryBarrier {
   }
 };
 
-/// Where `bytes` bytes at a generic address lie, for one lane.
+/// Locates one lane's access of `bytes` bytes at a generic address.
 Targets located(const Op& op, const Warp& warp, int lane, uint64_t address, uint32_t bytes, bool writes) {
   Targets targets;
   locate(op, warp, Mask{1} << lane,
@@ -49,7 +48,7 @@ void initialise_barrier(const Op& op, Warp& warp, Mask lanes) {
   });
 }
 
-/// Slots: the phase before, the barrier, the arrivals and the bytes to expect. With `mode`, they leave it.
+/// Slots: the previous phase, the barrier, the arrivals and the bytes to expect. `mode` is 1 for arrive_drop.
 void arrive_at_barrier(const Op& op, Warp& warp, Mask lanes) {
   for_each_lane(lanes, [&](int lane) {
     MemoryBarrier& barrier = barrier_at(op, warp, lane, 1);
@@ -82,7 +81,7 @@ void test_barrier(const Op& op, Warp& warp, Mask lanes) {
   if (over != lanes) ++warp.polls;
 }
 
-/// Tells the barrier in a slot that some bytes have landed. They stay pending until someone waits for it.
+/// Tells the barrier in a slot that a copy has arrived. The bytes stay pending until a thread waits for it.
 void land(const Op& op, Warp& warp, int slot, const PendingCopy& copy) {
   MemoryBarrier& barrier = barrier_at(op, warp, copy.lane, slot);
   const auto* const address = reinterpret_cast<const std::byte*>(&barrier);
@@ -99,7 +98,7 @@ void copy_bulk(const Op& op, Warp& warp, Mask lanes) {
   for_each_lane(lanes, [&](int lane) {
     const uint32_t bytes = warp.row<uint32_t>(op.slot[2])[lane];
     if (bytes % unit != 0)
-      fail(WARPSIFT_EMULATOR_MISALIGNED, warp, lane, op, "copies a size that is no multiple of 16 bytes");
+      fail(WARPSIFT_EMULATOR_MISALIGNED, warp, lane, op, "copies a size that is not a multiple of 16 bytes");
     const std::byte* first = nullptr;
     for (uint32_t done = 0; done < bytes; done += unit) {
       Targets from = located(op, warp, lane, warp.row<uint64_t>(op.slot[1])[lane] + done, unit, false);

@@ -35,16 +35,16 @@ Handler unsupported_handler();
 /// Takes .sync.aligned, and emits an op at which all lanes of the warp meet.
 void converge(Decoding& decoding);
 
-/// A row of the generic addresses that an operand in brackets names.
+/// Emits the computation of an operand's generic address, and returns its row.
 Slot address_value(Decoding& decoding, const Address& address);
 
 /// Emits a read of a register such as %tid.x, and returns its row.
 Slot special_register(Decoding& decoding, std::string_view name, ptx::Type type);
 
-/// Element `index` of a value that packs several of `bits` each.
+/// Emits the extraction of element `index` from a value that packs several of `bits` bits each.
 Slot unpack(Decoding& decoding, Slot packed, ptx::Type whole, uint32_t bits, uint32_t index);
 
-/// Two values of `bits` each, side by side.
+/// Emits the packing of two values of `bits` bits each.
 Slot pack(Decoding& decoding, Slot low, Slot high, uint32_t bits);
 
 /// Returns `make.operator()<T>()` for the C++ integer T that stands for a 16-, 32- or 64-bit type.
@@ -61,7 +61,7 @@ Handler for_integer(ptx::Type type, Make make) {
   return nullptr;
 }
 
-/// The same where only the low bits matter, so that neither sign nor a width under 32 does.
+/// Like for_integer, for operations on which neither the sign nor a width under 32 bits has any effect.
 template <class Make>
 Handler for_word(ptx::Type type, Make make) {
   return type.bits == 64 ? make.template operator()<uint64_t>() : make.template operator()<uint32_t>();

@@ -1,4 +1,4 @@
-// Where a kernel speaks or stops: printf, assert, trap, and what the emulator lacks.
+// The instructions and calls that print or stop a kernel: printf, assert, trap, and unsupported ones.
 #include <fmt/format.h>
 
 #include <cstdio>

@@ -20,7 +20,7 @@ struct Extent {
   const Region* region = nullptr;
 };
 
-/// What a shared address names.
+/// The parts of a shared address.
 struct SharedPlace {
   uint32_t begin;
   uint32_t window;
@@ -28,7 +28,7 @@ struct SharedPlace {
 };
 
 SharedPlace shared_place_of(const Warp& warp, uint64_t generic) {
-  // An underrun belongs to the array above it, so each window reaches as far below its array as above.
+  // Each window reaches as far below its array as above, so that an underrun is reported for that array.
   constexpr uint32_t window_bytes = 1U << SharedArray::window_bits;
   const uint32_t begin = (static_cast<uint32_t>(generic) + window_bytes / 2) & (0 - window_bytes);
   const uint32_t named = begin >> SharedArray::rank_shift;
@@ -127,7 +127,7 @@ void watch(const Op& op, const Warp& warp, Mask lanes, const Access& access, con
     warp.grid->races.watch(op, warp, *extent.region, access.writes, lanes, targets);
 }
 
-/// The slow way, for lanes in different extents or in none.
+/// The slow path, for lanes in different extents or in none.
 void locate_each(const Op& op, const Warp& warp, Mask lanes, const Access& access, Targets& targets) {
   generic_addresses(warp, access, targets.host.data());
   for_each_lane(lanes, [&](int lane) {
@@ -155,8 +155,7 @@ void locate(const Op& op, const Warp& warp, Mask lanes, const Access& access, Ta
     }
   }
 
-  // Nearly always all lanes are in the first one's extent. An offset outside it sets the top bit of
-  // `outside`.
+  // Nearly always, all lanes are in the first one's extent. Any other offset sets the top bit of `outside`.
   const Extent extent = extent_of(op, warp, first, space_of(first, access.space));
   const uint64_t last = extent.bytes - access.bytes;
   const int width_bits = std::countr_zero(access.bytes);

@@ -5,27 +5,28 @@
 
 namespace warpsift::emulator {
 
-/// A generic address of shared, local or parameter memory is its address there plus this. No host pointer
-/// reaches that high, so all other generic addresses are host pointers.
+/// A generic address of shared, local or parameter memory is its address in that space plus this base. No
+/// host pointer is that high, so all other generic addresses are host pointers.
 constexpr uint64_t generic_base(ptx::Space space) {
   const bool windowed =
       space == ptx::Space::shared || space == ptx::Space::local || space == ptx::Space::param;
   return windowed ? static_cast<uint64_t>(space) << 60 : 0;
 }
 
-/// Where the lanes' accesses land.
+/// The host address of each lane's access.
 struct Targets {
   alignas(64) std::array<uintptr_t, warp_size> host;
-  Mask shared = 0;          ///< The lanes that are in shared memory.
-  Mask watched = 0;         ///< Those that the race detector must hear of.
-  Mask early = 0;           ///< Those in an allocation that a grid wrote for which the warp has not waited.
+  Mask shared = 0;   ///< The lanes that are in shared memory.
+  Mask watched = 0;  ///< The lanes that the race detector must record.
+  /// The lanes in an allocation that the previous grid wrote, if the warp has not waited for that grid.
+  Mask early = 0;
   bool uniform = false;     ///< All lanes have one address.
-  bool contiguous = false;  ///< All 32 lanes take part, and each follows on from the one before.
+  bool contiguous = false;  ///< All 32 lanes take part, at consecutive addresses.
 
   std::byte* at(int lane) const { return reinterpret_cast<std::byte*>(host[lane]); }
 };
 
-/// What a warp asks of memory: `bytes` for each lane, at the row `address` plus `offset`.
+/// A warp's access: `bytes` bytes for each lane, at the row `address` plus `offset`.
 struct Access {
   Slot address;
   int64_t offset;

@@ -21,14 +21,14 @@ uint32_t scalar(const Warp& warp, const Path& path, int slot) {
 }
 
 /// Moves a warp past its barrier, with the outcome of the vote if the barrier took one.
-void leave_barrier(Warp& warp, uint32_t voters, uint32_t ayes) {
+void leave_barrier(Warp& warp, uint32_t voters, uint32_t true_votes) {
   for (int i = 0; i < warp.path_count; ++i) {
     Path& path = warp.paths[i];
     const Slot result = path.op->slot[barrier_result];
     if (path.op->mode == barrier_count) {
-      for_each_lane(path.lanes, [&](int lane) { warp.row<uint32_t>(result)[lane] = ayes; });
+      for_each_lane(path.lanes, [&](int lane) { warp.row<uint32_t>(result)[lane] = true_votes; });
     } else if (path.op->mode == barrier_all || path.op->mode == barrier_any) {
-      const bool passed = path.op->mode == barrier_all ? ayes == voters : ayes != 0;
+      const bool passed = path.op->mode == barrier_all ? true_votes == voters : true_votes != 0;
       warp.set_predicate(result, path.lanes, passed ? all_lanes : 0);
     }
     path = {path.op + 1, path.lanes, Path::ready};
@@ -133,7 +133,7 @@ void Block::arrive(Warp& warp) {
       fail_split_barrier(warp, first, path);
     }
     barrier.voters += static_cast<uint32_t>(std::popcount(path.lanes));
-    barrier.ayes +=
+    barrier.true_votes +=
         static_cast<uint32_t>(std::popcount(path.lanes & warp.predicate(path.op->slot[barrier_vote])));
   }
   barrier.expected = (scalar(warp, first, barrier_threads) + warp_size - 1) / warp_size;
@@ -157,7 +157,7 @@ void Block::release_if_complete(Barrier& barrier) {
   const bool everyone = barrier.waiting == live_ && barrier.expected <= order_.size();
   if (barrier.arrived == 0 || (!everyone && barrier.arrived != barrier.expected)) return;
   for_each_lane(barrier.waiting,
-                [&](int index) { leave_barrier(warps_[index], barrier.voters, barrier.ayes); });
+                [&](int index) { leave_barrier(warps_[index], barrier.voters, barrier.true_votes); });
   Ordering& ordering = warps_[0].grid->races.ordering;
   if (!barrier.passed_on || (everyone && barrier.arrived != barrier.expected)) {
     ordering.sync_block(*this);

@@ -18,7 +18,7 @@ struct Grid {
   std::string printed;  ///< A launch may run more than once, and prints only once.
   bool waited = false;  ///< Some thread has executed griddepcontrol.wait.
   uint64_t steps = 0;
-  uint64_t steps_at_progress = 0;  ///< When a block last ended, or got out of a wait for other blocks.
+  uint64_t steps_at_progress = 0;  ///< `steps` when a block last ended, or left a wait for other blocks.
 };
 
 /// A resident thread block: its warps, their barriers and their shared memory.
@@ -26,7 +26,7 @@ class Block {
  public:
   static constexpr uint32_t barrier_ids = 16;
 
-  /// Becomes the block at `place` in the grid, with every thread at the first op.
+  /// Starts this object as the block at `place` in the grid, with every thread at the first op.
   void start(Grid& grid, Dim3 place);
 
   /// Gives each warp that can run one turn, in a shuffled order.
@@ -44,10 +44,10 @@ class Block {
   Cluster* cluster = nullptr;
   uint32_t rank = 0;  ///< Within its cluster.
   Dim3 position;
-  uint32_t serial = 0;  ///< Its linear index in the grid, as far as a Stamp holds it.
+  uint32_t serial = 0;  ///< Its linear index in the grid, cut to the bits that a Stamp holds.
   BlockOrder order;
   std::vector<SharedWord> shadow;
-  /// The bulk copies that count on an mbarrier in its shared memory and have not been waited for.
+  /// The bulk copies that signal an mbarrier in its shared memory and have not been waited for.
   std::vector<std::pair<const std::byte*, PendingCopy>> bulk_copies;
 
  private:
@@ -56,20 +56,21 @@ class Block {
 
   struct Barrier {
     WarpSet waiting = 0;
-    uint32_t arrived = 0;   ///< Warps, those that did not wait included.
-    uint32_t expected = 0;  ///< Zero for all of them.
+    uint32_t arrived = 0;   ///< The warps that have arrived, with or without waiting.
+    uint32_t expected = 0;  ///< The warps that it needs, or 0 for all.
     uint32_t voters = 0;
-    uint32_t ayes = 0;
-    std::unique_ptr<WarpOrder> passed_on;  ///< By a barrier of only some warps.
+    uint32_t true_votes = 0;
+    std::unique_ptr<WarpOrder> passed_on;  ///< The ordering that a barrier of only some warps passes on.
   };
 
-  /// Notices a loop in which a thread polls and the block then meets at a barrier, as all of Triton's do.
+  /// Detects a spin-wait in which a thread polls and the block then meets at a barrier, as Triton's do.
   struct BarrierSpin {
     static constexpr uint32_t longest_loop = 8;  ///< In rounds.
-    static constexpr uint32_t slowdown = 16;     ///< Such a block gets one round in so many.
+    /// A spinning block runs in only one round out of this many.
+    static constexpr uint32_t slowdown = 16;
 
     uint32_t polls = 0;
-    uint32_t quiet_rounds = longest_loop;  ///< Since a warp that had polled came to a barrier.
+    uint32_t quiet_rounds = longest_loop;  ///< The rounds since a warp that had polled reached a barrier.
     uint32_t skipped = 0;
 
     bool detected() const { return polls >= 3; }

@@ -7,7 +7,7 @@ namespace warpsift::emulator {
 /// Blocks that start together and can reach each other's shared memory. Usually it is a single block.
 class Cluster {
  public:
-  /// Becomes cluster `index` of the grid.
+  /// Starts this object as cluster `index` of the grid.
   void start(Grid& grid, uint64_t index);
 
   /// Gives each block a round, in a shuffled order.
@@ -27,7 +27,7 @@ class Cluster {
   void advance_barrier();
 
   Dim3 position;
-  uint64_t phases = 0;  ///< Of its barrier, so far.
+  uint64_t phases = 0;  ///< The completed phases of its barrier.
 
  private:
   Grid* grid_ = nullptr;

@@ -30,7 +30,7 @@ class ComparisonLog {
       update(record, {warp, op.slot[1]}, detail::Reader<T>(warp, op.slot[2]), lanes);
   }
 
-  /// Notes a comparison that the device makes once, as of a launch's shape with its limits.
+  /// Notes a comparison that the device makes once, such as of a launch's shape with the device's limits.
   void note(uint64_t site, int64_t left, int64_t right);
 
  private:
@@ -65,7 +65,7 @@ class ComparisonLog {
       const auto distance = [&](int lane) -> Distance {
         return Distance(std::max(left[lane], right[lane])) - Distance(std::min(left[lane], right[lane]));
       };
-      // An idle lane counts as being as far as can be.
+      // An inactive lane counts as having the greatest possible distance.
       Distance least = std::numeric_limits<Distance>::max();
       for (int lane = 0; lane < warp_size; ++lane)
         least =
@@ -82,10 +82,10 @@ class ComparisonLog {
   }
 
   std::vector<warpsift_emulator_comparison> records_;
-  std::vector<Progress> progress_;  // Beside each record.
+  std::vector<Progress> progress_;  // One for each record.
 };
 
-/// As `vectorised`, for a function that compares its two operands of type T.
+/// Like `vectorised`, for a function that compares two operands of type T. It also logs the comparison.
 template <class T, class F>
 constexpr Handler comparing(F /*function*/) {
   return [](const Op& op, Warp& warp, Mask lanes) {

@@ -91,13 +91,13 @@ constexpr auto source_indices(Result (F::*)(Sources...) const) {
 
 }  // namespace detail
 
-/// For a cheap lambda that is safe on any bits: it also sees the lanes that are switched off.
+/// Makes a handler from a cheap lambda that is safe on any bits, since it also runs for inactive lanes.
 template <class F>
 constexpr Handler vectorised(F /*function*/) {
   return detail::all_at_once(&F::operator(), detail::source_indices(&F::operator()));
 }
 
-/// For a lambda that is slow or does not vectorise: it sees only the active lanes.
+/// Makes a handler from a lambda that is slow or does not vectorise. It runs only for the active lanes.
 template <class F>
 constexpr Handler lane_by_lane(F /*function*/) {
   return detail::one_by_one(&F::operator(), detail::source_indices(&F::operator()));

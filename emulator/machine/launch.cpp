@@ -81,12 +81,12 @@ struct Machine::Outcome {
 void Machine::run(const Launch& launch) {
   const DefaultFloatingPoint floating_point;
   if (races.ordering.now() > UINT32_MAX / 4) {
-    // The clock must not wrap, so all that holds a time starts afresh.
+    // The clock must not wrap, so everything that holds a timestamp is reset.
     races.reset();
     clusters_.clear();
     settle();
   }
-  if (!std::exchange(launch.program->launched, true)) launch.program->went_further = true;
+  if (!std::exchange(launch.program->launched, true)) launch.program->may_have_new_lines = true;
   const bool overlaps = launch.dependent && unsettled_stream_ == launch.stream;
   unsettled_stream_ = launch.stream;
   races.begin_launch(overlaps);
@@ -127,7 +127,7 @@ Machine::Outcome Machine::run_once(Grid& grid) {
 }
 
 void Machine::try_suspects(const Grid& fresh, std::vector<Race> suspects, const Outcome& first) {
-  const auto matter = [&](std::span<const Race> trial) {
+  const auto changes_outcome = [&](std::span<const Race> trial) {
     while (true) {
       Grid grid = fresh;
       races.begin_run(true, trial);
@@ -140,35 +140,35 @@ void Machine::try_suspects(const Grid& fresh, std::vector<Race> suspects, const 
       }
     }
   };
-  const auto convict = [&] {
-    if (suspects.empty() || !matter(suspects)) return;
+  const auto throw_if_any_matters = [&] {
+    if (suspects.empty() || !changes_outcome(suspects)) return;
     std::map<std::pair<uint16_t, uint16_t>, std::vector<Race>> by_lines;
     for (const Race& race : suspects) by_lines[{race.reader().site, race.writer().site}].push_back(race);
     for (const auto& [lines, group] : by_lines) {
-      if (by_lines.size() > 1 && !matter(group)) continue;
-      // The same two lines may also race where the value is dropped, so look for a pair that matters.
+      if (by_lines.size() > 1 && !changes_outcome(group)) continue;
+      // The same two lines may also race where the value is unused, so bisect for a race that matters.
       std::span<const Race> rest = group;
       while (rest.size() > 1) {
         const std::span<const Race> half = rest.first(rest.size() / 2);
-        rest = matter(half) ? half : rest.subspan(half.size());
+        rest = changes_outcome(half) ? half : rest.subspan(half.size());
       }
       throw race_fault(fresh, rest.front());
     }
     throw race_fault(fresh, suspects.front());
   };
-  convict();
-  // Shared memory has no idiom that relies on getting either value, so there any use of the value counts.
+  throw_if_any_matters();
+  // No idiom in shared memory relies on getting either value, so there any use of the value is a race.
   std::erase_if(suspects,
                 [](const Race& race) { return !race.shared || race.writer().kind == Stamp::atomic; });
-  for (Race& race : suspects) race.other_value = loud_garbage;
-  convict();
+  for (Race& race : suspects) race.other_value = poison_word;
+  throw_if_any_matters();
 }
 
 void Machine::run_blocks(Grid& grid) {
   const Launch& launch = grid.launch;
   ClusterOrder order(launch);
 
-  // Few clusters run side by side, to stay in the cache. More join them while all of those only wait.
+  // Few clusters run side by side, to stay in the cache. More are started while all running ones wait.
   size_t wanted = 1 + grid.random.below(2);
   size_t resident = 0;
   while (resident > 0 || !order.empty()) {

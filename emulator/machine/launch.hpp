@@ -44,10 +44,11 @@ struct Launch {
   Dim3 cluster;  ///< In blocks. It divides the grid.
   uint32_t dynamic_shared_bytes = 0;
   uint32_t multiprocessors = 1;
-  uint32_t resident_clusters = 1;  ///< How many the device holds at once.
-  uintptr_t grid_barrier = 0;      ///< What a cooperative launch gives grid.sync().
-  bool dependent = false;          ///< A programmatic dependent, which may start before the last launch ends.
-  bool stores_copies = false;      ///< As warpsift_emulator_expect_copies says.
+  uint32_t resident_clusters = 1;  ///< The number of clusters that the device holds at once.
+  /// The address of the barrier that grid.sync() uses in a cooperative launch.
+  uintptr_t grid_barrier = 0;
+  bool dependent = false;      ///< A programmatic dependent, which may start before the last launch ends.
+  bool stores_copies = false;  ///< See warpsift_emulator_expect_copies.
   const void* stream = nullptr;
   std::vector<std::byte> arguments;
 
@@ -67,7 +68,7 @@ class Machine {
   /// Restarts the sequence of schedules from the seed.
   void seed(uint64_t schedule_seed);
 
-  /// Notes that the last launch has ended before whatever comes next, as it has after a copy or a wait.
+  /// Notes that the last launch has ended and cannot overlap the next, as after a copy or a wait.
   void settle() { unsettled_stream_.reset(); }
 
   Memory memory;

@@ -72,7 +72,7 @@ class Memory {
 };
 
 /// A word that is huge as an integer or a float, and a NaN or huge in each half.
-inline constexpr uint32_t loud_garbage = 0x7f4a7e15;
+inline constexpr uint32_t poison_word = 0x7f4a7e15;
 
 /// Writes the bytes that fresh memory holds: random, but the same in every run.
 void fill_with_garbage(void* pointer, size_t bytes);

@@ -1,4 +1,4 @@
-// Words the faults of a running kernel, and throws them.
+// Formats and throws the faults of a running kernel.
 #pragma once
 
 #include <span>
@@ -10,7 +10,7 @@
 
 namespace warpsift::emulator {
 
-/// "KERNEL at FILE:LINE: thread T of block B `what`".
+/// Throws a fault with the message "KERNEL at FILE:LINE: thread T of block B `what`".
 [[noreturn]] void fail(warpsift_emulator_fault kind, const Warp& warp, int lane, const Op& op,
                        std::string_view what);
 

@@ -180,12 +180,12 @@ void Ordering::learn(Knowledge& knowledge, Release release) {
   std::ranges::push_heap(knowledge.frontier);
 }
 
-void Ordering::learn(Synchronised& learner, const Synchronised& teacher) {
-  learn(learner.acquired, teacher.acquired.all);
-  learn(learner.observed, teacher.observed.all);
-  learner.fenced_for_block = join(learner.fenced_for_block, teacher.fenced_for_block);
-  learner.fenced_for_device = join(learner.fenced_for_device, teacher.fenced_for_device);
-  learner.waited_for_grid |= teacher.waited_for_grid;
+void Ordering::learn(Synchronised& into, const Synchronised& from) {
+  learn(into.acquired, from.acquired.all);
+  learn(into.observed, from.observed.all);
+  into.fenced_for_block = join(into.fenced_for_block, from.fenced_for_block);
+  into.fenced_for_device = join(into.fenced_for_device, from.fenced_for_device);
+  into.waited_for_grid |= from.waited_for_grid;
 }
 
 bool Ordering::knows(Knowledge& knowledge, const Stamp& earlier) {
@@ -193,7 +193,7 @@ bool Ordering::knows(Knowledge& knowledge, const Stamp& earlier) {
   const auto known = knowledge.by_block.find(earlier.block());
   if (known != knowledge.by_block.end() && earlier.time < known->second[earlier.warp()]) return true;
 
-  // Nodes are numbered in the order of time, and one from before the access cannot publish it.
+  // Nodes are numbered in order of time, and a release from before the access cannot publish it.
   std::vector<Release>& frontier = knowledge.frontier;
   while (!frontier.empty() && nodes_[frontier.front()].time > earlier.time) {
     std::ranges::pop_heap(frontier);

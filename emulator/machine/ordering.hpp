@@ -1,7 +1,8 @@
-// Which accesses happen before which, by the PTX memory model. One clock ticks at every synchronisation, and
-// accesses are stamped with it. Within a block, each warp knows up to what time it has seen each other warp.
-// Between blocks, knowledge travels through a graph of releases, which is searched only when two blocks meet
-// at one word. A fence or an atomic counts for its whole warp, which can hide a race but never invents one.
+// Tracks the happens-before order of accesses, by the PTX memory model. One clock ticks at every
+// synchronisation, and accesses are stamped with it. Within a block, each warp has a vector clock of the
+// other warps. Between blocks, the order follows a graph of releases, which is searched only when two blocks
+// touch one word. A fence or an atomic counts for its whole warp, which can hide a race but never invents
+// one.
 #pragma once
 
 #include <array>
@@ -34,9 +35,9 @@ struct Knowledge {
 /// What a warp, or all of a block, has learned from other threads.
 struct Synchronised {
   Knowledge acquired;
-  /// It has read the flags of these releases. That orders its writes, and its reads past the L1 cache.
+  /// The releases whose flags it has read without acquiring. They order its writes and its uncached reads.
   Knowledge observed;
-  Release fenced_for_block = 0;  ///< What a relaxed write would publish now.
+  Release fenced_for_block = 0;  ///< The release that a relaxed write would publish now.
   Release fenced_for_device = 0;
   bool waited_for_grid = false;  ///< It is past a griddepcontrol.wait.
 };
@@ -47,7 +48,7 @@ struct WarpOrder : Synchronised {
   uint32_t shuffled = 0;  ///< The time of its last shuffle or vote.
   /// After a __syncwarp of some lanes: for each lane, the time before which it has seen each other lane.
   std::vector<Clocks> lanes_seen;
-  Release snapshot = 0;      ///< Its last release, if it has done and learned nothing since.
+  Release snapshot = 0;      ///< Its last release, if it has accessed and acquired nothing since.
   bool just_fenced = false;  ///< Its next plain store may release a lock.
 };
 
@@ -66,10 +67,10 @@ class Ordering {
   uint32_t start();
   void start(Block& block);
 
-  /// Whether a warp that writes, or reads past the L1 cache, or else just reads, comes after an access of
-  /// another warp.
+  /// Whether a warp's access happens after an earlier one of another warp. `coherent` is true for a write,
+  /// and for a read that bypasses the L1 cache.
   bool follows(Warp& warp, const Stamp& earlier, bool coherent);
-  /// Whether a lane comes after an access of another lane of its warp.
+  /// Whether a lane's access happens after an earlier one of another lane of its warp.
   static bool follows(const Warp& warp, int lane, const Stamp& earlier);
 
   /// __syncwarp, for each set of lanes that names the same `members`.
@@ -79,15 +80,15 @@ class Ordering {
 
   /// A barrier of all the threads of a block.
   void sync_block(Block& block);
-  /// Adds a warp's accesses to those that a barrier of some warps passes on,
+  /// Adds a warp's accesses to those that a barrier of only some warps passes on.
   void arrive(Warp& warp, WarpOrder& barrier);
-  /// and lets a warp that has waited there see them.
+  /// Orders a warp that has waited at such a barrier after all of those accesses.
   void depart(Warp& warp, const WarpOrder& barrier);
 
   void fence(Warp& warp, bool block_scope);
   /// A strong read of the flag at an address, with the bits of MemoryOrder.
   void read_flag(Warp& warp, uintptr_t address, uint8_t order);
-  /// A strong write of it.
+  /// A strong write of the flag at an address.
   void write_flag(Warp& warp, uintptr_t address, uint8_t order);
 
  private:

@@ -68,8 +68,8 @@ enum MemoryOrder : uint8_t {
   peeking = 128,  ///< See Stamp::peek.
 };
 
-/// The ways that a branch has ever gone.
-enum Ways : uint16_t { went_to_target = 1, went_on = 2 };
+/// The directions that a branch has ever taken, as bits.
+enum Ways : uint16_t { went_to_target = 1, fell_through = 2 };
 
 /// One step of a warp. A PTX instruction becomes one op, or a few.
 struct Op {
@@ -78,22 +78,23 @@ struct Op {
   Handler run = nullptr;
   Flow flow = Flow::plain;
   uint8_t results = 0;  ///< The first slots are written; the others are read.
-  uint8_t mode = 0;     ///< Belongs to the handler.
+  uint8_t mode = 0;     ///< Its meaning depends on the handler.
   ptx::Space space = ptx::Space::generic;
   uint8_t order = 0;  ///< Bits of MemoryOrder.
   bool wide = false;  ///< Its address, or a collective's operand, has 64 bits.
   bool guard_negated = false;
-  bool loads : 1 = false;                 ///< Its results come from memory, at the address in the next slot.
-  bool updates : 1 = false;               ///< It is an atomic update, at the address in slot 1.
-  bool pure : 1 = false;                  ///< It has no effect besides its results.
-  bool aligned : 1 = false;               ///< A barrier that all lanes of a warp must reach at this very op.
-  mutable bool meets_writes : 1 = false;  ///< It has touched an allocation that its launch wrote.
+  bool loads : 1 = false;    ///< Its results come from memory, at the address in the next slot.
+  bool updates : 1 = false;  ///< It is an atomic update, at the address in slot 1.
+  bool pure : 1 = false;     ///< It has no effect besides its results.
+  bool aligned : 1 = false;  ///< A barrier that all lanes of a warp must reach at this very op.
+  mutable bool touches_written : 1 = false;  ///< It has touched an allocation that its launch wrote.
   std::array<Slot, max_slots> slot{zero_slot, zero_slot, zero_slot, zero_slot, zero_slot, zero_slot};
   Slot guard = zero_slot;
-  uint16_t site = 0;          ///< Index into Program::sites.
-  mutable uint16_t hint = 0;  ///< An access's last allocation, a branch's Ways or a comparison's record.
-  int64_t immediate = 0;      ///< An address offset, a branch target or an index into Program::notes.
-  Handler inner = nullptr;    ///< What a handler that only sets the rounding mode goes on to run.
+  uint16_t site = 0;  ///< Index into Program::sites.
+  /// A cache: an access's last allocation, a branch's Ways or a comparison's record.
+  mutable uint16_t hint = 0;
+  int64_t immediate = 0;    ///< An address offset, a branch target or an index into Program::notes.
+  Handler inner = nullptr;  ///< The real handler, when `run` only sets the rounding mode around it.
 };
 
 /// 128 bytes that vector instructions can load without crossing a cache line.
@@ -101,7 +102,7 @@ struct alignas(64) Row {
   std::array<uint32_t, warp_size> words;
 };
 
-/// A __shared__ variable. Each has a window of addresses to itself, so that an overrun reaches no other.
+/// A __shared__ variable. Each has its own window of addresses, so that an overrun reaches no other.
 struct SharedArray {
   /// A shared address holds an offset, a window and, if it names a block of the cluster, that rank plus one.
   static constexpr int window_bits = 19;
@@ -109,7 +110,7 @@ struct SharedArray {
   std::string name;
   uint32_t offset = 0;  ///< In the block's shared memory.
   uint32_t bytes = 0;
-  uint32_t skew = 0;  ///< Its offset in its window, which leaves it with only the alignment that it declares.
+  uint32_t skew = 0;  ///< Its offset in its window, chosen so that it is aligned no more than it declares.
 };
 
 /// A kernel argument's place in the parameter buffer.
@@ -139,7 +140,7 @@ struct Program {
   std::vector<Op> ops;
   std::vector<Row> constants;
   uint32_t register_rows = 0;
-  std::vector<std::pair<Slot, uint32_t>> read_before_written;  ///< Registers and their bytes.
+  std::vector<std::pair<Slot, uint32_t>> read_before_written;  ///< The slots and sizes of such registers.
   std::vector<Parameter> parameters;
   uint32_t parameter_bytes = 0;
   std::vector<SharedArray> shared_windows{{}, {"dynamic shared memory"}};
@@ -149,7 +150,7 @@ struct Program {
   std::vector<std::string> notes;  ///< Why an op is unsupported.
   std::vector<FlowBlock> flow;     ///< For line coverage. The first is the entry.
   mutable bool launched = false;
-  mutable bool went_further = false;  ///< It may have run new lines since they were last taken.
+  mutable bool may_have_new_lines = false;  ///< It may have run new lines since they were last taken.
 };
 
 }  // namespace warpsift::emulator

@@ -22,7 +22,7 @@ Stamp stamp_of(const Op& op, const Warp& warp, int lane, Stamp::Kind kind) {
           op.site, 0, kind};
 }
 
-/// Whether it matters to a read which side of a write it falls on.
+/// Whether the order of a read and a write can matter to the read.
 bool can_tell(const Stamp& reader, const Stamp& writer) {
   return writer.kind == Stamp::write || writer.kind == Stamp::pending ||
          (writer.kind == Stamp::atomic && reader.kind != Stamp::peek);
@@ -57,7 +57,7 @@ struct RaceDetector::Word {
   LastReads* reads;  ///< Null in a page of global memory that has not been read.
   uintptr_t place;
   bool shared;
-  uint32_t oldest;  ///< No earlier stamp can race.
+  uint32_t oldest;  ///< A stamp older than this cannot race.
 };
 
 void RaceDetector::reset() {
@@ -93,9 +93,9 @@ void RaceDetector::watch(const Op& op, const Warp& warp, const Region& region, b
     use.written_before = std::exchange(use.written_in, launch_);
     if (use.unrecorded_in == run_) throw Restart{};
   }
-  // An op that has once read what its launch writes is likely to again, and this spares those restarts.
-  if (use.written_in == launch_) op.meets_writes = true;
-  if (op.meets_writes) {
+  // An op that has read what its launch writes is likely to do so again, so remember it to save restarts.
+  if (use.written_in == launch_) op.touches_written = true;
+  if (op.touches_written) {
     targets.watched |= lanes;
   } else {
     use.unrecorded_in = run_;
@@ -154,7 +154,7 @@ template <class Visit>
 
 void RaceDetector::suspect(Race race) {
   if (!trial_.empty() || suspects_.size() == max_suspects) return;
-  // Another run has other times, but the same ones since its start.
+  // Times differ between runs, but not when they are counted from the run's start.
   race.earlier.time -= shadow_.started();
   race.later.time -= shadow_.started();
   suspects_.push_back(race);
@@ -189,7 +189,7 @@ void RaceDetector::note_reads(const Op& op, Warp& warp, Targets& targets, uint32
         unordered(warp, word, write.stamp, stamp, coherent)) {
       suspect({write.stamp, stamp, word.shared, word.place, write.previous});
     }
-    // A reader in another warp is the likelier to race, so one in this warp does not displace it.
+    // A reader in another warp is more likely to race, so a reader in this warp does not displace it.
     auto& [latest, other] = *word.reads;
     if (!in_one_warp(latest, stamp) ||
         (latest.who != stamp.who && (other.time < word.oldest || in_one_warp(other, stamp)))) {
@@ -243,7 +243,7 @@ void RaceDetector::substitute(const Op& op, const Warp& warp, Targets& targets, 
   });
 }
 
-void RaceDetector::meet_writes(const Warp& warp, Race race) {
+void RaceDetector::report_write_race(const Warp& warp, Race race) {
   const bool copies = warp.grid->launch.stores_copies && race.earlier.site == race.later.site;
   if (race.earlier.kind == Stamp::atomic || race.later.kind == Stamp::atomic ||
       (race.shared ? !copies : in_variable(warp.grid->memory, race.place))) {
@@ -277,7 +277,7 @@ void RaceDetector::meet_writes(const Warp& warp, Race race) {
   } else if (matters && last.stamp.kind != Stamp::strong &&
              (last.stamp.kind != Stamp::atomic || stamp.kind != Stamp::atomic) &&
              unordered(warp, word, last.stamp, stamp, true)) {
-    meet_writes(warp, {last.stamp, stamp, word.shared, word.place});
+    report_write_race(warp, {last.stamp, stamp, word.shared, word.place});
     if (first_write_wins) value = blend(value, old, last.stamp);
   }
   last.stamp = stamp;

@@ -2,9 +2,9 @@
 // forgotten or approximated can hide a race, but never invents one.
 //
 // Compilers add loads whose values are never used: nvcc moves them out of conditions, and Triton has every
-// warp load a tile that is too small to share out. So a read that races is only a suspect. Machine::run then
-// repeats the launch with the other value that the read could have got, and reports it if memory ends up
-// different.
+// warp load a tile that is too small to divide. So a read that races is only a *suspect*. Machine::run then
+// repeats the launch as a *trial*, in which the read gets the other value that it could have got, and reports
+// the race if memory ends up different.
 #pragma once
 
 #include <boost/container_hash/hash.hpp>
@@ -31,35 +31,36 @@ struct Race {
   const Stamp& writer() const { return later.kind < Stamp::write ? earlier : later; }
 };
 
-/// Stops a run that has written an allocation whose reads it did not record. The next run records them.
+/// Thrown when a run writes an allocation whose reads it did not record. The next run records them.
 struct Restart {};
 
 /// The race detector of the device.
 class RaceDetector {
  public:
-  /// Turns the clock back to zero, and forgets all that was stamped.
+  /// Resets the clock to zero, and forgets every stamp.
   void reset();
 
   /// Starts a launch. With `overlaps`, it may begin before the last one has ended.
   void begin_launch(bool overlaps);
-  /// Starts the launch's first run, or undoes a run and starts another. In that one, the readers of `trial`
-  /// get their other values.
+  /// Starts the launch's first run or, with `again`, undoes a run and starts another. In the new run, the
+  /// readers of the races in `trial` get their other values.
   void begin_run(bool again, std::span<const Race> trial = {});
 
-  /// Decides which lanes of an access to an allocation are recorded. Reads of one that the launch never
-  /// writes are not. Throws Restart.
+  /// Decides which lanes of an access to an allocation are recorded. Reads are not recorded unless the launch
+  /// writes that allocation. Throws Restart.
   void watch(const Op& op, const Warp& warp, const Region& region, bool writes, Mask lanes, Targets& targets);
 
   /// Records the lanes' reads. In a trial it may point some lanes at other values.
   void note_reads(const Op& op, Warp& warp, Targets& targets, uint32_t bytes);
-  /// Suspects a volatile read of shared memory that counts on its warp running in lockstep: another lane has
-  /// changed the word with nothing between, and the kernel has no way to wait for that. It is not recorded.
+  /// Checks a volatile read of shared memory that relies on its warp running in lockstep. The read is a
+  /// suspect if another lane changed the word without synchronising, and the kernel has no way to wait. It is
+  /// not recorded.
   void note_volatile_reads(const Op& op, Warp& warp, Targets& targets, uint32_t bytes);
   /// Records the lanes' writes, and makes them. `values` has `bytes` for each of the 32 lanes, and is left
   /// with what was stored. Throws the fault of writes that race.
   void note_writes(const Op& op, Warp& warp, const Targets& targets, void* values, uint32_t bytes,
                    Stamp::Kind kind = Stamp::write);
-  /// The same for the single value of one lane.
+  /// Like note_writes, for the single value of one lane.
   void note_write(const Op& op, Warp& warp, const Targets& targets, int lane, void* value, uint32_t bytes,
                   Stamp::Kind kind);
   /// Completes the asynchronous copy to some bytes of shared memory, as a write at `time`.
@@ -72,7 +73,7 @@ class RaceDetector {
   Ordering ordering;
   /// The first collision, as control.h defines it. Only the caller can tell whether it matters.
   std::optional<Fault> collision;
-  /// Makes the earlier of two such writes the one that stays.
+  /// Makes the earlier write of a collision the one that stays.
   bool first_write_wins = false;
 
  private:
@@ -87,7 +88,7 @@ class RaceDetector {
   void write_lane(Warp& warp, const Targets& targets, int lane, std::byte* value, uint32_t bytes,
                   Stamp first);
   void write_word(Warp& warp, const Word& word, Stamp stamp, uint32_t& value);
-  void meet_writes(const Warp& warp, Race race);
+  void report_write_race(const Warp& warp, Race race);
   bool unordered(Warp& warp, const Word& word, const Stamp& earlier, Stamp later, bool coherent);
   void suspect(Race race);
   void check_overlap(const Op& op, const Warp& warp, const Targets& targets, Mask lanes, uint32_t bytes,
@@ -98,9 +99,10 @@ class RaceDetector {
   uint64_t launch_ = 1;
   uint64_t run_ = 0;
   bool overlaps_ = false;
-  std::optional<bool> may_wait_;  ///< Whether the launch's kernel can wait for a value, once that was asked.
+  /// Whether the launch's kernel can wait for a value. It is computed on demand.
+  std::optional<bool> may_wait_;
   GlobalShadow shadow_;
-  GlobalShadow earlier_shadow_;  ///< Of the launch before.
+  GlobalShadow earlier_shadow_;  ///< The shadow of the previous launch.
   std::vector<Race> suspects_;
   std::unordered_map<ReadKey, const Race*, boost::hash<ReadKey>> trial_;
   alignas(16) std::array<std::array<std::byte, 32>, warp_size> substitutes_{};

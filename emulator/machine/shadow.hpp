@@ -1,5 +1,5 @@
-// Shadow memory: what the race detector remembers about each word. It is never cleared, because the clock
-// runs on and stamps from before a launch or a block are ignored.
+// Shadow memory, which holds what the race detector remembers about each word. It is never cleared, because
+// the clock keeps running and stamps from before a launch or a block are ignored.
 #pragma once
 
 #include <array>

@@ -19,7 +19,7 @@ struct Stamp {
   static constexpr int thread_bits = 10;
 
   uint32_t time = 0;
-  uint32_t who = 0;  ///< Block::serial, and then the thread.
+  uint32_t who = 0;  ///< Block::serial in the high bits, and the thread in the low ones.
   uint16_t site = 0;
   uint8_t bytes = 0;  ///< A bit for each byte of the word.
   Kind kind = read;

@@ -10,13 +10,13 @@
 namespace warpsift::emulator {
 namespace {
 
-/// A loop that has read volatile memory this often lets others run.
+/// A loop that has read volatile memory this often yields to other threads.
 constexpr uint32_t polls_before_yield = 8;
 
-/// So does one that has had this many turns, because a spin-wait may use a plain load.
+/// So does a loop that has had this many turns, because a spin-wait may use a plain load.
 constexpr uint32_t turns_before_yield = 256;
 
-/// What a vain look at a cluster's barrier costs, so that a deadlock soon uses up the budget.
+/// The cost of finding a cluster's barrier incomplete, so that a deadlock soon uses up the budget.
 constexpr int64_t steps_per_wait = 32;
 
 std::span<Path> paths_of(Warp& warp) { return {warp.paths.data(), static_cast<size_t>(warp.path_count)}; }
@@ -31,21 +31,22 @@ void add_path(Warp& warp, const Op* op, Mask lanes, Path::State state) {
   warp.paths[warp.path_count++] = {op, lanes, state};
 }
 
-/// Removes and returns the ready lanes at the lowest op, if any. `rival` becomes the next lowest ready op.
-Path take_lowest(Warp& warp, const Op*& rival) {
+/// Removes and returns the ready lanes at the lowest op, if any. `next_ready` becomes the next lowest ready
+/// op.
+Path take_lowest(Warp& warp, const Op*& next_ready) {
   Path lowest{nullptr, 0, Path::ready};
   for (const Path& path : paths_of(warp)) {
     if (path.state == Path::ready && (lowest.op == nullptr || path.op < lowest.op)) lowest.op = path.op;
   }
-  rival = nullptr;
+  next_ready = nullptr;
   for (int i = warp.path_count; i-- > 0;) {
     const Path path = warp.paths[i];
     if (path.state != Path::ready) continue;
     if (path.op == lowest.op) {
       lowest.lanes |= path.lanes;
       warp.paths[i] = warp.paths[--warp.path_count];
-    } else if (rival == nullptr || path.op < rival) {
-      rival = path.op;
+    } else if (next_ready == nullptr || path.op < next_ready) {
+      next_ready = path.op;
     }
   }
   return lowest;
@@ -66,10 +67,10 @@ Mask guarded_lanes(const Op& op, const Warp& warp, Mask lanes) {
 }
 
 void count_branch(const Grid& grid, const Op* op, Mask lanes, Mask taken) {
-  const int ways = (taken != 0 ? went_to_target : 0) | (taken != lanes ? went_on : 0);
+  const int ways = (taken != 0 ? went_to_target : 0) | (taken != lanes ? fell_through : 0);
   if ((op->hint & ways) != ways) [[unlikely]] {
     op->hint |= ways;
-    grid.program.went_further = true;
+    grid.program.may_have_new_lines = true;
   }
   const std::span<uint8_t> counters = grid.settings.branch_counters;
   if (counters.empty()) return;
@@ -83,13 +84,13 @@ void count_branch(const Grid& grid, const Op* op, Mask lanes, Mask taken) {
   if (taken != lanes) count(edge + 1);
 }
 
-/// Runs one path until it waits, exits, splits or catches up with `rival`, and returns the steps left.
-int64_t run_path(Warp& warp, const Path& path, const Op* rival, int64_t steps) {
+/// Runs one path until it waits, exits, splits or catches up with `next_ready`, and returns the steps left.
+int64_t run_path(Warp& warp, const Path& path, const Op* next_ready, int64_t steps) {
   const Op* const ops = warp.grid->program.ops.data();
   const Mask lanes = path.lanes;
   const Op* op = path.op;
   Path::State state = Path::ready;
-  while (op != rival) {
+  while (op != next_ready) {
     --steps;
     if (op->flow == Flow::plain) [[likely]] {
       op->run(*op, warp, lanes);
@@ -116,7 +117,7 @@ int64_t run_path(Warp& warp, const Path& path, const Op* rival, int64_t steps) {
         state = Path::polling;
         break;
       }
-      if (loops ? steps <= 0 : rival != nullptr && op > rival) break;
+      if (loops ? steps <= 0 : next_ready != nullptr && op > next_ready) break;
     } else if (op->flow == Flow::guarded) {
       if (const Mask passed = guarded_lanes(*op, warp, lanes); passed != 0) op->run(*op, warp, passed);
       ++op;
@@ -147,8 +148,8 @@ int64_t run_path(Warp& warp, const Path& path, const Op* rival, int64_t steps) {
   return steps;
 }
 
-/// Says why a warp with no ready lane stands still.
-Progress standstill(Warp& warp) {
+/// Returns the reason why a warp has no ready lane.
+Progress reason_for_stop(Warp& warp) {
   warp.turns = 0;
   if (warp.live == 0) return Progress::finished;
   if (wake_pollers(warp)) return Progress::polling;
@@ -164,11 +165,11 @@ Progress Warp::run(int64_t steps) {
   int64_t left = steps;
   Progress progress = Progress::running;
   while (left > 0) {
-    const Op* rival = nullptr;
-    if (const Path path = take_lowest(*this, rival); path.lanes != 0) {
-      left = run_path(*this, path, rival, left);
+    const Op* next_ready = nullptr;
+    if (const Path path = take_lowest(*this, next_ready); path.lanes != 0) {
+      left = run_path(*this, path, next_ready, left);
     } else if (!meet_at_collectives(*this)) {
-      progress = standstill(*this);
+      progress = reason_for_stop(*this);
       break;
     }
   }

@@ -20,7 +20,7 @@ struct Path {
 /// Why a warp or block stopped running.
 enum class Progress : uint8_t {
   running,  ///< Its turn is over.
-  polling,  ///< It reads memory in a loop, and waits for someone else to write it.
+  polling,  ///< It reads memory in a loop, and waits for another thread to write it.
   at_barrier,
   finished,
 };
@@ -35,12 +35,13 @@ struct PendingCopy {
 
 /// 32 threads that execute an op together wherever their paths coincide.
 struct Warp {
-  std::array<std::byte*, 2> banks{};  ///< Its registers and the program's constants, as a Slot picks them.
-  Mask live = 0;                      ///< Lanes that have not exited.
-  uint32_t index = 0;                 ///< Within its block.
-  uint32_t polls = 0;                 ///< Reads that a spin-wait might make, since it last yielded.
-  uint32_t turns = 0;                 ///< Full turns since it last waited.
-  Mask at_cluster_barrier = 0;        ///< Lanes that have arrived in the barrier's current phase.
+  /// Its registers and the program's constants. A Slot's low bit picks one.
+  std::array<std::byte*, 2> banks{};
+  Mask live = 0;                ///< Lanes that have not exited.
+  uint32_t index = 0;           ///< Within its block.
+  uint32_t polls = 0;           ///< Reads that a spin-wait might make, since it last yielded.
+  uint32_t turns = 0;           ///< Full turns since it last waited.
+  Mask at_cluster_barrier = 0;  ///< Lanes that have arrived in the barrier's current phase.
   Block* block = nullptr;
   Grid* grid = nullptr;
   std::byte* frames = nullptr;  ///< Local memory, one lane's frame after another.
@@ -48,7 +49,8 @@ struct Warp {
   std::array<Path, warp_size> paths{};
   WarpOrder order;
   std::vector<PendingCopy> copies;
-  std::array<uint32_t, warp_size> committed{};  ///< By lane, the groups of copies so far.
+  /// For each lane, the number of groups of copies that it has committed.
+  std::array<uint32_t, warp_size> committed{};
 
   template <class T>
   T* row(Slot slot) const {
@@ -76,7 +78,7 @@ void for_each_lane(Mask lanes, Visit visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(first_lane(lanes));
 }
 
-/// Lets lanes that wait at collective ops go on if those that they name have arrived; false if none can.
+/// Resumes lanes that wait at collective ops if all their members have arrived. False if none can resume.
 bool meet_at_collectives(Warp& warp);
 
 /// Runs a collective op for lanes that have all arrived, and throws if their masks do not agree.

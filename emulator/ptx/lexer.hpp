@@ -36,7 +36,7 @@ class Lexer {
   /// Moves up to the next semicolon.
   Excerpt skip_statement();
 
-  /// Throws an error that says what should have stood at the current token.
+  /// Throws an error that says what was expected at the current token.
   [[noreturn]] void expected(std::string_view what) const;
 
   /// Throws an error at the current line.

@@ -73,11 +73,11 @@ struct Instruction {
   std::string_view opcode;
   std::vector<std::string_view> modifiers;  ///< Without their dots.
   std::vector<Operand> operands;
-  uint32_t used_bytes =
-      UINT32_MAX;  ///< For a load that nvcc widened, a bit for each byte that the source reads.
+  /// For a load that nvcc widened, a bit for each byte that the source reads.
+  uint32_t used_bytes = UINT32_MAX;
   Origin origin;
-  std::vector<SourceLine>
-      lines;  ///< Of each .loc since the instruction before, calls that were inlined included.
+  /// The line of each .loc since the previous instruction, including those of inlined calls.
+  std::vector<SourceLine> lines;
 };
 
 /// `name:`, or the jump table `name: .branchtargets targets;`

@@ -1,4 +1,4 @@
-// Kernels that synchronise rightly if `broken` is 0, and lack one step if it is 1. Each gets 1,024 ints of
+// Kernels that synchronise correctly if `broken` is 0, and lack one step if it is 1. Each gets 1,024 ints of
 // zero, and blocks of 64 threads.
 #include <cuda/atomic>
 
@@ -38,7 +38,7 @@ KERNEL sync_of_other_lanes(int* data, int broken) {
   data[threadIdx.x] = cells[threadIdx.x ^ (broken ? 16 : 8)];
 }
 
-/// The reduction of the years when the lanes of a warp ran in lockstep.
+/// A reduction in the style of pre-Volta code, which assumes that the lanes of a warp run in lockstep.
 KERNEL volatile_warp_sum(int* data, int broken) {
   __shared__ volatile int cells[64];
   const unsigned lane = threadIdx.x % 32;
@@ -74,7 +74,7 @@ KERNEL barrier_of_other_warps(int* data, int broken) {
   data[threadIdx.x] = cells[threadIdx.x ^ (broken ? 32 : 1)];
 }
 
-/// A warp that only arrives learns nothing.
+/// A warp that arrives at a barrier without waiting is not ordered after the others.
 KERNEL arrival_without_wait(int* data, int broken) {
   __shared__ int cells[64];
   cells[threadIdx.x] = threadIdx.x + 1;
