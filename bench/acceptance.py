@@ -12,7 +12,7 @@ from searching import parser_with_common_flags, search
 
 FAULTS = ["greedy-tie", "pivot-fallback", "ep1-padding", "inherited-block-rewrite"]
 SEEDS = range(1, 11)
-# Cases, their least and largest size budget, and workers.
+# Each stage of the soak: its cases, their least and largest size budget, and its workers.
 SOAK = [(300, 2**24, 2**24, 12), (3_000, 2**20, 2**20, 12), (17_000, 2**13, 2**16, 1), (980_000, 1, 2**10, 1)]
 SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck"]
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from searching import Result, search
 
 MODULE = re.compile(r"\.version [^\0]*")
+LOCATION = r"\.loc\s+(?P<place>\d+ \d+ \d+)(?:.*inlined_at (?P<caller>\d+ \d+ \d+))?"
 FILE = re.compile(r'\.file\s+(\d+) "([^"]*)"')
 
 
 def check(options: argparse.Namespace, target: str, cache: Path, *flags: object, **variables: str) -> Result:
-    """Runs it on the emulator, with `variables` in its environment."""
+    """Runs `check` on the emulator, with `variables` in its environment."""
     variables |= {"XDG_CACHE_HOME": str(cache), "TRITON_CACHE_DIR": str(cache / "triton")}
     under = ["env", *(f"{name}={value}" for name, value in variables.items())]
     where = ["--device=cpu", "--jobs=1", f"--python={sys.executable}", "--shrink-time=1ms"]
@@ -21,13 +22,13 @@ def check(options: argparse.Namespace, target: str, cache: Path, *flags: object,
 
 
 def binaries(cache: Path) -> Iterator[tuple[Path, str]]:
-    """Each file that holds PTX, with one character for each of its bytes."""
+    """Yields each file that may hold PTX, with its content decoded as one character for each byte."""
     for file in (*cache.rglob("*.so"), *cache.rglob("*.cubin")):
         yield file, file.read_bytes().decode("latin-1")
 
 
 def lines_never_run(result: Result) -> dict[str, list[int]]:
-    """For each source file of the kernels that were launched."""
+    """Maps each source file of the launched kernels to the lines that never ran."""
     return {source["path"]: source["never_run"] for source in result.report.get("sources", [])}
 
 

@@ -13,7 +13,7 @@ from searching import run_command
 Recipes = Iterator[tuple[str, dict[str, Any]]]
 
 DTYPES = ["float32", "float16", "bfloat16"]
-# A test that only compares results cannot see these, unless they happen to change one.
+# A test that only compares results misses these checks' bugs, unless one happens to change a result.
 UNSEEN = {"race", "padding", "graph", "history", "repeat", "batch", "distribution"}
 
 
@@ -139,7 +139,7 @@ def schemas(dtype: str) -> Recipes:
 
 
 def verdict(options: argparse.Namespace, target: str, op: str) -> str:
-    """Whether these cases show a bug. The oracle and the guards stand in for allclose, and see more."""
+    """Whether these cases show a bug. The reference and the guards replace allclose, and see more."""
     with tempfile.TemporaryDirectory() as folder:
         recipes = [
             each

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
+from fault_list import planted_faults
 from measuring import Row
-from searching import parser_with_common_flags, planted_faults, search
+from searching import parser_with_common_flags, search
 
 SOURCES = ("oracle", "edges", "branches", "comparisons")
 ENGINES = {

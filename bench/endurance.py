@@ -1,4 +1,4 @@
-"""Ends `fuzz` badly, again and again, and checks that nothing is lost or piles up.
+"""Kills `fuzz`, fills its disk or runs it for long, and checks that nothing is lost or leaks.
 
 python3 bench/endurance.py kills [--kills 200]
 python3 bench/endurance.py soak [--minutes 30]
@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 THREE_BUGS = "splits-ties,changes-input%5,aborts%6"
-KILLS_A_CORPUS = 5
+KILLS_PER_CORPUS = 5
 
 
 class Trial:
@@ -69,12 +69,12 @@ def require(holds: object, complaint: str) -> None:
 
 
 def kills(trial: Trial, count: int) -> None:
-    """Every fifth kill is of two runs at once. The run after it must report all that was saved."""
+    """Kills runs at random times. Every fifth kill hits two runs, and the next run must report all saved."""
     rng = random.Random(0)
     saved: set[str] = set()
     files = recovered = while_shrinking = 0
     for number in range(1, count + 1):
-        last = number % KILLS_A_CORPUS == 0
+        last = number % KILLS_PER_CORPUS == 0
         outs = ["one", "two"] if last else ["one"]
         runs = [trial.fuzz(out, "--time=1h", f"--seed={rng.getrandbits(32)}") for out in outs]
         time.sleep(rng.random() ** 2)

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import conventional
-from searching import Result, parser_with_common_flags, planted_faults, search
+from fault_list import planted_faults
+from searching import Result, parser_with_common_flags, search
 
 ENGINES = {"fuzz": ["fuzz"], "fuzz --no-feedback": ["fuzz", "--no-feedback"], "check": ["check"]}
 FAMILIES = (conventional.sampler, conventional.dispatcher, conventional.kv, conventional.schemas)
@@ -17,7 +18,7 @@ CONVENTIONAL_OPS = {op for family in FAMILIES for op, _ in family("float32")}
 
 
 def attempts(options: argparse.Namespace, fault: str, engine: str) -> list[Result]:
-    """The runs that found the fault, of one for each seed."""
+    """Searches once for each seed, and returns the runs that found the fault."""
     command, *flags = ENGINES[engine]
     flags += ["--target", f"fault:{fault}", "--device", options.device, "--fail-fast", "--jobs", "1"]
     flags += ["--shrink-time", "10s", *(["--time", options.time] if command == "fuzz" else [])]
@@ -39,7 +40,7 @@ def conventional_verdict(options: argparse.Namespace, fault: str, op: str) -> st
 
 
 def measure(options: argparse.Namespace, fault: str) -> tuple[dict[str, bool], list[str]]:
-    """Which columns found the fault for every seed, and its cells from the check on."""
+    """Returns whether each column found the fault for every seed, and the row's cells from "Check" on."""
     runs = {engine: attempts(options, fault, engine) for engine in options.engine}
     results = [result for found in runs.values() for result in found]
     findings = [finding for result in results for finding in result.report["findings"]]
@@ -76,7 +77,7 @@ def main() -> int:
     parser.add_argument("--time", default="60s", help="for each run of fuzz")
     options = parser.parse_args()
     options.engine = options.engine or list(ENGINES)
-    fidelity = planted_faults(options.build)
+    planted = planted_faults(options.build)
     faults = options.fault or list(planted_faults(options.build, "ordinary"))
 
     columns = [*(f"`{engine}`" for engine in options.engine), "Conventional"]
@@ -86,7 +87,7 @@ def main() -> int:
     totals: Counter[str] = Counter()
     with ThreadPoolExecutor(options.at_once) as pool:
         for fault, (found, cells) in zip(faults, pool.map(partial(measure, options), faults), strict=True):
-            print_row(f"`{fault}`", fidelity[fault], *cells)
+            print_row(f"`{fault}`", planted[fault].fidelity, *cells)
             totals.update(found)
     print_row(f"Found for every seed, of {len(faults)}", "", "", *(str(int(totals[c])) for c in columns), "")
     print()

@@ -1,6 +1,5 @@
-// A kernel that copies logits, and never ends on about one case in five: those whose vocabulary is 2
-// modulo 5. With HANG_ON_HOST in the environment it is the launcher that never returns, for a machine without
-// a GPU.
+// A kernel that copies logits, and hangs on about one case in five: those whose vocabulary is 2 modulo 5.
+// With HANG_ON_HOST in the environment the launcher hangs instead, for a machine without a GPU.
 #include <unistd.h>
 
 #include <cstdlib>

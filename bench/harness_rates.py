@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 from measuring import BENCH, Row, json_lines
 
-# Rows, vocabulary, cases for a few seconds' run, and the least ratio to Hypothesis.
+# Each shape's rows, vocabulary, cases for a run of a few seconds, and goal as a ratio to Hypothesis.
 SHAPES = [(4, 256, 100_000, 60), (8, 32_000, 8_000, 15), (32, 151_936, 400, 10)]
 MIB = 2**20
 
@@ -105,7 +105,7 @@ def fuzzing(warpsift: Path) -> Row:
 
 
 def defined_in_python(warpsift: Path) -> Row:
-    """Neither side pays for importing torch or compiling the kernel: ours is a long run less a short one."""
+    """Neither side counts importing torch or compiling the kernel. Ours is a long run minus a short one."""
 
     def check(cases: int) -> Run:
         with tempfile.TemporaryDirectory() as empty:

@@ -18,6 +18,10 @@ class Row:
     goal: str
     met: bool
 
+    def markdown(self) -> str:
+        goal = self.goal if self.met else f"{self.goal}: **short**"
+        return f"| {self.measure} | {self.ours} | {self.peer} | {self.ratio} | {goal} |"
+
 
 def has_gpu(build: Path) -> bool:
     probe = [str(build / "bin/warpsift"), "list", "--target", "builtin", "--device", "cuda"]

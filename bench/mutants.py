@@ -15,16 +15,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from compiled_code import LOCATION, MODULE
 from searching import parser_with_common_flags, search
 
 ROOT = Path(__file__).resolve().parents[1]
 FLIPPED = {"lt": "ge", "ge": "lt", "le": "gt", "gt": "le", "eq": "ne", "ne": "eq"}
 OFF_BY_ONE = {"lt": "le", "le": "lt", "gt": "ge", "ge": "gt"}
 
-MODULE = re.compile(r"\.version [^\0]*")
 FILE = re.compile(r'\.file\s+(\d+) ".*?/(kernels/[^"]*)"')
 STATEMENT = re.compile(
-    r"\.loc\s+(?P<place>\d+ \d+ \d+)(?:.*inlined_at (?P<caller>\d+ \d+ \d+))?"
+    rf"{LOCATION}"
     r"|setp\.(?P<comparison>lt|le|gt|ge|eq|ne)"
     r"|(?P<barrier>bar(?:\.warp)?\.sync[^;]*;)"
 )
@@ -72,7 +72,7 @@ def all_mutants(plugin: str) -> dict[Mutant, list[tuple[int, str]]]:
 
 
 def op_flags(mutant: Mutant, ops: list[str]) -> list[str]:
-    """The ops that the mutant's path names, or else its whole family."""
+    """Returns --op flags for the ops that the mutant's path names, or else for its whole family."""
     family = Path(mutant.file).parts[1]
     named = [op for op in ops if re.match(rf"kernels/{op.replace('.', '/')}(/|\.cu$)", mutant.file)]
     return [f"--op={op}" for op in named or [family]]
@@ -99,7 +99,7 @@ def main() -> int:
 
     original = (options.build / "lib/warpsift/builtin.so").read_bytes()
     mutants = all_mutants(original.decode("latin-1"))
-    # Each mutant has its own lot, so a change to one kernel leaves the rest of the sample as it is.
+    # Each mutant has its own random key, so a change to one kernel leaves the rest of the sample as it is.
     drawn = sorted(mutants, key=lambda mutant: random.Random(f"{options.seed} {mutant}").random())
     drawn = sorted(mutant for mutant in drawn[: options.count] if re.search(options.only, str(mutant)))
     ops = [entry["op"] for entry in search(options, "check", "--device=cpu", "--cases=1").report["entries"]]

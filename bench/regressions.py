@@ -77,7 +77,7 @@ def candidates(options: argparse.Namespace, target: str) -> list[Regression]:
 
 
 def draw(options: argparse.Namespace, pool: list[Regression]) -> list[Regression]:
-    """The libraries and their languages take turns, and no line is drawn twice."""
+    """Draws regressions from each library and language in turn, and never two on one line."""
     groups: dict[tuple[str, str], dict[tuple[str, int], Regression]] = defaultdict(dict)
     for edit in sorted(pool, key=lambda edit: random.Random(f"{options.seed} {edit}").random()):
         groups[edit.library, edit.language].setdefault((edit.file, edit.line), edit)
@@ -86,7 +86,10 @@ def draw(options: argparse.Namespace, pool: list[Regression]) -> list[Regression
 
 
 def score(options: argparse.Namespace, edit: Regression, targets: list[str]) -> str | None:
-    """The gate's first cases pass on the baseline, so a change that fails one is red without the rest."""
+    """Returns how the gate catches a regression, or None. Its first cases run alone first, which is faster.
+
+    Those pass on the baseline, so a change that fails one of them would make the whole gate red.
+    """
     base = options.work / edit.library
     with tempfile.TemporaryDirectory(dir=options.work) as folder:
         tree = Path(folder, "change")

@@ -39,8 +39,7 @@ def main() -> None:
             continue
         print(f"\n{part}\n\n| Measure | Ours | Peer | Ratio | Goal |\n|---|---|---|---|---|")
         for row in PARTS[part](arguments.build):
-            goal = row.goal if row.met else f"{row.goal}: **short**"
-            print(f"| {row.measure} | {row.ours} | {row.peer} | {row.ratio} | {goal} |", flush=True)
+            print(row.markdown(), flush=True)
 
 
 if __name__ == "__main__":

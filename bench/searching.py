@@ -45,12 +45,6 @@ def search(options: argparse.Namespace, engine: str, *flags: object, under: Sequ
         return run_command(options, engine, *flags, "--corpus", corpus, under=under)
 
 
-def planted_faults(build: Path, difficulty: str | None = None) -> dict[str, str]:
-    """The fidelity of each fault, or of each of one difficulty, in the order of their ids."""
-    listing = [line.split("\t") for line in (build / "kernels/faults/faults.tsv").read_text().splitlines()]
-    return {fault: fidelity for fault, fidelity, level, _ in sorted(listing) if difficulty in (None, level)}
-
-
 def parser_with_common_flags(description: str | None, device: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--device", choices=["cuda", "cpu"], default=device)

@@ -17,11 +17,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiled_code import FILE, MODULE, binaries, check, lines_never_run
+from compiled_code import FILE, LOCATION, MODULE, binaries, check, lines_never_run
 from searching import Result, parser_with_common_flags
 
 STATEMENT = re.compile(
-    r"\.loc\s+(?P<place>\d+ \d+ \d+)(?:.*inlined_at (?P<caller>\d+ \d+ \d+))?"
+    rf"{LOCATION}"
     r"|(?P<wait>\b(bar(rier)?(\.warp)?\.sync|barrier\.cluster|membar|fence\.(sc|acq_rel)|griddepcontrol\.wait"
     r"|cp\.async\.wait)[^;]*;)"
     r"|(?<=\.)(?P<order>acquire|release|acq_rel)(?=\.)"
@@ -59,7 +59,7 @@ def statements(text: str, never_run: dict[str, list[int]]) -> Iterator[tuple[Mut
 
 
 def all_mutants(cache: Path, baseline: Result) -> dict[Mutant, Edits]:
-    """Those on lines that the target's cases ran."""
+    """Returns the mutants on lines that the target's cases ran."""
     mutants: dict[Mutant, Edits] = defaultdict(lambda: defaultdict(list))
     for file, content in binaries(cache):
         for mutant, statement in statements(content, lines_never_run(baseline)):

@@ -14,6 +14,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from fault_list import planted_faults
 from searching import parser_with_common_flags, search
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -21,7 +22,7 @@ RULES = ("derived", "allclose")
 
 
 def with_allclose(options: argparse.Namespace, folder: Path) -> argparse.Namespace:
-    """The options for a copy of the product whose workers have the other rule."""
+    """Copies the product with the allclose worker library, and returns options that point at the copy."""
     changed = copy.copy(options)
     changed.build = folder
     for part in ("bin", "lib", "share", "include"):
@@ -40,11 +41,6 @@ def tally(options: argparse.Namespace, target: list[str], cases: int) -> Counter
     return total
 
 
-def planted_faults() -> list[str]:
-    lines = (ROOT / "kernels/faults/schemas.cmake").read_text().splitlines()
-    return [line.split("(")[1].split()[0] for line in lines if line.startswith("warpsift_add_fault(")]
-
-
 def main() -> int:
     parser = parser_with_common_flags(__doc__, device="cuda")
     parser.add_argument(
@@ -59,7 +55,8 @@ def main() -> int:
     templates = [f"control_{file.stem.replace('.', '_')}" for file in ROOT.glob("templates/*.*.cu")]
     correct = [shlex.split(target) for target in options.target]
     correct = correct or [[str(file)] for file in controls if file.stem in templates]
-    faulty = [[f"fault:{fault}"] for fault in planted_faults() if options.fault_cases]
+    faults = planted_faults(options.build, group="schemas") if options.fault_cases else {}
+    faulty = [[f"fault:{fault}"] for fault in faults]
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.at_once) as pool:
         builds = (options, with_allclose(options, Path(folder)))

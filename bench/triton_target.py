@@ -1,6 +1,7 @@
-"""An adapter's entry points, with each Triton launch also timed interpreted, and without race detection.
+"""An adapter's entry points, whose Triton launches are timed in three ways.
 
-triton_rates.py runs it. BENCH_TARGET names the entry points, and each timing is a JSON line in BENCH_LOG.
+Each launch runs on the emulator with and without race detection, and in Triton's interpreter. triton_rates.py
+runs this target. BENCH_TARGET names the entry points, and each timing is a JSON line in BENCH_LOG.
 """
 
 import collections

@@ -23,7 +23,7 @@ from pathlib import Path
 from measuring import BENCH, Row, has_gpu
 
 PR_SET_CHILD_SUBREAPER = 36
-# A token that was generated only once is no longer given the presence penalty.
+# The planted regression: a token that was generated only once no longer gets the presence penalty.
 PLANTED = ("vllm/v1/worker/gpu/sample/penalties.py", "output_bin_counts > 0", "output_bin_counts > 1")
 
 
@@ -42,7 +42,7 @@ def children_cpu() -> float:
 
 
 def timed(*command: str | Path) -> Times:
-    """A fork server leaves its parent, so this process adopts it in order to count its workers' time."""
+    """Times a command. This process adopts the orphaned fork server, to count its workers' CPU time."""
     libc = ctypes.CDLL(None)
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     cpu, start = children_cpu(), time.perf_counter()
@@ -90,7 +90,7 @@ def crash(build: Path, device: str = "cpu") -> Row:
 
 
 def hang(build: Path, device: str = "cuda") -> Row:
-    """Without a GPU the launcher hangs instead of the kernel, under a GPU's default time-out."""
+    """Without a GPU the launcher hangs instead of the kernel, under a GPU's default timeout."""
     flags = ("--target", str(build / "bench/bench-hanging.so"), "--device", device)
     if device == "cuda":
         what, times = "A GPU kernel", time_to_finding(build, "hang", *flags)
@@ -102,7 +102,7 @@ def hang(build: Path, device: str = "cuda") -> Row:
 
 
 def planted_checkouts(work: Path, sources: Path | None) -> tuple[Path, Path]:
-    """Two copies of the installed vLLM. They stay, since the caches of a checkout go by its path."""
+    """Makes two copies of the installed vLLM. They are kept, since a checkout's caches depend on its path."""
     base, change = work / "base", work / "change"
     if not base.exists():
         spec = importlib.util.find_spec("vllm")
@@ -120,7 +120,7 @@ def planted_checkouts(work: Path, sources: Path | None) -> tuple[Path, Path]:
 
 
 def gate(build: Path, work: Path | None = None, sources: Path | None = None) -> Row:
-    """The first of its two runs warms the caches."""
+    """Times the second of two runs of the gate. The first warms the caches."""
     base, change = planted_checkouts((work or build / "bench/vllm").resolve(), sources)
     flags = (f"--target=vllm@{change}", f"--baseline=vllm@{base}", "--device=cpu")
     two_cores = ("taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2])))
@@ -148,8 +148,7 @@ def main() -> None:
         row = gate(options.build, options.work, options.vllm_sources)
     else:
         row = (crash if options.row == "crash" else hang)(options.build, options.device)
-    goal = row.goal if row.met else f"{row.goal}: **short**"
-    print(f"| {row.measure} | {row.ours} | {row.peer} | {row.ratio} | {goal} |")
+    print(row.markdown())
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ void find_tolerances(ReferenceRunner& reference, const Results& /*actual*/,
     if (is_integer(each.site().dtype) || !each.has_suspects()) continue;
     // In float8, that is one unit in the last place.
     const double tolerance = is_float8(each.site().dtype) ? 0.125 : is_narrow ? 1e-2 : 1e-5;
-    // An element gets twice the distance that it is moved.
+    // An element's tolerance is twice the distance by which it is moved.
     Values moved(each.size());
     for (int64_t i = 0; i < each.size(); ++i) {
       const double expected = each.expected(i);

@@ -20,7 +20,7 @@ struct FlashInferAppend {
   int32_t* position_of_token;
 };
 
-/// Enqueues it.
+/// Enqueues the append on a stream.
 cudaError_t flashinfer_append(const FlashInferAppend& append, cudaStream_t stream);
 
 }  // namespace warpsift::bench

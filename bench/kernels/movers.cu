@@ -187,7 +187,7 @@ void measure_kv_write() {
 }  // namespace warpsift::bench
 
 int main() try {
-  // The short one goes first: timed just after the other's gigabytes were freed, a kernel ran a sixth slower.
+  // The KV write goes first. Just after the dispatcher's gigabytes were freed, a kernel ran a sixth slower.
   warpsift::bench::measure_kv_write();
   warpsift::bench::measure_dispatcher();
 } catch (const std::exception& error) {

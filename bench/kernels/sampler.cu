@@ -118,7 +118,7 @@ class Comparison {
     std::function<void(const FlashInfer&, int copy)> launch;
   };
 
-  /// The top-k-first path is spared the sort of its k values and the last look-up of the token.
+  /// FlashInfer's top-k-first path is timed without its sort of the k values and its final token look-up.
   std::vector<Path> top_k_top_p_paths() const {
     const auto top_k_first = [this](bool deterministic) {
       return [this, deterministic](const FlashInfer& peer, int copy) {

@@ -24,7 +24,7 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Han
 template <class T>
 class DeviceArray {
  public:
-  /// Zeroed.
+  /// Allocates `size` zeroed elements.
   explicit DeviceArray(size_t size) {
     void* memory = nullptr;
     require(cudaMalloc(&memory, size * sizeof(T)));

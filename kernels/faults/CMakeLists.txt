@@ -6,7 +6,7 @@ file(WRITE ${fault_list} "")
 # warpsift_add_fault(ID [ON_DEMAND] [DIFFICULTY hard|slow] [FIDELITY faithful|scaled|transposed] [ENTRY function]
 # SOURCES file...) builds `--target fault:ID`: a plugin with one entry point. ON_DEMAND leaves it to the target `faults`.
 # A short search may miss a hard fault, and a slow one takes long to confirm. Any other is "ordinary". faults.tsv gets a
-# line of its id, fidelity, difficulty and unpatched twin.
+# line of its id, fidelity, difficulty, unpatched twin and group, which is the stem of the file that declares it.
 #
 # ENTRY names the function, in warpsift::kernels, that returns it; a source with its own WARPSIFT_PLUGIN needs none.
 # SOURCES are the files that it needs, from the project's root. ID.patch, if there is one, is applied to copies of the
@@ -64,7 +64,8 @@ function(warpsift_add_fault id)
   if(NOT fault_DIFFICULTY)
     set(fault_DIFFICULTY ordinary)
   endif()
-  file(APPEND ${fault_list} "${id}\t${fault_FIDELITY}\t${fault_DIFFICULTY}\t${twin}\n")
+  cmake_path(GET CMAKE_CURRENT_LIST_FILE STEM group)
+  file(APPEND ${fault_list} "${id}\t${fault_FIDELITY}\t${fault_DIFFICULTY}\t${twin}\t${group}\n")
 endfunction()
 
 file(GLOB families CONFIGURE_DEPENDS *.cmake)

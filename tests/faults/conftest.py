@@ -1,5 +1,10 @@
+import sys
+
 import pytest
-from team import Team
+from team import ROOT, Team
+
+# The tests read the list of faults with the benchmarks' module fault_list.
+sys.path.append(str(ROOT / "bench"))
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
-// Offers the one entry point of the plugin $KERNEL under the description $DESCRIPTION, for
-// test_as_schemas.py.
+// Serves the one entry point of the plugin $KERNEL under the description $DESCRIPTION. test_as_schemas.py
+// uses it to judge a built-in op's kernel by a schema.
 #include <dlfcn.h>
 #include <warpsift/target.h>
 

@@ -4,15 +4,15 @@ import json
 from pathlib import Path
 
 import pytest
+from fault_list import planted_faults
 from team import WARPSIFT, up_to
 
-BUILD = WARPSIFT.parents[1]
 CASES = {
     each["fault"]: each
     for each in map(json.loads, Path(__file__).with_name("hard.jsonl").read_text().splitlines())
 }
-LISTING = [line.split("\t") for line in (BUILD / "kernels/faults/faults.tsv").read_text().splitlines()]
-TWINS = {fault: BUILD / twin for fault, _, difficulty, twin in LISTING if difficulty != "ordinary"}
+PLANTED = planted_faults(WARPSIFT.parents[1])
+TWINS = {name: fault.twin for name, fault in PLANTED.items() if fault.difficulty != "ordinary"}
 
 
 @pytest.mark.parametrize("fault", TWINS)
