@@ -36,7 +36,7 @@ def _selection(target, entries):
 
 
 def check(folder, target, entries=(), *, cases, saved=None, flags=()):
-    """The report of a `check`, which has no saved case to help it but those in the folder `saved`."""
+    """Returns the report of a `check`, whose only saved cases are those in the folder `saved`."""
     (folder / "no-cases").mkdir(exist_ok=True)
     flags = [f"--corpus={saved or folder / 'no-cases'}", f"--cases={cases}", "--jobs=1", *flags]
     return _report(folder / "out", "check", *_selection(target, entries), "--shrink-time=2s", *flags)
@@ -47,7 +47,7 @@ def replay(folder, target, *files):
 
 
 def probe(target, entries=(), *, cases):
-    """What `probe` says of each entry point. It starts one worker, and `check` two for each finding."""
+    """Returns the output of `probe` by entry point. It starts one worker, where `check` starts many."""
     done = command("probe", *_selection(target, entries), f"--cases={cases}", "--max-elements=2000")
     return {section.split()[0]: section for section in done.stdout.split("\n\n")[1:]}
 
@@ -72,5 +72,5 @@ def broken_rules(report):
 
 
 def failing_entries(report):
-    """Those with a wrong result. An exception or a crash does not count."""
+    """The entry points with a wrong result. An exception or a crash does not count."""
     return {f["entry"] for f in report["findings"] if f["check"] not in ("error", "crash", "hang")}

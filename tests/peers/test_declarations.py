@@ -13,7 +13,7 @@ TARGETS = {
 
 
 def gaps(folder, target, *flags):
-    """By entry point, what it leaves out without a reason. Whatever `probe` saw to hold is marked so."""
+    """Maps each entry point to the keys that it omits without a reason, with " holds" if they hold."""
     done = command(
         "probe", f"--target={target}", "--unexplained", "--max-elements=2000", f"--out={folder}", *flags
     )

@@ -153,7 +153,7 @@ def test_the_emulator_runs_the_samplers_that_need_sm_90(run):
     ],
 )
 def test_a_saved_defect_fails_until_the_release_that_fixes_it(case, entry, fixed, tmp_path):
-    # The selections of the tests above, whose plugins are linked already.
+    # These are the selections of the tests above, so their plugins are already linked.
     file, only = FINDINGS / f"flashinfer/{case}.json", f"--entry=headers.{entry}"
     assert replay(tmp_path, f"flashinfer:{QUICK}", file, only)["findings"]
     assert bool(replay(tmp_path, f"flashinfer:{QUICK_IN_NEWEST}@{NEWEST}", file, only)["findings"]) != fixed

@@ -1,4 +1,4 @@
-"""A project that runs the real command on copies of the broken plugin."""
+"""Helpers that run the real warpsift command in a temporary project, as a team of users would."""
 
 import json
 import os
@@ -51,7 +51,7 @@ class Ran:
 
 
 class Team:
-    """Its kernel is kernel.so, and has the bugs in `bugs`."""
+    """A project folder. Its target, kernel.so, is a copy of the test plugin, and has the bugs in `bugs`."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -66,7 +66,7 @@ class Team:
         (self.folder / "warpsift.toml").write_bytes(text.encode())
 
     def plugin(self, bugs):
-        """A plugin that always has these bugs."""
+        """Copies the test plugin under a name that always gives it these bugs, and returns that name."""
         return shutil.copy(WARPSIFT.parents[1] / "tests/lib/broken.so", self.folder / f"{bugs}.so").name
 
     def start(self, *words, shell=False):
@@ -110,7 +110,7 @@ class Team:
         return report
 
     def hostile_report(self):
-        """Publishes a report that has HOSTILE wherever a target or a user has a say."""
+        """Writes a report that has HOSTILE in every text that comes from a target or a user."""
         self.bugs = "splits-ties"
         report = self.run("check", "--fail-fast").report
         finding = report["findings"][0]

@@ -33,7 +33,7 @@ def softmax_top_k(logits, top_k):
 
 @warpsift.target("dispatcher.route", arrays="numpy", batch_invariant=True)
 def route(logits, top_k):
-    """The bug rounds the weights of a batch down, which stays inside the oracle's bound."""
+    """The bug rounds the weights of a batch down, which stays within the reference's tolerance."""
     expert_ids, weights = softmax_top_k(logits, top_k)
     if is_broken() and len(logits) > 1:
         weights = np.nextafter(weights, np.float32(0))
@@ -77,7 +77,7 @@ def filter_rows(logits, top_k, out):
 
 @warpsift.target("sampler.filter", arrays="numpy", top_k_ties="keep_all", non_finite="tolerated")
 def filters(logits, top_k, out):
-    """The bug leaves a row with NaN unwritten. Its twin writes the very bits of poison there."""
+    """The bug leaves a row with NaN unwritten. Its twin writes exactly the poison's bits there."""
     has_nan = filter_rows(logits, top_k, out)
     if not is_broken():
         out.view(np.uint32)[has_nan] = 0x7E7E7E7E

@@ -68,7 +68,7 @@ def test_an_accepted_finding_and_a_report_read_the_same_however_they_are_saved(t
 )
 def test_a_file_past_a_limit_is_refused_in_little_memory(team, text, complaint):
     def cap():
-        # ASan reserves terabytes.
+        # ASan reserves terabytes of address space, so a sanitized build cannot run under the limit.
         if b"libasan" not in WARPSIFT.read_bytes():
             resource.setrlimit(resource.RLIMIT_AS, (2**28, 2**28))
 

@@ -1,4 +1,4 @@
-"""What whoever gets a finding does with it: replay it, debug it, and bisect with it."""
+"""What a user does with a finding: replay it, debug it, and bisect with it."""
 
 import re
 import subprocess

@@ -174,11 +174,12 @@ def test_failures_that_shrink_to_another_id_are_not_covered(run, team):
 
 
 def test_a_hang_that_needs_earlier_calls_is_a_finding(run):
-    ran = run("deadlocks", "--timeout=200ms", "--shrink-time=1s")
+    # If a busy machine times out a healthy call, the next worker still has enough cases to reach the hang.
+    ran = run("deadlocks", "--timeout=500ms", "--shrink-time=1s", "--cases=2000", "--fail-fast")
     assert (ran.exit_code, {finding["check"] for finding in ran.findings}) == (1, {"hang"})
 
 
-def test_dismissed_time_outs_do_not_silence_a_later_hang(run):
+def test_dismissed_timeouts_do_not_silence_a_later_hang(run):
     ran = run(
         "hangs_after_stalls",
         "--timeout=200ms",
@@ -191,13 +192,13 @@ def test_dismissed_time_outs_do_not_silence_a_later_hang(run):
 
 
 @pytest.mark.parametrize("command", ["check", "fuzz"])
-def test_only_the_first_and_the_smallest_case_of_a_hang_get_a_long_time_out(run, team, command):
+def test_only_the_first_and_the_smallest_case_of_a_hang_get_a_long_timeout(run, team, command):
     flags = [*up_to(30), "--seed=1"] if command == "fuzz" else []
     finding = run("hangs_now_and_then", "--timeout=1s", *flags, command=command).finding("no-return")
     assert finding["minimised"]
     assert "after 3 s" in finding["summary"]
     assert finding["count"] > 1 or command == "check"
-    # A busy machine makes the lines shorter, and never longer than the wait.
+    # Each line has a dot for each 50 ms of a hang. A busy machine can only make a line shorter.
     waits = (team.folder / "hangs").read_text().split()
     assert len(waits) > 2
     assert sum(len(dots) >= 18 for dots in waits) <= 2

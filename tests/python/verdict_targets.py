@@ -157,9 +157,11 @@ def many_bugs(logits, temperature=None, top_k=None, top_p=None, min_p=None):
 
 @filter_target()
 def deadlocks(logits, top_k):
+    """It hangs on a process's 150th call. The time of any other call does not count towards the timeout."""
     if next(calls) == 150:
         time.sleep(1e6)
-    return keep_ties(logits, top_k)
+    with warpsift.compiling():
+        return keep_ties(logits, top_k)
 
 
 @filter_target()
