@@ -48,9 +48,9 @@ class _Requests:
         self.positions = positions
         self.greedy_rows = greedy[request_ids]
         # Each request gets a temperature of 1/2, 1 or 2, by which a logit is multiplied and divided exactly.
-        unless_greedy = (1 << seeds % 3).float() / 2
-        self.temperature = torch.where(greedy.bool(), 0, unless_greedy)
-        self.row_temperature = unless_greedy[request_ids][:, None, None]
+        base_temperature = (1 << seeds % 3).float() / 2
+        self.temperature = torch.where(greedy.bool(), 0, base_temperature)
+        self.row_temperature = base_temperature[request_ids][:, None, None]
 
     def new_cache(self, draft_probs: Tensor) -> Tensor:
         """Draft logits by slot. Unused slots give every token the same chance."""
