@@ -8,7 +8,7 @@
 // Then run `warpsift check --target build/mine.so`. See docs/ops/routing.md for the arguments.
 #include <warpsift/plugin.hpp>
 
-/// One block sorts the pairs by expert, by counting.
+/// One block sorts the (token, expert) pairs by expert, with a counting sort.
 __global__ void align_kernel(const int* expert_ids, int pairs, int experts, int block_size, int* sorted_pairs,
                              int* block_experts, int* used_rows) {
   extern __shared__ int next[];

@@ -13,7 +13,7 @@ import warpsift
 # Each parameter is a feature that gets tested. Others are expert_map, real_tokens and sp_rank.
 @warpsift.target("dispatcher.align", sentinel_ids="allowed", repeated_experts="allowed")
 def align(expert_ids, local_experts, first_expert, block_size):
-    """Lists the pairs of expert_ids [tokens, top_k] by local expert, each expert in whole blocks."""
+    """Lists the (token, expert) pairs of expert_ids [tokens, top_k] by local expert, in padded blocks."""
     local = expert_ids.flatten().long() - first_expert
     pairs = torch.nonzero((local >= 0) & (local < local_experts))[:, 0]
     pairs = pairs[local[pairs].argsort()]

@@ -8,7 +8,7 @@
 // Then run `warpsift check --target build/mine.so`. See docs/ops/dispatcher.md for the arguments.
 #include <warpsift/plugin.hpp>
 
-/// One block sorts the real rows' pairs by local expert, by counting.
+/// One block sorts the (token, expert) pairs of the real rows by local expert, with a counting sort.
 __global__ void sort_kernel(const int* expert_ids, const int* real_tokens, int top_k, int first_expert,
                             int local_experts, int* offsets, int* sources) {
   extern __shared__ int next[];

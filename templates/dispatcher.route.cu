@@ -8,7 +8,7 @@
 // Then run `warpsift check --target build/mine.so`. See docs/ops/routing.md for the arguments.
 #include <warpsift/plugin.hpp>
 
-/// A thread routes one token. Each slot takes the highest logit that comes after the last one taken.
+/// A thread routes one token. It picks top_k experts one at a time, in descending order of logit.
 __global__ void route_kernel(const float* logits, int* expert_ids, float* weights, size_t tokens, int experts,
                              int top_k) {
   const size_t token = blockIdx.x * size_t{blockDim.x} + threadIdx.x;

@@ -10,13 +10,15 @@
 #include <cuda_fp16.h>
 
 #include <warpsift/plugin.hpp>
+#include <warpsift/views.cuh>
 
 using warpsift::plugin::Call;
+using warpsift::plugin::Ints;
 using warpsift::plugin::Tensor;
 
 constexpr int most_head_size = 512;
 
-/// A tensor whose last dimension is dense. One that the call lacks has no data.
+/// A tensor whose last dimension is dense. `data` is null if the call lacks the tensor.
 template <class T>
 struct View {
   T* data;
@@ -26,19 +28,6 @@ struct View {
   }
   __device__ T* at(int64_t i, int64_t j = 0, int64_t k = 0) const {
     return data + i * strides[0] + j * strides[1] + k * strides[2];
-  }
-};
-
-/// A list or a table of int32 or int64. One that the call lacks has no data.
-struct Ints {
-  void* data;
-  int64_t stride;
-  bool wide;
-  Ints(Tensor tensor)
-      : data(tensor.data()), stride(tensor ? tensor.stride(0) : 0), wide(tensor && tensor.is_int64()) {}
-  __device__ int64_t operator()(int64_t row, int64_t column = 0) const {
-    const int64_t place = row * stride + column;
-    return wide ? static_cast<int64_t*>(data)[place] : static_cast<int*>(data)[place];
   }
 };
 
@@ -65,7 +54,7 @@ __device__ int64_t request_of(const Ints& starts, int64_t requests, int64_t toke
   return low;
 }
 
-/// A warp attends with one head of one token. It scores 32 keys at a time, and keeps an online softmax.
+/// A warp computes one head of one token. It scores 32 keys at a time, and keeps an online softmax.
 template <class T>
 __global__ void attend_kernel(const Attention<T> a) {
   __shared__ float query[most_head_size], mixed[most_head_size], weights[32];

@@ -7,22 +7,11 @@
 //
 // Then run `warpsift check --target build/mine.so`. `warpsift list --op kv.copy` lists the arguments.
 #include <warpsift/plugin.hpp>
+#include <warpsift/views.cuh>
 
 using warpsift::plugin::Call;
+using warpsift::plugin::Ints;
 using warpsift::plugin::Tensor;
-
-/// A list or a table of int32 or int64. One that the call lacks has no data.
-struct Ints {
-  void* data;
-  int64_t stride;
-  bool wide;
-  Ints(Tensor tensor)
-      : data(tensor.data()), stride(tensor ? tensor.stride(0) : 0), wide(tensor && tensor.is_int64()) {}
-  __device__ int64_t operator()(int64_t row, int64_t column = 0) const {
-    const int64_t place = row * stride + column;
-    return wide ? static_cast<int64_t*>(data)[place] : static_cast<int*>(data)[place];
-  }
-};
 
 /// A cache [blocks, block_size, heads, head_size] of any dtype. Its strides are in bytes.
 struct Cache {
@@ -43,7 +32,7 @@ __device__ void copy_bytes(char* to, const char* from, int64_t bytes) {
     reinterpret_cast<uint16_t*>(to)[i] = from ? reinterpret_cast<const uint16_t*>(from)[i] : 0;
 }
 
-/// A warp moves one slot. An index names `slots_each` of them: a whole block, or a single one.
+/// A warp moves one slot. Each index covers `slots_each` slots: a whole block, or a single slot.
 __global__ void move_kernel(Cache cache, Ints sources, Ints destinations, int64_t slots_each) {
   const int64_t to = destinations(blockIdx.x) * slots_each + blockIdx.y;
   for (int64_t head = 0; head < cache.heads; ++head) {

@@ -10,7 +10,7 @@ import torch
 import warpsift
 
 
-# The parameters choose what is done. Copying slots and zeroing blocks are the other two.
+# The parameters choose which operations are tested. The op can also copy slots and zero blocks.
 @warpsift.target("kv.copy", dtypes=["float32", "float16", "bfloat16"])
 def copy_and_gather(cache, source_blocks, destination_blocks, block_table, starts, gathered):
     """Copies blocks of a cache [blocks, block_size, heads, head_size], then gathers each request's tokens."""

@@ -14,7 +14,7 @@
 
 using warpsift::plugin::Call;
 
-/// Answers each verb on the host. It shares no blocks: call your prefix cache in `step` and `finish`.
+/// A planner that runs on the host and shares no blocks. Call your prefix cache in `step` and `finish`.
 class Planner {
  public:
   void operator()(const Call& call) {
@@ -42,7 +42,7 @@ class Planner {
     std::iota(free_.begin(), free_.end(), 0);
   }
 
-  /// An output is a list: what is left unwritten is not part of it.
+  /// The outputs are lists of varying length. A list ends where its unwritten elements begin.
   void step(const Call& call) {
     int64_t* const scheduled = list(call, "scheduled");
     int64_t* slots = list(call, "token_slots");

@@ -20,7 +20,8 @@ class Request:
 
 @warpsift.target("kv.prefix", arrays="numpy")
 class Planner:
-    """A method for each verb. It shares no blocks: call your prefix cache in `step` and `finish`."""
+    """A planner that shares no blocks, with a method for each verb. Call your cache in `step` and
+    `finish`."""
 
     def reset(self, block_size, blocks):
         self.block_size, self.free, self.requests = block_size, list(range(blocks)), {}

@@ -7,28 +7,13 @@
 //
 // Then run `warpsift check --target build/mine.so`. `warpsift list --op kv.slots` lists the arguments.
 #include <warpsift/plugin.hpp>
+#include <warpsift/views.cuh>
 
 using warpsift::plugin::Call;
+using warpsift::plugin::Ints;
 using warpsift::plugin::Tensor;
 
 constexpr int threads = 64;
-
-/// A list or a table of int32 or int64. One that the call lacks has no data.
-struct Ints {
-  void* data;
-  int64_t stride;
-  bool wide;
-  Ints(Tensor tensor)
-      : data(tensor.data()), stride(tensor ? tensor.stride(0) : 0), wide(tensor && tensor.is_int64()) {}
-  __device__ int64_t operator()(int64_t row, int64_t column = 0) const {
-    const int64_t place = row * stride + column;
-    return wide ? static_cast<int64_t*>(data)[place] : static_cast<int*>(data)[place];
-  }
-  __device__ void set(int64_t row, int64_t column, int64_t value) const {
-    if (data && wide) static_cast<int64_t*>(data)[row * stride + column] = value;
-    if (data && !wide) static_cast<int*>(data)[row * stride + column] = value;
-  }
-};
 
 struct Batch {
   Ints query_starts, seq_lens, request_ids, block_table;

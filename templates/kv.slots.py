@@ -10,7 +10,7 @@ import torch
 import warpsift
 
 
-# The parameters choose the outputs. Positions, the slots of drafts and lists of pages are others.
+# The parameters choose the outputs. The op also has positions, the slots of drafts and lists of pages.
 @warpsift.target("kv.slots")
 def slot_mapping(query_starts, seq_lens, block_table, block_size, slots):
     """Gives each new token its slot in the cache, and each padding token -1."""

@@ -8,7 +8,7 @@ docs/ops/kv.md lists the arguments and rules.
 import warpsift
 
 
-# The parameters choose the form of the cache and of the addresses. Page tables are another.
+# The parameters choose the form of the cache and of the addresses. A page table may replace `slots`.
 @warpsift.target("kv.write", padding="sentinel", dtypes=["float16", "bfloat16"], layouts=["nhd", "hnd"])
 def write(key, value, key_cache, value_cache, slots):
     """Stores key and value [tokens, heads, head_size] in caches [blocks, block_size, heads, head_size]."""

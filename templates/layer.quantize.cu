@@ -11,28 +11,21 @@
 #include <cuda_fp8.h>
 
 #include <warpsift/plugin.hpp>
+#include <warpsift/views.cuh>
 
 using warpsift::plugin::Call;
+using warpsift::plugin::Rows;
 using warpsift::plugin::Tensor;
 
 constexpr int groups_per_block = 4;
 constexpr float largest_float8 = 448;
-/// The least peak that a group counts as having, so that a group of zeros gets a scale above 0.
+/// The lower bound of a group's peak, so that a group of zeros gets a scale above 0.
 constexpr float least_peak = 1e-10F;
-
-/// A tensor of one or two dimensions. One that the call lacks has no data.
-template <class T>
-struct Rows {
-  T* data;
-  int64_t stride;
-  Rows(Tensor tensor) : data(tensor.data<T>()), stride(tensor ? tensor.stride(0) : 0) {}
-  __device__ T* operator[](int64_t row) const { return data + row * stride; }
-};
 
 template <class T>
 struct Source {
   Rows<const T> rows;
-  /// How far each gate's partner lies behind it, or 0 for rows without gates.
+  /// The distance from a gate element to its "up" element, or 0 if the rows have no gate.
   int64_t up_offset;
 
   __device__ float operator()(int64_t token, int64_t column) const {

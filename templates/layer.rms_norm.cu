@@ -10,20 +10,13 @@
 #include <cuda_fp16.h>
 
 #include <warpsift/plugin.hpp>
+#include <warpsift/views.cuh>
 
 using warpsift::plugin::Call;
+using warpsift::plugin::Rows;
 using warpsift::plugin::Tensor;
 
 constexpr int most_warps = 8;
-
-/// A tensor of one or two dimensions. One that the call lacks has no data.
-template <class T>
-struct Rows {
-  T* data;
-  int64_t stride;
-  Rows(Tensor tensor) : data(tensor.data<T>()), stride(tensor ? tensor.stride(0) : 0) {}
-  __device__ T* operator[](int64_t row) const { return data + row * stride; }
-};
 
 /// 16 bytes of a row. They move as one vector if they are aligned and within the `left` elements that remain.
 template <class T>

@@ -12,7 +12,7 @@ import warpsift
 
 @warpsift.target("layer.rms_norm", dtypes=["float32", "float16", "bfloat16"])
 def rms_norm(x, weight, eps, residual=None):
-    """Normalizes x [tokens, hidden]. A residual is first added to it, and becomes that sum."""
+    """Normalises x [tokens, hidden]. A residual is first added to it, and becomes that sum."""
     if residual is not None:
         x = residual.add_(x)
     wide = x.float()

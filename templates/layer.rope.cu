@@ -16,7 +16,7 @@ using warpsift::plugin::Tensor;
 
 constexpr int threads = 64;
 
-/// A tensor [tokens, count, head_size]. One that the call lacks has no heads.
+/// A tensor [tokens, count, head_size]. `count` is 0 if the call lacks the tensor.
 template <class T>
 struct Heads {
   T* data = nullptr;
@@ -30,7 +30,7 @@ struct Heads {
   }
 };
 
-/// The threads share out the pairs of all of a token's heads. `angles` has the cosines and then the sines.
+/// The threads divide the pairs of all of a token's heads. `angles` holds the cosines and then the sines.
 template <class T, class Angle>
 __device__ void rotate(const Heads<T>& heads, int64_t token, const Angle* angles, int pairs,
                        bool interleaved) {

@@ -34,7 +34,7 @@ Op rms_norm() {
       .output("out", Floats({"tokens", "hidden"}));
 }
 
-/// A warp normalizes one row.
+/// A warp normalises one row.
 __global__ void rms_norm_kernel(const float* x, int64_t x_stride, const float* weight, float eps, float* out,
                                 int64_t out_stride, int64_t hidden) {
   const float* const row = x + blockIdx.x * x_stride;

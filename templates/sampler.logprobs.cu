@@ -11,39 +11,16 @@
 #include <cuda_fp16.h>
 
 #include <warpsift/plugin.hpp>
+#include <warpsift/views.cuh>
 
 using warpsift::plugin::Call;
+using warpsift::plugin::Ints;
+using warpsift::plugin::Rows;
 using warpsift::plugin::Tensor;
 
 constexpr int threads = 128;
 
-/// A tensor of one or two dimensions. One that the call lacks has no data.
-template <class T>
-struct Rows {
-  T* data;
-  int64_t stride;
-  Rows(Tensor tensor) : data(tensor.data<T>()), stride(tensor ? tensor.stride(0) : 0) {}
-  __device__ T* operator[](int64_t row) const { return data + row * stride; }
-};
-
-/// A list or a table of int32 or int64. One that the call lacks has no data.
-struct Ints {
-  void* data;
-  int64_t stride;
-  bool wide;
-  Ints(Tensor tensor)
-      : data(tensor.data()), stride(tensor ? tensor.stride(0) : 0), wide(tensor && tensor.is_int64()) {}
-  __device__ int64_t operator()(int64_t row, int64_t column = 0) const {
-    const int64_t place = row * stride + column;
-    return wide ? static_cast<int64_t*>(data)[place] : static_cast<int*>(data)[place];
-  }
-  __device__ void set(int64_t row, int64_t column, int64_t value) const {
-    if (data && wide) static_cast<int64_t*>(data)[row * stride + column] = value;
-    if (data && !wide) static_cast<int*>(data)[row * stride + column] = value;
-  }
-};
-
-/// Gives every thread the combination of all the block's values.
+/// Reduces the values of the block's threads, and returns the result to all of them.
 template <class T, class Combine>
 __device__ T block_reduce(T value, Combine combine) {
   __shared__ T of_warp[threads / 32];
@@ -56,8 +33,7 @@ __device__ T block_reduce(T value, Combine combine) {
   return value;
 }
 
-/// The greatest key up to `bound` among this thread's tokens, or 0. Keys order tokens by logit, then by
-/// index.
+/// The greatest key up to `bound` among this thread's tokens, or 0. Keys sort by logit, then by index.
 template <class T>
 __device__ uint64_t best_up_to(const T* row, int vocab, uint64_t bound) {
   uint64_t best = 0;

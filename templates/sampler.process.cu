@@ -10,35 +10,16 @@
 #include <cuda_fp16.h>
 
 #include <warpsift/plugin.hpp>
+#include <warpsift/views.cuh>
 
 using warpsift::plugin::Call;
+using warpsift::plugin::Ints;
+using warpsift::plugin::Rows;
 using warpsift::plugin::Tensor;
 
 constexpr int threads = 128;
 constexpr int most_allowed = 1024;
 constexpr int tile = 4096;
-
-/// A tensor of one or two dimensions. One that the call lacks has no data.
-template <class T>
-struct Rows {
-  T* data;
-  int64_t stride;
-  Rows(Tensor tensor) : data(tensor.data<T>()), stride(tensor ? tensor.stride(0) : 0) {}
-  __device__ T* operator[](int64_t row) const { return data + row * stride; }
-};
-
-/// A list or a table of int32 or int64. One that the call lacks has no data.
-struct Ints {
-  void* data;
-  int64_t stride;
-  bool wide;
-  Ints(Tensor tensor)
-      : data(tensor.data()), stride(tensor ? tensor.stride(0) : 0), wide(tensor && tensor.is_int64()) {}
-  __device__ int64_t operator()(int64_t row, int64_t column = 0) const {
-    const int64_t place = row * stride + column;
-    return wide ? static_cast<int64_t*>(data)[place] : static_cast<int*>(data)[place];
-  }
-};
 
 /// A list of tokens for each request.
 struct Lists {
@@ -69,7 +50,7 @@ __device__ void keep_allowed(T* row, int vocab, const Lists& allowed, int64_t re
 /// Counts a request's tokens in shared memory, one tile of the vocabulary at a time.
 template <class T>
 __device__ void penalize(T* row, int vocab, const Settings& settings, int64_t request) {
-  // The lowest bit says that the prompt has the token, and the others count it in the output.
+  // Bit 0 is set if the prompt has the token. The higher bits count its occurrences in the output.
   __shared__ unsigned seen[tile];
   for (int first = 0; first < vocab; first += tile) {
     const int size = min(tile, vocab - first);
@@ -97,7 +78,7 @@ __device__ void penalize(T* row, int vocab, const Settings& settings, int64_t re
   }
 }
 
-/// A block masks, biases and penalizes one row.
+/// A block masks, biases and penalises one row.
 template <class T>
 __global__ void process_kernel(Rows<T> logits, int vocab, Settings settings) {
   T* const row = logits[blockIdx.x];

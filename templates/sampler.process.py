@@ -10,10 +10,10 @@ import torch
 import warpsift
 
 
-# The parameters choose the features. Allow-lists, biases and two further penalties are others.
+# The parameters choose the features. The op also has allow-lists, biases and two further penalties.
 @warpsift.target("sampler.process", dtypes=["float32", "float16", "bfloat16"])
 def process(logits, request_ids, bit_masks, output_ids, output_lengths, frequency):
-    """Masks and penalizes logits [rows, vocab] in place. The other arguments have a row for each request."""
+    """Masks and penalises logits [rows, vocab] in place. The other arguments have a row for each request."""
     tokens = torch.arange(logits.shape[1], device=logits.device)
     allowed = bit_masks[request_ids][:, tokens // 32] >> (tokens % 32) & 1
     generated = torch.arange(output_ids.shape[1], device=logits.device) < output_lengths[request_ids, None]

@@ -11,7 +11,7 @@
 #include <cmath>
 #include <warpsift/plugin.hpp>
 
-/// A warp draws from its row: the largest logit wins, after each has had Gumbel noise added.
+/// A warp draws from one row by the Gumbel-max trick: it adds noise to each logit and takes the largest.
 __global__ void sample_kernel(const float* logits, const float* temperature, const int64_t* seeds,
                               int* tokens, int vocab) {
   const size_t row = blockIdx.x;

@@ -14,7 +14,7 @@ __device__ bool comes_before(float score, int index, float other_score, int othe
   return score > other_score || (score == other_score && index < other_index);
 }
 
-/// A warp goes over its row k times, each time for the score that comes next after the last one selected.
+/// A warp scans its row k times. Each scan finds the best score after the last one selected.
 __global__ void select_kernel(const float* scores, const int* lengths, int* indices, int vocab, int k) {
   const size_t row = blockIdx.x;
   float last = INFINITY;

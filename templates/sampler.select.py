@@ -10,7 +10,7 @@ import torch
 import warpsift
 
 
-# Each parameter is a feature that gets tested. Without `lengths`, whole rows compete.
+# Each parameter is a feature that gets tested. Without `lengths`, all of a row's scores are candidates.
 @warpsift.target("sampler.select", top_k_ties="lowest_index", order="stable", returns=["values", "indices"])
 def select(scores, top_k, lengths):
     """Takes scores [rows, vocab] and an int. Gives the top_k largest of each row's first `lengths` scores."""

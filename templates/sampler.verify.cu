@@ -8,7 +8,7 @@
 // Then run `warpsift check --target build/mine.so`. See docs/ops/speculation.md for the arguments.
 #include <warpsift/plugin.hpp>
 
-/// One thread a row accepts drafts, then draws from what the target has more of than the draft.
+/// One thread for each row accepts drafts, then draws from the residual max(target - draft, 0).
 __global__ void verify_kernel(const float* target_probs, const float* draft_probs, const int* draft_tokens,
                               const float* accept_uniforms, const float* draw_uniforms, int* tokens,
                               int drafts, int vocab) {
