@@ -1,9 +1,9 @@
 #include "generators/domains/draw.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 
 #include "generators/domains/edits.hpp"
 #include "generators/domains/layouts.hpp"
@@ -26,7 +26,7 @@ void draw_presence(Choices& choices, const Contract& contract, Recipe& recipe) {
   if (schema.one_of.empty()) return;
   if (taken.empty()) {
     throw InputError(fmt::format("the contract of {}: arguments: must list one of {}", schema.name,
-                                 fmt::join(schema.one_of, ", ")));
+                                 boost::algorithm::join(schema.one_of, ", ")));
   }
   recipe.arguments[schema.arguments[choices.pick(taken)->leader].name];
 }

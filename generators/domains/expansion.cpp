@@ -1,9 +1,9 @@
 #include "generators/domains/expansion.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 #include <cfloat>
 #include <cmath>
 
@@ -172,7 +172,7 @@ void Expansion::validate(const Field& field) const {
   if (const std::optional<std::string> flaw = flaw_in_sizes()) field.fail("sizes", *flaw);
   const auto is_there = [&](const std::string& name) { return passes(schema_.find(name)->index); };
   if (!schema_.one_of.empty() && std::ranges::none_of(schema_.one_of, is_there))
-    field.fail("arguments", fmt::format("must list one of {}", fmt::join(schema_.one_of, ", ")));
+    field.fail("arguments", fmt::format("must list one of {}", boost::algorithm::join(schema_.one_of, ", ")));
   for (const Argument* argument : arguments_) validate(field, *argument);
   if (const std::optional<std::string> flaw = flaw_in_far(*this)) field.fail("far", *flaw);
 }

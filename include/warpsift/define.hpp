@@ -42,7 +42,7 @@ inline std::string json(double number) {
 template <class T>
 std::string json(const std::vector<T>& items) {
   std::string list;
-  for (const T& item : items) list += (list.empty() ? "" : ",") + json(item);
+  for (const T& item : items) list.append(list.empty() ? "" : ",").append(json(item));
   return '[' + list + ']';
 }
 
