@@ -1,4 +1,5 @@
-// What the recipes of most ops have in common: dtypes, strided matrices, and how those stand to a contract.
+// What the recipes of most ops have in common: dtypes, strided matrices, and the test of whether a contract
+// allows them.
 #pragma once
 
 #include <fmt/format.h>
@@ -17,7 +18,7 @@
 
 namespace warpsift {
 
-/// How a matrix departs from contiguous and aligned, in elements.
+/// The gap after each row of a matrix and the offset of its first element, both in elements.
 struct Placement {
   int64_t row_gap = 0;
   int64_t offset = 0;
@@ -43,7 +44,7 @@ void check_shape(const Field& field, std::string_view key, const std::vector<std
     field.fail(key, fmt::format("must be {} lists of {} numbers", height, width));
 }
 
-/// The form of a call, apart from its values.
+/// Everything about a call except its values.
 struct CallForm {
   std::optional<DType> dtype;  ///< Absent if the call has no floats.
   std::vector<DType> index_dtypes;

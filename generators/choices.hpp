@@ -8,7 +8,8 @@
 
 namespace warpsift {
 
-/// The one source of every decision that a generator makes. RapidCheck backs it, and so do libFuzzer's bytes.
+/// The source of every random decision that a generator makes. RapidCheck implements it for `check`, and
+/// libFuzzer's input for `fuzz`.
 ///
 /// Both shrink a choice towards 0, so put the plainest option first. Make one choice per statement: the order
 /// in which a compiler evaluates a function's arguments is not fixed.
@@ -20,14 +21,14 @@ class Choices {
     // NOLINTNEXTLINE(google-explicit-constructor): a default argument converts to it.
     Site(std::source_location where)
         : key(reinterpret_cast<uintptr_t>(where.file_name()) * 4096 + where.line()) {}
-    uint64_t key;  ///< It holds only within one process.
+    uint64_t key;  ///< Valid only within one process.
     bool decides_size = false;
   };
   using Here = std::source_location;
 
   virtual ~Choices() = default;
 
-  /// One of 0 to `count` - 1, evenly; `count` is at least 1.
+  /// Returns one of 0 to `count` - 1, uniformly. `count` is at least 1.
   virtual uint64_t below(uint64_t count) = 0;
   /// The same, for a choice made at `site`. The other form keeps the site of the choice before it.
   uint64_t below_at(uint64_t count, Site site) {
@@ -36,13 +37,13 @@ class Choices {
   }
   const Site& site() const { return site_; }
 
-  /// Called for each size that a generator draws, with the most that it meant to draw. A limit may have
-  /// outranked that.
+  /// Called for each size that a generator draws, with its upper bound. The size may exceed that bound if the
+  /// contract's limit demands it.
   virtual void note_size(std::string_view /*name*/, int64_t /*size*/, int64_t /*most*/) {}
 
-  /// One of `low` to `high`, evenly.
+  /// Returns one of `low` to `high`, uniformly.
   int64_t between(int64_t low, int64_t high, Site site = Here::current());
-  /// One of `low` to `high`, with each power of two about as likely as any other.
+  /// Returns one of `low` to `high`, about log-uniformly.
   int64_t spread(int64_t low, int64_t high, Site site = Here::current());
   /// True once in `count` times.
   bool one_in(uint64_t count, Site site = Here::current()) { return below_at(count, site) == count - 1; }
@@ -51,7 +52,7 @@ class Choices {
   /// A seed for a value pattern.
   uint64_t seed(Site site = Here::current()) { return below_at(uint64_t{1} << 32, site); }
 
-  /// One of the options, evenly.
+  /// Returns one of the options, uniformly.
   template <class Range>
   auto pick(const Range& options, Site site = Here::current()) {
     return *std::next(std::begin(options), static_cast<std::ptrdiff_t>(below_at(std::size(options), site)));

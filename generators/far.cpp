@@ -9,7 +9,7 @@ constexpr int64_t signed_range = int64_t{1} << 31;
 constexpr int64_t unsigned_range = int64_t{1} << 32;
 constexpr int64_t most_far_gibibytes = 18;
 
-/// Rows that lie apart travel one by one, so only small cases are made far.
+/// Rows that lie apart are copied to the device one by one, so only small cases are made far.
 constexpr int64_t most_far_budget = 1 << 13;
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The formulas of the value patterns. The host and a GPU both compile this file, and get the same bits from
-// it. Saved cases depend on those bits: a formula never changes.
+// Describes the values of a matrix by formulas, so that either the host or a GPU can fill it. Both compile
+// this file, and get the same bits from it. Saved cases depend on those bits, so a formula must never change.
 #pragma once
 
 #include <algorithm>
@@ -15,14 +15,15 @@ namespace warpsift {
 /// docs/ops/sampler.md gives the formula of each.
 BOOST_DEFINE_ENUM_CLASS(FillPattern, constant, levels, bell, uniform, peaked, ramp, adjacent, ladder, wide);
 
-/// A fill or a patch of one row, with all that its formula needs worked out. It gives its value number i to
-/// the token `at + i * every`.
+/// One pattern over evenly spaced columns of a row, with every constant of its formula worked out. Its value
+/// number i goes to the column `at + i * every`.
 struct FillLayer {
-  uint64_t key = 0;        ///< Of the values' noise.
-  uint64_t cover_key = 0;  ///< Of the noise that leaves tokens out.
+  uint64_t key = 0;        ///< Seeds the noise of the values.
+  uint64_t cover_key = 0;  ///< Seeds the noise that decides which columns are covered.
   uint32_t at = 0;
   uint32_t every = 1;
   uint32_t count = 0;
+  /// The chance that each of its columns is covered.
   float share = 1;
   FillPattern pattern = FillPattern::constant;
   bool exponent = false;
@@ -31,15 +32,17 @@ struct FillLayer {
   uint32_t levels = 2;
   float largest = 0;  ///< The dtype's largest finite value.
 
-  // These are for the patterns that step through the dtype's values, which are numbered with +0 as 0.
-  int32_t start = 0;  ///< The number of the centre.
+  // The rest is for the patterns that step through adjacent values of the dtype. Those values are numbered in
+  // rising order, with +0 as 0.
+  int32_t start = 0;  ///< The number of the value `centre`.
   int32_t fewest_steps = 0;
   int32_t most_steps = 0;
-  uint32_t widening_shift = 0;  ///< A number shifted by this is the bits of a float32,
-  float widening_factor = 1;    ///< which times this is its value.
+  uint32_t widening_shift = 0;  ///< Shifting a number left by this gives the bits of a float32.
+  float widening_factor = 1;    ///< That float32 times this factor is the value.
 };
 
-/// The layers of a matrix: as many for each row, of which later ones cover earlier ones.
+/// The layers of every row, row after row. The first layer of a row covers all its columns, and later layers
+/// overwrite earlier ones.
 struct MatrixFill {
   uint32_t layers_per_row = 0;
   std::vector<FillLayer> layers;
@@ -85,13 +88,13 @@ constexpr float rough_power_of_two(float x) {
 
 }  // namespace formulas
 
-/// Whether the layer writes its value number `i`, or leaves that token as it was.
+/// Whether the layer writes its value number `i`, or leaves that column as it was.
 constexpr bool covers(const FillLayer& layer, uint32_t i) {
   return formulas::unit(noise32(layer.cover_key, i)) < layer.share;
 }
 
-/// Calls `use` with the function from `i` and `noise32(layer.key, i)` to value number `i`, before any
-/// `exponent`. The function has no branch, so that a loop over it is vectorised.
+/// Calls `use(formula)`, where `formula(i, noise32(layer.key, i))` is the layer's value number `i` before any
+/// `exponent`. The formula has no branch, so that a loop over it is vectorised.
 template <class Use>
 constexpr void with_formula(const FillLayer layer, Use use) {
   using namespace formulas;

@@ -96,7 +96,7 @@ class JsonShrinker {
     if (place.empty() || !best_.contains(place)) return;
     const Json value = best_[place];
     if (value.is_number_integer() && (place.back() == "seed" || value > largest_count)) {
-      // No seed is nearer to another than to the rest, so only the plainest are tried.
+      // Seeds have no order that a search could use, so only the smallest few are tried.
       for (int seed = 1; seed < 4 && seed < value; ++seed) {
         if (set(place, seed)) return;
       }

@@ -12,14 +12,16 @@ namespace warpsift {
 
 /// What an op tells the shrinker of its recipe's keys.
 struct FieldHints {
-  /// Keys that the op's own passes look after, at any depth. "rows/values" names only the key inside `rows`.
+  /// Keys that this shrinker leaves to the op's own passes, at any depth. "rows/values" names only the key
+  /// inside `rows`.
   std::vector<std::string_view> kept;
   /// Values of its enums that are plainer than others, the plainest first. The plainest dtypes are implied.
   std::vector<std::string_view> words = {};
 };
 
 /// Tries to leave out each key, which gives it its default. Where that loses the failure, it lowers whole
-/// numbers, rounds others and tries plainer words. `attempt` gets a way to read the edited recipe.
+/// numbers, rounds other numbers and tries simpler enum values. `attempt` runs the edited JSON, and returns
+/// whether it still fails.
 void shrink_json(const std::function<void(Field&)>& write_best, const Contract& contract,
                  const FieldHints& hints, const std::function<bool(const Json&)>& attempt);
 

@@ -11,7 +11,7 @@
 namespace warpsift {
 namespace {
 
-/// Marks the choices that decide one size, and keeps their sites apart from those of other sizes.
+/// Tells the fuzzer which choices decide one size, and gives them other sites than those of other sizes.
 class SizeChoices final : public Choices {
  public:
   SizeChoices(Choices& choices, std::string_view name)
@@ -53,9 +53,9 @@ int64_t draw_listed(Choices& choices, std::span<const int64_t> sizes, int64_t lo
   return choices.one_in(2) ? std::ranges::max(inside) : choices.pick(inside);
 }
 
-/// The few values of a size that recompiles: tiny, odd, a power of two, just past one, and up to two real
-/// sizes.
-std::vector<int64_t> palette(const Limit& limit, std::span<const int64_t> typical_sizes) {
+/// The few values of a size that makes the target recompile: tiny, odd, a power of two, just past one, and up
+/// to two typical sizes.
+std::vector<int64_t> few_sizes(const Limit& limit, std::span<const int64_t> typical_sizes) {
   std::vector<int64_t> sizes{1, 4, 13, 128, 1025};
   if (!typical_sizes.empty())
     sizes.insert(sizes.end(),
@@ -120,7 +120,7 @@ std::vector<int64_t> listed_sizes(const Contract& contract, std::string_view nam
                                   std::span<const int64_t> typical_sizes) {
   const Limit& limit = contract.limit(name);
   const bool few = limit.values.empty() && contains(contract.recompiles_on, name);
-  return few ? palette(limit, typical_sizes) : limit.values;
+  return few ? few_sizes(limit, typical_sizes) : limit.values;
 }
 
 int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most) {

@@ -16,8 +16,9 @@ namespace warpsift {
 /// The bounds within which one case is drawn.
 struct Scope {
   const Contract& contract;
-  /// About how many elements the case's largest tensor may hold: from 16 to tens of millions. Large budgets
-  /// are rare, so a generator that gets one should use much of it, on real models' shapes.
+  /// The case's budget: about how many elements its largest tensor may hold, from 16 to tens of millions.
+  /// Large budgets are rare, so a generator that gets one should use much of it, on the shapes of real
+  /// models.
   int64_t elements;
   /// Whether a case may make the target work through billions of unused elements, which takes a GPU.
   bool dense_far = true;
@@ -42,8 +43,8 @@ int64_t draw_elements(Choices& choices, const Contract& contract, int64_t most);
 /// Draws the size called `name` from `low` to `high`: small, beside a power of two, one of `typical_sizes`,
 /// or any.
 ///
-/// The contract's limit outranks `low` and `high`. A size that makes the target recompile takes few distinct
-/// values.
+/// The contract's limit takes precedence over `low` and `high`. A size that makes the target recompile takes
+/// few distinct values.
 int64_t draw_size(Choices& choices, const Contract& contract, std::string_view name, int64_t low,
                   int64_t high, std::span<const int64_t> typical_sizes = {});
 

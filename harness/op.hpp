@@ -23,16 +23,16 @@ template <class D, class R = typename D::Recipe>
 concept OpDefinition = requires(R& recipe, Field& field, Choices& choices, const Scope& scope,
                                 const Contract& contract, Shrinking<R>& shrinking) {
   { D::spec() } -> std::same_as<OpSpec>;
-  /// The recipe's JSON, with every check that makes it safe to expand.
+  /// Binds the recipe's JSON, with every check that makes it safe to expand.
   recipe.fields(field);
   /// Draws a recipe inside the scope's contract.
   { D::draw(choices, scope) } -> std::same_as<R>;
   /// Why a valid recipe is outside the contract, if it is.
   { D::outside(recipe, contract) } -> std::same_as<std::optional<std::string>>;
-  /// Runs the op's passes once.
+  /// Runs each of the op's shrink passes once.
   D::shrink(shrinking, contract);
-  /// Of a shrunk case, these are part of the finding's id: name only what a maintainer would call a different
-  /// bug.
+  /// The traits of a minimised case are part of the finding's id, so name only what a maintainer would call a
+  /// different bug.
   { D::traits(recipe, contract) } -> std::same_as<Traits>;
   /// The situations that a report lists if no case reached them.
   { D::coverage_goals(contract) } -> std::same_as<CoverageGoals>;
@@ -45,18 +45,20 @@ concept KernelDefinition = OpDefinition<D> &&
     requires(const R& recipe, const Contract& contract, Call& call, const Step& step) {
   /// Declares and fills the arguments.
   D::expand(recipe, contract, call);
-  /// The recipe with the step's real count and data. Layouts, the set of arguments and host scalars stay.
+  /// Returns the recipe with the step's count of real rows and its data. Layouts, the set of arguments and
+  /// host scalars must not change.
   { D::at_step(recipe, step, contract) } -> std::same_as<R>;
 };
 
-/// An op that holds a conversation with its target, and judges it as it goes.
+/// An op that makes a series of dependent calls to its target, and judges each as it goes.
 template <class D, class R = typename D::Recipe>
 concept StatefulDefinition = OpDefinition<D> &&
     requires(const R& recipe, const Contract& contract, Launcher& launcher, Features& features) {
   { D::run(recipe, contract, launcher, features) } -> std::same_as<Verdict>;
 };
 
-/// The draws with which a close look sees 1 % of misplaced mass.
+/// A close look is a case that runs the `distribution` check with very many draws. With this many, it detects
+/// 1 % of misplaced probability mass.
 inline constexpr int64_t closest_look = 1 << 17;
 
 /// An op definition with its recipe type erased.
@@ -67,7 +69,7 @@ struct Op {
   void (*bind)(Field&, Recipe&);
   Recipe (*draw)(Choices&, const Scope&);
   std::optional<std::string> (*outside)(const Recipe&, const Contract&);
-  /// The part of `outside` that is cheap enough to ask of every drawn recipe. It covers all limits.
+  /// The part of `outside` that is cheap enough to run on every drawn recipe. It covers all size limits.
   std::optional<std::string> (*outside_form)(const Recipe&, const Contract&);
   void (*shrink)(const Recipe&, const Contract&, const std::function<bool(const Recipe&)>& still_fails);
   Traits (*traits)(const Recipe&, const Contract&);
@@ -75,10 +77,11 @@ struct Op {
 
   /// Optional: keeps a saved recipe's data and draws the rest anew, so that imported tensors seed the fuzzer.
   Recipe (*vary)(const Recipe&, Choices&, const Scope&) = nullptr;
-  /// Optional: a recipe around a tensor dumped from a real run; throws InputError if it does not suit the op.
+  /// Optional: builds a recipe from a tensor that was dumped in a real run. Throws an InputError if the
+  /// tensor does not suit the op.
   Recipe (*import_tensor)(const Tensor&) = nullptr;
-  /// Optional: a cheap recipe whose `distribution` check makes about this many draws, if the contract has
-  /// one.
+  /// Optional: draws a close look, which is a cheap recipe whose `distribution` check makes about this many
+  /// draws. Gives nothing if the contract allows no such check.
   std::optional<Recipe> (*close_look)(Choices&, const Contract&, int64_t draws) = nullptr;
 
   // Null for a stateful op.
@@ -100,7 +103,8 @@ struct Op {
   void (*prepare)(const Recipe&, schema::ReferenceRunner&) = nullptr;
   Verdict (*judge_by_reference)(const Recipe&, const Contract&, schema::ReferenceRunner&, Call&,
                                 Features&) = nullptr;
-  /// Variations without some things that the contract's `may_refuse` lists, each with the names of those.
+  /// Gives variations of a recipe that avoid features in the contract's `may_refuse`, each with the names of
+  /// the features that it avoids.
   std::vector<std::pair<Recipe, std::vector<std::string>>> (*without_refusable)(const Recipe&,
                                                                                 const Contract&) = nullptr;
 
@@ -112,7 +116,7 @@ struct Op {
 /// `Op ops::FAMILY_OP()`, and reference/FAMILY/OP/schema.cpp defines `define::Op schemas::FAMILY_OP()`.
 std::span<const Op> all_ops();
 
-/// The one of that name, or null.
+/// The built-in op of that name, or null.
 std::shared_ptr<const Op> find_op(std::string_view name);
 
 /// Erases a definition's recipe type.

@@ -25,7 +25,7 @@ struct Limit {
   int64_t min = 0;
   int64_t max = none;
   int64_t multiple_of = 1;
-  std::vector<int64_t> values;  ///< If not empty, the only ones.
+  std::vector<int64_t> values;  ///< If this is not empty, no other value is allowed.
 
   bool allows(int64_t size) const;
   void fields(Field& field);
@@ -34,11 +34,15 @@ struct Limit {
 /// What an entry point's scratch tensor holds when the call begins.
 BOOST_DEFINE_ENUM_CLASS(Workspace, none, garbage, zeroed);
 
-/// What an entry point takes and promises. Generators stay inside it and the reference judges by it.
+/// The inputs that an entry point accepts and the behaviour that it promises. Generators draw only cases
+/// inside the contract, and results are judged by its rules.
 struct Contract {
-  std::vector<std::string> arguments;  ///< The optional arguments that it has. Each is passed on every call,
-  std::vector<std::string> omissible;  ///< except these, which are left out when a case does not use them.
-  std::vector<std::string> scalars;    ///< Arguments that it takes as one host number, not as a tensor.
+  /// The optional arguments that the entry point takes. Each is passed on every call unless it is
+  /// `omissible`.
+  std::vector<std::string> arguments;
+  /// Optional arguments that are left out when a case does not use them.
+  std::vector<std::string> omissible;
+  std::vector<std::string> scalars;  ///< Arguments that it takes as one host number, not as a tensor.
   std::vector<DType> dtypes{DType::float32};
   std::vector<DType> index_dtypes{DType::int32};
   std::vector<std::string> layouts;
@@ -66,7 +70,7 @@ struct Contract {
   }
   const Limit& limit(std::string_view size) const;
 
-  /// The value of a rule that `rule_of<E>` declared.
+  /// The value of a rule that was declared with `rule_of<E>`.
   template <NamedEnum E>
   E rule(std::string_view name) const {
     return value_named<E>(rule_text(name)).value();
@@ -74,7 +78,8 @@ struct Contract {
   const std::string& rule_text(std::string_view name) const;
 };
 
-/// The dtype of a list that is no trait of a case: float32 or int32 if it is there, and otherwise the first.
+/// The dtype that a shrunk case should have, which therefore is no trait: float32 or int32 if the list has
+/// it, and otherwise the first.
 DType plainest_dtype(const std::vector<DType>& allowed);
 
 }  // namespace warpsift

@@ -8,10 +8,10 @@
 
 namespace warpsift {
 
-/// The contract with all that its keys imply written out, and with the arguments that are not optional.
+/// Returns the contract with every implied key made explicit, and with the required arguments listed too.
 Contract spelled_out(const OpSpec& op, Contract contract);
 
-/// Whether the rule's value `now` tests all that its value in `before` does.
+/// Whether setting the rule to `now` tests everything that its value in `before` tests.
 bool covers(const RuleSpec& rule, std::string_view now, const Contract& before);
 
 /// A phrase for each way in which `after` admits fewer inputs or promises less than `before`. The list is
@@ -19,8 +19,8 @@ bool covers(const RuleSpec& rule, std::string_view now, const Contract& before);
 /// 256" does.
 std::vector<std::string> lost_coverage(const OpSpec& op, const Contract& before, const Contract& after);
 
-/// The contract `ours` with the rules and promises of `theirs`. It keeps the arguments and the inputs that it
-/// takes, so the same entry point can still be called.
+/// Returns `ours` with the rules and promises of `theirs`. The arguments and the accepted inputs stay those
+/// of `ours`, so the same entry point can still be called.
 Contract held_to(Contract ours, const Contract& theirs);
 
 }  // namespace warpsift

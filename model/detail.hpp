@@ -1,4 +1,5 @@
-// What a judge says of a failure beyond its words: the broken promise as data, and figures that show it.
+// The details of a failure besides its message: the broken promise in a form that a repro can check, and
+// figures that show it.
 #pragma once
 
 #include <cstddef>
@@ -26,23 +27,23 @@ struct ValueRange {
   void fields(Field& field);
 };
 
-/// Of some elements of a tensor, as a call left it, `fewest` to `most` match.
+/// A test on adjacent elements of a tensor after a call. It holds if `fewest` to `most` of them match.
 struct Condition {
   std::string tensor;
-  std::vector<int64_t> index;      ///< Of the first element, in every dimension.
-  std::vector<ValueRange> values;  ///< An element matches if it is in one of these,
-  bool negated = false;            ///< or, with this, if it is in none.
+  std::vector<int64_t> index;      ///< The index of the first element, in every dimension.
+  std::vector<ValueRange> values;  ///< An element matches if it lies in one of these ranges.
+  bool negated = false;            ///< An element matches if it lies in none of the ranges instead.
   int64_t length = 1;              ///< The elements follow each other in the last dimension.
   int64_t fewest = 1;
   int64_t most = 1;
-  bool bits = false;       ///< An element's value is its bits, as an unsigned number.
+  bool bits = false;       ///< Compares each element's bits, as an unsigned number.
   int64_t calls_back = 0;  ///< 0 for the call that failed, 1 for the one before.
 
   bool matches(double value) const;
   void fields(Field& field);
 };
 
-/// Adjacent elements of a tensor, and the conditions that may be set on them.
+/// Names adjacent elements of a tensor, and builds conditions on them.
 struct Elements {
   std::string tensor;
   std::vector<int64_t> index;
@@ -56,18 +57,19 @@ struct Elements {
   Condition count(double value, int64_t fewest, int64_t most) const;
 };
 
-/// What every correct target does on a case, and the failing one did not. Checking it takes no reference.
+/// A condition that every correct target meets on a case, and the failing target did not. A repro can check
+/// it without the reference.
 struct Claim {
   Condition holds;
-  std::vector<Condition>
-      given;  ///< Choices that the target was free to make; with others, nothing is claimed.
+  /// The choices that the target was free to make. The claim applies only if it makes the same ones.
+  std::vector<Condition> given;
 
   void fields(Field& field);
 };
 
 /// How a cell of a figure stands out.
 BOOST_DEFINE_ENUM_CLASS(Mark, plain,
-                        faint,    ///< Of no account, such as padding or a dropped token.
+                        faint,    ///< Unimportant, such as padding or a dropped token.
                         strong,   ///< In use, such as a kept token.
                         special,  ///< What makes the case hard, such as a tie or a shared block.
                         wrong);
@@ -88,8 +90,9 @@ struct Figure {
   };
 
   std::string title;
-  std::vector<Row> rows;       ///< The first heads the columns.
-  std::vector<double> bars;    ///< A height for each column, or none. They are marked as the first row is.
+  std::vector<Row> rows;  ///< The first row holds the column headings.
+  /// The height of each column's bar, or empty. A bar has the mark of its heading.
+  std::vector<double> bars;
   std::optional<int64_t> cut;  ///< The number of columns before a dividing line.
   std::string legend;          ///< What the marks mean here.
 
@@ -112,9 +115,9 @@ struct Detail {
 /// The failure's detail; empty if it has none.
 const Detail& detail_of(const Failure& failure);
 
-/// The failure with a claim, in place of any that it had.
+/// Returns the failure with this claim, which replaces any earlier one.
 Failure with_claim(Failure failure, Claim claim);
-/// The failure with a figure before those that it has.
+/// Returns the failure with this figure ahead of its other figures.
 Failure with_figure(Failure failure, Figure figure);
 
 /// Reads or writes the keys "claim" and "figures".

@@ -27,7 +27,7 @@ using Json = nlohmann::ordered_json;
 /// vector, optional or string-keyed map of any of these.
 class Field {
  public:
-  /// Reads `json` through `visit`. `source` opens every error message.
+  /// Reads `json` through `visit`. Every error message begins with `source`.
   static void read(const Json& json, std::string_view source, const std::function<void(Field&)>& visit);
   /// Builds a document through `visit`.
   static Json write(const std::function<void(Field&)>& visit);
@@ -36,20 +36,21 @@ class Field {
 
   bool reading() const { return input_ != nullptr; }
 
-  /// A key that must be there.
+  /// Binds a key that must be present.
   template <class T>
   void required(std::string_view key, T& value) {
     check(member(key, [&](Field& field) { field.bind(value); }), key, "is missing");
   }
 
-  /// A key that is left out when it holds `fallback`, which thereby is part of the format.
+  /// Binds a key that is not written when it holds `fallback`. The fallback is therefore part of the file
+  /// format.
   template <class T>
   void optional(std::string_view key, T& value, const std::type_identity_t<T>& fallback = {}) {
     if (!reading() && same(value, fallback)) return;
     if (!member(key, [&](Field& field) { field.bind(value); })) value = fallback;
   }
 
-  /// A key that is always written, and that leaves `value` as it is when absent.
+  /// Binds a key that is always written. If a document lacks it, `value` keeps what it held.
   template <class T>
   void setting(std::string_view key, T& value) {
     member(key, [&](Field& field) { field.bind(value); });
@@ -107,7 +108,8 @@ class Field {
   /// Treats this place as a list whose items `visit(field, item)` binds.
   template <class T, class Visit>
   void bind_each(std::vector<T>& values, const Visit& visit) {
-    // It grows as items prove valid: a long list of junk must not first take the memory of as many structs.
+    // The vector grows one valid item at a time, so a long list of junk cannot make it allocate as many
+    // structs.
     const std::size_t count = array_size(values.size());
     if (count < values.size()) values.resize(count);
     elements(count, [&](Field& field, std::size_t i) {
@@ -155,7 +157,7 @@ class Field {
   const Json* input_;
   Json* output_;
   const Field* parent_;
-  std::string_view key_;  // The source at the root; empty for an array element.
+  std::string_view key_;  // At the root, the name of the source. Empty for an array element.
   std::size_t index_;
   std::vector<std::string_view> known_keys_;
 };

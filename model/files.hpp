@@ -18,7 +18,8 @@ std::string read_file(const std::filesystem::path& file);
 /// Throws CannotRun, and leaves an existing file as it was.
 void write_file(const std::filesystem::path& file, std::string_view content);
 
-/// Removes from under `folder` what `write_file` had begun in a process that was killed over an hour ago.
+/// Removes the temporary files under `folder` that `write_file` left behind in a killed process, if they are
+/// over an hour old.
 void remove_stale_drafts(const std::filesystem::path& folder);
 
 /// The nearest folder that is `folder` or lies above it and is the root of a git repository; empty if there
@@ -28,8 +29,8 @@ std::filesystem::path repository_root(std::filesystem::path folder);
 /// Whether a path is `folder` or lies below it, going by their names alone. Nothing lies in an empty path.
 bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder);
 
-/// What a folder holds whose name ends in `ending` and is not hidden, in order. One that is not there holds
-/// nothing.
+/// The sorted entries of a folder whose names end in `ending`, without hidden ones. A missing folder gives an
+/// empty list.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder, std::string_view ending);
 
 }  // namespace warpsift

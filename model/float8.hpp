@@ -9,10 +9,12 @@ namespace warpsift {
 
 constexpr bool is_float8(DType dtype) { return dtype == DType::float8_e4m3fn || dtype == DType::float8_e5m2; }
 
+/// Converts between float and one of the float8 formats.
 struct Float8 {
   int mantissa_bits;
   float least_normal;
-  uint8_t largest_bits;  ///< Above them e5m2 has an infinity, and both have NaN.
+  /// The bits of the largest finite value. Larger codes are NaN, or in e5m2 an infinity.
+  uint8_t largest_bits;
   bool has_infinity;
 
   static constexpr Float8 of(DType dtype) {

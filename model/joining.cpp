@@ -32,7 +32,8 @@ void join_by(std::vector<T>& ours, const std::vector<T>& theirs, const Key& key,
   }
 }
 
-/// Runs do not say which signatures and variants they saw, so those counts are the largest of any one.
+/// Reports do not list the signatures and variants that they saw, so each merged count is the largest of any
+/// one run.
 void join_reach(Reach& ours, const Reach& theirs) {
   join_by(ours.situations, theirs.situations, &Situation::name, [](Situation& one, const Situation& other) {
     one.variants = std::max(one.variants, other.variants);
@@ -61,7 +62,8 @@ void join_entry(EntryReport& ours, const EntryReport& theirs) {
     ours.outcomes = theirs.outcomes;
 }
 
-/// At the moments of the longest run: the cases of all, and the features of the best.
+/// Merges the timelines at the points of the longest run. Cases are summed, and features are the most of any
+/// run.
 std::vector<CoveragePoint> joined_timeline(std::span<const Report* const> reports) {
   const auto end = [](const Report* run) { return run->timeline.empty() ? 0 : run->timeline.back().seconds; };
   std::vector<CoveragePoint> points = (*std::ranges::max_element(reports, {}, end))->timeline;

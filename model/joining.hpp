@@ -6,8 +6,8 @@
 
 namespace warpsift {
 
-/// One report on runs that went side by side, with all but their findings. The first gives the target, the
-/// device and the seed. A shard that none of them ran is an error in it.
+/// Merges the reports of parallel runs, except for their findings. The target, the device and the seed come
+/// from the first. A shard that has no report is recorded as an error.
 Report joined(std::span<const Report* const> reports);
 
 }  // namespace warpsift

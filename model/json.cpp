@@ -17,8 +17,8 @@ constexpr int most_values = 1 << 23;
 constexpr int most_containers = 1 << 20;
 constexpr std::size_t line_width = 100;
 
-/// Refuses what the parser would take: nesting that overflows the stack, so many values that they would take
-/// gigabytes, and a repeated key, which loses a value.
+/// Rejects documents that the parser would accept but that are unsafe: nesting that overflows the stack, so
+/// many values that they would take gigabytes, and a repeated key, which loses a value.
 class Strictness : public nlohmann::json_sax<Json> {
  public:
   explicit Strictness(std::string_view source) : source_(source) {}

@@ -16,7 +16,7 @@ Json json_of(const T& value) {
   return Field::write([&](Field& field) { field.bind(const_cast<T&>(value)); });
 }
 
-/// The value that `json` holds. `source` opens every error message.
+/// Reads the value that `json` holds. Every error message begins with `source`.
 template <class T>
 T parse_as(const Json& json, std::string_view source) {
   T value{};

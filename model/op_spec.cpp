@@ -52,7 +52,7 @@ void refuse_unchecked(const Field& field, const OpSpec& op, const Contract& cont
   }
 }
 
-/// What a contract declares is no longer something that its target may refuse.
+/// Removes from `may_refuse` whatever the contract declares explicitly, since the target must then accept it.
 void note_declared(Field& field, const OpSpec& op, Contract& contract) {
   const auto declare = [&](std::string_view key, const Names& names, const auto& holds) {
     field.member(key, [&](Field& member) {

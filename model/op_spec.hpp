@@ -20,8 +20,8 @@ struct ArgumentSpec {
   bool may_be_scalar = false;
 };
 
-/// Values of a rule, from the one that is tested most to the one that is tested least. Each promises all that
-/// the next one does, and admits all of its inputs.
+/// Values of a rule from the strongest to the weakest. Each value promises all that the next one does and
+/// admits all of its inputs, so it tests more.
 struct Ranking {
   std::vector<std::string_view> values;
   /// If not empty, the ranking holds only while this other rule has one of `other_values`.
@@ -29,24 +29,25 @@ struct Ranking {
   std::vector<std::string_view> other_values = {};
 };
 
-/// A point on which correct kernels differ, and which a contract therefore settles.
+/// A contract key for one point on which correct kernels differ.
 struct RuleSpec {
   std::string_view name;
   std::vector<std::string_view> values;  ///< Where one value implies another, the stricter comes first.
   std::string_view fallback;
   std::string_view meaning;
-  bool probed;  ///< `warpsift probe` finds it out by trying each value.
-  /// An optional output without which cases can rule some values out, but not tell the others apart.
+  bool probed;  ///< `warpsift probe` finds the right value by trying each one.
+  /// Names an optional output that probing needs. Without it, cases can rule out some values but cannot tell
+  /// the others apart.
   std::string_view shown_by = "";
   /// Two values that share no ranking are alternatives: neither covers the other.
   std::vector<Ranking> rankings = {};
 
-  /// The same rule with one more ranking.
+  /// Returns the rule with one more ranking.
   RuleSpec ranked(Ranking ranking) const;
-  /// The same rule with all its values ranked in their order, or in the reverse order.
+  /// These return the rule with all its values ranked in their listed order, or in reverse.
   RuleSpec strongest_first() const { return ranked({values}); }
   RuleSpec strongest_last() const { return ranked({{values.rbegin(), values.rend()}}); }
-  /// The same rule with each other value ranked above `value`.
+  /// Returns the rule with every other value ranked above `value`.
   RuleSpec weakest(std::string_view value) const;
 };
 
@@ -60,7 +61,7 @@ RuleSpec rule_of(std::string_view name, E fallback, std::string_view meaning, bo
 struct UncheckedKey {
   std::string_view key;
   std::string_view cause;
-  /// If set, the key is refused only in the contracts of which this holds.
+  /// If this is set, the key is refused only in contracts for which it returns true.
   bool (*applies)(const Contract&) = nullptr;
 };
 
@@ -74,20 +75,19 @@ struct OpSpec {
   std::vector<std::string_view> sizes;
   std::string_view height;  ///< The size that counts the rows of a batch. No other can be 0.
   std::vector<RuleSpec> rules;
-  Contract defaults;  ///< For what a target leaves unsaid. Rules take their fallbacks.
+  /// The values of the keys that a target leaves out. Rules default to their fallbacks.
+  Contract defaults;
   std::vector<UncheckedKey> unchecked = {};
-  /// Optional: writes out what some keys of a contract imply for others, so that two can be compared by key.
-  /// It gets a contract whose `arguments` include all that are not optional.
+  /// Optional. Makes explicit what some keys of a contract imply for others, so that two contracts can be
+  /// compared key by key. The contract that it gets lists the required arguments too.
   void (*spell_out)(Contract&) = nullptr;
 };
 
 /// The op's defaults, with every rule present.
 Contract default_contract(const OpSpec& op);
 
-/// Reads a contract over its present values, or writes it. Rules are keys beside the general ones.
+/// Reads or writes a contract. A key that the document lacks keeps its present value. Rules appear beside the
+/// general keys, in the same object.
 void bind_contract(Field& field, const OpSpec& op, Contract& contract);
-
-/// What the op can test and the contract rules out, a phrase each.
-std::vector<std::string> untested(const OpSpec& op, const Contract& contract);
 
 }  // namespace warpsift

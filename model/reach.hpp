@@ -1,4 +1,5 @@
-// How far a run got: into the target's launch paths, the reference's situations and the kernels' source.
+// The coverage of a run: the target's launch paths, the situations in its cases and the lines of kernel
+// source.
 #pragma once
 
 #include <cstdint>
@@ -11,22 +12,23 @@
 
 namespace warpsift {
 
-/// A point at which a target changes how it launches.
+/// A value of a size at which a target changes how it launches its kernels.
 struct PathEdge {
   std::string size;                     ///< Such as "vocab".
-  int64_t below = 0;                    ///< The last value that takes the one path,
-  int64_t above = 0;                    ///< and the first that takes the other.
+  int64_t below = 0;                    ///< The last value that takes the earlier path.
+  int64_t above = 0;                    ///< The first value that takes the later path.
   std::string change;                   ///< What differs between the two, for people.
   std::map<std::string, int64_t> with;  ///< The other sizes of the case that showed it.
 
   void fields(Field& field);
 };
 
-/// Something that the reference saw in at least one case.
+/// A property that at least one case had, such as a tie at the cut.
 struct Situation {
   std::string name;
-  int64_t variants = 0;          ///< How many kinds of it, or magnitudes if it is a count.
-  std::optional<int64_t> least;  ///< Of a count: the range that those magnitudes span.
+  int64_t variants = 0;  ///< The number of distinct kinds seen, or of magnitudes if it is a count.
+  /// For a count, `least` and `most` bound the magnitudes that were seen.
+  std::optional<int64_t> least;
   std::optional<int64_t> most;
 
   void fields(Field& field);
@@ -46,8 +48,8 @@ struct Reach {
 /// The lines of one file of kernel source that the emulator ran.
 struct SourceCoverage {
   std::string path;
-  int64_t lines = 0;               ///< Those that have code.
-  std::vector<int64_t> never_run;  ///< Their numbers, ascending.
+  int64_t lines = 0;               ///< The number of lines that have code.
+  std::vector<int64_t> never_run;  ///< The line numbers that never ran, in rising order.
 
   void fields(Field& field);
 };

@@ -35,12 +35,12 @@ struct Finding {
   std::string op;
   Failure failure;                  ///< As the smallest case shows it.
   std::vector<std::string> traits;  ///< What shrinking could not remove.
-  int64_t count = 0;                ///< Failing cases put down to it.
-  int64_t attempts = 0;             ///< How often its case was run again,
-  int64_t reproduced = 0;           ///< and how often it failed again.
+  int64_t count = 0;                ///< The number of failing cases attributed to it.
+  int64_t attempts = 0;             ///< How often its case was run again.
+  int64_t reproduced = 0;           ///< How many of those runs failed too.
   bool minimised = false;           ///< False if shrinking was cut short.
-  double first_seconds = 0;         ///< How long the run took to meet it,
-  int64_t first_cases = 0;          ///< and how many of the entry point's cases.
+  double first_seconds = 0;         ///< The time until the run first hit it.
+  int64_t first_cases = 0;          ///< The number of the entry point's cases until then.
   std::string case_file;            ///< Relative to the report.
   std::string replay;               ///< A shell command.
   Status status = Status::none;
@@ -54,20 +54,20 @@ struct Finding {
   bool flaky() const { return reproduced < attempts; }
   /// Whether it makes the run red.
   bool blocks() const { return accepted.empty() && status < Status::still_failing; }
-  /// It was accepted and its case passes now, so the entry should go.
+  /// Whether it was accepted but its case now passes, so that the acceptance should be removed.
   bool flagged() const { return !accepted.empty() && status == Status::fixed; }
   void fields(Field& field);
 };
 
 /// How the cases of one entry point ended.
 struct Tally {
-  int64_t cases = 0;      ///< Run and judged; these include the next two.
+  int64_t cases = 0;      ///< Cases that were run and judged, undecided and failed ones included.
   int64_t undecided = 0;  ///< Passed, with a result too close to an edge to tell.
   int64_t failed = 0;
   int64_t declined = 0;      ///< Turned down by the target, or saved cases outside its contract.
   int64_t not_runnable = 0;  ///< The machine lacked something, also when they were tried again.
   int64_t outside = 0;       ///< Those of the declined cases that were saved ones outside the contract.
-  int64_t timeouts = 0;      ///< Time-outs that did not come again, and that no slow case explains.
+  int64_t timeouts = 0;      ///< Timeouts that did not recur, and that no slow case explains.
 
   /// All cases that have an outcome.
   int64_t ended() const { return cases + declined + not_runnable; }
@@ -84,14 +84,14 @@ inline constexpr int64_t most_elements = int64_t{1} << 28;
 /// a later run can tell whether more cases fail.
 struct Outcomes {
   std::string digest;  ///< Equal only between runs of the same cases on the same device.
-  int64_t cases = 0;   ///< The first so many are covered.
+  int64_t cases = 0;   ///< The number of cases covered, counted from the first.
   std::vector<int64_t> not_passed;
   std::map<std::string, std::vector<int64_t>> failed;  ///< The cases that broke each rule.
   uint64_t seed = 0;
   int64_t min_elements = 0;  ///< The range of the size budget. Both are 0 in a file of version 1.
   int64_t max_elements = 0;
 
-  /// Covers one more case. `rule` is the one that it broke, if it failed.
+  /// Records the next case. `rule` is the one that it broke, if it failed.
   void add(Outcome outcome, const std::string& rule);
   /// Those of the first `first` cases that broke the rule.
   std::set<int64_t> failures(const std::string& rule, int64_t first) const;
@@ -114,12 +114,13 @@ struct EntryReport {
   Tally tally;
   std::vector<std::string> notes;
   std::vector<std::string> untested;  ///< What the contract or the device ruled out.
-  double least_shift =
-      0;  ///< The least of its cases' `Verdict::least_shift`; 0 if none tested a distribution.
-  std::optional<Reach> reach;            ///< From the commands that generate cases.
-  std::optional<Outcomes> outcomes;      ///< From `check` and `fuzz`, if it has a finding.
-  int64_t planned = 0;                   ///< The saved and generated cases that `check` meant to run.
-  std::shared_ptr<const Json> contract;  ///< As it was tested. Null in a report of version 1.
+  /// The least `Verdict::least_shift` of its cases, or 0 if none tested a distribution.
+  double least_shift = 0;
+  std::optional<Reach> reach;        ///< From the commands that generate cases.
+  std::optional<Outcomes> outcomes;  ///< From `check` and `fuzz`, if it has a finding.
+  int64_t planned = 0;               ///< The saved and generated cases that `check` meant to run.
+  /// The contract as it was tested. Null in a report of version 1.
+  std::shared_ptr<const Json> contract;
   std::vector<LeftOut> left_out;
 
   /// The planned cases that have no outcome, because the run stopped early.
@@ -132,7 +133,7 @@ struct Baseline {
   std::string target;  ///< As the user named it.
   TargetInfo target_info;
   bool expect_fix = false;
-  // Cases, not findings.
+  // These three count cases, not findings.
   int64_t broken = 0;
   int64_t fixed = 0;
   int64_t still_failing = 0;
@@ -162,11 +163,11 @@ struct Shard {
 /// The result of one command. reports/schemas/report.schema.json publishes its JSON, and
 /// model/run_verdict.hpp says whether it is green.
 struct Report {
-  std::string version;  ///< Of warpsift.
+  std::string version;  ///< The version of warpsift.
   std::string command;
   std::string target;  ///< As the user named it.
   TargetInfo target_info;
-  std::vector<std::string> overrides;  ///< Of the contract, as KEY=VALUE.
+  std::vector<std::string> overrides;  ///< Contract keys set on the command line, as KEY=VALUE.
   DeviceInfo device;
   std::string host;
   uint64_t seed = 0;
@@ -183,17 +184,16 @@ struct Report {
   std::optional<Baseline> baseline;
   std::vector<Shard> shards;            ///< The one that `fuzz --shard` ran, or all that `merge` joined.
   std::vector<int64_t> missing_shards;  ///< Those that `merge` found no report of.
-  std::vector<SourceCoverage> sources;  ///< On the emulator.
-  std::vector<CoveragePoint> timeline;  ///< Of a campaign; at most 256 points.
+  std::vector<SourceCoverage> sources;  ///< Only a run on the emulator has these.
+  std::vector<CoveragePoint> timeline;  ///< The progress of a `fuzz` campaign, in at most 256 points.
   std::vector<std::string> notes;
   std::vector<std::string> bad_files;  ///< Saved cases that could not be read, each with the cause.
   std::vector<std::string> errors;     ///< What broke down. In JSON, all other reasons for exit 3 follow.
 
   Tally total() const;
-  /// The cases that the run is measured against: all that it planned or drew, but for saved ones that lie
-  /// outside a contract.
+  /// The number of cases that the run planned or drew, without saved cases that lie outside a contract.
   int64_t attempted() const;
-  /// The situations that a contract allows and no case reached, each after its entry point's name.
+  /// The situations that a contract allows and no case reached, each prefixed with its entry point's name.
   std::vector<std::string> unreached() const;
   /// Puts both lists of findings in the order of `Status`, with accepted ones last.
   void sort_findings();

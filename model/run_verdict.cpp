@@ -11,9 +11,9 @@ namespace {
 
 using fmt::format;
 
-/// A machine may stall once or twice in a run. More time-outs than that suggest a hang that comes and goes.
+/// A machine may stall once or twice in a run. More timeouts than that suggest an intermittent hang.
 constexpr int64_t forgiven_timeouts = 2;
-/// A run has judged next to nothing if it has this many undecided cases, and nine for each other one.
+/// A run is incomplete if it has at least this many undecided cases, and they are over nine tenths of all.
 constexpr int64_t many_undecided = 50;
 
 /// Collects the reasons for which a run has judged too little.

@@ -6,8 +6,8 @@
 
 namespace warpsift {
 
-/// The end of a complaint about `word`: `did you mean "x"?` if one of `known` is close, or else the whole
-/// list.
+/// The end of an error message about an unknown `word`: `did you mean "x"?` if one of `known` is close, and
+/// otherwise the whole list.
 std::string suggestion(std::string_view word, std::span<const std::string_view> known);
 
 }  // namespace warpsift

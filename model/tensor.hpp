@@ -27,7 +27,7 @@ struct Layout {
   int64_t storage_bytes() const;
   /// Whether the storage holds bytes that belong to no element.
   bool has_gaps() const { return storage_bytes() != elements() * size_of(dtype); }
-  /// Runs along the last dimension: the product of all sizes but the last.
+  /// The number of lines, which are the runs along the last dimension. It is the product of all other sizes.
   int64_t lines() const;
   /// The element offset of a line, counted row-major, from the first element.
   int64_t line_offset(int64_t line) const;
@@ -64,7 +64,8 @@ class Tensor {
   void set_number(Index index, double value) const;
   void set_integer(Index index, int64_t value) const;
 
-  /// Converts `values.size()` adjacent elements of a float32, float16 or bfloat16 tensor, from `first` on.
+  /// These convert `values.size()` adjacent elements of a float32, float16, bfloat16 or float8 tensor, from
+  /// `first` on.
   void read(Index first, std::span<float> values) const;
   void write(Index first, std::span<const float> values) const;
 

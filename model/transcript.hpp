@@ -17,17 +17,17 @@ struct RecordedArgument {
   Layout layout;
   bool on_host = false;
   int64_t skipped_rows = 0;  ///< A huge tensor has contents only after this many rows.
-  std::string elements;      ///< Their bytes, row-major and without gaps; none for an output.
+  std::string elements;      ///< The elements' bytes, row-major and without gaps. Empty for an output.
 
-  /// One host number.
+  /// Whether the argument is a single number on the host.
   bool is_scalar() const { return on_host && layout.shape.empty(); }
   /// The size of `elements`.
   int64_t content_bytes() const;
-  /// All but `elements`.
+  /// Binds every member but `elements`.
   void fields(Field& field);
 };
 
-/// `other` is a burst, or a launch on a used workspace.
+/// How a call was made. `other` is a burst of launches, or a launch on a used workspace.
 BOOST_DEFINE_ENUM_CLASS(CallMode, launch, capture, replay, other);
 
 struct RecordedCall {

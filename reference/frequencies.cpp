@@ -23,17 +23,17 @@ double tail(Hits seen, Chance chance, bool high) {
 }
 
 /// Each bin has two tails, and all share the level.
-double level_of_one_tail(Levels levels, std::size_t bins) {
-  return levels.suspicion / (2 * static_cast<double>(bins));
+double level_of_one_tail(SignificanceLevels levels, std::size_t bins) {
+  return levels.screening / (2 * static_cast<double>(bins));
 }
 
 /// The steps of the second round share its level.
-double level_of_one_step(Levels levels) { return levels.conviction / conviction_factor; }
+double level_of_one_step(SignificanceLevels levels) { return levels.confirmation / confirmation_steps; }
 
 }  // namespace
 
 std::optional<Deviation> find_deviation(std::span<const Chance> bins, int64_t draws, const DrawAfresh& draw,
-                                        Levels levels) {
+                                        SignificanceLevels levels) {
   const std::vector<Hits> first = draw(draws);
   std::optional<std::size_t> suspect;
   bool too_high = false;
@@ -49,7 +49,7 @@ std::optional<Deviation> find_deviation(std::span<const Chance> bins, int64_t dr
   }
   if (!suspect) return std::nullopt;
   Hits second;
-  for (int64_t step = 0; step < conviction_factor; ++step) {
+  for (int64_t step = 0; step < confirmation_steps; ++step) {
     const Hits more = draw(draws)[*suspect];
     second = {second.hits + more.hits, second.draws + more.draws};
     if (tail(second, bins[*suspect], too_high) < level_of_one_step(levels))
@@ -58,7 +58,7 @@ std::optional<Deviation> find_deviation(std::span<const Chance> bins, int64_t dr
   return std::nullopt;
 }
 
-double least_shift(Chance chance, int64_t draws, std::size_t bins, Levels levels) {
+double least_shift(Chance chance, int64_t draws, std::size_t bins, SignificanceLevels levels) {
   // Hoeffding's inequality bounds both how far the critical count lies out and how far a count strays.
   const auto needed = [](double level, int64_t count) {
     const auto stray = [&](double odds) {
@@ -68,7 +68,7 @@ double least_shift(Chance chance, int64_t draws, std::size_t bins, Levels levels
   };
   return chance.high - chance.low +
          std::max(needed(level_of_one_tail(levels, bins), draws),
-                  needed(level_of_one_step(levels), conviction_factor * draws));
+                  needed(level_of_one_step(levels), confirmation_steps * draws));
 }
 
 }  // namespace warpsift

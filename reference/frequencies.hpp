@@ -1,7 +1,8 @@
-// Whether random outcomes fall into a few bins as often as they should. It knows no op.
+// Tests whether random outcomes fall into a few bins as often as they should. It knows no op.
 //
-// A first round of draws names a suspect, and a second round of fresh ones must convict it. Tails are exact
-// and binomial. They also bound draws whose chances differ within a bin's range, and bins may overlap.
+// A screening round finds the bin that deviates most, and a second round of fresh draws must confirm it. The
+// tests use exact binomial tails. These also bound draws whose chances differ within a bin's range, and bins
+// may overlap.
 #pragma once
 
 #include <cstdint>
@@ -24,15 +25,17 @@ struct Hits {
   int64_t draws = 0;
 };
 
-/// The chance that each round wrongs a correct kernel. With these, a run needs 10^13 tests to reach 10^-9.
-/// The first is lax, because every test pays for the first round and few for the second.
-struct Levels {
-  double suspicion = 1e-2;
-  double conviction = 1e-20;
+/// The significance level of each round, which is its chance of a false alarm. With these values, a run needs
+/// 10^13 tests before its chance of one reaches 10^-9. The first level is lax, because every test pays for
+/// the first round and few for the second.
+struct SignificanceLevels {
+  double screening = 1e-2;
+  double confirmation = 1e-20;
 };
 
-/// The second round has up to this many steps, each with the draws of the first. It ends once it convicts.
-inline constexpr int64_t conviction_factor = 4;
+/// The second round has up to this many steps, each with as many draws as the first round. It ends once the
+/// deviation is confirmed.
+inline constexpr int64_t confirmation_steps = 4;
 
 /// A bin that was hit too often or too seldom in both rounds, with its hits in the second.
 struct Deviation {
@@ -45,10 +48,10 @@ using DrawAfresh = std::function<std::vector<Hits>(int64_t draws)>;
 
 /// The bin that deviates most, if the evidence is enough.
 std::optional<Deviation> find_deviation(std::span<const Chance> bins, int64_t draws, const DrawAfresh& draw,
-                                        Levels levels = {});
+                                        SignificanceLevels levels = {});
 
-/// A mass that is found at least 98 times in 100 when it is moved into or out of a bin with this chance and
-/// this many first-round draws, one of `bins`.
-double least_shift(Chance chance, int64_t draws, std::size_t bins, Levels levels = {});
+/// The least probability mass that the test detects at least 98 times in 100 when it is moved into or out of
+/// a bin. The bin is one of `bins`, with this chance and this many draws in the first round.
+double least_shift(Chance chance, int64_t draws, std::size_t bins, SignificanceLevels levels = {});
 
 }  // namespace warpsift

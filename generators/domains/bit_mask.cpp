@@ -20,7 +20,7 @@ class BitMask final : public Domain {
   /// The schema's last dimension counts bits, and the tensor's counts words.
   void read(Field& field, const Schema& schema, Argument& argument) override {
     field.check(!argument.dtype, "dtype", "a bit mask is always int32");
-    argument.holds = Holds::integers;
+    argument.kind = ArgumentKind::integers;
     argument.dtype = DType::int32;
     if (!argument.shape.empty())
       argument.shape.back() = schema.parse(fmt::format("({} + 31) / 32", argument.shape.back().text()));
@@ -29,12 +29,12 @@ class BitMask final : public Domain {
   bool is_keyed_by_coordinates() const override { return true; }
   std::span<const std::string_view> patterns() const override { return mask_patterns; }
 
-  Fill draw(Choices& choices, const Site& /*site*/, const Contract& /*contract*/) const override {
+  Fill draw(Choices& choices, const Operand& /*operand*/, const Contract& /*contract*/) const override {
     return draw_pattern(choices);
   }
 
-  void fill(const Site& site, std::size_t index, Values& values) const override {
-    each_line(site, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
+  void fill(const Operand& operand, std::size_t index, Values& values) const override {
+    each_line(operand, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
       for (double& value : line) {
         const uint32_t bits = noise32(key, at++);
         const uint32_t one = 1U << bits % 32;
@@ -46,7 +46,7 @@ class BitMask final : public Domain {
     });
   }
 
-  void conform(const Site& /*site*/, Values& values) const override {
+  void conform(const Operand& /*operand*/, Values& values) const override {
     for (double& value : values)
       value = std::isnan(value) ? 0 : std::clamp<double>(std::floor(value), INT32_MIN, INT32_MAX);
   }

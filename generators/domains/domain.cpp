@@ -46,17 +46,17 @@ std::shared_ptr<const Domain> read_domain(Field& field, const Schema& schema, Ar
 }
 
 void read_as_integers(const Field& field, Argument& argument) {
-  argument.holds = Holds::integers;
+  argument.kind = ArgumentKind::integers;
   field.check(!argument.dtype || is_integer(*argument.dtype), "dtype", "must be int32, int64 or uint8");
 }
 
-void each_line(const Site& site, Values& values,
+void each_line(const Operand& operand, Values& values,
                const std::function<void(uint64_t, uint32_t, std::span<double>)>& visit) {
-  const Shape& shape = site.shape;
-  Shape origin = site.fill.origin;
+  const Shape& shape = operand.shape;
+  Shape origin = operand.fill.origin;
   origin.resize(shape.size());
   for (int64_t line = 0; line * shape.back() < std::ssize(values); ++line) {
-    uint64_t key = noise64(site.fill.seed, site.argument.stream);
+    uint64_t key = noise64(operand.fill.seed, operand.argument.stream);
     int64_t rest = line;
     for (std::size_t dimension = shape.size() - 1; dimension-- > 0; rest /= shape[dimension])
       key = noise64(key, rest % shape[dimension] + origin[dimension]);

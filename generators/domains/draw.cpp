@@ -55,7 +55,7 @@ void draw_values(Choices& choices, const Contract& contract, Recipe& recipe) {
   for (const Argument* argument : expansion.arguments()) {
     Fill fill;
     if (argument->role != Role::output)
-      fill = argument->domain->draw(choices, expansion.site(*argument), contract);
+      fill = argument->domain->draw(choices, expansion.operand(*argument), contract);
     if (argument->has_open_width())
       fill.int64 = (mixed ? choices.pick(contract.index_dtypes) : usual_width) == DType::int64;
     if (fill != Fill{}) recipe.arguments[argument->name] = std::move(fill);

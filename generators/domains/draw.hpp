@@ -17,7 +17,7 @@ std::optional<std::string> outside_form(const Recipe& recipe, const Contract& co
 /// The same with its values.
 std::optional<std::string> outside(const Recipe& recipe, const Contract& contract);
 
-/// Why a recipe of one schema does not mean the same under another, if it does not.
+/// Explains why a recipe saved under the schema `then` would expand differently under `now`, if it would.
 std::optional<std::string> changed_meaning(const Recipe& recipe, const Schema& then, const Schema& now);
 
 Traits traits_of(const Recipe& recipe, const Contract& contract);
@@ -33,7 +33,7 @@ bool may_omit(const Contract& contract, const Argument& argument);
 bool has_garbage(const Expansion& expansion);
 /// Whether the contract lets this case have padding rows.
 bool may_pad(const Expansion& expansion, const Contract& contract);
-/// The last kind of garbage that the contract allows.
+/// The harshest kind of garbage that the contract allows, in the order of `Garbage`.
 Garbage worst_garbage(const Contract& contract);
 
 }  // namespace warpsift::schema

@@ -8,11 +8,11 @@
 namespace warpsift::schema {
 namespace {
 
-/// The bound of a size that has no max, where no tensor bounds it either.
+/// The upper bound of a size that has no max and that no tensor bounds.
 constexpr int64_t usual_most = 1 << 20;
 /// The reference holds several copies of each tensor in float64, so a case stays below the largest budgets.
 constexpr int64_t most_room = 1 << 23;
-/// The steps of the reference that count as much as one element.
+/// This many steps of the reference count as one element of the budget.
 constexpr int64_t work_per_element = 16;
 
 /// The least value of at least `size` that a limit allows, if there is one.
@@ -36,8 +36,8 @@ Limit both_limits(const Limit& one, const Limit& other) {
 
 /// The last value from `low` to `high` of which `holds` is true, given that it is true up to some point.
 /// Without any, it is `low`.
-template <class Holds>
-int64_t last_where(int64_t low, int64_t high, const Holds& holds) {
+template <class ArgumentKind>
+int64_t last_where(int64_t low, int64_t high, const ArgumentKind& holds) {
   for (int64_t step = 1; step > 0;) {
     const bool further = step <= high - low && holds(low + step);
     if (further) low += step;
@@ -74,7 +74,7 @@ class SizeDraw {
     for (std::size_t size = 0; size < drawn_.size(); ++size) {
       if (expansion_.uses(size)) order.insert(order.end() - choices.between(0, std::ssize(order)), size);
     }
-    // Real models' sizes are large, so they need the first claim on the room.
+    // Typical sizes are large, so they only fit if they are drawn before the others use up the budget.
     if (choices.one_in(2))
       std::ranges::stable_partition(order,
                                     [&](std::size_t size) { return !schema_.sizes[size].typical.empty(); });
@@ -92,8 +92,8 @@ class SizeDraw {
   }
 
  private:
-  /// `rivals` is the number of sizes, this one included, that should get a fair share of the room.
-  void draw_one(Choices& choices, std::size_t size, std::size_t rivals) {
+  /// `sharers` is the number of sizes, this one included, that should get a fair share of the budget.
+  void draw_one(Choices& choices, std::size_t size, std::size_t sharers) {
     const int64_t low = completed(sizes_).value_or(sizes_)[size];
     drawn_[size] = true;
     const Size& declared = schema_.sizes[size];
@@ -104,9 +104,9 @@ class SizeDraw {
       const std::optional<Sizes> whole = completed(std::move(trial));
       return whole && elements_at(*whole) <= room_;
     });
-    if (rivals > 2 && declared.typical.empty()) {
+    if (sharers > 2 && declared.typical.empty()) {
       const auto bits = std::bit_width(static_cast<uint64_t>(high / std::max<int64_t>(1, low)));
-      high = std::min(high, std::max<int64_t>(1, low) << (2 + bits / rivals));
+      high = std::min(high, std::max<int64_t>(1, low) << (2 + bits / sharers));
     }
     const bool may_be_zero = size != schema_.batch && low == next_allowed(*by_size_[size], 1);
     sizes_[size] =
@@ -142,11 +142,11 @@ class SizeDraw {
   }
 
   const Schema& schema_;
-  Expansion expansion_;  // It only says which arguments are passed.
+  Expansion expansion_;  // Used only to tell which arguments are passed.
   std::vector<Requirement> requirements_;
-  Contract limits_;  // The schema's and the contract's together.
+  Contract limits_;  // Holds the intersection of the schema's limits and the contract's.
   std::vector<const Limit*> by_size_;
-  Sizes sizes_;  // One that is not yet drawn has its least value.
+  Sizes sizes_;  // A size that is not yet drawn has its least value.
   std::vector<bool> drawn_;
   int64_t room_ = 0;
 };

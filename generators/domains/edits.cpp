@@ -8,7 +8,8 @@
 namespace warpsift::schema {
 namespace {
 
-/// The indices of one dimension, or the values of an index, that go with a run of a size.
+/// A run of adjacent indices that is erased from a size, from a dimension or from the range of an index
+/// tensor.
 struct ErasedRun {
   int64_t first;
   int64_t count;
@@ -38,7 +39,7 @@ void erase_along(Values& values, Shape& shape, std::size_t dimension, ErasedRun 
   shape[dimension] -= run.count;
 }
 
-/// Erases from one size alone, and leaves the recipe to be mended.
+/// Erases a run from one size alone. The recipe may need `make_valid` afterwards.
 void erase_only(const Schema& schema, Recipe& recipe, std::size_t size, ErasedRun run) {
   if (run.count <= 0) return;
   const Sizes before = Expansion(schema, recipe).sizes();
@@ -72,33 +73,34 @@ void erase_only(const Schema& schema, Recipe& recipe, std::size_t size, ErasedRu
   }
 }
 
-void set_literal(Fill& fill, const Site& site, Values values) {
-  if (!is_integer(site.dtype)) std::ranges::transform(values, values.begin(), shortest_as_float);
+void set_literal(Fill& fill, const Operand& operand, Values values) {
+  if (!is_integer(operand.dtype)) std::ranges::transform(values, values.begin(), shortest_as_float);
   fill.values = std::move(values);
 }
 
 }  // namespace
 
-void spell_out(const Schema& schema, Recipe& recipe, const Argument& argument) {
+void make_literal(const Schema& schema, Recipe& recipe, const Argument& argument) {
   if (argument.role == Role::output || argument.domain->patterns().empty()) return;
   const Expansion expansion(schema, recipe);
-  const Site site = expansion.site(argument);
-  if (!site.fill.values.empty()) return;
+  const Operand operand = expansion.operand(argument);
+  if (!operand.fill.values.empty()) return;
   // The holes of a page table are not among its values.
   const bool keeps_holes = argument.domain->name() == "page_table";
-  Fill literal{
-      .holes = keeps_holes ? site.fill.holes : 0, .int64 = site.fill.int64, .spacing = site.fill.spacing};
-  set_literal(literal, site, expansion.values(argument.index));
+  Fill literal{.holes = keeps_holes ? operand.fill.holes : 0,
+               .int64 = operand.fill.int64,
+               .spacing = operand.fill.spacing};
+  set_literal(literal, operand, expansion.values(argument.index));
   recipe.arguments[argument.name] = std::move(literal);
 }
 
-void mend(const Schema& schema, Recipe& recipe) {
+void make_valid(const Schema& schema, Recipe& recipe) {
   const Expansion expansion(schema, recipe);
   if (expansion.flaw_in_sizes()) return;
   for (const Argument* argument : expansion.arguments()) {
-    const Site site = expansion.site(*argument);
-    if (site.fill.values.empty()) continue;
-    set_literal(recipe.arguments[argument->name], site, expansion.values(argument->index));
+    const Operand operand = expansion.operand(*argument);
+    if (operand.fill.values.empty()) continue;
+    set_literal(recipe.arguments[argument->name], operand, expansion.values(argument->index));
   }
 }
 
@@ -118,7 +120,7 @@ void erase(const Schema& schema, Recipe& recipe, std::size_t size, int64_t first
     }
   }
   erase_only(schema, recipe, size, {first, count});
-  mend(schema, recipe);
+  make_valid(schema, recipe);
 }
 
 Recipe at_step(Recipe recipe, const Step& step, const Contract& contract) {
@@ -141,7 +143,7 @@ Recipe at_step(Recipe recipe, const Step& step, const Contract& contract) {
       std::ranges::rotate(fill.values, fill.values.begin() + step.data % std::ssize(fill.values));
     }
   }
-  mend(schema, recipe);
+  make_valid(schema, recipe);
   return recipe;
 }
 

@@ -6,11 +6,11 @@
 
 namespace warpsift::schema {
 
-/// Replaces the pattern of an input by its values. A size or a count has none to list.
-void spell_out(const Schema& schema, Recipe& recipe, const Argument& argument);
+/// Replaces the pattern of an input by the list of its values. Does nothing to a size or a count.
+void make_literal(const Schema& schema, Recipe& recipe, const Argument& argument);
 
 /// Makes literal values valid again after a change of the sizes or of other values.
-void mend(const Schema& schema, Recipe& recipe);
+void make_valid(const Schema& schema, Recipe& recipe);
 
 /// Removes `count` indices of a size, from `first` on, in every tensor that has it. Literal indices are
 /// renumbered, and a request takes its tokens with it. A pattern can lose only its first or last indices.

@@ -71,14 +71,14 @@ bool Expansion::uses(std::size_t size) const {
   return !is_left_out;
 }
 
-Site Expansion::site(const Argument& argument) const {
+Operand Expansion::operand(const Argument& argument) const {
   static const Fill plainest;
   const auto found = recipe_.arguments.find(argument.name);
   const Fill& fill = found != recipe_.arguments.end() ? found->second : plainest;
-  const DType open = argument.holds == Holds::floats        ? recipe_.dtype
-                     : argument.holds == Holds::host_number ? DType::float32
-                     : fill.int64 || !argument.is_tensor()  ? DType::int64
-                                                            : DType::int32;
+  const DType open = argument.kind == ArgumentKind::floats        ? recipe_.dtype
+                     : argument.kind == ArgumentKind::host_number ? DType::float32
+                     : fill.int64 || !argument.is_tensor()        ? DType::int64
+                                                                  : DType::int32;
   return {*this,
           argument,
           fill,
@@ -90,20 +90,20 @@ Site Expansion::site(const Argument& argument) const {
 
 const Values& Expansion::values(std::size_t argument) const {
   if (values_[argument]) return *values_[argument];
-  const Site place = site(schema_.arguments[argument]);
-  const Domain& domain = *place.argument.domain;
-  Values made = place.fill.values;
-  made.resize(place.elements);
-  if (place.fill.values.empty() && !made.empty())
-    domain.fill(place, domain.pattern_named(place.fill.pattern).value_or(0), made);
-  if (!made.empty()) domain.conform(place, made);
+  const Operand instance = operand(schema_.arguments[argument]);
+  const Domain& domain = *instance.argument.domain;
+  Values made = instance.fill.values;
+  made.resize(instance.elements);
+  if (instance.fill.values.empty() && !made.empty())
+    domain.fill(instance, domain.pattern_named(instance.fill.pattern).value_or(0), made);
+  if (!made.empty()) domain.conform(instance, made);
   return values_[argument].emplace(std::move(made));
 }
 
-Values Expansion::spoiled_values(const Argument& argument) const {
-  Values spoiled = values(argument.index);
-  if (!spoiled.empty()) argument.domain->spoil(site(argument), recipe_.garbage, spoiled);
-  return spoiled;
+Values Expansion::values_with_garbage(const Argument& argument) const {
+  Values with_garbage = values(argument.index);
+  if (!with_garbage.empty()) argument.domain->add_garbage(operand(argument), recipe_.garbage, with_garbage);
+  return with_garbage;
 }
 
 bool Expansion::may_be_padded() const {
@@ -141,21 +141,22 @@ std::optional<std::string> Expansion::flaw_in_sizes(const Contract* contract) co
 }
 
 void Expansion::validate(const Field& field, const Argument& argument) const {
-  const Site place = site(argument);
-  const Fill& fill = place.fill;
+  const Operand instance = operand(argument);
+  const Fill& fill = instance.fill;
   const auto check = [&](bool holds, std::string_view key, std::string_view cause) {
     if (!holds) field.fail(fmt::format("arguments.{}.{}", argument.name, key), cause);
   };
   check(argument.domain->pattern_named(fill.pattern).has_value(), "pattern", "is unknown to its domain");
   check(!fill.int64 || argument.has_open_width(), "int64", "the schema fixes this argument's dtype");
-  if (const std::optional<std::string> flaw = flaw_in_spacing(place)) check(false, "gap", *flaw);
+  if (const std::optional<std::string> flaw = flaw_in_spacing(instance)) check(false, "gap", *flaw);
   if (fill.values.empty()) return;
   check(argument.role != Role::output, "values", "an output has none");
-  check(std::ssize(fill.values) == place.elements, "values",
-        fmt::format("must hold {} numbers", place.elements));
+  check(std::ssize(fill.values) == instance.elements, "values",
+        fmt::format("must hold {} numbers", instance.elements));
   const Values& valid = values(argument.index);
   for (std::size_t i = 0; i < valid.size(); ++i) {
-    const double literal = is_integer(place.dtype) ? fill.values[i] : nearest(place.dtype, fill.values[i]);
+    const double literal =
+        is_integer(instance.dtype) ? fill.values[i] : nearest(instance.dtype, fill.values[i]);
     if (literal != valid[i]) {
       check(false, "values",
             fmt::format("element {} is {}, which its domain does not allow there", i, fill.values[i]));

@@ -32,18 +32,19 @@ class Expansion {
   /// The arguments that the case passes, in order.
   const std::vector<const Argument*>& arguments() const { return arguments_; }
   bool passes(std::size_t argument) const;
-  /// False for a size that only the shapes of arguments which the case leaves out have.
+  /// Whether the case uses a size. It does not if the size occurs only in the shapes of arguments that the
+  /// case leaves out.
   bool uses(std::size_t size) const;
-  Site site(const Argument& argument) const;
+  Operand operand(const Argument& argument) const;
 
   /// The values of an input, with plain ones in the padding. They are made on first use.
   const Values& values(std::size_t argument) const;
-  /// The same as the target gets them, with the recipe's garbage.
-  Values spoiled_values(const Argument& argument) const;
+  /// The values of an input as the target gets them, with the recipe's garbage in the padding.
+  Values values_with_garbage(const Argument& argument) const;
 
-  /// Whether the arguments let a kernel leave padding rows out, or nothing depends on that.
+  /// Whether the case may have padding rows: either an argument marks them, or no result depends on them.
   bool may_be_padded() const;
-  /// Why the sizes are not valid, if they are not. Nothing else may be asked of such a case.
+  /// Why the sizes are invalid, if they are. No other method may then be called.
   std::optional<std::string> flaw_in_sizes(const Contract* contract = nullptr) const;
   /// Throws unless the schema allows the recipe. `field` is the place of the recipe in its file.
   void validate(const Field& field) const;

@@ -15,7 +15,7 @@ using Sizes = std::vector<int64_t>;
 /// down.
 class Expression {
  public:
-  /// Results stop growing here, so that no product overflows.
+  /// Results saturate at this value, so that no product overflows.
   static constexpr int64_t largest = int64_t{1} << 52;
 
   /// Throws an InputError, which gives only the cause, if the text is no expression over these sizes.
@@ -43,7 +43,7 @@ class Expression {
   std::vector<std::size_t> sizes_;
 };
 
-/// That one expression is at least as large as another.
+/// The requirement that `more` is at least `less`.
 struct Requirement {
   Expression more;
   Expression less;

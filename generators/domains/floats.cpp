@@ -16,9 +16,9 @@ BOOST_DEFINE_ENUM_CLASS(FloatPattern,
                         grid,        ///< Multiples of 1/4, whose sums and products are exact.
                         ones,        ///< One value everywhere.
                         normal,      ///< About normally distributed.
-                        uniform,     ///< Evenly over the domain's range if it has one.
+                        uniform,     ///< Uniform over the domain's range if it has one.
                         ties,        ///< Three values.
-                        constant,    ///< One awkward value for each line.
+                        constant,    ///< One arbitrary value for each line.
                         cancelling,  ///< Neighbours that nearly cancel.
                         shifted,     ///< A small spread around a large mean.
                         negative,    ///< All below zero.
@@ -27,12 +27,13 @@ BOOST_DEFINE_ENUM_CLASS(FloatPattern,
                         rows,        ///< Each line has its own magnitude, and some are zero.
                         sparse);     ///< Mostly zero.
 
-/// Three of these can be multiplied in float32, so the order of a kernel's products does not matter.
+/// The default bound on magnitudes. A product of three such values fits in float32, so the order of a
+/// kernel's products does not matter.
 constexpr double usual_bound = 0x1p30;
 
 double fraction_of(uint32_t bits) { return bits * 0x1p-32; }
 
-/// The sum of three even draws, which has a deviation of 1 and lies within -3 and 3.
+/// A sum of three uniform numbers, which has a standard deviation of 1 and lies between -3 and 3.
 double bell_of(uint32_t bits) {
   return (static_cast<double>((bits & 2047) + (bits >> 11 & 2047) + 2 * (bits >> 22)) - 3069.7) / 1024;
 }
@@ -72,7 +73,7 @@ double pattern_value(FloatPattern pattern, uint64_t key, uint32_t at) {
   return 0;
 }
 
-/// The value of the dtype that is nearest to `bound` on the side of `direction`.
+/// The value of the dtype nearest to `bound` that is not below it (`direction` 1) or not above it (-1).
 double inward(DType dtype, double bound, double direction) {
   bound = std::clamp(bound, -largest_of(dtype), largest_of(dtype));
   double value = nearest(dtype, bound);
@@ -126,18 +127,18 @@ class Floats final : public Domain {
   bool is_keyed_by_coordinates() const override { return true; }
   std::span<const std::string_view> patterns() const override { return enum_names<FloatPattern>; }
 
-  Fill draw(Choices& choices, const Site& site, const Contract& /*contract*/) const override {
+  Fill draw(Choices& choices, const Operand& operand, const Contract& /*contract*/) const override {
     Fill drawn = draw_pattern(choices);
     if (choices.one_in(3)) drawn.pattern = is_bounded() ? "uniform" : "normal";
-    const double reach = std::min(largest_of(site.dtype), std::max(-low_, high_));
+    const double reach = std::min(largest_of(operand.dtype), std::max(-low_, high_));
     const int64_t most = reach > 0 ? std::max(-100, std::ilogb(reach) - (is_bounded() ? 0 : 2)) : 0;
     const int64_t least = std::min<int64_t>(most, low_ > 0 ? std::max(-100, std::ilogb(low_))
-                                                  : size_of(site.dtype) == 1     ? -6
-                                                  : site.dtype == DType::float16 ? -18
-                                                                                 : -30);
+                                                  : size_of(operand.dtype) == 1     ? -6
+                                                  : operand.dtype == DType::float16 ? -18
+                                                                                    : -30);
     // Products overflow, and scores leave their usual range, only where several tensors are large at once.
     const auto is_large = [](const auto& named) { return named.second.exponent >= 4; };
-    const bool follows = std::ranges::any_of(site.expansion.recipe().arguments, is_large);
+    const bool follows = std::ranges::any_of(operand.expansion.recipe().arguments, is_large);
     const int kind = choices.weighted({8, 4, 2, follows ? 8 : 1, 1});
     const int64_t wanted = kind == 0   ? 0
                            : kind == 1 ? choices.between(-4, 6)
@@ -149,7 +150,7 @@ class Floats final : public Domain {
       drawn.holes = choices.pick({2, 2, 2, 8, 64, 1});
     // After top-k or a grammar, few logits are left, and whole tiles of a row are masked.
     if (masks_ && drawn.holes > 1 && choices.one_in(2)) {
-      const int64_t width = std::clamp<int64_t>(site.shape.back(), 2, 1 << 20);
+      const int64_t width = std::clamp<int64_t>(operand.shape.back(), 2, 1 << 20);
       drawn.inverted = choices.one_in(2);
       if (drawn.inverted) drawn.holes = choices.spread(std::max<int64_t>(2, width / 8), width);
       if (!drawn.inverted)
@@ -159,43 +160,43 @@ class Floats final : public Domain {
     return drawn;
   }
 
-  void fill(const Site& site, std::size_t index, Values& values) const override {
+  void fill(const Operand& operand, std::size_t index, Values& values) const override {
     const auto pattern = static_cast<FloatPattern>(index);
     const bool over_range = pattern == FloatPattern::uniform && is_bounded();
-    const double scale = std::ldexp(1, static_cast<int>(site.fill.exponent));
+    const double scale = std::ldexp(1, static_cast<int>(operand.fill.exponent));
     const double hole = neutral_.value_or(-INFINITY);
-    each_line(site, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
+    each_line(operand, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
       for (double& value : line) {
         value = over_range ? low_ + (high_ - low_) * fraction_of(noise32(key, at))
                            : pattern_value(pattern, key, at) * scale;
         if (low_ >= 0 || high_ <= 0) value = std::copysign(value, low_ >= 0 ? 1 : -1);
-        if ((masks_ || neutral_) && is_hole(site.fill, key, at)) value = hole;
+        if ((masks_ || neutral_) && is_hole(operand.fill, key, at)) value = hole;
         ++at;
       }
     });
   }
 
-  void conform(const Site& site, Values& values) const override {
-    const double low = inward(site.dtype, std::min(low_, largest_of(site.dtype)), 1);
-    const double high = std::max(low, inward(site.dtype, high_, -1));
+  void conform(const Operand& operand, Values& values) const override {
+    const double low = inward(operand.dtype, std::min(low_, largest_of(operand.dtype)), 1);
+    const double high = std::max(low, inward(operand.dtype, high_, -1));
     for (double& value : values) {
       if (masks_ && value == -INFINITY) continue;
-      value = std::isnan(value) ? low : std::clamp(nearest(site.dtype, value), low, high);
+      value = std::isnan(value) ? low : std::clamp(nearest(operand.dtype, value), low, high);
     }
   }
 
-  void spoil(const Site& site, Garbage garbage, Values& values) const override {
-    const auto spoil_run = [&](int64_t first, int64_t count) {
+  void add_garbage(const Operand& operand, Garbage garbage, Values& values) const override {
+    const auto fill_run = [&](int64_t first, int64_t count) {
       for (double& value : std::span(values).subspan(first, count))
-        value = garbage_value(garbage, site.dtype, value);
+        value = garbage_value(garbage, operand.dtype, value);
     };
-    spoil_run(site.real_elements, site.elements - site.real_elements);
-    if (!pages_ || !site.expansion.passes(*pages_)) return;
-    const Site table = site.expansion.site(site.expansion.schema().arguments[*pages_]);
-    const std::vector<bool> used = slots_in_use(table, site.shape[0], site.shape[1]);
-    const int64_t width = site.elements / std::ssize(used);
+    fill_run(operand.real_elements, operand.elements - operand.real_elements);
+    if (!pages_ || !operand.expansion.passes(*pages_)) return;
+    const Operand table = operand.expansion.operand(operand.expansion.schema().arguments[*pages_]);
+    const std::vector<bool> used = slots_in_use(table, operand.shape[0], operand.shape[1]);
+    const int64_t width = operand.elements / std::ssize(used);
     for (int64_t slot = 0; slot < std::ssize(used); ++slot) {
-      if (!used[slot]) spoil_run(slot * width, width);
+      if (!used[slot]) fill_run(slot * width, width);
     }
   }
 
@@ -203,9 +204,9 @@ class Floats final : public Domain {
     return plainer_numbers(value, {neutral_.value_or(0), 1, -1, 2, 0.5});
   }
 
-  void add_traits(const Site& site, Traits& traits) const override {
-    const Values& values = site.expansion.values(site.argument.index);
-    for (const double value : std::span(values).first(site.real_elements)) {
+  void add_traits(const Operand& operand, Traits& traits) const override {
+    const Values& values = operand.expansion.values(operand.argument.index);
+    for (const double value : std::span(values).first(operand.real_elements)) {
       if (value == -INFINITY) {
         traits.insert("masked");
       } else if (std::abs(value) >= 256 && std::max(low_, -high_) < 256) {

@@ -1,4 +1,4 @@
-// The domains "integers", which has indices too, and "page_table".
+// The domain "integers", which also serves for indices, and the domain "page_table".
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@ namespace {
 
 BOOST_DEFINE_ENUM_CLASS(IntegerPattern, ascending, descending, shuffled, random, few, ends);
 
-/// Among which elements no value occurs twice.
+/// The scope within which values must be distinct.
 BOOST_DEFINE_ENUM_CLASS(Distinct, none, row, all);
 
 std::string product_text(std::span<const Expression> factors) {
@@ -76,52 +76,53 @@ class Integers : public Domain {
   const Expression* indexed_range() const override { return below_ ? &*below_ : nullptr; }
   std::span<const std::string_view> patterns() const override { return enum_names<IntegerPattern>; }
 
-  Fill draw(Choices& choices, const Site& /*site*/, const Contract& contract) const override {
+  Fill draw(Choices& choices, const Operand& /*operand*/, const Contract& contract) const override {
     Fill drawn = draw_pattern(choices);
     if (sentinel_ && allows_sentinels(contract) && choices.one_in(3))
       drawn.holes = choices.pick({2, 4, 16, 1});
     return drawn;
   }
 
-  void fill(const Site& site, std::size_t index, Values& values) const override {
-    const auto count = static_cast<uint64_t>((*end_)(site.expansion.real_sizes()) - low_);
+  void fill(const Operand& operand, std::size_t index, Values& values) const override {
+    const auto count = static_cast<uint64_t>((*end_)(operand.expansion.real_sizes()) - low_);
     // A step that shares no factor with the count visits every value once.
-    uint64_t step = noise64(site.fill.seed, 0) % std::min<uint64_t>(count, 1 << 30) + 1;
+    uint64_t step = noise64(operand.fill.seed, 0) % std::min<uint64_t>(count, 1 << 30) + 1;
     while (std::gcd(step, count) != 1) ++step;
     uint64_t flat = 0;
-    each_line(site, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
+    each_line(operand, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
       for (double& value : line) {
         const uint64_t bits = noise64(key, at);
         const std::array<uint64_t, enum_names<IntegerPattern>.size()> places{
             flat,
             count - 1 - flat % count,
-            flat * step + site.fill.seed,
+            flat * step + operand.fill.seed,
             bits,
             bits % 3,
             bits % 2 == 0 ? bits / 2 % 2 : 2 * count - 1 - bits / 2 % 2};
         value = static_cast<double>(low_ + static_cast<int64_t>(places[index] % count));
-        if (has_sentinels_in_rows() && is_hole(site.fill, key, at)) value = static_cast<double>(*sentinel_);
+        if (has_sentinels_in_rows() && is_hole(operand.fill, key, at))
+          value = static_cast<double>(*sentinel_);
         ++flat;
         ++at;
       }
     });
   }
 
-  void conform(const Site& site, Values& values) const override {
+  void conform(const Operand& operand, Values& values) const override {
     const auto low = static_cast<double>(low_);
-    const auto end = static_cast<double>((*end_)(site.expansion.real_sizes()));
+    const auto end = static_cast<double>((*end_)(operand.expansion.real_sizes()));
     for (double& value : values) {
       if (!is_sentinel(value)) value = std::isnan(value) ? low : std::clamp(std::floor(value), low, end - 1);
     }
     if (distinct_ == Distinct::none && !apart_from_) return;
 
     std::unordered_set<double> others;
-    if (apart_from_ && site.expansion.passes(*apart_from_)) {
-      const Values& avoided = site.expansion.values(*apart_from_);
+    if (apart_from_ && operand.expansion.passes(*apart_from_)) {
+      const Values& avoided = operand.expansion.values(*apart_from_);
       others.insert(avoided.begin(), avoided.end());
     }
-    const int64_t group = distinct_ == Distinct::row ? site.shape.back() : site.elements;
-    for (int64_t first = 0; first < site.elements; first += group) {
+    const int64_t group = distinct_ == Distinct::row ? operand.shape.back() : operand.elements;
+    for (int64_t first = 0; first < operand.elements; first += group) {
       std::unordered_set<double> taken;
       const auto is_taken = [&](double value) { return taken.contains(value) || others.contains(value); };
       double unused = low;
@@ -136,21 +137,21 @@ class Integers : public Domain {
     }
   }
 
-  void spoil(const Site& site, Garbage garbage, Values& values) const override {
+  void add_garbage(const Operand& operand, Garbage garbage, Values& values) const override {
     if (!sentinel_ && garbage != Garbage::zero) return;
-    std::fill(values.begin() + site.real_elements, values.end(), sentinel_.value_or(low_));
+    std::fill(values.begin() + operand.real_elements, values.end(), sentinel_.value_or(low_));
   }
 
-  std::optional<std::string> outside(const Site& site, const Contract& contract) const override {
-    if (!sentinel_ || allows_sentinels(contract) || !has_sentinel(site)) return std::nullopt;
-    return fmt::format("{} holds a sentinel", site.argument.name);
+  std::optional<std::string> outside(const Operand& operand, const Contract& contract) const override {
+    if (!sentinel_ || allows_sentinels(contract) || !has_sentinel(operand)) return std::nullopt;
+    return fmt::format("{} holds a sentinel", operand.argument.name);
   }
 
-  void add_traits(const Site& site, Traits& traits) const override {
-    if (sentinel_ && has_sentinel(site)) traits.insert("sentinel");
+  void add_traits(const Operand& operand, Traits& traits) const override {
+    if (sentinel_ && has_sentinel(operand)) traits.insert("sentinel");
     if (!below_ || distinct_ != Distinct::none) return;
     std::unordered_set<double> seen;
-    for (const double value : real_values(site)) {
+    for (const double value : real_values(operand)) {
       if (!is_sentinel(value) && !seen.insert(value).second) traits.insert("repeats");
     }
   }
@@ -160,21 +161,21 @@ class Integers : public Domain {
   virtual bool allows_sentinels(const Contract& contract) const {
     return contract.rule_text("sentinel_ids") == "allowed";
   }
-  virtual bool has_sentinel(const Site& site) const {
-    return contains(real_values(site), static_cast<double>(*sentinel_));
+  virtual bool has_sentinel(const Operand& operand) const {
+    return contains(real_values(operand), static_cast<double>(*sentinel_));
   }
   std::optional<int64_t> sentinel() const { return sentinel_; }
 
  private:
-  static std::span<const double> real_values(const Site& site) {
-    return std::span(site.expansion.values(site.argument.index)).first(site.real_elements);
+  static std::span<const double> real_values(const Operand& operand) {
+    return std::span(operand.expansion.values(operand.argument.index)).first(operand.real_elements);
   }
   bool is_sentinel(double value) const {
     return has_sentinels_in_rows() && value == static_cast<double>(*sentinel_);
   }
 
   std::optional<Expression> below_;
-  std::optional<Expression> end_;  // One more than the largest value.
+  std::optional<Expression> end_;  // The exclusive upper bound of the values.
   int64_t low_ = 0;
   Distinct distinct_ = Distinct::none;
   std::optional<int64_t> sentinel_;
@@ -182,8 +183,8 @@ class Integers : public Domain {
   std::vector<Requirement> requirements_;
 };
 
-/// A row of pages for each request, of which it uses as many as its length needs. The others hold 0, stale
-/// pages or the sentinel.
+/// A row of page ids for each request, which uses as many as its length needs. The other entries hold 0,
+/// stale ids or the sentinel.
 class PageTable final : public Integers {
  public:
   std::string_view name() const override { return "page_table"; }
@@ -219,20 +220,21 @@ class PageTable final : public Integers {
   bool has_unused_elements() const override { return true; }
 
   /// Calls `visit(entry, slots)` for each entry of the table, with the slots of its page that are in use.
-  void each_entry(const Site& site, const std::function<void(int64_t, int64_t)>& visit) const {
-    const Values lengths = site.expansion.spoiled_values(site.expansion.schema().arguments[lengths_]);
-    const int64_t page_size = (*page_size_)(site.expansion.sizes());
-    const int64_t width = site.shape[1];
-    for (int64_t entry = 0; entry < site.elements; ++entry) {
+  void each_entry(const Operand& operand, const std::function<void(int64_t, int64_t)>& visit) const {
+    const Values lengths =
+        operand.expansion.values_with_garbage(operand.expansion.schema().arguments[lengths_]);
+    const int64_t page_size = (*page_size_)(operand.expansion.sizes());
+    const int64_t width = operand.shape[1];
+    for (int64_t entry = 0; entry < operand.elements; ++entry) {
       const int64_t left = static_cast<int64_t>(lengths[entry / width]) - entry % width * page_size;
       visit(entry, std::max<int64_t>(0, std::min(left, page_size)));
     }
   }
 
-  void spoil(const Site& site, Garbage garbage, Values& values) const override {
-    const bool marked = sentinel() && site.fill.holes > 0;
+  void add_garbage(const Operand& operand, Garbage garbage, Values& values) const override {
+    const bool marked = sentinel() && operand.fill.holes > 0;
     if (!marked && garbage != Garbage::zero) return;
-    each_entry(site, [&](int64_t entry, int64_t slots) {
+    each_entry(operand, [&](int64_t entry, int64_t slots) {
       if (slots == 0) values[entry] = static_cast<double>(marked ? *sentinel() : 0);
     });
   }
@@ -242,7 +244,7 @@ class PageTable final : public Integers {
   bool allows_sentinels(const Contract& contract) const override {
     return contract.rule_text("table_padding") == "sentinel";
   }
-  bool has_sentinel(const Site& site) const override { return site.fill.holes > 0; }
+  bool has_sentinel(const Operand& operand) const override { return operand.fill.holes > 0; }
 
   std::size_t lengths_ = 0;
   std::optional<Expression> page_size_;
@@ -253,7 +255,7 @@ class PageTable final : public Integers {
 std::unique_ptr<Domain> integers_domain() { return std::make_unique<Integers>(); }
 std::unique_ptr<Domain> page_table_domain() { return std::make_unique<PageTable>(); }
 
-std::vector<bool> slots_in_use(const Site& table, int64_t pages, int64_t page_size) {
+std::vector<bool> slots_in_use(const Operand& table, int64_t pages, int64_t page_size) {
   const Values& ids = table.expansion.values(table.argument.index);
   std::vector<bool> used(pages * page_size);
   dynamic_cast<const PageTable&>(*table.argument.domain).each_entry(table, [&](int64_t entry, int64_t slots) {

@@ -13,8 +13,9 @@ namespace {
 constexpr int64_t vector_bytes = 16;
 
 /// Arguments with tied strides take them from the first of their group.
-const Spacing& spacing_of(const Site& site) {
-  return site.expansion.site(site.expansion.schema().arguments[site.argument.layout_leader]).fill.spacing;
+const Spacing& spacing_of(const Operand& operand) {
+  return operand.expansion.operand(operand.expansion.schema().arguments[operand.argument.layout_leader])
+      .fill.spacing;
 }
 
 bool is_contiguous(const Schema& schema, const Argument& argument, const Contract& contract) {
@@ -24,25 +25,27 @@ bool is_contiguous(const Schema& schema, const Argument& argument, const Contrac
   });
 }
 
-bool lies_far_apart(const Site& site) {
-  const Recipe& recipe = site.expansion.recipe();
+bool lies_far_apart(const Operand& operand) {
+  const Recipe& recipe = operand.expansion.recipe();
   return recipe.far > 0 && !recipe.far_dense &&
-         site.expansion.schema().find(recipe.far_argument)->layout_leader == site.argument.layout_leader;
+         operand.expansion.schema().find(recipe.far_argument)->layout_leader ==
+             operand.argument.layout_leader;
 }
 
-LayoutNames layouts_at(const Site& site) {
-  const auto& [gap, inner_gap, offset, hnd] = spacing_of(site);
+LayoutNames layouts_at(const Operand& operand) {
+  const auto& [gap, inner_gap, offset, hnd] = spacing_of(operand);
   LayoutNames layouts;
-  if (gap > 0 || lies_far_apart(site)) layouts.insert("row_stride");
+  if (gap > 0 || lies_far_apart(operand)) layouts.insert("row_stride");
   if (inner_gap > 0) layouts.insert("inner_strides");
   if (hnd) layouts.insert("hnd");
   if (offset > 0) layouts.insert("offset");
-  if ((gap | inner_gap | offset) * size_of(site.dtype) % vector_bytes != 0) layouts.insert("unaligned");
-  if (!layouts.empty() && site.argument.role == Role::output) layouts.insert("strided_output");
+  if ((gap | inner_gap | offset) * size_of(operand.dtype) % vector_bytes != 0) layouts.insert("unaligned");
+  if (!layouts.empty() && operand.argument.role == Role::output) layouts.insert("strided_output");
   return layouts;
 }
 
-/// The size that counts the rows of a tensor, if indices point at those rows and nothing else depends on it.
+/// The size that counts the rows of a pool, such as a paged cache. A tensor is a pool only if indices point
+/// at its rows and nothing else depends on their number.
 std::optional<std::size_t> pool_size_of(const Expansion& expansion, const Argument& pool) {
   const std::optional<std::size_t> size = pool.shape[0].as_size();
   if (!size || size == expansion.schema().batch) return std::nullopt;
@@ -53,10 +56,10 @@ std::optional<std::size_t> pool_size_of(const Expansion& expansion, const Argume
     const auto uses =
         std::ranges::count_if(argument->shape, [&](const auto& each) { return each.mentions(*size); });
     const bool is_pool =
-        argument->has_rows(*size) && argument->holds == Holds::floats && argument->role != Role::output;
+        argument->has_rows(*size) && argument->kind == ArgumentKind::floats && argument->role != Role::output;
     // The reference sees the rows without the unused ones, so no result may be an index or a size of theirs.
     const bool may_tell =
-        (argument->is_result() && argument->holds == Holds::integers) ||
+        (argument->is_result() && argument->kind == ArgumentKind::integers) ||
         (argument->domain->name() == "size" &&
          expansion.values(argument->index)[0] == static_cast<double>(expansion.sizes()[*size]));
     if (uses != (is_pool ? 1 : 0) || may_tell) return std::nullopt;
@@ -69,7 +72,7 @@ Sizes far_sizes(const Expansion& expansion) {
   const Recipe& recipe = expansion.recipe();
   Sizes sizes = expansion.sizes();
   if (recipe.far == 0 || !recipe.far_dense) return sizes;
-  const Site pool = expansion.site(*expansion.schema().find(recipe.far_argument));
+  const Operand pool = expansion.operand(*expansion.schema().find(recipe.far_argument));
   sizes[pool.argument.shape[0].sizes()[0]] += rows_to_reach(recipe.far, layout_of(pool).strides[0]);
   return sizes;
 }
@@ -77,18 +80,19 @@ Sizes far_sizes(const Expansion& expansion) {
 std::vector<Layout> far_layouts_in(const Expansion& expansion) {
   std::vector<Layout> layouts;
   for (const Argument* argument : expansion.arguments()) {
-    if (std::optional<Layout> far = far_layout_of(expansion.site(*argument))) layouts.push_back(*far);
+    if (std::optional<Layout> far = far_layout_of(expansion.operand(*argument))) layouts.push_back(*far);
   }
   return layouts;
 }
 
-void draw_spacing(Choices& choices, const Contract& contract, const Site& site, Spacing& spacing) {
+void draw_spacing(Choices& choices, const Contract& contract, const Operand& operand, Spacing& spacing) {
   const auto wants = [&](std::string_view layout, uint64_t rarity) {
     return contains(contract.layouts, layout) && choices.one_in(rarity);
   };
-  const int64_t unit = wants("unaligned", 4) ? 1 : vector_bytes / std::min<int64_t>(4, size_of(site.dtype));
+  const int64_t unit =
+      wants("unaligned", 4) ? 1 : vector_bytes / std::min<int64_t>(4, size_of(operand.dtype));
   const auto amount = [&] { return unit * choices.pick({1, 2, 3, 4, 17}); };
-  const std::size_t rank = site.shape.size();
+  const std::size_t rank = operand.shape.size();
   if (rank >= 2 && wants("row_stride", 2)) spacing.gap = amount();
   if (rank >= 3 && wants("inner_strides", 3)) spacing.inner_gap = amount();
   if (rank == 4 && wants("hnd", 3)) spacing.hnd = true;
@@ -119,50 +123,50 @@ std::vector<std::string_view> layouts_of(const Schema& schema) {
 LayoutNames layouts_in(const Expansion& expansion) {
   LayoutNames layouts;
   for (const Argument* argument : expansion.arguments()) {
-    if (argument->is_tensor()) layouts.merge(layouts_at(expansion.site(*argument)));
+    if (argument->is_tensor()) layouts.merge(layouts_at(expansion.operand(*argument)));
   }
   if (expansion.recipe().far > 0) layouts.insert("far");
   return layouts;
 }
 
-Layout layout_of(const Site& site) {
-  const Spacing& spacing = spacing_of(site);
-  Layout layout{site.dtype, site.shape, Shape(site.shape.size()), spacing.offset};
+Layout layout_of(const Operand& operand) {
+  const Spacing& spacing = spacing_of(operand);
+  Layout layout{operand.dtype, operand.shape, Shape(operand.shape.size()), spacing.offset};
   int64_t stride = 1;
-  for (std::size_t place = site.shape.size(); place-- > 0;) {
+  for (std::size_t place = operand.shape.size(); place-- > 0;) {
     const std::size_t dimension = spacing.hnd && (place == 1 || place == 2) ? 3 - place : place;
-    if (place + 2 == site.shape.size()) stride += spacing.inner_gap;
+    if (place + 2 == operand.shape.size()) stride += spacing.inner_gap;
     if (place == 0) stride += spacing.gap;
     layout.strides[dimension] = stride;
-    stride *= std::max<int64_t>(1, site.shape[dimension]);
+    stride *= std::max<int64_t>(1, operand.shape[dimension]);
   }
   return layout;
 }
 
-std::optional<Layout> far_layout_of(const Site& site) {
-  if (site.expansion.recipe().far == 0 || !site.argument.is_tensor()) return std::nullopt;
-  Layout layout = layout_of(site);
-  if (lies_far_apart(site)) return with_rows_apart(layout, site.expansion.recipe().far);
-  layout.shape[0] = site.argument.shape[0](far_sizes(site.expansion));
-  return layout.shape == site.shape ? std::nullopt : std::optional(layout);
+std::optional<Layout> far_layout_of(const Operand& operand) {
+  if (operand.expansion.recipe().far == 0 || !operand.argument.is_tensor()) return std::nullopt;
+  Layout layout = layout_of(operand);
+  if (lies_far_apart(operand)) return with_rows_apart(layout, operand.expansion.recipe().far);
+  layout.shape[0] = operand.argument.shape[0](far_sizes(operand.expansion));
+  return layout.shape == operand.shape ? std::nullopt : std::optional(layout);
 }
 
-int64_t far_shift_of(const Site& site) {
-  const Expression* const range = site.argument.domain->indexed_range();
-  if (range == nullptr || site.expansion.recipe().far == 0) return 0;
-  return (*range)(far_sizes(site.expansion)) - (*range)(site.expansion.sizes());
+int64_t far_shift_of(const Operand& operand) {
+  const Expression* const range = operand.argument.domain->indexed_range();
+  if (range == nullptr || operand.expansion.recipe().far == 0) return 0;
+  return (*range)(far_sizes(operand.expansion)) - (*range)(operand.expansion.sizes());
 }
 
-std::optional<std::string> flaw_in_spacing(const Site& site) {
-  const Argument& argument = site.argument;
-  const Spacing& spacing = site.fill.spacing;
+std::optional<std::string> flaw_in_spacing(const Operand& operand) {
+  const Argument& argument = operand.argument;
+  const Spacing& spacing = operand.fill.spacing;
   if (spacing == Spacing{}) return std::nullopt;
   const std::size_t rank = argument.shape.size();
   if (rank == 0 || argument.contiguous || argument.layout_leader != argument.index)
     return "the schema fixes this argument's layout";
   if ((spacing.gap > 0 && rank < 2) || (spacing.inner_gap > 0 && rank < 3) || (spacing.hnd && rank != 4))
     return fmt::format("a tensor of {} dimensions cannot have this layout", rank);
-  if (layout_of(site).storage_bytes() > 16 * most_tensor_elements)
+  if (layout_of(operand).storage_bytes() > 16 * most_tensor_elements)
     return "the gaps make the tensor too large";
   return std::nullopt;
 }
@@ -180,8 +184,8 @@ std::optional<std::string> flaw_in_far(const Expansion& expansion) {
   const Sizes sizes = far_sizes(expansion);
   for (const Argument* argument : expansion.arguments()) {
     const Expression* const range = argument->domain->indexed_range();
-    const int64_t most = expansion.site(*argument).dtype == DType::uint8 ? UINT8_MAX : INT32_MAX;
-    if (range != nullptr && expansion.site(*argument).dtype != DType::int64 && (*range)(sizes) > most)
+    const int64_t most = expansion.operand(*argument).dtype == DType::uint8 ? UINT8_MAX : INT32_MAX;
+    if (range != nullptr && expansion.operand(*argument).dtype != DType::int64 && (*range)(sizes) > most)
       return fmt::format("the dtype of {} cannot reach that far", argument->name);
   }
   return std::nullopt;
@@ -190,7 +194,7 @@ std::optional<std::string> flaw_in_far(const Expansion& expansion) {
 std::optional<std::string> layouts_outside(const Expansion& expansion, const Contract& contract) {
   for (const Argument* argument : expansion.arguments()) {
     if (!argument->is_tensor()) continue;
-    const LayoutNames layouts = layouts_at(expansion.site(*argument));
+    const LayoutNames layouts = layouts_at(expansion.operand(*argument));
     if (!layouts.empty() && is_contiguous(expansion.schema(), *argument, contract))
       return fmt::format("{} must be contiguous", argument->name);
     for (const std::string_view layout : layouts) {
@@ -218,7 +222,7 @@ void draw_layouts(Choices& choices, const Scope& scope, Recipe& recipe) {
         (is_output && !contains(contract.layouts, "strided_output")) || !choices.one_in(2))
       continue;
     Spacing spacing;
-    draw_spacing(choices, contract, expansion.site(*argument), spacing);
+    draw_spacing(choices, contract, expansion.operand(*argument), spacing);
     recipe.arguments[argument->name].spacing = spacing;
   }
 

@@ -16,17 +16,17 @@ using LayoutNames = std::set<std::string_view>;
 
 /// The values of the contract key `layouts` that some tensor of the op can have.
 std::vector<std::string_view> layouts_of(const Schema& schema);
-/// Those that a case has.
+/// The values of that key that one case has.
 LayoutNames layouts_in(const Expansion& expansion);
 
-/// The layout of a tensor's own rows.
-Layout layout_of(const Site& site);
+/// The layout of a tensor, without what a far offset adds.
+Layout layout_of(const Operand& operand);
 /// The layout that the target is given, if the recipe makes the tensor far.
-std::optional<Layout> far_layout_of(const Site& site);
+std::optional<Layout> far_layout_of(const Operand& operand);
 /// How much the values of an argument rise because unused rows come before those that it points at.
-int64_t far_shift_of(const Site& site);
+int64_t far_shift_of(const Operand& operand);
 
-std::optional<std::string> flaw_in_spacing(const Site& site);
+std::optional<std::string> flaw_in_spacing(const Operand& operand);
 std::optional<std::string> flaw_in_far(const Expansion& expansion);
 /// Why the layouts of a case are outside the contract, if they are.
 std::optional<std::string> layouts_outside(const Expansion& expansion, const Contract& contract);
@@ -34,7 +34,7 @@ std::optional<std::string> layouts_outside(const Expansion& expansion, const Con
 /// Gives some tensors of a recipe gaps, offsets or far rows.
 void draw_layouts(Choices& choices, const Scope& scope, Recipe& recipe);
 
-/// The recipe with every tensor dense and near.
+/// Returns the recipe without gaps, offsets or far rows.
 Recipe with_plain_layouts(Recipe recipe);
 
 }  // namespace warpsift::schema

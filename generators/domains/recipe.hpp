@@ -18,10 +18,11 @@ BOOST_DEFINE_ENUM_CLASS(Garbage, zero, stale, huge, infinite, nan);
 
 /// Where the elements of one tensor lie, beyond a dense row-major order. All amounts are in elements.
 struct Spacing {
-  int64_t gap = 0;        ///< After each index of the first dimension.
-  int64_t inner_gap = 0;  ///< After each run along the last dimension, in a tensor of three or more.
-  int64_t offset = 0;     ///< Before the first element.
-  bool hnd = false;       ///< The second and the third of four dimensions trade places in memory.
+  int64_t gap = 0;  ///< The gap after each index of the first dimension.
+  /// The gap after each run along the last dimension, in a tensor of three or more.
+  int64_t inner_gap = 0;
+  int64_t offset = 0;  ///< The gap before the first element.
+  bool hnd = false;    ///< The second and the third of four dimensions trade places in memory.
 
   bool operator==(const Spacing&) const = default;
 };
@@ -30,31 +31,33 @@ struct Spacing {
 struct Fill {
   std::string pattern;  ///< Empty for the domain's plainest.
   uint64_t seed = 0;
-  int64_t exponent = 0;   ///< A pattern of floats is multiplied by this power of two.
-  int64_t holes = 0;      ///< If not 0, one element in this many is masked, a sentinel, empty or neutral.
-  int64_t hole_run = 1;   ///< Holes come in aligned runs of this length.
-  bool inverted = false;  ///< The holes and the other elements trade places.
+  int64_t exponent = 0;  ///< A pattern of floats is multiplied by this power of two.
+  /// If this is not 0, one element in this many is a hole: masked, a sentinel, empty or neutral.
+  int64_t holes = 0;
+  int64_t hole_run = 1;         ///< Holes come in aligned runs of this length.
+  bool inverted = false;        ///< The holes and the other elements trade places.
   std::vector<int64_t> origin;  ///< The coordinates in the pattern of the first element.
   std::vector<double> values;   ///< All elements in row-major order, in place of a pattern.
-  bool int64 = false;           ///< For integers whose width the schema leaves open.
+  bool int64 = false;           ///< Chooses int64 for integers whose width the schema leaves open.
   Spacing spacing;
 
   void fields(Field& field);
-  /// Tells -0 from 0.
+  /// Unlike the default comparison, this tells -0 from 0.
   bool operator==(const Fill& other) const;
 };
 
 struct Recipe {
-  std::map<std::string, int64_t> sizes;  ///< One that is left out has its least value.
-  std::optional<int64_t> real_rows;      ///< The rows of the padded size that are not padding.
+  std::map<std::string, int64_t> sizes;  ///< A size that is left out has its least value.
+  std::optional<int64_t> real_rows;      ///< How many rows of the padded size are not padding.
   Garbage garbage = Garbage::zero;
   DType dtype = DType::float32;
   /// An optional argument is passed if it is listed here. Any other that is left out has the plainest fill.
   std::map<std::string, Fill> arguments;
   int64_t far = 0;           ///< The offset that the rows of `far_argument` must reach, or 0.
-  std::string far_argument;  ///< Its rows lie far apart,
-  bool far_dense = false;    ///< or, with this, unused rows come first and the indices into it follow.
-  bool alone = false;        ///< Asks for the `batch` check.
+  std::string far_argument;  ///< The tensor whose rows lie far apart.
+  /// Instead of lying apart, its rows follow many unused ones, and the indices into it are shifted to match.
+  bool far_dense = false;
+  bool alone = false;  ///< Asks for the `batch` check.
 
   /// Checks only what needs no schema. `Expansion::validate` checks the rest.
   void fields(Field& field);

@@ -1,4 +1,4 @@
-// How a case of a schema stands to a contract, and which traits it has.
+// Decides whether a contract allows a case of a schema, and names the case's traits.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -25,7 +25,7 @@ std::optional<std::string> arguments_outside(const Expansion& expansion, const C
     if (!passed && takes(contract, argument) && !may_omit(contract, argument))
       return fmt::format("it needs the argument {}", argument.name);
     if (!passed || !argument.has_open_width()) continue;
-    if (const DType dtype = expansion.site(argument).dtype; !contains(contract.index_dtypes, dtype))
+    if (const DType dtype = expansion.operand(argument).dtype; !contains(contract.index_dtypes, dtype))
       return fmt::format("it takes no {} indices", name_of(dtype));
   }
   return std::nullopt;
@@ -83,7 +83,7 @@ std::optional<std::string> outside(const Recipe& recipe, const Contract& contrac
   const Expansion expansion(*contract.schema, recipe);
   for (const Argument* argument : expansion.arguments()) {
     if (argument->role == Role::output) continue;
-    if (auto reason = argument->domain->outside(expansion.site(*argument), contract)) return reason;
+    if (auto reason = argument->domain->outside(expansion.operand(*argument), contract)) return reason;
   }
   return std::nullopt;
 }
@@ -103,8 +103,8 @@ std::optional<std::string> changed_meaning(const Recipe& recipe, const Schema& t
     const Argument* const former = then.find(argument->name);
     const bool same =
         former != nullptr && before.passes(former->index) && former->role == argument->role &&
-        before.site(*former).dtype == after.site(*argument).dtype &&
-        before.site(*former).shape == after.site(*argument).shape &&
+        before.operand(*former).dtype == after.operand(*argument).dtype &&
+        before.operand(*former).shape == after.operand(*argument).shape &&
         (argument->role == Role::output || before.values(former->index) == after.values(argument->index));
     if (!same) return fmt::format("{}: {} would be another", start, argument->name);
   }
@@ -119,18 +119,18 @@ Traits traits_of(const Recipe& recipe, const Contract& contract) {
     const bool is_stride = layout == "row_stride" || layout == "inner_strides" || layout == "hnd";
     traits.emplace(is_stride ? "strided" : layout);
   }
-  // Whether a gap or an offset breaks the alignment makes no other bug.
+  // A misaligned tensor shows the same bug whether a gap or an offset misaligns it.
   if (traits.contains("unaligned"))
     std::erase_if(traits, [](const auto& each) { return each == "strided" || each == "offset"; });
   if (recipe.dtype != plainest_dtype(contract.dtypes)) traits.emplace(name_of(recipe.dtype));
   if (schema.batch && expansion.sizes()[*schema.batch] == 0) traits.insert("empty");
   if (expansion.has_padding()) traits.insert("padded");
   for (const Argument* argument : expansion.arguments()) {
-    const Site site = expansion.site(*argument);
-    if (site.fill.int64 && contains(contract.index_dtypes, DType::int32)) traits.insert("int64");
+    const Operand operand = expansion.operand(*argument);
+    if (operand.fill.int64 && contains(contract.index_dtypes, DType::int32)) traits.insert("int64");
     if (argument->optional && argument->leader == argument->index && may_omit(contract, *argument))
       traits.insert(argument->name);
-    if (argument->role != Role::output) argument->domain->add_traits(site, traits);
+    if (argument->role != Role::output) argument->domain->add_traits(operand, traits);
   }
   return traits;
 }

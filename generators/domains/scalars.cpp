@@ -16,7 +16,7 @@ class Number final : public Domain {
   std::string_view name() const override { return "number"; }
 
   void read(Field& field, const Schema& /*schema*/, Argument& argument) override {
-    argument.holds = Holds::host_number;
+    argument.kind = ArgumentKind::host_number;
     field.required("low", low_);
     field.required("high", high_);
     field.optional("typical", typical_);
@@ -26,7 +26,7 @@ class Number final : public Domain {
       field.check(value >= low_ && value <= high_, "typical", "must lie from low to high");
   }
 
-  Fill draw(Choices& choices, const Site& /*site*/, const Contract& /*contract*/) const override {
+  Fill draw(Choices& choices, const Operand& /*operand*/, const Contract& /*contract*/) const override {
     const int kind = choices.weighted({typical_.empty() ? 0 : 4, 6, 1, 1});
     double value = kind == 0 ? choices.pick(typical_) : kind == 2 ? low_ : high_;
     if (kind == 1) {
@@ -40,11 +40,11 @@ class Number final : public Domain {
     return {.values = {shortest_as_float(std::clamp(value, low_, high_))}};
   }
 
-  void fill(const Site& /*site*/, std::size_t /*pattern*/, Values& values) const override {
+  void fill(const Operand& /*operand*/, std::size_t /*pattern*/, Values& values) const override {
     values[0] = typical_.empty() ? 1 : typical_[0];
   }
 
-  void conform(const Site& /*site*/, Values& values) const override {
+  void conform(const Operand& /*operand*/, Values& values) const override {
     values[0] = nearest(DType::float32, std::isnan(values[0]) ? low_ : std::clamp(values[0], low_, high_));
   }
 
@@ -62,7 +62,7 @@ class Integer final : public Domain {
   std::string_view name() const override { return "integer"; }
 
   void read(Field& field, const Schema& schema, Argument& argument) override {
-    argument.holds = Holds::host_integer;
+    argument.kind = ArgumentKind::host_integer;
     field.optional("low", low_);
     field.check_range("low", low_, INT32_MIN, INT32_MAX);
     high_ = read_expression(field, "high", schema);
@@ -76,9 +76,9 @@ class Integer final : public Domain {
 
   bool takes_limits() const override { return low_ >= 0; }
 
-  Fill draw(Choices& choices, const Site& site, const Contract& contract) const override {
-    const int64_t high = std::max(low_, (*high_)(site.expansion.sizes()));
-    const std::string& name = site.argument.name;
+  Fill draw(Choices& choices, const Operand& operand, const Contract& contract) const override {
+    const int64_t high = std::max(low_, (*high_)(operand.expansion.sizes()));
+    const std::string& name = operand.argument.name;
     if (takes_limits() && (contract.limits.contains(name) || contains(contract.recompiles_on, name)))
       return {
           .values = {static_cast<double>(std::min(high, draw_size(choices, contract, name, low_, high)))}};
@@ -90,17 +90,19 @@ class Integer final : public Domain {
     return {.values = {static_cast<double>(value)}};
   }
 
-  void fill(const Site& /*site*/, std::size_t /*pattern*/, Values& values) const override { values[0] = 0; }
+  void fill(const Operand& /*operand*/, std::size_t /*pattern*/, Values& values) const override {
+    values[0] = 0;
+  }
 
-  void conform(const Site& site, Values& values) const override {
+  void conform(const Operand& operand, Values& values) const override {
     const auto low = static_cast<double>(low_);
-    const auto high = static_cast<double>((*high_)(site.expansion.sizes()));
+    const auto high = static_cast<double>((*high_)(operand.expansion.sizes()));
     values[0] = std::isnan(values[0]) ? low : std::max(low, std::min(std::floor(values[0]), high));
   }
 
-  void add_traits(const Site& site, Traits& traits) const override {
-    if (low_ == 0 && high_->text() == "1" && site.expansion.values(site.argument.index)[0] == 1)
-      traits.insert(site.argument.name);
+  void add_traits(const Operand& operand, Traits& traits) const override {
+    if (low_ == 0 && high_->text() == "1" && operand.expansion.values(operand.argument.index)[0] == 1)
+      traits.insert(operand.argument.name);
   }
 
  private:
@@ -115,21 +117,21 @@ class SizeValue final : public Domain {
   std::string_view name() const override { return "size"; }
 
   void read(Field& field, const Schema& schema, Argument& argument) override {
-    argument.holds = Holds::host_integer;
+    argument.kind = ArgumentKind::host_integer;
     value_ = read_expression(field, "value", schema);
     field.check(value_.has_value(), "value", "is missing");
   }
 
-  Fill draw(Choices& /*choices*/, const Site& /*site*/, const Contract& /*contract*/) const override {
+  Fill draw(Choices& /*choices*/, const Operand& /*operand*/, const Contract& /*contract*/) const override {
     return {};
   }
-  void fill(const Site& /*site*/, std::size_t /*pattern*/, Values& /*values*/) const override {}
+  void fill(const Operand& /*operand*/, std::size_t /*pattern*/, Values& /*values*/) const override {}
   /// The reference sees no padding rows, and the target does.
-  void conform(const Site& site, Values& values) const override {
-    values[0] = static_cast<double>((*value_)(site.expansion.real_sizes()));
+  void conform(const Operand& operand, Values& values) const override {
+    values[0] = static_cast<double>((*value_)(operand.expansion.real_sizes()));
   }
-  void spoil(const Site& site, Garbage /*garbage*/, Values& values) const override {
-    values[0] = static_cast<double>((*value_)(site.expansion.sizes()));
+  void add_garbage(const Operand& operand, Garbage /*garbage*/, Values& values) const override {
+    values[0] = static_cast<double>((*value_)(operand.expansion.sizes()));
   }
 
  private:
@@ -145,19 +147,19 @@ class Count final : public Domain {
     field.check(argument.shape.size() == 1 && schema.padded && argument.has_rows(*schema.batch), "shape",
                 "must be just the size that is padded");
     field.check(argument.role == Role::input && !argument.dtype, "domain", "a count is an int32 input");
-    argument.holds = Holds::integers;
+    argument.kind = ArgumentKind::integers;
     argument.dtype = DType::int32;
     argument.shape = {schema.parse("1")};
   }
 
   bool marks_padding(const Schema& /*schema*/, const Argument& /*argument*/) const override { return true; }
 
-  Fill draw(Choices& /*choices*/, const Site& /*site*/, const Contract& /*contract*/) const override {
+  Fill draw(Choices& /*choices*/, const Operand& /*operand*/, const Contract& /*contract*/) const override {
     return {};
   }
-  void fill(const Site& /*site*/, std::size_t /*pattern*/, Values& /*values*/) const override {}
-  void conform(const Site& site, Values& values) const override {
-    values[0] = static_cast<double>(site.expansion.real_sizes()[*site.expansion.schema().batch]);
+  void fill(const Operand& /*operand*/, std::size_t /*pattern*/, Values& /*values*/) const override {}
+  void conform(const Operand& operand, Values& values) const override {
+    values[0] = static_cast<double>(operand.expansion.real_sizes()[*operand.expansion.schema().batch]);
   }
 };
 

@@ -152,7 +152,7 @@ void read_argument(Field& field, Schema& schema) {
   schema.arguments.push_back(std::move(argument));
 }
 
-/// The first size that counts rows and does nothing else.
+/// Finds the batch size: the first size that is only ever a first dimension, and that no index ranges over.
 std::optional<std::size_t> find_batch(const Schema& schema) {
   for (std::size_t size = 0; size < schema.sizes.size(); ++size) {
     const auto uses_otherwise = [&](const Argument& argument) {

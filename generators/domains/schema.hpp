@@ -21,44 +21,48 @@ class Domain;
 struct Size {
   Limit limit;  ///< Bounds that depend on other sizes are among the schema's requirements.
   bool has_max = false;
-  bool allows_zero = false;  ///< Nothing was said against 0, which only a batch can be without saying so.
+  /// The schema does not rule out 0. Unless it sets `min` to 0, only the batch size can be 0.
+  bool allows_zero = false;
   std::vector<int64_t> typical;
 };
 
-/// What an argument holds.
-enum class Holds { floats, integers, host_number, host_integer };
+/// The kind of value that an argument holds.
+enum class ArgumentKind { floats, integers, host_number, host_integer };
 
 struct Argument {
-  std::size_t index = 0;  ///< Its place among the op's arguments.
+  std::size_t index = 0;  ///< Its position among the op's arguments.
   std::string name;
   uint64_t stream = 0;  ///< A hash of its name, so that arguments with one seed get different values.
   std::string meaning;
   Role role = Role::input;
-  Holds holds = Holds::floats;
+  ArgumentKind kind = ArgumentKind::floats;
   std::vector<Expression> shape;
   std::optional<DType> dtype;  ///< If the schema fixes it.
   std::shared_ptr<const Domain> domain;
 
   bool optional = false;
-  std::size_t leader = 0;  ///< An optional argument is passed exactly when this one is. Mostly it is itself.
+  /// An optional argument is passed exactly when the argument of this index is. Usually that is its own
+  /// index.
+  std::size_t leader = 0;
   /// Two sizes that are equal in a case which leaves the argument out.
   std::optional<std::pair<std::size_t, std::size_t>> otherwise_equal;
 
   bool contiguous = false;
-  std::size_t layout_leader = 0;  ///< The argument whose strides it has. Mostly it is itself.
+  /// The index of the argument whose strides it shares. Usually that is its own index.
+  std::size_t layout_leader = 0;
 
   bool exact = false;             ///< It is compared without a tolerance.
   bool given = false;             ///< Several answers are right, so the reference is shown the target's.
   std::optional<double> padding;  ///< What the padding rows of an output must hold.
 
-  bool is_tensor() const { return holds == Holds::floats || holds == Holds::integers; }
+  bool is_tensor() const { return kind == ArgumentKind::floats || kind == ArgumentKind::integers; }
   bool is_result() const { return role != Role::input; }
   /// Whether a case chooses between int32 and int64 for it.
-  bool has_open_width() const { return holds == Holds::integers && !dtype; }
+  bool has_open_width() const { return kind == ArgumentKind::integers && !dtype; }
   /// Whether its first dimension is exactly this size.
   bool has_rows(std::size_t size) const { return !shape.empty() && shape[0].as_size() == size; }
   Shape shape_at(const Sizes& sizes) const;
-  /// It stops growing at `Expression::largest`.
+  /// The count saturates at `Expression::largest`.
   int64_t elements_at(const Sizes& sizes) const;
 };
 
@@ -88,7 +92,7 @@ struct Schema {
   bool may_be_empty = false;         ///< That size may be 0.
 
   std::shared_ptr<const Json> json;  ///< What it was read from.
-  /// The reference of an op that comes with warpsift. A target holds that of any other.
+  /// The reference, if the op comes with warpsift. The reference of any other op lives in the target.
   std::function<void(const warpsift_call&)> built_in;
 
   /// Null if there is no such argument.
@@ -97,7 +101,7 @@ struct Schema {
   Expression parse(std::string text) const { return {std::move(text), size_names}; }
 };
 
-/// Reads and checks a schema. `source` opens the message of any InputError.
+/// Reads and checks a schema. The message of any InputError begins with `source`.
 Schema read_schema(const Json& json, std::string_view source);
 
 /// Reads a key that holds an expression, as a string or as a number.

@@ -22,36 +22,37 @@ double whole_within(double value, double low, double high) {
   return std::isnan(value) ? low : std::clamp(std::floor(value), low, std::max(low, high));
 }
 
-/// What both domains do about segments of length 0.
+/// The handling of empty segments, which both domains share.
 class Segments : public Domain {
  public:
   std::vector<RuleSpec> rules() const override {
     return may_be_empty() ? std::vector{empty_segments_rule()} : std::vector<RuleSpec>();
   }
 
-  Fill draw(Choices& choices, const Site& /*site*/, const Contract& contract) const override {
+  Fill draw(Choices& choices, const Operand& /*operand*/, const Contract& contract) const override {
     Fill drawn = draw_pattern(choices);
     if (may_be_empty() && allows_empty(contract) && choices.one_in(3)) drawn.holes = choices.pick({2, 4, 16});
     return drawn;
   }
 
-  std::optional<std::string> outside(const Site& site, const Contract& contract) const override {
-    if (!may_be_empty() || allows_empty(contract) || !has_empty(site)) return std::nullopt;
-    return fmt::format("{} has a length of 0", site.argument.name);
+  std::optional<std::string> outside(const Operand& operand, const Contract& contract) const override {
+    if (!may_be_empty() || allows_empty(contract) || !has_empty(operand)) return std::nullopt;
+    return fmt::format("{} has a length of 0", operand.argument.name);
   }
 
-  void add_traits(const Site& site, Traits& traits) const override {
-    if (has_empty(site)) traits.insert("empty_segment");
+  void add_traits(const Operand& operand, Traits& traits) const override {
+    if (has_empty(operand)) traits.insert("empty_segment");
   }
 
  private:
   virtual bool may_be_empty() const = 0;
-  virtual bool has_empty(const Site& site) const = 0;
+  virtual bool has_empty(const Operand& operand) const = 0;
 };
 
 constexpr std::array<std::string_view, 4> offset_patterns{"even", "random", "first_long", "few_long"};
 
-/// Where each segment of `total` things begins, and then the total: an indptr, or cumulative lengths.
+/// The start of each segment of `total` items, followed by the total. Kernels call this an indptr, or
+/// cumulative lengths.
 class Offsets final : public Segments {
  public:
   std::string_view name() const override { return "offsets"; }
@@ -66,7 +67,7 @@ class Offsets final : public Segments {
                 "shape", "offsets are an input of one dimension, in int32 or int64");
     const Expression count = argument.shape[0];
     argument.shape[0] = schema.parse(count.text() + " + 1");
-    // This says that there is a segment unless the total is 0.
+    // This requires at least one segment unless the total is 0.
     always_ = {schema.parse(fmt::format("({}) * {}", count.text(), INT32_MAX)), *total_};
     if_none_empty_ = {*total_, count};
   }
@@ -82,21 +83,21 @@ class Offsets final : public Segments {
   const Expression* divided_range() const override { return &*total_; }
   std::span<const std::string_view> patterns() const override { return offset_patterns; }
 
-  /// Each segment gets one thing while they last, and then its share of the rest.
-  void fill(const Site& site, std::size_t index, Values& values) const override {
-    const int64_t count = site.real_elements - 1;
-    const uint64_t key = noise64(site.fill.seed, site.argument.stream);
+  /// Each segment gets one item as far as the total allows, and then its share of the remaining items.
+  void fill(const Operand& operand, std::size_t index, Values& values) const override {
+    const int64_t count = operand.real_elements - 1;
+    const uint64_t key = noise64(operand.fill.seed, operand.argument.stream);
     std::vector<int64_t> firsts{0};
     std::vector<int64_t> shares{0};
     for (uint32_t i = 0; i < count; ++i) {
       const uint32_t bits = noise32(key, i);
       const std::array<int64_t, offset_patterns.size()> share{1, bits % 64, i == 0 ? 1 : 0,
                                                               bits % 4 == 0 ? 1 : 0};
-      const bool empty = empty_ && is_hole(site.fill, key, i);
+      const bool empty = empty_ && is_hole(operand.fill, key, i);
       firsts.push_back(firsts.back() + (empty ? 0 : 1));
       shares.push_back(shares.back() + (empty ? 0 : share[index]));
     }
-    const int64_t total = (*total_)(site.expansion.real_sizes());
+    const int64_t total = (*total_)(operand.expansion.real_sizes());
     const double rest = static_cast<double>(std::max<int64_t>(0, total - firsts.back()));
     const double all_shares = static_cast<double>(std::max<int64_t>(1, shares.back()));
     for (int64_t i = 0; i <= count; ++i)
@@ -104,12 +105,12 @@ class Offsets final : public Segments {
           static_cast<double>(firsts[i]) + std::floor(rest * static_cast<double>(shares[i]) / all_shares);
   }
 
-  void conform(const Site& site, Values& values) const override {
-    const auto total = static_cast<double>((*total_)(site.expansion.real_sizes()));
-    const int64_t count = site.real_elements - 1;
+  void conform(const Operand& operand, Values& values) const override {
+    const auto total = static_cast<double>((*total_)(operand.expansion.real_sizes()));
+    const int64_t count = operand.real_elements - 1;
     const double least = empty_ ? 0 : 1;
     values[0] = 0;
-    for (int64_t i = 1; i < site.elements; ++i) {
+    for (int64_t i = 1; i < operand.elements; ++i) {
       const double latest = total - least * static_cast<double>(count - i);
       values[i] = i >= count ? total : whole_within(values[i], values[i - 1] + least, latest);
     }
@@ -117,8 +118,9 @@ class Offsets final : public Segments {
 
  private:
   bool may_be_empty() const override { return empty_; }
-  bool has_empty(const Site& site) const override {
-    const auto real = std::span(site.expansion.values(site.argument.index)).first(site.real_elements);
+  bool has_empty(const Operand& operand) const override {
+    const auto real =
+        std::span(operand.expansion.values(operand.argument.index)).first(operand.real_elements);
     return std::ranges::adjacent_find(real) != real.end();
   }
 
@@ -162,39 +164,41 @@ class Lengths final : public Segments {
   }
   std::span<const std::string_view> patterns() const override { return length_patterns; }
 
-  void fill(const Site& site, std::size_t index, Values& values) const override {
-    const int64_t most = (*max_)(site.expansion.real_sizes());
-    each_line(site, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
+  void fill(const Operand& operand, std::size_t index, Values& values) const override {
+    const int64_t most = (*max_)(operand.expansion.real_sizes());
+    each_line(operand, values, [&](uint64_t key, uint32_t at, std::span<double> line) {
       for (double& value : line) {
         const int64_t bits = noise32(key, at);
-        const int64_t unit = unit_ ? std::max<int64_t>(1, (*unit_)(site.expansion.sizes())) : 4 << bits % 5;
+        const int64_t unit =
+            unit_ ? std::max<int64_t>(1, (*unit_)(operand.expansion.sizes())) : 4 << bits % 5;
         const int64_t any = bits / 4 % most + 1;
         const std::array<int64_t, length_patterns.size()> each{
             most, any, (any + unit - 1) / unit * unit + bits % 3 - 1, bits % 4 + 1, 1};
-        const bool empty = is_hole(site.fill, key, at++);
+        const bool empty = is_hole(operand.fill, key, at++);
         value = empty ? 0 : static_cast<double>(std::max<int64_t>(1, each[index]));
       }
     });
   }
 
-  void conform(const Site& site, Values& values) const override {
-    const auto most = static_cast<double>((*max_)(site.expansion.real_sizes()));
-    const bool covers = covers_ && site.expansion.passes(*covers_);
-    const Values* const offsets = covers ? &site.expansion.values(*covers_) : nullptr;
+  void conform(const Operand& operand, Values& values) const override {
+    const auto most = static_cast<double>((*max_)(operand.expansion.real_sizes()));
+    const bool covers = covers_ && operand.expansion.passes(*covers_);
+    const Values* const offsets = covers ? &operand.expansion.values(*covers_) : nullptr;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double segment = covers ? (*offsets)[i + 1] - (*offsets)[i] : 0;
       values[i] = whole_within(values[i], std::max(static_cast<double>(min_), segment), most);
     }
   }
 
-  void spoil(const Site& site, Garbage /*garbage*/, Values& values) const override {
-    std::fill(values.begin() + site.real_elements, values.end(), min_);
+  void add_garbage(const Operand& operand, Garbage /*garbage*/, Values& values) const override {
+    std::fill(values.begin() + operand.real_elements, values.end(), min_);
   }
 
  private:
   bool may_be_empty() const override { return min_ == 0; }
-  bool has_empty(const Site& site) const override {
-    return contains(std::span(site.expansion.values(site.argument.index)).first(site.real_elements), 0.0);
+  bool has_empty(const Operand& operand) const override {
+    return contains(std::span(operand.expansion.values(operand.argument.index)).first(operand.real_elements),
+                    0.0);
   }
 
   int64_t min_ = 1;

@@ -1,4 +1,5 @@
-// Shrinks a case of any schema: first its features and sizes, and then its values, which it lists.
+// Shrinks a case of any schema. It removes features and lowers sizes first, and then lists the values and
+// simplifies them.
 #include <algorithm>
 #include <numeric>
 
@@ -44,7 +45,7 @@ void leave_out(const Schema& schema, Recipe& recipe, const Argument& leader) {
     }
     recipe.arguments.erase(argument.name);
   }
-  mend(schema, recipe);
+  make_valid(schema, recipe);
 }
 
 void drop_features(Search& search, const Schema& schema) {
@@ -73,7 +74,7 @@ void drop_padding(Search& search, const Schema& schema) {
   const auto set_real = [&](Recipe& recipe, int64_t real) {
     recipe.real_rows = real;
     if (real == size_in(schema, recipe, *schema.batch)) recipe.real_rows.reset();
-    mend(schema, recipe);
+    make_valid(schema, recipe);
   };
   const int64_t real = *search.best().real_rows;
   const int64_t height = size_in(schema, search.best(), *schema.batch);
@@ -85,20 +86,21 @@ void drop_padding(Search& search, const Schema& schema) {
     search.attempt([&](Recipe& recipe) { set_real(recipe, 1); });
 }
 
-/// Tries indices that count up in place of listed ones that repeat or hold sentinels, since those are traits.
+/// Replaces listed indices that repeat or hold sentinels by 0, 1, 2 and so on, since repeats and sentinels
+/// are traits.
 void count_up(Search& search, const Schema& schema) {
   for (const Argument& argument : schema.arguments) {
     const Recipe best = search.best();
     const Expansion expansion(schema, best);
-    const Site site = expansion.site(argument);
+    const Operand operand = expansion.operand(argument);
     Traits traits;
-    if (argument.domain->indexed_range() != nullptr && !site.fill.values.empty())
-      argument.domain->add_traits(site, traits);
+    if (argument.domain->indexed_range() != nullptr && !operand.fill.values.empty())
+      argument.domain->add_traits(operand, traits);
     if (traits.empty()) continue;
     search.attempt([&](Recipe& recipe) {
       Values& values = recipe.arguments[argument.name].values;
       std::iota(values.begin(), values.end(), 0);
-      mend(schema, recipe);
+      make_valid(schema, recipe);
     });
   }
 }
@@ -119,9 +121,9 @@ void lower_sizes(Search& search, const Schema& schema) {
 void list_values(Search& search, const Schema& schema, bool floats) {
   for (const Argument& argument : schema.arguments) {
     const int64_t elements = argument.elements_at(Expansion(schema, search.best()).sizes());
-    if ((argument.holds == Holds::floats) == floats && is_passed(schema, search.best(), argument) &&
+    if ((argument.kind == ArgumentKind::floats) == floats && is_passed(schema, search.best(), argument) &&
         elements <= (floats ? most_listed_floats : most_listed_integers))
-      search.attempt([&](Recipe& recipe) { spell_out(schema, recipe, argument); });
+      search.attempt([&](Recipe& recipe) { make_literal(schema, recipe, argument); });
   }
 }
 
@@ -136,7 +138,7 @@ void simplify_values(Search& search, const Argument& argument) {
     });
   };
   const int64_t count = std::ssize(values());
-  if (argument.holds == Holds::floats && count > 1) {
+  if (argument.kind == ArgumentKind::floats && count > 1) {
     // Long runs first, since most elements have no part in a failure.
     const std::vector<double> plain = argument.domain->plainer(12345.678);
     if (std::ranges::count(values(), plain[0]) < count && !set(0, count, plain[0]) && set(0, count, plain[1]))
@@ -167,7 +169,7 @@ void shrink_recipe(Search& shrinking, const Contract& contract) {
       const auto was = best.sizes.find(name);
       if (was != best.sizes.end() && !worth_trying(contract, name, was->second, size)) return false;
     }
-    // A case with a new trait, such as an empty batch, may well fail of another bug.
+    // A candidate that gains a trait, such as an empty batch, may well fail because of another bug.
     Traits fewer = traits_of(candidate, contract);
     if (!std::ranges::includes(traits, fewer) ||
         !shrinking.attempt([&](Recipe& recipe) { recipe = candidate; }))

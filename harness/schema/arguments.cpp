@@ -32,15 +32,15 @@ void store(const Values& values, const Tensor& tensor) {
   });
 }
 
-/// Points indices at the same rows of a pool, now that unused rows come before those.
-void shift_indices(const Site& site, Values& values) {
-  const auto shift = static_cast<double>(far_shift_of(site));
+/// Shifts indices past the unused rows that a far offset puts at the start of their pool.
+void shift_indices(const Operand& operand, Values& values) {
+  const auto shift = static_cast<double>(far_shift_of(operand));
   if (shift == 0) return;
   for (double& value : values) value += value >= 0 ? shift : 0;
 }
 
 bool has_floats_to_read(const Argument& argument) {
-  return argument.role != Role::output && argument.holds == Holds::floats;
+  return argument.role != Role::output && argument.kind == ArgumentKind::floats;
 }
 
 }  // namespace
@@ -52,26 +52,28 @@ bool has_main_input(const Schema& schema) {
 
 void expand(const Recipe& recipe, const Contract& contract, Call& call) {
   const Expansion expansion(*contract.schema, recipe);
-  // Only the judge knows which elements the reference leaves open, and it checks all the others.
+  // Only the judge knows which elements the reference leaves unspecified, so it checks for unwritten elements
+  // itself.
   constexpr Rows judged{0, 0};
   bool has_seen_floats = false;
   for (const Argument* argument : expansion.arguments()) {
-    const Site site = expansion.site(*argument);
+    const Operand operand = expansion.operand(*argument);
     const std::string& name = argument->name;
     if (argument->role == Role::output) {
-      call.output(name, layout_of(site), judged);
-    } else if (Values values = expansion.spoiled_values(*argument); argument->holds == Holds::host_number) {
+      call.output(name, layout_of(operand), judged);
+    } else if (Values values = expansion.values_with_garbage(*argument);
+               argument->kind == ArgumentKind::host_number) {
       call.number(name, values[0]);
-    } else if (argument->holds == Holds::host_integer || contract.takes_scalar(name)) {
+    } else if (argument->kind == ArgumentKind::host_integer || contract.takes_scalar(name)) {
       call.integer(name, static_cast<int64_t>(values[0]));
     } else {
       const bool is_main = has_floats_to_read(*argument) && !std::exchange(has_seen_floats, true);
       const bool may_change = argument->is_result() || (contract.in_place && is_main);
-      if (recipe.far > 0) shift_indices(site, values);
-      store(values,
-            may_change ? call.in_out(name, layout_of(site), judged) : call.input(name, layout_of(site)));
+      if (recipe.far > 0) shift_indices(operand, values);
+      store(values, may_change ? call.in_out(name, layout_of(operand), judged)
+                               : call.input(name, layout_of(operand)));
     }
-    if (const std::optional<Layout> far = far_layout_of(site)) call.spread(name, *far);
+    if (const std::optional<Layout> far = far_layout_of(operand)) call.spread(name, *far);
   }
 }
 

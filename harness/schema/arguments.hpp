@@ -1,4 +1,4 @@
-// Between the values of a case and the tensors of a call.
+// Converts between the values of a case and the tensors of a call.
 #pragma once
 
 #include "generators/domains/expansion.hpp"
@@ -6,6 +6,7 @@
 
 namespace warpsift::schema {
 
+/// Declares and fills the arguments of a call.
 void expand(const Recipe& recipe, const Contract& contract, Call& call);
 
 /// The elements of a tensor in row-major order.

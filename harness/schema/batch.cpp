@@ -11,7 +11,8 @@
 namespace warpsift::schema {
 namespace {
 
-/// The size that counts what is tried alone, and the offsets that give each of those its own rows.
+/// What the check runs alone: a row or a request. `size` counts them, and `offsets`, if not null, gives each
+/// request its rows.
 struct Unit {
   std::size_t size;
   const Argument* offsets = nullptr;
@@ -28,7 +29,8 @@ Unit unit_of(const Expansion& expansion) {
   return {batch};
 }
 
-/// Whether a result numbers the rows or the requests of the batch, which are others for a row that is alone.
+/// Whether a result holds the numbers of rows or requests. Those change when a row runs alone, so they cannot
+/// be compared.
 bool holds_row_numbers(const Schema& schema, const Argument& result, const Unit& unit) {
   const Expression* const range = result.domain->indexed_range();
   const auto ties_it_to_rows = [&](const Argument& each) {
@@ -39,7 +41,8 @@ bool holds_row_numbers(const Schema& schema, const Argument& result, const Unit&
          (range->mentions(unit.size) || std::ranges::any_of(schema.arguments, ties_it_to_rows));
 }
 
-/// The rows of a result that belong to one unit, as the first and the end. Other results have none.
+/// The first and the end of the rows of a result that belong to one unit. The range is empty for a result
+/// that is not divided among the units.
 std::pair<int64_t, int64_t> rows_of_unit(const Expansion& expansion, const Argument& result, int64_t row) {
   const Unit unit = unit_of(expansion);
   if (holds_row_numbers(expansion.schema(), result, unit)) return {};
@@ -56,7 +59,7 @@ std::optional<Recipe> alone_of(Recipe recipe, const Contract& contract, int64_t 
   recipe.far = 0;
   for (const Argument& argument : schema.arguments) {
     if (is_passed(schema, recipe, argument) && !argument.domain->is_keyed_by_coordinates())
-      spell_out(schema, recipe, argument);
+      make_literal(schema, recipe, argument);
   }
   const std::size_t size = unit_of(Expansion(schema, recipe)).size;
   const auto sizes = [&] { return Expansion(schema, recipe).sizes(); };

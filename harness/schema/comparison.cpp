@@ -21,12 +21,12 @@ constexpr double meaningless_share = 0.5;
 
 }  // namespace
 
-ResultComparison::ResultComparison(Site site, const Values& expected, const Values& actual)
-    : site_(std::move(site)), expected_(expected), actual_(actual) {
+ResultComparison::ResultComparison(Operand operand, const Values& expected, const Values& actual)
+    : operand_(std::move(operand)), expected_(expected), actual_(actual) {
   for (int64_t element = 0; element < size(); ++element) {
     const double wanted = expected[element];
     if (is_unspecified(wanted)) continue;
-    if (std::isnan(wanted) && !site_.argument.exact) {
+    if (std::isnan(wanted) && !operand_.argument.exact) {
       open_ = true;
     } else if (!is_allowed(element)) {
       inexact_.push_back(element);
@@ -37,25 +37,25 @@ ResultComparison::ResultComparison(Site site, const Values& expected, const Valu
 
 ValueRange ResultComparison::allowed(int64_t element) const {
   const double wanted = expected_[element];
-  if (is_integer(site_.dtype) || std::isnan(wanted)) return {wanted, wanted};
+  if (is_integer(operand_.dtype) || std::isnan(wanted)) return {wanted, wanted};
   const double room = tolerance(element);
   if (std::isinf(room)) return {-INFINITY, INFINITY};
-  const double low = nearest(site_.dtype, wanted - room);
-  return {low, room == 0 ? low : nearest(site_.dtype, wanted + room)};
+  const double low = nearest(operand_.dtype, wanted - room);
+  return {low, room == 0 ? low : nearest(operand_.dtype, wanted + room)};
 }
 
 bool ResultComparison::is_allowed(int64_t element) const {
   const double value = actual_[element];
-  if (site_.argument.exact && value == 0 && !is_integer(site_.dtype) &&
+  if (operand_.argument.exact && value == 0 && !is_integer(operand_.dtype) &&
       std::signbit(value) != std::signbit(expected_[element]))
     return false;
   return value == expected_[element] || std::isinf(tolerance(element)) || allowed(element).holds(value);
 }
 
 void ResultComparison::widen(const Values* noisy) {
-  if (site_.argument.exact || inexact_.empty()) return;
-  if (is_integer(site_.dtype)) {
-    // There is nothing between two indices, so the target's must be one that errors have led to.
+  if (operand_.argument.exact || inexact_.empty()) return;
+  if (is_integer(operand_.dtype)) {
+    // An integer has no tolerance. The target's value must be one that some run with errors gave.
     open_ |= std::erase_if(suspects_,
                            [&](int64_t i) { return noisy == nullptr || (*noisy)[i] == actual_[i]; }) > 0;
     return;
@@ -81,7 +81,7 @@ double ResultComparison::largest_in(int64_t first, int64_t count) const {
 
 void ResultComparison::excuse_ill_conditioned() {
   if (tolerances_.empty()) return;
-  const int64_t width = site_.shape.size() > 1 ? site_.shape.back() : 1;
+  const int64_t width = operand_.shape.size() > 1 ? operand_.shape.back() : 1;
   int64_t line = -1;
   double largest = 0;
   for (const int64_t element : suspects_) {
@@ -99,8 +99,8 @@ bool ResultComparison::is_undecided() const {
 }
 
 bool ResultComparison::overflows() const {
-  return !is_integer(site_.dtype) && !is_float8(site_.dtype) && !site_.argument.exact &&
-         largest_in(0, size()) > largest_of(site_.dtype);
+  return !is_integer(operand_.dtype) && !is_float8(operand_.dtype) && !operand_.argument.exact &&
+         largest_in(0, size()) > largest_of(operand_.dtype);
 }
 
 }  // namespace warpsift::schema

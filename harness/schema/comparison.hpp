@@ -8,16 +8,16 @@
 
 namespace warpsift::schema {
 
-/// One result of a call beside the reference's, with the tolerance that each element has earned so far.
+/// Compares one result of a call with the reference's, and keeps the tolerance found so far for each element.
 ///
-/// An element is allowed any value that its dtype could round the interval around the reference's to. So a
-/// quantised value at a rounding edge may go either way, and any other has one right answer.
+/// An element may have any value to which its dtype rounds some point within the tolerance of the reference.
+/// So a quantised value at a rounding edge may go either way, and any other has one right answer.
 class ResultComparison {
  public:
   /// Both lists must outlive it. It compares as many elements as `expected` has.
-  ResultComparison(Site site, const Values& expected, const Values& actual);
+  ResultComparison(Operand operand, const Values& expected, const Values& actual);
 
-  const Site& site() const { return site_; }
+  const Operand& operand() const { return operand_; }
   double expected(int64_t element) const { return expected_[element]; }
   double actual(int64_t element) const { return actual_[element]; }
   int64_t size() const { return std::ssize(expected_); }
@@ -28,13 +28,15 @@ class ResultComparison {
   double tolerance(int64_t element) const { return tolerances_.empty() ? 0 : tolerances_[element]; }
   ValueRange allowed(int64_t element) const;
 
-  /// Takes in a run of the reference with errors. One that failed is null, and makes any result possible.
+  /// Widens the tolerances by one run of the reference with simulated errors. Null stands for a run that
+  /// failed, which allows any result.
   void widen(const Values* noisy);
-  /// Call after the last run. A few runs say little of an element that errors move this far, so each of those
-  /// gets more room.
+  /// Gives more room to the elements that errors move very far, since a few runs underestimate their range.
+  /// Call it after the last run.
   void excuse_ill_conditioned();
 
-  /// Whether some element passed only by a tolerance so wide, or so open a reference, that this says nothing.
+  /// Whether some element passed only because its tolerance is too wide to mean anything, or the reference
+  /// left its value open.
   bool is_undecided() const;
   /// Whether a finite result of the reference is too large for the dtype. No kernel is made for such a case.
   bool overflows() const;
@@ -43,11 +45,11 @@ class ResultComparison {
   bool is_allowed(int64_t element) const;
   double largest_in(int64_t first, int64_t count) const;
 
-  Site site_;
+  Operand operand_;
   const Values& expected_;
   const Values& actual_;
   std::vector<double> tolerances_;
-  std::vector<int64_t> inexact_;  // The elements that are not the reference's own, rounded.
+  std::vector<int64_t> inexact_;  // The elements that differ from the rounded reference.
   std::vector<int64_t> suspects_;
   bool open_ = false;
 };

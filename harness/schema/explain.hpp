@@ -1,4 +1,4 @@
-// The words, the claim and the picture of a wrong result.
+// Builds the message, the claim and the figure of a wrong result.
 #pragma once
 
 #include "harness/run/call.hpp"
@@ -6,10 +6,10 @@
 
 namespace warpsift::schema {
 
-/// The failure for the first suspect. `remark` is what the reference said of the target's choices.
+/// The failure for the first wrong element. `remark` is the reference's message about the target's choices.
 Failure explain(const ResultComparison& comparison, const Call& call, const std::string& remark);
 
 /// The failure for an element of a padding row that lacks the output's padding value.
-Failure explain_padding(const Site& site, const Call& call, int64_t element, double actual);
+Failure explain_padding(const Operand& operand, const Call& call, int64_t element, double actual);
 
 }  // namespace warpsift::schema

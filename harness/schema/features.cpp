@@ -20,7 +20,7 @@ void note_case(const Expansion& expansion, Features& features) {
   if (expansion.has_padding()) features.note("padding rows", static_cast<int64_t>(recipe.garbage));
   for (const std::string_view layout : layouts_in(expansion)) features.note(layout);
   for (const Argument* argument : expansion.arguments()) {
-    const Fill& fill = expansion.site(*argument).fill;
+    const Fill& fill = expansion.operand(*argument).fill;
     if (argument->role == Role::output) continue;
     const auto pattern = static_cast<int64_t>(argument->domain->pattern_named(fill.pattern).value_or(0));
     features.note("pattern of " + argument->name, 2 * pattern + (fill.holes > 0 ? 1 : 0));

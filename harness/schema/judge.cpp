@@ -11,7 +11,8 @@
 namespace warpsift::schema {
 namespace {
 
-/// A reference that draws random numbers or keeps state would earn any tolerance, or get a kernel blamed.
+/// Throws unless the reference is deterministic. One that draws random numbers or keeps state would inflate
+/// every tolerance, or get a correct kernel blamed.
 void require_same_answer(ReferenceRunner& reference, const Results& actual, const Results& expected) {
   const Results again = reference.run(0, &actual).value();
   for (const auto& [index, values] : expected) {
@@ -24,20 +25,20 @@ void require_same_answer(ReferenceRunner& reference, const Results& actual, cons
   }
 }
 
-std::optional<Failure> wrong_padding(const Site& site, const Call& call, const Values& actual) {
-  const auto wrong = std::find_if(actual.begin() + site.real_elements, actual.end(),
-                                  [&](double value) { return value != site.argument.padding; });
+std::optional<Failure> wrong_padding(const Operand& operand, const Call& call, const Values& actual) {
+  const auto wrong = std::find_if(actual.begin() + operand.real_elements, actual.end(),
+                                  [&](double value) { return value != operand.argument.padding; });
   if (wrong == actual.end()) return std::nullopt;
-  return explain_padding(site, call, wrong - actual.begin(), *wrong);
+  return explain_padding(operand, call, wrong - actual.begin(), *wrong);
 }
 
-/// Has the `repeat` check compare the real elements that the reference does not leave open.
-void settle(const Site& site, const Values& expected, Call& call) {
-  std::vector<bool> settled(site.elements);
+/// Makes the `repeat` check compare the real elements that the reference specifies.
+void settle(const Operand& operand, const Values& expected, Call& call) {
+  std::vector<bool> settled(operand.elements);
   for (std::size_t i = 0; i < expected.size(); ++i)
     settled[i] = !is_unspecified(expected[i]) && !std::isnan(expected[i]);
-  call.settle(site.argument.name,
-              [settled = std::move(settled), shape = site.shape](const Shape& index) -> bool {
+  call.settle(operand.argument.name,
+              [settled = std::move(settled), shape = operand.shape](const Shape& index) -> bool {
                 int64_t place = 0;
                 for (std::size_t i = 0; i < shape.size(); ++i) place = place * shape[i] + index[i];
                 return settled[place];
@@ -62,21 +63,22 @@ Verdict judge(const Recipe& recipe, const Contract& contract, ReferenceRunner& r
 
   std::vector<ResultComparison> comparisons;
   for (const auto& [index, values] : expected) {
-    const Site site = expansion.site(contract.schema->arguments[index]);
-    comparisons.emplace_back(site, values, actual[index]);
-    if (contract.repeatable) settle(site, values, call);
+    const Operand operand = expansion.operand(contract.schema->arguments[index]);
+    comparisons.emplace_back(operand, values, actual[index]);
+    if (contract.repeatable) settle(operand, values, call);
   }
   const bool differs = std::ranges::any_of(comparisons, &ResultComparison::has_suspects);
   if (differs && std::ranges::any_of(comparisons, &ResultComparison::overflows)) return Verdict::too_close();
   find_tolerances(reference, actual, comparisons);
   const auto wrong = std::ranges::find_if(comparisons, &ResultComparison::has_suspects);
-  if (!contract.schema->built_in && differs && (reference.is_on_probation() || wrong != comparisons.end()))
+  if (!contract.schema->built_in && differs &&
+      (reference.should_test_determinism() || wrong != comparisons.end()))
     require_same_answer(reference, actual, expected);
   if (wrong != comparisons.end()) return Verdict::fail(explain(*wrong, call, remark));
   for (const ResultComparison& each : comparisons) {
-    const Site& site = each.site();
-    if (!site.argument.padding || contract.rule_text("padding_rows") != "filled") continue;
-    if (auto failure = wrong_padding(site, call, actual[site.argument.index]))
+    const Operand& operand = each.operand();
+    if (!operand.argument.padding || contract.rule_text("padding_rows") != "filled") continue;
+    if (auto failure = wrong_padding(operand, call, actual[operand.argument.index]))
       return Verdict::fail(std::move(*failure));
   }
   return std::ranges::any_of(comparisons, &ResultComparison::is_undecided) ? Verdict::too_close()

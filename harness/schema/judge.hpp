@@ -9,7 +9,8 @@
 
 namespace warpsift::schema {
 
-/// Compares what a call left with the reference, and tells the call which elements are settled.
+/// Compares the results of a call with the reference, and tells the call which elements a repeatable target
+/// must reproduce.
 Verdict judge(const Recipe& recipe, const Contract& contract, ReferenceRunner& reference, Call& call,
               Features& features);
 
@@ -18,7 +19,7 @@ Verdict check_batch(const Recipe& recipe, const Contract& contract, Launcher& la
 /// Whether no result has a row for each row of the batch, so that there is nothing for that check to compare.
 bool lacks_batch_results(const Contract& contract);
 
-/// Tells the fuzzer what a case is like.
+/// Reports a case's sizes, layouts and patterns to the fuzzer.
 void note_case(const Expansion& expansion, Features& features);
 CoverageGoals coverage_goals(const Contract& contract);
 

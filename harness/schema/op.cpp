@@ -20,7 +20,7 @@ namespace {
 
 /// Such as "index [tokens, top_k]".
 std::string type_of(const Argument& argument) {
-  if (!argument.is_tensor()) return argument.holds == Holds::host_number ? "number" : "integer";
+  if (!argument.is_tensor()) return argument.kind == ArgumentKind::host_number ? "number" : "integer";
   std::vector<std::string_view> shape;
   for (const Expression& dimension : argument.shape) shape.emplace_back(dimension.text());
   return fmt::format("{} [{}]",
@@ -73,7 +73,7 @@ std::vector<RuleSpec> rules_of(const Schema& schema) {
   return rules;
 }
 
-/// An optional argument brings those with it that it is passed with.
+/// Lists every optional argument that is passed together with one that the contract takes.
 void spell_out_groups(Contract& contract) {
   for (const Argument& argument : contract.schema->arguments) {
     if (!argument.optional || !takes(contract, argument)) continue;
@@ -100,7 +100,7 @@ OpSpec spec_of(const std::shared_ptr<const Schema>& shared) {
     if (argument.domain->takes_limits() && !contains(spec.sizes, argument.name))
       spec.sizes.emplace_back(argument.name);
   }
-  if (any([](const Argument& each) { return each.holds == Holds::floats && !each.dtype; }))
+  if (any([](const Argument& each) { return each.kind == ArgumentKind::floats && !each.dtype; }))
     spec.dtypes = {DType::float32, DType::float16, DType::bfloat16};
   if (!has_main_input(schema))
     spec.unchecked.push_back({"in_place", "its first tensor of floats is no input"});

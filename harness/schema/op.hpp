@@ -12,7 +12,7 @@ namespace define {
 class Op;
 }
 
-/// Reads a schema that a target or a case holds. `source` opens the message of any InputError.
+/// Reads a schema that a target or a case holds. The message of any InputError begins with `source`.
 std::shared_ptr<const Op> defined_op(const Json& schema, std::string_view source);
 
 /// The op of a schema that has already been read.

@@ -79,7 +79,7 @@ class ReferenceArguments {
 };
 
 bool holds_integers(const Argument& argument) {
-  return argument.holds == Holds::integers || argument.holds == Holds::host_integer;
+  return argument.kind == ArgumentKind::integers || argument.kind == ArgumentKind::host_integer;
 }
 
 /// Adds the sizes, the contract's rules and the noise.

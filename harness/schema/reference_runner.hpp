@@ -17,7 +17,7 @@ namespace warpsift::schema {
 /// rows.
 using Results = std::map<std::size_t, Values>;
 
-/// Whether a reference has left this element open.
+/// Whether the reference left this element unassigned, so that any value is right.
 bool is_unspecified(double value);
 
 /// The fault lies with the reference or the schema, and not with the kernel.
@@ -34,27 +34,28 @@ struct ReferenceStatus {
 /// Calls the verb "reference". `elements` is the size of the case's largest tensor.
 using CallReference = std::function<ReferenceStatus(std::span<const warpsift_argument>, int64_t elements)>;
 
-/// Runs the reference of an op on the real rows of its cases. It keeps its latest answer, because the
-/// controls of a check ask the same again.
+/// Runs the reference of an op on the real rows of a case. It caches the latest answer, because checks launch
+/// the same case several times.
 class ReferenceRunner {
  public:
   /// The contract must outlive it. `call` is not needed for an op that comes with warpsift.
   explicit ReferenceRunner(const Contract& contract, CallReference call = nullptr);
 
-  /// Turns to a case and runs the reference exactly. Throws Mistake, or CaseEnded if the reference declines.
+  /// Makes this the current case, and runs the reference without errors. Throws Mistake, or CaseEnded if the
+  /// reference declines.
   void prepare(const Recipe& recipe);
 
   const Expansion& expansion() const { return *expansion_; }
-  /// The exact answer, in which each output that may be chosen is the reference's own choice.
+  /// The answer without errors. Where several answers are right, it holds the reference's own choice.
   const Results& answer() const { return answer_; }
-  /// What the reference had to say of the latest results that it was shown.
+  /// The reference's message about the latest results of the target that it was given.
   const std::string& remark() const { return remark_; }
 
-  /// True the first few times that it is asked.
-  bool is_on_probation() { return probation_left_-- > 0; }
+  /// Whether to test that the reference is deterministic. It is true only for the first few calls.
+  bool should_test_determinism() { return determinism_tests_left_-- > 0; }
 
-  /// Runs the reference with the errors of run number `run`, or exactly for 0. It is shown the target's
-  /// choices among `actual`. Gives nothing if it fails under those errors.
+  /// Runs the reference with the simulated errors of run number `run`, or with none for 0. The reference gets
+  /// the target's choices from `actual`, if that is not null. Gives nothing if it fails under those errors.
   std::optional<Results> run(int64_t run, const Results* actual);
 
  private:
@@ -64,7 +65,7 @@ class ReferenceRunner {
   std::optional<Expansion> expansion_;
   Results answer_;
   std::string remark_;
-  int64_t probation_left_ = 32;
+  int64_t determinism_tests_left_ = 32;
 };
 
 /// Such as "tokens = 2, hidden = 8, bfloat16".

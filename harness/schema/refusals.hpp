@@ -9,8 +9,8 @@
 
 namespace warpsift::schema {
 
-/// Variations of a recipe without some things that the contract's `may_refuse` lists, the smallest changes
-/// first. Each comes with the names of those things.
+/// Gives variations of a recipe that avoid features in the contract's `may_refuse`, the smallest changes
+/// first. Each comes with the names of the features that it avoids.
 std::vector<std::pair<Recipe, std::vector<std::string>>> without_refusable(const Recipe& recipe,
                                                                            const Contract& contract);
 

@@ -10,12 +10,12 @@ constexpr int64_t noisy_runs = 32;
 void find_tolerances(ReferenceRunner& reference, const Results& actual,
                      std::vector<ResultComparison>& comparisons) {
   const auto may_clear = [](const ResultComparison& each) {
-    return each.has_suspects() && !each.site().argument.exact;
+    return each.has_suspects() && !each.operand().argument.exact;
   };
   for (int64_t run = 1; run <= noisy_runs && std::ranges::any_of(comparisons, may_clear); ++run) {
     const std::optional<Results> noisy = reference.run(run, &actual);
     for (ResultComparison& each : comparisons)
-      each.widen(noisy ? &noisy->at(each.site().argument.index) : nullptr);
+      each.widen(noisy ? &noisy->at(each.operand().argument.index) : nullptr);
   }
   for (ResultComparison& each : comparisons) each.excuse_ill_conditioned();
 }

@@ -7,7 +7,8 @@
 
 namespace warpsift::schema {
 
-/// Runs the reference with errors for as long as that may clear an element that differs from it.
+/// Runs the reference with simulated errors until every element is within its tolerance, or the runs are used
+/// up.
 void find_tolerances(ReferenceRunner& reference, const Results& actual,
                      std::vector<ResultComparison>& comparisons);
 

@@ -11,7 +11,8 @@
 
 namespace warpsift::plugin {
 
-/// Thrown by a launcher for an input past a joint limit of its contract.
+/// A launcher throws this for an input that exceeds a limit on several sizes together, which a contract
+/// cannot express.
 struct Declined : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -28,7 +29,7 @@ inline void require(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
 }
 
-/// A tensor argument. One that the call lacks is false, and its data is null.
+/// A tensor argument. If the call lacks the argument, this converts to false and its data is null.
 class Tensor {
  public:
   explicit Tensor(const DLTensor* tensor = nullptr) : tensor_(tensor) {}

@@ -33,7 +33,7 @@ struct Entry {
   const char* name;      ///< Letters, digits, '_', '-' and '.'.
   EntryOp op;            ///< Such as "sampler.filter".
   std::string contract;  ///< A JSON object; what it leaves out keeps the op's default.
-  /// Answers every verb but "workspace" and "reference". Each instance gets its own copy, so a functor may
+  /// Handles every verb except "workspace" and "reference". Each instance gets its own copy, so a functor may
   /// keep state.
   std::function<void(const Call&)> run;
   /// The bytes of scratch that a call needs, from its shapes alone. Asked if the contract has a "workspace".
@@ -58,7 +58,7 @@ inline std::string describe(const std::vector<Entry>& entries) {
   return R"({"entries":[)" + list + (ops.empty() ? "]}" : R"(],"ops":{)" + ops + "}}");
 }
 
-/// Whether an instance of this name is made from the entry point. That of its op's reference is too.
+/// Whether this entry provides the instance called `name`: the entry point itself, or its op's reference.
 inline bool serves(const Entry& entry, std::string_view name) {
   return name == entry.name || (entry.op.reference && name == "reference:" + entry.op.name);
 }

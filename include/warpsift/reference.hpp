@@ -17,16 +17,16 @@
 
 namespace warpsift::define {
 
-/// The errors of one run of a reference. Run 0 has none.
+/// The simulated rounding errors of one run of a reference. Run 0 has none.
 class Noise {
  public:
   /// The contents of the argument "warpsift.noise". Each roundoff is a largest relative error.
   struct Model {
     double run;
-    double roundoff;          ///< Of an intermediate result,
-    double least;             ///< and the magnitude below which one may be lost.
-    double product_roundoff;  ///< Of the factors in a matrix product.
-    double stored_roundoff;   ///< Of the case's dtype.
+    double roundoff;          ///< The roundoff of an intermediate result.
+    double least;             ///< An intermediate result below this may underflow to 0.
+    double product_roundoff;  ///< The roundoff of the factors in a matrix product.
+    double stored_roundoff;   ///< The roundoff of the case's dtype. The next two give its range.
     double stored_least;
     double stored_largest;
   };
@@ -35,8 +35,9 @@ class Noise {
 
   bool is_on() const { return run_ != 0; }
 
-  /// A number from -2 to 2. In odd runs it depends only on `value` and `site`, since equal values round
-  /// alike and their errors add up. In even runs it is independent.
+  /// Draws a number from -2 to 2. `site` numbers the place in the arithmetic that asks. In odd runs the
+  /// number depends only on `value` and `site`, since equal values round alike and their errors add up. In
+  /// even runs every draw is independent.
   double draw(double value, uint64_t site) {
     uint64_t bits = ++drawn_;
     if (run_ % 2 == 1) std::memcpy(&bits, &value, sizeof bits);
@@ -45,10 +46,10 @@ class Noise {
     return static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-62;
   }
 
-  /// An operand, which a compiler may have fused with the operation before it.
+  /// Perturbs an operand, since a compiler may have fused the operation that produced it.
   double operand(double value, uint64_t site) { return value * (1 + 0x1p-23 * draw(value, site)); }
 
-  /// A result with a relative error, and with the absolute one of an underflow, which keeps its sign.
+  /// Adds a relative error to a result, and the absolute error of an underflow. The sign stays.
   double rounded(double value, uint64_t site, double roundoff, double least, double largest = FLT_MAX) {
     if (value == 0 || !std::isfinite(value)) return value;
     const double magnitude = std::abs(value) + (std::abs(value) * roundoff + least) * draw(value, site);
@@ -187,7 +188,7 @@ class Sum {
   Noise* noise_ = nullptr;
 };
 
-/// A dense tensor of a reference's call. One that the call lacks is false.
+/// A dense tensor argument of a reference. It converts to false if the call lacks the argument.
 class Array {
  public:
   explicit Array(const warpsift_argument* argument) : argument_(argument) {}

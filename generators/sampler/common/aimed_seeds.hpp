@@ -1,5 +1,6 @@
-// Seeds with which a target that makes its own uniforms gets one at an end of their range. Chance does that
-// once in 2^24 draws, or in 2^32. To a target with another generator, they are seeds like any other.
+// Aimed seeds make a target that generates its own uniforms draw one at an end of their range. By chance that
+// happens only once in 2^24 or 2^32 draws. They are computed for the generators in streams.hpp. To a target
+// with any other generator, they are ordinary seeds.
 #pragma once
 
 #include <array>
@@ -17,7 +18,7 @@ struct AimedSeed {
   float uniform;
 };
 
-/// Both ends of the range, and the steps of small dyadic distributions.
+/// Seeds for both ends of the range, and for the steps of small dyadic distributions.
 inline constexpr std::array<AimedSeed, 6> first_draw_seeds{{{19781057, 0x1.6cp-27F},
                                                             {27283984, 0x1.fffffep-1F},
                                                             {16390493, 1},
@@ -25,8 +26,8 @@ inline constexpr std::array<AimedSeed, 6> first_draw_seeds{{{19781057, 0x1.6cp-2
                                                             {29734499, 0.25F},
                                                             {48934001, 0.75F}}};
 
-/// The seeds that make each word of one block of Philox `is_low` or `is_high`, and the first `is_middle`.
-/// Each took a search of tens of millions of seeds, so they come from a table.
+/// For one block of Philox, the seeds that make each of its words `is_low` or `is_high`, and its first word
+/// `is_middle`. Finding one takes tens of millions of tries, so they come from a table.
 struct PhiloxSeeds {
   uint32_t subsequence;
   uint32_t block;
@@ -36,13 +37,15 @@ struct PhiloxSeeds {
 };
 std::span<const PhiloxSeeds> philox_seeds();
 
-/// Whether a case gets an aimed seed.
+/// Decides whether a case gets an aimed seed.
 bool aims_seeds(Choices& choices, const Contract& contract);
 
-/// A seed for a whole batch at offset 0. Its extreme falls on a draw of some row, or on some element.
+/// Draws an aimed seed for a whole batch at offset 0. The extreme uniform falls on a draw of some row, or on
+/// some element.
 uint64_t aimed_batch_seed(Choices& choices, int64_t rows, int64_t row_elements);
 
-/// A seed for one request at offset 0. Its extreme falls on a draw, or on a token at this position.
+/// Draws an aimed seed for one request at offset 0. The extreme uniform falls on a draw, or on some token at
+/// this position.
 int64_t aimed_request_seed(Choices& choices, int64_t position, int64_t vocab);
 
 }  // namespace warpsift::sampler

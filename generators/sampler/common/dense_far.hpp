@@ -26,7 +26,7 @@ std::optional<std::string> outside_dense_far(std::vector<Layout> layouts, int64_
                                              const Contract& contract);
 
 /// Now and then sets `far_dense` to 2^31 or 2^32, if the recipe that holds it then `fits`. Makes no choice if
-/// the contract lacks the layout "far", or has a cheaper way to it.
+/// the contract lacks the layout "far", or allows row strides, which reach far offsets more cheaply.
 void draw_far_dense(Choices& choices, const Scope& scope, int64_t stride, int64_t& far_dense,
                     const std::function<bool()>& fits);
 

@@ -15,17 +15,18 @@
 namespace warpsift::sampler {
 namespace {
 
-/// GPT-2's to Gemma's, as trained and as padded, then a larger one that no tile divides.
+/// The vocabularies of models from GPT-2 to Gemma, as trained and as padded, and then a larger one that no
+/// tile divides.
 constexpr std::array<int64_t, 15> typical_vocabularies{32000,  32064,  32768,  50257,  50304,
                                                        65536,  100278, 128256, 129280, 131072,
                                                        151665, 151936, 201088, 262144, 524291};
 constexpr int64_t most_drawn_rows = 4096;
 
-/// The height of the batch, its draws, and its padding.
-void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Recipe& recipe) {
+/// Draws the height of the batch, the rows that its `indices` name, and its padding.
+void draw_batch(Choices& choices, const Scope& scope, const InputRules& rules, Recipe& recipe) {
   const Contract& contract = scope.contract;
   const int64_t high = std::clamp<int64_t>(scope.elements / recipe.vocab, 1, most_drawn_rows);
-  const bool padded = domain.padded && choices.one_in(3);
+  const bool padded = rules.padded && choices.one_in(3);
   const bool indexed = contract.takes("indices") && choices.one_in(3);
   // Without indices each row is one draw, so a new count of rows is a new count of draws.
   std::optional<Contract> few_rows;
@@ -38,7 +39,7 @@ void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Reci
   };
 
   recipe.height = draw_height("rows", padded && !indexed);
-  if (domain.empty_batch && contract.limit("rows").allows(0) && choices.one_in(64)) recipe.height = 0;
+  if (rules.empty_batch && contract.limit("rows").allows(0) && choices.one_in(64)) recipe.height = 0;
   if (indexed && recipe.height > 0) {
     recipe.draws.resize(draw_height("draws", padded));
     const int64_t first = choices.between(0, recipe.height - 1);
@@ -55,8 +56,8 @@ void draw_batch(Choices& choices, const Scope& scope, const Domain& domain, Reci
   }
 }
 
-/// Dtypes of indices, layouts and seeds.
-void draw_plumbing(Choices& choices, const Contract& contract, Recipe& recipe) {
+/// Draws the index dtypes, the layouts and the seeds.
+void draw_call_form(Choices& choices, const Contract& contract, Recipe& recipe) {
   const auto has = [&](std::string_view layout) { return contains(contract.layouts, layout); };
   recipe.input_placement = draw_placement(choices, recipe.vocab, has("row_stride"), has("offset"));
   recipe.output_placement =
@@ -75,8 +76,9 @@ void draw_plumbing(Choices& choices, const Contract& contract, Recipe& recipe) {
 }
 
 /// Gives a row its settings, and puts ties and edges where they cut.
-void draw_filters(Choices& choices, const Recipe& recipe, const Domain& domain, const Uses& uses, Row& row) {
-  row.settings = draw_settings(choices, domain, uses, recipe.vocab);
+void draw_filters(Choices& choices, const Recipe& recipe, const InputRules& rules, const UsedSettings& uses,
+                  Row& row) {
+  row.settings = draw_settings(choices, rules, uses, recipe.vocab);
   const Settings& settings = row.settings;
   if (choices.one_in(2)) {
     const int64_t cut = settings.top_k && !choices.one_in(6)
@@ -87,18 +89,18 @@ void draw_filters(Choices& choices, const Recipe& recipe, const Domain& domain, 
   if (choices.one_in(3)) aim_settings(choices, recipe, row);
 }
 
-void finish(Choices& choices, const Domain& domain, const Uses& uses, Recipe& recipe) {
+void finish(Choices& choices, const InputRules& rules, const UsedSettings& uses, Recipe& recipe) {
   if (recipe.outputs() > most_drawn_entries) mix_settings(choices, recipe);
-  if (domain.settings_per_draw) {
+  if (rules.settings_per_draw) {
     for (int64_t i = 0; i < std::min<int64_t>(std::ssize(recipe.draws), 4); ++i) {
-      if (choices.one_in(3)) recipe.draws[i].settings = draw_settings(choices, domain, uses, recipe.vocab);
+      if (choices.one_in(3)) recipe.draws[i].settings = draw_settings(choices, rules, uses, recipe.vocab);
     }
   }
-  conform_settings(recipe, domain);
-  draw_plumbing(choices, domain.contract, recipe);
+  conform_settings(recipe, rules);
+  draw_call_form(choices, rules.contract, recipe);
 }
 
-/// A saved row as an entry of `recipe`, whose input may be of another kind.
+/// Converts a saved row to an entry of `recipe`, between logits and probabilities if they differ in that.
 Row converted(const Recipe& saved, int64_t index, const Recipe& recipe) {
   Row row = saved.row_at(index);
   if (saved.input == recipe.input) return row;
@@ -112,14 +114,14 @@ Row converted(const Recipe& saved, int64_t index, const Recipe& recipe) {
 
 }  // namespace
 
-int64_t draw_vocab(Choices& choices, const Scope& scope, const Domain& domain) {
+int64_t draw_vocab(Choices& choices, const Scope& scope, const InputRules& rules) {
   const Contract& contract = scope.contract;
   const int64_t room = scope.elements / std::max<int64_t>(1, contract.limit("rows").min);
   int64_t high = std::min<int64_t>(room, 1 << 20);
   // Large budgets are rare: most go to long rows, and the rest to tall batches.
   int64_t low = high >= 1 << 16 && !choices.one_in(4) ? high / 64 : 1;
-  if (contract.takes("top_k") && domain.top_k_off == TopKOff::never) {
-    while (domain.most_top_k(low) < domain.least_top_k() && low < most_vocab) ++low;
+  if (contract.takes("top_k") && rules.top_k_off == TopKOff::never) {
+    while (rules.most_top_k(low) < rules.least_top_k() && low < most_vocab) ++low;
   }
   const auto fitting = std::ranges::upper_bound(typical_vocabularies, high) - typical_vocabularies.begin();
   if (fitting > 0 && choices.one_in(3))
@@ -144,24 +146,24 @@ int64_t draw_offset(Choices& choices, const Contract& contract) {
 }
 
 Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
-  const Domain domain(scope.contract, verb);
-  Recipe recipe{.verb = verb, .input = domain.input, .dtype = draw_value_dtype(choices, scope.contract)};
-  recipe.vocab = draw_vocab(choices, scope, domain);
-  draw_batch(choices, scope, domain, recipe);
+  const InputRules rules(scope.contract, verb);
+  Recipe recipe{.verb = verb, .input = rules.input, .dtype = draw_value_dtype(choices, scope.contract)};
+  recipe.vocab = draw_vocab(choices, scope, rules);
+  draw_batch(choices, scope, rules, recipe);
 
-  const Uses uses = draw_uses(choices, domain, recipe.vocab);
-  // A row on the edge decides little unless the contract says which side the edge is on.
+  const UsedSettings uses = draw_uses(choices, rules, recipe.vocab);
+  // A row that lies exactly on the edge of top-p tests little if the contract allows either answer there.
   const int exact_rarity = uses.top_p && scope.contract.rule_text("top_p_edge") == "either" ? 24 : 6;
   const int64_t entries =
       recipe.height == 0 ? 0 : choices.between(1, std::min(recipe.height, most_drawn_entries));
   for (int64_t i = 0; i < entries; ++i) {
     const bool exact = (uses.top_p || uses.min_p) && choices.one_in(exact_rarity);
-    Row row = exact ? draw_exact_row(choices, recipe, domain, uses) : draw_row(choices, recipe, domain);
-    if (!exact) draw_filters(choices, recipe, domain, uses, row);
-    if (domain.non_finite >= NonFinite::tolerated && choices.one_in(16)) break_row(choices, recipe, row);
+    Row row = exact ? draw_exact_row(choices, recipe, rules, uses) : draw_row(choices, recipe, rules);
+    if (!exact) draw_filters(choices, recipe, rules, uses, row);
+    if (rules.non_finite >= NonFinite::tolerated && choices.one_in(16)) break_row(choices, recipe, row);
     recipe.rows.push_back(std::move(row));
   }
-  finish(choices, domain, uses, recipe);
+  finish(choices, rules, uses, recipe);
   const auto fits = [&] { return !outside(recipe, scope.contract); };
   // With indices, a far input has unused rows, whose count would cost a compilation.
   if (recipe.draws.empty() || !contains(scope.contract.recompiles_on, "rows"))
@@ -173,21 +175,21 @@ Recipe draw_recipe(Choices& choices, const Scope& scope, Verb verb) {
 }
 
 Recipe vary_recipe(const Recipe& saved, Choices& choices, const Scope& scope) {
-  const Domain domain(scope.contract, saved.verb);
+  const InputRules rules(scope.contract, saved.verb);
   Recipe recipe{.verb = saved.verb,
-                .input = domain.input,
-                .dtype = plainest(scope.contract.dtypes, saved.dtype),
+                .input = rules.input,
+                .dtype = preferred_dtype(scope.contract.dtypes, saved.dtype),
                 .vocab = saved.vocab};
-  draw_batch(choices, scope, domain, recipe);
+  draw_batch(choices, scope, rules, recipe);
 
-  const Uses uses = draw_uses(choices, domain, recipe.vocab);
+  const UsedSettings uses = draw_uses(choices, rules, recipe.vocab);
   for (int64_t i = 0; i < std::min({recipe.height, saved.height, most_drawn_entries}); ++i) {
     Row row = converted(saved, choices.between(0, saved.height - 1), recipe);
-    draw_filters(choices, recipe, domain, uses, row);
+    draw_filters(choices, recipe, rules, uses, row);
     recipe.rows.push_back(std::move(row));
   }
   if (recipe.rows.empty()) return draw_recipe(choices, scope, saved.verb);
-  finish(choices, domain, uses, recipe);
+  finish(choices, rules, uses, recipe);
   const bool fits = recipe.vocab <= most_elements / 2 / std::max(recipe.height, recipe.outputs());
   return fits && !outside(recipe, scope.contract) ? recipe : draw_recipe(choices, scope, saved.verb);
 }

@@ -20,7 +20,8 @@ constexpr int64_t most_elements_at_once = 1 << 22;
 constexpr int64_t elements_per_draw = 64;
 constexpr float below_one = 0x1.fffffep-1F;
 
-/// A step of the row's cumulative distribution, in the order of the ids and under top-k alone.
+/// Draws a uniform on or beside a step of the row's cumulative distribution. Tokens are summed in the order
+/// of their ids, and only top-k is applied.
 float draw_step(Choices& choices, const Recipe& recipe, const Row& row) {
   const std::vector<float> values = values_of(recipe, row);
   if (std::ranges::any_of(values, [](float value) { return std::isnan(value); })) return 0;
@@ -65,45 +66,48 @@ int64_t room_for_trials(const Scope& scope) { return std::max(scope.elements, 25
 
 }  // namespace
 
-Extent extent_of(const Recipe& recipe) {
+BatchSizes batch_sizes_of(const Recipe& recipe) {
   const int64_t gap = std::max(recipe.input_placement.row_gap, recipe.output_placement.row_gap);
   return {recipe.draws.empty() ? "rows" : "draws", recipe.outputs(), recipe.vocab, recipe.vocab + gap};
 }
 
-Extent extent_of(const Speculation& recipe) {
+BatchSizes batch_sizes_of(const Speculation& recipe) {
   const int64_t gap = std::max(recipe.target_placement.row_gap, recipe.draft_placement.row_gap);
   const int64_t positions = recipe.drafts + 1;
   return {"rows", recipe.height, positions * recipe.vocab, positions * (recipe.vocab + gap)};
 }
 
-int64_t height_of_copies(const Extent& extent, const Contract& contract, int64_t wanted, int64_t least) {
-  if (contains(contract.recompiles_on, extent.name) || contains(contract.recompiles_on, "draws"))
-    return extent.height;
+int64_t height_of_copies(const BatchSizes& sizes, const Contract& contract, int64_t wanted, int64_t least) {
+  if (contains(contract.recompiles_on, sizes.name) || contains(contract.recompiles_on, "draws"))
+    return sizes.height;
   int64_t height =
-      std::min({wanted, most_trials_at_once, most_elements_at_once / extent.row_storage,
-                contract.limit("elements").max / extent.row_elements, contract.limit("draws").max});
-  while (height >= least && size_outside(contract, {{extent.name, height}, {"draws", height}})) --height;
-  return height >= least ? height : extent.height;
+      std::min({wanted, most_trials_at_once, most_elements_at_once / sizes.row_storage,
+                contract.limit("elements").max / sizes.row_elements, contract.limit("draws").max});
+  while (height >= least && size_outside(contract, {{sizes.name, height}, {"draws", height}})) --height;
+  return height >= least ? height : sizes.height;
 }
 
-bool too_wide_for_trials(const Extent& extent, const Scope& scope) {
-  return extent.row_elements > room_for_trials(scope) / fewest_drawn_trials;
+bool too_wide_for_trials(const BatchSizes& sizes, const Scope& scope) {
+  return sizes.row_elements > room_for_trials(scope) / fewest_drawn_trials;
 }
 
-int64_t trials_for(const Extent& extent, const Scope& scope) {
+int64_t trials_for(const BatchSizes& sizes, const Scope& scope) {
   const int64_t wanted =
       std::clamp(scope.elements / elements_per_draw, fewest_drawn_trials, most_drawn_trials);
   const int64_t launches = std::max<int64_t>(8, wanted / most_trials_at_once);
-  return std::min({wanted, room_for_trials(scope) / extent.row_elements,
-                   launches * height_of_copies(extent, scope.contract, wanted, 1)});
+  return std::min({wanted, room_for_trials(scope) / sizes.row_elements,
+                   launches * height_of_copies(sizes, scope.contract, wanted, 1)});
 }
 
-bool has_own_coins(const Contract& contract) { return contract.takes("seeds") || contract.takes("uniforms"); }
+bool has_randomness_per_row(const Contract& contract) {
+  return contract.takes("seeds") || contract.takes("uniforms");
+}
 
 bool draws_independently(const Contract& contract) {
   if (contract.rule<Randomness>("randomness") != Randomness::independent) return false;
-  if (has_own_coins(contract)) return true;
-  // Equal rows of such a batch get equal tokens, as do equal calls of such an entry point.
+  if (has_randomness_per_row(contract)) return true;
+  // A batch-invariant target gives equal rows equal tokens, and a repeatable one without a seed does so for
+  // equal calls.
   return !contract.batch_invariant &&
          (!contract.repeatable || contract.takes("seed") || contract.takes("offset"));
 }
@@ -118,9 +122,9 @@ int64_t close_look_height(Choices& choices, const Contract& contract) {
 
 std::optional<Recipe> draw_close_look(Choices& choices, const Contract& contract, int64_t draws) {
   if (!draws_independently(contract)) return std::nullopt;
-  const Domain domain(contract, Verb::sample);
+  const InputRules rules(contract, Verb::sample);
   Recipe recipe{
-      .verb = Verb::sample, .input = domain.input, .dtype = plainest(contract.dtypes, DType::float32)};
+      .verb = Verb::sample, .input = rules.input, .dtype = preferred_dtype(contract.dtypes, DType::float32)};
   recipe.vocab = draw_size(choices, contract, "vocab", 4, 4);
   recipe.height = close_look_height(choices, contract);
   Row row{.fill = {FillPattern::bell}};
@@ -131,7 +135,7 @@ std::optional<Recipe> draw_close_look(Choices& choices, const Contract& contract
     row.total = 1;
   }
   recipe.rows = {row};
-  conform_settings(recipe, domain);
+  conform_settings(recipe, rules);
   recipe.seed = choices.seed();
   recipe.log_probs = false;
   // Two rows of a batch share its trials.
@@ -143,9 +147,9 @@ Recipe with_follow_ups(Recipe recipe, Choices& choices, const Scope& scope) {
   const Contract& contract = scope.contract;
   if (recipe.verb == Verb::sample && draws_independently(contract) && choices.one_in(64)) {
     // The case's budget goes to draws, for which its rows may have to be shorter.
-    if (too_wide_for_trials(extent_of(recipe), scope))
+    if (too_wide_for_trials(batch_sizes_of(recipe), scope))
       recipe = draw_recipe(choices, {contract, choices.pick({128, 16, 1024})}, recipe.verb);
-    recipe.trials = trials_for(extent_of(recipe), scope);
+    recipe.trials = trials_for(batch_sizes_of(recipe), scope);
   }
   if (contract.takes("uniforms")) aim_uniforms(choices, recipe);
   aim_seeds(choices, contract, recipe);

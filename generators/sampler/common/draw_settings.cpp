@@ -13,8 +13,8 @@ namespace {
 
 float draw_fraction(Choices& choices) { return static_cast<float>(choices.between(1, 1000)) / 1000; }
 
-float draw_temperature(Choices& choices, const Domain& domain) {
-  if (domain.zero_temperature && choices.one_in(5)) return 0;
+float draw_temperature(Choices& choices, const InputRules& rules) {
+  if (rules.zero_temperature && choices.one_in(5)) return 0;
   if (choices.one_in(4)) return 2 * draw_fraction(choices);
   return choices.pick({0.5F, 0.7F, 2.0F, 0.6F, 1.3F, 0.1F, 0.01F, 0.001F, 100.0F});
 }
@@ -40,8 +40,8 @@ int64_t draw_top_k(Choices& choices, int64_t vocab) {
   }
 }
 
-float draw_top_p(Choices& choices, const Domain& domain) {
-  if (domain.zero_top_p && choices.one_in(12)) return 0;
+float draw_top_p(Choices& choices, const InputRules& rules) {
+  if (rules.zero_top_p && choices.one_in(12)) return 0;
   if (choices.one_in(3)) return draw_fraction(choices);
   return choices.pick({0.5F, 0.9F, 0.95F, 0.8F, 0.99F, 0.1F, 0.9999F, 0.9999999F, 1.0F, 1e-3F, 1e-8F});
 }
@@ -52,28 +52,28 @@ float draw_min_p(Choices& choices) {
 }
 
 /// The allowed k nearest below `wanted`, or else the least.
-int64_t allowed_top_k(int64_t wanted, const Domain& domain, int64_t vocab) {
-  const Limit& limit = domain.contract.limit("top_k");
-  wanted = std::min(wanted, domain.most_top_k(vocab));
-  const std::vector<int64_t> listed = listed_sizes(domain.contract, "top_k");
+int64_t allowed_top_k(int64_t wanted, const InputRules& rules, int64_t vocab) {
+  const Limit& limit = rules.contract.limit("top_k");
+  wanted = std::min(wanted, rules.most_top_k(vocab));
+  const std::vector<int64_t> listed = listed_sizes(rules.contract, "top_k");
   int64_t k = listed.empty() ? wanted / limit.multiple_of * limit.multiple_of : 0;
   for (const int64_t value : listed) k = value <= wanted ? std::max(k, value) : k;
-  return std::max(k, domain.least_top_k());
+  return std::max(k, rules.least_top_k());
 }
 
 /// Raises the temperature until no logit that it divides overflows.
-void warm(Settings& settings, const Recipe& recipe, double bound) {
+void raise_temperature(Settings& settings, const Recipe& recipe, double bound) {
   const auto least = static_cast<float>(std::min(1.0, 4 * bound / largest_of(recipe.dtype)));
   if (settings.temperature != 0) settings.temperature = std::max(settings.temperature, least);
 }
 
 }  // namespace
 
-Uses draw_uses(Choices& choices, const Domain& domain, int64_t vocab) {
-  const Contract& contract = domain.contract;
-  const bool has_temperature = contract.takes("temperature") && domain.input == Input::logits;
-  const bool has_top_k = contract.takes("top_k") && domain.least_top_k() <= domain.most_top_k(vocab);
-  Uses uses;
+UsedSettings draw_uses(Choices& choices, const InputRules& rules, int64_t vocab) {
+  const Contract& contract = rules.contract;
+  const bool has_temperature = contract.takes("temperature") && rules.input == Input::logits;
+  const bool has_top_k = contract.takes("top_k") && rules.least_top_k() <= rules.most_top_k(vocab);
+  UsedSettings uses;
   uses.top_k = has_top_k && !choices.one_in(4);
   uses.top_p = contract.takes("top_p") && choices.one_in(2);
   uses.min_p = contract.takes("min_p") && choices.one_in(4);
@@ -87,14 +87,14 @@ Uses draw_uses(Choices& choices, const Domain& domain, int64_t vocab) {
   return uses;
 }
 
-Settings draw_settings(Choices& choices, const Domain& domain, const Uses& uses, int64_t vocab) {
+Settings draw_settings(Choices& choices, const InputRules& rules, const UsedSettings& uses, int64_t vocab) {
   Settings settings;
   if (uses.top_k && !choices.one_in(8))
-    settings.top_k = allowed_top_k(draw_top_k(choices, vocab), domain, vocab);
-  if (uses.top_p && !choices.one_in(8)) settings.top_p = draw_top_p(choices, domain);
+    settings.top_k = allowed_top_k(draw_top_k(choices, vocab), rules, vocab);
+  if (uses.top_p && !choices.one_in(8)) settings.top_p = draw_top_p(choices, rules);
   if (uses.min_p && !choices.one_in(8)) settings.min_p = draw_min_p(choices);
-  if (uses.temperature && !choices.one_in(8)) settings.temperature = draw_temperature(choices, domain);
-  if (settings.top_k && settings.top_p && !domain.top_k_with_top_p && choices.one_in(2))
+  if (uses.temperature && !choices.one_in(8)) settings.temperature = draw_temperature(choices, rules);
+  if (settings.top_k && settings.top_p && !rules.top_k_with_top_p && choices.one_in(2))
     settings.top_k.reset();
   return settings;
 }
@@ -139,11 +139,11 @@ void aim_settings(Choices& choices, const Recipe& recipe, Row& row) {
   (aims_top_p ? *settings.top_p : settings.min_p) = aimed;
 }
 
-void conform_settings(Recipe& recipe, const Domain& domain) {
+void conform_settings(Recipe& recipe, const InputRules& rules) {
   if (recipe.rows.empty()) return;
-  const Contract& contract = domain.contract;
+  const Contract& contract = rules.contract;
   const bool needs_top_k =
-      domain.top_k_off == TopKOff::never && contract.passes("top_k", uses_of(recipe).top_k);
+      rules.top_k_off == TopKOff::never && contract.passes("top_k", uses_of(recipe).top_k);
   const bool scalar_top_k = contract.takes_scalar("top_k");
   const bool scalar_top_p = contract.takes_scalar("top_p");
   double bound = 0;
@@ -156,15 +156,15 @@ void conform_settings(Recipe& recipe, const Domain& domain) {
     if (scalar_top_k) settings.top_k = first.top_k;
     if (scalar_top_p) settings.top_p = first.top_p;
     if (settings.top_k || needs_top_k)
-      settings.top_k = allowed_top_k(settings.top_k.value_or(recipe.vocab), domain, recipe.vocab);
-    if (settings.top_k && settings.top_p && !domain.top_k_with_top_p) {
+      settings.top_k = allowed_top_k(settings.top_k.value_or(recipe.vocab), rules, recipe.vocab);
+    if (settings.top_k && settings.top_p && !rules.top_k_with_top_p) {
       if (scalar_top_p && !needs_top_k) {
         settings.top_k.reset();
       } else {
         settings.top_p.reset();
       }
     }
-    warm(settings, recipe, bound);
+    raise_temperature(settings, recipe, bound);
   });
 }
 

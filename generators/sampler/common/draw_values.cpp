@@ -12,9 +12,9 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-float largest_logit(const Recipe& recipe, const Domain& domain) {
+float largest_logit(const Recipe& recipe, const InputRules& rules) {
   return std::min(largest_of(recipe.dtype),
-                  domain.logit_range == LogitRange::moderate ? moderate_logit : infinity);
+                  rules.logit_range == LogitRange::moderate ? moderate_logit : infinity);
 }
 
 Fill draw_shape(Choices& choices, const Recipe& recipe, float largest) {
@@ -45,8 +45,8 @@ Fill draw_shape(Choices& choices, const Recipe& recipe, float largest) {
   return fill;
 }
 
-Fill draw_fill(Choices& choices, const Recipe& recipe, const Domain& domain) {
-  Fill fill = draw_shape(choices, recipe, recipe.input == Input::probs ? 127 : largest_logit(recipe, domain));
+Fill draw_fill(Choices& choices, const Recipe& recipe, const InputRules& rules) {
+  Fill fill = draw_shape(choices, recipe, recipe.input == Input::probs ? 127 : largest_logit(recipe, rules));
   if (recipe.input == Input::logits) return fill;
   const bool linear = fill.pattern == FillPattern::constant || fill.pattern == FillPattern::adjacent ||
                       fill.pattern == FillPattern::ladder;
@@ -55,15 +55,15 @@ Fill draw_fill(Choices& choices, const Recipe& recipe, const Domain& domain) {
   return fill;
 }
 
-/// What serving stacks write over a token to rule it out.
-float draw_mask(Choices& choices, const Recipe& recipe, const Domain& domain) {
+/// Draws a value that serving engines write over a token to rule it out.
+float draw_mask(Choices& choices, const Recipe& recipe, const InputRules& rules) {
   if (recipe.input == Input::probs) return choices.pick({0.0F, 0.0F, 0.0F, 1e-40F, 1e-30F});
-  const float largest = largest_logit(recipe, domain);
+  const float largest = largest_logit(recipe, rules);
   const float mask = choices.pick({-infinity, -infinity, -infinity, -1e4F, -1e9F, -1e30F, -largest});
-  return mask == -infinity && domain.non_finite != NonFinite::never ? mask : std::max(mask, -largest);
+  return mask == -infinity && rules.non_finite != NonFinite::never ? mask : std::max(mask, -largest);
 }
 
-/// Tokens from some id on, evenly spaced.
+/// Draws at most `most` evenly spaced tokens.
 Patch draw_stretch(Choices& choices, int64_t vocab, int64_t most) {
   Patch patch{draw_token(choices, vocab)};
   patch.every = choices.one_in(2) ? choices.pick({2, 4, 32, 256, 1024, 4096, 33}) : 1;
@@ -72,45 +72,44 @@ Patch draw_stretch(Choices& choices, int64_t vocab, int64_t most) {
   return patch;
 }
 
-Patch draw_patch(Choices& choices, const Recipe& recipe, const Domain& domain) {
+Patch draw_patch(Choices& choices, const Recipe& recipe, const InputRules& rules) {
   const int64_t vocab = recipe.vocab;
   Patch patch{.count = vocab};
   switch (choices.weighted({3, 3, 2, 2, 2, 1})) {
     case 0:  // One banned token.
       patch = {draw_token(choices, vocab)};
-      patch.fill.value = draw_mask(choices, recipe, domain);
+      patch.fill.value = draw_mask(choices, recipe, rules);
       break;
     case 1:  // A grammar's mask.
-      patch.fill.value = draw_mask(choices, recipe, domain);
+      patch.fill.value = draw_mask(choices, recipe, rules);
       patch.fill.seed = choices.seed();
       patch.share = choices.pick({0.5F, 0.1F, 0.9F, 0.99F, 0.9999F, 1.0F});
       break;
     case 2:  // A padded vocabulary.
       patch.at = draw_token(choices, vocab);
       patch.count = vocab - patch.at;
-      patch.fill.value = draw_mask(choices, recipe, domain);
+      patch.fill.value = draw_mask(choices, recipe, rules);
       break;
     case 3:  // A first tile unlike the rest, which misleads a kernel that takes its statistics from there.
       patch.count = std::min<int64_t>((vocab + 1) / 2, choices.pick({8192, 4096, 1024, 256, 128, 32}));
-      patch.fill = draw_fill(choices, recipe, domain);
+      patch.fill = draw_fill(choices, recipe, rules);
       break;
     case 4:  // A few tokens that stand out, or a second population.
       patch = draw_stretch(choices, vocab, vocab);
-      patch.fill = draw_fill(choices, recipe, domain);
+      patch.fill = draw_fill(choices, recipe, rules);
       break;
     default:  // One token with nearly all of the mass.
       patch = {draw_token(choices, vocab)};
-      patch.fill.value = std::min(largest_logit(recipe, domain), choices.pick({30.0F, 200.0F, 1e4F, 1e30F}));
+      patch.fill.value = std::min(largest_logit(recipe, rules), choices.pick({30.0F, 200.0F, 1e4F, 1e30F}));
   }
   return patch;
 }
 
-float draw_total(Choices& choices, const Domain& domain) {
-  return domain.probs_sum == ProbsSum::any ? choices.pick({1.0F, 1.0F, 0.9999F, 0.99F, 0.5F, 1.01F, 3.0F})
-                                           : 1;
+float draw_total(Choices& choices, const InputRules& rules) {
+  return rules.probs_sum == ProbsSum::any ? choices.pick({1.0F, 1.0F, 0.9999F, 0.99F, 0.5F, 1.01F, 3.0F}) : 1;
 }
 
-/// Halves random pieces of 1. The pieces come largest first.
+/// Splits 1 into `count` powers of two by halving random pieces, and returns them largest first.
 std::vector<float> draw_dyadic_pieces(Choices& choices, int64_t count) {
   std::vector<float> pieces{1};
   while (std::ssize(pieces) < count) {
@@ -122,7 +121,7 @@ std::vector<float> draw_dyadic_pieces(Choices& choices, int64_t count) {
   return pieces;
 }
 
-Row draw_exact_probs(Choices& choices, int64_t vocab, const Uses& uses) {
+Row draw_exact_probs(Choices& choices, int64_t vocab, const UsedSettings& uses) {
   const std::vector<float> pieces =
       draw_dyadic_pieces(choices, choices.between(1, std::min<int64_t>(vocab, 8)));
   const int64_t every = choices.spread(1, vocab / std::ssize(pieces));
@@ -181,34 +180,35 @@ int64_t draw_token(Choices& choices, int64_t vocab) {
   }
 }
 
-Row draw_row(Choices& choices, const Recipe& recipe, const Domain& domain) {
-  Row row{.fill = draw_fill(choices, recipe, domain)};
+Row draw_row(Choices& choices, const Recipe& recipe, const InputRules& rules) {
+  Row row{.fill = draw_fill(choices, recipe, rules)};
   for (int patches = choices.weighted({4, 3, 2, 1}); patches > 0; --patches) {
-    row.patches.push_back(draw_patch(choices, recipe, domain));
+    row.patches.push_back(draw_patch(choices, recipe, rules));
   }
   // One token that no mask covers keeps a distribution in every variation of the row.
   const bool probs = recipe.input == Input::probs;
-  if (!row.patches.empty() || (probs && row.fill.exponent && reach(row.fill, recipe.vocab) > 100)) {
+  if (!row.patches.empty() || (probs && row.fill.exponent && magnitude_bound(row.fill, recipe.vocab) > 100)) {
     row.patches.push_back(Patch::literal(draw_token(choices, recipe.vocab), probs ? 1 : row.fill.value));
   }
-  if (probs) row.total = draw_total(choices, domain);
+  if (probs) row.total = draw_total(choices, rules);
   return row;
 }
 
-Row draw_exact_row(Choices& choices, const Recipe& recipe, const Domain& domain, const Uses& uses) {
+Row draw_exact_row(Choices& choices, const Recipe& recipe, const InputRules& rules,
+                   const UsedSettings& uses) {
   const int64_t vocab = recipe.vocab;
   if (recipe.input == Input::probs) return draw_exact_probs(choices, vocab, uses);
 
   const auto tied = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(choices.spread(1, vocab))));
-  Patch leaders{.count = tied, .every = choices.spread(1, vocab / tied)};
-  leaders.at = choices.between(0, vocab - 1 - leaders.last());
-  leaders.fill.value = choices.pick({0.0F, 1.0F, -3.0F, 20.0F});
-  Row row{.patches = {leaders}};
-  if (uses.top_k && domain.top_k_with_top_p && choices.one_in(3)) {
-    row.fill.value = leaders.fill.value - 1;
+  Patch maxima{.count = tied, .every = choices.spread(1, vocab / tied)};
+  maxima.at = choices.between(0, vocab - 1 - maxima.last());
+  maxima.fill.value = choices.pick({0.0F, 1.0F, -3.0F, 20.0F});
+  Row row{.patches = {maxima}};
+  if (uses.top_k && rules.top_k_with_top_p && choices.one_in(3)) {
+    row.fill.value = maxima.fill.value - 1;
     row.settings.top_k = tied;
   } else {
-    row.fill.value = draw_mask(choices, recipe, domain);
+    row.fill.value = draw_mask(choices, recipe, rules);
   }
   if (uses.top_p)
     row.settings.top_p = static_cast<float>(choices.between(1, tied)) / static_cast<float>(tied);
@@ -252,7 +252,7 @@ double maximum_bound(const Row& row, int64_t vocab) {
   // Masks do not count: a later patch always leaves a larger value.
   const auto bound = [&](const Fill& fill) {
     const bool mask = fill.pattern == FillPattern::constant && !(fill.value > -1e4F && fill.value < infinity);
-    return mask ? 0 : reach(fill, vocab);
+    return mask ? 0 : magnitude_bound(fill, vocab);
   };
   double largest = bound(row.fill);
   for (const Patch& patch : row.patches) largest = std::max(largest, bound(patch.fill));

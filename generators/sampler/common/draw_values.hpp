@@ -2,18 +2,19 @@
 #pragma once
 
 #include "generators/choices.hpp"
-#include "generators/sampler/common/domain.hpp"
+#include "generators/sampler/common/input_rules.hpp"
 
 namespace warpsift::sampler {
 
-/// A token id: often the first, the last or one beside the edge of a tile.
+/// Draws a token id. It is often the first, the last or one beside the edge of a tile.
 int64_t draw_token(Choices& choices, int64_t vocab);
 
-/// A row with a distribution, in the recipe's dtype and vocabulary, and with no filter on.
-Row draw_row(Choices& choices, const Recipe& recipe, const Domain& domain);
+/// Draws a row that has a distribution, in the recipe's dtype and vocabulary, with no filter on.
+Row draw_row(Choices& choices, const Recipe& recipe, const InputRules& rules);
 
-/// A row whose probabilities are multiples of a power of two, and settings that put an edge exactly on one.
-Row draw_exact_row(Choices& choices, const Recipe& recipe, const Domain& domain, const Uses& uses);
+/// Draws a row whose probabilities are multiples of a power of two, so that sums are exact, and settings that
+/// cut exactly at one of them.
+Row draw_exact_row(Choices& choices, const Recipe& recipe, const InputRules& rules, const UsedSettings& uses);
 
 /// Puts copies or neighbours of the row's `rank`th largest value elsewhere in it.
 void plant_tie(Choices& choices, const Recipe& recipe, int64_t rank, Row& row);

@@ -141,7 +141,7 @@ void apply(const Patch& patch, DType dtype, uint64_t variation, std::span<float>
   }
 }
 
-double reach(const Fill& fill, int64_t vocab) {
+double magnitude_bound(const Fill& fill, int64_t vocab) {
   const double centre = std::abs(fill.value);
   const double scale = std::abs(fill.scale);
   switch (fill.pattern) {

@@ -10,7 +10,7 @@
 
 namespace warpsift::sampler {
 
-/// A value for every token id.
+/// A pattern that gives every token id a value.
 struct Fill {
   FillPattern pattern = FillPattern::constant;
   float value = 0;
@@ -38,7 +38,7 @@ struct Patch {
   bool operator==(const Patch&) const = default;
 };
 
-/// What `apply` does with a patch, in the form that a GPU takes.
+/// Works out the constants of a patch's formula, for `apply` or for a GPU.
 FillLayer layer_of(const Patch& patch, DType dtype, uint64_t variation);
 
 /// Fills a row. Each `variation` gives other noise. The values are still to be rounded to `dtype`.
@@ -46,7 +46,7 @@ void apply(const Fill& fill, DType dtype, uint64_t variation, std::span<float> r
 void apply(const Patch& patch, DType dtype, uint64_t variation, std::span<float> row);
 
 /// Bounds the magnitude of a fill's values, before any `exponent`.
-double reach(const Fill& fill, int64_t vocab);
+double magnitude_bound(const Fill& fill, int64_t vocab);
 
 /// The largest finite value of a floating-point dtype.
 constexpr float largest_of(DType dtype) {

@@ -159,8 +159,8 @@ Layout far_input(const Recipe& recipe) {
   return recipe.draws.empty() ? with_rows_apart(near, recipe.far) : with_rows_before(near, recipe.far);
 }
 
-Uses uses_of(const Recipe& recipe) {
-  Uses uses;
+UsedSettings uses_of(const Recipe& recipe) {
+  UsedSettings uses;
   Recipe::each_settings(recipe, [&](const Settings& settings) {
     uses.temperature |= settings.temperature != 1;
     uses.top_k |= settings.top_k.has_value();

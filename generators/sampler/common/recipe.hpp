@@ -28,7 +28,8 @@ struct Settings {
   std::optional<float> top_p;
   float min_p = 0;
   std::optional<float> uniform;  ///< The draw's random number, in place of one that derives from the seed.
-  std::optional<int64_t> request_seed;  ///< The same for its entry of `seeds`.
+  /// The row's entry of `seeds`, in place of one that derives from the seed.
+  std::optional<int64_t> request_seed;
 
   void fields(Field& field);
   bool operator==(const Settings&) const = default;
@@ -41,7 +42,7 @@ struct Row {
   Fill fill;
   std::vector<Patch> patches;
   std::optional<float> total;  ///< Scales weights so that the finite ones sum to this.
-  int64_t variation = 0;       ///< Any but 0 changes the noise of patterns, and rotates exact values.
+  int64_t variation = 0;       ///< Any value but 0 changes the noise of patterns, and rotates exact values.
   Settings settings;
 
   void fields(Field& field);
@@ -51,7 +52,7 @@ struct Row {
 /// One output row of a call with `indices`.
 struct Draw {
   int64_t row = 0;
-  std::optional<Settings> settings;  ///< In place of the row's.
+  std::optional<Settings> settings;  ///< If present, these replace the row's settings.
 
   void fields(Field& field);
   bool operator==(const Draw&) const = default;
@@ -67,26 +68,29 @@ struct Recipe {
   DType dtype = DType::float32;
   int64_t vocab = 1;
   std::vector<Row> rows;
-  int64_t height = 0;  ///< Of the batch, which repeats `rows` with a new variation each time.
+  /// The height of the batch. It repeats the entries of `rows`, with a new variation each time.
+  int64_t height = 0;
   std::optional<int64_t> real_rows;
-  uint64_t garbage = 0;  ///< Seeds what the padding holds; with 0 it holds its rows' own values.
+  uint64_t garbage = 0;  ///< Seeds the garbage in padding rows. With 0 they hold ordinary values.
   Placement input_placement;
   Placement output_placement;
-  int64_t far = 0;         ///< The offset in elements that rows of the input reach,
-  int64_t far_output = 0;  ///< and those of `out` or `log_probs`.
-  int64_t far_dense = 0;   ///< The offset that all of them reach, after unused rows that the target works on.
+  int64_t far = 0;         ///< The offset in elements that the rows of the input reach.
+  int64_t far_output = 0;  ///< The same for the rows of `out` or `log_probs`.
+  /// The offset that all tensors reach by beginning with unused rows, which the target processes too.
+  int64_t far_dense = 0;
   DType top_k_dtype = DType::int32;
-  RequestMap request_ids;  ///< Of the output rows. A request has the settings and the seed of its first row.
-  bool alone = false;      ///< Asks for the `batch` check.
+  /// Maps output rows to requests. A request has the settings and the seed of its first row.
+  RequestMap request_ids;
+  bool alone = false;  ///< Asks for the `batch` check.
 
   // Only for sampler.sample.
-  std::vector<Draw> draws;  ///< None stands for one per row.
+  std::vector<Draw> draws;  ///< If this is empty, each input row has one draw.
   DType indices_dtype = DType::int32;
   DType tokens_dtype = DType::int32;
   uint64_t seed = 0;
   int64_t offset = 0;
-  bool log_probs = true;  ///< Whether to ask for them where they are omissible.
-  int64_t trials = 0;     ///< Further draws, for the `repeat` and `distribution` checks.
+  bool log_probs = true;  ///< Whether to ask for log-probs if the contract makes them omissible.
+  int64_t trials = 0;     ///< The number of further draws for the `repeat` and `distribution` checks.
 
   /// Rows of the outputs, and how many of them are not padding.
   int64_t outputs() const { return draws.empty() ? height : std::ssize(draws); }
@@ -99,7 +103,7 @@ struct Recipe {
   int64_t unused_rows() const;
   /// The entry of `rows` that a row of the batch is made from.
   const Row& entry_of(int64_t row) const { return rows[row % std::ssize(rows)]; }
-  /// A row of the batch as an entry of its own.
+  /// Returns a row of the batch as an entry of its own, with its variation.
   Row row_at(int64_t row) const;
 
   /// Calls `visit` on the settings of every entry and draw.
@@ -115,17 +119,18 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
-/// The layout of the input with what `far` adds. Draws can skip unused rows; otherwise the rows lie apart.
+/// The layout of the input with its far offset. With draws, unused rows come first and the indices skip them.
+/// Otherwise the rows lie apart.
 Layout far_input(const Recipe& recipe);
 
 /// Which settings some row uses.
-struct Uses {
+struct UsedSettings {
   bool temperature = false;
   bool top_k = false;
   bool top_p = false;
   bool min_p = false;
 };
-Uses uses_of(const Recipe& recipe);
+UsedSettings uses_of(const Recipe& recipe);
 
 /// Writes the values of a row of the batch, which are still to be rounded to the dtype.
 void expand_row(const Recipe& recipe, int64_t row, std::span<float> values);

@@ -17,10 +17,11 @@ namespace warpsift::sampler {
 /// Whether a request id of -1 marks a padding row.
 BOOST_DEFINE_ENUM_CLASS(PaddingRequests, never, minus_one);
 
-/// A mapping, spelled out for one batch.
+/// A RequestMap expanded for one batch.
 struct Slots {
   std::vector<int64_t> of_row;
-  std::vector<std::optional<int64_t>> first_row;  ///< By slot. An unused slot has none.
+  /// The first row of each slot's request. An unused slot has none.
+  std::vector<std::optional<int64_t>> first_row;
 };
 
 /// A mapping that suits a batch of any height. By default row i has slot i.
@@ -48,7 +49,7 @@ bool passes_request_ids(const RequestMap& map, bool padded, const Contract& cont
 /// Why a mapping is outside the contract, if it is.
 std::optional<std::string> outside_request_map(const RequestMap& map, const Contract& contract);
 
-/// Mostly not the identity. Makes no choice under a contract that lacks `request_ids`.
+/// Draws a mapping, usually not the identity. Makes no choice under a contract that lacks `request_ids`.
 RequestMap draw_request_map(Choices& choices, const Contract& contract, bool shares_requests);
 
 }  // namespace warpsift::sampler

@@ -8,10 +8,10 @@ namespace {
 
 using Search = Shrinking<Recipe>;
 
-void shrink_plumbing(Search& search, const Contract& contract) {
+void shrink_call_form(Search& search, const Contract& contract) {
   for (const auto far : {&Recipe::far, &Recipe::far_output, &Recipe::far_dense}) shrink_far(search, far);
-  // This also asks for log-probs. They show the whole distribution, so a failure no longer needs a lucky
-  // draw.
+  // Leaving out the key `log_probs` turns them on. They show the whole distribution, so a failure no longer
+  // needs a lucky draw.
   shrink_fields(search, contract,
                 {.kept = {"input", "vocab", "rows", "height", "draws", "far", "far_output", "far_dense",
                           "seed", "trials"}});
@@ -29,7 +29,7 @@ void uncount(Recipe& recipe, int64_t first, int64_t count) {
   if (recipe.real_rows) *recipe.real_rows -= std::clamp<int64_t>(*recipe.real_rows - first, 0, count);
 }
 
-/// The batch must repeat no entry.
+/// Removes a run of rows. The batch must have an entry for each of its rows.
 void erase_rows(Recipe& recipe, int64_t first, int64_t count) {
   if (count == recipe.height) return;
   if (recipe.draws.empty()) uncount(recipe, first, count);
@@ -40,8 +40,8 @@ void erase_rows(Recipe& recipe, int64_t first, int64_t count) {
   }
 }
 
-/// Makes every row of the batch a variation of the one behind the last real output, where a failure lies once
-/// the batch is as short as it can be.
+/// Keeps only the entry behind the last real output row. Once the batch is as short as it can be, that is the
+/// row that fails.
 void keep_last_row(Recipe& recipe, int64_t height) {
   if (recipe.real_row_count() == 0) return;
   const int64_t output = recipe.real_row_count() - 1;
@@ -153,10 +153,10 @@ void shrink_recipe(Shrinking<Recipe>& shrinking, const Contract& contract) {
     search.attempt([](Recipe& recipe) {
       Recipe::each_settings(recipe, [](Settings& settings) { settings.request_seed.reset(); });
     });
-    shrink_plumbing(search, contract);
+    shrink_call_form(search, contract);
     shrink_batch(search);
     shrink_settings(search, contract);
-    shrink_rows(search, Domain(contract, search.best().verb));
+    shrink_rows(search, InputRules(contract, search.best().verb));
   });
 }
 

@@ -1,13 +1,13 @@
 // What the files of the shrinker share.
 #pragma once
 
-#include "generators/sampler/common/domain.hpp"
+#include "generators/sampler/common/input_rules.hpp"
 #include "generators/shrink_fields.hpp"
 
 namespace warpsift::sampler {
 
 /// Shortens the rows, lists their values if it can, and makes those plainer.
-void shrink_rows(Shrinking<Recipe>& search, const Domain& domain);
+void shrink_rows(Shrinking<Recipe>& search, const InputRules& rules);
 
 /// Makes the values of the entry `index`, which lists them, plainer.
 void simplify_listed_row(Shrinking<Recipe>& search, std::size_t index);
@@ -15,8 +15,9 @@ void simplify_listed_row(Shrinking<Recipe>& search, std::size_t index);
 /// Gives an entry these values. Probabilities become weights, scaled to the sum that the row had.
 void set_values(const Recipe& recipe, Row& row, std::vector<float> values);
 
-/// Runs `passes` on a recipe with a vocabulary and a seed, and then lowers the seed. Where a failure shows
-/// only `by_luck` of a draw, a smaller case may need another seed to show the same fault.
+/// Runs `passes` on a recipe that has a vocabulary and a seed, and then lowers the seed. If `by_luck` says
+/// that a failure depends on a lucky draw, each candidate is tried with several seeds, since a smaller case
+/// may need another seed to show the same bug.
 template <class R, class ByLuck, class Passes>
 void shrink_seeded(Shrinking<R>& shrinking, const Contract& contract, ByLuck by_luck, Passes passes) {
   Shrinking<R> search(shrinking.best(), [&](R candidate) {

@@ -22,8 +22,9 @@ struct Ranked {
     });
   }
 
-  /// The first `radius`, those within `radius` of the top-k cut, and perhaps the least and the least finite.
-  Tokens essence(const Settings& settings, int64_t radius, bool with_least) const {
+  /// The tokens that most likely matter: the largest `radius`, those within `radius` ranks of the top-k cut,
+  /// and with `with_least` the least and the least finite.
+  Tokens key_tokens(const Settings& settings, int64_t radius, bool with_least) const {
     const int64_t size = std::ssize(order);
     const int64_t cut = settings.top_k.value_or(size) < size ? *settings.top_k : radius;
     const int64_t finite = size - std::ranges::count(values, -INFINITY);
@@ -41,7 +42,8 @@ struct Ranked {
   Tokens order;
 };
 
-/// Keeps these tokens, then the least value again up to `vocab`. The top-k cut stays between the same two.
+/// Keeps only these tokens, and pads the row to `vocab` with its least value. k is adjusted so that the cut
+/// stays between the same two tokens.
 void keep_tokens(const Recipe& recipe, Row& row, const Ranked& ranked, const Tokens& tokens, int64_t vocab) {
   std::vector<float> values(vocab, ranked.values[ranked.order.back()]);
   std::ranges::transform(tokens, values.begin(), [&](int64_t token) { return ranked.values[token]; });
@@ -56,7 +58,7 @@ void keep_tokens(const Recipe& recipe, Row& row, const Ranked& ranked, const Tok
 }
 
 /// The least vocabulary of at least `size` that is worth trying.
-int64_t roomy_vocab(int64_t size, const Contract& contract) {
+int64_t least_vocab_from(int64_t size, const Contract& contract) {
   const Limit& limit = contract.limit("vocab");
   int64_t listed = Limit::none;
   for (const int64_t value : limit.values) listed = value >= size ? std::min(listed, value) : listed;
@@ -68,7 +70,7 @@ int64_t roomy_vocab(int64_t size, const Contract& contract) {
 }
 
 /// Most failures need only the tokens near a cut and at the ends of the range: tries those alone.
-void distil(Search& search, const Contract& contract) {
+void keep_key_tokens(Search& search, const Contract& contract) {
   const Recipe start = search.best();
   std::vector<Ranked> ranked;
   for (const Row& row : start.rows) ranked.emplace_back(start, row);
@@ -77,8 +79,8 @@ void distil(Search& search, const Contract& contract) {
       std::vector<Tokens> tokens;
       int64_t vocab = 1;
       for (std::size_t i = 0; i < ranked.size(); ++i) {
-        tokens.push_back(ranked[i].essence(start.rows[i].settings, radius, with_least));
-        vocab = std::max(vocab, roomy_vocab(std::ssize(tokens[i]), contract));
+        tokens.push_back(ranked[i].key_tokens(start.rows[i].settings, radius, with_least));
+        vocab = std::max(vocab, least_vocab_from(std::ssize(tokens[i]), contract));
       }
       if (vocab >= start.vocab || vocab > most_listed_values) return;
       const bool smaller = search.attempt([&](Recipe& recipe) {
@@ -118,7 +120,8 @@ void erase_tokens(Recipe& recipe, int64_t first, int64_t count) {
   recipe.vocab -= count;
 }
 
-/// For a row that has to stay long: a flat background, and the few tokens that matter where they were.
+/// Simplifies a row that has to stay long. It tries a flat background with the few tokens that matter left in
+/// place.
 void simplify_long_row(Search& search, std::size_t index) {
   const auto edit = [&](auto change) {
     return search.attempt([&](Recipe& recipe) { change(recipe.rows[index]); });
@@ -142,7 +145,7 @@ void simplify_long_row(Search& search, std::size_t index) {
   for (const int64_t radius : {1, 2, 4, 16}) {
     Row flat{.fill = {.value = ranked.values[ranked.order.back()]}, .settings = start.settings};
     if (probs) flat.total = start.total.value_or(1);
-    for (const int64_t token : ranked.essence(start.settings, radius, false)) {
+    for (const int64_t token : ranked.key_tokens(start.settings, radius, false)) {
       flat.patches.push_back(Patch::literal(token, ranked.values[token]));
     }
     if (edit([&](Row& row) { row = flat; })) return;
@@ -156,8 +159,8 @@ bool is_listed(const Row& row) { return !row.values.empty() && row.patches.empty
 
 }  // namespace
 
-void shrink_rows(Shrinking<Recipe>& search, const Domain& domain) {
-  if (search.best().rows.size() <= most_entries_to_edit) distil(search, domain.contract);
+void shrink_rows(Shrinking<Recipe>& search, const InputRules& rules) {
+  if (search.best().rows.size() <= most_entries_to_edit) keep_key_tokens(search, rules.contract);
   search.lower(search.best().vocab, 1, truncate);
   if (search.best().rows.size() > most_entries_to_edit) return;
 

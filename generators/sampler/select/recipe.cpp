@@ -11,7 +11,7 @@
 namespace warpsift::sampler {
 namespace {
 
-/// Of samplers, and of the indexers of sparse attention.
+/// The values of k in samplers, and in the indexers of sparse attention.
 constexpr std::array<int64_t, 7> typical_top_k{8, 50, 64, 256, 512, 1024, 2048};
 
 void draw_top_k(Choices& choices, const Contract& contract, Selection& recipe) {
@@ -24,10 +24,11 @@ void draw_top_k(Choices& choices, const Contract& contract, Selection& recipe) {
   if (short_rows && recipe.top_k > high && !choices.one_in(4))
     recipe.vocab =
         draw_size(choices, contract, "vocab", recipe.top_k, std::min(16 * recipe.top_k, most_vocab));
-  // The limits on k and on the vocabulary outrank the budget, and each may round the other's wish.
-  for (int64_t wish = recipe.top_k; !short_rows && recipe.vocab < recipe.top_k && wish <= most_vocab;
-       wish *= 2) {
-    recipe.vocab = draw_size(choices, contract, "vocab", wish, 2 * wish);
+  // The limits on k and on the vocabulary take precedence over the budget. They may round the vocabulary
+  // below k, so ask for more until it holds k scores.
+  for (int64_t wanted = recipe.top_k; !short_rows && recipe.vocab < recipe.top_k && wanted <= most_vocab;
+       wanted *= 2) {
+    recipe.vocab = draw_size(choices, contract, "vocab", wanted, 2 * wanted);
   }
 }
 
@@ -48,7 +49,7 @@ int64_t draw_rows_per_request(Choices& choices, const Contract& contract, const 
   return count;
 }
 
-/// Where the lengths are bounded, and where the rows start.
+/// Draws the bound on the lengths, and where each row starts.
 void draw_windows(Choices& choices, const Contract& contract, Selection& recipe) {
   int64_t longest = 1;
   for (const RaggedRow& row : recipe.rows) longest = std::max(longest, row.length.value_or(recipe.vocab));
@@ -66,12 +67,12 @@ const RaggedRow& last_of_request(const Selection& recipe, int64_t row) {
   return recipe.rows[last % std::ssize(recipe.rows)];
 }
 
-/// Its patches and ties lie among the scores that compete.
-Row draw_scores(Choices& choices, const Domain& domain, const Selection& recipe, int64_t length) {
+/// Draws a row whose patches and ties lie within its first `length` scores, which are those that compete.
+Row draw_scores(Choices& choices, const InputRules& rules, const Selection& recipe, int64_t length) {
   const Recipe frame{.dtype = recipe.dtype, .vocab = std::max<int64_t>(1, length)};
-  Row row = draw_row(choices, frame, domain);
+  Row row = draw_row(choices, frame, rules);
   if (choices.one_in(2)) plant_tie(choices, frame, recipe.top_k, row);
-  if (domain.non_finite >= NonFinite::tolerated && choices.one_in(16)) break_row(choices, frame, row);
+  if (rules.non_finite >= NonFinite::tolerated && choices.one_in(16)) break_row(choices, frame, row);
   return row;
 }
 
@@ -221,9 +222,9 @@ std::optional<std::string> outside_selection(const Selection& recipe, const Cont
 Selection draw_selection(Choices& choices, const Scope& scope) {
   const Contract& contract = scope.contract;
   const Contract of_rows = row_contract(contract, Input::logits);
-  const Domain domain(of_rows, Verb::filter);
+  const InputRules rules(of_rows, Verb::filter);
   Selection recipe{.dtype = draw_value_dtype(choices, contract)};
-  recipe.vocab = draw_vocab(choices, scope, domain);
+  recipe.vocab = draw_vocab(choices, scope, rules);
   draw_top_k(choices, contract, recipe);
   recipe.height = draw_batch_height(choices, scope, std::max(recipe.vocab, recipe.top_k));
 
@@ -232,7 +233,7 @@ Selection draw_selection(Choices& choices, const Scope& scope) {
   if (recipe.height > 0) recipe.rows.resize(choices.between(1, std::min(recipe.height, most_drawn_entries)));
   for (RaggedRow& row : recipe.rows) {
     if (ragged) row.length = draw_length(choices, contract, recipe);
-    row.scores = draw_scores(choices, domain, recipe, row.length.value_or(recipe.vocab));
+    row.scores = draw_scores(choices, rules, recipe, row.length.value_or(recipe.vocab));
   }
   if (ragged && !choices.one_in(4))
     recipe.tail = choices.pick({largest_of(recipe.dtype), INFINITY, NAN, 0.0F});

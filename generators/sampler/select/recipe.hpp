@@ -28,7 +28,8 @@ struct Selection {
   int64_t vocab = 1;
   int64_t top_k = 1;
   std::vector<RaggedRow> rows;
-  int64_t height = 0;         ///< Of the batch, which repeats `rows` with a new variation each time.
+  /// The height of the batch. It repeats the entries of `rows`, with a new variation each time.
+  int64_t height = 0;
   std::optional<float> tail;  ///< What lies past a row's length, in place of more of its own scores.
   Placement placement;
   int64_t far = 0;        ///< The offset in elements that the last row reaches.
@@ -38,7 +39,7 @@ struct Selection {
   std::optional<int64_t> max_length;  ///< The bound on the lengths that the target is told.
   DType lengths_dtype = DType::int32;
   DType indices_dtype = DType::int32;
-  bool values = true;  ///< Whether to ask for them where they are omissible.
+  bool values = true;  ///< Whether to ask for the values if the contract makes them omissible.
   bool alone = false;  ///< Asks for the `batch` check.
 
   /// A row of the batch as an entry of its own.
@@ -53,7 +54,7 @@ struct Selection {
   int64_t shortest() const;
   /// The layout of the scores, with the rows aligned as the contract says.
   Layout layout(const Contract& contract) const;
-  /// The whole rows as a filter's, with this top-k.
+  /// The full-length rows as a recipe of sampler.filter with this top-k.
   Recipe scores() const;
 
   void fields(Field& field);
@@ -68,10 +69,10 @@ int64_t least_entry_length(const Selection& recipe, const Contract& contract);
 
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside_selection(const Selection& recipe, const Contract& contract);
-/// The same without a look at the scores.
+/// The same, but it skips the checks that need the scores.
 std::optional<std::string> outside_selection_form(const Selection& recipe, const Contract& contract);
 
-/// A recipe inside the scope's contract.
+/// Draws a recipe inside the scope's contract.
 Selection draw_selection(Choices& choices, const Scope& scope);
 
 /// Runs every pass once: the layout, the batch, the lengths, then the scores.

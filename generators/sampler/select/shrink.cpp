@@ -37,7 +37,8 @@ void shrink_lengths(SelectionSearch& search) {
   if (search.best().tail) search.attempt([](Selection& recipe) { recipe.tail = 100; });
 }
 
-/// Takes over what the filter's passes did. A shorter row loses its end, or with `keep_tails` what competes.
+/// Copies the result of sampler.filter's passes back into the recipe. A row that got shorter loses its tail,
+/// or with `keep_tails` some competing scores.
 void adopt(Selection& recipe, const Recipe& scores, bool keep_tails) {
   const int64_t lost = keep_tails ? recipe.vocab - scores.vocab : 0;
   recipe.vocab = scores.vocab;
@@ -58,7 +59,7 @@ void shrink_scores(SelectionSearch& search, const Contract& contract) {
            search.attempt([&](Selection& recipe) { adopt(recipe, candidate, true); });
   });
   const Contract of_rows = row_contract(contract, Input::logits);
-  shrink_rows(scores, Domain(of_rows, Verb::filter));
+  shrink_rows(scores, InputRules(of_rows, Verb::filter));
 }
 
 }  // namespace

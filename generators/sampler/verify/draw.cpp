@@ -15,14 +15,15 @@ namespace {
 
 using Probs = std::vector<float>;
 
-enum class Aim { accepted, contested, hopeless };
+/// What a draft is meant to test: certain acceptance, the edge of acceptance, or a target probability of 0.
+enum class DraftKind { accepted, borderline, impossible };
 
 /// Draws the requests of one recipe.
-class Planner {
+class RequestDraw {
  public:
-  Planner(Choices& choices, const Domain& domain, const Contract& contract, const Speculation& recipe)
+  RequestDraw(Choices& choices, const InputRules& rules, const Contract& contract, const Speculation& recipe)
       : choices_(choices),
-        domain_(domain),
+        rules_(rules),
         contract_(contract),
         frame_(recipe.frame()),
         drafts_(recipe.drafts),
@@ -36,10 +37,10 @@ class Planner {
     Request request{.greedy = has_greedy_ && choices_.one_in(2)};
     const int64_t stop = choices_.between(0, drafts_);
     for (int64_t position = 0; position < drafts_; ++position) {
-      const Aim aim = position < stop
-                          ? Aim::accepted
-                          : choices_.pick({Aim::contested, Aim::contested, Aim::hopeless, Aim::accepted});
-      request.drafts.push_back(draft(aim, request.greedy));
+      const DraftKind kind = position < stop ? DraftKind::accepted
+                                             : choices_.pick({DraftKind::borderline, DraftKind::borderline,
+                                                              DraftKind::impossible, DraftKind::accepted});
+      request.drafts.push_back(draft(kind, request.greedy));
     }
     request.bonus = distribution(request.greedy);
     if (contract_.takes("bonus_tokens")) request.bonus_token = draw_token(choices_, frame_.vocab);
@@ -49,7 +50,7 @@ class Planner {
         request.drafts[position].token = -1;
     }
     if (contract_.takes("draw_uniforms")) request.uniform = aimed_uniform(step_of_last_draw(request, stop));
-    if (domain_.non_finite >= NonFinite::tolerated && choices_.one_in(5)) spoil(request, stop);
+    if (rules_.non_finite >= NonFinite::tolerated && choices_.one_in(5)) break_distributions(request, stop);
     return request;
   }
 
@@ -57,13 +58,14 @@ class Planner {
   Row distribution(bool greedy) {
     const int kind = choices_.weighted({1, 3, 4});
     if (kind == 0) return one_hot_row(draw_token(choices_, frame_.vocab));
-    if (kind == 1) return draw_exact_row(choices_, frame_, domain_, {});
-    Row row = draw_row(choices_, frame_, domain_);
+    if (kind == 1) return draw_exact_row(choices_, frame_, rules_, {});
+    Row row = draw_row(choices_, frame_, rules_);
     if (greedy && choices_.one_in(2)) plant_tie(choices_, frame_, 1, row);
     return row;
   }
 
-  /// A draft model is unrelated to the target, the same, or the same but for one token.
+  /// Draws the draft model's distribution. It is unrelated to the target's, equal to it, or equal but for one
+  /// token.
   Row proposal(const Row& target) {
     const int kind = choices_.weighted({4, 1, 2});
     if (kind == 0) return distribution(false);
@@ -76,7 +78,7 @@ class Planner {
     return row;
   }
 
-  /// The first token that passes `test`, counted round from a drawn one.
+  /// The first token that passes `test`, searching from a random token and wrapping around.
   template <class Test>
   std::optional<int64_t> find_token(Test test) {
     int64_t token = draw_token(choices_, frame_.vocab);
@@ -87,26 +89,26 @@ class Planner {
     return std::nullopt;
   }
 
-  Draft draft(Aim aim, bool greedy) {
+  Draft draft(DraftKind kind, bool greedy) {
     Draft draft{.target = distribution(greedy)};
     if (has_draft_probs_) draft.draft = proposal(draft.target);
     const Probs p = values_of(frame_, draft.target);
     const Probs q = draft.draft ? values_of(frame_, *draft.draft) : Probs(p.size(), 1);
     const int64_t first_maximum = std::ranges::max_element(p) - p.begin();
     const auto suits = [&](int64_t token) {
-      if (aim == Aim::hopeless) return p[token] == 0;
-      if (greedy) return aim == Aim::accepted ? token == first_maximum : p[token] == p[first_maximum];
-      if (aim == Aim::contested) return p[token] > 0 && p[token] < q[token];
+      if (kind == DraftKind::impossible) return p[token] == 0;
+      if (greedy) return kind == DraftKind::accepted ? token == first_maximum : p[token] == p[first_maximum];
+      if (kind == DraftKind::borderline) return p[token] > 0 && p[token] < q[token];
       return p[token] >= q[token] * (has_uniforms_ ? 0.001F : 1);
     };
     const auto possible = [&](int64_t token) { return q[token] >= FLT_MIN; };
     const auto found = find_token([&](int64_t token) { return possible(token) && suits(token); });
     draft.token = found ? *found : find_token(possible).value_or(0);
-    if (!found && aim == Aim::accepted) draft.target = one_hot_row(draft.token);
+    if (!found && kind == DraftKind::accepted) draft.target = one_hot_row(draft.token);
 
     if (!contract_.takes("accept_uniforms")) return draft;
-    const double edge = !found && aim == Aim::accepted ? 1 : double{p[draft.token]} / q[draft.token];
-    draft.uniform = aim == Aim::accepted
+    const double edge = !found && kind == DraftKind::accepted ? 1 : double{p[draft.token]} / q[draft.token];
+    draft.uniform = kind == DraftKind::accepted
                         ? allowed_uniform(edge * choices_.pick({0.5, 0.0, 0.125, 1 - 0x1p-18}), contract_)
                         : aimed_uniform(edge);
     return draft;
@@ -133,9 +135,9 @@ class Planner {
            std::accumulate(weights.begin(), weights.end(), 0.0);
   }
 
-  /// Takes one distribution away, mostly where the plan ends; or all of the target's, as a NaN in its model
-  /// does.
-  void spoil(Request& request, int64_t stop) {
+  /// Invalidates one distribution, usually where the plan ends. Or it invalidates all of the target's, as a
+  /// NaN in the model does.
+  void break_distributions(Request& request, int64_t stop) {
     if (choices_.one_in(2)) {
       request.bonus = {.fill = {.value = NAN}};
       for (Draft& draft : request.drafts) draft.target = request.bonus;
@@ -148,7 +150,7 @@ class Planner {
   }
 
   Choices& choices_;
-  const Domain& domain_;
+  const InputRules& rules_;
   const Contract& contract_;
   Recipe frame_;
   int64_t drafts_;
@@ -174,24 +176,24 @@ void aim_seeds(Choices& choices, const Contract& contract, Speculation& recipe) 
 Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_uniforms) {
   const Contract& contract = scope.contract;
   const Contract of_rows = row_contract(contract, Input::probs);
-  const Domain domain(of_rows, Verb::filter);
+  const InputRules rules(of_rows, Verb::filter);
   Speculation recipe{.dtype = draw_value_dtype(choices, contract)};
   // Chains are short, but a kernel may give each position a lane.
   const int64_t longest = scope.elements <= 1 << 13 && choices.one_in(16) ? 70 : 5;
   recipe.drafts =
       draw_size(choices, contract, "drafts", 1, std::clamp<int64_t>(scope.elements / 8, 1, longest));
   recipe.vocab =
-      draw_vocab(choices, {contract, std::max<int64_t>(1, scope.elements / (recipe.drafts + 1))}, domain);
+      draw_vocab(choices, {contract, std::max<int64_t>(1, scope.elements / (recipe.drafts + 1))}, rules);
   recipe.height = draw_batch_height(choices, scope, (recipe.drafts + 1) * recipe.vocab);
   recipe.uniforms = may_pass_uniforms && !choices.one_in(6);
   recipe.bonus_tokens = contract.takes("bonus_tokens") && choices.one_in(4);
   recipe.own_drafts =
       contains(contract.omissible, "own_drafts") && contract.takes("own_drafts") && choices.one_in(2);
 
-  Planner planner(choices, domain, contract, recipe);
+  RequestDraw request_draw(choices, rules, contract, recipe);
   const int64_t most_entries = std::min<int64_t>(recipe.height, recipe.drafts > 8 ? 2 : 5);
   for (int64_t entries = most_entries == 0 ? 0 : choices.between(1, most_entries); entries > 0; --entries) {
-    recipe.requests.push_back(planner.request());
+    recipe.requests.push_back(request_draw.request());
   }
 
   recipe.target_placement = draw_input_placement(choices, contract, recipe.vocab);
@@ -209,9 +211,10 @@ Speculation draw_batch(Choices& choices, const Scope& scope, bool may_pass_unifo
   return recipe;
 }
 
-/// One short chain whose target and draft model are unrelated, and spread their mass over a few tokens. Many
-/// drafts are then rejected and several tokens can replace each, so that noise which two draws share shows.
-Speculation draw_contested_drafts(Choices& choices, const Contract& contract) {
+/// Draws one short chain whose target and draft distributions are unrelated and spread over a few tokens.
+/// Many drafts are then rejected, and several tokens can replace each. That exposes any correlation between
+/// the random numbers of drafting, acceptance and replacement.
+Speculation draw_rejection_heavy_chain(Choices& choices, const Contract& contract) {
   Speculation recipe = draw_batch(choices, {contract, 16}, false);
   recipe.own_drafts = contains(contract.omissible, "own_drafts");
   recipe.vocab = draw_size(choices, contract, "vocab", 4, 8);
@@ -238,8 +241,8 @@ Speculation draw_contested_drafts(Choices& choices, const Contract& contract) {
 std::optional<Speculation> draw_close_look_at_drafts(Choices& choices, const Contract& contract,
                                                      int64_t draws) {
   if (!draws_independently(contract) || passes_uniforms(contract, false)) return std::nullopt;
-  Speculation recipe = draw_contested_drafts(choices, contract);
-  recipe.dtype = plainest(contract.dtypes, DType::float32);
+  Speculation recipe = draw_rejection_heavy_chain(choices, contract);
+  recipe.dtype = preferred_dtype(contract.dtypes, DType::float32);
   recipe.height = close_look_height(choices, contract);
   recipe.alone = false;
   recipe.trials = draws;
@@ -252,15 +255,15 @@ Speculation draw_speculation(Choices& choices, const Scope& scope) {
   if (!draws_independently(contract) || passes_uniforms(contract, false))
     return draw_batch(choices, scope, true);
   const bool has_drafter = contract.takes("own_drafts") && contract.takes("draft_probs");
-  // Shared noise moves about a hundredth of the mass, which takes 100,000 draws to see.
+  // Correlated random numbers may move only a hundredth of the mass, which takes 100,000 draws to detect.
   const bool close_look = has_drafter && scope.elements >= close_look_budget && !choices.one_in(3);
   if (!close_look && !choices.one_in(32)) return draw_batch(choices, scope, true);
   // The case's budget goes to draws from short rows.
   Speculation recipe = close_look || (has_drafter && choices.one_in(2))
-                           ? draw_contested_drafts(choices, contract)
+                           ? draw_rejection_heavy_chain(choices, contract)
                            : draw_batch(choices, {contract, choices.pick({64, 256})}, false);
   recipe.trials =
-      trials_for(extent_of(recipe), {contract, close_look ? 32 * scope.elements : scope.elements});
+      trials_for(batch_sizes_of(recipe), {contract, close_look ? 32 * scope.elements : scope.elements});
   return recipe;
 }
 

@@ -129,11 +129,11 @@ bool draws_own_drafts(const Speculation& recipe, const Contract& contract) {
   return contract.passes("own_drafts", recipe.own_drafts);
 }
 
-float allowed_uniform(double wish, const Contract& contract) {
+float allowed_uniform(double wanted, const Contract& contract) {
   const auto range = contract.rule<UniformRange>("uniforms");
   constexpr double step = 0x1p-24;
-  if (!(wish >= step)) return range == UniformRange::below_one ? 0 : step;
-  return static_cast<float>(std::min(wish, range == UniformRange::above_zero ? 1 : 1 - step));
+  if (!(wanted >= step)) return range == UniformRange::below_one ? 0 : step;
+  return static_cast<float>(std::min(wanted, range == UniformRange::above_zero ? 1 : 1 - step));
 }
 
 std::optional<std::string> outside_speculation_form(const Speculation& recipe, const Contract& contract) {

@@ -25,9 +25,11 @@ struct Draft {
   int64_t token = 0;
   float uniform = 0.5;
   Row target = even_row();
-  std::optional<Row> draft;  ///< Without one, the token was certain.
+  /// The draft model's distribution. Without one, the token had probability 1.
+  std::optional<Row> draft;
 
-  /// The draft's distribution, which a certain token of -1 leaves without mass.
+  /// The distribution that the token was drawn from. It has no mass if the token is -1 and there is no
+  /// `draft`.
   Row proposal() const { return draft ? *draft : token < 0 ? Row{} : one_hot_row(token); }
 
   void fields(Field& field);
@@ -37,7 +39,7 @@ struct Draft {
 struct Request {
   std::vector<Draft> drafts;
   Row bonus = even_row();  ///< The target's distribution after the last draft.
-  float uniform = 0.5;     ///< Draws the last token.
+  float uniform = 0.5;     ///< The uniform with which the last token is drawn.
   int64_t bonus_token = 0;
   bool greedy = false;
   std::optional<int64_t> request_seed;  ///< In place of the entry of `seeds` that derives from the seed.
@@ -50,13 +52,14 @@ struct Speculation {
   DType dtype = DType::float32;
   int64_t vocab = 1;
   std::vector<Request> requests;
-  int64_t drafts = 1;  ///< Of every request.
-  int64_t height = 0;  ///< Of the batch, which repeats `requests`.
+  int64_t drafts = 1;  ///< The number of drafts in every request.
+  int64_t height = 0;  ///< The height of the batch, which repeats `requests`.
   Placement target_placement;
   Placement draft_placement;
   DType draft_tokens_dtype = DType::int32;
   DType tokens_dtype = DType::int32;
-  bool uniforms = true;  ///< Whether to pass them, and bonus tokens, where they are omissible.
+  /// This and the next say whether to pass those arguments if the contract makes them omissible.
+  bool uniforms = true;
   bool bonus_tokens = false;
   bool own_drafts = false;  ///< Whether the target draws the drafts, where that is omissible.
   RequestMap request_ids;
@@ -71,9 +74,9 @@ struct Speculation {
   bool has_draft_probs() const;
   bool has_greedy() const;
   bool stops_early() const;
-  /// A filter's recipe, without rows, in which this one's expand.
+  /// An empty recipe of sampler.filter with this dtype and vocabulary, for expanding single distributions.
   Recipe frame() const { return {.input = Input::probs, .dtype = dtype, .vocab = vocab}; }
-  /// The same with every distribution, in the order of `each_row`.
+  /// The same recipe with every distribution as a row, in the order of `each_row`.
   Recipe distributions() const;
 
   /// Calls `visit` on every distribution that the recipe spells out.
@@ -92,24 +95,26 @@ struct Speculation {
   bool operator==(const Speculation&) const = default;
 };
 
-/// Whether a call gets either tensor of uniforms, if its recipe has `uniforms` so.
+/// Whether a call gets either tensor of uniforms, given the value of its recipe's `uniforms`.
 bool passes_uniforms(const Contract& contract, bool uniforms);
 
-/// Whether the target draws the drafts itself, so that the recipe's tokens only stand for certain drafts.
+/// Whether the target draws the drafts itself. The recipe's tokens then matter only for drafts that have no
+/// distribution of their own.
 bool draws_own_drafts(const Speculation& recipe, const Contract& contract);
 
-/// The uniform that the contract allows and that is nearest to `wish`.
-float allowed_uniform(double wish, const Contract& contract);
+/// The uniform nearest to `wanted` that the contract allows.
+float allowed_uniform(double wanted, const Contract& contract);
 
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside_speculation(const Speculation& recipe, const Contract& contract);
-/// The same without a look at the requests.
+/// The same, but it skips the checks that need the requests.
 std::optional<std::string> outside_speculation_form(const Speculation& recipe, const Contract& contract);
 
-/// A recipe inside the scope's contract.
+/// Draws a recipe inside the scope's contract.
 Speculation draw_speculation(Choices& choices, const Scope& scope);
 
-/// One short chain with about `draws` trials, if the contract leaves its tokens to chance.
+/// Draws a close look: one short chain with about `draws` trials, enough to detect a small bias. Gives
+/// nothing unless the target draws its own uniforms independently.
 std::optional<Speculation> draw_close_look_at_drafts(Choices& choices, const Contract& contract,
                                                      int64_t draws);
 

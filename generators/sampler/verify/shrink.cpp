@@ -73,26 +73,27 @@ void keep_tokens(Speculation& recipe, const Tokens& tokens) {
   });
 }
 
-/// The tokens that are named, and the `leaders` likeliest of each distribution.
-Tokens essence(Speculation recipe, int64_t leaders) {
+/// The tokens that most likely matter: drafts, bonus tokens, and the `top_count` likeliest of each
+/// distribution.
+Tokens key_tokens(Speculation recipe, int64_t top_count) {
   std::set<int64_t> tokens;
   each_token(recipe, [&](int64_t token) { tokens.insert(token); });
   Speculation::each_row(recipe, [&](const Row& row) {
     std::vector<float> values = values_of(recipe.frame(), row);
     std::ranges::replace_if(
         values, [](float value) { return std::isnan(value); }, INFINITY);
-    for (int64_t rank = 0; rank < leaders; ++rank) {
-      const auto leader = std::ranges::max_element(values);
-      tokens.insert(leader - values.begin());
-      *leader = -1;
+    for (int64_t rank = 0; rank < top_count; ++rank) {
+      const auto largest = std::ranges::max_element(values);
+      tokens.insert(largest - values.begin());
+      *largest = -1;
     }
   });
   return {tokens.begin(), tokens.end()};
 }
 
 void shrink_vocabulary(SpeculationSearch& search) {
-  for (const int64_t leaders : {1, 2, 8, 32}) {
-    const Tokens tokens = essence(search.best(), leaders);
+  for (const int64_t top_count : {1, 2, 8, 32}) {
+    const Tokens tokens = key_tokens(search.best(), top_count);
     if (std::ssize(tokens) >= std::min(search.best().vocab, most_listed_values)) break;
     if (search.attempt([&](Speculation& recipe) { keep_tokens(recipe, tokens); })) break;
   }
@@ -105,7 +106,8 @@ void shrink_vocabulary(SpeculationSearch& search) {
   });
 }
 
-/// Takes over what the filter's passes did. Even rows stay as they are, since a recipe leaves those out.
+/// Copies the result of sampler.filter's passes back into the recipe. Rows of equal probabilities stay, since
+/// a recipe's JSON leaves those out.
 void adopt(Speculation& recipe, const Recipe& distributions) {
   auto next = distributions.rows.begin();
   Speculation::each_row(recipe, [&](Row& row) {
@@ -125,7 +127,7 @@ void shrink_distributions(SpeculationSearch& search, const Contract& contract) {
     return search.attempt([&](Speculation& recipe) { adopt(recipe, candidate); });
   });
   const Contract of_rows = row_contract(contract, Input::probs);
-  shrink_rows(rows, Domain(of_rows, Verb::filter));
+  shrink_rows(rows, InputRules(of_rows, Verb::filter));
 }
 
 }  // namespace

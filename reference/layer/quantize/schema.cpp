@@ -8,8 +8,8 @@ namespace {
 using namespace define;
 
 constexpr double largest_float8 = 448;
-/// Kernels keep a scale from 0 by taking a group's largest magnitude to be at least some small number. This
-/// is the greatest of those in use.
+/// Kernels avoid a scale of 0 by raising a group's largest magnitude to some small floor. This is the
+/// greatest floor in use.
 constexpr double greatest_floor = 1.0 / 512;
 
 Real activation(const Reals& gate_up, int64_t token, int64_t column) {

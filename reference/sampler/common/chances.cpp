@@ -25,11 +25,11 @@ std::vector<Candidate> candidates_of(const Weights& row, const Survivors& surviv
   std::vector<Candidate> candidates;
   for (int token = 0; token < length(row.values()); ++token) {
     const float value = row.values()[token];
-    if (!survivors.may.hold(value, token) || is_hopeless(row, token)) continue;
+    if (!survivors.may.contains(value, token) || is_impossible(row, token)) continue;
     const double low = std::exp(row.log_of(value) - row.error(value)) - row.underflow();
     const double high = std::exp(row.log_of(value) + row.error(value)) + row.underflow();
     candidates.push_back(
-        {token, row.of(value), {survivors.must.hold(value, token) ? std::max(low, 0.0) : 0, high}});
+        {token, row.of(value), {survivors.must.contains(value, token) ? std::max(low, 0.0) : 0, high}});
   }
   return candidates;
 }
@@ -49,7 +49,8 @@ class Binning {
   Binning(const Weights& row, Candidates all) : whole_(sum_of_all(all)), count_(all.size()) {
     step_error_ = 2 * (row.sum_error(length(row.values())) + 2 * unit_roundoff(row.rules().working_dtype));
     any_error_ = uniform_step * static_cast<double>(count_);
-    // Probabilities may be taken at their word, and then what their sum lacks or exceeds goes anywhere.
+    // A kernel may assume that probabilities sum to 1. The mass that they lack or exceed may then go to any
+    // token.
     if (row.rules().probs) {
       any_error_ +=
           std::abs(sum_of(length(row.values()), [&](int i) { return row.of(row.values()[i]); }) - 1);
@@ -95,7 +96,7 @@ class Binning {
 
   Candidate whole_;
   std::size_t count_;
-  double step_error_;  // Of the two ends of a stretch.
+  double step_error_;  // The rounding error at the two ends of one stretch of the sum.
   double any_error_;
 };
 

@@ -15,10 +15,10 @@ struct Bin {
 };
 
 struct Chances {
-  /// Every token that can be drawn is in two: one of its neighbours by id, and one of its neighbours by
-  /// weight.
+  /// Every token that can be drawn is in two bins: one with its neighbours by id, and one with its neighbours
+  /// by weight.
   std::vector<Bin> bins;
-  double likeliest = 1;  ///< No one token has a greater chance.
+  double likeliest = 1;  ///< An upper bound on the chance of any one token.
 };
 
 /// A row that has only one possible token, or whose weights rounding may have swamped, gets no bins.

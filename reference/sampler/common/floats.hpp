@@ -1,4 +1,4 @@
-// What the sampler's references know of float32.
+// Constants of float32 for the sampler's references.
 #pragma once
 
 #include <cmath>
@@ -8,6 +8,7 @@
 
 namespace warpsift::sampler {
 
+/// The unit roundoff.
 inline constexpr double u = unit_roundoff(DType::float32);
 inline constexpr float smallest_normal = std::numeric_limits<float>::min();
 /// The coarsest spacing of the uniforms that samplers make.

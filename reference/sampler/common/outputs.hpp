@@ -21,7 +21,7 @@ struct Output {
 float dropped_mark(Form form, const Rules& rules);
 
 /// How an output is wrong.
-struct Breach {
+struct Violation {
   enum class Kind {
     kept,          ///< `token` had to go.
     dropped,       ///< `token` had to stay.
@@ -36,10 +36,10 @@ struct Breach {
 };
 
 /// The first thing that is wrong with an output.
-std::optional<Breach> find_breach(const Weights& row, const Survivors& survivors, const Output& output,
-                                  Scratch& scratch);
+std::optional<Violation> find_violation(const Weights& row, const Survivors& survivors, const Output& output,
+                                        Scratch& scratch);
 
 /// Whether a token weighs so little that no float32 sampler can draw it, whatever its random numbers.
-bool is_hopeless(const Weights& row, int token);
+bool is_impossible(const Weights& row, int token);
 
 }  // namespace warpsift::sampler

@@ -11,14 +11,14 @@ namespace warpsift::sampler {
 /// The end of a leading part of the descending order.
 struct Cut {
   int64_t count;  ///< Tokens in the part, at least 1.
-  float value;    ///< That of its last token.
+  float value;    ///< The value of its last token.
   int64_t above;  ///< Tokens with a larger value.
   int64_t tied;   ///< Tokens with this value, in the part or not.
 
   bool splits_tie() const { return count < above + tied; }
 };
 
-/// The first `count` of `values`, which hold no NaN.
+/// The cut after the largest `count` of `values`, which must hold no NaN.
 Cut cut_at_count(Floats values, int64_t count, Scratch& scratch);
 
 /// For each of the masses `low` <= `high`, the shortest leading part that weighs at least that, or else the
@@ -26,7 +26,7 @@ Cut cut_at_count(Floats values, int64_t count, Scratch& scratch);
 std::pair<Cut, Cut> cuts_at_mass(Floats values, const double* weights, double low, double high,
                                  Scratch& scratch);
 
-/// The weight of the first `count`.
+/// The total weight of the largest `count` values.
 double mass_of_first(Floats values, const double* weights, int64_t count, Scratch& scratch);
 
 /// The values of at least `floor`, copied to `room`.

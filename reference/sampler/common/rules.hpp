@@ -27,6 +27,12 @@ BOOST_DEFINE_ENUM_CLASS(SignedZeros, equal, either);
 
 BOOST_DEFINE_ENUM_CLASS(Summation, tree, tiled, serial);
 
+/// The most additions that one term of a sum over the vocabulary passes through.
+constexpr int64_t additions_per_term(Summation summation, int64_t vocab) {
+  if (summation == Summation::serial) return vocab;
+  return summation == Summation::tree ? 32 : 32 + vocab / 256;
+}
+
 BOOST_DEFINE_ENUM_CLASS(ExpError, accurate, fast, unshifted);
 
 /// What a filter compares; each is coarser than the one before.

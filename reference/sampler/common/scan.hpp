@@ -77,7 +77,7 @@ struct Scratch {
         tokens(std::make_unique_for_overwrite<int[]>(vocab)) {}
 
   Buffer candidates;
-  Buffer first;  ///< This and the next are overwritten by every search of ranking.hpp.
+  Buffer first;  ///< Every search in ranking.hpp overwrites this buffer and the next.
   Buffer second;
   std::unique_ptr<int[]> tokens;
 };

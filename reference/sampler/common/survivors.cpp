@@ -12,30 +12,28 @@ namespace {
 /// What becomes of a tie that a filter's count ends inside.
 enum class Ties { split_by_index, split_anyhow, kept_whole, unspecified };
 
-Ties ties_of(TopKTies rule) {
-  return std::array{Ties::split_by_index, Ties::split_anyhow, Ties::kept_whole,
-                    Ties::unspecified}[static_cast<std::size_t>(rule)];
-}
-Ties ties_of(TopPTies rule) {
+/// TopKTies and TopPTies list their values in the same order.
+template <class Rule>
+Ties ties_of(Rule rule) {
   return std::array{Ties::split_by_index, Ties::split_anyhow, Ties::kept_whole,
                     Ties::unspecified}[static_cast<std::size_t>(rule)];
 }
 
 Survivors everything(const Weights& row) {
-  return {Leaders::from(-infinity), Leaders::from(-infinity), length(row.values()), length(row.values())};
+  return {TopTokens::from(-infinity), TopTokens::from(-infinity), length(row.values()), length(row.values())};
 }
 
-int64_t count_of(Floats values, Leaders leaders) {
-  return count_where(length(values), [&](int i) { return leaders.hold(values[i], i); });
+int64_t count_of(Floats values, TopTokens top_tokens) {
+  return count_where(length(values), [&](int i) { return top_tokens.contains(values[i], i); });
 }
 
-Leaders shorter(Leaders a, Leaders b) {
+TopTokens shorter(TopTokens a, TopTokens b) {
   return a.value > b.value || (a.value == b.value && a.last < b.last) ? a : b;
 }
 
 /// What is left after two filters.
 Survivors both(const Weights& row, const Survivors& earlier, const Survivors& later) {
-  if (later.must == Leaders::from(-infinity)) return earlier;
+  if (later.must == TopTokens::from(-infinity)) return earlier;
   Survivors kept{.must = shorter(earlier.must, later.must),
                  .may = shorter(earlier.may, later.may),
                  .fewest = std::min(earlier.fewest, later.fewest),
@@ -47,7 +45,8 @@ Survivors both(const Weights& row, const Survivors& earlier, const Survivors& la
                  .too_close = earlier.too_close || later.too_close,
                  .exact_edge = later.exact_edge,
                  .split_tie = std::max(earlier.split_tie, later.split_tie)};
-  // Where one has lost the order and the other cuts too, their parts need not nest.
+  // If one filter may confuse the order and the other cuts there too, neither's tokens need contain the
+  // other's.
   if (kept.disordered && earlier.may.value <= later.must.value && later.may.value <= earlier.must.value) {
     kept.may = earlier.may;
     kept.most = earlier.most;
@@ -57,54 +56,54 @@ Survivors both(const Weights& row, const Survivors& earlier, const Survivors& la
 }
 
 /// The first `cut.count` tokens, lowest ids first among equals.
-Leaders by_index(Floats values, const Cut& cut) {
-  if (!cut.splits_tie()) return Leaders::from(cut.value);
+TopTokens by_index(Floats values, const Cut& cut) {
+  if (!cut.splits_tie()) return TopTokens::from(cut.value);
   int64_t count = cut.above;
   const auto tied = [&](int i) { return values[i] == cut.value; };
   return {cut.value, *first_where(length(values), tied, [&](int) { return ++count == cut.count; })};
 }
 
-/// The values among which a kernel may lose the order at `cut`, if it may lose any there.
-std::optional<Interval> confusion(const Weights& row, const Cut& cut, Ranks ranks) {
-  const Interval blur = row.blur(cut.value, ranks);
+/// The range of values around `cut` whose order a kernel may get wrong, if the row has distinct values in it.
+std::optional<Interval> ambiguous_values(const Weights& row, const Cut& cut, Ranks ranks) {
+  const Interval close = row.indistinguishable_from(cut.value, ranks);
   if (cut.value == 0 && row.rules().signed_zeros == SignedZeros::either) {
     const auto zeros_with_sign = [&](int i) { return row.values()[i] == 0 && std::signbit(row.values()[i]); };
     const int negative = count_where(length(row.values()), zeros_with_sign);
-    if (negative > 0 && negative < cut.tied) return blur;
+    if (negative > 0 && negative < cut.tied) return close;
   }
-  const auto low = static_cast<float>(blur.low);
-  const auto high = static_cast<float>(blur.high);
+  const auto low = static_cast<float>(close.low);
+  const auto high = static_cast<float>(close.high);
   if (low == high) return std::nullopt;
   const Floats values = row.values();
   const int near =
       count_where(length(values), [&](int i) { return (values[i] >= low) & (values[i] <= high); });
-  return near > cut.tied ? std::optional(blur) : std::nullopt;
+  return near > cut.tied ? std::optional(close) : std::nullopt;
 }
 
-/// A filter whose count, before ties, is that of `shortest`, that of `longest` or one between.
+/// The survivors of a filter that cuts anywhere from `shortest` to `longest`, before ties are resolved.
 Survivors between(const Weights& row, const Cut& shortest, const Cut& longest, Ties ties, Ranks ranks) {
   const Floats values = row.values();
-  Survivors kept{Leaders::from(shortest.value), Leaders::from(longest.value), shortest.count, longest.count,
-                 ranks};
+  Survivors kept{TopTokens::from(shortest.value), TopTokens::from(longest.value), shortest.count,
+                 longest.count, ranks};
   kept.whole_ties = ties == Ties::kept_whole && row.rules().signed_zeros == SignedZeros::equal;
   kept.split_tie = shortest.splits_tie() ? shortest.tied : 0;
   const bool may_keep_whole = ties == Ties::kept_whole || ties == Ties::unspecified;
 
-  const std::optional<Interval> upper = confusion(row, shortest, ranks);
+  const std::optional<Interval> upper = ambiguous_values(row, shortest, ranks);
   if (upper) {
-    kept.must = Leaders::above(static_cast<float>(upper->high));
+    kept.must = TopTokens::above(static_cast<float>(upper->high));
   } else if (ties == Ties::kept_whole) {
     kept.fewest = shortest.above + shortest.tied;
   } else if (ties == Ties::split_by_index) {
     kept.must = by_index(values, shortest);
   } else if (shortest.splits_tie()) {
-    kept.must = Leaders::above(shortest.value);
+    kept.must = TopTokens::above(shortest.value);
   }
 
   const bool one_cut = longest.count == shortest.count;
-  const std::optional<Interval> lower = one_cut ? upper : confusion(row, longest, ranks);
+  const std::optional<Interval> lower = one_cut ? upper : ambiguous_values(row, longest, ranks);
   if (lower) {
-    kept.may = Leaders::from(static_cast<float>(lower->low));
+    kept.may = TopTokens::from(static_cast<float>(lower->low));
     if (may_keep_whole) kept.most = count_of(values, kept.may);
   } else if (may_keep_whole) {
     kept.most = longest.above + longest.tied;
@@ -131,15 +130,15 @@ Survivors min_p(const Weights& row, double fraction) {
   if (fraction == 0) return everything(row);
   const Rules& rules = row.rules();
   const double threshold = row.value_weighing(fraction * row.of(row.top()));
-  const Interval blur = row.blur(threshold, Ranks::probability);
+  const Interval close = row.indistinguishable_from(threshold, Ranks::probability);
   // A kernel may form max + T ln(min_p) itself, and round it.
   const double sum_error = rules.probs ? 0 : 2 * unit_roundoff(rules.working_dtype) * std::abs(threshold);
 
-  Survivors kept{Leaders::above(static_cast<float>(blur.high + sum_error)),
-                 Leaders::from(static_cast<float>(blur.low - sum_error))};
+  Survivors kept{TopTokens::above(static_cast<float>(close.high + sum_error)),
+                 TopTokens::from(static_cast<float>(close.low - sum_error))};
   const bool exact = rules.probs && rules.working_dtype == DType::float32 && is_power_of_two(fraction);
-  if (exact && threshold > row.underflow()) kept.must = Leaders::from(static_cast<float>(threshold));
-  if (kept.must.value >= row.top()) kept.must = Leaders::from(row.top());
+  if (exact && threshold > row.underflow()) kept.must = TopTokens::from(static_cast<float>(threshold));
+  if (kept.must.value >= row.top()) kept.must = TopTokens::from(row.top());
   kept.fewest = count_of(row.values(), kept.must);
   kept.most = count_of(row.values(), kept.may);
   kept.ranks = Ranks::probability;

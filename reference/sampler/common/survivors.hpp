@@ -7,28 +7,30 @@
 
 namespace warpsift::sampler {
 
-/// The tokens above `value`, and those equal to it up to the id `last`.
-struct Leaders {
+/// A leading part of a row's descending order: the tokens above `value`, and those equal to it up to the id
+/// `last`.
+struct TopTokens {
   float value;
   int last;
 
-  static Leaders above(float value) { return {value, -1}; }
-  static Leaders from(float value) { return {value, std::numeric_limits<int>::max()}; }
+  static TopTokens above(float value) { return {value, -1}; }
+  static TopTokens from(float value) { return {value, std::numeric_limits<int>::max()}; }
 
-  bool hold(float token_value, int token) const {
+  bool contains(float token_value, int token) const {
     return (token_value > value) | ((token_value == value) & (token <= last));
   }
-  bool operator==(const Leaders&) const = default;
+  bool operator==(const TopTokens&) const = default;
 };
 
 /// The sets of tokens that a correct kernel may keep.
 struct Survivors {
-  Leaders must;  ///< It keeps all of these,
-  Leaders may;   ///< and none but these,
+  TopTokens must;  ///< The kernel must keep all of these tokens.
+  TopTokens may;   ///< It may keep no others than these.
   int64_t fewest;
   int64_t most;
-  Ranks ranks = Ranks::input;  ///< and drops none that ranks above one that it keeps,
-  bool whole_ties = true;      ///< nor, if this is set, one that equals it.
+  /// It may drop no token that ranks above a kept one, when it compares this way.
+  Ranks ranks = Ranks::input;
+  bool whole_ties = true;  ///< If this is set, it may drop no token that equals a kept one either.
   /// Tokens up to this value are exempt from that order.
   float unordered = -std::numeric_limits<float>::infinity();
 
@@ -38,7 +40,7 @@ struct Survivors {
   int64_t split_tie = 0;    ///< The size of the largest tie that a filter's count ended inside.
 };
 
-/// What the filters allow of a row.
+/// Works out which tokens of a row the filters may keep.
 Survivors find_survivors(const Weights& row, const Filters& filters, Scratch& scratch);
 
 }  // namespace warpsift::sampler

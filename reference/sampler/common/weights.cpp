@@ -29,11 +29,6 @@ WARPSIFT_WIDE_LOOPS float maximum(Floats values) {
   return max_of(length(values), [=](int i) { return values[i]; });
 }
 
-int64_t additions_per_term(Summation summation, int64_t vocab) {
-  if (summation == Summation::serial) return vocab;
-  return summation == Summation::tree ? 32 : 32 + vocab / 256;
-}
-
 }  // namespace
 
 WARPSIFT_WIDE_LOOPS std::optional<float> top_of_distribution(Floats values, bool probs) {
@@ -114,23 +109,22 @@ double Weights::mass_error(int64_t count) const {
          static_cast<double>(vocab) * underflow_of(rules_.working_dtype);
 }
 
-Interval Weights::blur(double value, Ranks ranks) const {
-  Interval blurred{value, value};
+Interval Weights::indistinguishable_from(double value, Ranks ranks) const {
+  Interval range{value, value};
   if (ranks == Ranks::probability) {
     const double factor = std::exp(std::min(2 * error(value), 700.0));
-    blurred.low = std::min(value, value_weighing(of(value) / factor - underflow_));
-    blurred.high = std::max(value, value_weighing(of(value) * factor + underflow_));
+    range.low = std::min(value, value_weighing(of(value) / factor - underflow_));
+    range.high = std::max(value, value_weighing(of(value) * factor + underflow_));
   }
   if (ranks != Ranks::input && divisor_ != 1 && std::isfinite(value)) {
     const double radius = 2 * (division_error + unit_roundoff(rules_.working_dtype)) * std::abs(value) +
                           2 * underflow_of(rules_.working_dtype) * divisor_;
-    blurred = {std::min(blurred.low, value - radius), std::max(blurred.high, value + radius)};
+    range = {std::min(range.low, value - radius), std::max(range.high, value + radius)};
   }
   if (rules_.subnormals == Subnormals::flushed && std::abs(value) < smallest_normal) {
-    blurred = {std::min<double>(blurred.low, -smallest_normal),
-               std::max<double>(blurred.high, smallest_normal)};
+    range = {std::min<double>(range.low, -smallest_normal), std::max<double>(range.high, smallest_normal)};
   }
-  return blurred;
+  return range;
 }
 
 }  // namespace warpsift::sampler

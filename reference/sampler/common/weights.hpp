@@ -20,7 +20,8 @@ struct Interval {
 /// 0.
 constexpr double underflow_of(DType dtype) { return dtype == DType::float16 ? 0x1p-24 : 0x1p-126; }
 
-/// The largest value of a row that has a result: it holds no NaN or +inf, and some mass.
+/// The largest value of a row, if the row has a distribution. That means it holds some mass, and no NaN or
+/// +inf.
 std::optional<float> top_of_distribution(Floats values, bool probs);
 inline bool has_distribution(Floats values, bool probs) {
   return top_of_distribution(values, probs).has_value();
@@ -32,7 +33,8 @@ inline bool has_distribution(Floats values, bool probs) {
 /// bounds.
 class Weights {
  public:
-  /// `values` must have a distribution. It and `rules` must outlive this. Its `top` saves a pass.
+  /// `values` must have a distribution, and both it and `rules` must outlive this. Passing its maximum as
+  /// `top` saves a pass.
   Weights(Floats values, double temperature, const Rules& rules, std::optional<float> top = std::nullopt);
 
   Floats values() const { return values_; }
@@ -58,7 +60,7 @@ class Weights {
   /// Bounds the relative error in the mass of the largest `count` tokens.
   double mass_error(int64_t count) const;
   /// The values that a kernel comparing `ranks` may be unable to tell from `value`.
-  Interval blur(double value, Ranks ranks) const;
+  Interval indistinguishable_from(double value, Ranks ranks) const;
 
  private:
   double row_mass_bound() const;

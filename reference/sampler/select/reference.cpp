@@ -9,7 +9,7 @@ namespace {
 bool is_subnormal(float value) { return std::fpclassify(value) == FP_SUBNORMAL; }
 
 /// One way in which a kernel may compare scores.
-struct Reading {
+struct Comparator {
   bool zeros_apart;
   bool flushes;
 
@@ -20,15 +20,17 @@ struct Reading {
   }
 };
 
-/// What `find` objects to under the plain reading, unless a reading that the rules allow satisfies it.
+/// Returns the inversion that `find` reports under the exact comparison, unless it reports none under some
+/// other comparison that the rules allow.
 template <class Find>
-std::optional<Inversion> under_every_reading(const SelectRules& rules, Find find) {
+std::optional<Inversion> under_every_comparator(const SelectRules& rules, Find find) {
   const bool zeros_apart = rules.signed_zeros == SignedZeros::either;
   const bool flushes = rules.subnormals == Subnormals::flushed;
-  const std::optional<Inversion> plain = find(Reading{false, false});
+  const std::optional<Inversion> plain = find(Comparator{false, false});
   if (!plain) return std::nullopt;
-  for (const Reading reading : {Reading{zeros_apart, false}, {false, flushes}, {zeros_apart, flushes}}) {
-    if (!find(reading)) return std::nullopt;
+  for (const Comparator comparator :
+       {Comparator{zeros_apart, false}, {false, flushes}, {zeros_apart, flushes}}) {
+    if (!find(comparator)) return std::nullopt;
   }
   return plain;
 }
@@ -51,10 +53,10 @@ std::optional<Inversion> wrongly_left_out(std::span<const float> scores, std::sp
   std::vector<bool> picked(scores.size());
   for (const int64_t index : picks) picked[index] = true;
 
-  return under_every_reading(rules, [&](Reading reading) -> std::optional<Inversion> {
+  return under_every_comparator(rules, [&](Comparator comparator) -> std::optional<Inversion> {
     const auto outranks = [&](int64_t a, int64_t b) {
-      const double first = reading.rank(scores[a]);
-      const double second = reading.rank(scores[b]);
+      const double first = comparator.rank(scores[a]);
+      const double second = comparator.rank(scores[b]);
       if (first != second) return first > second;
       return rules.ties == SelectTies::lowest_index ? a < b
                                                     : rules.ties == SelectTies::highest_index && a > b;
@@ -71,11 +73,11 @@ std::optional<Inversion> wrongly_left_out(std::span<const float> scores, std::sp
 std::optional<Inversion> wrongly_ordered(std::span<const float> scores, std::span<const int64_t> picks,
                                          const SelectRules& rules) {
   if (rules.order == SelectOrder::unspecified) return std::nullopt;
-  return under_every_reading(rules, [&](Reading reading) -> std::optional<Inversion> {
+  return under_every_comparator(rules, [&](Comparator comparator) -> std::optional<Inversion> {
     const auto comes_before = [&](int64_t a, int64_t b) {
       if (rules.order == SelectOrder::by_index) return a < b;
-      const double first = reading.rank(scores[a]);
-      const double second = reading.rank(scores[b]);
+      const double first = comparator.rank(scores[a]);
+      const double second = comparator.rank(scores[b]);
       return first > second || (first == second && rules.order == SelectOrder::stable && a < b);
     };
     for (std::size_t i = 1; i < picks.size(); ++i) {

@@ -37,13 +37,13 @@ std::vector<int64_t> tokens_where(std::size_t vocab, Test test) {
   return tokens;
 }
 
-/// How far a float32 sum of these weights, and a threshold taken from another, can be apart in error.
+/// Bounds the combined rounding error of a float32 running sum of these weights and of a threshold that comes
+/// from another such sum.
 double summing_error(const Masses& weights, double total, Summation summation) {
   const auto is_coarse = [](double weight) { return weight * 4096 == std::floor(weight * 4096); };
   if (is_power_of_two(total) && std::ranges::all_of(weights, is_coarse)) return 0;
   const int64_t vocab = std::ssize(weights);
-  const int64_t depth =
-      summation == Summation::serial ? vocab : 32 + (summation == Summation::tiled ? vocab / 256 : 0);
+  const int64_t depth = additions_per_term(summation, vocab);
   const int64_t terms = vocab - std::ranges::count(weights, 0.0);
   return 2 * total * rounding_bound(DType::float32, std::min(depth, terms - 1) + 4) +
          underflow * static_cast<double>(vocab);
@@ -112,8 +112,8 @@ double drafting_error(std::span<const float> target, std::span<const float> draf
 
 }  // namespace
 
-Fate fate_of(std::span<const float> target, std::span<const float> draft, int64_t token,
-             std::optional<double> uniform, const VerifyRules& rules) {
+Decisions allowed_decisions(std::span<const float> target, std::span<const float> draft, int64_t token,
+                            std::optional<double> uniform, const VerifyRules& rules) {
   const double p = target[token];
   const double q = draft[token];
   if (p == 0) return {false, true};

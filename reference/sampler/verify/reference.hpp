@@ -26,15 +26,16 @@ struct VerifyRules {
   Summation summation = Summation::tree;
 };
 
-/// What may become of a draft.
-struct Fate {
+/// The decisions on a draft that a correct kernel may make.
+struct Decisions {
   bool may_accept;
   bool may_reject;
 };
 
-/// The fate of `token`, which was drawn from `draft`. Without a uniform, only what is certain is ruled out.
-Fate fate_of(std::span<const float> target, std::span<const float> draft, int64_t token,
-             std::optional<double> uniform, const VerifyRules& rules);
+/// The allowed decisions on `token`, which was drawn from `draft`. Without a uniform, only impossible
+/// decisions are ruled out.
+Decisions allowed_decisions(std::span<const float> target, std::span<const float> draft, int64_t token,
+                            std::optional<double> uniform, const VerifyRules& rules);
 
 /// The tokens that may replace a rejected draft, in order.
 std::vector<int64_t> replacements(std::span<const float> target, std::span<const float> draft,
@@ -44,7 +45,7 @@ std::vector<int64_t> replacements(std::span<const float> target, std::span<const
 std::vector<int64_t> bonuses(std::span<const float> target, std::optional<double> uniform,
                              const VerifyRules& rules);
 
-/// How often `token` is accepted under even uniforms.
+/// The chance that `token` is accepted.
 Chance acceptance(std::span<const float> target, std::span<const float> draft, int64_t token);
 
 /// How often a few runs of tokens replace a rejected draft, or are the bonus. None if nothing has weight.

@@ -14,7 +14,7 @@ TEST_CASE("Some cases are undecided, but under a fifth, even where rounding leav
             "accumulator": "input"})"}) {
     const Driver driver("sampler.filter", contract);
     Call call;
-    Features unheard;
+    Features unused_features;
     int undecided = 0;
     for (uint64_t seed = 0; seed < cases; ++seed) {
       SeededChoices choices(seed);
@@ -25,7 +25,8 @@ TEST_CASE("Some cases are undecided, but under a fifth, even where rounding leav
       call.mirror();
       sorting_sampler(call, driver.contract);
       undecided +=
-          driver.op.judge(recipe, driver.contract, call, unheard).outcome == Outcome::undecided ? 1 : 0;
+          driver.op.judge(recipe, driver.contract, call, unused_features).outcome == Outcome::undecided ? 1
+                                                                                                        : 0;
     }
     CAPTURE(contract);
     CHECK(undecided > cases / 50);

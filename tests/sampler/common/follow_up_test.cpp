@@ -93,7 +93,7 @@ struct PlainSampler {
     }
   }
 
-  float moved = 0;  ///< From the first token to the last.
+  float moved = 0;  ///< The mass that is moved from the first token to the last.
   std::function<uint64_t(const Call&)> stream = stream_of;
 };
 
@@ -269,7 +269,7 @@ TEST_CASE("The repeat check sees other bits from the same input, if the contract
   CHECK(kind_with("false", restless) == "none");
 }
 
-/// What the first of some drawn cases that `kernel` fails shows, or "none".
+/// The failure of the first drawn case that `kernel` fails, or "none".
 std::string first_kind(const Driver& driver, const HostKernel& kernel, uint64_t cases) {
   std::string kind = "none";
   for (uint64_t seed = 0; seed < cases && kind == "none"; ++seed)

@@ -16,7 +16,7 @@ Driver tall_driver(std::string_view op, const std::string& arguments) {
 
 constexpr int64_t large_budget = 1 << 18;
 
-/// Of the tall batches that have a setting on in some row, those that also have it off in one.
+/// Among the tall batches that have a setting on in some row, how many also have it off in another.
 struct Mixing {
   template <class IsOn>
   void add(int64_t rows, IsOn is_on) {

@@ -29,7 +29,7 @@ Sets accepted(const Values& values, const Filters& filters, const Rules& rules) 
       out[i] = static_cast<float>(values[i] / row.divisor());
       name += static_cast<char>('0' + i);
     }
-    if (!find_breach(row, survivors, {Form::masked, DType::float32, out}, scratch)) sets.insert(name);
+    if (!find_violation(row, survivors, {Form::masked, DType::float32, out}, scratch)) sets.insert(name);
   }
   return sets;
 }

@@ -76,7 +76,7 @@ class SortingSampler {
     }
   }
 
-  /// Pairwise.
+  /// Adds the terms pairwise, as a tree.
   float mass(std::span<const int> tokens, const Values& weights) const {
     if (tokens.size() <= 1) return tokens.empty() ? 0 : weights[tokens[0]];
     const std::size_t half = tokens.size() / 2;
@@ -186,7 +186,7 @@ class SortingSampler {
   DType working_;
   DType accumulator_;
 
-  // The row in hand.
+  // The state of the current row.
   Values values_;
   Values scaled_;
   Values weights_;

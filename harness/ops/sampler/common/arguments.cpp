@@ -6,7 +6,7 @@
 #include "generators/far.hpp"
 #include "generators/noise.hpp"
 #include "generators/sampler/common/dense_far.hpp"
-#include "generators/sampler/common/domain.hpp"
+#include "generators/sampler/common/input_rules.hpp"
 #include "harness/ops/sampler/common/spec.hpp"
 #include "harness/run/pieces.hpp"
 #include "reference/sampler/common/scan.hpp"
@@ -41,7 +41,8 @@ struct Garbage {
     return noise64(noise64(seed, static_cast<uint64_t>(stream)), row);
   }
 
-  /// `value`, or in the padding something that no real row would hold. Some padding stays plausible.
+  /// Returns `value` for a real row. For a padding row it usually returns something that no real row would
+  /// hold.
   double over(double value, Stream stream, int64_t row) const {
     const std::array<double, 6> options{value, nan, 0, -1, infinity, 1e30};
     return covers(row) ? options[noise(stream, row) % options.size()] : value;
@@ -52,12 +53,12 @@ struct Garbage {
   }
 };
 
-/// Of an argument that is listed by output row, or else by input row.
+/// The garbage of an argument that has an element for each output row, or else for each input row.
 Garbage garbage_of(const Recipe& recipe, bool by_output) {
   return {by_output || recipe.draws.empty() ? recipe.garbage : 0, recipe.real_row_count()};
 }
 
-void spoil(uint64_t noise, std::span<float> values) {
+void write_garbage(uint64_t noise, std::span<float> values) {
   const std::array<float, 4> fills{nan, -infinity, infinity, 0};
   const uint64_t kind = noise % 6;
   if (kind < fills.size()) std::ranges::fill(values, fills[kind]);
@@ -67,7 +68,9 @@ void spoil(uint64_t noise, std::span<float> values) {
   }
 }
 
-DType index_dtype(DType wanted, const Contract& contract) { return plainest(contract.index_dtypes, wanted); }
+DType index_dtype(DType wanted, const Contract& contract) {
+  return preferred_dtype(contract.index_dtypes, wanted);
+}
 
 /// Whether every row consists of its fill and its patches alone.
 bool has_only_patterns(const Recipe& recipe) {
@@ -103,18 +106,19 @@ void add_scores(const Recipe& recipe, const Contract& contract, Call& call) {
   for (int64_t row = 0; row < recipe.height; ++row) {
     const std::span<float> values = direct ? std::span(scores.data<float>({row}), recipe.vocab) : unrounded;
     expand_row(recipe, row, values);
-    if (garbage.covers(row)) spoil(garbage.noise(Stream::scores, row), values);
+    if (garbage.covers(row)) write_garbage(garbage.noise(Stream::scores, row), values);
     if (!direct) scores.write({row}, values);
   }
   if (recipe.far > 0) call.spread(name, far_input(recipe));
 }
 
-/// What a request that has left may have kept in its slot. It is valid, and cuts most rows short.
-Settings stale_settings(const Recipe& recipe, const Domain& domain, int64_t slot) {
+/// Settings that a finished request may have left in its slot. They are valid, but drop most tokens, so using
+/// them by mistake shows.
+Settings stale_settings(const Recipe& recipe, const InputRules& rules, int64_t slot) {
   const uint64_t noise = noise64(static_cast<uint64_t>(recipe.vocab), slot);
   Settings settings{.temperature = noise % 2 == 0 ? 0.5F : 2, .min_p = noise / 2 % 2 == 0 ? 1 : 0.25F};
-  if (domain.least_top_k() <= domain.most_top_k(recipe.vocab)) settings.top_k = domain.least_top_k();
-  if (!settings.top_k || domain.top_k_with_top_p) settings.top_p = 0.125F;
+  if (rules.least_top_k() <= rules.most_top_k(recipe.vocab)) settings.top_k = rules.least_top_k();
+  if (!settings.top_k || rules.top_k_with_top_p) settings.top_p = 0.125F;
   return settings;
 }
 
@@ -122,21 +126,21 @@ Settings stale_settings(const Recipe& recipe, const Domain& domain, int64_t slot
 struct SettingsList {
   std::vector<Settings> settings;
   Garbage garbage;
-  int64_t unused_rows = 0;  ///< Of a far input. They get the settings of the first row.
+  int64_t unused_rows = 0;  ///< The unused rows of a far input. They get the settings of the first row.
 };
 
 SettingsList settings_list(const Recipe& recipe, const Contract& contract, const std::optional<Slots>& slots,
                            const Call& call) {
-  const Domain domain(contract, recipe.verb);
+  const InputRules rules(contract, recipe.verb);
   SettingsList list{};
   if (slots) {
     for (const std::optional<int64_t>& row : slots->first_row) {
       list.settings.push_back(row ? recipe.settings_of(*row)
-                                  : stale_settings(recipe, domain, std::ssize(list.settings)));
+                                  : stale_settings(recipe, rules, std::ssize(list.settings)));
     }
     return list;
   }
-  const bool by_output = recipe.draws.empty() || domain.settings_per_draw;
+  const bool by_output = recipe.draws.empty() || rules.settings_per_draw;
   for (int64_t row = 0; row < (by_output ? recipe.outputs() : recipe.height); ++row)
     list.settings.push_back(by_output ? recipe.settings_of(row) : recipe.entry_of(row).settings);
   list.garbage = garbage_of(recipe, by_output);
@@ -167,7 +171,7 @@ void add_settings(const Recipe& recipe, const Contract& contract, const Settings
                            : top_k_off == TopKOff::minus_one ? -1
                                                              : recipe.vocab;
   const float no_top_p = contract.rule<TopPOff>("top_p_off") == TopPOff::zero ? 0 : 1;
-  const Uses uses = uses_of(recipe);
+  const UsedSettings uses = uses_of(recipe);
   add("temperature", uses.temperature, DType::float32, Stream::temperature,
       [](const Settings& settings) -> double { return settings.temperature; });
   add("top_k", uses.top_k, index_dtype(recipe.top_k_dtype, contract), Stream::top_k,

@@ -1,4 +1,4 @@
-// From a recipe to the tensors of a call.
+// Expands a recipe into the tensors of a call.
 #pragma once
 
 #include <initializer_list>
@@ -18,7 +18,8 @@ void add_stream(uint64_t seed, int64_t offset, const Contract& contract, Call& c
 Tensor add_request_ids(const Slots& slots, DType dtype, int64_t real_rows, const Contract& contract,
                        Call& call);
 
-/// The entry of `seeds` for the request that begins at a row. An unused slot holds another.
+/// The entry of `seeds` for the request that begins at a row, or for a slot. An unused slot gets a seed that
+/// no request has.
 int64_t seed_of_request(uint64_t seed, int64_t first_row);
 int64_t seed_of_slot(uint64_t seed, const Slots& slots, int64_t slot);
 /// The same for the request of an output row, which may have a `request_seed`.
@@ -36,7 +37,8 @@ void expand(const Recipe& recipe, const Contract& contract, Call& call);
 /// The height of the outputs, if the call can mark rows as padding.
 std::optional<int64_t> padded_height(const Recipe& recipe, const Contract& contract);
 
-/// The recipe with the step's real count. Other data moves the entries along and varies them.
+/// Returns the recipe with the step's count of real rows. A step with other data also rotates the entries and
+/// varies them.
 Recipe at_step(const Recipe& recipe, const Step& step, const Contract& contract);
 
 /// The recipe without the garbage in its padding, if it has any.

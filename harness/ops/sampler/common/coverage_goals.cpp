@@ -1,4 +1,4 @@
-// The buckets are those of the judges' calls of Features::note.
+// Each goal names a feature and tests the bucket with which a judge passes it to `Features::note`.
 #include "harness/ops/sampler/common/coverage_goals.hpp"
 
 #include "generators/sampler/common/requests.hpp"
@@ -25,7 +25,7 @@ CoverageGoal far_dense_rows(const Contract& contract) {
           contains(contract.layouts, "far") && !contains(contract.layouts, "row_stride")};
 }
 
-CoverageGoal real_vocabulary(const Contract& contract) {
+CoverageGoal large_vocabulary(const Contract& contract) {
   return {"a vocabulary of 32,768 or more", "vocab", from<32768>, contract.limit("vocab").max >= 32768};
 }
 
@@ -48,7 +48,7 @@ CoverageGoals filter_coverage_goals(const Contract& contract) {
           far_dense_rows(contract),
           {"an unaligned base pointer", "offset", unaligned, contains(contract.layouts, "offset")},
           empty_batch("outputs", says(contract, "empty_batch", {"allowed"})),
-          real_vocabulary(contract)};
+          large_vocabulary(contract)};
 }
 
 CoverageGoals select_coverage_goals(const Contract& contract) {
@@ -61,7 +61,7 @@ CoverageGoals select_coverage_goals(const Contract& contract) {
       {"a row with NaN", "NaN row", any, takes_broken_rows(contract)},
       {"an unaligned base pointer", "offset", unaligned, contains(contract.layouts, "offset")},
       empty_batch("rows", says(contract, "empty_batch", {"allowed"})),
-      real_vocabulary(contract)};
+      large_vocabulary(contract)};
 }
 
 CoverageGoals verify_coverage_goals(const Contract& contract) {
@@ -77,7 +77,7 @@ CoverageGoals verify_coverage_goals(const Contract& contract) {
            contract.takes("own_drafts")},
           {"a row without a distribution", "no distribution", any, takes_broken_rows(contract)},
           empty_batch("rows", says(contract, "empty_batch", {"allowed"})),
-          real_vocabulary(contract)};
+          large_vocabulary(contract)};
 }
 
 }  // namespace warpsift::sampler

@@ -8,9 +8,9 @@
 namespace warpsift::sampler {
 namespace {
 
-/// Asks the reference about the inputs alone.
+/// Whether rounding leaves open which tokens some row keeps. This needs only the inputs.
 bool is_undecided(const Recipe& recipe, const Contract& contract) {
-  const Uses uses = uses_of(recipe);
+  const UsedSettings uses = uses_of(recipe);
   if (!uses.top_k && !uses.top_p && !uses.min_p && !uses.temperature) return false;
   const Rules rules = rules_of(contract, recipe);
   // A top-k that compares the inputs themselves rounds nothing.

@@ -6,8 +6,8 @@
 
 namespace warpsift::sampler {
 
-/// As `draw_recipe`. If rounding would leave the survivors of a small case open, it mostly draws another of
-/// the same dtype. One such case in four stays, since a kernel must still give a consistent answer there.
+/// Like `draw_recipe`, but if rounding would leave a small case undecided, it usually draws another of the
+/// same dtype. One such case in four stays, since a kernel must still give a consistent answer there.
 Recipe draw_decidable_recipe(Choices& choices, const Scope& scope, Verb verb);
 
 }  // namespace warpsift::sampler

@@ -1,4 +1,4 @@
-// Adds the claim and the picture to what is wrong with a row.
+// Adds the claim and the figure to the failure of a row.
 #pragma once
 
 #include <string_view>
@@ -8,11 +8,11 @@
 
 namespace warpsift::sampler {
 
-/// For a breach in the tensor `name`.
+/// Explains a violation in the tensor `name`.
 Failure explained(Failure failure, const Call& call, const JudgedRow& row, std::string_view name,
-                  const Output& output, const Breach& breach);
+                  const Output& output, const Violation& violation);
 
-/// For a token that must not be drawn.
+/// Explains a token that must not be drawn.
 Failure explained(Failure failure, const Call& call, const JudgedRow& row, int token);
 
 }  // namespace warpsift::sampler

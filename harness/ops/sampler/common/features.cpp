@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "generators/sampler/common/domain.hpp"
+#include "generators/sampler/common/input_rules.hpp"
 #include "harness/ops/sampler/common/spec.hpp"
 
 namespace warpsift::sampler {
 namespace {
 
-/// Counts eight octaves as one.
+/// A coarse exponent, which takes eight powers of two as one step.
 int64_t magnitude(double value) {
   return std::isnormal(value) ? std::ilogb(value) >> 3 : value == 0 ? -200 : 200;
 }
@@ -79,7 +79,7 @@ void note_row(const JudgedRow& row, Features& features) {
 }
 
 Traits traits_of(const Recipe& recipe, const Contract& contract) {
-  const Uses uses = uses_of(recipe);
+  const UsedSettings uses = uses_of(recipe);
   const bool int64 = contains(
       std::array{recipe.top_k_dtype, recipe.indices_dtype, recipe.tokens_dtype, recipe.request_ids.dtype},
       DType::int64);

@@ -1,4 +1,4 @@
-// What is notable about a case: to the fuzzer while it runs, and in a finding's id once it is shrunk.
+// The features of a case, which guide the fuzzer, and its traits, which become part of a finding's id.
 #pragma once
 
 #include "harness/ops/sampler/common/wording.hpp"
@@ -7,7 +7,7 @@
 
 namespace warpsift::sampler {
 
-/// Tells the fuzzer of the batch's shape and layout.
+/// Reports the batch's shape and layout to the fuzzer.
 void note_batch(const Recipe& recipe, Features& features);
 
 /// Tells the fuzzer where a row's filters cut.

@@ -33,7 +33,7 @@ Recipe by_itself(const Recipe& recipe, const Contract& contract, int64_t output)
 /// Whether a row's token follows from that row's own arguments. Under one seed for the batch, the row's place
 /// may decide its random numbers.
 bool tokens_follow_rows(const Contract& contract) {
-  return has_own_coins(contract) ||
+  return has_randomness_per_row(contract) ||
          (contract.repeatable && !contract.takes("seed") && !contract.takes("offset"));
 }
 

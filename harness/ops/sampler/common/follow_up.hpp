@@ -12,11 +12,11 @@ bool leaves_outputs_to_chance(const Contract& contract);
 
 struct Speculation;
 
-/// The `repeat` check on seeds and the `distribution` check, as far as the contract allows them.
+/// These run the `repeat` check on seeds and the `distribution` check, as far as the contract allows them.
 Verdict check_trials(const Recipe& recipe, const Contract& contract, Launcher& launcher);
 Verdict check_trials(const Speculation& recipe, const Contract& contract, Launcher& launcher);
 
-/// Those, and the `batch` check, if the recipe asks for them.
+/// Runs those two checks and the `batch` check, if the recipe asks for them.
 Verdict follow_up(const Recipe& recipe, const Contract& contract, Launcher& launcher, Features& features);
 
 }  // namespace warpsift::sampler

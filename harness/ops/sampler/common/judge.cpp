@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "generators/sampler/common/domain.hpp"
+#include "generators/sampler/common/input_rules.hpp"
 #include "harness/ops/sampler/common/explain.hpp"
 #include "harness/ops/sampler/common/features.hpp"
 #include "harness/ops/sampler/common/spec.hpp"
@@ -87,8 +87,8 @@ class Judge {
 
     if (!results_) return token(row, {});
     const Output output{form_, results_->matrix().dtype(), (*results_)(index)};
-    if (const auto breach = find_breach(weights, survivors, output, scratch_)) {
-      return explained(wrong_output(row, output, *breach), call_, row, results_name_, output, *breach);
+    if (const auto violation = find_violation(weights, survivors, output, scratch_)) {
+      return explained(wrong_output(row, output, *violation), call_, row, results_name_, output, *violation);
     }
     return tokens_ ? token(row, output.values) : std::nullopt;
   }
@@ -132,10 +132,11 @@ class Judge {
     const Weights weights(values, filters.temperature, rules_);
     const Survivors survivors = find_survivors(weights, filters, scratch_);
     const Output output{Form::log_probs, DType::float32, (*raw_)(index)};
-    const auto breach = find_breach(weights, survivors, output, scratch_);
-    if (!breach) return std::nullopt;
+    const auto violation = find_violation(weights, survivors, output, scratch_);
+    if (!violation) return std::nullopt;
     const JudgedRow row{index, off, filters, weights, survivors};
-    return explained(wrong_raw_log_probs(row, output, *breach), call_, row, "raw_log_probs", output, *breach);
+    return explained(wrong_raw_log_probs(row, output, *violation), call_, row, "raw_log_probs", output,
+                     *violation);
   }
 
   std::optional<Failure> token_in_range(int64_t index) const {
@@ -151,12 +152,13 @@ class Judge {
   std::optional<Failure> token(const JudgedRow& row, Floats log_probs) const {
     if (auto failure = token_in_range(row.index)) return failure;
     const auto token = static_cast<int>(tokens_->integer({row.index}));
-    if (!row.survivors.may.hold(row.weights.values()[token], token))
+    if (!row.survivors.may.contains(row.weights.values()[token], token))
       return explained(drew_dropped_token(row, token), call_, row, token);
     // A uniform of 0 falls on the first token with any mass, however little.
     const bool has_mass = row.weights.values()[token] > (rules_.probs ? 0 : -infinity);
     if (has_mass && uniforms_ && uniforms_->number({row.index}) == 0) return std::nullopt;
-    if (is_hopeless(row.weights, token)) return explained(drew_hopeless_token(row, token), call_, row, token);
+    if (is_impossible(row.weights, token))
+      return explained(drew_impossible_token(row, token), call_, row, token);
     // The draw and the log-probs may come from two kernels, which may round an edge differently.
     if (log_probs.empty() || log_probs[token] > -infinity || row.survivors.too_close) return std::nullopt;
     return claiming({Check::oracle, "token_log_prob",

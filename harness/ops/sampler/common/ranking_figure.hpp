@@ -1,4 +1,4 @@
-// The picture of a row: its values from the largest down, with the cut and the tie.
+// The figure of a row: its values from the largest down, with the cut and the tie.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ struct RankedRow {
   const char* item;               ///< Such as "token",
   const char* value;              ///< and "logit".
   int64_t kept;                   ///< How many lie before the cut.
-  std::vector<int> witnesses;     ///< Items that must be in the picture.
+  std::vector<int> witnesses;     ///< Items that must be in the figure.
   std::function<Figure::Cell(int item)> expected;
   std::function<Figure::Cell(int item)> actual;
 };

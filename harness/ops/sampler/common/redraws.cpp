@@ -9,7 +9,8 @@
 namespace warpsift::sampler {
 namespace {
 
-/// More than a call can use of its stream, and no multiple of a wrapped counter's period.
+/// The step between offsets. It exceeds what one call can use of its stream, and is no multiple of the period
+/// of a counter that wraps.
 constexpr int64_t offset_step = 4 * most_elements + 4;
 
 }  // namespace

@@ -10,11 +10,11 @@
 
 namespace warpsift::sampler {
 
-/// What a launch has that no launch before it had.
+/// The sources of randomness that get new values for a launch.
 struct Fresh {
   bool seed = false;
   bool offset = false;
-  bool but_first_row = false;  ///< Of the `seeds`, the first stays.
+  bool but_first_row = false;  ///< The first row keeps its entry of `seeds`.
 };
 
 /// A batch of copies of a few rows, each of which ends in a random outcome.
@@ -26,11 +26,11 @@ class Redraws {
   virtual ~Redraws() = default;
 
   virtual int64_t height() const = 0;
-  /// No one outcome of that row has a greater chance.
+  /// An upper bound on the chance of any one outcome of that row.
   virtual double likeliest(int64_t row) const = 0;
 
-  /// Each gives the outcomes. One that the reference does not allow ends the case with the reference's
-  /// failure.
+  /// These launch the batch or replay its graph, and return the outcomes. An outcome that the reference does
+  /// not allow ends the case with that failure.
   std::vector<int> launch(Fresh fresh);
   std::vector<int> replay(Fresh fresh);
   /// Captures the call of the last launch.
@@ -52,17 +52,18 @@ class Redraws {
   int64_t offset_;
 };
 
-/// The height for `probe_randomness`.
-inline constexpr int64_t probe_height = 8;
+/// The height of the batch for `check_randomness`.
+inline constexpr int64_t randomness_check_height = 8;
 
-/// The `repeat` check on whatever must change the outcomes: seeds, offsets and uniforms, also in a graph.
-/// Gives the case's verdict if frequencies are not worth counting after it.
-std::optional<Verdict> probe_randomness(Redraws& redraws, const Contract& contract);
+/// Runs the `repeat` check on whatever must change the outcomes: seeds, offsets and uniforms, also in a
+/// graph. Returns the case's verdict if counting frequencies afterwards would be pointless.
+std::optional<Verdict> check_randomness(Redraws& redraws, const Contract& contract);
 
 /// Such as "tokens 1, 4".
 std::string tokens_text(const Bin& bin);
 
-/// The failure of the `distribution` check. `what` got the hits, out of the `draws`.
+/// Builds the failure of the `distribution` check. `what` names the outcome that was counted, and `draws`
+/// what it was counted among.
 Failure misdrawn(const char* rule, const std::string& what, const char* draws, Chance chance, Hits seen);
 
 }  // namespace warpsift::sampler

@@ -1,7 +1,7 @@
 #include "harness/ops/sampler/common/spec.hpp"
 
-#include "generators/sampler/common/domain.hpp"
 #include "generators/sampler/common/draw_follow_ups.hpp"
+#include "generators/sampler/common/input_rules.hpp"
 
 namespace warpsift::sampler {
 namespace {

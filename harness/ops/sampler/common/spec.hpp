@@ -9,7 +9,7 @@ namespace warpsift::sampler {
 
 BOOST_DEFINE_ENUM_CLASS(FilterOutput, masked, probabilities);
 
-/// A filter's contract allows only the first and the last.
+/// What the outputs hold in padding rows. sampler.filter allows only `untouched` and `unspecified`.
 BOOST_DEFINE_ENUM_CLASS(Padding, untouched, minus_one, valid_token, unspecified);
 
 /// The arguments and rules of one of the two ops.

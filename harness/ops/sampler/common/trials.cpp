@@ -12,20 +12,20 @@ namespace warpsift::sampler {
 namespace {
 
 constexpr int64_t rows_to_consider = 8;
-constexpr std::size_t most_subjects = 2;
+constexpr std::size_t most_tested_rows = 2;
 
-/// An output row of a recipe whose token is left to chance.
-struct Subject {
+/// An output row whose token is random, and whose frequencies are tested.
+struct TestedRow {
   int64_t row;
   Chances chances;
   std::vector<bool> possible;  ///< By token.
 };
-using Subjects = std::vector<Subject>;
+using TestedRows = std::vector<TestedRow>;
 
-Subjects subjects_of(const Recipe& recipe, const Contract& contract) {
+TestedRows tested_rows_of(const Recipe& recipe, const Contract& contract) {
   const Rules rules = rules_of(contract, recipe);
   Scratch scratch(recipe.vocab);
-  Subjects subjects;
+  TestedRows tested_rows;
   for (int64_t row = 0; row < std::min(recipe.real_row_count(), rows_to_consider); ++row) {
     const std::vector<float> values = values_of(recipe, recipe.row_at(recipe.source_of(row)));
     if (!has_distribution(values, rules.probs)) continue;
@@ -33,40 +33,42 @@ Subjects subjects_of(const Recipe& recipe, const Contract& contract) {
     const Filters filters =
         filters_of(recipe.settings_of(row), recipe.vocab, contract.takes("top_k"), contract.takes("top_p"));
     const Weights weights(values, filters.temperature, rules);
-    Subject subject{row, chances_of(weights, find_survivors(weights, filters, scratch)),
-                    std::vector<bool>(recipe.vocab)};
+    TestedRow tested{row, chances_of(weights, find_survivors(weights, filters, scratch)),
+                     std::vector<bool>(recipe.vocab)};
     const auto says_something = [](const Bin& bin) { return bin.chance.high - bin.chance.low < 0.25; };
-    if (std::ranges::none_of(subject.chances.bins, says_something)) continue;
-    for (const Bin& bin : subject.chances.bins) {
-      for (const int token : bin.tokens) subject.possible[token] = true;
+    if (std::ranges::none_of(tested.chances.bins, says_something)) continue;
+    for (const Bin& bin : tested.chances.bins) {
+      for (const int token : bin.tokens) tested.possible[token] = true;
     }
-    subjects.push_back(std::move(subject));
-    if (subjects.size() == most_subjects) break;
+    tested_rows.push_back(std::move(tested));
+    if (tested_rows.size() == most_tested_rows) break;
   }
-  return subjects;
+  return tested_rows;
 }
 
-/// Output row i is a copy of subject i, modulo their number. Its outcome is its token.
+/// A batch that repeats the tested rows in turn. The outcome of a row is its token.
 class RowCopies final : public Redraws {
  public:
-  RowCopies(const Recipe& recipe, const Contract& contract, const Subjects& subjects, int64_t wanted,
+  RowCopies(const Recipe& recipe, const Contract& contract, const TestedRows& tested_rows, int64_t wanted,
             Launcher& launcher)
       : Redraws(launcher, recipe.seed, recipe.offset),
         contract_(contract),
-        subjects_(subjects),
+        tested_rows_(tested_rows),
         batch_(recipe) {
-    const int64_t height = height_of_copies(extent_of(recipe), contract, wanted, std::ssize(subjects));
+    const int64_t height =
+        height_of_copies(batch_sizes_of(recipe), contract, wanted, std::ssize(tested_rows));
     if (recipe.draws.empty()) {
       batch_.height = height;
       batch_.rows.resize(height);
       for (int64_t row = 0; row < height; ++row) {
-        batch_.rows[row] = recipe.row_at(subject_at(row).row);
-        batch_.rows[row].settings = recipe.settings_of(subject_at(row).row);
+        batch_.rows[row] = recipe.row_at(tested_row_at(row).row);
+        batch_.rows[row].settings = recipe.settings_of(tested_row_at(row).row);
       }
     } else {
       batch_.draws.resize(height);
       for (int64_t row = 0; row < height; ++row)
-        batch_.draws[row] = {recipe.source_of(subject_at(row).row), recipe.settings_of(subject_at(row).row)};
+        batch_.draws[row] = {recipe.source_of(tested_row_at(row).row),
+                             recipe.settings_of(tested_row_at(row).row)};
     }
     // Each copy is a request of its own, with its own seed. An unused slot keeps `request_ids` in the call.
     if (RequestMap& map = batch_.request_ids; !map.rows_each.empty())
@@ -82,10 +84,10 @@ class RowCopies final : public Redraws {
   }
 
   int64_t height() const override { return batch_.outputs(); }
-  double likeliest(int64_t row) const override { return subject_at(row).chances.likeliest; }
+  double likeliest(int64_t row) const override { return tested_row_at(row).chances.likeliest; }
 
  private:
-  const Subject& subject_at(int64_t row) const { return subjects_[row % std::ssize(subjects_)]; }
+  const TestedRow& tested_row_at(int64_t row) const { return tested_rows_[row % std::ssize(tested_rows_)]; }
 
   void fill(Call& call, uint64_t seed, int64_t offset) override {
     batch_.seed = seed;
@@ -99,37 +101,38 @@ class RowCopies final : public Redraws {
     bool suspect = false;
     for (int64_t row = 0; row < height(); ++row) {
       const int64_t token = drawn.integer({row});
-      suspect = suspect || token < 0 || token >= batch_.vocab || !subject_at(row).possible[token];
+      suspect = suspect || token < 0 || token >= batch_.vocab || !tested_row_at(row).possible[token];
       tokens.push_back(static_cast<int>(token));
     }
     if (!suspect) return tokens;
-    Features unheard;
-    require(judge(batch_, contract_, call, unheard),
-            subjects_.size() > 1 ? fmt::format("rows {} and {} in turn", subjects_[0].row, subjects_[1].row)
-                                 : fmt::format("row {}", subjects_[0].row));
+    Features unused_features;
+    require(judge(batch_, contract_, call, unused_features),
+            tested_rows_.size() > 1
+                ? fmt::format("rows {} and {} in turn", tested_rows_[0].row, tested_rows_[1].row)
+                : fmt::format("row {}", tested_rows_[0].row));
     return tokens;
   }
 
   const Contract& contract_;
-  const Subjects& subjects_;
+  const TestedRows& tested_rows_;
   Recipe batch_;
 };
 
-/// The hits of every subject's bins, in their order.
-std::vector<Hits> count_hits(Redraws& redraws, const Subjects& subjects, int64_t draws) {
-  std::vector<std::vector<int64_t>> by_token(subjects.size(),
-                                             std::vector<int64_t>(subjects[0].possible.size()));
-  std::vector<int64_t> totals(subjects.size());
+/// Counts the hits of every tested row's bins, in their order.
+std::vector<Hits> count_hits(Redraws& redraws, const TestedRows& tested_rows, int64_t draws) {
+  std::vector<std::vector<int64_t>> by_token(tested_rows.size(),
+                                             std::vector<int64_t>(tested_rows[0].possible.size()));
+  std::vector<int64_t> totals(tested_rows.size());
   for (int64_t made = 0; made < draws; made += redraws.height()) {
     const std::vector<int> tokens = redraws.launch({.seed = true, .offset = true});
     for (std::size_t row = 0; row < tokens.size(); ++row) {
-      ++by_token[row % subjects.size()][tokens[row]];
-      ++totals[row % subjects.size()];
+      ++by_token[row % tested_rows.size()][tokens[row]];
+      ++totals[row % tested_rows.size()];
     }
   }
   std::vector<Hits> hits;
-  for (std::size_t i = 0; i < subjects.size(); ++i) {
-    for (const Bin& bin : subjects[i].chances.bins) {
+  for (std::size_t i = 0; i < tested_rows.size(); ++i) {
+    for (const Bin& bin : tested_rows[i].chances.bins) {
       Hits& seen = hits.emplace_back(Hits{0, totals[i]});
       for (const int token : bin.tokens) seen.hits += by_token[i][token];
     }
@@ -137,29 +140,29 @@ std::vector<Hits> count_hits(Redraws& redraws, const Subjects& subjects, int64_t
   return hits;
 }
 
-Verdict check_frequencies(Redraws& redraws, const Subjects& subjects, int64_t trials) {
+Verdict check_frequencies(Redraws& redraws, const TestedRows& tested_rows, int64_t trials) {
   std::vector<Chance> chances;
-  std::vector<std::pair<const Subject*, const Bin*>> owners;
-  for (const Subject& subject : subjects) {
-    for (const Bin& bin : subject.chances.bins) {
+  std::vector<std::pair<const TestedRow*, const Bin*>> owners;
+  for (const TestedRow& tested : tested_rows) {
+    for (const Bin& bin : tested.chances.bins) {
       chances.push_back(bin.chance);
-      owners.emplace_back(&subject, &bin);
+      owners.emplace_back(&tested, &bin);
     }
   }
-  const auto draw = [&](int64_t draws) { return count_hits(redraws, subjects, draws); };
+  const auto draw = [&](int64_t draws) { return count_hits(redraws, tested_rows, draws); };
   if (const auto deviation = find_deviation(chances, trials, draw)) {
-    const auto [subject, bin] = owners[deviation->bin];
+    const auto [tested, bin] = owners[deviation->bin];
     return Verdict::fail(misdrawn("frequencies",
-                                  fmt::format("row {}: {} must get", subject->row, tokens_text(*bin)),
-                                  "draws", bin->chance, deviation->seen));
+                                  fmt::format("row {}: {} must get", tested->row, tokens_text(*bin)), "draws",
+                                  bin->chance, deviation->seen));
   }
 
   const int64_t launches = (trials + redraws.height() - 1) / redraws.height();
-  const int64_t draws_each = launches * (redraws.height() / std::ssize(subjects));
+  const int64_t draws_each = launches * (redraws.height() / std::ssize(tested_rows));
   double least = 1;
-  for (const Subject& subject : subjects) {
+  for (const TestedRow& tested : tested_rows) {
     double in_any_bin = 0;
-    for (const Bin& bin : subject.chances.bins)
+    for (const Bin& bin : tested.chances.bins)
       in_any_bin = std::max(in_any_bin, least_shift(bin.chance, draws_each, chances.size()));
     least = std::min(least, in_any_bin);
   }
@@ -170,12 +173,12 @@ Verdict check_frequencies(Redraws& redraws, const Subjects& subjects, int64_t tr
 
 Verdict check_trials(const Recipe& recipe, const Contract& contract, Launcher& launcher) {
   if (!draws_independently(contract)) return Verdict::pass();
-  const Subjects subjects = subjects_of(recipe, contract);
-  if (subjects.empty()) return Verdict::pass();
-  RowCopies few(recipe, contract, subjects, probe_height, launcher);
-  if (auto verdict = probe_randomness(few, contract)) return std::move(*verdict);
-  RowCopies many(recipe, contract, subjects, recipe.trials, launcher);
-  return check_frequencies(many, subjects, recipe.trials);
+  const TestedRows tested_rows = tested_rows_of(recipe, contract);
+  if (tested_rows.empty()) return Verdict::pass();
+  RowCopies few(recipe, contract, tested_rows, randomness_check_height, launcher);
+  if (auto verdict = check_randomness(few, contract)) return std::move(*verdict);
+  RowCopies many(recipe, contract, tested_rows, recipe.trials, launcher);
+  return check_frequencies(many, tested_rows, recipe.trials);
 }
 
 }  // namespace warpsift::sampler

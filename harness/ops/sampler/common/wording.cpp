@@ -48,8 +48,8 @@ std::string allowed_count_text(const Survivors& survivors) {
 std::string allowed_text(const JudgedRow& row) {
   const Floats values = row.weights.values();
   const Survivors& survivors = row.survivors;
-  const auto text_of = [&](Leaders leaders) {
-    return set_text(length(values), [&](int i) { return leaders.hold(values[i], i); });
+  const auto text_of = [&](TopTokens top_tokens) {
+    return set_text(length(values), [&](int i) { return top_tokens.contains(values[i], i); });
   };
   if (survivors.must == survivors.may) return fmt::format("keeps {}", text_of(survivors.must));
   return fmt::format("keeps {} of {}, with all of {}", allowed_count_text(survivors), text_of(survivors.may),
@@ -62,7 +62,7 @@ std::optional<Failure> greedy_failure(const JudgedRow& row, int token, std::stri
   const Floats values = row.weights.values();
   const float top = row.weights.top();
   // Values that the kernel may round into the maximum count as tied with it.
-  const double least = row.weights.blur(top, row.weights.rules().top_k_ranks).low;
+  const double least = row.weights.indistinguishable_from(top, row.weights.rules().top_k_ranks).low;
   const int maxima = count_where(length(values), [&](int i) { return values[i] >= least; });
   const Greedy rule = row.weights.rules().greedy;
   if (!row.filters.greedy() || rule == Greedy::tie_rule || maxima == 1 || values[token] < least)
@@ -77,23 +77,23 @@ std::optional<Failure> greedy_failure(const JudgedRow& row, int token, std::stri
       allowed_text(row), std::move(actual)};
 }
 
-Failure wrong_value(const JudgedRow& row, const Output& output, const Breach& breach) {
+Failure wrong_value(const JudgedRow& row, const Output& output, const Violation& violation) {
   const std::array nouns{"value", "probability", "log-prob"};
-  const auto [low, high] = breach.allowed;
+  const auto [low, high] = violation.allowed;
   const std::string wanted =
       low == high ? fmt::format("{}", static_cast<float>(low)) : fmt::format("{:.8g} to {:.8g}", low, high);
-  const std::string got = fmt::format("{}", output.values[breach.token]);
-  return {
-      Check::oracle, "values",
-      fmt::format("row {}: {} must give {} a {} of {}; got {}", row.index, settings_text(row),
-                  token_text(row, breach.token), nouns[static_cast<std::size_t>(output.form)], wanted, got),
-      wanted, got};
+  const std::string got = fmt::format("{}", output.values[violation.token]);
+  return {Check::oracle, "values",
+          fmt::format("row {}: {} must give {} a {} of {}; got {}", row.index, settings_text(row),
+                      token_text(row, violation.token), nouns[static_cast<std::size_t>(output.form)], wanted,
+                      got),
+          wanted, got};
 }
 
 }  // namespace
 
-Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& breach) {
-  if (breach.kind == Breach::Kind::value) return wrong_value(row, output, breach);
+Failure wrong_output(const JudgedRow& row, const Output& output, const Violation& violation) {
+  if (violation.kind == Violation::Kind::value) return wrong_value(row, output, violation);
   const int vocab = length(output.values);
   const float mark = dropped_mark(output.form, row.weights.rules());
   const auto shown = [&](int i) { return output.values[i] != mark; };
@@ -101,20 +101,20 @@ Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& b
   const int count = count_where(vocab, shown);
 
   const int witness =
-      breach.kind == Breach::Kind::count ? first_where(vocab, shown).value_or(0) : breach.token;
+      violation.kind == Violation::Kind::count ? first_where(vocab, shown).value_or(0) : violation.token;
   const std::string_view it = output.form == Form::log_probs ? "its log-probs" : "it";
   if (count > 0) {
     if (auto failure = greedy_failure(row, witness, fmt::format("{} kept {}", it, kept), "keeps " + kept))
       return *failure;
   }
   std::string detail;
-  if (breach.kind == Breach::Kind::kept)
-    detail = fmt::format(", among them {}, which must go", token_text(row, breach.token));
-  if (breach.kind == Breach::Kind::dropped)
-    detail = fmt::format(", without {}, which must stay", token_text(row, breach.token));
-  if (breach.kind == Breach::Kind::out_of_order) {
-    detail =
-        fmt::format(", with {} but without {}", token_text(row, breach.other), token_text(row, breach.token));
+  if (violation.kind == Violation::Kind::kept)
+    detail = fmt::format(", among them {}, which must go", token_text(row, violation.token));
+  if (violation.kind == Violation::Kind::dropped)
+    detail = fmt::format(", without {}, which must stay", token_text(row, violation.token));
+  if (violation.kind == Violation::Kind::out_of_order) {
+    detail = fmt::format(", with {} but without {}", token_text(row, violation.other),
+                         token_text(row, violation.token));
   }
   // A sum that is less accurate than declared is the likeliest innocent cause in a long row.
   const Summation summation = row.weights.rules().summation;
@@ -127,15 +127,16 @@ Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& b
           allowed_text(row), "keeps " + kept};
 }
 
-Failure wrong_raw_log_probs(const JudgedRow& row, const Output& output, const Breach& breach) {
-  const std::string wanted = breach.kind == Breach::Kind::value
-                                 ? fmt::format("{:.8g} to {:.8g}", breach.allowed.low, breach.allowed.high)
-                                 : "above -inf";
-  const std::string got = fmt::format("{}", output.values[breach.token]);
+Failure wrong_raw_log_probs(const JudgedRow& row, const Output& output, const Violation& violation) {
+  const std::string wanted =
+      violation.kind == Violation::Kind::value
+          ? fmt::format("{:.8g} to {:.8g}", violation.allowed.low, violation.allowed.high)
+          : "above -inf";
+  const std::string got = fmt::format("{}", output.values[violation.token]);
   return {Check::oracle, "raw_log_probs",
           fmt::format(
               "row {}: the raw log-prob of {}, before the temperature and the filters, must be {}; got {}",
-              row.index, token_text(row, breach.token), wanted, got),
+              row.index, token_text(row, violation.token), wanted, got),
           wanted, got};
 }
 
@@ -148,7 +149,7 @@ Failure drew_dropped_token(const JudgedRow& row, int token) {
           allowed_text(row), std::move(actual)};
 }
 
-Failure drew_hopeless_token(const JudgedRow& row, int token) {
+Failure drew_impossible_token(const JudgedRow& row, int token) {
   return {Check::oracle, "possible_token",
           fmt::format("row {}: drew {}, which has no chance beside a maximum of {}", row.index,
                       token_text(row, token), row.weights.top()),

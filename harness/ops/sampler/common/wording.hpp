@@ -19,15 +19,15 @@ struct JudgedRow {
 };
 
 /// The failure of a row of `out` or `log_probs`.
-Failure wrong_output(const JudgedRow& row, const Output& output, const Breach& breach);
+Failure wrong_output(const JudgedRow& row, const Output& output, const Violation& violation);
 
 /// The failure of a row of `raw_log_probs`.
-Failure wrong_raw_log_probs(const JudgedRow& row, const Output& output, const Breach& breach);
+Failure wrong_raw_log_probs(const JudgedRow& row, const Output& output, const Violation& violation);
 
 /// The failure of drawing a token that the filters drop.
 Failure drew_dropped_token(const JudgedRow& row, int token);
 
 /// The failure of drawing a token that has no chance.
-Failure drew_hopeless_token(const JudgedRow& row, int token);
+Failure drew_impossible_token(const JudgedRow& row, int token);
 
 }  // namespace warpsift::sampler

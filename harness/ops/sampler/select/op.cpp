@@ -19,7 +19,7 @@ namespace {
 void add_windows(const Selection& recipe, const Contract& contract, int64_t unused, Call& call) {
   const auto add_list = [&](std::string_view name, bool used, int64_t (Selection::*value_of)(int64_t) const) {
     if (!contract.passes(name, used)) return;
-    const DType dtype = plainest(contract.index_dtypes, recipe.lengths_dtype);
+    const DType dtype = preferred_dtype(contract.index_dtypes, recipe.lengths_dtype);
     const Tensor list = call.input(name, Layout::dense(dtype, {unused + recipe.height}));
     for (int64_t at = 0; at < list.size(0); ++at)
       list.set_integer({at}, (recipe.*value_of)(std::max<int64_t>(0, at - unused)));
@@ -124,7 +124,8 @@ struct Select {
     add_windows(recipe, contract, unused, call);
 
     const Shape shape{recipe.height, recipe.top_k};
-    call.output("indices", Layout::dense(plainest(contract.index_dtypes, recipe.indices_dtype), shape));
+    call.output("indices",
+                Layout::dense(preferred_dtype(contract.index_dtypes, recipe.indices_dtype), shape));
     if (contract.passes("values", recipe.values)) {
       call.output("values", Layout::dense(recipe.dtype, shape),
                   recipe.shortest() < recipe.top_k ? Rows{0, 0} : Rows{});
@@ -150,7 +151,7 @@ struct Select {
       single.rows_per_request = 1;
       expand(single, contract, call);
     };
-    // The reference has tied the values to the indices.
+    // The judge has already checked the values against the indices, so comparing the indices is enough.
     return check_rows_alone({.real_rows = recipe.height,
                              .has_result = is_ranked,
                              .expand = [&](Call& call) { expand(recipe, contract, call); },
@@ -173,7 +174,8 @@ struct Select {
          {"short", recipe.shortest() < recipe.top_k}});
   }
 
-  /// There are no padding rows: a row of length 0 serves, and the reference sees any leak from past a length.
+  /// This op has no padding rows. A row of length 0 does their job, and the judge sees any score that leaks
+  /// from past a length.
   static Selection at_step(const Selection& recipe, const Step& step, const Contract& contract) {
     Selection changed = recipe;
     if (step.data == 0) return changed;

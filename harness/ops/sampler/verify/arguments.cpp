@@ -43,8 +43,8 @@ void add_requests(const Speculation& recipe, const Contract& contract, Call& cal
     for (int64_t slot = 0; slot < list.size(0); ++slot) list.set_integer({slot}, value_of(slot));
   };
   if (contract.passes("greedy", recipe.has_greedy())) {
-    // An unused slot holds the opposite of the row with its number, which a missing look-up would take it
-    // for.
+    // An unused slot holds the opposite flag of the row with the same number. That exposes a kernel that
+    // indexes by row and skips `request_ids`.
     per_slot("greedy", DType::int32, [&](int64_t slot) -> int64_t {
       if (const auto row = slots.first_row[slot]) return recipe.request_at(*row).greedy ? 1 : 0;
       return slot < recipe.height && recipe.request_at(slot).greedy ? 0 : 1;
@@ -78,7 +78,7 @@ void add_lists(const Speculation& recipe, const Contract& contract, Call& call) 
         list.set_number({row, i}, static_cast<double>(recipe.request_at(row).drafts[i].*member));
     }
   };
-  const DType index = plainest(contract.index_dtypes, recipe.draft_tokens_dtype);
+  const DType index = preferred_dtype(contract.index_dtypes, recipe.draft_tokens_dtype);
   if (!draws_own_drafts(recipe, contract)) per_draft("draft_tokens", index, &Draft::token);
   add_requests(recipe, contract, call);
   if (contract.passes("bonus_tokens", recipe.bonus_tokens))
@@ -103,7 +103,7 @@ void expand_speculation(const Speculation& recipe, const Contract& contract, Cal
   }
   add_lists(recipe, contract, call);
   add_stream(recipe.seed, recipe.offset, contract, call);
-  const DType index = plainest(contract.index_dtypes, recipe.tokens_dtype);
+  const DType index = preferred_dtype(contract.index_dtypes, recipe.tokens_dtype);
   const Rows promised = recipe.real_rows ? Rows{*recipe.real_rows, *recipe.real_rows} : Rows{};
   call.output("tokens", Layout::dense(index, {recipe.height, recipe.drafts + 1}), promised);
   if (contract.takes("accepted")) call.output("accepted", Layout::dense(index, {recipe.height}), promised);

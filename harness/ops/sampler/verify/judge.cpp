@@ -84,7 +84,8 @@ class RequestJudge {
 
   Elements own_draft_at(int64_t position) const { return {"own_drafts", {row_, position}}; }
 
-  /// After the tokens before it, this token must not be followed by another, or must not be the last.
+  /// Adds the claim. Given the tokens before this position, the row must not go on after this token, or with
+  /// `last` must not end with it.
   Failure with_its_claim(Failure failure, int64_t position, bool last) const {
     std::vector<Condition> given = as_seen(call_, tokens_at(0, position + 1));
     if (own_drafts_ && position < recipe_.drafts)
@@ -173,21 +174,23 @@ class RequestJudge {
     return expect("greedy", "a greedy row's token", allowed, token);
   }
 
-  Wrong judge_fate(int64_t position, bool accepted) {
+  Wrong judge_acceptance(int64_t position, bool accepted) {
     const int64_t token = draft_token(position);
-    const std::optional<double> coin = uniform("accept_uniforms", request_->drafts[position].uniform);
-    const Fate fate = fate_of(target_, draft_, token, coin, rules_);
-    too_close_ = too_close_ || (coin && fate.may_accept && fate.may_reject);
+    const std::optional<double> given_uniform =
+        uniform("accept_uniforms", request_->drafts[position].uniform);
+    const Decisions decisions = allowed_decisions(target_, draft_, token, given_uniform, rules_);
+    too_close_ = too_close_ || (given_uniform && decisions.may_accept && decisions.may_reject);
     const int64_t mass = target_[token] == 0 ? 0 : target_[token] < draft_[token] ? 1 : 2;
-    features_.note(accepted ? "accepted with" : "rejected with", mass * 4 + kind_of(coin));
-    if (coin && *coin * draft_[token] == target_[token]) features_.note("on the edge of acceptance");
-    if (accepted ? fate.may_accept : fate.may_reject) return std::nullopt;
+    features_.note(accepted ? "accepted with" : "rejected with", mass * 4 + kind_of(given_uniform));
+    if (given_uniform && *given_uniform * draft_[token] == target_[token])
+      features_.note("on the edge of acceptance");
+    if (accepted ? decisions.may_accept : decisions.may_reject) return std::nullopt;
     const char* expected = accepted ? "rejected" : "accepted";
     const char* actual = accepted ? "accepted" : "rejected";
     return Failure{
         Check::oracle, "acceptance",
         fmt::format("draft {} (target probability {}, draft probability {}{}) must be {}; it was {}", token,
-                    target_[token], draft_[token], uniform_text(coin), expected, actual),
+                    target_[token], draft_[token], uniform_text(given_uniform), expected, actual),
         expected, actual};
   }
 
@@ -198,7 +201,7 @@ class RequestJudge {
           fmt::format("token {} is followed by another, but the draft was {}", token, draft_token(position)),
           "the draft, or -1 after its replacement", fmt::format("token {} and more", token)};
     }
-    return request_->greedy ? judge_greedy(token) : judge_fate(position, true);
+    return request_->greedy ? judge_greedy(token) : judge_acceptance(position, true);
   }
 
   Wrong judge_last(int64_t position, int64_t token) {
@@ -214,24 +217,24 @@ class RequestJudge {
                      "a token after an accepted draft", "-1"};
     }
     if (draft >= 0) {
-      if (Wrong wrong = judge_fate(position, false)) return wrong;
+      if (Wrong wrong = judge_acceptance(position, false)) return wrong;
     }
-    const std::optional<double> coin = uniform("draw_uniforms", request_->uniform);
-    const Tokens allowed =
-        bonus ? bonuses(target_, coin, rules_) : replacements(target_, draft_, coin, rules_);
-    too_close_ = too_close_ || (coin && allowed.size() > 1);
+    const std::optional<double> given_uniform = uniform("draw_uniforms", request_->uniform);
+    const Tokens allowed = bonus ? bonuses(target_, given_uniform, rules_)
+                                 : replacements(target_, draft_, given_uniform, rules_);
+    too_close_ = too_close_ || (given_uniform && allowed.size() > 1);
     features_.note(bonus ? "bonus with" : "replacement with",
-                   kind_of(coin) * 2 + (allowed.size() > 1 ? 1 : 0));
+                   kind_of(given_uniform) * 2 + (allowed.size() > 1 ? 1 : 0));
     if (std::ranges::binary_search(allowed, token)) return std::nullopt;
     return expect(bonus ? "bonus" : "replacement",
                   fmt::format("the {}{}", bonus ? "bonus" : fmt::format("replacement of draft {}", draft),
-                              coin ? fmt::format(" at uniform {}", request_->uniform) : ""),
+                              given_uniform ? fmt::format(" at uniform {}", request_->uniform) : ""),
                   allowed, token);
   }
 
-  /// None, low, high or any other.
-  static int64_t kind_of(std::optional<double> coin) {
-    return !coin ? 0 : *coin <= 0x1p-24 ? 1 : *coin >= 1 - 0x1p-24 ? 2 : 3;
+  /// Classifies a uniform for the fuzzer: absent, lowest, highest or any other.
+  static int64_t kind_of(std::optional<double> given_uniform) {
+    return !given_uniform ? 0 : *given_uniform <= 0x1p-24 ? 1 : *given_uniform >= 1 - 0x1p-24 ? 2 : 3;
   }
 
   const Speculation& recipe_;

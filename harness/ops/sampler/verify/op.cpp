@@ -212,7 +212,8 @@ struct Verify {
     return padded ? std::optional(recipe.height) : std::nullopt;
   }
 
-  /// Draft tokens suit their distributions, so those only change rows; the random numbers are new.
+  /// Draft tokens must stay with their distributions, so other data only rotates the requests and renews the
+  /// random numbers.
   static Speculation at_step(const Speculation& recipe, const Step& step, const Contract& contract) {
     Speculation changed = recipe;
     if (step.real_rows && padded_height(recipe, contract))

@@ -12,16 +12,16 @@
 namespace warpsift::sampler {
 namespace {
 
-/// What chance decides for the rows that get as far as one position.
+/// The expected frequencies among the rows that get as far as one position.
 struct Stage {
   Chance accepted{0, 0};
   std::vector<Bin> tokens;
-  bool counts_accepted =
-      false;  ///< Whether `tokens` are of all rows that get here, or of those that end here.
+  /// Whether `tokens` covers all rows that get here. Otherwise it covers only those that end here.
+  bool counts_accepted = false;
 };
 using Stages = std::vector<Stage>;
 
-/// Up to the first draft that is never accepted. None if a distribution is missing.
+/// The stages up to the first draft that is never accepted. The list is empty if a distribution is missing.
 Stages stages_of(const Speculation& recipe, const Request& request, const Contract& contract) {
   const VerifyRules rules{.summation = contract.rule<Summation>("summation")};
   const Recipe frame = recipe.frame();
@@ -50,7 +50,7 @@ Stages stages_of(const Speculation& recipe, const Request& request, const Contra
   return stages;
 }
 
-/// No one row of tokens has a greater chance.
+/// An upper bound on the chance of any one row of tokens.
 double likeliest_ending(const Stages& stages) {
   double reached = 1;
   double likeliest = 0;
@@ -77,7 +77,7 @@ class RequestCopies final : public Redraws {
     batch_.requests = {recipe.requests[row]};
     batch_.requests[0].request_seed.reset();
     batch_.real_rows.reset();
-    batch_.height = height_of_copies(extent_of(recipe), contract, wanted, 1);
+    batch_.height = height_of_copies(batch_sizes_of(recipe), contract, wanted, 1);
   }
 
   int64_t height() const override { return batch_.height; }
@@ -91,8 +91,8 @@ class RequestCopies final : public Redraws {
   }
 
   std::vector<int> outcomes(const Call& call) const override {
-    Features unheard;
-    require(judge_verify(batch_, contract_, call, unheard), fmt::format("row {}", row_));
+    Features unused_features;
+    require(judge_verify(batch_, contract_, call, unused_features), fmt::format("row {}", row_));
     const Tensor tokens = call.after("tokens");
     std::vector<int> all;
     for (int64_t row = 0; row < height(); ++row) {
@@ -180,7 +180,7 @@ Verdict check_frequencies(Redraws& redraws, const Stages& stages, const Speculat
 
 Verdict check_trials(const Speculation& recipe, const Contract& contract, Launcher& launcher) {
   if (!draws_independently(contract) || passes_uniforms(contract, recipe.uniforms)) return Verdict::pass();
-  // The request that is most left to chance.
+  // Pick the request whose tokens are the least predictable.
   int64_t row = 0;
   Stages stages;
   double likeliest = 0.999;
@@ -193,8 +193,8 @@ Verdict check_trials(const Speculation& recipe, const Contract& contract, Launch
   }
   if (stages.empty()) return Verdict::pass();
 
-  RequestCopies few(recipe, contract, row, stages, probe_height, launcher);
-  if (auto verdict = probe_randomness(few, contract)) return std::move(*verdict);
+  RequestCopies few(recipe, contract, row, stages, randomness_check_height, launcher);
+  if (auto verdict = check_randomness(few, contract)) return std::move(*verdict);
   RequestCopies many(recipe, contract, row, stages, recipe.trials, launcher);
   return check_frequencies(many, stages, recipe, row);
 }

@@ -1,4 +1,4 @@
-// Whether new seeds give new tokens at all.
+// Checks that new seeds, offsets and uniforms give new tokens at all.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -9,18 +9,18 @@
 namespace warpsift::sampler {
 namespace {
 
-/// Equal tokens are no coincidence once they are less likely than this.
+/// Equal tokens in every launch count as a failure once their chance is under this.
 constexpr double coincidence = 1e-24;
-constexpr double most_probe_launches = 64;
+constexpr double most_test_launches = 64;
 
-/// Something that must change the tokens when it changes.
+/// An argument that supplies randomness. The tokens must change when it does.
 struct Source {
   std::string_view name;
   Fresh fresh;
-  bool on_device;  ///< A graph sees it change.
+  bool on_device;  ///< It is a device tensor, so a replayed graph sees it change.
 };
 
-/// None for a target that keeps its own random state.
+/// The list is empty for a target that keeps its own random state.
 std::vector<Source> sources_of(const Contract& contract) {
   if (contract.takes("uniforms")) return {{"uniforms", {.seed = true}, true}};
   std::vector<Source> sources;
@@ -37,19 +37,20 @@ std::vector<Source> sources_of(const Contract& contract) {
   return sources;
 }
 
-/// Asks whether a few rows ever get other tokens. A sound sampler answers in its second launch or soon after.
-class Probe {
+/// Tests whether a few rows ever get other tokens. A correct sampler passes in its second launch or soon
+/// after.
+class VariationTest {
  public:
   /// The rows before `first` need not change.
-  explicit Probe(Redraws& redraws, int64_t first = 0) : redraws_(redraws) {
+  explicit VariationTest(Redraws& redraws, int64_t first = 0) : redraws_(redraws) {
     double log_chance = 0;
     for (int64_t row = first; row < redraws_.height(); ++row) log_chance += std::log(redraws_.likeliest(row));
-    if (log_chance * most_probe_launches < std::log(coincidence))
+    if (log_chance * most_test_launches < std::log(coincidence))
       repeats_ = static_cast<int>(std::ceil(std::log(coincidence) / log_chance));
   }
 
   /// False for rows so peaked that equal tokens would prove nothing.
-  bool is_telling() const { return repeats_ > 0; }
+  bool is_conclusive() const { return repeats_ > 0; }
 
   bool launches_vary(Fresh fresh) {
     return varies([&] { return redraws_.launch(fresh); });
@@ -81,36 +82,36 @@ class Probe {
   int repeats_ = 0;
 };
 
-std::optional<Failure> check_sources(Probe& probe, const std::vector<Source>& sources,
+std::optional<Failure> check_sources(VariationTest& test, const std::vector<Source>& sources,
                                      const Contract& contract) {
   for (const Source& source : sources) {
-    if (!probe.launches_vary(source.fresh)) {
-      return probe.stuck(source.fresh.seed ? "seed-ignored" : "offset-ignored",
-                         fmt::format("launches, each with a new `{}`,", source.name));
+    if (!test.launches_vary(source.fresh)) {
+      return test.stuck(source.fresh.seed ? "seed-ignored" : "offset-ignored",
+                        fmt::format("launches, each with a new `{}`,", source.name));
     }
-    if (contract.capturable && source.on_device && !probe.replays_vary(source.fresh)) {
-      return probe.stuck("frozen-in-graph",
-                         fmt::format("replays of a graph, each with a new `{}`,", source.name));
+    if (contract.capturable && source.on_device && !test.replays_vary(source.fresh)) {
+      return test.stuck("frozen-in-graph",
+                        fmt::format("replays of a graph, each with a new `{}`,", source.name));
     }
   }
-  if (sources.empty() && contract.capturable && !probe.replays_vary({}))
-    return probe.stuck("frozen-in-graph", "replays of a graph");
+  if (sources.empty() && contract.capturable && !test.replays_vary({}))
+    return test.stuck("frozen-in-graph", "replays of a graph");
   return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Verdict> probe_randomness(Redraws& redraws, const Contract& contract) {
+std::optional<Verdict> check_randomness(Redraws& redraws, const Contract& contract) {
   const std::vector<Source> sources = sources_of(contract);
-  Probe probe(redraws);
+  VariationTest test(redraws);
   // A target that takes no seed has not promised that a second call draws afresh, so it must be seen to.
-  if (sources.empty() && !(probe.is_telling() && probe.launches_vary({}))) return Verdict::pass();
-  if (!probe.is_telling()) return std::nullopt;
-  if (auto failure = check_sources(probe, sources, contract)) return Verdict::fail(std::move(*failure));
+  if (sources.empty() && !(test.is_conclusive() && test.launches_vary({}))) return Verdict::pass();
+  if (!test.is_conclusive()) return std::nullopt;
+  if (auto failure = check_sources(test, sources, contract)) return Verdict::fail(std::move(*failure));
 
   if (!contract.takes("seeds") || contract.takes("uniforms")) return std::nullopt;
-  Probe later_rows(redraws, 1);
-  if (later_rows.is_telling() && !later_rows.launches_vary({.seed = true, .but_first_row = true})) {
+  VariationTest later_rows(redraws, 1);
+  if (later_rows.is_conclusive() && !later_rows.launches_vary({.seed = true, .but_first_row = true})) {
     return Verdict::fail(
         later_rows.stuck("row-seeds-ignored", "launches, each with new `seeds` for all rows but the first,"));
   }

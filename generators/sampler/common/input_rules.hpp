@@ -31,11 +31,11 @@ inline constexpr float moderate_logit = 16384;
 
 BOOST_DEFINE_ENUM_CLASS(ProbsSum, one, any);
 
-/// A contract's rules on inputs, read once.
-struct Domain {
-  Domain(const Contract& contract, Verb verb);
+/// The rules of a contract that restrict inputs, parsed once.
+struct InputRules {
+  InputRules(const Contract& contract, Verb verb);
 
-  /// The bounds on a k that is used.
+  /// The least and the greatest k that a row with top-k on may have.
   int64_t least_top_k() const;
   int64_t most_top_k(int64_t vocab) const;
 
@@ -54,12 +54,12 @@ struct Domain {
   bool padded;  ///< Whether `real_rows` or `request_ids` can mark rows as padding.
 };
 
-/// The dtype of `allowed` that a repro should have: `usual` if it can.
-DType plainest(const std::vector<DType>& allowed, DType usual);
+/// Returns `usual` if `allowed` has it, and otherwise the first allowed dtype.
+DType preferred_dtype(const std::vector<DType>& allowed, DType usual);
 
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside(const Recipe& recipe, const Contract& contract);
-/// The same without a look at the rows' values.
+/// The same, but it skips the checks that need the rows' values.
 std::optional<std::string> outside_form(const Recipe& recipe, const Contract& contract);
 
 }  // namespace warpsift::sampler
