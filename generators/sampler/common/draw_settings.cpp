@@ -1,6 +1,8 @@
 #include "generators/sampler/common/draw_settings.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -19,16 +21,27 @@ float draw_temperature(Choices& choices, const InputRules& rules) {
   return choices.pick({0.5F, 0.7F, 2.0F, 0.6F, 1.3F, 0.1F, 0.01F, 0.001F, 100.0F});
 }
 
+/// Draws a k that requests commonly ask for, or one that just fills or just overflows a kernel's buffer of
+/// candidates. Such a buffer may hold any power of two.
+int64_t draw_round_top_k(Choices& choices, int64_t vocab) {
+  constexpr int64_t least_buffer = 128;
+  constexpr int64_t most_buffer = 8192;
+  constexpr std::array<int64_t, 8> usual{2, 5, 20, 40, 50, 64, 100, least_buffer};
+  const int64_t k = usual[choices.weighted({1, 1, 1, 1, 1, 1, 1, 5})];
+  if (k >= vocab) return choices.between(1, vocab);
+  if (k < least_buffer) return k;
+  const auto size = static_cast<uint64_t>(choices.spread(least_buffer, std::min(most_buffer, vocab - 1)));
+  return static_cast<int64_t>(std::bit_floor(size)) + choices.between(0, 1);
+}
+
 int64_t draw_top_k(Choices& choices, int64_t vocab) {
   switch (choices.weighted({4, 4, 4, 2, 1, 2, 1})) {
     case 0:
       return 1;
     case 1:
       return choices.spread(1, vocab);
-    case 2: {
-      const int64_t usual = choices.pick({2, 5, 20, 40, 50, 64, 100, 256, 257, 1024, 2048, 2049});
-      return usual < vocab ? usual : choices.between(1, vocab);
-    }
+    case 2:
+      return draw_round_top_k(choices, vocab);
     case 3:
       return choices.between(1, vocab);
     case 4:

@@ -72,6 +72,17 @@ Patch draw_stretch(Choices& choices, int64_t vocab, int64_t most) {
   return patch;
 }
 
+/// Draws one tile of a row that is cut into two or more. It is often the first or the last, which may be
+/// partial.
+Patch draw_tile(Choices& choices, int64_t vocab) {
+  const int64_t size = int64_t{32} << choices.between(0, 8);
+  if (2 * size >= vocab) return {.count = (vocab + 1) / 2};
+  const int64_t last = (vocab - 1) / size;
+  const int kind = choices.weighted({2, 1, 1});
+  const int64_t at = size * (kind == 0 ? 0 : kind == 1 ? last : choices.between(0, last));
+  return {.at = at, .count = std::min(size, vocab - at)};
+}
+
 Patch draw_patch(Choices& choices, const Recipe& recipe, const InputRules& rules) {
   const int64_t vocab = recipe.vocab;
   Patch patch{.count = vocab};
@@ -90,8 +101,8 @@ Patch draw_patch(Choices& choices, const Recipe& recipe, const InputRules& rules
       patch.count = vocab - patch.at;
       patch.fill.value = draw_mask(choices, recipe, rules);
       break;
-    case 3:  // A first tile unlike the rest, which misleads a kernel that takes its statistics from there.
-      patch.count = std::min<int64_t>((vocab + 1) / 2, choices.pick({8192, 4096, 1024, 256, 128, 32}));
+    case 3:  // One tile unlike the rest, which misleads a kernel that takes a part of a row for the whole.
+      patch = draw_tile(choices, vocab);
       patch.fill = draw_fill(choices, recipe, rules);
       break;
     case 4:  // A few tokens that stand out, or a second population.
