@@ -116,6 +116,11 @@ int64_t least_size(const Limit& limit) {
   return listed.empty() ? snapped(limit, 1) : std::ranges::min(listed);
 }
 
+int64_t largest_size(const Limit& limit) {
+  return limit.values.empty() ? limit.max / limit.multiple_of * limit.multiple_of
+                              : std::ranges::max(limit.values);
+}
+
 std::vector<int64_t> listed_sizes(const Contract& contract, std::string_view name,
                                   std::span<const int64_t> typical_sizes) {
   const Limit& limit = contract.limit(name);

@@ -32,6 +32,9 @@ std::optional<std::string> size_outside(const Contract& contract,
 /// The least positive size that a limit allows, if it allows one.
 int64_t least_size(const Limit& limit);
 
+/// The largest size that a limit allows.
+int64_t largest_size(const Limit& limit);
+
 /// The only values that are drawn for a size: those that its limit lists, or a few if it makes the target
 /// recompile. Empty if any value may be drawn.
 std::vector<int64_t> listed_sizes(const Contract& contract, std::string_view name,

@@ -17,9 +17,10 @@ std::string expanded_history(const kv::PrefixRecipe& recipe, const Contract& con
                                  name_of(recipe.dtype), recipe.heads, recipe.head_size);
   for (const kv::Request& request : recipe.requests)
     text += fmt::format("{}: {}\n", request.prompt, fmt::join(recipe.tokens_of(request), " "));
-  for (const kv::Intent& intent : recipe.history) {
-    for (const auto& wish : intent.run) text += fmt::format("{}+{} ", wish.request, wish.tokens.value_or(-1));
-    text += fmt::format("{}\n", intent.finish.value_or(-1));
+  for (const kv::HistoryStep& history_step : recipe.history) {
+    for (const auto& chunk : history_step.run)
+      text += fmt::format("{}+{} ", chunk.request, chunk.tokens.value_or(-1));
+    text += fmt::format("{}\n", history_step.finish.value_or(-1));
   }
   return text;
 }

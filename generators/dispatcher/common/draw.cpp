@@ -1,4 +1,5 @@
-// Draws cases of permute, combine and align.
+#include "generators/dispatcher/common/draw.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -30,24 +31,24 @@ constexpr std::array<int64_t, 9> typical_experts{8, 16, 32, 60, 64, 128, 256, 38
 constexpr std::array<int64_t, 3> typical_ranks{2, 4, 8};
 constexpr std::array<int64_t, 5> typical_alignments{8, 16, 32, 64, 128};
 
-/// The budget from which a few tokens of a real model fit.
+/// The least budget, in elements, that holds a few tokens of a real model.
 constexpr int64_t model_budget = int64_t{1} << 18;
 
-/// Budgets from this one on are rare, so half of their cases use at least half of it.
+/// Budgets of this size or more are rare, so most of their cases use at least half of the budget.
 constexpr int64_t tall_budget = int64_t{1} << 13;
 
 /// Makes the choices of one batch, in a fixed order.
-class Drawing {
+class BatchDraw {
  public:
-  Drawing(Verb verb, Choices& choices, const Scope& scope)
+  BatchDraw(Verb verb, Choices& choices, const Scope& scope)
       : choices_(choices),
         contract_(scope.contract),
         budget_(scope.elements),
-        free_(verb, contract_),
+        allowed_(verb, contract_),
         batch_{verb} {}
 
   Batch draw() {
-    if (free_.rows) batch_.dtype = choices_.pick(contract_.dtypes);
+    if (allowed_.rows) batch_.dtype = choices_.pick(contract_.dtypes);
     batch_.index_dtype = choices_.pick(contract_.index_dtypes);
     draw_model();
     if (batch_.ep_size > 1 && contract_.takes("expert_map")) {
@@ -68,7 +69,7 @@ class Drawing {
   int64_t size_near(std::string_view name, int64_t wanted) { return size(name, wanted, wanted); }
 
   void draw_model() {
-    const bool spread = free_.expert_parallel && choices_.one_in(2);
+    const bool spread = allowed_.expert_parallel && choices_.one_in(2);
     batch_.ep_size = spread ? size("ep_size", 2, choices_.one_in(8) ? max_ranks : 8, typical_ranks)
                             : size_near("ep_size", 1);
     batch_.ep_rank = choices_.between(0, batch_.ep_size - 1);
@@ -79,16 +80,16 @@ class Drawing {
       const Model model = choices_.pick(models);
       batch_.top_k = size_near("top_k", model.top_k);
       batch_.local_experts = size_near("local_experts", share_of(std::max(model.experts, batch_.top_k)));
-      batch_.hidden = size_near("hidden", free_.rows ? model.hidden : 1);
+      batch_.hidden = size_near("hidden", allowed_.rows ? model.hidden : 1);
     } else {
       const int64_t most_k = choices_.one_in(8) ? max_top_k : 10;
       batch_.top_k = size("top_k", 1, std::min(most_k, budget_ / 4), typical_top_k);
       const int64_t most_experts = choices_.one_in(8) ? max_local_experts : 512;
       batch_.local_experts =
           size("local_experts", share_of(batch_.top_k), std::min(most_experts, budget_ / 2), typical_experts);
-      // Narrow rows leave the budget to the tokens, where the counting kernels have their edges.
+      // Narrow rows leave the budget for many tokens, which test the kernels that count and sort pairs.
       const int64_t widest = choices_.one_in(3) ? 8 : std::min(max_hidden, budget_ / batch_.top_k / 2);
-      batch_.hidden = size("hidden", 1, free_.rows ? widest : 1, typical_hidden);
+      batch_.hidden = size("hidden", 1, allowed_.rows ? widest : 1, typical_hidden);
     }
     // The contract's limits may have left a token too few experts to choose from.
     if (batch_.top_k > batch_.experts()) batch_.top_k = size("top_k", 1, batch_.experts());
@@ -104,7 +105,7 @@ class Drawing {
 
   void draw_alignment() {
     const int64_t room = budget_ / batch_.hidden / batch_.local_experts;
-    batch_.alignment = free_.alignment && choices_.one_in(2)
+    batch_.alignment = allowed_.alignment && choices_.one_in(2)
                            ? size("alignment", 2, std::min(max_alignment, room), typical_alignments)
                            : size_near("alignment", 1);
   }
@@ -129,7 +130,7 @@ class Drawing {
     const int64_t per_pair = std::max<int64_t>(batch_.hidden, ids_only || budget_ <= 4096 ? 1 : 16);
     const int64_t per_token = std::max(batch_.top_k * per_pair, ids_only ? 1 : batch_.local_experts / 8);
     const int64_t most = std::clamp<int64_t>(budget_ / per_token, 4, max_elements / 2 / max_local_experts);
-    const bool padded = free_.padding && !choices_.one_in(4);
+    const bool padded = allowed_.padding && !choices_.one_in(4);
     const bool tall = budget_ >= tall_budget && choices_.one_in(2);
     if (choices_.one_in(48) && contract_.limit("tokens").allows(0)) {
       batch_.tokens = 0;
@@ -145,7 +146,7 @@ class Drawing {
     if (!padded) return;
 
     const int64_t real = draw_real_count(choices_, batch_.tokens);
-    if (!free_.sequence_parallel || !choices_.one_in(3)) return batch_.set_real_rows(real);
+    if (!allowed_.sequence_parallel || !choices_.one_in(3)) return batch_.set_real_rows(real);
     // The step's tokens may end on a rank before this one, or on one after it.
     batch_.sp_rank = choices_.between(0, 7);
     batch_.set_real_rows(real);
@@ -161,46 +162,51 @@ class Drawing {
   void draw_data() {
     batch_.routing.pattern = static_cast<RoutingPattern>(choices_.weighted({1, 4, 2, 1, 1, 2, 1}));
     batch_.routing.seed = choices_.seed();
-    if (free_.sentinels) batch_.routing.sentinels = static_cast<Sentinels>(choices_.weighted({4, 1, 1}));
-    if (free_.repeats) batch_.routing.repeats = static_cast<Repeats>(choices_.weighted({8, 2, 1, 1}));
+    if (allowed_.sentinels) batch_.routing.sentinels = static_cast<Sentinels>(choices_.weighted({4, 1, 1}));
+    if (allowed_.repeats) batch_.routing.repeats = static_cast<Repeats>(choices_.weighted({8, 2, 1, 1}));
     if (batch_.verb != Verb::align) {
       batch_.rows = draw_values();
       batch_.weights = draw_values();
     }
     if (batch_.verb == Verb::combine && !choices_.one_in(3)) batch_.shuffle = choices_.seed();
     if (contract_.takes("scale") && choices_.one_in(2)) {
-      batch_.scale = std::min(choices_.pick({2.5F, 2.827F, 16.0F, 0.5F}), batch_.most_scale());
+      batch_.scale = std::min(draw_routed_scale(choices_), batch_.most_scale());
     }
 
-    batch_.padding.ids = static_cast<GarbageIds>(free_.wild_ids ? choices_.weighted({1, 4, 1, 2})
-                                                                : choices_.weighted({1, 4, 1}));
+    batch_.padding.ids = static_cast<GarbageIds>(allowed_.wild_ids ? choices_.weighted({1, 4, 1, 2})
+                                                                   : choices_.weighted({1, 4, 1}));
     if (batch_.verb == Verb::align) return;
-    batch_.padding.values = static_cast<GarbageValues>(free_.non_finite ? choices_.weighted({1, 2, 4, 1})
-                                                                        : choices_.weighted({1, 2}));
+    batch_.padding.values = draw_garbage_values(choices_, allowed_.non_finite);
   }
 
   void draw_layout() {
-    if (!(free_.row_stride || free_.offset) || !choices_.one_in(3)) return;
-    // Multiples of 8 elements keep vector paths open; the others must close them.
+    if (!(allowed_.row_stride || allowed_.offset) || !choices_.one_in(3)) return;
+    // Multiples of 8 elements keep rows aligned for vector loads. The others force a kernel's scalar path.
     constexpr std::array<int64_t, 8> amounts{1, 2, 3, 4, 8, 8, 16, 64};
     for (const auto which : each_placement) {
       if (batch_.verb == Verb::align && which != &Placements::ids) continue;
-      if (free_.row_stride && choices_.one_in(3)) (batch_.layout.*which).row_gap = choices_.pick(amounts);
-      if (free_.offset && choices_.one_in(4)) (batch_.layout.*which).offset = choices_.pick(amounts);
+      if (allowed_.row_stride && choices_.one_in(3)) (batch_.layout.*which).row_gap = choices_.pick(amounts);
+      if (allowed_.offset && choices_.one_in(4)) (batch_.layout.*which).offset = choices_.pick(amounts);
     }
   }
 
   Choices& choices_;
   const Contract& contract_;
   int64_t budget_;
-  Freedom free_;
+  AllowedFeatures allowed_;
   Batch batch_;
 };
 
 }  // namespace
 
+GarbageValues draw_garbage_values(Choices& choices, bool non_finite) {
+  return static_cast<GarbageValues>(non_finite ? choices.weighted({1, 2, 4, 1}) : choices.weighted({1, 2}));
+}
+
+float draw_routed_scale(Choices& choices) { return choices.pick({2.5F, 2.827F, 16.0F, 0.5F}); }
+
 Batch draw_batch(Verb verb, Choices& choices, const Scope& scope) {
-  Batch batch = Drawing(verb, choices, scope).draw();
+  Batch batch = BatchDraw(verb, choices, scope).draw();
   draw_far(choices, scope, batch.far, [&] { return !why_outside(batch, scope.contract); });
   batch.alone = verb == Verb::combine && draw_alone(choices, scope.contract);
   return batch;

@@ -11,7 +11,8 @@ namespace warpsift::dispatcher {
 Layout expert_output_layout(const Batch& batch, const Contract& contract) {
   const Placement placement = batch.layout.input;
   if (!has_dense_input(contract)) return placement.matrix(batch.dtype, batch.capacity(), batch.hidden);
-  // Strided rows are a slice of a tensor that has a slot more as well, so no one stride describes them.
+  // Strided rows also get one unused slot for each token, so that a kernel cannot flatten the first two
+  // dimensions into one.
   const int64_t stride = batch.hidden + placement.row_gap;
   const int64_t slots = batch.top_k + (placement.row_gap > 0 ? 1 : 0);
   return {
@@ -29,7 +30,7 @@ bool Expansion::is_padding(int64_t token) const {
 
 std::vector<float> Expansion::garbage_row() const {
   std::vector<float> garbage(batch_.hidden, 1.0F);
-  spoil_values(batch_.padding.values, garbage);
+  replace_with_garbage(batch_.padding.values, garbage);
   return garbage;
 }
 
@@ -56,7 +57,7 @@ void Expansion::fill_expert_ids(const Tensor& ids) const {
   for (int64_t pair = 0; pair < batch_.pairs(); ++pair) {
     const int64_t id = experts_[pair];
     ids.set_integer({pair / batch_.top_k, pair % batch_.top_k},
-                    pair < real_pairs ? id : spoiled_index(batch_, pair, {-1, id, batch_.experts()}));
+                    pair < real_pairs ? id : garbage_index(batch_, pair, {-1, id, batch_.experts()}));
   }
 }
 
@@ -64,7 +65,7 @@ void Expansion::fill_hidden(const Tensor& hidden) const {
   std::vector<float> values(batch_.hidden);
   for (int64_t token = 0; token < batch_.tokens; ++token) {
     row_values(batch_, token, values);
-    if (is_padding(token)) spoil_values(batch_.padding.values, values);
+    if (is_padding(token)) replace_with_garbage(batch_.padding.values, values);
     hidden.write({token}, values);
   }
 }
@@ -73,7 +74,7 @@ void Expansion::fill_weights(const Tensor& weights) const {
   std::vector<float> values(batch_.top_k);
   for (int64_t token = 0; token < batch_.tokens; ++token) {
     token_weights(batch_, token, values);
-    if (is_padding(token)) spoil_values(batch_.padding.values, values);
+    if (is_padding(token)) replace_with_garbage(batch_.padding.values, values);
     weights.write({token}, values);
   }
 }
@@ -104,7 +105,7 @@ void Expansion::fill_permuted_weights(const Tensor& weights) const {
     token_weights(batch_, token, std::span(by_pair).subspan(token * batch_.top_k, batch_.top_k));
   }
   std::vector<float> by_row(batch_.capacity(), 1.0F);
-  spoil_values(batch_.padding.values, by_row);
+  replace_with_garbage(batch_.padding.values, by_row);
   for (int64_t row = 0; row < batch_.capacity(); ++row) {
     if (pair_in_row_[row] != no_pair) by_row[row] = by_pair[pair_in_row_[row]];
   }
@@ -126,7 +127,7 @@ void Expansion::fill_positions(const Tensor& positions, MapFormat format) const 
     // With no filler, only `expert_ids` can say that a pair is not routed, and its position is garbage too.
     if (place / columns >= batch_.real_row_count() || format.filler == Filler::none) {
       const int64_t masked = format.filler == Filler::none ? 0 : position;
-      position = spoiled_index(batch_, place, {masked, place % capacity, capacity});
+      position = garbage_index(batch_, place, {masked, place % capacity, capacity});
     }
     positions.set_integer({place / columns, place % columns}, position);
   }
@@ -148,7 +149,7 @@ void Expansion::fill_sources(const Tensor& sources, MapFormat format, bool bound
     if (pair_in_row_[row] != no_pair) {
       source = pair_in_row_[row] / unit;
     } else if (bounded && row >= used_rows()) {
-      source = spoiled_index(batch_, row, {source, row % std::max<int64_t>(bound, 1), bound});
+      source = garbage_index(batch_, row, {source, row % std::max<int64_t>(bound, 1), bound});
     }
     sources.set_integer({row}, source);
   }

@@ -1,4 +1,4 @@
-// Fills the tensors of both ops from a batch.
+// Fills the input tensors of permute, combine and align from a batch.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,7 @@ class Expansion {
   void fill_sources(const Tensor& sources, MapFormat format, bool bounded) const;
   int64_t used_rows() const { return offsets_.back(); }
 
-  /// Whether a row is padding, by the count or by holding only -1.
+  /// Whether a row lies past the real rows, or has only ids of -1.
   bool is_padding(int64_t token) const;
 
  private:

@@ -152,7 +152,7 @@ void token_weights(const Batch& batch, int64_t token, std::span<float> weights) 
   }
 }
 
-void spoil_values(GarbageValues garbage, std::span<float> values) {
+void replace_with_garbage(GarbageValues garbage, std::span<float> values) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   switch (garbage) {
     case GarbageValues::zero:
@@ -169,11 +169,11 @@ void spoil_values(GarbageValues garbage, std::span<float> values) {
   }
 }
 
-int64_t spoiled_index(const Batch& batch, int64_t place, IndexGarbage garbage) {
+int64_t garbage_index(const Batch& batch, int64_t place, IndexGarbage garbage) {
   if (batch.padding.ids == GarbageIds::masked) return garbage.masked;
   if (batch.padding.ids == GarbageIds::stale) return garbage.stale;
   if (batch.padding.ids == GarbageIds::zero) return 0;
-  // The last two look plausible again to a kernel that narrows them.
+  // The last two become valid indices again if a kernel truncates them to a narrower type.
   const bool wide = batch.index_dtype == DType::int64;
   const std::array<int64_t, 6> wild{
       garbage.bound,

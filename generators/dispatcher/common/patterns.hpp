@@ -1,4 +1,4 @@
-// What a recipe's named patterns mean. Saved cases depend on these bits: they never change.
+// Expands the named patterns of a recipe. Saved cases depend on these bits: they never change.
 #pragma once
 
 #include <cstdint>
@@ -27,10 +27,10 @@ void row_values(const Batch& batch, int64_t row, std::span<float> values);
 /// The `top_k` weights of a token.
 void token_weights(const Batch& batch, int64_t token, std::span<float> weights);
 
-/// Turns plausible values into those that padding holds.
-void spoil_values(GarbageValues garbage, std::span<float> values);
+/// Replaces a row's values with the garbage that padding holds. Stale values stay as they are.
+void replace_with_garbage(GarbageValues garbage, std::span<float> values);
 
-/// The choices for an index that must not matter.
+/// The values that an index in padding may take.
 struct IndexGarbage {
   int64_t masked;  ///< The harmless value.
   int64_t stale;   ///< A plausible one.
@@ -38,6 +38,6 @@ struct IndexGarbage {
 };
 
 /// The index that the batch's padding holds at `place`.
-int64_t spoiled_index(const Batch& batch, int64_t place, IndexGarbage garbage);
+int64_t garbage_index(const Batch& batch, int64_t place, IndexGarbage garbage);
 
 }  // namespace warpsift::dispatcher

@@ -1,4 +1,8 @@
 // The saved form of a case of permute, combine or align. Each describes one rank's view of a routed batch.
+//
+// Each token chooses `top_k` experts. A pair is one token with one of those choices, and its slot is the
+// place of that choice. A bucket holds the pairs of one local expert. Real rows are those that are not
+// padding.
 #pragma once
 
 #include <array>
@@ -19,22 +23,23 @@ inline constexpr int64_t max_ranks = 64;
 inline constexpr int64_t max_alignment = 256;
 inline constexpr int64_t max_elements = int64_t{1} << 29;
 
+/// The three ops that share this recipe.
 BOOST_DEFINE_ENUM_CLASS(Verb, permute, combine, align);
 
-/// Which of the model's experts a rank has.
+/// Which of the model's experts lie on one expert-parallel rank.
 BOOST_DEFINE_ENUM_CLASS(ExpertMap,
-                        linear,       ///< A run of them.
-                        round_robin,  ///< Every ep_size-th.
-                        shuffled);    ///< Any, in any order, as after load balancing.
+                        linear,       ///< Consecutive experts.
+                        round_robin,  ///< One in every `ep_size`.
+                        shuffled);    ///< Any experts, in any order, as after load balancing.
 
 BOOST_DEFINE_ENUM_CLASS(
     RoutingPattern,
-    cyclic,   ///< Pair after pair takes expert after expert, so the load is even.
-    uniform,  ///< Any expert.
+    cyclic,   ///< Successive pairs take successive experts, so the load is even.
+    uniform,  ///< Every expert is equally likely.
     skewed,   ///< A few hot experts and a long tail.
     same,     ///< Every token chooses the same experts.
     sparse,   ///< About 2 * top_k experts get everything.
-    local,    ///< This rank's experts, as far as they go.
+    local,    ///< This rank's experts, and others only once a token has all of those.
     edges);   ///< The first and last experts of this rank and of the model, and their neighbours.
 
 /// Which ids of real rows are -1.
@@ -47,7 +52,7 @@ BOOST_DEFINE_ENUM_CLASS(Sentinels, none,
 BOOST_DEFINE_ENUM_CLASS(Repeats, none,
                         slots,  ///< One pair in three repeats an earlier slot.
                         rows,   ///< One token in two has the same expert in all its slots.
-                        all);   ///< Every token has.
+                        all);   ///< Every token has the same expert in all its slots.
 
 /// The router's choices for every row, as if all were real.
 struct Routing {
@@ -55,7 +60,7 @@ struct Routing {
   uint64_t seed = 0;
   Sentinels sentinels = Sentinels::none;
   Repeats repeats = Repeats::none;
-  std::vector<std::vector<int64_t>> ids;  ///< If not empty, [tokens, top_k] in place of the above.
+  std::vector<std::vector<int64_t>> ids;  ///< If not empty, these [tokens, top_k] ids replace the pattern.
 
   void fields(Field& field);
   bool operator==(const Routing&) const = default;
@@ -63,24 +68,30 @@ struct Routing {
 
 BOOST_DEFINE_ENUM_CLASS(ValuePattern,
                         ramp,   ///< Small integers, or eighths for weights, so that sums are exact.
-                        noise,  ///< Even in (-4, 4), or in (0, 1] for weights.
+                        noise,  ///< Uniform in (-4, 4), or in (0, 1] for weights.
                         wide);  ///< Both signs over many binades; some weights are 0.
 
 /// A matrix of finite numbers.
 struct Values {
   ValuePattern pattern = ValuePattern::ramp;
   uint64_t seed = 0;
-  std::vector<std::vector<float>> values;  ///< If not empty, the rows in place of the pattern.
+  std::vector<std::vector<float>> values;  ///< If not empty, these rows replace the pattern.
 
   void fields(Field& field);
   bool operator==(const Values&) const = default;
 };
 
+/// The indices in padding: a harmless value such as -1, plausible ones, 0, or ones that are out of range.
 BOOST_DEFINE_ENUM_CLASS(GarbageIds, masked, stale, zero, wild);
 
+/// The numbers in padding. Stale ones are those that the row would hold if it were real.
 BOOST_DEFINE_ENUM_CLASS(GarbageValues, zero, stale, nan, infinite);
 
-/// What the places that must not matter hold. The defaults are harmless.
+constexpr bool is_finite(GarbageValues values) {
+  return values == GarbageValues::zero || values == GarbageValues::stale;
+}
+
+/// The garbage in elements that must not affect the result. The defaults are harmless.
 struct Padding {
   GarbageIds ids = GarbageIds::masked;
   GarbageValues values = GarbageValues::zero;
@@ -89,7 +100,7 @@ struct Padding {
   bool operator==(const Padding&) const = default;
 };
 
-/// The placement of each matrix that may have one.
+/// The row stride and the offset of each matrix that need not be contiguous.
 struct Placements {
   Placement input;   ///< `hidden` or `expert_output`.
   Placement output;  ///< `permuted_hidden` or `combined`.
@@ -134,12 +145,13 @@ struct Batch {
   int64_t pairs() const { return tokens * top_k; }
   int64_t experts() const { return ep_size * local_experts; }
   int64_t first_expert() const { return ep_rank * local_experts; }
+  /// The most rows that the buckets can take once each is aligned.
   int64_t capacity() const { return pairs() + (alignment - 1) * local_experts; }
-  /// What the op calls `alignment`.
+  /// The name that the op gives to `alignment`.
   const char* alignment_name() const { return verb == Verb::align ? "block_size" : "alignment"; }
   /// How many of `rows` belong to one token.
   int64_t rows_per_token() const { return verb == Verb::combine ? top_k : 1; }
-  /// This rank's rows that are not padding.
+  /// How many of this rank's rows are not padding.
   int64_t real_row_count() const;
   /// Sets `real_tokens` so that this rank has `count` real rows.
   void set_real_rows(int64_t count) { real_tokens = sp_rank * tokens + count; }

@@ -32,15 +32,15 @@ MapFormat::MapFormat(const Contract& contract)
       source_unit(contract.rule<SourceUnit>("source_unit")),
       positions_by(contract.rule<PositionsBy>("positions_by")) {}
 
-Freedom::Freedom(Verb verb, const Contract& contract) {
+AllowedFeatures::AllowedFeatures(Verb verb, const Contract& contract) {
   rows = verb == Verb::combine || contract.takes("hidden");
   expert_parallel = contract.takes("first_expert") || contract.takes("expert_map");
   alignment = verb == Verb::align || contract.takes("alignment");
   sentinels = contract.rule<SentinelIds>("sentinel_ids") == SentinelIds::allowed;
   repeats = contract.rule<RepeatedExperts>("repeated_experts") == RepeatedExperts::allowed;
   if (verb == Verb::combine) {
-    // A combine knows an unrouted pair by the filler in its maps or by its id. `sources` always needs the
-    // filler.
+    // A combine recognises a pair that is not routed by the filler value in its maps, or by the pair's id.
+    // With `sources`, only the filler can show it.
     const bool dense = has_dense_input(contract);
     const bool by_id = contract.takes("expert_ids");
     const bool by_filler = contract.rule<Filler>("filler") != Filler::none && !dense;
@@ -74,9 +74,9 @@ bool gathers_by_position(const Contract& contract) {
 }
 
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract) {
-  const Freedom free(batch.verb, contract);
+  const AllowedFeatures allowed(batch.verb, contract);
   const Placements& layout = batch.layout;
-  const CallForm form{.dtype = free.rows ? std::optional(batch.dtype) : std::nullopt,
+  const CallForm form{.dtype = allowed.rows ? std::optional(batch.dtype) : std::nullopt,
                       .index_dtypes = {batch.index_dtype},
                       .sizes = {{"tokens", batch.tokens},
                                 {"hidden", batch.hidden},
@@ -90,17 +90,16 @@ std::optional<std::string> why_outside(const Batch& batch, const Contract& contr
                                     {"expert_map", batch.expert_map != ExpertMap::linear},
                                     {"scale", batch.scale != 1}}};
   if (auto reason = outside(form, contract)) return reason;
-  if ((batch.sp_rank > 0 || batch.real_tokens > batch.tokens) && !free.sequence_parallel) {
+  if ((batch.sp_rank > 0 || batch.real_tokens > batch.tokens) && !allowed.sequence_parallel) {
     return "it takes no sp_rank";
   }
-  if (batch.ep_size > 1 && !free.expert_parallel) return "it takes only EP = 1";
-  if (batch.alignment > 1 && !free.alignment) return "it takes no aligned buckets";
-  if (batch.has_sentinels() && !free.sentinels) return "it takes no id of -1 in a real row";
-  if (batch.has_repeats() && !free.repeats) return "a token's experts must differ";
-  if (batch.padding.ids == GarbageIds::wild && !free.wild_ids) return "its padding holds only ids in range";
-  const bool finite =
-      batch.padding.values == GarbageValues::zero || batch.padding.values == GarbageValues::stale;
-  if (!finite && !free.non_finite) return "its padding holds only finite values";
+  if (batch.ep_size > 1 && !allowed.expert_parallel) return "it takes only EP = 1";
+  if (batch.alignment > 1 && !allowed.alignment) return "it takes no aligned buckets";
+  if (batch.has_sentinels() && !allowed.sentinels) return "it takes no id of -1 in a real row";
+  if (batch.has_repeats() && !allowed.repeats) return "a token's experts must differ";
+  if (batch.padding.ids == GarbageIds::wild && !allowed.wild_ids)
+    return "its padding holds only ids in range";
+  if (!is_finite(batch.padding.values) && !allowed.non_finite) return "its padding holds only finite values";
   if (batch.far == 0) return std::nullopt;
   if (batch.tokens == 0) return "far needs a token";
   const Layout rows = expert_output_layout(batch, contract);

@@ -1,11 +1,12 @@
-// The points on which correct dispatchers differ, and what a contract's answers let a case contain.
+// The contract rules of permute, combine and align, and which cases a contract allows. Each enum lists the
+// values of one rule; docs/ops/dispatcher.md and docs/ops/routing.md explain them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "generators/dispatcher/common/recipe.hpp"
-#include "generators/sizes.hpp"
 #include "model/contract.hpp"
 #include "model/names.hpp"
 
@@ -43,7 +44,8 @@ BOOST_DEFINE_ENUM_CLASS(ListFiller, pairs, minus_one);
 
 BOOST_DEFINE_ENUM_CLASS(Unused, filled, unspecified);
 
-/// How an entry point spells `sources` and `positions`.
+/// How an entry point encodes its two maps. `sources` gives the origin of each permuted row, and `positions`
+/// gives the permuted row of each pair.
 struct MapFormat {
   Filler filler;
   SourceUnit source_unit;
@@ -61,21 +63,22 @@ struct MapFormat {
   }
 };
 
-/// What a case may contain under a contract. Drawing stays inside it, and `outside` checks against it.
-struct Freedom {
-  bool rows;  ///< Rows of `hidden` elements move.
+/// The features that a contract lets a case have. The generator draws only these, and `why_outside` rejects
+/// any other.
+struct AllowedFeatures {
+  bool rows;  ///< The op moves rows of `hidden` elements, and not only ids.
   bool padding;
   bool sequence_parallel;
   bool expert_parallel;
   bool alignment;
   bool sentinels;
   bool repeats;
-  bool wild_ids;
-  bool non_finite;
+  bool wild_ids;    ///< Padding may hold indices that are out of range.
+  bool non_finite;  ///< Padding may hold NaN and infinities.
   bool row_stride;
   bool offset;
 
-  Freedom(Verb verb, const Contract& contract);
+  AllowedFeatures(Verb verb, const Contract& contract);
 };
 
 /// The length of the `sorted_pairs` of an align.
@@ -90,11 +93,9 @@ bool gathers_by_position(const Contract& contract);
 /// Why a valid batch is outside the contract, if it is.
 std::optional<std::string> why_outside(const Batch& batch, const Contract& contract);
 
-/// Runs every pass once: features off, sizes down, then explicit ids and values, made plain one by one.
+/// Runs every shrinking pass once. It turns features off, lowers sizes, and then lists the ids and values and
+/// simplifies them one by one.
 void shrink_batch(Batch start, const Contract& contract,
                   const std::function<bool(const Batch&)>& still_fails);
-
-/// Draws a batch inside the scope's contract.
-Batch draw_batch(Verb verb, Choices& choices, const Scope& scope);
 
 }  // namespace warpsift::dispatcher

@@ -12,7 +12,7 @@ namespace {
 
 using Search = Shrinking<Batch>;
 
-/// More numbers than these are easier to read as a pattern.
+/// The shrinker lists at most this many numbers. A longer list is harder to read than the pattern.
 constexpr int64_t most_explicit_ids = 128;
 constexpr int64_t most_explicit_values = 32;
 
@@ -21,8 +21,8 @@ void erase_columns(std::vector<std::vector<T>>& rows, int64_t first, int64_t cou
   for (std::vector<T>& row : rows) erase_run(row, first, count);
 }
 
-/// Removes rows. Those that stay remain real or padding, and other ranks keep a share of the step if they had
-/// one.
+/// Removes rows. Each remaining row stays real or padding, and other sequence-parallel ranks that had real
+/// tokens still have some.
 void erase_tokens(Batch& batch, int64_t first, int64_t count) {
   const int64_t real = batch.real_row_count();
   const int64_t elsewhere = batch.real_tokens.value_or(0) - batch.sp_rank * batch.tokens - real;
@@ -50,7 +50,8 @@ void set_top_k(Batch& batch, int64_t top_k) {
   if (top_k < batch.top_k) erase_slots(batch, top_k, batch.top_k - top_k);
 }
 
-/// Changes the experts' split. An explicit id keeps its rank and its place in the rank as far as they remain.
+/// Changes the number of ranks and of experts on each. A listed id keeps its rank and its local number, if
+/// those still exist.
 void set_split(Batch& batch, int64_t ep_size, int64_t local_experts) {
   for (std::vector<int64_t>& row : batch.routing.ids) {
     for (int64_t& id : row) {
@@ -97,7 +98,7 @@ void drop_features(Search& search, const Contract& contract) {
                 {.kept = {"tokens", "hidden", "top_k", "local_experts", "ep_size", "sp_rank", "far",
                           "routing/ids", "rows/values", "weights/values"},
                  .words = {"stale"}});
-  // This keeps a failure that depends on the bytes in a row.
+  // Keeping a row's length in bytes preserves a failure that depends on that length.
   search.attempt([&](Batch& b) {
     const DType plain = plainest_dtype(contract.dtypes);
     if (b.rows.values.empty()) b.hidden = b.hidden * size_of(b.dtype) / size_of(plain);
@@ -141,7 +142,7 @@ void explicit_ids(Search& search) {
   }
 }
 
-/// Spells out `which`, a matrix whose rows `fill` gives, and then rounds its numbers one by one.
+/// Replaces the pattern of `which` with the rows that `fill` gives, and then simplifies each number.
 void explicit_values(Search& search, Values Batch::*which, int64_t height, int64_t width, DType dtype,
                      void (*fill)(const Batch&, int64_t, std::span<float>)) {
   if (height == 0 || height * width > most_explicit_values) return;

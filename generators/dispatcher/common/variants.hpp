@@ -1,4 +1,4 @@
-// The relatives of a batch that the `graph` and `padding` checks run, and the words that describe it.
+// The variants of a batch that the `graph`, `padding` and `batch` checks run, and the batch's traits.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ Batch batch_at_step(Batch batch, const Step& step);
 /// The batch with harmless padding, if it has garbage anywhere.
 std::optional<Batch> quiet_batch(Batch batch);
 
-/// What sets the batch apart from the plainest that the contract allows.
+/// The ways in which the batch differs from the simplest one that the contract allows.
 Traits batch_traits(const Batch& batch, const Contract& contract);
 
 /// A batch of `height` copies of one real token.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "generators/dispatcher/common/draw.hpp"
 #include "generators/dispatcher/common/rules.hpp"
 #include "generators/dispatcher/route/rules.hpp"
 #include "model/errors.hpp"
@@ -31,24 +32,24 @@ constexpr std::array<int64_t, 5> router_top_k{2, 4, 6, 8, 10};
 constexpr std::array<int64_t, 2> router_groups{2, 8};
 constexpr std::array<int64_t, 2> router_shared{1, 2};
 
-/// The budget from which a few tokens of a real model fit.
+/// The least budget, in elements, that holds a few tokens of a real model.
 constexpr int64_t router_budget = 1024;
 
 /// A shift of 2 to this power, plus any spread that is drawn, is finite in every dtype.
 constexpr int64_t max_shift_exponent = 14;
 
-/// An aimed batch has at most this many different rows, since each costs a run of the reference.
+/// At most this many clear rows are picked for a batch, since finding each costs a run of the reference.
 constexpr int64_t most_picks = 48;
-/// A graph's replays need other rows than its capture had.
+/// A CUDA graph needs several rows, so that its replays can get other data than its capture.
 constexpr int64_t least_picks_in_graph = 4;
-/// Logits are given up after this many unclear rows in a row.
+/// The logits are drawn again after this many consecutive rows that are not clear.
 constexpr int64_t most_misses = 6;
 constexpr int most_redraws = 12;
 
 /// Makes the choices of one case, in a fixed order.
-class RouteDrawing {
+class RouteDraw {
  public:
-  RouteDrawing(Choices& choices, const Scope& scope, const IsClear& is_clear)
+  RouteDraw(Choices& choices, const Scope& scope, const IsClear& is_clear)
       : choices_(choices), contract_(scope.contract), budget_(scope.elements), is_clear_(is_clear) {}
 
   RouteRecipe draw() {
@@ -60,7 +61,7 @@ class RouteDrawing {
     if (contract_.takes("bias") && choices_.one_in(2)) draw_bias();
     r_.scoring = choices_.pick({Scoring::softmax, Scoring::sigmoid});
     r_.renormalize = choices_.one_in(2);
-    if (contract_.takes("scale") && choices_.one_in(3)) r_.scale = choices_.pick({2.5F, 2.827F, 16.0F, 0.5F});
+    if (contract_.takes("scale") && choices_.one_in(3)) r_.scale = draw_routed_scale(choices_);
     draw_shared_experts();
 
     constexpr std::array<int64_t, 6> amounts{1, 2, 3, 4, 8, 64};
@@ -70,7 +71,7 @@ class RouteDrawing {
       r_.layout.offset = choices_.pick(amounts);
     r_.alone = draw_alone(choices_, contract_);
     r_ = with_fixed_settings(r_, contract_);
-    aim();
+    prefer_clear_rows();
     return r_;
   }
 
@@ -123,7 +124,8 @@ class RouteDrawing {
     for (int tries = 0; tries < 4; ++tries) {
       if (try_router(512)) return;
     }
-    // Spent choices repeat themselves, so the last resort is a search for the smallest router.
+    // Once the fuzzer's bytes have run out, every try gives the same sizes. So the last resort is a search
+    // for the smallest router.
     const Limit& top_k = contract_.limit("top_k");
     r_.top_k = 1;
     while (r_.top_k < max_top_k && !top_k.allows(r_.top_k)) ++r_.top_k;
@@ -151,8 +153,7 @@ class RouteDrawing {
     if (!padded) return;
     r_.real_rows = draw_real_count(choices_, r_.tokens);
     const bool any = contract_.rule<PaddingValues>("padding_values") == PaddingValues::any;
-    r_.padding =
-        static_cast<GarbageValues>(any ? choices_.weighted({1, 2, 4, 1}) : choices_.weighted({1, 2}));
+    r_.padding = draw_garbage_values(choices_, any);
   }
 
   void draw_shared_experts() {
@@ -216,8 +217,8 @@ class RouteDrawing {
     return true;
   }
 
-  /// Draws logits and a bias that leave more room around a token's last place: few experts compete for it.
-  void draw_roomy_scores() {
+  /// Draws logits and a bias under which few experts compete for a token's last slot, so near-ties are rare.
+  void draw_separated_scores() {
     Scores& logits = r_.logits;
     logits.pattern = choices_.one_in(4) ? ScorePattern::levels : ScorePattern::bell;
     logits.seed = choices_.seed();
@@ -234,11 +235,12 @@ class RouteDrawing {
     return r_.dtype != DType::float32 && contract_.rule<Accumulator>("working_dtype") == Accumulator::input;
   }
 
-  /// One unclear token makes a case undecided. Some cases stay as they were drawn, since saturated scores and
-  /// the closest calls have bugs of their own. Fewer do in 16 bits, where most of them are undecided.
-  void aim() {
+  /// One token that is not clear makes a case undecided, so most cases get only clear rows. Some stay as they
+  /// were drawn, since saturated scores and near-ties have bugs of their own. Fewer stay in 16-bit
+  /// arithmetic, where most such cases are undecided.
+  void prefer_clear_rows() {
     if (r_.tokens == 0 || choices_.one_in(is_narrow() ? 7 : 4)) return;
-    for (int redraws = 0; !pick_clear_rows() && redraws < most_redraws; ++redraws) draw_roomy_scores();
+    for (int redraws = 0; !pick_clear_rows() && redraws < most_redraws; ++redraws) draw_separated_scores();
   }
 
   Choices& choices_;
@@ -251,7 +253,7 @@ class RouteDrawing {
 }  // namespace
 
 RouteRecipe draw_route(Choices& choices, const Scope& scope, const IsClear& is_clear) {
-  return RouteDrawing(choices, scope, is_clear).draw();
+  return RouteDraw(choices, scope, is_clear).draw();
 }
 
 }  // namespace warpsift::dispatcher

@@ -13,11 +13,12 @@ namespace {
 
 /// Every dtype holds a logit of this size.
 constexpr float largest = 32768;
+/// How far the leaders of a row stand above its other numbers.
 constexpr float lead = 12;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr auto not_a_number = std::bit_cast<float>(0x7FC00000U);
 
-/// A multiple of 2^-24, so that its product with a float is exact.
+/// The result is a multiple of 2^-24, so that its product with a float is exact.
 double pattern_value(ScorePattern pattern, uint64_t key, uint32_t expert, uint32_t experts) {
   const uint32_t noise = noise32(key, expert);
   const double bell = ((noise >> 8) + (noise32(~key, expert) >> 8)) * 0x1p-24 - 1;

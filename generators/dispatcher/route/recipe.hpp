@@ -17,7 +17,7 @@ inline constexpr int64_t max_shared_experts = 16;
 
 BOOST_DEFINE_ENUM_CLASS(Scoring, softmax, sigmoid);
 
-/// Each gives numbers from -1 to 1.
+/// The shape of a row of logits or biases. Each pattern gives numbers from -1 to 1.
 BOOST_DEFINE_ENUM_CLASS(ScorePattern,
                         flat,    ///< All 0.
                         bell,    ///< Like a trained router's.
@@ -39,11 +39,12 @@ struct Scores {
   float spread = 1;
   float shift = 0;
   Specials specials = Specials::none;
-  /// If not 0, only about this many numbers of a row are as above. The others are 12 lower.
+  /// If not 0, only about this many numbers of a row keep their value, and the others are lowered by 12.
   int64_t leaders = 0;
-  /// If not empty, the rows of the pattern that are used. They come first in this order, and then at random.
+  /// If not empty, only these rows of the pattern are used. The first tokens take them in order, and later
+  /// tokens at random.
   std::vector<int64_t> picks;
-  std::vector<std::vector<float>> values;  ///< If not empty, the rows in place of the above.
+  std::vector<std::vector<float>> values;  ///< If not empty, these rows replace the pattern.
 
   /// Writes one row, before it is rounded to a dtype. Saved cases depend on these bits: they never change.
   void fill(int64_t row, std::span<float> out) const;

@@ -71,8 +71,7 @@ std::optional<std::string> why_outside(const RouteRecipe& r, const Contract& con
   if (non_finite_in(r.logits) < contract.rule<NonFiniteLogits>("non_finite")) {
     return fmt::format("its logits are as non_finite={} says", contract.rule_text("non_finite"));
   }
-  const bool finite = r.padding == GarbageValues::zero || r.padding == GarbageValues::stale;
-  if (!finite && contract.rule<PaddingValues>("padding_values") == PaddingValues::finite) {
+  if (!is_finite(r.padding) && contract.rule<PaddingValues>("padding_values") == PaddingValues::finite) {
     return "its padding holds only finite values";
   }
   return std::nullopt;

@@ -1,6 +1,8 @@
-// The points on which correct routers differ, and how a route recipe stands to a contract.
+// The contract rules of dispatcher.route, and which cases a contract allows. Each enum lists the values of
+// one rule; docs/ops/routing.md explains them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -33,7 +35,7 @@ BOOST_DEFINE_ENUM_CLASS(ScaledBy, engine, router);
 
 BOOST_DEFINE_ENUM_CLASS(SharedWeight, routed_sum, one);
 
-/// What is promised of weights that have no value by the definition.
+/// What a target promises for weights that the definition leaves undefined, such as 0 / 0.
 BOOST_DEFINE_ENUM_CLASS(UndefinedWeights, finite, unspecified);
 
 BOOST_DEFINE_ENUM_CLASS(RoutedPadding, zero, masked, unspecified);
@@ -44,13 +46,13 @@ RouteRecipe with_fixed_settings(RouteRecipe recipe, const Contract& contract);
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> why_outside(const RouteRecipe& recipe, const Contract& contract);
 
-/// What sets the recipe apart from the plainest that the contract allows.
+/// The ways in which the recipe differs from the simplest one that the contract allows.
 Traits route_traits(const RouteRecipe& recipe, const Contract& contract);
 
-/// Runs the passes of dispatcher.route once: features, then sizes, then values.
+/// Runs the shrinking passes of dispatcher.route once: features, then sizes, then values.
 void shrink_route(Shrinking<RouteRecipe>& search, const Contract& contract);
 
-/// Whether the contract's rounding bounds leave no doubt about the experts of a recipe's token.
+/// Whether a token is clear: no rounding within the contract's bounds can change which experts it gets.
 using IsClear = std::function<bool(const RouteRecipe& recipe, int64_t token)>;
 
 /// Draws a dispatcher.route case inside the scope's contract. Most cases have only tokens that are clear.

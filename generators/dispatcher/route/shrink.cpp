@@ -1,4 +1,4 @@
-
+// Shrinks cases of dispatcher.route.
 #include <algorithm>
 #include <cmath>
 
@@ -11,12 +11,12 @@ namespace {
 using R = RouteRecipe;
 using RouteSearch = Shrinking<R>;
 
-/// Rows of up to this many numbers in all are spelled out, so that experts can be dropped one by one.
+/// Up to this many numbers are listed in place of their pattern, so that experts can be dropped one by one.
 constexpr int64_t most_explicit = 128;
 
 void erase_router_tokens(R& r, int64_t first, int64_t count) {
   erase_run(r.logits.values, first, count);
-  // The picks of the first tokens go with them, but a longer batch needs them for the tokens that stay.
+  // A token's pick is removed with it, unless the batch has more tokens than picks and so reuses them.
   auto& picks = r.logits.picks;
   if (r.tokens <= std::ssize(picks)) {
     picks.resize(r.tokens);
@@ -98,7 +98,8 @@ void shrink_route(RouteSearch& outer, const Contract& contract) {
   shrink_fields(search, contract, {.kept = {"tokens", "experts", "groups", "values"}, .words = {"stale"}});
   lower_sizes(search);
 
-  // One row is tried at any width: a pattern moves its values as sizes fall, and so holds a failure up.
+  // A pattern's values change when a size falls, which may lose the failure. So each row is tried alone with
+  // its values listed, however wide it is.
   if (search.best().tokens > 1 && search.best().logits.values.empty()) {
     for (int64_t row = 0; row < std::min(search.best().real_row_count(), most_explicit); ++row) {
       const auto keep_only_row = [&](R& r) {

@@ -23,7 +23,7 @@ CacheView::CacheView(const Storage& storage, const Tensor& cache, Half half)
     return;
   }
 
-  room_.resize(storage.head_size * element_bytes_);
+  row_buffer_.resize(storage.head_size * element_bytes_);
   head_stride_ = stride(1);
   run_ = half == Half::key ? storage.pack_size() : 1;
   if (half == Half::value && storage.packing == Packing::both) {
@@ -37,19 +37,19 @@ CacheView::CacheView(const Storage& storage, const Tensor& cache, Half half)
   }
 }
 
-const std::byte* CacheView::gather(Place place) const {
+const std::byte* CacheView::gather(CacheRow place) const {
   const int64_t bytes = run_ * element_bytes_;
   const std::byte* const first = start(place);
-  for (int64_t i = 0; i * bytes < std::ssize(room_); ++i)
-    std::memcpy(room_.data() + i * bytes, first + i * run_stride_, bytes);
-  return room_.data();
+  for (int64_t i = 0; i * bytes < std::ssize(row_buffer_); ++i)
+    std::memcpy(row_buffer_.data() + i * bytes, first + i * run_stride_, bytes);
+  return row_buffer_.data();
 }
 
-void CacheView::scatter(Place place) const {
+void CacheView::scatter(CacheRow place) const {
   const int64_t bytes = run_ * element_bytes_;
   std::byte* const first = start(place);
-  for (int64_t i = 0; i * bytes < std::ssize(room_); ++i)
-    std::memcpy(first + i * run_stride_, room_.data() + i * bytes, bytes);
+  for (int64_t i = 0; i * bytes < std::ssize(row_buffer_); ++i)
+    std::memcpy(first + i * run_stride_, row_buffer_.data() + i * bytes, bytes);
 }
 
 }  // namespace warpsift::kv

@@ -34,7 +34,7 @@ void shrink_scales(Search& search) {
     return search.attempt([&](WriteRecipe& recipe) { edit(recipe.storage.quantisation); });
   };
   if (attempt([](Quantisation& q) { q.scales = q.value_scales = {}; })) return;
-  // What fails may be the quotient, whatever the scale.
+  // The failure may depend only on the quotient, so this tries the quotients with a scale of 1.
   const auto divide = [](WriteRecipe& recipe) {
     Quantisation& q = recipe.storage.quantisation;
     for (float& number : recipe.storage.numbers) number /= q.key_scale(0);
@@ -62,7 +62,8 @@ void shrink_numbers(Search& search) {
   const auto list = [&](const std::vector<float>& numbers) {
     return search.attempt([&](WriteRecipe& recipe) { recipe.storage.numbers = numbers; });
   };
-  // Plain ones, one that rounds up, ties of both dtypes that go down and up, and one that overflows both.
+  // The candidates are small integers, a number that rounds up, ties that round down and up in each float8
+  // dtype, and a number that overflows both dtypes.
   const std::vector<std::vector<float>> plain{{1},       {1, 2},   {1.96875F}, {1.0625F},
                                               {1.1875F}, {1.125F}, {1.375F},   {65024}};
   for (const std::vector<float>& numbers : plain) {

@@ -20,7 +20,8 @@ bool takes_head_scales(const Contract& contract) {
          !contract.takes_scalar("key_scale") && !contract.takes_scalar("value_scale");
 }
 
-/// A power of two, under which ties are exact; a few bits, under which they are near; or any number.
+/// Draws a power of two, which keeps rounding ties exact; a number of a few bits, which gives near-ties; or
+/// any number.
 float draw_scale(Choices& choices) {
   const int64_t reach = choices.one_in(4) ? scale_exponent - 1 : 3;
   const int64_t distance = choices.between(0, reach);

@@ -20,10 +20,10 @@ BOOST_DEFINE_ENUM_CLASS(ScaleRule, per_head, one);
 
 struct Quantisation {
   std::optional<DType> cache_dtype;  ///< Without one, the cache has the source's dtype and gets its bits.
-  std::vector<float> scales;         ///< One, or one a head. None stands for a 1.
-  std::vector<float> value_scales;   ///< As many, if the values have their own.
+  std::vector<float> scales;         ///< One scale, or one for each head. Empty means a scale of 1.
+  std::vector<float> value_scales;   ///< The values' own scales, if they have any; as many as `scales`.
 
-  /// Lists its keys among those of the recipe that holds it.
+  /// Binds its keys directly in the JSON object of the recipe that holds it.
   void fields(Field& field, DType source, int64_t heads);
 
   float key_scale(int64_t head) const { return scales.empty() ? 1 : scales[head % scales.size()]; }

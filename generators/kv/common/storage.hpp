@@ -15,6 +15,7 @@
 namespace warpsift::kv {
 
 /// The order of a block's dimensions in memory.
+/// The letters stand for the slot in the block (n), the head (h) and the element of the head (d).
 BOOST_DEFINE_ENUM_CLASS(Order, nhd, hnd);
 
 /// Which halves of a cache are five-dimensional: cut into packs of a few adjacent elements.
@@ -30,7 +31,8 @@ BOOST_DEFINE_ENUM_CLASS(
     any_bits,  ///< Rich in NaN, infinities, zeros and subnormals.
     float8_edges);  ///< Normal numbers whose quotients lie on and beside a float8 cache's ties and limits.
 
-/// The keys or the values; under MLA, the latents or their rotary parts.
+/// One half of a cache: the keys or the values. In multi-head latent attention (MLA) the halves are the
+/// latents and their rotary parts.
 BOOST_DEFINE_ENUM_CLASS(Half, key, value);
 
 /// Unused elements in a tensor's storage.
@@ -64,9 +66,9 @@ struct Storage {
   std::vector<float> numbers;  ///< If not empty, each half repeats these in place of the pattern.
   Quantisation quantisation;
   Packing packing = Packing::none;
-  std::optional<int64_t> pack;  ///< The elements in a pack, unless they fill 16 bytes.
+  std::optional<int64_t> pack;  ///< The elements in a pack; by default those that fill 16 bytes.
 
-  /// Lists its keys among those of the recipe that holds it.
+  /// Binds its keys directly in the JSON object of the recipe that holds it.
   void fields(Field& field);
 
   bool is_mla() const { return rope_size > 0; }
@@ -75,7 +77,7 @@ struct Storage {
   /// What the head size and the block size must be multiples of.
   int64_t head_step() const { return is_packed() ? pack_size() : 1; }
   int64_t block_step() const { return packing == Packing::both ? pack_size() : 1; }
-  /// Rounds those two sizes up to whole packs.
+  /// Rounds the head size and the block size up to whole packs.
   void fit_packs();
   /// The length of one head's row.
   int64_t width(Half half) const { return half == Half::value && is_mla() ? rope_size : head_size; }
@@ -83,7 +85,7 @@ struct Storage {
   float scale(Half half, int64_t head) const {
     return half == Half::key ? quantisation.key_scale(head) : quantisation.value_scale(head);
   }
-  /// Taking a float8 cache away also drops what only it can have.
+  /// Without a float8 dtype, this also removes the scales and the values that only a float8 cache can have.
   void set_cache_dtype(std::optional<DType> float8);
 
   /// [tokens, heads, head_size], or under MLA [tokens, width]. In both, a row begins at {token, head}.

@@ -11,7 +11,7 @@
 namespace warpsift::kv {
 namespace {
 
-/// The streams of a recipe's seed. Each half has its own.
+/// Noise streams of the recipe's seed. The keys use these numbers, and the values the next ones.
 constexpr uint64_t source_stream = 0;
 constexpr uint64_t cache_stream = 2;
 
@@ -43,8 +43,9 @@ uint32_t normal_bits(Format format, uint64_t key, uint32_t index) {
   return (noise32(key, index) & format.near_one_free) | format.near_one_set;
 }
 
-/// Half of these have an exponent of all ones or all zeros, and half of those an empty mantissa.
-uint32_t odd_bits(Format format, uint64_t key, uint32_t index) {
+/// Random bits, rich in special values: half have an exponent of all ones or all zeros, and half of those
+/// have a mantissa of 0.
+uint32_t special_bits(Format format, uint64_t key, uint32_t index) {
   const uint32_t kind = noise32(~key, index);
   uint32_t bits = noise32(key, index);
   if ((kind & 1) == 0) return bits;
@@ -79,7 +80,7 @@ void fill_source(const Storage& storage, Half half, int64_t real, Garbage garbag
   const auto listed = [&](uint32_t index) {
     return bits_of(storage.dtype, storage.numbers[index % storage.numbers.size()]);
   };
-  const auto odd = [=](uint32_t index) { return odd_bits(format, key, index); };
+  const auto odd = [=](uint32_t index) { return special_bits(format, key, index); };
 
   const int64_t width = storage.width(half);
   for (int64_t token = 0; token < source.size(0); ++token) {

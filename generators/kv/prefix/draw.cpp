@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::array<int64_t, 5> planner_block_sizes{16, 32, 64, 128, 256};
 
-/// A length from 1 to `most`: on a block's edge, beside it, or any.
+/// Draws a length from 1 to `most`. It is often a whole number of blocks, or one token more or less.
 int64_t draw_length(Choices& choices, int64_t block_size, int64_t most) {
   const int64_t any = choices.between(1, most);
   const int64_t edge = (any + block_size - 1) / block_size * block_size;
@@ -58,7 +58,8 @@ int64_t draw_prompt(Choices& choices, const Contract& contract, int64_t block_si
              : draw_size(choices, contract, "prompt_length", 1, most);
 }
 
-/// Each request is a relative of an earlier one: the same, longer or shorter, forked, or nearly the same.
+/// Each request after the first copies an earlier one. It may then get another length, fork from it, or
+/// differ in a few tokens.
 void draw_requests(Choices& choices, const Contract& contract, int64_t count, int64_t most_prompt,
                    PrefixRecipe& recipe) {
   recipe.requests = {{draw_prompt(choices, contract, recipe.block_size, most_prompt)}};
@@ -78,24 +79,25 @@ void draw_requests(Choices& choices, const Contract& contract, int64_t count, in
   }
 }
 
-/// Draws a history. It follows the requests as if every wish came true, only to aim chunks at block edges.
+/// Draws a history. So that chunks can end at block boundaries, it tracks each request's progress on the
+/// assumption that the planner schedules every chunk in full.
 class HistoryDraw {
  public:
   HistoryDraw(Choices& choices, const PrefixRecipe& recipe) : choices_(choices), recipe_(recipe) {}
 
   /// The next step, if a request is left.
-  std::optional<Intent> next() {
+  std::optional<HistoryStep> next() {
     const int may_start = std::ssize(done_) < std::ssize(recipe_.requests) ? 1 : 0;
     const int may_go_on = live_.empty() ? 0 : 1;
     if (may_start + may_go_on == 0) return std::nullopt;
     const bool open = may_go_on != 0 && done_[live_.back()] < recipe_.requests[live_.back()].prompt;
     switch (choices_.weighted({4 * may_start, open ? 12 : 0, may_go_on, 2 * may_go_on, 2 * may_go_on})) {
       case 0:
-        return Intent{{wish(start())}};
+        return HistoryStep{{draw_chunk(start())}};
       case 1:
-        return Intent{{wish(live_.back())}};
+        return HistoryStep{{draw_chunk(live_.back())}};
       case 2:
-        return Intent{{wish(choices_.pick(live_))}};
+        return HistoryStep{{draw_chunk(choices_.pick(live_))}};
       case 3:
         return batch(may_start != 0);
       default:
@@ -110,29 +112,29 @@ class HistoryDraw {
     return live_.back();
   }
 
-  Wish wish(int64_t request) {
+  Chunk draw_chunk(int64_t request) {
     int64_t& done = done_[request];
     const int64_t rest = recipe_.requests[request].prompt - done;
     const int64_t block_size = recipe_.block_size;
-    Wish wish{request};
+    Chunk chunk{request};
     const int kind = rest > 1 ? choices_.weighted({3, 2, 3}) : 0;
-    if (kind == 1) wish.tokens = choices_.between(1, std::min(rest, block_size));
-    if (kind == 2) wish.tokens = std::max<int64_t>(1, draw_length(choices_, block_size, done + rest) - done);
-    done += wish.tokens.value_or(std::max<int64_t>(rest, 1));
-    return wish;
+    if (kind == 1) chunk.tokens = choices_.between(1, std::min(rest, block_size));
+    if (kind == 2) chunk.tokens = std::max<int64_t>(1, draw_length(choices_, block_size, done + rest) - done);
+    done += chunk.tokens.value_or(std::max<int64_t>(rest, 1));
+    return chunk;
   }
 
-  Intent batch(bool may_start) {
+  HistoryStep batch(bool may_start) {
     if (may_start && choices_.one_in(2)) start();
-    Intent intent;
+    HistoryStep history_step;
     for (const int64_t request : live_) {
-      if (request == live_.back() || !choices_.one_in(4)) intent.run.push_back(wish(request));
+      if (request == live_.back() || !choices_.one_in(4)) history_step.run.push_back(draw_chunk(request));
     }
-    if (choices_.one_in(3)) std::ranges::reverse(intent.run);
-    return intent;
+    if (choices_.one_in(3)) std::ranges::reverse(history_step.run);
+    return history_step;
   }
 
-  Intent finish() {
+  HistoryStep finish() {
     const int64_t request = choices_.pick(live_);
     std::erase(live_, request);
     return {.finish = request};
@@ -140,7 +142,7 @@ class HistoryDraw {
 
   Choices& choices_;
   const PrefixRecipe& recipe_;
-  std::vector<int64_t> done_;  // Of each request that has started.
+  std::vector<int64_t> done_;  // The tokens computed so far by each request that has started.
   std::vector<int64_t> live_;
 };
 
@@ -165,7 +167,8 @@ void draw_pool(Choices& choices, const Contract& contract, PrefixRecipe& recipe)
 
 PrefixRecipe draw_prefix(Choices& choices, const Scope& scope) {
   const Contract& contract = scope.contract;
-  // Bugs of a planner hide in the order of events, not in sizes, so a budget buys few tokens.
+  // A planner's bugs depend on the order of events more than on sizes, so even a large budget gets few
+  // tokens.
   const int64_t scale = std::clamp<int64_t>(scope.elements / 32, 4, 1024);
   PrefixRecipe recipe;
   recipe.block_size =
@@ -176,9 +179,7 @@ PrefixRecipe draw_prefix(Choices& choices, const Scope& scope) {
   }
   if (choices.one_in(6)) recipe.period = choices.pick({recipe.block_size, 2 * recipe.block_size, int64_t{1}});
 
-  const Limit& pool = contract.limit("blocks");
-  const int64_t most_blocks =
-      pool.values.empty() ? pool.max / pool.multiple_of * pool.multiple_of : std::ranges::max(pool.values);
+  const int64_t most_blocks = largest_size(contract.limit("blocks"));
   const int64_t prompt_blocks = choices.one_in(8) ? std::max<int64_t>(8, scale / recipe.block_size) : 3;
   const int64_t most_prompt =
       std::max<int64_t>(1, std::min(prompt_blocks * recipe.block_size + 1,
@@ -188,7 +189,8 @@ PrefixRecipe draw_prefix(Choices& choices, const Scope& scope) {
 
   HistoryDraw history(choices, recipe);
   for (int64_t left = choices.between(count + 1, 4 * count); left > 0; --left) {
-    if (std::optional<Intent> intent = history.next()) recipe.history.push_back(std::move(*intent));
+    if (std::optional<HistoryStep> history_step = history.next())
+      recipe.history.push_back(std::move(*history_step));
   }
   draw_pool(choices, contract, recipe);
 

@@ -6,11 +6,11 @@
 namespace warpsift::kv {
 namespace {
 
-/// Adapters, their names, salts and images all use these, so a key that forgets which part a label came from
-/// collides. So does one that joins the labels 1 and 2 without a separator.
+/// Adapters, their names, salts and images all take their numbers from this list. A cache key then collides
+/// if it forgets which part a label came from, or if it joins the labels 1 and 2 without a separator.
 constexpr std::array<int64_t, 3> labels{1, 2, 12};
 
-/// Another label than `present`, or none.
+/// A label other than `present`, or 0 for none.
 int64_t other_label(Choices& choices, int64_t present) {
   const int64_t label = choices.pick(labels);
   return label == present ? 0 : label;
@@ -67,7 +67,7 @@ void IdentityDraw::begin(Request& request) {
 }
 
 void IdentityDraw::vary(Request& request) {
-  // The same labels in other roles.
+  // The adapter and the salt trade labels.
   if (contains(parts_, Part::lora) && contains(parts_, Part::salt) && choices_.one_in(4)) {
     std::swap(request.lora, request.salt);
     request.lora_name.reset();
@@ -117,7 +117,7 @@ void IdentityDraw::change_images(Request& request) {
 }
 
 void shrink_identities(Shrinking<PrefixRecipe>& search) {
-  // A part that requests have in common can only go from all of them at once.
+  // Requests that share a part stay equal only if all of them lose it at once, so that is tried first.
   const auto for_all = [&](const std::function<void(Request&)>& edit) {
     search.attempt([&](PrefixRecipe& recipe) { std::ranges::for_each(recipe.requests, edit); });
     for (std::size_t i = 0; i < search.best().requests.size(); ++i)

@@ -1,15 +1,15 @@
-// Draws and shrinks what tells the requests of kv.prefix apart, besides their tokens.
+// Draws and shrinks the identities of kv.prefix requests: their LoRA adapters, cache salts and images.
 #pragma once
 
 #include "generators/kv/prefix/recipe.hpp"
 
 namespace warpsift::kv {
 
-/// The parts of an identity that the requests of one case differ in.
+/// Draws the identities of the requests of one case.
 class IdentityDraw {
  public:
-  /// Chooses them, and the length of the case's images. Under a contract that has none, the class
-  /// makes no choice.
+  /// Chooses the parts of an identity that this case uses, and the length of its images. If the contract
+  /// takes none of the parts, the class makes no choice.
   IdentityDraw(Choices& choices, const Contract& contract, PrefixRecipe& recipe);
 
   /// Gives the first request some of the parts.

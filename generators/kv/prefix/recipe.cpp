@@ -11,7 +11,7 @@ namespace warpsift::kv {
 namespace {
 
 constexpr int64_t most_requests = 64;
-constexpr int64_t most_intents = 1024;
+constexpr int64_t most_steps = 1024;
 constexpr int64_t most_prompt = 1 << 15;
 constexpr int64_t most_label = 1 << 20;
 
@@ -40,7 +40,7 @@ void add_identity_traits(const PrefixRecipe& recipe, Traits& traits) {
 void Edit::fields(Field& field) {
   field.required("at", at);
   field.required("add", add);
-  field.check_range("at", at, 0, most_prompt + most_intents);
+  field.check_range("at", at, 0, most_prompt + most_steps);
   field.check_range("add", add, -vocabulary, vocabulary);
 }
 
@@ -67,21 +67,21 @@ void Request::fields(Field& field) {
   field.check_range("salt", salt, 0, most_label);
   field.check(images.size() <= 64, "images", "may hold at most 64");
   field.check_range("branch", branch, 0, most_requests);
-  field.check_range("fork", fork, 0, most_prompt + most_intents);
+  field.check_range("fork", fork, 0, most_prompt + most_steps);
 }
 
-void Wish::fields(Field& field) {
+void Chunk::fields(Field& field) {
   field.required("request", request);
   field.optional("tokens", tokens);
   if (tokens) field.check_range("tokens", *tokens, 1, most_prompt);
 }
 
-void Intent::fields(Field& field) {
+void HistoryStep::fields(Field& field) {
   field.optional("run", run);
   field.optional("finish", finish);
   field.check(run.empty() == finish.has_value(), "run", "a step has either \"run\" or \"finish\"");
-  for (const Wish& wish : run) {
-    field.check(std::ranges::count(run, wish.request, &Wish::request) == 1, "run", "names a request twice");
+  for (const Chunk& chunk : run) {
+    field.check(std::ranges::count(run, chunk.request, &Chunk::request) == 1, "run", "names a request twice");
   }
 }
 
@@ -105,10 +105,11 @@ void PrefixRecipe::fields(Field& field) {
   if (period) field.check_range("period", *period, 1, most_prompt);
   field.check(!requests.empty() && requests.size() <= most_requests, "requests",
               "must hold 1 to 64 requests");
-  field.check(history.size() <= most_intents, "history", "may hold at most 1024 steps");
-  for (const Intent& intent : history) {
+  field.check(history.size() <= most_steps, "history", "may hold at most 1024 steps");
+  for (const HistoryStep& history_step : history) {
     const auto known = [&](int64_t request) { return request >= 0 && request < std::ssize(requests); };
-    field.check(known(intent.finish.value_or(0)) && std::ranges::all_of(intent.run, known, &Wish::request),
+    field.check(known(history_step.finish.value_or(0)) &&
+                    std::ranges::all_of(history_step.run, known, &Chunk::request),
                 "history", "names a request that \"requests\" lacks");
   }
   if (blocks) field.check_range("blocks", *blocks, fewest_blocks(), 1 << 20);
@@ -184,12 +185,12 @@ Traits prefix_traits(const PrefixRecipe& recipe, const Contract& contract) {
   for (const Request& request : recipe.requests) {
     if (request.branch != 0 || !request.edits.empty() || recipe.period) traits.emplace("varied_text");
   }
-  for (const Intent& intent : recipe.history) {
-    if (intent.finish) traits.emplace("finish");
-    if (intent.run.size() > 1) traits.emplace("batched");
+  for (const HistoryStep& history_step : recipe.history) {
+    if (history_step.finish) traits.emplace("finish");
+    if (history_step.run.size() > 1) traits.emplace("batched");
   }
-  // Each of those is one of many ways to put a small pool under pressure, and would split one bug into
-  // several.
+  // The traits above are only different ways to fill a small pool, so they would split one bug into several
+  // findings.
   if (recipe.pool_blocks(contract) < recipe.ample_blocks()) traits = {"small_pool"};
   add_identity_traits(recipe, traits);
   if (contract.rule<WriterRule>("writer") == WriterRule::own && recipe.dtype != contract.dtypes.front()) {

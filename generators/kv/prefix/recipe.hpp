@@ -40,14 +40,15 @@ struct Image {
   void fields(Field& field);
 };
 
-/// A prompt and what it generates. Requests have equal tokens but for their branches and edits.
+/// A prompt and the tokens that it generates. All requests have the same tokens, except for their branches
+/// and edits.
 struct Request {
-  int64_t prompt = 1;  ///< Its length.
+  int64_t prompt = 1;  ///< The length of the prompt.
   int64_t branch = 0;  ///< Which text it follows from position `fork` on; 0 is the common one.
   int64_t fork = 0;
   std::vector<Edit> edits;
 
-  // Its identity beyond its tokens. A 0 is none.
+  // The request's identity: what its KV depends on besides its tokens. A 0 means that it has no such part.
   int64_t lora = 0;
   std::optional<int64_t> lora_name;  ///< By default the same number as `lora`.
   int64_t salt = 0;
@@ -57,18 +58,19 @@ struct Request {
   int64_t name_of_lora() const { return lora_name.value_or(lora); }
 };
 
-/// A wish that a request advance. Its first one also adds the request.
-struct Wish {
+/// Asks the planner to advance one request. A request's first chunk also adds it to the planner.
+struct Chunk {
   int64_t request = 0;
-  std::optional<int64_t>
-      tokens;  ///< At most this many; by default the rest of the prompt. A decode is one token.
+  /// The most tokens to compute; by default the rest of the prompt. A decode is one token.
+  std::optional<int64_t> tokens;
 
   void fields(Field& field);
 };
 
-/// One batch, or the end of one request. What names a finished request is skipped, so any history is valid.
-struct Intent {
-  std::vector<Wish> run;
+/// Runs one batch, or finishes one request. Whatever names a finished request is skipped, so any history is
+/// valid.
+struct HistoryStep {
+  std::vector<Chunk> run;
   std::optional<int64_t> finish;
 
   void fields(Field& field);
@@ -82,24 +84,25 @@ struct PrefixRecipe {
   std::optional<int64_t> period;  ///< The text repeats after this many tokens.
   int64_t image_length = 1;
   std::vector<Request> requests{Request{}};
-  std::vector<Intent> history;
+  std::vector<HistoryStep> history;
 
-  // What a target with its own writer is given.
+  // These describe the cache of a target that has its own writer.
   DType dtype = DType::float32;
   int64_t heads = 1;
   int64_t head_size = 1;
 
   void fields(Field& field);
 
-  /// A request's prompt, then a token for each step. Saved cases depend on the result: it never changes.
+  /// A request's prompt, followed by one generated token for each step. Saved cases depend on the result: it
+  /// never changes.
   std::vector<int64_t> tokens_of(const Request& request) const;
   /// A request's images, without those that begin before the end of the last or pass the end of the prompt.
   /// So any list of images is valid.
   std::vector<Image> images_of(const Request& request) const;
   int64_t length_of(const Request& request) const { return request.prompt + std::ssize(history) + 1; }
-  /// The pool that holds the longest prompt, one more token and a dummy block.
+  /// The blocks needed for the longest prompt, one more token and a dummy block.
   int64_t fewest_blocks() const;
-  /// The pool that holds every request at once, and a dummy block.
+  /// The blocks needed for every request at once, and a dummy block.
   int64_t ample_blocks() const;
   /// The size of the pool under a contract.
   int64_t pool_blocks(const Contract& contract) const;
@@ -112,7 +115,7 @@ PrefixRecipe draw_prefix(Choices& choices, const Scope& scope);
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside_prefix(const PrefixRecipe& recipe, const Contract& contract);
 void shrink_prefix(Shrinking<PrefixRecipe>& shrinking, const Contract& contract);
-/// What sets the recipe apart from equal prompts that run one at a time in an ample pool.
+/// The ways in which the recipe differs from equal prompts that run one at a time in a large pool.
 Traits prefix_traits(const PrefixRecipe& recipe, const Contract& contract);
 
 }  // namespace warpsift::kv

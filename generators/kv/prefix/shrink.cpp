@@ -15,13 +15,15 @@ void erase_requests(PrefixRecipe& recipe, int64_t first, int64_t count) {
   erase_run(recipe.requests, first, count);
   const auto gone = [&](int64_t request) { return request >= first && request < first + count; };
   const auto renumber = [&](int64_t& request) { request -= request >= first ? count : 0; };
-  for (Intent& intent : recipe.history) {
-    std::erase_if(intent.run, [&](const Wish& wish) { return gone(wish.request); });
-    for (Wish& wish : intent.run) renumber(wish.request);
-    if (intent.finish && gone(*intent.finish)) intent.finish.reset();
-    if (intent.finish) renumber(*intent.finish);
+  for (HistoryStep& history_step : recipe.history) {
+    std::erase_if(history_step.run, [&](const Chunk& chunk) { return gone(chunk.request); });
+    for (Chunk& chunk : history_step.run) renumber(chunk.request);
+    if (history_step.finish && gone(*history_step.finish)) history_step.finish.reset();
+    if (history_step.finish) renumber(*history_step.finish);
   }
-  std::erase_if(recipe.history, [](const Intent& intent) { return intent.run.empty() && !intent.finish; });
+  std::erase_if(recipe.history, [](const HistoryStep& history_step) {
+    return history_step.run.empty() && !history_step.finish;
+  });
 }
 
 /// Passes every position in the recipe through `move`, so that prompts, chunks and edits keep their relation.
@@ -29,12 +31,12 @@ template <class Move>
 void move_positions(PrefixRecipe& recipe, Move move) {
   std::vector<int64_t> old_done(recipe.requests.size());
   std::vector<int64_t> new_done(recipe.requests.size());
-  for (Intent& intent : recipe.history) {
-    for (Wish& wish : intent.run) {
-      if (!wish.tokens) continue;
-      old_done[wish.request] += *wish.tokens;
-      wish.tokens = std::max<int64_t>(1, move(old_done[wish.request]) - new_done[wish.request]);
-      new_done[wish.request] += *wish.tokens;
+  for (HistoryStep& history_step : recipe.history) {
+    for (Chunk& chunk : history_step.run) {
+      if (!chunk.tokens) continue;
+      old_done[chunk.request] += *chunk.tokens;
+      chunk.tokens = std::max<int64_t>(1, move(old_done[chunk.request]) - new_done[chunk.request]);
+      new_done[chunk.request] += *chunk.tokens;
     }
   }
   for (Request& request : recipe.requests) {
@@ -45,7 +47,8 @@ void move_positions(PrefixRecipe& recipe, Move move) {
   }
 }
 
-/// Keeps each position in its block, and as near to the nearer edge as it was.
+/// Changes the block size. Each position stays in its block, at the same distance from the nearer end if it
+/// can.
 void resize_blocks(PrefixRecipe& recipe, int64_t size) {
   const int64_t old_size = std::exchange(recipe.block_size, size);
   const auto move = [&](int64_t position) {
@@ -70,25 +73,25 @@ void make_texts_equal(PrefixSearch& search) {
     search.attempt([&](PrefixRecipe& recipe) { recipe.requests[i].branch = recipe.requests[i].fork = 0; });
 }
 
-/// Turns batches into one step a request.
+/// Splits each batch into one step for each of its requests.
 void split_batches(PrefixSearch& search) {
   for (std::size_t i = search.best().history.size(); i-- > 0;) {
     if (search.best().history[i].run.size() < 2) continue;
     search.attempt([&](PrefixRecipe& recipe) {
-      const std::vector<Wish> wishes = recipe.history[i].run;
+      const std::vector<Chunk> chunks = recipe.history[i].run;
       auto place = recipe.history.erase(recipe.history.begin() + static_cast<std::ptrdiff_t>(i));
-      for (const Wish& wish : wishes) place = recipe.history.insert(place, Intent{{wish}}) + 1;
+      for (const Chunk& chunk : chunks) place = recipe.history.insert(place, HistoryStep{{chunk}}) + 1;
     });
   }
 }
 
-/// Gives a lone chunk's tokens to the request's next chunk.
+/// Removes a step that has one chunk, and adds its tokens to the request's next chunk.
 void merge_into_next(PrefixRecipe& recipe, int64_t step) {
-  const Wish first = recipe.history[step].run.front();
+  const Chunk first = recipe.history[step].run.front();
   erase_run(recipe.history, step, 1);
-  for (Intent& intent : std::span(recipe.history).subspan(step)) {
-    const auto next = std::ranges::find(intent.run, first.request, &Wish::request);
-    if (next == intent.run.end()) continue;
+  for (HistoryStep& history_step : std::span(recipe.history).subspan(step)) {
+    const auto next = std::ranges::find(history_step.run, first.request, &Chunk::request);
+    if (next == history_step.run.end()) continue;
     if (next->tokens) *next->tokens += *first.tokens;
     return;
   }
@@ -96,8 +99,8 @@ void merge_into_next(PrefixRecipe& recipe, int64_t step) {
 
 void merge_chunks(PrefixSearch& search) {
   for (int64_t i = std::ssize(search.best().history); i-- > 0;) {
-    const std::vector<Wish>& wishes = search.best().history[i].run;
-    if (wishes.size() == 1 && wishes.front().tokens)
+    const std::vector<Chunk>& chunks = search.best().history[i].run;
+    if (chunks.size() == 1 && chunks.front().tokens)
       search.attempt([&](PrefixRecipe& recipe) { merge_into_next(recipe, i); });
   }
 }
@@ -141,7 +144,7 @@ void shrink_prefix(PrefixSearch& search, const Contract& contract) {
   split_batches(search);
   merge_chunks(search);
   shrink_sizes(search);
-  // A label means something only beside the others.
+  // Labels matter only by being equal to others or not, so they are not lowered one at a time.
   shrink_fields(
       search, contract,
       {.kept = {"block_size", "dtype", "finish", "lora", "lora_name", "salt", "id", "add", "branch"}});

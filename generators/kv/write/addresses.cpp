@@ -8,7 +8,7 @@
 namespace warpsift::kv {
 namespace {
 
-/// The streams of a recipe's seed that follow those of its values.
+/// Noise streams of the recipe's seed. Streams 0 to 3 give the keys, the values and the cache's contents.
 constexpr uint64_t block_order_stream = 4;
 constexpr uint64_t garbage_stream = 5;
 
@@ -48,7 +48,8 @@ void append_request(Addresses& addresses, const Append& request, int64_t block_s
   addresses.last_page_lengths.push_back(length == 0 ? 0 : (length - 1) % block_size + 1);
 }
 
-/// Aims a token at the slot `sink`, which belongs to the last request, or without one gives it the sentinel.
+/// Marks a token as padding. It goes to the slot `sink`, which belongs to the last request, or gets the
+/// address -1 if there is no such slot.
 void leave_out(Addresses& addresses, int64_t token, std::optional<int64_t> sink, int64_t block_size) {
   addresses.slots[token] = sink.value_or(-1);
   addresses.block_ids[token] = sink ? *sink / block_size : -1;

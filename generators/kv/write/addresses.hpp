@@ -10,7 +10,7 @@ namespace warpsift::kv {
 
 /// Where the tokens of a kv.write case go, in each form that a target may ask for.
 struct Addresses {
-  // One element a token.
+  // Each of these has one element for each token.
   std::vector<int64_t> slots;
   std::vector<int64_t> block_ids;
   std::vector<int64_t> block_offsets;

@@ -22,7 +22,7 @@ int64_t share(int64_t total, int64_t parts, int64_t most) {
   return std::clamp<int64_t>(total / parts, 1, most);
 }
 
-/// What one token adds to the largest tensor.
+/// The elements that one token adds to the largest tensor.
 int64_t slot_elements(const Storage& storage) {
   return storage.heads * storage.head_size + storage.rope_size;
 }
@@ -62,7 +62,8 @@ void draw_sizes(Choices& choices, const Scope& scope, Storage& storage) {
       draw_multiple(choices, contract, "block_size", storage.block_step(), most, typical_block_sizes);
 }
 
-/// Mostly none; else a few vectors, a few elements, or `natural`.
+/// Draws a number of unused elements. It is mostly 0, and otherwise a few 16-byte vectors, `natural` rounded
+/// up to whole vectors, or a few elements.
 int64_t draw_gap(Choices& choices, const Contract& contract, DType dtype, std::string_view layout,
                  int64_t natural) {
   if (!admits(contract, layout) || !choices.one_in(4)) return 0;
@@ -102,7 +103,7 @@ Padding draw_padding(Choices& choices, const Contract& contract) {
   return choices.pick(options);
 }
 
-/// Sets slot 0 aside, or none. The slot is moved once the size of the cache is known.
+/// Reserves slot 0 for padding, or no slot. `draw_write` may move it once the size of the cache is known.
 void draw_reservation(Choices& choices, const Contract& contract, WriteRecipe& recipe) {
   if (!admits(contract, Padding::reserved_slot)) return;
   if (recipe.padding == Padding::reserved_slot || reserves_slot_zero(contract) || choices.one_in(2))
@@ -115,8 +116,8 @@ int64_t draw_tokens(Choices& choices, const Contract& contract, bool padded, int
                 : draw_size(choices, contract, "tokens", 1, most);
 }
 
-/// Splits the batch among `count` requests: decodes, prompts, chunks that begin inside a block, and idle
-/// ones.
+/// Splits the batch among `count` requests. They are decodes, prompts, chunks that begin inside a block, and
+/// requests with no new token.
 std::vector<Append> draw_requests(Choices& choices, int64_t count, int64_t tokens, int64_t block_size) {
   std::vector<Append> requests(count);
   for (int64_t i = 0; i < count; ++i) {
@@ -132,18 +133,12 @@ std::vector<Append> draw_requests(Choices& choices, int64_t count, int64_t token
   return requests;
 }
 
-/// The most blocks that a contract allows.
-int64_t most_blocks(const Limit& limit) {
-  return limit.values.empty() ? limit.max / limit.multiple_of * limit.multiple_of
-                              : std::ranges::max(limit.values);
-}
-
 void draw_batch(Choices& choices, const Scope& scope, WriteRecipe& recipe) {
   const Contract& contract = scope.contract;
   Storage& storage = recipe.storage;
   const Limit& limit = contract.limit("blocks");
   const int64_t slots = std::max<int64_t>(8, share(scope.elements, slot_elements(storage), 1 << 16));
-  const int64_t unreserved = std::max<int64_t>(1, most_blocks(limit) - (recipe.reserved ? 1 : 0));
+  const int64_t unreserved = std::max<int64_t>(1, largest_size(limit) - (recipe.reserved ? 1 : 0));
   const int64_t room = std::min(std::max<int64_t>(4, slots / storage.block_size), unreserved);
   if (room < 2 && recipe.padding == Padding::dummy_block) recipe.padding = Padding::none;
 
@@ -153,7 +148,7 @@ void draw_batch(Choices& choices, const Scope& scope, WriteRecipe& recipe) {
   // A long list comes from a seed, so that it costs the fuzzer few bytes.
   SeededChoices seeded(count > 4 ? choices.seed() : 0);
   recipe.requests = draw_requests(count > 4 ? seeded : choices, count, tokens, storage.block_size);
-  if (recipe.blocks_needed() > most_blocks(limit)) recipe.requests = {{.tokens = tokens}};
+  if (recipe.blocks_needed() > largest_size(limit)) recipe.requests = {{.tokens = tokens}};
 
   const int64_t step = limit.multiple_of;
   const int64_t needed = std::max<int64_t>(1, (recipe.blocks_needed() + step - 1) / step * step);

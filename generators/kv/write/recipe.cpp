@@ -22,7 +22,7 @@ std::optional<std::string> outside_reserved(const WriteRecipe& recipe, const Con
   if (recipe.reserved && !admits(contract, Padding::reserved_slot)) return "it has a reserved slot";
   if (!reserves_slot_zero(contract)) return std::nullopt;
   if (recipe.reserved != 0) return "it does not reserve slot 0";
-  // Slot 0 of a far cache is in the part that is never fetched.
+  // Slot 0 of a far cache lies in its unused blocks, which are never copied back and so cannot be checked.
   if (recipe.far > 0 && recipe.padding == Padding::reserved_slot)
     return "its reserved slot is far from slot 0";
   return std::nullopt;

@@ -49,7 +49,7 @@ struct WriteRecipe {
   int64_t far = 0;  ///< Unused blocks come before those of `storage`, up to this offset in elements.
   Padding padding = Padding::none;
   std::optional<int64_t> real_rows;  ///< Tokens from this one on are padding.
-  std::vector<int64_t> holes;        ///< Further tokens that their addresses leave out.
+  std::vector<int64_t> holes;        ///< Earlier tokens whose addresses also mark them as padding.
   std::optional<int64_t> reserved;   ///< A slot that is set aside for padding. No request gets its block.
   Garbage garbage = Garbage::zeros;
   DType index_dtype = DType::int32;
@@ -63,11 +63,11 @@ struct WriteRecipe {
   /// The height of the batch, padding included.
   int64_t tokens() const;
   int64_t real_row_count() const { return real_rows.value_or(tokens()); }
-  /// The requests' blocks, and those of the dummy block and the reserved slot if it has them.
+  /// The blocks of the requests, plus one for a dummy block and one for a reserved slot if the case has them.
   int64_t blocks_needed() const;
-  /// The unused blocks that `far` asks for.
+  /// The number of unused blocks that `far` puts before the others.
   int64_t blocks_before() const;
-  /// The storage as the target sees it, with those blocks.
+  /// The storage as the target sees it, including the unused blocks.
   Storage whole_storage() const;
   /// Whether padding is marked in the addresses themselves.
   bool redirects() const {
@@ -76,7 +76,7 @@ struct WriteRecipe {
   }
 };
 
-/// The index dtypes of a recipe. Each of the others is the first, unless a case says otherwise.
+/// The index dtypes of a recipe. The later ones default to the first.
 inline constexpr std::array each_index_dtype{&WriteRecipe::index_dtype, &WriteRecipe::position_dtype,
                                              &WriteRecipe::page_dtype, &WriteRecipe::indptr_dtype};
 
@@ -90,7 +90,7 @@ WriteRecipe draw_write(Choices& choices, const Scope& scope);
 /// Why a valid recipe is outside the contract, if it is.
 std::optional<std::string> outside_write(const WriteRecipe& recipe, const Contract& contract);
 void shrink_write(Shrinking<WriteRecipe>& shrinking, const Contract& contract);
-/// What sets the recipe apart from the plainest that the contract admits.
+/// The ways in which the recipe differs from the simplest one that the contract allows.
 Traits write_traits(const WriteRecipe& recipe, const Contract& contract);
 
 }  // namespace warpsift::kv

@@ -11,8 +11,8 @@ namespace {
 
 using Search = Shrinking<WriteRecipe>;
 
-/// Restores what a smaller batch or block breaks.
-void mend(WriteRecipe& recipe) {
+/// Makes the other fields valid again after the batch or the blocks have become smaller.
+void restore_invariants(WriteRecipe& recipe) {
   const int64_t tokens = recipe.tokens();
   if (recipe.real_rows && *recipe.real_rows >= tokens) recipe.real_rows.reset();
   std::erase_if(recipe.holes, [&](int64_t hole) { return hole >= tokens; });
@@ -31,7 +31,7 @@ void lower(Search& search, int64_t floor, Part part) {
   WriteRecipe best = search.best();
   search.lower(part(best), floor, [&](WriteRecipe& recipe, int64_t value) {
     part(recipe) = value;
-    mend(recipe);
+    restore_invariants(recipe);
   });
 }
 
@@ -52,7 +52,7 @@ void simplify_kinds(Search& search, const Contract& contract) {
   if (search.best().storage.pack) {
     search.attempt([](WriteRecipe& recipe) {
       recipe.storage.pack.reset();
-      mend(recipe);
+      restore_invariants(recipe);
     });
   }
   FieldHints hints{.kept = {"dtype",       "index_dtype", "position_dtype", "page_dtype", "indptr_dtype",
@@ -60,7 +60,7 @@ void simplify_kinds(Search& search, const Contract& contract) {
                             "block_size",  "heads",       "head_size",      "rope_size",  "pack",
                             "cache",       "key",         "value",          "far",        "requests"},
                    .words = {"descending", "stale", "noise"}};
-  // A row of NaN still has one when it is short, which a row of any bits may not.
+  // A row of NaN keeps a NaN however short it gets, while a row of random bits may lose it.
   if (search.best().padding == Padding::reserved_slot) hints.words.emplace_back("nan");
   shrink_fields(search, contract, hints);
 
@@ -103,7 +103,7 @@ void shrink_batch(Search& search) {
   search.attempt([](WriteRecipe& recipe) { recipe.requests = {{.tokens = recipe.tokens()}}; });
   search.drop(std::ssize(search.best().requests), [](WriteRecipe& recipe, int64_t first, int64_t count) {
     erase_run(recipe.requests, first, count);
-    mend(recipe);
+    restore_invariants(recipe);
   });
   // Padding at the end is plainer than a hole.
   if (!search.best().holes.empty()) {
@@ -113,7 +113,7 @@ void shrink_batch(Search& search) {
     });
   }
   for (std::size_t i = 0; i < search.best().requests.size(); ++i) {
-    // An empty batch is a situation of its own, so no shrinking ends in one.
+    // A failure on an empty batch may be another bug, so each request keeps at least one token.
     lower(search, 1, [&](WriteRecipe& recipe) -> int64_t& { return recipe.requests[i].tokens; });
     lower(search, 0, [&](WriteRecipe& recipe) -> int64_t& { return recipe.requests[i].cached; });
   }

@@ -62,11 +62,11 @@ __device__ void scan_buckets(const AlignArguments& a, const int* counts, int* st
     const int e = first + lane;
     int end = e < a.local_experts ? (counts[e] + a.block_size - 1) / a.block_size * a.block_size : 0;
     for (int distance = 1; distance < warp_size; distance *= 2) {
-      const int before = __shfl_up_sync(0xFFFFFFFFU, end, distance);
+      const int before = __shfl_up_sync(all_lanes, end, distance);
       if (lane >= distance) end += before;
     }
     if (e < a.local_experts) starts[e + 1] = done + end;
-    done += __shfl_sync(0xFFFFFFFFU, end, warp_size - 1);
+    done += __shfl_sync(all_lanes, end, warp_size - 1);
   }
 }
 
@@ -80,7 +80,7 @@ __device__ int bucket_at(const AlignArguments& a, const int* starts, int64_t row
   return low;
 }
 
-/// Writes this thread's share of everything but the pairs.
+/// Writes this thread's share of `used_rows`, `block_experts` and the filler in `sorted_pairs`.
 __device__ void write_frame(const AlignArguments& a, const int* counts, const int* starts) {
   const int used = starts[a.local_experts];
   const int filler = a.tokens * a.top_k;
@@ -95,7 +95,7 @@ __device__ void write_frame(const AlignArguments& a, const int* counts, const in
     a.sorted_pairs[row] = filler;
 }
 
-/// A grid of several blocks gets the counts in `totals`, and as many zeros after them.
+/// With several blocks, `totals` holds each expert's count, followed by a zeroed cursor for each expert.
 __global__ void __launch_bounds__(threads) place_pairs(AlignArguments a, int* totals) {
   extern __shared__ int counts[];
   int* const starts = counts + a.local_experts;

@@ -9,7 +9,7 @@
 
 namespace warpsift::kernels::dispatcher {
 
-/// Two counters for each must fit in one block's shared memory.
+/// Two counters for each expert must fit in one block's shared memory.
 constexpr int max_aligned_experts = 4096;
 
 /// The arguments of dispatcher.align, as docs/ops/routing.md defines them.
@@ -26,7 +26,7 @@ struct AlignArguments {
   const int32_t* expert_map = nullptr;  ///< Null at EP = 1.
 
   int32_t* sorted_pairs = nullptr;
-  int32_t* block_experts = nullptr;  ///< Of `capacity / block_size` entries, rounded up.
+  int32_t* block_experts = nullptr;  ///< Has `capacity / block_size` entries, rounded up.
   int32_t* used_rows = nullptr;
 };
 

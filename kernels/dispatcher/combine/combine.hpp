@@ -6,8 +6,6 @@
 
 namespace warpsift::kernels::dispatcher {
 
-enum class RowType { float32, float16, bfloat16 };
-
 /// The arguments of dispatcher.combine, as docs/ops/dispatcher.md defines them.
 struct CombineArguments {
   int tokens = 0;

@@ -22,9 +22,7 @@ void run(const plugin::Call& call) {
   arguments.tokens = size_of(positions, 0);
   arguments.top_k = size_of(positions, 1);
   arguments.hidden_size = size_of(rows, 1);
-  arguments.type = rows.is_float32()   ? RowType::float32
-                   : rows.is_float16() ? RowType::float16
-                                       : RowType::bfloat16;
+  arguments.type = row_type_of(rows);
   arguments.real = real_count_of(call);
   arguments.expert_output = matrix_of<const void>(rows);
   arguments.positions = indices_of(positions);

@@ -1,4 +1,4 @@
-// Device code, and the choice of vector width, that both dispatcher kernels use.
+// Helpers that the dispatcher kernels and their launchers share.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 namespace warpsift::kernels::dispatcher {
 
 constexpr int warp_size = 32;
+constexpr unsigned all_lanes = 0xFFFFFFFFU;
 
 __host__ __device__ constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 

@@ -1,9 +1,11 @@
-// The pieces from which both dispatcher launchers' arguments are built.
+// The types that the arguments of the dispatcher launchers share.
 #pragma once
 
 #include <cstdint>
 
 namespace warpsift::kernels::dispatcher {
+
+enum class RowType { float32, float16, bfloat16 };
 
 /// A matrix in device memory whose rows are contiguous.
 template <class T>
@@ -16,7 +18,7 @@ struct Matrix {
 struct Indices {
   const void* data = nullptr;
   int64_t stride = 0;
-  bool wide = false;  ///< They are int64.
+  bool wide = false;  ///< Whether they are int64.
 };
 
 /// Which rows of a padded batch are real. The count is read on the device, so a graph's replays may change

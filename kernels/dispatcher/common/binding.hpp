@@ -1,4 +1,4 @@
-// From the plugin ABI's tensors to the launchers' types.
+// Converts the tensors of the plugin ABI to the launchers' types.
 #pragma once
 
 #include <warpsift/call.hpp>
@@ -14,6 +14,11 @@ Matrix<T> matrix_of(plugin::Tensor tensor) {
 
 inline Indices indices_of(plugin::Tensor tensor) {
   return {tensor.data(), tensor.stride(0), tensor.is_int64()};
+}
+
+inline RowType row_type_of(plugin::Tensor tensor) {
+  if (tensor.is_float32()) return RowType::float32;
+  return tensor.is_float16() ? RowType::float16 : RowType::bfloat16;
 }
 
 inline int size_of(plugin::Tensor tensor, int dimension) { return static_cast<int>(tensor.size(dimension)); }

@@ -16,7 +16,6 @@
 namespace warpsift::kernels::dispatcher {
 namespace {
 
-constexpr unsigned all_lanes = 0xFFFFFFFFU;
 constexpr int ids_in_flight = 4;
 constexpr int least_chunk = ids_in_flight * warp_size;
 constexpr int most_chunks = 512;
@@ -30,7 +29,7 @@ struct alignas(8) Rank {
   int ahead;
 };
 
-/// How the pairs are split, and the scratch that joins the kernels.
+/// How the pairs are split into chunks, and the workspace through which the kernels pass their results.
 struct Plan {
   int chunk;
   int chunks;
@@ -43,8 +42,8 @@ Plan split_pairs(int64_t pairs) {
   return {static_cast<int>(chunk), static_cast<int>(std::max<int64_t>(1, divide_up(pairs, chunk)))};
 }
 
-/// With one warp, writes to `starts` the sums of the `values` before each, every value rounded up to a
-/// multiple of `step`. Lane 31 returns the total. The two arrays may be one.
+/// With one warp, writes the exclusive prefix sums of `values` to `starts`, after rounding each value up to a
+/// multiple of `step`. Lane 31 returns the total. The two arrays may be the same.
 __device__ int exclusive_scan(const int* values, int* starts, int count, unsigned step) {
   const int lane = threadIdx.x % warp_size;
   const int share = (count + warp_size - 1) / warp_size;
@@ -147,7 +146,7 @@ __global__ void __launch_bounds__(scan_warps* warp_size)
 
 __global__ void __launch_bounds__(warp_size) scan_buckets(PermuteArguments a) { write_offsets(a, a.counts); }
 
-/// The grid's threads share the buckets, and mark the rows that only align them.
+/// Writes -1 to `sources` for the rows that only align a bucket. The grid's threads share out the buckets.
 __device__ void mark_gaps(const PermuteArguments& a) {
   const int64_t threads = int64_t{gridDim.x} * blockDim.x;
   for (int64_t e = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; e < a.shard.local_experts; e += threads) {
@@ -208,7 +207,8 @@ __global__ void __launch_bounds__(most_scatter_threads)
   }
 }
 
-/// Launches scatter_rows if the rows can be moved as such vectors.
+/// Launches scatter_rows if the rows' length and alignment allow vectors of this type. Returns whether it
+/// did.
 template <class Vector>
 bool scatter_as(const PermuteArguments& a, const Plan& plan, cudaStream_t stream) {
   constexpr int bytes = sizeof(Vector);

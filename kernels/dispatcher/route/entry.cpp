@@ -29,9 +29,7 @@ void run(const plugin::Call& call) {
   arguments.renormalize = call["renormalize"].scalar<bool>();
   arguments.scale = call["scale"].scalar<float>();
   arguments.real = real_count_of(call);
-  arguments.type = logits.is_float32()   ? RowType::float32
-                   : logits.is_float16() ? RowType::float16
-                                         : RowType::bfloat16;
+  arguments.type = row_type_of(logits);
   arguments.logits = matrix_of<const void>(logits);
   arguments.bias = call.find("bias").data<float>();
   arguments.expert_ids = call["expert_ids"].data();

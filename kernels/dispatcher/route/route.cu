@@ -13,7 +13,6 @@
 namespace warpsift::kernels::dispatcher {
 namespace {
 
-constexpr unsigned all_lanes = 0xFFFFFFFFU;
 /// Below every key, since scores and biases are finite.
 constexpr float struck_out = -INFINITY;
 /// Keeps the weights finite when every chosen score underflows.

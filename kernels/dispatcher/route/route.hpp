@@ -2,7 +2,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include "kernels/dispatcher/combine/combine.hpp"
 #include "kernels/dispatcher/common/batch.hpp"
 
 namespace warpsift::kernels::dispatcher {
@@ -27,7 +26,7 @@ struct RouteArguments {
   const float* bias = nullptr;  ///< May be null. With it, a group's score is the sum of its two highest keys.
 
   void* expert_ids = nullptr;
-  bool wide_ids = false;  ///< They are int64.
+  bool wide_ids = false;  ///< Whether `expert_ids` is int64.
   float* weights = nullptr;
 };
 

@@ -5,7 +5,7 @@
 
 namespace warpsift::kernels::kv {
 
-/// Stands for a full block's tokens and all that came before them.
+/// A hash of a full block's tokens and of all the tokens before them.
 struct BlockHash {
   uint64_t low = 0;
   uint64_t high = 0;

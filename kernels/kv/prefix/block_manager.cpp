@@ -49,14 +49,15 @@ void BlockManager::append(int64_t id, std::span<const int64_t> tokens) {
 
 int64_t BlockManager::length(int64_t request) const { return std::ssize(requests_.at(request).tokens); }
 
-Batch BlockManager::plan(std::span<const Ask> asks) {
-  for (const Ask& ask : asks) {
-    require(requests_.contains(ask.request), "no live request has this id");
-    require(std::ranges::count(asks, ask.request, &Ask::request) == 1, "a request is asked for twice");
+Batch BlockManager::plan(std::span<const ChunkRequest> chunks) {
+  for (const ChunkRequest& chunk : chunks) {
+    require(requests_.contains(chunk.request), "no live request has this id");
+    require(std::ranges::count(chunks, chunk.request, &ChunkRequest::request) == 1,
+            "a request is asked for twice");
   }
   Batch batch;
   batch.table_width = ceil_div(max_length_, block_size_);
-  for (const Ask& ask : asks) schedule(ask, batch);
+  for (const ChunkRequest& chunk : chunks) schedule(chunk, batch);
   pad(batch);
   return batch;
 }
@@ -66,10 +67,11 @@ void BlockManager::finish(int64_t request) {
   requests_.erase(request);
 }
 
-void BlockManager::schedule(const Ask& ask, Batch& batch) {
-  Request& request = requests_.at(ask.request);
-  const int64_t end = request.computed + std::min(ask.budget, std::ssize(request.tokens) - request.computed);
-  if (end <= request.computed || !grow(ask.request, ceil_div(end, block_size_), batch)) return;
+void BlockManager::schedule(const ChunkRequest& chunk, Batch& batch) {
+  Request& request = requests_.at(chunk.request);
+  const int64_t end =
+      request.computed + std::min(chunk.budget, std::ssize(request.tokens) - request.computed);
+  if (end <= request.computed || !grow(chunk.request, ceil_div(end, block_size_), batch)) return;
 
   // Hits are skipped, but a chunk's last token is always computed: its logits are the chunk's result.
   int64_t start = request.computed;
@@ -89,7 +91,7 @@ void BlockManager::schedule(const Ask& ask, Batch& batch) {
   }
   request.computed = end;
 
-  batch.requests.push_back(ask.request);
+  batch.requests.push_back(chunk.request);
   batch.starts.push_back(start);
   batch.counts.push_back(end - start);
   for (const Page& page : request.pages) batch.table.push_back(page.block);

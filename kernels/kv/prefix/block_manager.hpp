@@ -11,27 +11,27 @@
 namespace warpsift::kernels::kv {
 
 /// A request that should advance by at most `budget` positions, cache hits included.
-struct Ask {
+struct ChunkRequest {
   int64_t request;
   int64_t budget;
 };
 
 /// The inputs of one forward pass. Tokens and table rows are padded to the sizes of captured graphs.
 struct Batch {
-  // One element a real row.
+  // Each of these has one element for each real row.
   std::vector<int64_t> requests;
   std::vector<int64_t> starts;
   std::vector<int64_t> counts;
 
-  std::vector<int64_t> slots;  ///< For the writer, one a token.
+  std::vector<int64_t> slots;  ///< For the writer: the slot of each token.
   std::vector<int64_t> table;  ///< For attention, row-major. Unused entries hold the dummy block.
   int64_t table_width = 0;
-  std::vector<int64_t>
-      preempted;  ///< These lost their blocks, and will recompute what the cache no longer has.
+  /// The requests that lost their blocks. They will recompute what the cache no longer has.
+  std::vector<int64_t> preempted;
 };
 
-/// Decides which blocks hold each request's KV. A batch must be written before any of it is read, as
-/// attention layers do, and before the next batch: its full blocks can be hits at once.
+/// Decides which blocks hold each request's KV. The caller must write all of a batch before it reads any,
+/// as attention layers do, and before it plans the next batch, because full blocks can be cache hits at once.
 ///
 /// Misuse throws std::invalid_argument or std::out_of_range.
 class BlockManager {
@@ -50,7 +50,7 @@ class BlockManager {
   int64_t length(int64_t request) const;
   int64_t computed(int64_t request) const { return requests_.at(request).computed; }
   /// Plans a batch, leaving out requests for which there are too few blocks. Each may be asked for once.
-  Batch plan(std::span<const Ask> asks);
+  Batch plan(std::span<const ChunkRequest> chunks);
   void finish(int64_t request);
 
  private:
@@ -66,7 +66,7 @@ class BlockManager {
     int64_t computed = 0;
   };
 
-  void schedule(const Ask& ask, Batch& batch);
+  void schedule(const ChunkRequest& chunk, Batch& batch);
   bool grow(int64_t id, int64_t pages, Batch& batch);
   bool preempt_after(int64_t id, Batch& batch);
   void truncate(Request& request, int64_t pages);

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <stdexcept>
 #include <warpsift/plugin.hpp>
 
 #include "kernels/kv/prefix/block_manager.hpp"
@@ -17,7 +19,7 @@ void answer(const plugin::Tensor& output, const std::vector<int64_t>& list) {
   std::ranges::copy(list, output.data<int64_t>());
 }
 
-/// The verbs of kv.prefix over the block manager and the writer.
+/// Implements the verbs of kv.prefix with the block manager and the writer.
 class PrefixVerbs {
  public:
   void operator()(const plugin::Call& call) {
@@ -50,14 +52,14 @@ class PrefixVerbs {
 
   void step(const plugin::Call& call) {
     const std::span<const int64_t> budgets = list_of(call["budgets"]);
-    std::vector<kv::Ask> asks;
+    std::vector<kv::ChunkRequest> chunks;
     for (const int64_t request : list_of(call["requests"])) {
       const int64_t length = manager_->length(request);
       if (manager_->computed(request) == length)
         manager_->append(request, {&texts_.at(request).at(length), 1});
-      asks.push_back({request, budgets[asks.size()]});
+      chunks.push_back({request, budgets[chunks.size()]});
     }
-    const kv::Batch batch = manager_->plan(asks);
+    const kv::Batch batch = manager_->plan(chunks);
     answer(call["scheduled"], batch.requests);
     answer(call["starts"], batch.starts);
     answer(call["counts"], batch.counts);
@@ -68,8 +70,8 @@ class PrefixVerbs {
   }
 
   std::shared_ptr<kv::BlockManager> manager_;  // Shared only because an entry's function must be copyable.
-  std::map<int64_t, std::vector<int64_t>>
-      texts_;  // Stands in for the model: what each request will generate.
+  // Stands in for the model: it holds the tokens that each request will generate.
+  std::map<int64_t, std::vector<int64_t>> texts_;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int block_threads = 128;
 
-/// Takes parameters whose elements are `Vector`s.
+/// The sizes and strides in `params` count whole vectors.
 template <class Vector>
 __global__ void __launch_bounds__(block_threads) write_kernel(const WriteParams params) {
   const int64_t token = int64_t{blockIdx.x} * blockDim.y + threadIdx.y;
@@ -55,7 +55,7 @@ void join_heads(WriteParams& params) {
   params.key.head_stride = params.value.head_stride = params.cache.head_stride = 0;
 }
 
-/// Calls `visit` on everything that counts elements.
+/// Calls `visit` on the head size and on every stride.
 template <class Visit>
 void for_each_extent(WriteParams& params, Visit visit) {
   for (int64_t* extent : {&params.head_size, &params.key.token_stride, &params.key.head_stride,

@@ -28,12 +28,12 @@ struct WriteParams {
   TokenRows key;
   TokenRows value;
   PagedCache cache;
-  const void*
-      slots;  ///< block * block_size + offset for each token. A token with a negative slot is skipped.
+  /// Has block * block_size + offset for each token. A token with a negative slot is skipped.
+  const void* slots;
   bool slots_are_int64;
-  const int32_t*
-      real_tokens;  ///< On the device, or null. Tokens from this one on are skipped, their slots unread.
-  int64_t tokens;   ///< The length of `slots`.
+  /// On the device, or null. Tokens from this one on are skipped, and their slots are not read.
+  const int32_t* real_tokens;
+  int64_t tokens;  ///< The length of `slots`.
   int64_t heads;
   int64_t head_size;
   int element_bytes;  ///< 2 or 4.

@@ -20,7 +20,7 @@ struct Part {
   int64_t cache_head_stride;
   int64_t width;
   const float* scales;   ///< On the device. Read only when the cache's element is not the source's.
-  int64_t scale_stride;  ///< From one head's to the next: 0 if they share one.
+  int64_t scale_stride;  ///< The distance between two heads' scales; 0 if they share one.
 };
 
 struct PartsParams {

@@ -1,4 +1,5 @@
-// What the sampler's entry points share: their contract, and the way from a call to the launchers' structs.
+// What the sampler's entry points share: their contract, and the conversion of a call to the launchers'
+// structs.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace warpsift::kernels::sampler {
 
-/// A contract with the keys that hold for both ops, and `own_keys`.
+/// A contract with the keys that hold for both filter and sample, and `own_keys`.
 inline std::string contract_with(const std::string& own_keys) {
   return "{" + own_keys + R"(,
     "dtypes": ["float32", "float16", "bfloat16"], "index_dtypes": ["int32", "int64"],
@@ -23,7 +24,7 @@ inline std::string contract_with(const std::string& own_keys) {
          std::to_string(max_vocab) + "}}}";
 }
 
-/// Null if the call lacks the tensor, as is the next.
+/// This and `index_array_of` give a null pointer if the call lacks the tensor.
 inline Matrix matrix_of(plugin::Tensor tensor) {
   return tensor ? Matrix{tensor.data(), tensor.stride(0)} : Matrix{};
 }
@@ -32,13 +33,17 @@ inline IndexArray index_array_of(plugin::Tensor tensor) {
   return {tensor.data(), tensor && tensor.is_int64()};
 }
 
+inline Element element_of(plugin::Tensor tensor) {
+  if (tensor.is_float16()) return Element::float16;
+  return tensor.is_bfloat16() ? Element::bfloat16 : Element::float32;
+}
+
 inline Batch batch_of(const plugin::Call& call) {
   const plugin::Tensor logits = call["logits"];
   const plugin::Tensor indices = call.find("indices");
   Batch batch;
   batch.logits = matrix_of(logits);
-  if (logits.is_float16()) batch.element = Element::float16;
-  if (logits.is_bfloat16()) batch.element = Element::bfloat16;
+  batch.element = element_of(logits);
   batch.rows = static_cast<int>((indices ? indices : logits).size(0));
   batch.vocab = static_cast<int>(logits.size(1));
   batch.indices = index_array_of(indices);

@@ -27,14 +27,14 @@ struct alignas(8) Candidate {
 
 constexpr int candidates_per_thread = 4;
 
-/// A row behind a cache in shared memory, which holds the last window that was small enough.
+/// Reads a row through a cache in shared memory, which holds the logits of the last window that fitted.
 template <class T>
 class Candidates {
  public:
   /// `cache` has `candidates_per_thread` places for each thread.
   __device__ Candidates(const Row<T>& row, Candidate* cache) : row_(row), cache_(cache) {}
 
-  /// As `for_each_in`.
+  /// Works like `for_each_in`, but reads the cache if that holds the window.
   template <class Visit>
   __device__ void for_each(Window window, Visit visit) const {
     if (cached_.contains(window)) {
@@ -67,7 +67,8 @@ class Candidates {
       if (place < capacity) place = atomicAdd(&appended, 1);
       if (place < capacity) cache_[place] = candidate;
     };
-    // A plateau at the top-k floor would fill the cache, so a thread lists its share of that just once.
+    // Many ties at the window's lower end would fill the cache, so each thread lists its share of them as one
+    // candidate.
     Candidate plateau{window.low, 0};
     for_each_in(row_, window, [&](float logit, uint32_t count) {
       if (!test(logit)) return;

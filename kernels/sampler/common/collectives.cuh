@@ -37,7 +37,7 @@ __device__ inline uint64_t warp_sum(uint64_t value) {
   return (high << half) + low;
 }
 
-/// A thread's place in a sum.
+/// One thread's result of a prefix sum.
 struct Prefix {
   uint64_t before;  ///< The sum over lower threads.
   uint64_t total;

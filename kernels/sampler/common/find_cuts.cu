@@ -1,10 +1,10 @@
 // Turns each row's filters into one cutoff, and draws its token.
 //
-// A block per row, of 32 to 1,024 threads. The summaries put a floor under the k-th logit, and the chunks
-// that reach it, about k, are read once into a shortlist. Rows that overflow it (a large k or none, or many
-// ties) are searched with histograms instead. A round of that search reads the chunks above the floor twice,
-// until its window fits shared memory, which it usually does after the first round; the draw reads them once
-// more.
+// A block per row, of 32 to 1,024 threads. The chunks' maxima give a floor, a lower bound on the k-th largest
+// logit. About k chunks reach it, and they are read once into a shortlist. Rows that overflow it (a large k
+// or none, or many ties) are searched with histograms instead. A round of that search reads the chunks above
+// the floor twice, until its window fits shared memory, which it usually does after the first round; the draw
+// reads them once more.
 #include "kernels/sampler/common/draw.cuh"
 #include "kernels/sampler/common/philox.cuh"
 #include "kernels/sampler/common/select.cuh"
@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(max_block_size)
     const int token = first_argmax(row, max);
     if (threadIdx.x != 0) return;
     workspace.cuts[id] = {max, token, max, settings.temperature < FLT_MIN ? 1 : settings.temperature, 0};
-    if (drawing) write(draws.tokens, id, token);
+    if (drawing) set_integer(draws.tokens, id, token);
     return;
   }
 
@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(max_block_size)
   if (!listed && k != 0) {
     const float floor = cutoff;
     cutoff = top_k_cutoff(candidates, histogram, {floor, max}, k);
-    // Fewer logits reach the k-th than the floor, so a second try may spare the remaining searches.
+    // The cutoff is above the floor, so the shortlist may fit now, which saves the remaining searches.
     const bool searches_remain = drawing || settings.top_p < 1;
     listed = small_k && searches_remain && cutoff > floor && shortlist.gather<1>(row, cutoff, mass);
   }
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(max_block_size)
   if (threadIdx.x != 0) return;
   workspace.cuts[id] = {cutoff, -1, max, settings.temperature,
                         logf(static_cast<float>(drawn.total) / unit_mass)};
-  if (drawing) write(draws.tokens, id, drawn.token);
+  if (drawing) set_integer(draws.tokens, id, drawn.token);
 }
 
 int block_size(const Batch& batch, const Workspace& workspace) {

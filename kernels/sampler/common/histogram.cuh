@@ -77,7 +77,7 @@ __device__ Crossing find_crossing(const Histogram::Share& share, GoalOf goal_of)
   return crossing;
 }
 
-/// Merges a thread's consecutive additions to one bin, or tied logits would queue for the same word.
+/// Merges a thread's consecutive additions to one bin. Otherwise tied logits would contend for one atomic.
 class RunAdder {
  public:
   __device__ explicit RunAdder(Histogram histogram) : histogram_(histogram) {}

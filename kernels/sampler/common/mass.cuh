@@ -22,7 +22,7 @@ class Mass {
     return __float2ull_rn(ratio * unit_mass);
   }
 
-  /// The logits from `cutoff` up, less some whose mass rounds to 0.
+  /// The range of logits from `cutoff` up, without those so low that their mass rounds to 0.
   __device__ Window window(float cutoff = -FLT_MAX) const { return {fmaxf(cutoff, floor_), max_}; }
 
  private:

@@ -36,7 +36,8 @@ class Row {
  public:
   __device__ Row(const Batch& batch, const Workspace& workspace, int row)
       : logits_(static_cast<const T*>(batch.logits.data) +
-                (batch.indices.data != nullptr ? read(batch.indices, row) : row) * batch.logits.row_stride),
+                (batch.indices.data != nullptr ? get_integer(batch.indices, row) : row) *
+                    batch.logits.row_stride),
         summaries_(workspace.summaries + static_cast<int64_t>(row) * chunk_count(batch.vocab)),
         vocab_(batch.vocab),
         skew_(reinterpret_cast<uintptr_t>(logits_) / sizeof(T) % pack_size) {}
@@ -68,7 +69,8 @@ class Row {
     return max;
   }
 
-  /// Covers all logits from finite `floor` up, shared among the warps of a grid column.
+  /// Visits every logit that is at least `floor`, which must be finite. The warps of the row's blocks share
+  /// the work.
   ///
   /// A whole warp calls `on_chunk(index, chunk)` for a chunk that rises above the floor. One that only
   /// touches it is not read: a single lane calls `on_ties(index, count)`. So ties cost no more than distinct

@@ -43,7 +43,7 @@ struct Batch {
 /// The random stream of each output row, and where its token goes.
 struct Draws {
   const int64_t* seeds = nullptr;
-  const int64_t* offset = nullptr;  ///< One place in every stream; null is 0.
+  const int64_t* offset = nullptr;  ///< The position that is read in every stream; null means 0.
   IndexArray tokens;
 };
 

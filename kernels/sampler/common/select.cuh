@@ -40,8 +40,8 @@ __device__ float select(Candidates<T>& candidates, Histogram histogram, Window w
 
 /// A finite value that is no more than the k-th largest finite logit, from each thread's `Row::thread_max`.
 ///
-/// If k threads have seen a value or more, the row has k such logits. Few more than k have seen more than the
-/// result, and only their chunks are ever read again.
+/// If the maxima of k threads reach a value, then at least k logits do. The result is such a value that few
+/// more than k threads reach, and only the chunks that reach it are read again.
 __device__ inline float top_k_floor(float thread_max, float max, int k) {
   // Bisects on the distance from the maximum, counted in floats. It is usually under two octaves.
   constexpr uint32_t two_octaves = (1U << 24) - 1;
@@ -75,7 +75,8 @@ __device__ float top_k_cutoff(Candidates<T>& candidates, Histogram histogram, Wi
       [k](uint64_t total) { return min(total, static_cast<uint64_t>(k)); }, nullptr);
 }
 
-/// The least logit that has less than `p` of the mass from `cutoff` up above it, or else the maximum.
+/// The least logit that top-p keeps of those from `cutoff` up: the larger ones hold less than `p` of their
+/// mass. The maximum is always kept.
 template <class T>
 __device__ float top_p_cutoff(Candidates<T>& candidates, Histogram histogram, Mass mass, float cutoff,
                               float p, const uint64_t* first_bins) {

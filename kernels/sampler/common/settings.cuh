@@ -1,30 +1,17 @@
-// A row's entries in the arrays of a batch.
+// Reads one row's sampling settings from the arrays of a batch.
 #pragma once
 
 #include <cfloat>
 
-#include "kernels/sampler/common/sampler.hpp"
+#include "kernels/sampler/common/integers.cuh"
 
 namespace warpsift::kernels::sampler {
-
-__device__ inline int64_t read(IndexArray array, int i) {
-  return array.is_int64 ? static_cast<const int64_t*>(array.data)[i]
-                        : static_cast<const int32_t*>(array.data)[i];
-}
-
-__device__ inline void write(IndexArray array, int i, int value) {
-  if (array.is_int64) {
-    static_cast<int64_t*>(array.data)[i] = value;
-  } else {
-    static_cast<int32_t*>(array.data)[i] = value;
-  }
-}
 
 __device__ inline bool is_padding(const Batch& batch, int row) {
   return batch.real_rows != nullptr && row >= *batch.real_rows;
 }
 
-/// How one row is filtered. What the batch lacks is off.
+/// How one row is filtered. A filter whose array the batch lacks is off.
 struct Settings {
   float temperature = 1;
   int top_k = 0;  ///< 0 is off.
@@ -36,7 +23,7 @@ struct Settings {
     if (batch.temperature != nullptr) temperature = batch.temperature[row];
     if (batch.top_p != nullptr) top_p = batch.top_p[row];
     if (batch.min_p != nullptr) min_p = batch.min_p[row];
-    const int64_t k = batch.top_k.data != nullptr ? read(batch.top_k, row) : 0;
+    const int64_t k = batch.top_k.data != nullptr ? get_integer(batch.top_k, row) : 0;
     if (k > 0 && k < batch.vocab) top_k = static_cast<int>(k);
     temperature = fminf(temperature, FLT_MAX);
   }

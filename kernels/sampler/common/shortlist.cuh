@@ -1,4 +1,5 @@
-// The usual case: so few logits can survive that a thread takes each, and ranks it against all the others.
+// The fast path for rows in which few logits can pass the filters. Each thread takes one of them, and ranks
+// it against all the others.
 #pragma once
 
 #include "kernels/sampler/common/draw.cuh"
@@ -64,7 +65,7 @@ class Shortlist {
     return -block_max(kept ? -mine_.logit : -INFINITY);
   }
 
-  /// As `draw`.
+  /// Draws the same token as the function `draw` does from the whole row.
   __device__ Drawn draw(float cutoff, uint64_t coin) const {
     const uint64_t mass = mine_.logit >= cutoff ? mine_.mass : 0;
     const uint64_t total = block_sum(mass);

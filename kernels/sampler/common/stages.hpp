@@ -19,7 +19,7 @@ constexpr __host__ __device__ int chunk_count(int vocab) {
   return (vocab + pack_size - 1 + chunk_size - 1) / chunk_size;
 }
 
-/// All that later stages need of a chunk that has nothing above their threshold.
+/// Lets later stages skip reading a chunk that has no logit above their threshold.
 struct alignas(8) ChunkSummary {
   float max;
   uint32_t ties;  ///< How many logits equal `max`.
@@ -27,8 +27,8 @@ struct alignas(8) ChunkSummary {
 
 /// What the filters keep of a row.
 struct Cut {
-  float cutoff;    ///< Logits from this value up stay,
-  int only_token;  ///< but only this one if it is not negative.
+  float cutoff;    ///< Logits from this value up are kept.
+  int only_token;  ///< If it is not negative, only this token is kept.
   float max;
   float temperature;  ///< 1 in a greedy row.
   float log_mass;     ///< Logarithm of the kept sum of exp((x - max) / T). Set only by a draw.

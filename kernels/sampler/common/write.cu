@@ -1,4 +1,4 @@
-// Writes each row as its cut leaves it: masked logits or log-probs.
+// Applies each row's cutoff, and writes the masked logits or the log-probs.
 //
 // A warp per chunk. Writes the output once, and reads only the chunks that keep a token.
 #include "kernels/sampler/common/row.cuh"

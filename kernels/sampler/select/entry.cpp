@@ -10,8 +10,7 @@ plugin::Entry sampler_select() {
     const plugin::Tensor scores = call["scores"];
     sampler::TopK job;
     job.scores = sampler::matrix_of(scores);
-    if (scores.is_float16()) job.element = sampler::Element::float16;
-    if (scores.is_bfloat16()) job.element = sampler::Element::bfloat16;
+    job.element = sampler::element_of(scores);
     job.rows = static_cast<int>(scores.size(0));
     job.vocab = static_cast<int>(scores.size(1));
     job.k = call["top_k"].scalar<int>();

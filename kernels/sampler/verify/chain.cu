@@ -25,7 +25,7 @@ struct Position {
     if (draft != nullptr) return draft[token];
     return token == certain_token ? 1 : 0;
   }
-  /// The residual. What is not a finite number has no weight.
+  /// The residual max(p - q, 0), or 0 if that is not finite.
   __device__ double weight(int token) const {
     const double excess = double{p(token)} - q(token);
     return excess > 0 && excess <= FLT_MAX ? excess : 0;
@@ -43,7 +43,7 @@ __device__ const T* row_of(const Distributions& probs, int64_t row, int position
   return static_cast<const T*>(probs.data) + row * probs.row_stride + position * probs.position_stride;
 }
 
-/// A uniform of the caller's, or else number `place` of the row's stream.
+/// The caller's uniform `given[at]`, or without `given` the number at `place` in the row's random stream.
 __device__ float uniform_of(const Chains& chains, const float* given, int64_t at, int place) {
   if (given != nullptr) return given[at];
   const uint64_t seed = chains.seed != nullptr ? *chains.seed : 0;

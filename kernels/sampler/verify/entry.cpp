@@ -14,8 +14,7 @@ sampler::Distributions distributions_of(plugin::Tensor probs) {
 void run(const plugin::Call& call) {
   const plugin::Tensor target = call["target_probs"];
   sampler::Chains chains;
-  if (target.is_float16()) chains.element = sampler::Element::float16;
-  if (target.is_bfloat16()) chains.element = sampler::Element::bfloat16;
+  chains.element = sampler::element_of(target);
   chains.rows = static_cast<int>(target.size(0));
   chains.drafts = static_cast<int>(target.size(1) - 1);
   chains.vocab = static_cast<int>(target.size(2));

@@ -12,7 +12,7 @@ namespace warpsift::dispatcher {
 /// What every correct block-aligned list has in common.
 struct BlockList {
   Buckets buckets;
-  std::vector<int64_t> block_experts;  ///< Of the used blocks.
+  std::vector<int64_t> block_experts;  ///< The local expert of each used block, or -1.
 };
 
 /// Which buckets a list has besides those of this rank's experts. Their blocks are labelled -1.

@@ -26,8 +26,7 @@ WeightedSum weighted_sum(std::span<const Term> terms, std::size_t columns, Preci
     for (std::size_t i = 0; i < columns; ++i) {
       const double value = term.row[i];
       sum.exact[i] += scale * term.weight * value;
-      // What underflow takes from one factor is scaled by the other; the product and the sum may underflow
-      // too.
+      // If one factor underflows, the other multiplies its error. The product and the sum may underflow too.
       const double lost = underflow * (std::abs(value) + std::abs(term.weight) + 2);
       sum.tolerance[i] += relative * std::abs(scale * term.weight * value) + lost;
     }

@@ -18,13 +18,13 @@ struct RankView {
   int64_t first_expert = 0;
   int64_t local_experts = 1;
   int64_t alignment = 1;
-  std::span<const int64_t> expert_map = {};  ///< If not empty, local numbers in place of `first_expert`.
+  std::span<const int64_t> expert_map = {};  ///< If not empty, it replaces `first_expert`.
 };
 
 /// What every correct permutation has in common.
 struct Buckets {
-  std::vector<std::vector<int64_t>>
-      pairs;                     ///< By local expert, ascending. A kernel may hold them in any order.
+  /// The pairs of each local expert, in ascending order. A kernel may hold them in any order.
+  std::vector<std::vector<int64_t>> pairs;
   std::vector<int64_t> offsets;  ///< Each bucket's first row, then the number of used rows.
 };
 

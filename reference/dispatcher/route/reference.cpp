@@ -16,14 +16,14 @@ namespace {
 
 constexpr double u = unit_roundoff(DType::float32);
 constexpr double infinity = std::numeric_limits<double>::infinity();
-/// Routers add up to this to the sum by which they renormalise.
+/// The largest epsilon that a router may add to the sum by which it renormalises.
 constexpr double most_epsilon = 1e-20;
 constexpr double largest_float16 = 65504;
 
-/// What underflow may take from a score or add to it.
+/// The largest absolute error that underflow may cause in a score.
 double underflow(DType dtype) { return dtype == DType::float16 ? 0x1p-23 : 0x1p-125; }
 
-/// A range of numbers that are not negative, after a further error.
+/// Widens a range of non-negative numbers by a relative and an absolute error.
 Range widened(Range range, double relative, double absolute = 0) {
   return {std::max(0.0, range.low * (1 - relative) - absolute), range.high / (1 - relative) + absolute};
 }
@@ -59,7 +59,7 @@ RoutedRow::RoutedRow(const Gate& gate, std::span<const float> logits) : gate_(ga
     const Range score = widened(scores_[e], shared_error_);
     const double slack = 2 * w * (score.high + std::abs(gate.bias[e]));
     keys_.push_back({score.low + gate.bias[e] - slack, score.high + gate.bias[e] + slack});
-    if (gate.masks_sink && std::isinf(logits[e])) keys_.back().low = -infinity;
+    if (gate.masked_key_may_fall && std::isinf(logits[e])) keys_.back().low = -infinity;
     if (gate.absolute_error) scores_[e] = widened(scores_[e], 0, slack);
   }
   score_groups();
@@ -109,7 +109,7 @@ void RoutedRow::score_groups() {
   }
 }
 
-bool RoutedRow::twins(int64_t a, int64_t b) const {
+bool RoutedRow::exactly_tied(int64_t a, int64_t b) const {
   return std::bit_cast<uint32_t>(logits_[a]) == std::bit_cast<uint32_t>(logits_[b]) &&
          (gate_.bias.empty() || gate_.bias[a] == gate_.bias[b]);
 }
@@ -133,8 +133,8 @@ bool RoutedRow::can_keep(std::span<const int64_t> chosen,
                          std::span<const std::optional<int64_t>> barred) const {
   std::vector<bool> used(gate_.groups);
   for (const int64_t expert : chosen) used[group_of(expert)] = true;
-  // Some cut has every kept group at or above it and every other at or below it. If one does, so does the
-  // least upper bound of a kept group.
+  // A set of groups can be kept if some threshold has all of them at or above it and all others at or below
+  // it. The lowest upper bound of a kept group is then such a threshold too, so only upper bounds are tried.
   return std::ranges::any_of(group_scores_, [&](const Range& last_kept) {
     const double cut = last_kept.high;
     int64_t needed = 0;
@@ -154,7 +154,7 @@ bool RoutedRow::groups_allow(std::span<const int64_t> chosen) const {
   return can_keep(chosen, std::vector<std::optional<int64_t>>(gate_.groups));
 }
 
-std::optional<Slight> RoutedRow::slight(std::span<const int64_t> chosen) const {
+std::optional<Misranking> RoutedRow::misranking(std::span<const int64_t> chosen) const {
   const int64_t weakest = std::ranges::min(chosen, {}, [&](int64_t e) { return keys_[e].high; });
   std::vector<std::optional<int64_t>> better(gate_.groups);
   for (int64_t e = 0; e < std::ssize(keys_); ++e) {
@@ -163,11 +163,11 @@ std::optional<Slight> RoutedRow::slight(std::span<const int64_t> chosen) const {
   if (can_keep(chosen, better)) return std::nullopt;
 
   for (const int64_t expert : chosen) {
-    if (const auto other = better[group_of(expert)]) return Slight{weakest, *other};
+    if (const auto other = better[group_of(expert)]) return Misranking{weakest, *other};
   }
   std::erase(better, std::nullopt);
-  return Slight{weakest,
-                *std::ranges::max(better, {}, [&](auto e) { return group_score(group_of(*e)).high; })};
+  return Misranking{weakest,
+                    *std::ranges::max(better, {}, [&](auto e) { return group_score(group_of(*e)).high; })};
 }
 
 bool RoutedRow::close_call(std::span<const int64_t> chosen) const {
@@ -176,7 +176,8 @@ bool RoutedRow::close_call(std::span<const int64_t> chosen) const {
     return std::ranges::any_of(chosen, [&](int64_t e) { return group_of(e) == group; });
   };
   for (int64_t e = 0; e < std::ssize(keys_); ++e) {
-    const bool rival = keys_[e].high >= keys_[weakest].low && !twins(e, weakest) && !contains(chosen, e);
+    const bool rival =
+        keys_[e].high >= keys_[weakest].low && !exactly_tied(e, weakest) && !contains(chosen, e);
     if (rival && among_chosen(group_of(e))) return true;
   }
   return false;
@@ -205,12 +206,13 @@ bool RoutedRow::is_clear(int64_t top_k) const {
   const std::vector<int64_t> chosen = best(top_k);
   const int64_t last = chosen.back();
   if (close_call(chosen) || close_groups(keys_[last].low)) return false;
-  // A twin of the last expert that is left out could also take the place of another that is close to both.
-  if (std::ranges::none_of(chosen,
-                           [&](int64_t e) { return overlap(keys_[e], keys_[last]) && !twins(e, last); }))
+  // An expert that is exactly tied with the last one, and left out, could also replace another chosen expert
+  // whose key is close to both.
+  if (std::ranges::none_of(
+          chosen, [&](int64_t e) { return overlap(keys_[e], keys_[last]) && !exactly_tied(e, last); }))
     return true;
   for (int64_t e = 0; e < std::ssize(keys_); ++e) {
-    if (twins(e, last) && !contains(chosen, e)) return false;
+    if (exactly_tied(e, last) && !contains(chosen, e)) return false;
   }
   return true;
 }
@@ -234,14 +236,14 @@ Range RoutedRow::shared_weight(std::span<const int64_t> chosen) const {
     roundings += std::ssize(chosen);
   }
   const double factor = gate_.shared_scale / (gate_.scaled_later ? gate_.scale : 1);
-  const double lost = underflow(gate_.weighing) * (1 + gate_.scale) * (1 + gate_.shared_scale);
-  return widened({weight.low * factor, weight.high * factor}, rounding_bound(gate_.weighing, roundings),
+  const double lost = underflow(gate_.weight_dtype) * (1 + gate_.scale) * (1 + gate_.shared_scale);
+  return widened({weight.low * factor, weight.high * factor}, rounding_bound(gate_.weight_dtype, roundings),
                  lost);
 }
 
 std::vector<Range> RoutedRow::weights_times(double scale, std::span<const int64_t> chosen) const {
   const double error =
-      rounding_bound(DType::float32, std::ssize(chosen) + 8) + 4 * unit_roundoff(gate_.weighing);
+      rounding_bound(DType::float32, std::ssize(chosen) + 8) + 4 * unit_roundoff(gate_.weight_dtype);
   std::vector<Range> weights;
   for (const int64_t expert : chosen) {
     Range weight = widened(scores_[expert], shared_error_);
@@ -254,8 +256,8 @@ std::vector<Range> RoutedRow::weights_times(double scale, std::span<const int64_
       }
       weight = {own.low / (own.low + others.high + 2 * most_epsilon), own.high / (own.high + others.low)};
     }
-    weight = widened(weight, error, underflow(gate_.weighing));
-    weights.push_back(widened({weight.low * scale, weight.high * scale}, 0, underflow(gate_.weighing)));
+    weight = widened(weight, error, underflow(gate_.weight_dtype));
+    weights.push_back(widened({weight.low * scale, weight.high * scale}, 0, underflow(gate_.weight_dtype)));
   }
   return weights;
 }

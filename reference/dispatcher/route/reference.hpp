@@ -10,7 +10,7 @@
 
 namespace warpsift::dispatcher {
 
-/// The values that a correctly rounded computation may give.
+/// The interval of values that a correct kernel may compute, given its rounding errors.
 struct Range {
   double low = 0;
   double high = 0;
@@ -27,49 +27,50 @@ struct Gate {
   int64_t group_terms = 1;  ///< A group's score is the sum of this many of its highest keys.
   bool renormalize = false;
   double scale = 1;
-  bool scaled_later =
-      false;  ///< The engine scales the layer's output, so every weight is `scale` times less.
+  /// The engine applies `scale` to the layer's output, so the router's weights are `scale` times smaller.
+  bool scaled_later = false;
   double shared_scale = 1;
-  bool shares_routed_sum =
-      false;  ///< A shared expert's weight starts from the routed weights' sum, not from 1.
+  /// A shared expert's weight starts from the sum of the routed weights, and not from 1.
+  bool shares_routed_sum = false;
 
-  bool ranks_logits = false;    ///< Without a bias, an expert's key is its logit.
-  bool absolute_error = false;  ///< A small score may be the difference of two larger numbers.
-  bool masks_sink = false;      ///< The key of a logit of -inf may be anything up to its bias.
+  bool ranks_logits = false;         ///< Without a bias, an expert's key is its logit.
+  bool absolute_error = false;       ///< A small score may be the difference of two larger numbers.
+  bool masked_key_may_fall = false;  ///< The key of a logit of -inf may be anything up to its bias.
   DType working = DType::float32;
-  DType weighing = DType::float32;  ///< The working dtype of weights. It is no wider than `working`.
+  DType weight_dtype = DType::float32;  ///< The working dtype of weights. It is no wider than `working`.
 };
 
 /// Whether a row has scores: no NaN, no +inf, and a finite logit.
 bool has_scores(std::span<const float> logits);
 
 /// An expert that was left out although it must come before one that was chosen.
-struct Slight {
+struct Misranking {
   int64_t chosen;
   int64_t passed_over;
 };
 
-/// One token's scores. The gate and the logits, which have scores, must outlive it.
-///
-/// Every `chosen` is a list of distinct experts.
+/// One token's scores, each as a `Range`. The logits must satisfy `has_scores`, and they and the gate must
+/// outlive the object. Every argument called `chosen` is a list of distinct experts.
 class RoutedRow {
  public:
   RoutedRow(const Gate& gate, std::span<const float> logits);
 
-  /// What the choice compares: the score plus the bias.
+  /// The number by which experts are ranked: the score plus the bias.
   Range key(int64_t expert) const { return keys_[expert]; }
   Range group_score(int64_t group) const { return group_scores_[group]; }
   int64_t group_of(int64_t expert) const { return expert / (std::ssize(keys_) / gate_.groups); }
   /// Whether two experts have the same logit and bias, and so the same key in any arithmetic.
-  bool twins(int64_t a, int64_t b) const;
+  bool exactly_tied(int64_t a, int64_t b) const;
 
-  /// One right choice, in descending order.
+  /// One correct choice of experts, in descending order of their keys.
   std::vector<int64_t> best(int64_t top_k) const;
   /// Whether the groups of these experts can all be among the kept ones.
   bool groups_allow(std::span<const int64_t> chosen) const;
-  /// Why these, whose groups are allowed, are not the best experts of the kept groups.
-  std::optional<Slight> slight(std::span<const int64_t> chosen) const;
-  /// Whether rounding would have let another expert, not a twin, take the last place.
+  /// A better expert that was left out, if these are not the best of the kept groups. `groups_allow` must
+  /// hold.
+  std::optional<Misranking> misranking(std::span<const int64_t> chosen) const;
+  /// Whether rounding could give the last slot to another expert that is not exactly tied with the chosen
+  /// one.
   bool close_call(std::span<const int64_t> chosen) const;
   /// Whether every right choice of `top_k` experts is free of close calls, and so is the choice of groups.
   bool is_clear(int64_t top_k) const;
@@ -88,14 +89,15 @@ class RoutedRow {
   void score_by_softmax();
   void score_by_sigmoid();
   void score_groups();
-  /// Whether the kept groups can include those of `chosen` and none for which `barred` holds an expert.
+  /// Whether the kept groups can include every group of `chosen`, and no group whose entry of `barred` is
+  /// set.
   bool can_keep(std::span<const int64_t> chosen, std::span<const std::optional<int64_t>> barred) const;
 
   const Gate& gate_;
   std::span<const float> logits_;
   std::vector<Range> scores_;
-  double shared_error_ =
-      0;  ///< Of the softmax's denominator. It is not in `scores_`, since it often cancels.
+  /// The relative error of the softmax's denominator. It is kept out of `scores_`, since it often cancels.
+  double shared_error_ = 0;
   std::vector<Range> keys_;
   std::vector<Range> group_scores_;
 };

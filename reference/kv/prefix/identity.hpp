@@ -22,7 +22,7 @@ struct Identity {
   std::vector<ImageRange> images;
 };
 
-/// All that the model is given for one request.
+/// Everything that the model is given for one request.
 struct ModelInput {
   std::vector<int64_t> tokens;
   Identity identity;
@@ -31,7 +31,8 @@ struct ModelInput {
 /// How many leading positions of two requests may share their KV.
 int64_t shared_positions(const ModelInput& a, const ModelInput& b);
 
-/// What ends the shared positions, as in "token 3 is 1003, not 7". Both requests have a position past them.
+/// Describes the first difference between two requests, as in "token 3 is 1003, not 7". Both must be longer
+/// than their shared positions.
 std::string difference_text(const ModelInput& found, const ModelInput& wanted);
 
 }  // namespace warpsift::kv

@@ -21,29 +21,32 @@ std::optional<Failure> check_requests(const Plan& plan, std::span<const int64_t>
   };
   for (const int64_t request : plan.preempted) {
     if (live(request)) continue;
-    return with_claim(breach("malformed", format("request {} is preempted, but it is not live", request),
-                             "a live request", to_string(request)),
-                      {Elements{"preempted", {0}, std::ssize(plan.preempted)}.are_not(request)});
+    return with_claim(
+        rule_failure("malformed", format("request {} is preempted, but it is not live", request),
+                     "a live request", to_string(request)),
+        {Elements{"preempted", {0}, std::ssize(plan.preempted)}.are_not(request)});
   }
   for (const Row& row : plan.rows) {
     const int64_t index = &row - plan.rows.data();
     if (!live(row.request)) {
       return with_claim(
-          breach("malformed", format("request {} is scheduled, but it is not live", row.request),
-                 "a live request", to_string(row.request)),
+          rule_failure("malformed", format("request {} is scheduled, but it is not live", row.request),
+                       "a live request", to_string(row.request)),
           {entry("scheduled", index).are_not(row.request)});
     }
     if (const auto rows = std::ranges::count(plan.rows, row.request, &Row::request); rows > 1) {
-      return with_claim(breach("malformed", format("request {} has {} rows in one batch", row.request, rows),
-                               "1 row", format("{} rows", rows)),
-                        {entry("scheduled", index).are_not(row.request)});
+      return with_claim(
+          rule_failure("malformed", format("request {} has {} rows in one batch", row.request, rows), "1 row",
+                       format("{} rows", rows)),
+          {entry("scheduled", index).are_not(row.request)});
     }
     const int64_t length = lengths[row.request];
     if (row.start < 0 || row.start > length || row.count < 0 || row.count > length - row.start) {
       const std::string asked = format("{} tokens from position {}", row.count, row.start);
       return with_claim(
-          breach("malformed", format("request {} has {} tokens, yet computes {}", row.request, length, asked),
-                 format("positions below {}", length), asked),
+          rule_failure("malformed",
+                       format("request {} has {} tokens, yet computes {}", row.request, length, asked),
+                       format("positions below {}", length), asked),
           {entry("counts", index).are_not(row.count)});
     }
   }
@@ -55,8 +58,8 @@ std::optional<Failure> check_lengths(const Plan& plan) {
   for (const Row& row : plan.rows) tokens += row.count;
   if (std::ssize(plan.slots) < tokens) {
     return with_claim(
-        breach("malformed", format("the batch has {} tokens but {} slots", tokens, plan.slots.size()),
-               format("at least {} slots", tokens), format("{} slots", plan.slots.size())),
+        rule_failure("malformed", format("the batch has {} tokens but {} slots", tokens, plan.slots.size()),
+                     format("at least {} slots", tokens), format("{} slots", plan.slots.size())),
         {entry("token_slots", std::ssize(plan.slots)).are_within(-1, INT32_MAX)});
   }
   if (plan.rows.empty() && plan.table.empty()) return std::nullopt;
@@ -65,8 +68,8 @@ std::optional<Failure> check_lengths(const Plan& plan) {
       entries / plan.table_width < std::ssize(plan.rows)) {
     const std::string wanted = format("{} or more rows of width {}", plan.rows.size(), plan.table_width);
     return with_claim(
-        breach("malformed", format("the block table's {} entries do not make {}", entries, wanted), wanted,
-               format("{} entries", entries)),
+        rule_failure("malformed", format("the block table's {} entries do not make {}", entries, wanted),
+                     wanted, format("{} entries", entries)),
         {entry("table_width", 0).are_not(plan.table_width)});
   }
   return std::nullopt;
@@ -82,10 +85,11 @@ std::optional<Failure> check_used_blocks(const Plan& plan, const Pool& pool) {
                                 : pool.has_block(block)    ? "the dummy block"
                                                            : format("block {}", block);
       return with_claim(
-          breach("table_entry",
-                 format("request {} reads position {} through column {} of its block table, and finds {}",
-                        row.request, column * pool.block_size, column, found),
-                 format("a real block below {}", pool.blocks), found),
+          rule_failure(
+              "table_entry",
+              format("request {} reads position {} through column {} of its block table, and finds {}",
+                     row.request, column * pool.block_size, column, found),
+              format("a real block below {}", pool.blocks), found),
           {column < plan.table_width ? entry("block_table", index * plan.table_width + column).are_not(block)
                                      : entry("table_width", 0).are_not(plan.table_width)});
     }
@@ -103,10 +107,10 @@ std::optional<Failure> check_table_padding(const Plan& plan, const Pool& pool) {
                                 ? format("padding row {}", row)
                                 : format("unused column {} of request {}", column, plan.rows[row].request);
   return with_claim(
-      breach(padding_row ? "table_padding_row" : "table_tail",
-             format("{} in the block table holds {}, which a captured kernel may load as a block id", place,
-                    *stray),
-             format("a block below {}", pool.blocks), to_string(*stray)),
+      rule_failure(padding_row ? "table_padding_row" : "table_tail",
+                   format("{} in the block table holds {}, which a captured kernel may load as a block id",
+                          place, *stray),
+                   format("a block below {}", pool.blocks), to_string(*stray)),
       {entry("block_table", stray - plan.table.begin()).are_not(*stray)});
 }
 
@@ -122,10 +126,11 @@ std::optional<Failure> check_slots(const Plan& plan, const Pool& pool) {
       if (slot == read_from || discarded(slot)) continue;
       const int64_t block_read = read_from / pool.block_size;
       return with_claim(
-          breach("slot",
-                 format("request {} writes position {} to slot {}, but its block table reads it from slot {}",
-                        row.request, position, slot, read_from),
-                 format("slot {}", read_from), format("slot {}", slot)),
+          rule_failure(
+              "slot",
+              format("request {} writes position {} to slot {}, but its block table reads it from slot {}",
+                     row.request, position, slot, read_from),
+              format("slot {}", read_from), format("slot {}", slot)),
           {entry("token_slots", token - 1).are_not(slot),
            {entry("block_table", index * plan.table_width + position / pool.block_size).are(block_read)}});
     }
@@ -133,8 +138,9 @@ std::optional<Failure> check_slots(const Plan& plan, const Pool& pool) {
   for (; token < std::ssize(plan.slots); ++token) {
     if (discarded(plan.slots[token])) continue;
     return with_claim(
-        breach("padding_slot", format("token {} is padding, yet goes to slot {}", token, plan.slots[token]),
-               "-1 or the dummy block", format("slot {}", plan.slots[token])),
+        rule_failure("padding_slot",
+                     format("token {} is padding, yet goes to slot {}", token, plan.slots[token]),
+                     "-1 or the dummy block", format("slot {}", plan.slots[token])),
         {entry("token_slots", token).are_not(plan.slots[token])});
   }
   return std::nullopt;
@@ -142,7 +148,7 @@ std::optional<Failure> check_slots(const Plan& plan, const Pool& pool) {
 
 }  // namespace
 
-Failure breach(std::string rule, std::string summary, std::string expected, std::string actual) {
+Failure rule_failure(std::string rule, std::string summary, std::string expected, std::string actual) {
   return {Check::oracle, std::move(rule), std::move(summary), std::move(expected), std::move(actual)};
 }
 

@@ -1,4 +1,5 @@
-// What a planner answers to one step, and the rules that such an answer must meet on its own.
+// A planner's answer to one step, and the rules that it must meet whatever the cache holds. A planner is the
+// part of an engine that gives requests their blocks.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +29,7 @@ struct Row {
 /// One forward pass. It comes from the target, so every number may be garbage.
 struct Plan {
   std::vector<Row> rows;
-  std::vector<int64_t> slots;  ///< Of the rows' tokens in order, then of padding tokens.
+  std::vector<int64_t> slots;  ///< The slots of the rows' tokens in order, then those of padding tokens.
   std::vector<int64_t> table;  ///< Row-major: the rows' blocks, then padding rows.
   int64_t table_width = 0;
   std::vector<int64_t> preempted;
@@ -39,13 +40,13 @@ struct Plan {
 };
 
 /// The first rule that a plan breaks whatever the cache holds. A plan that passes is safe to index.
-/// The failure's claim blames one entry, and takes the plan's rows as given.
+/// The failure's claim names one wrong entry of an output, and assumes that the plan's rows are as they were.
 ///
 /// `lengths` has the number of tokens of each request, or 0 for one that is not live.
 std::optional<Failure> check_plan(const Plan& plan, const Pool& pool, std::span<const int64_t> lengths,
                                   TablePadding table_padding);
 
-/// An `oracle` failure.
-Failure breach(std::string rule, std::string summary, std::string expected, std::string actual);
+/// A failure of the `oracle` check under this rule.
+Failure rule_failure(std::string rule, std::string summary, std::string expected, std::string actual);
 
 }  // namespace warpsift::kv

@@ -37,8 +37,8 @@ Allowed Quantiser::allowed(float number) const {
   const double quotient = number / scale_;
   const auto least = static_cast<float>(quotient * (1 - bound_));
   const auto most = static_cast<float>(quotient * (1 + bound_));
-  // Rounding is monotonic, so the ends of the interval give the ends of the result, with or without a stop in
-  // the quotient's dtype.
+  // Rounding is monotonic, so the ends of the interval give the ends of the result, whether or not the
+  // quotient is first rounded to its own dtype.
   const auto [low, high] =
       std::minmax({least, most, rounded_to(quotient_dtype_, least), rounded_to(quotient_dtype_, most)});
   Allowed allowed{format_.rounded(low), format_.rounded(high)};

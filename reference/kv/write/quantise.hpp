@@ -20,7 +20,7 @@ BOOST_DEFINE_ENUM_CLASS(Overflow, saturate, unspecified);
 struct Allowed {
   enum class Besides { nothing, nan, anything };
 
-  float low;  ///< NaN, as is `high`, if no number will do.
+  float low;  ///< Both `low` and `high` are NaN if no number is allowed.
   float high;
   Besides besides = Besides::nothing;
 
@@ -40,7 +40,7 @@ class Quantiser {
   DType quotient_dtype_;
   Overflow overflow_;
   double scale_;
-  double bound_;  // On the relative error of the quotient, before it is rounded to its dtype.
+  double bound_;  // The largest relative error of the quotient, before it is rounded to its dtype.
 };
 
 }  // namespace warpsift::kv

@@ -13,7 +13,7 @@ namespace warpsift::kv {
 inline constexpr int64_t untouched = -1;
 /// A slot that may hold anything.
 inline constexpr int64_t unspecified = -2;
-/// A slot that must stay as it was, or at least finite, although padding tokens are aimed at it.
+/// A slot that must stay as it was, or at least finite, although padding tokens point to it.
 inline constexpr int64_t set_aside = -3;
 
 /// For each slot of the pool: the token that it must hold after the write, or one of the marks above.

@@ -143,7 +143,7 @@ TEST_CASE("A batch shrinks to the least that its failure needs, in explicit valu
     const std::any recipe = subject.draw(seed, 1 << 12);
     if (!fails(recipe)) continue;
     ++failing;
-    const std::any least = shrunk(subject, recipe, fails);
+    const std::any least = subject.shrink(recipe, fails);
     CHECK(subject.text(least) ==
           R"({"tokens":2,"real_tokens":1,"hidden":1,"top_k":1,"local_experts":1,"ep_size":2,"ep_rank":1,)"
           R"("routing":{"ids":[[0],[0]]},"rows":{"values":[[1],[1]]},"weights":{"values":[[1],[1]]}})");
@@ -183,7 +183,7 @@ TEST_CASE("A shrunk batch repeats an expert only if its failure needs that") {
   const std::any start = subject.parse(R"({"tokens": 9, "hidden": 1, "top_k": 4, "local_experts": 8,
       "routing": {"pattern": "uniform", "repeats": "slots"}})");
   const auto least = [&](bool (*fails)(const Batch&)) {
-    return shrunk(subject, start, [&](const std::any& recipe) { return fails(batch_of(recipe)); });
+    return subject.shrink(start, [&](const std::any& recipe) { return fails(batch_of(recipe)); });
   };
   const std::any wide = least([](const Batch& batch) { return batch.top_k > 1; });
   CHECK(subject.op.traits(wide, subject.contract).empty());

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 
 #include "generators/dispatcher/common/patterns.hpp"
 #include "generators/dispatcher/common/rules.hpp"
 #include "generators/noise.hpp"
-#include "model/errors.hpp"
-#include "model/json.hpp"
 
 namespace warpsift::dispatcher::test {
 namespace {
@@ -96,24 +93,8 @@ void combine_on_host(const Batch& batch, const Contract& contract, const Call& c
 
 }  // namespace
 
-Subject::Subject(Verb verb, std::string_view declared)
-    : Subject(verb == Verb::permute ? "dispatcher.permute" : "dispatcher.combine", declared) {}
-
-Subject::Subject(std::string_view op_name, std::string_view declared)
-    : op(*find_op(op_name)), contract(default_contract(op.spec)) {
-  Field::read(parse_json(declared, "contract"), "contract",
-              [&](Field& field) { bind_contract(field, op.spec, contract); });
-}
-
-std::any Subject::parse(std::string_view recipe) const {
-  std::any value;
-  Field::read(parse_json(recipe, "recipe"), "recipe", [&](Field& field) { op.bind(field, value); });
-  return value;
-}
-
-std::string Subject::text(std::any recipe) const {
-  return compact_text(Field::write([&](Field& field) { op.bind(field, recipe); }));
-}
+Subject::Subject(Verb verb, std::string_view contract_json)
+    : OpUnderContract("dispatcher." + std::string(name_of(verb)), contract_json) {}
 
 std::any Subject::draw(uint64_t seed, int64_t elements) const {
   SeededChoices choices(seed);
@@ -132,24 +113,6 @@ Verdict Subject::judge(const std::any& recipe, const Call& call) const {
   std::vector<uint8_t> counters(4096);
   Features features(counters);
   return op.judge(recipe, contract, call, features);
-}
-
-std::any shrunk(const Subject& subject, std::any best, const std::function<bool(const std::any&)>& fails) {
-  std::set<std::string> tried{subject.text(best)};
-  for (bool progress = true; progress;) {
-    progress = false;
-    subject.op.shrink(std::any(best), subject.contract, [&](const std::any& candidate) {
-      try {
-        if (!tried.insert(subject.text(candidate)).second) return false;
-      } catch (const InputError&) {
-        return false;
-      }
-      if (subject.op.outside(candidate, subject.contract) || !fails(candidate)) return false;
-      best = candidate;
-      return progress = true;
-    });
-  }
-  return best;
 }
 
 Subject full_permute() {

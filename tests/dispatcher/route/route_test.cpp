@@ -319,7 +319,7 @@ TEST_CASE("The reference allows exactly the experts that some choice of tied gro
         }
         allowed = allowed || fits;
       }
-      if (allowed != (row.groups_allow(chosen) && !row.slight(chosen)))
+      if (allowed != (row.groups_allow(chosen) && !row.misranking(chosen)))
         FAIL("row " << code << ", pair " << pair);
     }
   }
@@ -364,7 +364,7 @@ TEST_CASE("A route case shrinks to the one logit that matters") {
       subject.parse(R"({"tokens": 9, "experts": 160, "top_k": 6, "groups": 8, "kept_groups": 3,
       "dtype": "bfloat16", "scale": 16, "bias": {"pattern": "bell"},
       "logits": {"pattern": "bell", "seed": 3, "specials": "scattered"}})");
-  CHECK(subject.text(shrunk(subject, start, has_nan)) ==
+  CHECK(subject.text(subject.shrink(start, has_nan)) ==
         R"({"tokens":1,"experts":1,"top_k":1,"logits":{"values":[["nan"]]}})");
 }
 

@@ -1,11 +1,8 @@
 #include "tests/kv/common/support.hpp"
 
 #include <cstring>
-#include <set>
 
 #include "generators/noise.hpp"
-#include "model/errors.hpp"
-#include "model/json.hpp"
 
 namespace warpsift::kv::testing {
 namespace {
@@ -42,43 +39,20 @@ void store_packed(const Call& call, const HostWriter::Row& row, const std::byte*
 
 }  // namespace
 
-Subject::Subject(std::string_view name, std::string_view contract_json)
-    : op(*find_op(name)), contract(default_contract(op.spec)) {
-  Field::read(parse_json(contract_json, "contract"), "contract",
-              [&](Field& field) { bind_contract(field, op.spec, contract); });
-}
-
 std::any Subject::draw(uint64_t seed, int64_t most_elements) const {
   SeededChoices choices(seed);
   const Scope scope{contract, draw_elements(choices, contract, most_elements)};
   return op.draw(choices, scope);
 }
 
-std::any Subject::parse(std::string_view json) const {
-  std::any recipe;
-  Field::read(parse_json(json, "recipe"), "recipe", [&](Field& field) { op.bind(field, recipe); });
-  return recipe;
-}
-
-std::string Subject::text(std::any recipe) const {
-  return compact_text(Field::write([&](Field& field) { op.bind(field, recipe); }));
-}
-
-std::any Subject::shrink(std::any recipe, const std::function<bool(const std::any&)>& fails) const {
-  std::set<std::string> tried{text(recipe)};
-  for (bool progress = true; std::exchange(progress, false);) {
-    op.shrink(std::any(recipe), contract, [&](const std::any& candidate) {
-      try {
-        if (!tried.insert(text(candidate)).second) return false;
-      } catch (const InputError&) {
-        return false;
-      }
-      if (op.outside(candidate, contract) || !fails(candidate)) return false;
-      recipe = candidate;
-      return progress = true;
-    });
-  }
-  return recipe;
+Verdict judged_write(const Subject& subject, const std::any& recipe,
+                     const std::function<void(const Call&)>& writer, Call& call) {
+  call.clear();
+  subject.op.expand(recipe, subject.contract, call);
+  call.mirror();
+  writer(call);
+  Features features;
+  return subject.op.judge(recipe, subject.contract, call, features);
 }
 
 std::string wide_write_contract(std::string_view arguments_json) {

@@ -5,26 +5,21 @@
 #include <string>
 #include <string_view>
 
-#include "harness/op.hpp"
+#include "tests/op_under_contract.hpp"
 
 namespace warpsift::kv::testing {
 
-/// An op under one contract.
-class Subject {
- public:
-  Subject(std::string_view op, std::string_view contract_json);
-
-  const Op& op;
-  Contract contract;
+/// A KV op under one contract.
+struct Subject : OpUnderContract {
+  using OpUnderContract::OpUnderContract;
 
   /// The recipe that a seed draws.
   std::any draw(uint64_t seed, int64_t most_elements = 1 << 10) const;
-  /// Reads and writes a recipe's JSON. Both throw InputError if it is invalid.
-  std::any parse(std::string_view json) const;
-  std::string text(std::any recipe) const;
-  /// Runs the op's shrinker until it makes no progress.
-  std::any shrink(std::any recipe, const std::function<bool(const std::any&)>& fails) const;
 };
+
+/// Expands a kv.write recipe into `call`, lets `writer` answer it, and judges the result.
+Verdict judged_write(const Subject& subject, const std::any& recipe,
+                     const std::function<void(const Call&)>& writer, Call& call);
 
 /// A contract of kv.write that admits everything, with these arguments.
 std::string wide_write_contract(std::string_view arguments_json);

@@ -85,11 +85,11 @@ TEST_CASE("A request may move onto equal blocks between its steps, and its next 
   REQUIRE(!ledger.apply(one_row({0, 0, 2}, {0}, {0, 1})));
   REQUIRE(!ledger.apply(one_row({1, 0, 2}, {1}, {2, 3})));
   REQUIRE(!ledger.apply(one_row({2, 0, 2}, {1}, {2, 3})));
-  REQUIRE(ledger.in_doubt(1));
+  REQUIRE(ledger.has_pending_overwrite(1));
 
   SECTION("it has moved") {
     CHECK(rule_in(ledger.apply(one_row({1, 2, 1}, {0, 2}, {4}))) == "passed");
-    CHECK(!ledger.in_doubt(1));
+    CHECK(!ledger.has_pending_overwrite(1));
   }
   SECTION("it has not moved") {
     CHECK(rule_in(ledger.apply(one_row({1, 2, 1}, {1, 2}, {4}))) == "live_block_reused");
@@ -196,7 +196,7 @@ using kernels::kv::Batch;
 using kernels::kv::BlockManager;
 
 Batch run(BlockManager& manager, int64_t request, int64_t budget = 100) {
-  return manager.plan(std::array{kernels::kv::Ask{request, budget}});
+  return manager.plan(std::array{kernels::kv::ChunkRequest{request, budget}});
 }
 
 TEST_CASE("The block manager skips hits, and keeps recomputed tokens out of shared blocks") {

@@ -11,21 +11,21 @@
 namespace warpsift::kv::testing {
 namespace {
 
-using kernels::kv::Ask;
 using kernels::kv::Batch;
 using kernels::kv::BlockManager;
+using kernels::kv::ChunkRequest;
 using List = std::vector<int64_t>;
 
-/// The bundled block manager behind the verbs of kv.prefix, with a place to bend each of them.
+/// The bundled block manager behind the verbs of kv.prefix, with hooks that let a test plant a bug in each.
 class FakePlanner : public Launcher {
  public:
-  std::function<void(std::span<int64_t>)> bend_block = [](std::span<int64_t>) {};
+  std::function<void(std::span<int64_t>)> alter_block = [](std::span<int64_t>) {};
   /// Mixes the arguments of `add` into the tokens, which are all that the manager hashes.
   std::function<void(const Call&, List&)> identify = [](const Call&, List&) {};
-  std::function<void(std::vector<Ask>&)> bend_asks = [](std::vector<Ask>&) {};
-  std::function<void(Batch&)> bend_batch = [](Batch&) {};
+  std::function<void(std::vector<ChunkRequest>&)> alter_chunks = [](std::vector<ChunkRequest>&) {};
+  std::function<void(Batch&)> alter_batch = [](Batch&) {};
   std::function<bool(int64_t)> releases = [](int64_t) { return true; };
-  std::function<int64_t(int64_t)> bend_free = [](int64_t free) { return free; };
+  std::function<int64_t(int64_t)> alter_free = [](int64_t free) { return free; };
   HostWriter writer;
 
   std::optional<BlockManager> manager;
@@ -47,7 +47,7 @@ class FakePlanner : public Launcher {
     if (verb == "add") add(number("request"));
     if (verb == "step") step();
     if (verb == "write") writer(call_);
-    if (verb == "free_blocks") answer("free", {bend_free(manager->free_blocks())});
+    if (verb == "free_blocks") answer("free", {alter_free(manager->free_blocks())});
     if (verb == "finish") {
       if (releases(number("request"))) manager->finish(number("request"));
       texts.erase(number("request"));
@@ -80,23 +80,24 @@ class FakePlanner : public Launcher {
     List& text = texts[request] = list("tokens");
     identify(call_, text);
     for (int64_t end = block_size; end <= std::ssize(text); end += block_size) {
-      bend_block(std::span(text).subspan(end - block_size, block_size));
+      alter_block(std::span(text).subspan(end - block_size, block_size));
     }
     prompts[request] = number("prompt_length");
     manager->add(request, std::span(text).first(prompts[request]));
   }
 
   void step() {
-    std::vector<Ask> asks;
-    for (const int64_t request : list("requests")) asks.push_back({request, list("budgets")[asks.size()]});
-    bend_asks(asks);
-    for (const Ask& ask : asks) {
-      const int64_t length = manager->length(ask.request);
-      if (manager->computed(ask.request) == length)
-        manager->append(ask.request, List{texts[ask.request].at(length)});
+    std::vector<ChunkRequest> chunks;
+    for (const int64_t request : list("requests"))
+      chunks.push_back({request, list("budgets")[chunks.size()]});
+    alter_chunks(chunks);
+    for (const ChunkRequest& chunk : chunks) {
+      const int64_t length = manager->length(chunk.request);
+      if (manager->computed(chunk.request) == length)
+        manager->append(chunk.request, List{texts[chunk.request].at(length)});
     }
-    Batch batch = manager->plan(asks);
-    bend_batch(batch);
+    Batch batch = manager->plan(chunks);
+    alter_batch(batch);
     answer("scheduled", batch.requests);
     answer("starts", batch.starts);
     answer("counts", batch.counts);
@@ -153,25 +154,25 @@ TEST_CASE("Correct planners pass, however they schedule") {
   FakePlanner planner;
   SECTION("as asked, with preemptions, through their own writer") {
     int64_t preemptions = 0;
-    planner.bend_batch = [&](Batch& batch) { preemptions += std::ssize(batch.preempted); };
+    planner.alter_batch = [&](Batch& batch) { preemptions += std::ssize(batch.preempted); };
     const Subject subject("kv.prefix",
                           R"({"writer": "own", "table_padding": "in_range", "arguments": ["kv_cache"]})");
     CHECK(outcomes(subject, planner, 600) == std::set<std::string>{"passed"});
     CHECK(preemptions > 0);
   }
   SECTION("in lockstep, with one open prompt at a time that must not be finished") {
-    planner.bend_asks = [&](std::vector<Ask>& asks) {
-      std::vector<Ask> own;
-      std::optional<Ask> prefill;
-      for (const Ask& ask : asks) {
-        if (planner.manager->computed(ask.request) == 0) prefill = ask;
+    planner.alter_chunks = [&](std::vector<ChunkRequest>& chunks) {
+      std::vector<ChunkRequest> own;
+      std::optional<ChunkRequest> prefill;
+      for (const ChunkRequest& chunk : chunks) {
+        if (planner.manager->computed(chunk.request) == 0) prefill = chunk;
       }
       for (const auto& [request, text] : planner.texts) {
-        if (planner.mid_prompt(request)) prefill = Ask{request, 2};
+        if (planner.mid_prompt(request)) prefill = ChunkRequest{request, 2};
         if (planner.manager->computed(request) >= planner.prompts[request]) own.push_back({request, 1});
       }
       if (prefill) own.push_back(*prefill);
-      asks = own;
+      chunks = own;
     };
     planner.releases = [&](int64_t request) { return !planner.mid_prompt(request); };
     CHECK(outcomes({"kv.prefix", R"({"finish": "after_prompt"})"}, planner, 400) ==
@@ -184,12 +185,15 @@ TEST_CASE("A planner that serves one request at a time, or only in some steps, h
   FakePlanner planner;
   int64_t steps = 0;
   SECTION("one at a time") {
-    planner.bend_asks = [&](std::vector<Ask>& asks) {
-      std::erase_if(asks, [&](const Ask& ask) { return ask.request != planner.texts.begin()->first; });
+    planner.alter_chunks = [&](std::vector<ChunkRequest>& chunks) {
+      std::erase_if(chunks,
+                    [&](const ChunkRequest& chunk) { return chunk.request != planner.texts.begin()->first; });
     };
   }
   SECTION("in every fourth step") {
-    planner.bend_asks = [&](std::vector<Ask>& asks) { asks.resize(++steps % 4 == 0 ? asks.size() : 0); };
+    planner.alter_chunks = [&](std::vector<ChunkRequest>& chunks) {
+      chunks.resize(++steps % 4 == 0 ? chunks.size() : 0);
+    };
   }
   const Subject subject("kv.prefix", "{}");
   for (uint64_t seed = 0; seed < 300; ++seed) {
@@ -202,9 +206,10 @@ TEST_CASE("A planner that serves one request at a time, or only in some steps, h
 TEST_CASE("A planner that stops scheduling while it has room is declined in most cases") {
   FakePlanner planner;
   const auto ignore = [&](std::function<bool(int64_t request, int64_t computed)> ignores) {
-    planner.bend_asks = [&planner, ignores](std::vector<Ask>& asks) {
-      std::erase_if(
-          asks, [&](const Ask& ask) { return ignores(ask.request, planner.manager->computed(ask.request)); });
+    planner.alter_chunks = [&planner, ignores](std::vector<ChunkRequest>& chunks) {
+      std::erase_if(chunks, [&](const ChunkRequest& chunk) {
+        return ignores(chunk.request, planner.manager->computed(chunk.request));
+      });
     };
   };
   SECTION("it schedules nothing") {
@@ -246,17 +251,17 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
   };
 
   SECTION("one with no guard on shared blocks") {
-    planner.bend_batch = [&](Batch& batch) {
+    planner.alter_batch = [&](Batch& batch) {
       unguard(batch, planner.block_size, [](int64_t, int64_t) { return true; });
     };
     check("matched_block_rewritten", 2, 2, {});
   }
   SECTION("one that guards only the blocks that a chunk matched") {
     std::map<int64_t, int64_t> done;
-    planner.bend_asks = [&](std::vector<Ask>& asks) {
-      for (const Ask& ask : asks) done[ask.request] = planner.manager->computed(ask.request);
+    planner.alter_chunks = [&](std::vector<ChunkRequest>& chunks) {
+      for (const ChunkRequest& chunk : chunks) done[chunk.request] = planner.manager->computed(chunk.request);
     };
-    planner.bend_batch = [&](Batch& batch) {
+    planner.alter_batch = [&](Batch& batch) {
       unguard(batch, planner.block_size,
               [&](int64_t request, int64_t page) { return page * planner.block_size < done[request]; });
     };
@@ -265,7 +270,7 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
   SECTION("one whose hash is a polynomial") {
     const uint64_t multiplier = GENERATE(1, 5, 31, 33, 256);
     CAPTURE(multiplier);
-    planner.bend_block = [=](std::span<int64_t> block) {
+    planner.alter_block = [=](std::span<int64_t> block) {
       const auto horner = [=](uint64_t sum, int64_t token) { return sum * multiplier + token; };
       std::ranges::fill(
           block, static_cast<int64_t>(std::accumulate(block.rbegin(), block.rend(), uint64_t{0}, horner)));
@@ -273,13 +278,13 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
     check("read_back", 2, 2, {"varied_text"});
   }
   SECTION("one that hashes 16 bits of each token") {
-    planner.bend_block = [](std::span<int64_t> block) {
+    planner.alter_block = [](std::span<int64_t> block) {
       for (int64_t& token : block) token &= 0xFFFF;
     };
     check("read_back", 2, 2, {"varied_text"});
   }
   SECTION("one that preempts without saying so") {
-    planner.bend_batch = [](Batch& batch) { batch.preempted.clear(); };
+    planner.alter_batch = [](Batch& batch) { batch.preempted.clear(); };
     CHECK(prefix_traits(smallest_failure(subject, planner, "live_block_reused"), subject.contract)
               .contains("small_pool"));
   }
@@ -288,23 +293,23 @@ TEST_CASE("Broken planners are found, and shrink to what breaks them") {
     check("leak", 1, 1, {});
   }
   SECTION("one that frees too much") {
-    planner.bend_free = [&](int64_t free) { return free + std::ssize(std::exchange(planner.prompts, {})); };
+    planner.alter_free = [&](int64_t free) { return free + std::ssize(std::exchange(planner.prompts, {})); };
     check("double_free", 1, 1, {});
   }
   SECTION("one that leaves -1 in its table") {
-    planner.bend_batch = [&](Batch& batch) {
+    planner.alter_batch = [&](Batch& batch) {
       std::ranges::replace(batch.table, planner.manager->dummy_block(), -1);
     };
     check("table_tail", 1, 1, {});
   }
   SECTION("one that leaves -1 in its padding rows") {
-    planner.bend_batch = [](Batch& batch) {
+    planner.alter_batch = [](Batch& batch) {
       std::ranges::fill(std::span(batch.table).subspan(batch.requests.size() * batch.table_width), -1);
     };
     check("table_padding_row", 3, 1, {"batched"});
   }
   SECTION("one that stores its padding") {
-    planner.bend_batch = [](Batch& batch) { batch.slots.push_back(0); };
+    planner.alter_batch = [](Batch& batch) { batch.slots.push_back(0); };
     check("padding_slot", 1, 1, {});
   }
   SECTION("one whose writer forgets the values") {
@@ -366,7 +371,7 @@ TEST_CASE("A planner that keys on the whole identity passes, and shares what com
   CHECK(outcomes(subject, planner, 600) == std::set<std::string>{"passed"});
 
   List starts;
-  planner.bend_batch = [&](Batch& batch) { starts = batch.starts; };
+  planner.alter_batch = [&](Batch& batch) { starts = batch.starts; };
   const std::any recipe = subject.parse(R"({"block_size": 2, "image_length": 2,
       "requests": [{"prompt": 6, "images": [{"id": 1, "at": 3}]}, {"prompt": 6, "images": [{"id": 2, "at": 3}]}],
       "history": [{"run": [{"request": 0}]}, {"run": [{"request": 1}]}]})");
@@ -397,7 +402,7 @@ TEST_CASE("Garbage in any output of a planner ends in a verdict") {
   const Subject subject("kv.prefix", R"({"writer": "own", "table_padding": "in_range"})");
   FakePlanner planner;
   SeededChoices choices(1);
-  planner.bend_batch = [&](Batch& batch) {
+  planner.alter_batch = [&](Batch& batch) {
     const int64_t junk = choices.pick<int64_t>({-1, -2, 0, 1, 2, 7, INT32_MAX, INT64_MAX, INT64_MIN});
     List& list = *choices.pick(
         {&batch.requests, &batch.starts, &batch.counts, &batch.slots, &batch.table, &batch.preempted});

@@ -67,12 +67,7 @@ struct PartsWriter {
 };
 
 Verdict judged_parts(const Subject& subject, const std::any& recipe, const PartsWriter& writer, Call& call) {
-  call.clear();
-  subject.op.expand(recipe, subject.contract, call);
-  call.mirror();
-  writer(call);
-  Features features;
-  return subject.op.judge(recipe, subject.contract, call, features);
+  return judged_write(subject, recipe, writer, call);
 }
 
 /// The smallest form of the first drawn case that a writer fails.

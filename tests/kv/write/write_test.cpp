@@ -17,12 +17,7 @@ using List = std::vector<int64_t>;
 using Row = HostWriter::Row;
 
 Verdict judged(const Subject& subject, const std::any& recipe, const HostWriter& writer, Call& call) {
-  call.clear();
-  subject.op.expand(recipe, subject.contract, call);
-  call.mirror();
-  writer(call);
-  Features features;
-  return subject.op.judge(recipe, subject.contract, call, features);
+  return judged_write(subject, recipe, writer, call);
 }
 
 /// The smallest form of the first drawn case on which a writer breaks `rule`.

@@ -15,7 +15,7 @@ namespace warpsift::dispatcher {
 namespace {
 
 /// A row of `expert_output` that belongs to a token.
-struct Share {
+struct Contribution {
   int64_t row;  ///< In a dense `expert_output`, the slot.
   double weight;
 };
@@ -43,65 +43,66 @@ bool has_only_sentinels(const Call& call, int64_t token) {
   return true;
 }
 
-/// Each real token's shares, as the maps that the target got describe them.
-std::vector<std::vector<Share>> read_shares(const Batch& batch, MapFormat format, const Call& call) {
+/// The rows that each real token must add up, read from the maps that the target got.
+std::vector<std::vector<Contribution>> read_contributions(const Batch& batch, MapFormat format,
+                                                          const Call& call) {
   const int64_t used = used_rows_in(call, batch);
-  std::vector<std::vector<Share>> shares(real_rows_in(call, batch.tokens));
+  std::vector<std::vector<Contribution>> contributions(real_rows_in(call, batch.tokens));
   const auto optional_input = [&](const char* name) {
     return call.has(name) ? std::optional(call.before(name)) : std::nullopt;
   };
   const std::optional<Tensor> by_row = optional_input("permuted_weights");
   const std::optional<Tensor> by_pair = optional_input("weights");
   const auto add = [&](int64_t token, int64_t slot, int64_t row) {
-    if (token >= std::ssize(shares) || row < 0 || row >= used) return;
-    shares[token].push_back({row, by_row    ? by_row->number({row})
-                                  : by_pair ? by_pair->number({token, slot})
-                                            : 1});
+    if (token >= std::ssize(contributions) || row < 0 || row >= used) return;
+    contributions[token].push_back({row, by_row    ? by_row->number({row})
+                                         : by_pair ? by_pair->number({token, slot})
+                                                   : 1});
   };
 
   const bool by_slot = format.positions_by == PositionsBy::slot || !call.has("positions");
   if (!call.has("sources") || (call.has("positions") && by_slot)) {
     const std::optional<Tensor> positions = optional_input("positions");
     const int64_t first = rows_before(call, "expert_output");
-    for (int64_t token = 0; token < std::ssize(shares); ++token) {
+    for (int64_t token = 0; token < std::ssize(contributions); ++token) {
       for (int64_t i = 0; i < (by_slot ? batch.top_k : batch.local_experts); ++i) {
         if (by_slot && !is_routed_by_id(batch, call, token, i)) continue;
         add(token, i, positions ? positions->integer({token, i}) - first : i);
       }
     }
-    return shares;
+    return contributions;
   }
   const Tensor sources = call.before("sources");
   for (int64_t row = 0; row < used; ++row) {
     const int64_t pair = sources.integer({row}) * format.pairs_per_source(batch);
     if (pair >= 0) add(pair / batch.top_k, pair % batch.top_k, row);
   }
-  return shares;
+  return contributions;
 }
 
-/// "0.5 * 3 (row 4) + 1 * 2 (row 7)".
-std::string describe_sum(std::span<const Share> shares, std::span<const Term> terms, int64_t column,
-                         std::string_view unit) {
+/// Writes out one column's sum, as in "0.5 * 3 (row 4) + 1 * 2 (row 7)".
+std::string describe_sum(std::span<const Contribution> contributions, std::span<const Term> terms,
+                         int64_t column, std::string_view unit) {
   constexpr std::size_t most = 4;
   std::string text;
   for (std::size_t i = 0; i < std::min(terms.size(), most); ++i) {
     text += fmt::format("{}{} * {} ({} {})", i == 0 ? "" : " + ", static_cast<float>(terms[i].weight),
-                        terms[i].row[column], unit, shares[i].row);
+                        terms[i].row[column], unit, contributions[i].row);
   }
   return terms.size() > most ? fmt::format("{} + {} more", text, terms.size() - most) : text;
 }
 
-std::optional<Failure> compare_token(int64_t token, std::span<const Share> shares, const Call& call,
-                                     Precision precision, float scale) {
+std::optional<Failure> compare_token(int64_t token, std::span<const Contribution> contributions,
+                                     const Call& call, Precision precision, float scale) {
   const Tensor rows = call.before("expert_output");
   const bool dense = rows.layout().shape.size() == 3;
   const auto columns = static_cast<std::size_t>(rows.layout().shape.back());
-  std::vector<float> values((shares.size() + 1) * columns);
+  std::vector<float> values((contributions.size() + 1) * columns);
   std::vector<Term> terms;
-  for (const Share& share : shares) {
+  for (const Contribution& contribution : contributions) {
     const std::span<float> row = std::span(values).subspan(terms.size() * columns, columns);
-    dense ? rows.read({token, share.row}, row) : rows.read({share.row}, row);
-    terms.push_back({share.weight, row});
+    dense ? rows.read({token, contribution.row}, row) : rows.read({contribution.row}, row);
+    terms.push_back({contribution.weight, row});
   }
   const WeightedSum sum = weighted_sum(terms, columns, precision, scale);
 
@@ -120,7 +121,7 @@ std::optional<Failure> compare_token(int64_t token, std::span<const Share> share
                       call, within);
     }
     const std::string expected = fmt::format("{:.9g}, within {:.2g}", sum.exact[i], sum.tolerance[i]);
-    std::string formula = describe_sum(shares, terms, static_cast<int64_t>(i), dense ? "slot" : "row");
+    std::string formula = describe_sum(contributions, terms, static_cast<int64_t>(i), dense ? "slot" : "row");
     if (scale != 1) formula = fmt::format("{} * ({})", scale, formula);
     return claiming(
         {Check::oracle, "sum",
@@ -165,18 +166,19 @@ Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& 
   const Tensor combined = call.after("combined");
   const bool narrow = contract.rule<Accumulator>("accumulator") == Accumulator::input;
   const Precision precision{narrow ? rows.dtype() : DType::float32, combined.dtype()};
-  const std::vector<std::vector<Share>> shares = read_shares(batch, MapFormat(contract), call);
+  const std::vector<std::vector<Contribution>> contributions =
+      read_contributions(batch, MapFormat(contract), call);
   if (features.wanted()) {
     note_batch(batch, features);
     features.note("dispatcher.values",
                   static_cast<int64_t>(batch.rows.pattern) * 3 + static_cast<int64_t>(batch.weights.pattern));
-    for (const std::vector<Share>& of_token : shares)
+    for (const std::vector<Contribution>& of_token : contributions)
       features.note_count("dispatcher.terms", std::ssize(of_token));
   }
 
   const auto padding_rows = contract.rule<PaddingRows>("padding_rows");
   const auto sentinel_rows = contract.rule<PaddingRows>("sentinel_rows");
-  const int64_t real_rows = std::ssize(shares);
+  const int64_t real_rows = std::ssize(contributions);
   std::optional<Failure> failure;
   for (int64_t token = 0; token < batch.tokens && !failure; ++token) {
     if (token >= real_rows) {
@@ -185,7 +187,7 @@ Verdict judge_combine(const Batch& batch, const Contract& contract, const Call& 
       features.note("dispatcher.sentinel row");
       failure = compare_padding(token, real_rows, sentinel_rows, call);
     } else {
-      failure = compare_token(token, shares[token], call, precision, batch.scale);
+      failure = compare_token(token, contributions[token], call, precision, batch.scale);
     }
   }
   return failure ? Verdict::fail(*failure) : Verdict::pass();

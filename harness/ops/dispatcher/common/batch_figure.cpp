@@ -26,7 +26,7 @@ PairsByToken listed_pairs(const Batch& batch, const Tensor& list, int64_t used, 
   return counts;
 }
 
-/// What the target routed, from the first of its outputs that tells.
+/// How many pairs of each token the target routed, read from the first output that shows it.
 std::optional<PairsByToken> routed_pairs(const Batch& batch, const Contract& contract, const Call& call,
                                          const Buckets& buckets) {
   if (call.has("sorted_pairs"))

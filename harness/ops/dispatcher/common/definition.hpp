@@ -1,11 +1,12 @@
-// What permute, combine and align share: their recipe's life cycle, the padding arguments and the fuzzer's
-// features.
+// What permute, combine and align share: drawing, checking and shrinking their recipe, the padding arguments,
+// and the features that guide the fuzzer.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
+#include "generators/dispatcher/common/draw.hpp"
 #include "generators/dispatcher/common/recipe.hpp"
 #include "generators/dispatcher/common/rules.hpp"
 #include "generators/dispatcher/common/variants.hpp"
@@ -26,22 +27,22 @@ RuleSpec repeated_experts_rule();
 /// Throws an InputError if the contract's arguments leave nothing to judge, or an output without its input.
 void require_judgeable(Verb verb, const Contract& contract);
 
-/// Adds `first_expert` or `expert_map` to a call, as far as the contract has them.
+/// Adds `first_expert` or `expert_map` to a call, if the contract takes them.
 void add_own_experts(const Batch& batch, const Contract& contract, Call& call);
 
-/// Adds `real_tokens` and `sp_rank` to a call, as far as the contract has them.
+/// Adds `real_tokens` and `sp_rank` to a call, if the contract takes them.
 void add_real_count(const Batch& batch, const Contract& contract, Call& call);
 
 /// The reference's count of real rows, from the arguments that the target got.
 int64_t real_rows_in(const Call& call, int64_t tokens);
 
-/// "3 real rows padded to 8", or "8 rows".
+/// Describes a batch's height, as in "3 real rows padded to 8" or "8 rows".
 std::string describe_height(int64_t real_rows, int64_t tokens);
 
-/// An index for a summary. Poison reads as "unwritten".
+/// Formats an index for a message. One that still holds the poison pattern is shown as "unwritten".
 std::string index_text(int64_t index);
 
-/// Tells the fuzzer the shape of a batch.
+/// Records the sizes, padding and layout of a batch as features for the fuzzer.
 void note_batch(const Batch& batch, Features& features);
 
 /// The members of an op definition that depend only on the batch.

@@ -37,7 +37,8 @@ std::optional<Failure> compare_valid_tokens(const Batch& batch, const RankView& 
                   call, Elements{"valid_tokens", {0}}.are(view.real_rows));
 }
 
-/// `may_skip` lets padding keep what it held.
+/// Checks that the tensor `name` has the ids of real rows, and -1 in padding rows. With `may_skip`, padding
+/// rows may also keep their ids.
 std::optional<Failure> compare_mask(const RankView& view, const Call& call, std::string_view name,
                                     bool may_skip) {
   const Tensor masked = call.after(name);
@@ -149,7 +150,8 @@ Verdict judge_permute(const Batch& batch, const Contract& contract, const Call& 
     note_buckets(batch, buckets, features);
   }
 
-  // In the order of the work, so that a mistake is named where it starts and not by what follows from it.
+  // Outputs are checked in the order in which a kernel computes them, so a failure names the first mistake
+  // and not one of its consequences.
   std::optional<Failure> failure;
   if (call.has("valid_tokens")) failure = compare_valid_tokens(batch, view, call);
   if (!failure && call.has("routed_ids")) failure = compare_mask(view, call, "routed_ids", false);

@@ -13,11 +13,12 @@
 
 namespace warpsift::dispatcher {
 
-/// Finds out which pair a permute put in each row, and fails if its outputs allow no one answer.
+/// Finds out which pair a permute put in each row, and fails if its outputs contradict each other or the
+/// reference's buckets.
 ///
-/// The first of `sources`, `positions` and the moved data that the call has gives the order. The others must
-/// agree with it. If a token names an expert twice and `sources` names tokens, the next of them says which of
-/// those pairs is which.
+/// The order is read from `sources` if the call has it, else from `positions`, else from the moved data. The
+/// others must agree with it. If a token names an expert twice and `sources` names tokens, the next of them
+/// says which of those pairs is which.
 class OrderJudge {
  public:
   /// The arguments must outlive it.
@@ -36,7 +37,7 @@ class OrderJudge {
 
   /// The pairs of a bucket to which `sources` gives this value.
   std::span<const int64_t> pairs_named(int64_t bucket, int64_t source) const;
-  /// The one of them that has no row yet and fits this row best, or `no_pair`.
+  /// One of `pairs` that has no row yet, preferably with this row's weight, or `no_pair`.
   int64_t unplaced_pair(std::span<const int64_t> pairs, int64_t row) const;
   Failure wrong_source(int64_t bucket, int64_t row) const;
   /// The row after a bucket's last pair.
@@ -50,10 +51,9 @@ class OrderJudge {
   std::string describe_bucket(int64_t bucket) const;
   /// The element of `positions` that belongs to a pair of a bucket.
   Elements position_of(int64_t pair, int64_t bucket) const;
-  /// That a map puts the pair in the row. The call must have a map.
+  /// The condition that a map puts the pair in the row. The call must have a map.
   Condition maps(int64_t pair, int64_t bucket, int64_t row) const;
-  /// The failure with the claim that a row of the moved data is one of the pairs', if an element shows that
-  /// it is not.
+  /// Adds the claim that a row of the moved data belongs to one of `pairs`, if a single element disproves it.
   Failure claiming_a_pair(Failure failure, std::span<const int64_t> pairs, int64_t row) const;
 
   const Batch& batch_;

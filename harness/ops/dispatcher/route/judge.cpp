@@ -42,9 +42,9 @@ Gate gate_of(const RouteRecipe& r, const Contract& contract, std::span<const flo
           .shares_routed_sum = contract.rule<SharedWeight>("shared_weight") == SharedWeight::routed_sum,
           .ranks_logits = contract.rule<RanksBy>("ranks") == RanksBy::logits,
           .absolute_error = contract.rule<ScoreError>("score_error") == ScoreError::absolute,
-          .masks_sink = contract.rule<MaskedKeys>("masked_keys") == MaskedKeys::any,
+          .masked_key_may_fall = contract.rule<MaskedKeys>("masked_keys") == MaskedKeys::any,
           .working = narrow ? r.dtype : DType::float32,
-          .weighing = narrow || narrow_weights ? r.dtype : DType::float32};
+          .weight_dtype = narrow || narrow_weights ? r.dtype : DType::float32};
 }
 
 /// Judges the rows of one call, one after the other.
@@ -161,15 +161,16 @@ class RowJudge {
           "groups", row,
           fmt::format("an expert lies outside the best {} of {} groups", r_.kept_groups, r_.groups));
     }
-    const std::optional<Slight> slight = row.slight(ids_);
-    if (!slight) return std::nullopt;
+    const std::optional<Misranking> misranking = row.misranking(ids_);
+    if (!misranking) return std::nullopt;
     const Failure failure =
         wrong_experts("choice", row,
                       fmt::format("expert {} (key at least {:.9g}) comes before expert {} (at most {:.9g})",
-                                  slight->passed_over, row.key(slight->passed_over).low, slight->chosen,
-                                  row.key(slight->chosen).high));
-    if (row.group_of(slight->chosen) != row.group_of(slight->passed_over)) return failure;
-    return with_claim(failure, {chosen().include(slight->passed_over), {chosen().include(slight->chosen)}});
+                                  misranking->passed_over, row.key(misranking->passed_over).low,
+                                  misranking->chosen, row.key(misranking->chosen).high));
+    if (row.group_of(misranking->chosen) != row.group_of(misranking->passed_over)) return failure;
+    return with_claim(failure,
+                      {chosen().include(misranking->passed_over), {chosen().include(misranking->chosen)}});
   }
 
   Problem ties(const RoutedRow& row) const {
@@ -180,7 +181,7 @@ class RowJudge {
     for (std::size_t slot = 0; slot < ids_.size(); ++slot) {
       const auto ahead = ids_.first(descending_ ? slot : ids_.size());
       for (int64_t lower = 0; lower < ids_[slot]; ++lower) {
-        if (!row.twins(lower, ids_[slot])) continue;
+        if (!row.exactly_tied(lower, ids_[slot])) continue;
         features_.note("route.tie", gate_.bias.empty() ? 0 : 1);
         if (contains(ahead, lower) || !kept(lower)) continue;
         return wrong_experts(

@@ -1,8 +1,8 @@
 // dispatcher.route: turn a router's logits into each token's experts and weights.
-#include <cmath>
+#include <algorithm>
 
-#include "generators/dispatcher/common/expand.hpp"
 #include "generators/dispatcher/common/patterns.hpp"
+#include "generators/dispatcher/common/rules.hpp"
 #include "generators/dispatcher/route/rules.hpp"
 #include "generators/noise.hpp"
 #include "harness/op.hpp"
@@ -10,6 +10,7 @@
 #include "harness/ops/dispatcher/common/judges.hpp"
 #include "harness/run/alone.hpp"
 #include "model/errors.hpp"
+#include "reference/dispatcher/route/reference.hpp"
 
 namespace warpsift::dispatcher {
 namespace {
@@ -24,7 +25,7 @@ void add_tensors(const RouteRecipe& r, const Contract& contract, Call& call) {
   const Tensor logits = call.main_input("logits", r.layout.matrix(r.dtype, r.tokens, r.experts), contract);
   for (int64_t token = 0; token < r.tokens; ++token) {
     r.logits.fill(token, row);
-    if (token >= r.real_row_count()) spoil_values(r.padding, row);
+    if (token >= r.real_row_count()) replace_with_garbage(r.padding, row);
     logits.write({token}, row);
   }
   if (contract.passes("bias", r.bias.has_value())) {
@@ -198,11 +199,6 @@ struct Route {
       r.logits.fill(token, row);
       return row;
     };
-    const auto has_scores = [&](int64_t token) {
-      const std::vector<float> row = logits_of(token);
-      return std::ranges::all_of(row, [](float logit) { return logit < INFINITY; }) &&
-             std::ranges::max(row) > -INFINITY;
-    };
     const auto expand_alone = [&](int64_t token, Call& call) {
       Recipe single = r;
       single.tokens = least_size(contract.limit("tokens"));
@@ -211,7 +207,7 @@ struct Route {
       expand(single, contract, call);
     };
     return check_rows_alone({.real_rows = r.real_row_count(),
-                             .has_result = has_scores,
+                             .has_result = [&](int64_t token) { return has_scores(logits_of(token)); },
                              .expand = [&](Call& call) { expand(r, contract, call); },
                              .expand_alone = expand_alone,
                              .results = rows_of({"expert_ids", "weights"})},
@@ -228,7 +224,7 @@ struct Route {
     if (step.real_rows) r.real_rows = step.real_rows;
     if (step.data == 0) return r;
     const auto variation = static_cast<uint64_t>(step.data);
-    // Other seeds would undo the aim, so the tokens only trade the rows that were picked.
+    // Another seed would give rows that may not be clear, so the tokens only trade the rows that were picked.
     if (std::vector<int64_t>& picks = r.logits.picks; !picks.empty()) {
       std::rotate(picks.begin(), picks.begin() + static_cast<int64_t>(variation % picks.size()), picks.end());
       return r;

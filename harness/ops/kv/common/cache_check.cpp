@@ -1,4 +1,4 @@
-// The verdict on a cache after a write.
+// Judges a cache after a write.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -43,7 +43,7 @@ class HalfCheck {
     for (int64_t token = 0; token < std::ssize(slots); ++token) {
       if (!pool_.keeps(slots[token])) continue;
       for (int64_t head = 0; head < storage_.heads; ++head) {
-        const Place place{slots[token] / pool_.block_size, slots[token] % pool_.block_size, head};
+        const CacheRow place{slots[token] / pool_.block_size, slots[token] % pool_.block_size, head};
         const std::optional<Difference> difference =
             quantisers_.empty() ? first_difference(source_.address({token, head}), place)
                                 : first_misrounded(token, place);
@@ -65,7 +65,7 @@ class HalfCheck {
       for (int64_t offset = 0; offset < pool_.block_size; ++offset, ++slot) {
         if (tokens[slot] != untouched) continue;
         for (int64_t head = 0; head < storage_.heads; ++head) {
-          const Place place{block, offset, head};
+          const CacheRow place{block, offset, head};
           const std::optional<Difference> difference = first_difference(before_.read(place), place);
           if (!difference) continue;
           return explained(
@@ -84,7 +84,7 @@ class HalfCheck {
                                             std::span<const int64_t> slots) const {
     const bool finite = rule == ReservedRule::finite;
     for (int64_t head = 0; head < storage_.heads; ++head) {
-      const Place place{slot / pool_.block_size, slot % pool_.block_size, head};
+      const CacheRow place{slot / pool_.block_size, slot % pool_.block_size, head};
       const std::optional<Difference> difference =
           finite ? first_non_finite(place) : first_difference(before_.read(place), place);
       if (!difference) continue;
@@ -110,14 +110,14 @@ class HalfCheck {
     Condition claim;
   };
 
-  Elements cached(Place place, int64_t element) const {
+  Elements cached(CacheRow place, int64_t element) const {
     return element_at(call_, after_.address(place, element));
   }
 
-  Failure explained(const Failure& failure, Place place, const Difference& difference,
+  Failure explained(const Failure& failure, CacheRow place, const Difference& difference,
                     std::span<const int64_t> slots) const {
     const auto changed = [&](int64_t block, int64_t offset) {
-      const Place other{block, offset, place.head};
+      const CacheRow other{block, offset, place.head};
       return !same(before_.read(other), after_.read(other));
     };
     return with_figure(
@@ -129,7 +129,7 @@ class HalfCheck {
 
   std::string row_name(int64_t head) const { return storage_.is_mla() ? "the row" : format("head {}", head); }
 
-  /// With its bits, since NaNs and zeros may differ in nothing else.
+  /// Formats an element with its bits, since two NaNs or two zeros may differ in nothing else.
   std::string element_text(const std::byte* row, int64_t element) const {
     const Layout one{storage_.cache_dtype()};
     const int64_t bytes = size_of(one.dtype);
@@ -140,7 +140,7 @@ class HalfCheck {
     return format("element {} = {} (0x{:0{}x})", element, number[0], bits, 2 * bytes);
   }
 
-  std::optional<Difference> first_difference(const std::byte* wanted, Place place) const {
+  std::optional<Difference> first_difference(const std::byte* wanted, CacheRow place) const {
     const std::byte* const found = after_.read(place);
     if (same(wanted, found)) return std::nullopt;
     const int64_t byte = std::mismatch(wanted, wanted + row_bytes_, found).first - wanted;
@@ -150,7 +150,7 @@ class HalfCheck {
         equal_bits(call_, cached(place, element), wanted + element * size_of(storage_.cache_dtype()))};
   }
 
-  std::optional<Difference> first_non_finite(Place place) const {
+  std::optional<Difference> first_non_finite(CacheRow place) const {
     constexpr double largest = std::numeric_limits<float>::max();
     const Layout one{storage_.cache_dtype()};
     for (int64_t i = 0; i < storage_.width(half_); ++i) {
@@ -161,7 +161,7 @@ class HalfCheck {
     return std::nullopt;
   }
 
-  std::optional<Difference> first_misrounded(int64_t token, Place place) {
+  std::optional<Difference> first_misrounded(int64_t token, CacheRow place) {
     const Float8 float8 = Float8::of(storage_.cache_dtype());
     const std::byte* const found = after_.read(place);
     source_.read({token, place.head}, numbers_);
@@ -183,7 +183,7 @@ class HalfCheck {
   }
 
   /// Says where a wrong row's contents came from, if that can be told.
-  std::string describe(Place place, const Difference& difference) const {
+  std::string describe(CacheRow place, const Difference& difference) const {
     const std::byte* const found = after_.read(place);
     if (same(found, before_.read(place))) return "was not written";
     for (const Half half : {Half::key, Half::value}) {
@@ -209,7 +209,7 @@ class HalfCheck {
   CacheView before_;
   CacheView after_;
   int64_t row_bytes_;
-  std::vector<Quantiser> quantisers_;  // One a head, unless bits are copied.
+  std::vector<Quantiser> quantisers_;  // One for each head; none if bits are copied.
   std::vector<float> numbers_;         // Room for one row of the source.
   bool too_close_ = false;
 };

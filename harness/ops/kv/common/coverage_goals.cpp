@@ -1,4 +1,4 @@
-// The buckets are those of the judges' calls of Features::note.
+// Each goal names a feature, and tests the value that a judge passes with it to `Features::note`.
 #include "harness/ops/kv/common/coverage_goals.hpp"
 
 #include "generators/kv/prefix/recipe.hpp"

@@ -7,8 +7,8 @@ namespace {
 
 std::string_view joint_name(const Storage& storage) { return storage.is_mla() ? "mla_cache" : "kv_cache"; }
 
-void offer_scale(const Storage& storage, std::string_view name, Half half, const Contract& contract,
-                 Call& call) {
+void add_scale(const Storage& storage, std::string_view name, Half half, const Contract& contract,
+               Call& call) {
   const std::vector<float>& scales = storage.quantisation.scales;
   if (scales.empty() && contains(contract.omissible, name)) return;
   if (contract.takes_scalar(name)) return call.number(name, storage.scale(half, 0));
@@ -34,8 +34,8 @@ std::string_view cache_name(const Storage& storage, const Call& call, Half half)
   return half == Half::key ? "key_cache" : "value_cache";
 }
 
-void offer_data(const Storage& storage, int64_t tokens, int64_t real, Garbage garbage,
-                const Contract& contract, Call& call) {
+void add_write_data(const Storage& storage, int64_t tokens, int64_t real, Garbage garbage,
+                    const Contract& contract, Call& call) {
   constexpr std::array halves{Half::key, Half::value};
   for (const Half half : halves) {
     const Tensor source =
@@ -51,14 +51,14 @@ void offer_data(const Storage& storage, int64_t tokens, int64_t real, Garbage ga
     fill_cache(storage, half, {storage, call.before(cache_name(storage, call, half)), half});
   }
 
-  if (contract.takes("scale")) offer_scale(storage, "scale", Half::key, contract, call);
+  if (contract.takes("scale")) add_scale(storage, "scale", Half::key, contract, call);
   if (takes_two_scales(contract)) {
-    offer_scale(storage, "key_scale", Half::key, contract, call);
-    offer_scale(storage, "value_scale", Half::value, contract, call);
+    add_scale(storage, "key_scale", Half::key, contract, call);
+    add_scale(storage, "value_scale", Half::value, contract, call);
   }
 }
 
-void offer_indices(std::string_view name, DType dtype, std::span<const int64_t> indices, Call& call) {
+void add_indices(std::string_view name, DType dtype, std::span<const int64_t> indices, Call& call) {
   const Tensor tensor = call.input(name, Layout::dense(dtype, {std::ssize(indices)}));
   if (dtype == DType::int64) {
     std::ranges::copy(indices, tensor.data<int64_t>());

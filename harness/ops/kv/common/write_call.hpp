@@ -17,11 +17,11 @@ std::string_view source_name(const Storage& storage, Half half);
 std::string_view cache_name(const Storage& storage, const Call& call, Half half);
 
 /// Declares and fills the sources, and the caches and scales in the form that the contract asks for.
-void offer_data(const Storage& storage, int64_t tokens, int64_t real, Garbage garbage,
-                const Contract& contract, Call& call);
+void add_write_data(const Storage& storage, int64_t tokens, int64_t real, Garbage garbage,
+                    const Contract& contract, Call& call);
 
 /// Declares and fills an array of indices on the device.
-void offer_indices(std::string_view name, DType dtype, std::span<const int64_t> indices, Call& call);
+void add_indices(std::string_view name, DType dtype, std::span<const int64_t> indices, Call& call);
 
 /// Fails on the first slot that is not as the reference says. `slots` are those of the real tokens.
 Verdict check_cache(const Storage& storage, const Pool& pool, std::span<const int64_t> slots,

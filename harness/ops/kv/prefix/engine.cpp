@@ -15,7 +15,7 @@ namespace {
 using Texts = std::vector<std::vector<int64_t>>;
 
 /// A planner has stalled when it advances nothing in this many steps in a row, although it has room.
-constexpr int patience = 8;
+constexpr int most_idle_steps = 8;
 constexpr const char* stall_reason =
     "the planner stopped scheduling while requests waited and blocks were free";
 
@@ -64,8 +64,8 @@ class Engine {
     const int64_t capacity = planner_.free_blocks();
     const int64_t capacity_call = planner_.calls();
     for (std::size_t step = 0; step < recipe_.history.size(); ++step) {
-      const Intent& intent = recipe_.history[step];
-      if (auto failure = intent.finish ? question_and_finish(*intent.finish) : run(intent.run))
+      const HistoryStep& history_step = recipe_.history[step];
+      if (auto failure = history_step.finish ? run_finish(*history_step.finish) : run(history_step.run))
         return fail_in(fmt::format("step {}", step), std::move(*failure));
     }
 
@@ -74,7 +74,8 @@ class Engine {
       const std::vector<int64_t> open = finish_settled();
       if (open.empty()) return verdict_on(capacity, capacity_call);
       const bool had_stalled = stalled_;
-      if (auto failure = insist_on(open)) return fail_in("after the last step", std::move(*failure));
+      if (auto failure = step_until_progress(open))
+        return fail_in("after the last step", std::move(*failure));
       if (advanced_ || stalled_ != had_stalled || (preempted_ && !stalled_)) continue;
       // Nothing moves, so one request makes room for the others.
       const auto victim =
@@ -91,9 +92,9 @@ class Engine {
 
   struct Progress {
     Stage stage = Stage::waiting;
-    int64_t prefill = 0;    ///< Its prompt; after a preemption, with the tokens that it had generated.
-    int64_t known = 0;      ///< Its prompt and the tokens that it has generated.
-    bool deferred = false;  ///< It has got fewer tokens than it was last asked for, and none since.
+    int64_t prefill = 0;    ///< The prompt's length. A preemption adds the tokens generated so far.
+    int64_t known = 0;      ///< The prompt's length plus the tokens generated so far.
+    bool deferred = false;  ///< Its last chunk was cut short, and it has not advanced since.
   };
 
   static Verdict fail_in(std::string_view when, Failure failure) {
@@ -102,15 +103,16 @@ class Engine {
   }
 
   /// Runs one batch, unless every request in it has finished.
-  std::optional<Failure> run(std::span<const Wish> wishes) {
+  std::optional<Failure> run(std::span<const Chunk> chunks) {
     std::vector<int64_t> requests;
     std::vector<int64_t> budgets;
-    for (const Wish& wish : wishes) {
-      if (progress_[wish.request].stage == Stage::waiting) add(wish.request);
-      if (progress_[wish.request].stage == Stage::finished) continue;
-      const int64_t rest = std::max<int64_t>(1, progress_[wish.request].known - ledger_.cached(wish.request));
-      requests.push_back(wish.request);
-      budgets.push_back(std::min(wish.tokens.value_or(rest), rest));
+    for (const Chunk& chunk : chunks) {
+      if (progress_[chunk.request].stage == Stage::waiting) add(chunk.request);
+      if (progress_[chunk.request].stage == Stage::finished) continue;
+      const int64_t rest =
+          std::max<int64_t>(1, progress_[chunk.request].known - ledger_.cached(chunk.request));
+      requests.push_back(chunk.request);
+      budgets.push_back(std::min(chunk.tokens.value_or(rest), rest));
     }
     if (requests.empty()) return std::nullopt;
 
@@ -134,7 +136,7 @@ class Engine {
       progress_[requests[i]].deferred = ledger_.cached(requests[i]) < cached_before[requests[i]] + budgets[i];
     preempted_ =
         std::ranges::any_of(plan.preempted, [&](int64_t request) { return cached_before[request] > 0; });
-    computed_ += ledger_.tally().computed;
+    computed_ += ledger_.token_counts().computed;
     ++batches_;
     if (features_.wanted()) note(plan, std::ssize(requests));
     return write(plan);
@@ -142,19 +144,19 @@ class Engine {
 
   /// Whether a live request needs a further step, to show that it has moved off a slot that was overwritten
   /// or that the planner still schedules.
-  bool has_open_question(int64_t request) const {
-    return ledger_.in_doubt(request) || (progress_[request].deferred && !stalled_ && has_room());
+  bool needs_another_step(int64_t request) const {
+    return ledger_.has_pending_overwrite(request) || (progress_[request].deferred && !stalled_ && has_room());
   }
 
-  /// Asks for steps of these live requests until some request advances, or the planner has stalled. So it
-  /// takes at most one token from each text, which has a spare one for each `finish` and one for the end.
-  std::optional<Failure> insist_on(std::vector<int64_t> requests) {
-    for (int idle = 0; idle < patience; ++idle) {
-      std::vector<Wish> wishes;
-      // A prompt that may not be left open is asked for whole.
+  /// Asks for steps of these live requests until some request advances or the planner has stalled. This uses
+  /// at most one token of each text, and a text has a spare token for each `finish` and one for the end.
+  std::optional<Failure> step_until_progress(std::vector<int64_t> requests) {
+    for (int idle = 0; idle < most_idle_steps; ++idle) {
+      std::vector<Chunk> chunks;
+      // If the contract forbids finishing in mid-prompt, the whole rest of the prompt is requested.
       for (const int64_t request : requests)
-        wishes.push_back({request, ends_any_time() ? std::optional<int64_t>(1) : std::nullopt});
-      if (auto failure = run(wishes)) return failure;
+        chunks.push_back({request, ends_any_time() ? std::optional<int64_t>(1) : std::nullopt});
+      if (auto failure = run(chunks)) return failure;
       if (advanced_ || stalled_ || !has_room()) return std::nullopt;
       // A planner may admit nothing new while it serves others.
       for (int64_t other = 0; other < sizes_.max_requests; ++other) {
@@ -165,8 +167,8 @@ class Engine {
     return std::nullopt;
   }
 
-  /// Whether any allocator has room, in whatever order it serves: the pool holds each live request whole and
-  /// in blocks of its own, beside a dummy block.
+  /// Whether the pool can hold a dummy block and every live request in blocks of its own. If so, no planner
+  /// is short of blocks, in whatever order it serves the requests.
   bool has_room() const {
     int64_t blocks = 1;
     for (const Progress& progress : progress_) {
@@ -188,15 +190,15 @@ class Engine {
 
   void add(int64_t request) {
     const int64_t prompt = recipe_.requests[request].prompt;
-    if (features_.wanted()) note_twins(request);
+    if (features_.wanted()) note_identity_differences(request);
     planner_.add(request, texts_[request], prompt, identities_[request],
                  recipe_.requests[request].name_of_lora());
     ledger_.add(request);
     progress_[request] = {Stage::live, prompt, prompt};
   }
 
-  /// The ledger stands for the cache's contents because each write is checked to the bit, on values of its
-  /// own.
+  /// Runs the target's writer on fresh values, and checks every bit of the cache. Since each write is
+  /// checked, the ledger can stand in for the cache's contents between steps.
   std::optional<Failure> write(const Plan& plan) {
     if (plan.slots.empty() || contract_.rule<WriterRule>("writer") != WriterRule::own) return std::nullopt;
     const Storage storage{.dtype = recipe_.dtype,
@@ -206,13 +208,13 @@ class Engine {
                           .head_size = recipe_.head_size,
                           .values = Values::noise,
                           .seed = static_cast<uint64_t>(batches_)};
-    return planner_.write(storage, plan.slots, ledger_.tally().computed);
+    return planner_.write(storage, plan.slots, ledger_.token_counts().computed);
   }
 
-  /// Plays a `finish` of the history, which is the last chance to ask about that request.
-  std::optional<Failure> question_and_finish(int64_t request) {
-    if (may_finish(request) && has_open_question(request)) {
-      if (auto failure = insist_on({request})) return failure;
+  /// Runs a `finish` of the history. A request that needs another step gets it first.
+  std::optional<Failure> run_finish(int64_t request) {
+    if (may_finish(request) && needs_another_step(request)) {
+      if (auto failure = step_until_progress({request})) return failure;
     }
     if (may_finish(request)) finish(request);
     return std::nullopt;
@@ -220,21 +222,22 @@ class Engine {
 
   void finish(int64_t request) {
     features_.note("finish", is_mid_prompt(request) ? 1 : 0);
-    unsettled_ = unsettled_ || ledger_.in_doubt(request);
+    unsettled_ = unsettled_ || ledger_.has_pending_overwrite(request);
     planner_.finish(request);
     ledger_.finish(request);
     progress_[request].stage = Stage::finished;
   }
 
-  /// Ends the requests that may end and leave no question open, and returns the live ones.
+  /// Finishes each request that may finish and needs no other step, and returns those that are still live.
   std::vector<int64_t> finish_settled() {
-    // Those that have all that they asked for go first, and make room for the others.
+    // Requests that were not deferred finish first, which frees blocks for the others.
     for (int64_t request = 0; request < sizes_.max_requests; ++request) {
-      if (may_finish(request) && !progress_[request].deferred && !ledger_.in_doubt(request)) finish(request);
+      if (may_finish(request) && !progress_[request].deferred && !ledger_.has_pending_overwrite(request))
+        finish(request);
     }
     std::vector<int64_t> open;
     for (int64_t request = 0; request < sizes_.max_requests; ++request) {
-      if (may_finish(request) && !has_open_question(request)) finish(request);
+      if (may_finish(request) && !needs_another_step(request)) finish(request);
       if (progress_[request].stage == Stage::live) open.push_back(request);
     }
     return open;
@@ -245,13 +248,13 @@ class Engine {
       const Condition whole = Elements{"free", {0}}.are(capacity);
       Condition at_first = whole;
       at_first.calls_back = planner_.calls() - capacity_call;
-      return Verdict::fail(
-          claiming(breach(free < capacity ? "leak" : "double_free",
-                          fmt::format("every request has finished, and {} blocks are free where {} were "
-                                      "at the start",
-                                      free, capacity),
-                          fmt::format("{} free blocks", capacity), fmt::format("{} free blocks", free)),
-                   planner_.last_call(), whole, {at_first}));
+      return Verdict::fail(claiming(
+          rule_failure(free < capacity ? "leak" : "double_free",
+                       fmt::format("every request has finished, and {} blocks are free where {} were "
+                                   "at the start",
+                                   free, capacity),
+                       fmt::format("{} free blocks", capacity), fmt::format("{} free blocks", free)),
+          planner_.last_call(), whole, {at_first}));
     }
     // A planner that defers for ever breaks no rule, but must not count as tested.
     if (stalled_) return declined(stall_reason);
@@ -262,7 +265,7 @@ class Engine {
   static int64_t bit(bool set, int place) { return int64_t{set} << place; }
 
   /// Notes how a new request's identity differs from each earlier one with the same first block of tokens.
-  void note_twins(int64_t request) {
+  void note_identity_differences(int64_t request) {
     const auto first_block = [&](int64_t each) { return std::span(texts_[each]).first(sizes_.block_size); };
     if (recipe_.requests[request].prompt <= sizes_.block_size) return;
     const Identity& own = identities_[request];
@@ -270,27 +273,29 @@ class Engine {
       if (progress_[other].known <= sizes_.block_size ||
           !std::ranges::equal(first_block(request), first_block(other)))
         continue;
-      const Identity& twin = identities_[other];
+      const Identity& earlier = identities_[other];
       const bool one_name =
           recipe_.requests[request].name_of_lora() == recipe_.requests[other].name_of_lora();
-      const int64_t differences = bit(own.lora != twin.lora, 0) | bit(own.lora != twin.lora && one_name, 1) |
-                                  bit(own.salt != twin.salt, 2) | bit(own.images != twin.images, 3);
+      const int64_t differences = bit(own.lora != earlier.lora, 0) |
+                                  bit(own.lora != earlier.lora && one_name, 1) |
+                                  bit(own.salt != earlier.salt, 2) | bit(own.images != earlier.images, 3);
       if (differences != 0) features_.note("twins", differences);
     }
   }
 
   void note(const Plan& plan, int64_t asked) {
-    const Ledger::Tally& tally = ledger_.tally();
-    const int64_t events = bit(tally.hits > 0, 0) | bit(tally.discarded > 0, 1) | bit(tally.evicted > 0, 2);
+    const Ledger::TokenCounts& token_counts = ledger_.token_counts();
+    const int64_t events =
+        bit(token_counts.hits > 0, 0) | bit(token_counts.discarded > 0, 1) | bit(token_counts.evicted > 0, 2);
     features_.note("batch", events | bit(preempted_, 3) | bit(std::ssize(plan.rows) < asked, 4));
     features_.note_count("rows", std::ssize(plan.rows));
-    features_.note_count("hit_blocks", tally.hits / sizes_.block_size);
+    features_.note_count("hit_blocks", token_counts.hits / sizes_.block_size);
     for (const Row& row : plan.rows) {
       const int64_t size = sizes_.block_size;
       const int64_t shape = bit(row.start % size != 0, 0) | bit(row.end() % size != 0, 1) |
                             bit(row.start / size != (row.end() - 1) / size, 2) |
                             bit(row.end() < progress_[row.request].prefill, 3);
-      features_.note("chunk", shape | bit(tally.hits > 0, 4) | bit(tally.discarded > 0, 5));
+      features_.note("chunk", shape | bit(token_counts.hits > 0, 4) | bit(token_counts.discarded > 0, 5));
     }
   }
 
@@ -309,7 +314,7 @@ class Engine {
   bool advanced_ = false;   // In the last batch, some request got past what it had cached.
   bool preempted_ = false;  // In the last batch, some request lost its blocks.
   bool stalled_ = false;
-  bool unsettled_ = false;  // A request has ended without showing whether it had moved.
+  bool unsettled_ = false;  // A request has finished with a pending overwrite, so the case is undecided.
 };
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace warpsift::kv {
 /// The contract's rule "finish": when a request may be ended.
 BOOST_DEFINE_ENUM_CLASS(FinishRule, any_time, after_prompt);
 
-/// Plays the engine to a planner: runs a recipe's history, ends every request, and judges each answer.
+/// Drives a planner as an inference engine would. It runs the recipe's history, finishes every request, and
+/// judges each answer.
 Verdict play_history(const PrefixRecipe& recipe, const Contract& contract, Launcher& launcher,
                      Features& features);
 

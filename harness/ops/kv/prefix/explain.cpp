@@ -1,4 +1,5 @@
-// A planner may choose its blocks freely, so a claim is given the choices that led to the failure.
+// A planner may choose its blocks freely. So the claim of a failure is conditional: it lists, as given, the
+// planner's choices that led to the failure.
 #include "harness/ops/kv/prefix/explain.hpp"
 
 #include <fmt/format.h>
@@ -18,7 +19,7 @@ class Explanation {
   Explanation(const Call& call, const Pool& pool, std::span<const PlannedStep> steps)
       : call_(call), pool_(pool), steps_(steps), last_(steps.back()) {}
 
-  /// `check_plan` has blamed an entry, which is wrong in a batch of this shape.
+  /// Completes a claim of `check_plan`, whose entry is wrong only in a batch with these rows.
   Claim of_plan(Claim claim) {
     given_ = std::move(claim.given);
     for (int64_t row = 0; row < std::ssize(last_.plan.rows); ++row) give_row(last_, row);
@@ -31,31 +32,31 @@ class Explanation {
     return {std::move(claim.holds), std::move(given_)};
   }
 
-  Claim of_clash(const Ledger::Clash& clash) {
-    const auto slot = static_cast<double>(clash.slot);
-    if (clash.kind == Ledger::Clash::Kind::collision) return {all_slots().count(slot, 0, 1)};
+  Claim of_conflict(const Ledger::Conflict& conflict) {
+    const auto slot = static_cast<double>(conflict.slot);
+    if (conflict.kind == Ledger::Conflict::Kind::collision) return {all_slots().count(slot, 0, 1)};
 
-    if (clash.kind == Ledger::Clash::Kind::overwrite) {
+    if (conflict.kind == Ledger::Conflict::Kind::overwrite) {
       // The reader has the slot in its table before this step, and keeps it.
-      for (auto step = steps_.rbegin() + 1; step != steps_.rend() && !give_reading(*step, clash);) ++step;
-      give_reading(last_, clash);
+      for (auto step = steps_.rbegin() + 1; step != steps_.rend() && !give_reading(*step, conflict);) ++step;
+      give_reading(last_, conflict);
       given_.push_back(Elements{"preempted", {0}, call_.after("preempted").size(0)}.are_not(
-          static_cast<double>(clash.reader)));
+          static_cast<double>(conflict.reader)));
       return {all_slots().are_not(slot), std::move(given_)};
     }
 
     // Nothing has stored the right KV in the slot since it got what it holds.
     for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-      const auto token = std::ranges::find(step->plan.slots, clash.slot);
+      const auto token = std::ranges::find(step->plan.slots, conflict.slot);
       if (token == step->plan.slots.end()) {
         given_.push_back(during(*step, all_slots().are_not(slot)));
         continue;
       }
       for (int64_t row = 0; row < std::ssize(step->plan.rows); ++row) give_row(*step, row);
-      give(*step, "token_slots", token - step->plan.slots.begin(), clash.slot);
+      give(*step, "token_slots", token - step->plan.slots.begin(), conflict.slot);
       break;
     }
-    give_reading(last_, clash);
+    give_reading(last_, conflict);
     Condition reads_elsewhere = given_.back();
     given_.pop_back();
     reads_elsewhere.negated = true;
@@ -63,7 +64,7 @@ class Explanation {
   }
 
  private:
-  /// The list has the same room in every step.
+  /// All of `token_slots`, which has the same length in every step.
   Elements all_slots() const { return {"token_slots", {0}, call_.after("token_slots").size(0)}; }
 
   Condition during(const PlannedStep& step, Condition condition) const {
@@ -82,15 +83,16 @@ class Explanation {
     give(step, "counts", index, row.count);
   }
 
-  /// Gives the reader's row of a step, and last of all its block. False if the step has no such row.
-  bool give_reading(const PlannedStep& step, const Ledger::Clash& clash) {
+  /// Adds the reader's row of a step to the given conditions, with its block last. Returns false if the step
+  /// has no such row.
+  bool give_reading(const PlannedStep& step, const Ledger::Conflict& conflict) {
     const Plan& plan = step.plan;
-    const int64_t row = std::ranges::find(plan.rows, clash.reader, &Row::request) - plan.rows.begin();
+    const int64_t row = std::ranges::find(plan.rows, conflict.reader, &Row::request) - plan.rows.begin();
     if (row == std::ssize(plan.rows)) return false;
     give_row(step, row);
     give(step, "table_width", 0, plan.table_width);
-    give(step, "block_table", row * plan.table_width + clash.position / pool_.block_size,
-         clash.slot / pool_.block_size);
+    give(step, "block_table", row * plan.table_width + conflict.position / pool_.block_size,
+         conflict.slot / pool_.block_size);
     return true;
   }
 
@@ -103,8 +105,8 @@ class Explanation {
 
 /// The slot that each request reads a position from, and the one that this step writes it to.
 Figure block_table_figure(const Pool& pool, const Ledger& ledger, const Plan& plan,
-                          const Ledger::Clash& clash) {
-  std::vector<int64_t> requests{clash.reader};
+                          const Ledger::Conflict& conflict) {
+  std::vector<int64_t> requests{conflict.reader};
   for (const Row& row : plan.rows) requests.push_back(row.request);
   for (int64_t request = 0; request < ledger.requests(); ++request) requests.push_back(request);
   std::vector<int64_t> shown;
@@ -115,7 +117,7 @@ Figure block_table_figure(const Pool& pool, const Ledger& ledger, const Plan& pl
     longest = std::max(longest, ledger.cached(request));
   }
   std::ranges::sort(shown);
-  const auto [first, end] = window_around(clash.position, most_columns, longest);
+  const auto [first, end] = window_around(conflict.position, most_columns, longest);
 
   const auto place = [&](int64_t slot) {
     return fmt::format("{}:{}", slot / pool.block_size, slot % pool.block_size);
@@ -130,8 +132,8 @@ Figure block_table_figure(const Pool& pool, const Ledger& ledger, const Plan& pl
       const bool shared = std::ranges::count(shown, slot, [&](int64_t other) {
                             return ledger.slot_read(other, position);
                           }) > 1;
-      const bool wrong =
-          clash.kind == Ledger::Clash::Kind::misread && request == clash.reader && position == clash.position;
+      const bool wrong = conflict.kind == Ledger::Conflict::Kind::misread && request == conflict.reader &&
+                         position == conflict.position;
       reads.cells.push_back(slot ? Figure::Cell{place(*slot), wrong    ? Mark::wrong
                                                               : shared ? Mark::special
                                                                        : Mark::strong}
@@ -145,7 +147,7 @@ Figure block_table_figure(const Pool& pool, const Ledger& ledger, const Plan& pl
       const int64_t slot = plan.slots[token++];
       if (position < first || position >= end) continue;
       writes.cells[position - first] =
-          pool.keeps(slot) ? Figure::Cell{place(slot), slot == clash.slot ? Mark::wrong : Mark::plain}
+          pool.keeps(slot) ? Figure::Cell{place(slot), slot == conflict.slot ? Mark::wrong : Mark::plain}
                            : Figure::Cell{"none", Mark::faint};
     }
     if (contains(shown, row.request)) figure.rows.push_back(std::move(writes));
@@ -158,15 +160,15 @@ Figure block_table_figure(const Pool& pool, const Ledger& ledger, const Plan& pl
 
 Failure explained(Failure failure, const Call& call, const Pool& pool, const Ledger& ledger,
                   std::span<const PlannedStep> steps) {
-  const std::optional<Ledger::Clash>& clash = ledger.clash();
+  const std::optional<Ledger::Conflict>& conflict = ledger.conflict();
   const std::optional<Claim> blamed = detail_of(failure).claim;
-  if (!clash && !blamed) return failure;
+  if (!conflict && !blamed) return failure;
   Explanation explanation(call, pool, steps);
-  Claim claim = clash ? explanation.of_clash(*clash) : explanation.of_plan(*blamed);
+  Claim claim = conflict ? explanation.of_conflict(*conflict) : explanation.of_plan(*blamed);
   failure.detail = nullptr;
   failure = claiming(std::move(failure), call, std::move(claim.holds), std::move(claim.given));
-  if (!clash) return failure;
-  return with_figure(std::move(failure), block_table_figure(pool, ledger, steps.back().plan, *clash));
+  if (!conflict) return failure;
+  return with_figure(std::move(failure), block_table_figure(pool, ledger, steps.back().plan, *conflict));
 }
 
 }  // namespace warpsift::kv

@@ -1,4 +1,4 @@
-// Adds the claim and the picture to what is wrong with a plan.
+// Adds a claim and a figure to the failure of a plan.
 #pragma once
 
 #include <span>
@@ -14,7 +14,7 @@ struct PlannedStep {
   int64_t call;
 };
 
-/// For the failure of `ledger` on the last of `steps`, whose call is `call`.
+/// Explains the failure that `ledger` found in the last of `steps`. `call` is the call of that step.
 Failure explained(Failure failure, const Call& call, const Pool& pool, const Ledger& ledger,
                   std::span<const PlannedStep> steps);
 

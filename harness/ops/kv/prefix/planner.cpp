@@ -10,19 +10,19 @@
 namespace warpsift::kv {
 namespace {
 
-void offer_list(Call& call, std::string_view name, std::span<const int64_t> list) {
+void add_list(Call& call, std::string_view name, std::span<const int64_t> list) {
   std::ranges::copy(list,
                     call.host_input(name, Layout::dense(DType::int64, {std::ssize(list)})).data<int64_t>());
 }
 
-void offer_images(Call& call, std::span<const ImageRange> images) {
+void add_images(Call& call, std::span<const ImageRange> images) {
   int64_t* row =
       call.host_input("images", Layout::dense(DType::int64, {std::ssize(images), 3})).data<int64_t>();
   for (const ImageRange& image : images)
     row = std::ranges::copy(std::array{image.id, image.start, image.length}, row).out;
 }
 
-void ask_for_list(Call& call, std::string_view name, int64_t room) {
+void add_output_list(Call& call, std::string_view name, int64_t room) {
   call.host_output(name, Layout::dense(DType::int64, {room}));
 }
 
@@ -36,7 +36,7 @@ std::vector<int64_t> list_in(const Call& call, std::string_view name) {
 
 [[noreturn]] void malformed(std::string summary, std::string expected, std::string actual, const Call& call,
                             Condition holds, std::vector<Condition> given = {}) {
-  Failure failure = breach("malformed", std::move(summary), std::move(expected), std::move(actual));
+  Failure failure = rule_failure("malformed", std::move(summary), std::move(expected), std::move(actual));
   throw CaseEnded{Verdict::fail(claiming(std::move(failure), call, std::move(holds), std::move(given)))};
 }
 
@@ -50,7 +50,7 @@ Planner::Planner(Launcher& launcher, const Contract& contract, const PlannerSize
   call.integer("max_requests", sizes.max_requests);
   call.integer("max_length", sizes.max_length);
   call.integer("max_tokens", sizes.max_tokens);
-  ask_for_list(call, "dummy_block", 1);
+  add_output_list(call, "dummy_block", 1);
   launcher_.launch("reset");
 
   for (const int64_t block : list_in(call, "dummy_block")) {
@@ -73,13 +73,13 @@ void Planner::add(int64_t request, std::span<const int64_t> tokens, int64_t prom
                   const Identity& identity, int64_t lora_name) {
   Call& call = new_call();
   call.integer("request", request);
-  offer_list(call, "tokens", tokens);
+  add_list(call, "tokens", tokens);
   call.integer("prompt_length", prompt_length);
   for (const auto& [name, label] :
        {std::pair{"lora", identity.lora}, {"lora_name", lora_name}, {"salt", identity.salt}}) {
     if (contract_.passes(name, label != 0)) call.integer(name, label);
   }
-  if (contract_.passes("images", !identity.images.empty())) offer_images(call, identity.images);
+  if (contract_.passes("images", !identity.images.empty())) add_images(call, identity.images);
   launcher_.launch("add");
 }
 
@@ -87,13 +87,13 @@ Plan Planner::step(std::span<const int64_t> requests, std::span<const int64_t> b
   const int64_t table_rows = 2 * sizes_.max_requests + 8;
   const int64_t table_columns = (sizes_.max_length + sizes_.block_size - 1) / sizes_.block_size + 8;
   Call& call = new_call();
-  offer_list(call, "requests", requests);
-  offer_list(call, "budgets", budgets);
+  add_list(call, "requests", requests);
+  add_list(call, "budgets", budgets);
   for (const char* name : {"scheduled", "starts", "counts", "preempted"})
-    ask_for_list(call, name, table_rows);
-  ask_for_list(call, "token_slots", 2 * sizes_.max_tokens + 256);
-  ask_for_list(call, "block_table", table_rows * table_columns);
-  ask_for_list(call, "table_width", 1);
+    add_output_list(call, name, table_rows);
+  add_output_list(call, "token_slots", 2 * sizes_.max_tokens + 256);
+  add_output_list(call, "block_table", table_rows * table_columns);
+  add_output_list(call, "table_width", 1);
   launcher_.launch("step");
 
   const std::vector<int64_t> scheduled = list_in(call, "scheduled");
@@ -121,8 +121,8 @@ Plan Planner::step(std::span<const int64_t> requests, std::span<const int64_t> b
 
 std::optional<Failure> Planner::write(const Storage& storage, std::span<const int64_t> slots, int64_t real) {
   Call& call = new_call();
-  offer_data(storage, std::ssize(slots), real, Garbage::wild, contract_, call);
-  offer_indices("slots", DType::int64, slots, call);
+  add_write_data(storage, std::ssize(slots), real, Garbage::wild, contract_, call);
+  add_indices("slots", DType::int64, slots, call);
   launcher_.launch("write");
   return check_cache(storage, pool_, slots.first(real), contract_, call).failure;
 }
@@ -134,7 +134,7 @@ void Planner::finish(int64_t request) {
 
 int64_t Planner::free_blocks() {
   Call& call = new_call();
-  ask_for_list(call, "free", 1);
+  add_output_list(call, "free", 1);
   launcher_.launch("free_blocks");
   const std::vector<int64_t> count = list_in(call, "free");
   if (count.empty())

@@ -21,7 +21,8 @@ struct PlannerSizes {
   int64_t max_tokens;
 };
 
-/// The verbs of a kv.prefix target, with typed arguments. An answer that cannot be read throws CaseEnded.
+/// Calls the verbs of a kv.prefix target with typed arguments. An answer that cannot be read throws
+/// CaseEnded.
 class Planner {
  public:
   /// Resets the target.

@@ -108,24 +108,24 @@ void spell_out_forms(Contract& contract) {
   if (admits(contract, "nhd")) contract.layouts.emplace_back("nhd");
 }
 
-void offer_addresses(const WriteRecipe& recipe, const Contract& contract, Call& call) {
+void add_addresses(const WriteRecipe& recipe, const Contract& contract, Call& call) {
   const Addresses addresses = addresses_of(recipe, recipe.blocks_before());
   const auto [split, paged, slots] = AddressForms(contract);
-  if (slots) offer_indices("slots", recipe.index_dtype, addresses.slots, call);
+  if (slots) add_indices("slots", recipe.index_dtype, addresses.slots, call);
   if (split) {
-    offer_indices("block_ids", recipe.index_dtype, addresses.block_ids, call);
-    offer_indices("block_offsets", recipe.position_dtype, addresses.block_offsets, call);
+    add_indices("block_ids", recipe.index_dtype, addresses.block_ids, call);
+    add_indices("block_offsets", recipe.position_dtype, addresses.block_offsets, call);
   }
   if (paged) {
-    offer_indices("batch_indices", recipe.index_dtype, addresses.batch_indices, call);
-    offer_indices("positions", recipe.position_dtype, addresses.positions, call);
-    offer_indices("page_ids", recipe.page_dtype, addresses.page_ids, call);
-    offer_indices("page_indptr", recipe.indptr_dtype, addresses.page_indptr, call);
+    add_indices("batch_indices", recipe.index_dtype, addresses.batch_indices, call);
+    add_indices("positions", recipe.position_dtype, addresses.positions, call);
+    add_indices("page_ids", recipe.page_dtype, addresses.page_ids, call);
+    add_indices("page_indptr", recipe.indptr_dtype, addresses.page_indptr, call);
   }
   if (contract.passes("reserved_slot", recipe.reserved.has_value()))
     call.integer("reserved_slot", addresses.reserved_slot.value_or(-1));
   if (contract.takes("last_page_lengths")) {
-    offer_indices("last_page_lengths", recipe.indptr_dtype, addresses.last_page_lengths, call);
+    add_indices("last_page_lengths", recipe.indptr_dtype, addresses.last_page_lengths, call);
   }
 }
 
@@ -158,7 +158,7 @@ std::vector<Stretch> slot_contents(const Storage& storage, const Call& call, int
     const std::string_view name = cache_name(storage, call, half);
     const CacheView cache(storage, call.after(name), half);
     for (int64_t head = 0; head < storage.heads; ++head) {
-      const Place place{slot / storage.block_size, slot % storage.block_size, head};
+      const CacheRow place{slot / storage.block_size, slot % storage.block_size, head};
       for (int64_t element = 0; element < storage.width(half); element += cache.run())
         rows.push_back({name, cache.address(place, element), cache.run()});
     }
@@ -166,12 +166,12 @@ std::vector<Stretch> slot_contents(const Storage& storage, const Call& call, int
   return rows;
 }
 
-/// Has the `repeat` check compare a float8 cache, whose bits the reference does not fix, but for the block
-/// that padding is aimed at.
+/// The reference may allow several results in a float8 cache, so this has the `repeat` check compare its
+/// bits. The block that padding tokens point to is left out.
 void settle_caches(const WriteRecipe& recipe, Call& call) {
   const Addresses addresses = addresses_of(recipe);
-  const bool aimed = recipe.padding == Padding::dummy_block || recipe.padding == Padding::reserved_slot;
-  const int64_t sink_block = aimed ? addresses.page_ids.back() : -1;
+  const bool has_sink = recipe.padding == Padding::dummy_block || recipe.padding == Padding::reserved_slot;
+  const int64_t sink_block = has_sink ? addresses.page_ids.back() : -1;
   for (const Half half : {Half::key, Half::value})
     call.settle(cache_name(recipe.storage, call, half),
                 [=](const Shape& index) { return index[0] != sink_block; });
@@ -283,17 +283,18 @@ struct WriteOp {
   static constexpr auto traits = write_traits;
 
   static void expand(const Recipe& recipe, const Contract& contract, Call& call) {
-    offer_data(recipe.storage, recipe.tokens(), recipe.real_row_count(), recipe.garbage, contract, call);
+    add_write_data(recipe.storage, recipe.tokens(), recipe.real_row_count(), recipe.garbage, contract, call);
     if (recipe.far > 0) spread_caches(recipe.whole_storage(), call);
     if (contract.repeatable && recipe.storage.quantisation.cache_dtype) settle_caches(recipe, call);
-    offer_addresses(recipe, contract, call);
+    add_addresses(recipe, contract, call);
     if (contract.passes("real_tokens", recipe.padding == Padding::count)) {
-      // Where the addresses mark the padding, the count must not give it away.
+      // If the addresses mark the padding, the count covers every token, so that the kernel must heed the
+      // addresses.
       const int64_t count = recipe.redirects() ? recipe.tokens() : recipe.real_row_count();
       if (contract.takes_scalar("real_tokens")) {
         call.integer("real_tokens", count);
       } else {
-        offer_indices("real_tokens", DType::int32, {&count, 1}, call);
+        add_indices("real_tokens", DType::int32, {&count, 1}, call);
       }
     }
     if (contract.takes("head_major")) call.integer("head_major", recipe.storage.order == Order::hnd ? 1 : 0);
