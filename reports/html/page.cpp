@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "model/errors.hpp"
-#include "reports/html/head.hpp"
 #include "reports/html/pictures.hpp"
+#include "reports/templates.hpp"
 #include "reports/text.hpp"
 #include "reports/wording.hpp"
 
@@ -153,7 +153,8 @@ std::string html_page(const Report& report) {
   Facts facts = run_facts(report);
   std::ranges::copy(notes(report), std::back_inserter(facts));
   add_facts(run, facts).styled("prose");
-  return html_head + markup.html() + "\n</html>\n";
+  // The head sets a content security policy that forbids scripts and every fetch.
+  return format("{}{}\n</html>\n", template_files().at("head.html"), markup.html());
 }
 
 }  // namespace warpsift

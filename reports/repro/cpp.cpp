@@ -1,22 +1,17 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "reports/repro/cpp_support.hpp"
 #include "reports/repro/source.hpp"
+#include "reports/templates.hpp"
 
 namespace warpsift {
 namespace {
 
 using namespace repro;
+using fmt::arg;
 using fmt::format;
 
 constexpr Language cpp = Language::cpp;
-
-constexpr const char* usage = R"(
-  nvcc -cudart shared {0}.cpp -o {0} -ldl && ./{0} [PLUGIN.so]
-
-It exits with 0 if the plugin is right, and with 2 if it cannot run.
-)";
 
 std::string element_type(DType dtype, bool bits) {
   if (bits || dtype == DType::uint8) return format("uint{}_t", 8 * size_of(dtype));
@@ -33,25 +28,16 @@ class CppWriter {
       body += (call > 0 ? "\n" : "") + call_text(call);
     body += assertion();
 
-    std::string about = story(repro_) + format(usage, stem_);
-    std::string runs =
-        repro_.runs > 1
-            ? format("  // It fails only now and then.\n  for (int i = 0; i < {}; ++i) repro::run();\n",
-                     repro_.runs)
-            : "  repro::run();\n";
-    if (checks_guards(repro_)) {
-      about += "A GPU lets a stray read pass, so also run it under `compute-sanitizer --error-exitcode 1`.\n";
-      runs +=
-          "  // Again with exact allocations, whose bounds a sanitizer knows.\n  repro::band = 0;\n  "
-          "repro::run();\n";
-    }
+    std::string runs = repro_.runs > 1 ? filled("cpp/run_often.cpp.in", arg("runs", repro_.runs))
+                                       : filled("cpp/run_once.cpp.in");
+    if (checks_guards(repro_)) runs += filled("cpp/run_unguarded.cpp.in");
     files_.program = stem_ + ".cpp";
-    files_.contents[files_.program] = format(
-        "{}{}{}\n// The case.\nvoid run() {{\n{}}}\n\n}}  // namespace repro\n\nint main(int argc, char** "
-        "argv) {{\n"
-        "  repro::load(argc > 1 ? argv[1] : {}, {});\n{}  repro::quit(0, \"passed\", {});\n}}\n",
-        commented(about, cpp), cpp_support, helpers_for(body, cpp_helpers), body, quoted(plugin, cpp),
-        quoted(repro_.finding.entry, cpp), runs, quoted(repro_.finding.failure.rule, cpp));
+    files_.contents[files_.program] =
+        filled("cpp/program.cpp.in", arg("story", commented(story(repro_), cpp)), arg("stem", stem_),
+               arg("support", template_files().at("cpp/support.cuh")), arg("helpers", helpers_for(body, cpp)),
+               arg("calls", body), arg("plugin", quoted(plugin, cpp)),
+               arg("entry", quoted(repro_.finding.entry, cpp)), arg("runs", runs),
+               arg("rule", quoted(repro_.finding.failure.rule, cpp)));
     return files_;
   }
 
@@ -144,10 +130,8 @@ class CppWriter {
     for (const Condition& condition : claim->given) given.push_back(condition_text(condition));
     std::string text = "\n";
     if (!given.empty()) {
-      text += format(
-          "  const bool same_choices = {};\n  if (!same_choices) quit(0, \"passed\", \"the plugin made other "
-          "choices than the one that failed\");\n",
-          fmt::join(given, " &&\n                            "));
+      text +=
+          filled("cpp/same_choices.cpp.in", arg("choices", fmt::to_string(fmt::join(given, " &&\n      "))));
     }
     return text + format("  EXPECT({});\n", condition_text(claim->holds));
   }

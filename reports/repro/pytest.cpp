@@ -6,23 +6,25 @@
 #include <cmath>
 #include <set>
 
-#include "reports/repro/python_support.hpp"
 #include "reports/repro/source.hpp"
+#include "reports/templates.hpp"
 
 namespace warpsift {
 namespace {
 
 using namespace repro;
+using fmt::arg;
 using fmt::format;
 
 constexpr Language python = Language::python;
 
-/// The imports that a text needs if it has their trigger.
-constexpr Helper standard_imports[] = {{"array.array(", "import array\n"},
-                                       {"Mapping)", "from collections.abc import Mapping\n"},
-                                       {"Path(", "from pathlib import Path\n"},
-                                       {"ml_dtypes.", "import ml_dtypes\n"},
-                                       {"pytest.", "import pytest\n"}};
+/// Code that contains the first text of a pair needs the import that is its second.
+constexpr std::pair<const char*, const char*> standard_imports[] = {
+    {"array.array(", "import array\n"},
+    {"Mapping)", "from collections.abc import Mapping\n"},
+    {"Path(", "from pathlib import Path\n"},
+    {"ml_dtypes.", "import ml_dtypes\n"},
+    {"pytest.", "import pytest\n"}};
 
 class PytestWriter {
  public:
@@ -30,20 +32,34 @@ class PytestWriter {
       : repro_(repro), entry_(entry), torch_(entry.arrays == "torch"), stem_("test_" + repro.finding.id) {}
 
   ReproFiles program() {
-    const std::string test = test_text();
-    std::string support = boost::replace_all_copy(std::string(python_tensors), "@ALLOCATE@",
-                                                  torch_ ? torch_allocation : numpy_allocation) +
-                          helpers_for(test, python_helpers);
-    boost::replace_all(support, "xp.", torch_ ? "torch." : "np.");
-    boost::replace_all(support, "(xp,", torch_ ? "(torch," : "(np,");
-    const std::string code =
-        format("DEVICE = {}\n{}{}{}", quoted(repro_.device, python), entry_.source, support, test);
+    std::string calls = entry_.is_class ? format("    instance = {}()\n", entry_.kernel) : "";
+    for (std::size_t call = 0; call < repro_.calls.size(); ++call)
+      calls += (call > 0 ? "\n" : "") + call_text(call);
+    calls += assertion();
+    const std::string helpers = helpers_for(calls, python);
 
-    // The first two lines are fixed, since Python would take an encoding from a comment there.
-    const std::string about = format("Run with: pytest {}.py\n\n{}", stem_, story(repro_));
+    std::string rule = repro_.finding.failure.rule;
+    std::ranges::replace_if(
+        rule, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    std::vector<std::string> parameters;
+    if (!entry_.fixture.empty()) parameters.push_back(entry_.fixture);
+    std::string decorator;
+    if (repro_.runs > 1) {
+      decorator = filled("python/run_often.py.in", arg("runs", repro_.runs));
+      parameters.emplace_back("attempt");
+    }
+
+    // The template's first two lines hold no text of a user's, since Python would take an encoding from
+    // there.
     files_.program = stem_ + ".py";
-    files_.contents[files_.program] = format("{}from __future__ import annotations\n\n{}\n{}",
-                                             commented(about, python), imports_for(code), code);
+    files_.contents[files_.program] =
+        filled("python/test.py.in", arg("stem", stem_), arg("story", commented(story(repro_), python)),
+               arg("imports", imports_for(entry_.source + helpers + decorator + calls)),
+               arg("device", quoted(repro_.device, python)), arg("entry", entry_.source),
+               arg("library", template_files().at(torch_ ? "python/with_torch.py" : "python/with_numpy.py")),
+               arg("support", template_files().at("python/support.py")), arg("helpers", helpers),
+               arg("decorator", decorator), arg("rule", rule),
+               arg("parameters", fmt::to_string(fmt::join(parameters, ", "))), arg("calls", calls));
     return files_;
   }
 
@@ -52,7 +68,9 @@ class PytestWriter {
     std::set<std::string> lines{"from math import inf, isnan, nan, prod  # noqa: F401\n",
                                 torch_ ? "import torch\n" : "import numpy as np\n"};
     for (const std::string& line : entry_.imports) lines.insert(line + '\n');
-    for (const Helper& helper : standard_imports) lines.insert(helpers_for(code, {&helper, 1}));
+    for (const auto& [use, line] : standard_imports) {
+      if (code.find(use) != std::string::npos) lines.insert(line);
+    }
     std::vector<std::string> sorted(lines.begin(), lines.end());
     std::ranges::stable_partition(sorted, [](const std::string& line) { return line.starts_with("import"); });
     return fmt::to_string(fmt::join(sorted, ""));
@@ -162,8 +180,8 @@ class PytestWriter {
                                    ? statement(function, words)
                                    : statement("result = " + function, words) + statement("store", outputs);
     if (call.mode == CallMode::launch) return text + launch;
-    std::string indented = "    " + boost::replace_all_copy(launch, "\n    ", "\n        ");
-    return format("{}\n    def launch():\n{}\n    graph = capture(launch)\n", text, indented);
+    const std::string indented = "    " + boost::replace_all_copy(launch, "\n    ", "\n        ");
+    return text + filled("python/capture.py.in", arg("launch", indented));
   }
 
   /// The graph is that of the first call.
@@ -218,31 +236,11 @@ class PytestWriter {
     const std::optional<Claim>& claim = detail_of(repro_.finding.failure).claim;
     if (!claim) return text;
     if (claim->given.empty()) return text + format("    assert {}\n", condition_text(claim->holds));
-    text +=
-        "    # With other choices than those of the failing run, nothing is claimed.\n    same_choices = [\n";
-    for (const Condition& condition : claim->given)
-      text += format("        {},\n", condition_text(condition));
-    return text +
-           format("    ]\n    if all(same_choices):\n        assert {}\n", condition_text(claim->holds));
-  }
-
-  std::string test_text() {
-    std::string name = repro_.finding.failure.rule;
-    std::ranges::replace_if(
-        name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-    std::vector<std::string> parameters;
-    if (!entry_.fixture.empty()) parameters.push_back(entry_.fixture);
-    std::string text = "\n\n";
-    if (repro_.runs > 1) {
-      text += format("@pytest.mark.parametrize(\"attempt\", range({}))  # It fails only now and then.\n",
-                     repro_.runs);
-      parameters.emplace_back("attempt");
-    }
-    text += format("def test_{}({}):\n", name, fmt::join(parameters, ", "));
-    if (entry_.is_class) text += format("    instance = {}()\n", entry_.kernel);
-    for (std::size_t call = 0; call < repro_.calls.size(); ++call)
-      text += (call > 0 ? "\n" : "") + call_text(call);
-    return text + assertion();
+    std::vector<std::string> given;
+    for (const Condition& condition : claim->given) given.push_back(condition_text(condition));
+    return text + filled("python/same_choices.py.in",
+                         arg("choices", fmt::to_string(fmt::join(given, ",\n        "))),
+                         arg("claim", condition_text(claim->holds)));
   }
 
   const Repro& repro_;

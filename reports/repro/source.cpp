@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <cctype>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
 
 #include "model/errors.hpp"
+#include "reports/templates.hpp"
 #include "reports/text.hpp"
 #include "reports/wording.hpp"
 
@@ -69,6 +72,17 @@ std::string range_text(const std::string& low, const std::string& value, const s
                                       : format("({0} <= {1} && {1} <= {2})", low, value, high);
 }
 
+/// Whether the code calls a free function, or a function template, of that name.
+bool calls_function(const std::string& code, const std::string& name) {
+  for (std::size_t at = code.find(name, 1); at != std::string::npos; at = code.find(name, at + 1)) {
+    const auto before = static_cast<unsigned char>(code[at - 1]);
+    const char after = code[at + name.size()];
+    if (std::isalnum(before) == 0 && before != '_' && before != '.' && (after == '(' || after == '<'))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string quoted(std::string_view text, Language language) {
@@ -84,7 +98,7 @@ std::string quoted(std::string_view text, Language language) {
                                                 : format("\"{}\"", literal);
 }
 
-std::string commented(const std::string& text, Language language, std::string_view indent) {
+std::string commented(const std::string& text, Language language) {
   std::string comments;
   std::istringstream lines(printable(text));
   for (std::string rest; std::getline(lines, rest);) {
@@ -97,17 +111,20 @@ std::string commented(const std::string& text, Language language, std::string_vi
       line.erase(line.find_last_not_of(" \t") + 1);
       // In C++ these would join the next line to the comment.
       if (line.ends_with('\\') || line.ends_with("?\?/")) line += '.';
-      comments +=
-          format("{}{}{}{}\n", indent, language == Language::cpp ? "//" : "#", line.empty() ? "" : " ", line);
+      comments += format("{}{}{}\n", language == Language::cpp ? "//" : "#", line.empty() ? "" : " ", line);
     } while (!rest.empty());
   }
   return comments;
 }
 
-std::string helpers_for(const std::string& calls, std::span<const Helper> helpers) {
+std::string helpers_for(const std::string& calls, Language language) {
+  const bool cpp = language == Language::cpp;
   std::string text;
-  for (const Helper& helper : helpers) {
-    if (calls.find(helper.trigger) != std::string::npos) text += helper.text;
+  for (const auto& [file, source] : template_files()) {
+    if (file.starts_with(cpp ? "cpp/helpers/" : "python/helpers/") &&
+        calls_function(calls, std::filesystem::path(file).stem())) {
+      text += format("{}{}", cpp ? "\n" : "\n\n", source);
+    }
   }
   return text;
 }
@@ -126,7 +143,8 @@ bool checks_guards(const Repro& repro) {
 std::string variable(const Repro& repro, std::size_t call, const std::string& argument) {
   // A user's op may give an argument a name that either language, or the code around the calls, has taken.
   constexpr std::string_view taken =
-      " Argument BUFFERS Call DEVICE DType EXPECT Mapping Path Plugin Role Sizes TARGET Tensor all and array "
+      " Argument BUFFERS Call DEVICE DType EXPECT Mapping Path Plugin Role Sizes TARGET Tensor all "
+      "allocate_view and array "
       "as assert "
       "attempt auto band bfloat16 bits bool break call capture captured case char class const continue count "
       "def default "
@@ -138,7 +156,7 @@ std::string variable(const Repro& repro, std::size_t call, const std::string& ar
       "run "
       "scalar short signed size sizeof sparse static std store struct sum switch sys template tensor this "
       "torch uint8 "
-      "union unsigned using void while with ";
+      "union unsigned using void while with xp ";
   if (repro.calls.size() == 1 && taken.find(' ' + argument + ' ') != std::string_view::npos)
     return argument + '_';
   return repro.calls.size() == 1 ? argument : format("{}_{}", argument, call + 1);

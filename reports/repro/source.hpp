@@ -1,7 +1,6 @@
 // The pieces of source text that the C++ and the Python repro share.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,16 +16,11 @@ enum class Language { cpp, python };
 std::string quoted(std::string_view text, Language language);
 
 /// Line comments that no text can end or extend.
-std::string commented(const std::string& text, Language language, std::string_view indent = "");
+std::string commented(const std::string& text, Language language);
 
-/// Text that is needed only if `trigger` occurs in the calls.
-struct Helper {
-  const char* trigger;
-  const char* text;
-};
-
-/// Those of the helpers that `calls` needs.
-std::string helpers_for(const std::string& calls, std::span<const Helper> helpers);
+/// The helper functions that `calls` uses. Each is a template file in the language's folder helpers/, and has
+/// the function's name.
+std::string helpers_for(const std::string& calls, Language language);
 
 /// What the finding is, for the top of the file.
 std::string story(const Repro& repro);

@@ -1,0 +1,2 @@
+def sparse(count, usual, exceptions):
+    return [exceptions.get(place, usual) for place in range(count)]
