@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include "harness/cli/parser.hpp"
 #include "harness/supervisor/workers/interrupt.hpp"
+#include "model/address_space.hpp"
 #include "model/errors.hpp"
 #include "reports/text.hpp"
 
@@ -19,6 +21,8 @@ int complain(std::string_view message, int exit_code) {
 int main(int argc, char** argv) {
   using namespace warpsift;
   catch_interrupts();
+  // glibc reserves 64 MiB of addresses for each thread's heap, and there is a thread for each job.
+  if (address_space_limit()) mallopt(M_ARENA_MAX, 4);
   try {
     return run_command_line(argc, argv);
   } catch (const InputError& error) {

@@ -20,19 +20,20 @@ constexpr size_t tile = size_t{4} << 20;
 
 int size_class(size_t bytes) { return static_cast<int>(std::bit_width(std::max(bytes, page) - 1)); }
 
-/// Before and after an allocation; address space is free. Around a vast one it takes any wrapped 32-bit
-/// index.
+/// The unused addresses before and after an allocation. Around a vast one, they catch any 32-bit index that
+/// has wrapped.
 size_t dead_space(size_t bytes) { return bytes < vast_bytes ? size_t{16} << 20 : size_t{32} << 30; }
 
-size_t mapping_bytes(size_t bytes) { return (size_t{1} << size_class(bytes)) + 2 * dead_space(bytes); }
+/// How much of the dead space is mapped. The emulator checks a kernel's accesses itself, so this serves only
+/// host code that strays, and the guard bands that the harness writes there.
+size_t mapped_margin(size_t bytes) { return address_space_limit() ? size_t{256} << 10 : dead_space(bytes); }
 
-/// Untouched zeros, in place of what is at `begin` if that is not null.
-void* map_zeros(void* begin, size_t bytes) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (begin != nullptr ? MAP_FIXED : 0);
-  void* mapping = mmap(begin, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
-  if (mapping == MAP_FAILED) return nullptr;
-  madvise(mapping, bytes, MADV_NOHUGEPAGE);  // Else a tiny tensor may cost 2 MiB.
-  return mapping;
+/// Replaces mapped pages by untouched zeros.
+bool map_zeros(void* begin, size_t bytes) {
+  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  if (mmap(begin, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) return false;
+  madvise(begin, bytes, MADV_NOHUGEPAGE);
+  return true;
 }
 
 /// Fills page-aligned memory by mapping one copy-on-write tile over and over; `paint` fills a range.
@@ -67,6 +68,19 @@ void fill_with_garbage(void* pointer, size_t bytes) {
   }
 }
 
+std::byte* Memory::map(size_t bytes) {
+  // A mapping that may become a spare must have room for any allocation of its size class.
+  const size_t room = AddressRange::rounded_up(bytes <= lazy_bytes ? size_t{1} << size_class(bytes) : bytes);
+  const size_t dead = dead_space(bytes);
+  const size_t margin = mapped_margin(bytes);
+  AddressRange range(room + 2 * dead);
+  if (!range.map(dead - margin, room + 2 * margin)) return nullptr;
+  std::byte* const begin = range.data() + dead;
+  madvise(begin - margin, room + 2 * margin, MADV_NOHUGEPAGE);  // Else a tiny tensor may cost 2 MiB.
+  mappings_.emplace(begin, std::move(range));
+  return begin;
+}
+
 void* Memory::allocate(size_t bytes, Region::Kind kind) {
   if (bytes > capacity - in_use_) return nullptr;
   std::byte* begin = nullptr;
@@ -75,9 +89,8 @@ void* Memory::allocate(size_t bytes, Region::Kind kind) {
     spare.pop_front();
     spare_bytes_ -= size_t{1} << size_class(bytes);
   } else {
-    void* mapping = map_zeros(nullptr, mapping_bytes(bytes));
-    if (mapping == nullptr) return nullptr;
-    begin = static_cast<std::byte*>(mapping) + dead_space(bytes);
+    begin = map(bytes);
+    if (begin == nullptr) return nullptr;
   }
   if (bytes < lazy_bytes) {
     fill_with_garbage(begin, bytes);
@@ -106,7 +119,7 @@ bool Memory::release(const void* pointer, Region::Kind kind) {
     spare_[size_class(region.bytes)].push_back(begin);
     spare_bytes_ += kept;
   } else {
-    munmap(begin - dead_space(region.bytes), mapping_bytes(region.bytes));
+    mappings_.erase(begin);
   }
   return true;
 }
@@ -126,7 +139,7 @@ void Memory::fill(void* pointer, uint8_t value, size_t bytes) const {
   paint(pointer, head);
   std::byte* const begin = static_cast<std::byte*>(pointer) + head;
   const size_t pages = (bytes - head) / page * page;
-  if (value != 0 || map_zeros(begin, pages) == nullptr) fill_lazily(begin, pages, paint);
+  if (value != 0 || !map_zeros(begin, pages)) fill_lazily(begin, pages, paint);
   paint(begin + pages, bytes - head - pages);
 }
 

@@ -4,7 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <unordered_map>
 #include <vector>
+
+#include "model/address_space.hpp"
 
 namespace warpsift::emulator {
 
@@ -64,8 +67,11 @@ class Memory {
 
  private:
   std::vector<Region>::const_iterator first_after(uintptr_t address) const;
+  /// Maps fresh memory for an allocation, with dead space on both sides; null if that fails.
+  std::byte* map(size_t bytes);
 
-  std::vector<Region> regions_;                   ///< Sorted by address.
+  std::unordered_map<const std::byte*, AddressRange> mappings_;  ///< Live and spare, by their allocation.
+  std::vector<Region> regions_;                                  ///< Sorted by address.
   std::array<std::deque<std::byte*>, 64> spare_;  ///< Freed mappings, by the logarithm of their size.
   size_t spare_bytes_ = 0;
   size_t in_use_ = 0;

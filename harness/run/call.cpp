@@ -36,6 +36,8 @@ Tensor Call::add(Argument argument) {
   if (end > Arena::capacity) {
     throw CannotRun(fmt::format("the case needs more than {} GiB of tensors", Arena::capacity >> 30));
   }
+  image.before.reserve(end);
+  image.after.reserve(end);
 
   std::byte* const storage = image.before.data() + argument.start;
   std::fill(image.before.data() + image.bytes, storage, guard);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "harness/run/address_limit.hpp"
 #include "harness/run/pieces.hpp"
 #include "harness/worker/allocation.hpp"
 #include "harness/worker/folded_memory.hpp"
@@ -138,12 +139,16 @@ class PackedMemory final : public DeviceMemory {
     const bool unfolded = std::ranges::any_of(call.arguments(), [&](const Call::Argument& argument) {
       return argument.far && argument.role == Role::output && rows_before(call, argument.name) > 0;
     });
-    if (!unfolded) unfolded_ = {};
+    if (!unfolded || unfolded_.bytes() != end) unfolded_ = {};
+    if (folded_ && (unfolded || far_.empty())) folded_->release_if_scarce();
     if (far_.empty()) return;
 
     runtime_.require(runtime_.cudaStreamSynchronize(stream_));
     if (unfolded) {
-      if (unfolded_.bytes() != end) unfolded_.replace(runtime_, end);
+      if (unfolded_.bytes() != end) {
+        require_room_for_far(end);
+        unfolded_.replace(runtime_, end);
+      }
     } else {
       if (!folded_) folded_.emplace();
       folded_->fit(end, pieces);
@@ -157,8 +162,7 @@ class PackedMemory final : public DeviceMemory {
   }
 
   void grow(const Call::Image& image) {
-    constexpr std::size_t granule = std::size_t{4} << 20;
-    const std::size_t bytes = std::min((image.bytes * 9 / 8 / granule + 1) * granule, Arena::capacity);
+    const std::size_t bytes = std::min(image.before.size(), image.after.size());
     pinned_before_.reset();
     pinned_after_.reset();
     allocation_.replace(runtime_, bytes);
@@ -197,7 +201,7 @@ class ExactMemory final : public DeviceMemory {
   ExactMemory(const Runtime& runtime, cudaStream_t stream) : runtime_(runtime), stream_(stream) {}
 
   void upload(const Call& call, std::vector<std::byte*>& storages) override {
-    allocations_.resize(storages.size());
+    release_misfits(call);
     for (std::size_t i = 0; i < storages.size(); ++i) {
       const Call::Argument& argument = call.arguments()[i];
       if (argument.on_host) continue;
@@ -230,6 +234,20 @@ class ExactMemory final : public DeviceMemory {
   }
 
  private:
+  /// Frees the allocations that this call cannot reuse, and then checks that its far tensors will fit.
+  void release_misfits(const Call& call) {
+    allocations_.resize(call.arguments().size());
+    std::size_t far_bytes = 0;
+    for (std::size_t i = 0; i < allocations_.size(); ++i) {
+      const Call::Argument& argument = call.arguments()[i];
+      const std::size_t bytes = argument.on_host ? 0 : allocation_bytes(argument);
+      if (allocations_[i].bytes() == bytes) continue;
+      allocations_[i] = {};
+      if (argument.far) far_bytes += bytes;
+    }
+    require_room_for_far(far_bytes);
+  }
+
   const Runtime& runtime_;
   cudaStream_t stream_;
   std::vector<Allocation> allocations_;  // By argument.

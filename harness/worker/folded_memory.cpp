@@ -5,8 +5,10 @@
 
 #include <algorithm>
 
+#include "harness/run/address_limit.hpp"
 #include "harness/run/launcher.hpp"
 #include "harness/worker/library.hpp"
+#include "model/address_space.hpp"
 
 namespace warpsift {
 namespace {
@@ -16,6 +18,8 @@ constexpr std::size_t fewest_pages = 127;
 constexpr std::size_t fewest_addresses = std::size_t{18} << 30;
 /// Unmapped addresses come first, so that an offset which wrapped below 0 faults and harms nothing.
 constexpr std::size_t dead_addresses = std::size_t{16} << 30;
+/// Under a limit on address space, a mapping is kept between far cases only if it leaves this much.
+constexpr std::size_t ample_addresses = std::size_t{8} << 30;
 
 constexpr CUmemLocation gpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 
@@ -114,9 +118,16 @@ void FoldedMemory::fit(std::size_t bytes, std::span<const Piece> pieces) {
   if (mapping_ && mapping_->period() == period && mapping_->bytes() >= bytes) return;
 
   mapping_.reset();
-  auto mapping = std::make_unique<Mapping>(*driver_, period, std::max(bytes, fewest_addresses));
+  const std::size_t generous = std::max(bytes, fewest_addresses);
+  scarce_ = !has_address_space_for(dead_addresses + generous + ample_addresses);
+  if (scarce_) require_room_for_far(dead_addresses + bytes + period);
+  auto mapping = std::make_unique<Mapping>(*driver_, period, scarce_ ? bytes : generous);
   mapping->map();
   mapping_ = std::move(mapping);
+}
+
+void FoldedMemory::release_if_scarce() {
+  if (scarce_) mapping_.reset();
 }
 
 std::byte* FoldedMemory::data() const { return reinterpret_cast<std::byte*>(mapping_->begin()); }

@@ -21,6 +21,10 @@ class FoldedMemory {
   /// a row leave the addresses as they are. If the driver refuses, the case ends as not runnable.
   void fit(std::size_t bytes, std::span<const Piece> pieces);
 
+  /// Unmaps the addresses if a limit on address space leaves too few others for ordinary cases. The target's
+  /// work on them must have ended.
+  void release_if_scarce();
+
   std::byte* data() const;
   /// The size of the allocation: setting this many bytes sets them all.
   std::size_t period() const;
@@ -31,6 +35,7 @@ class FoldedMemory {
 
   std::unique_ptr<Driver> driver_;
   std::unique_ptr<Mapping> mapping_;
+  bool scarce_ = false;
 };
 
 }  // namespace warpsift

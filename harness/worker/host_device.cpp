@@ -3,44 +3,51 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "harness/run/launcher.hpp"
+#include "harness/run/address_limit.hpp"
 #include "harness/run/pieces.hpp"
 #include "harness/worker/device.hpp"
+#include "model/address_space.hpp"
 
 namespace warpsift {
 namespace {
 
-/// Zeros that cost nothing until they are touched.
-std::shared_ptr<std::byte> far_storage(std::size_t bytes) {
-  // Dead addresses come first, so that an offset which wrapped below 0 faults and harms nothing.
-  constexpr std::size_t dead = std::size_t{16} << 30;
-  void* const mapping =
-      mmap(nullptr, dead + bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapping != MAP_FAILED) {
-    std::shared_ptr<std::byte> storage(static_cast<std::byte*>(mapping) + dead,
-                                       [=](std::byte*) { munmap(mapping, dead + bytes); });
-    madvise(storage.get(), bytes, MADV_NOHUGEPAGE);
-    if (mprotect(storage.get(), bytes, PROT_READ | PROT_WRITE) == 0) return storage;
-  }
-  throw CaseEnded{{Outcome::not_runnable, {}, "out of address space for a far tensor"}};
-}
+/// Unmapped addresses come before a far tensor, so that an offset which wrapped below 0 faults and harms
+/// nothing.
+constexpr std::size_t unmapped_prefix = std::size_t{16} << 30;
 
-/// The target works directly on the image of the call's result, but for far arguments.
+/// The storage of a far tensor: zeros that cost nothing until they are touched.
+class FarStorage {
+ public:
+  explicit FarStorage(std::size_t bytes)
+      : addresses_(unmapped_prefix + AddressRange::rounded_up(bytes) + AddressRange::granule) {
+    require_room_for_far(bytes);
+    if (!addresses_.map(unmapped_prefix, bytes)) end_case_without_memory();
+    madvise(data(), bytes, MADV_NOHUGEPAGE);
+  }
+
+  std::byte* data() const { return addresses_.data() + unmapped_prefix; }
+
+ private:
+  AddressRange addresses_;
+};
+
+/// The target works directly on the call's `after` image. Only far arguments get storage of their own.
 class HostDevice final : public Device {
  public:
   DeviceInfo info() const override { return {"cpu", "host memory", "", false}; }
 
   void upload(const Call& call, std::vector<std::byte*>& storages) override {
     call.mirror();
-    far_.assign(storages.size(), nullptr);
+    far_.clear();
+    far_.resize(storages.size());
     for (std::size_t i = 0; i < storages.size(); ++i) {
       const Call::Argument& argument = call.arguments()[i];
       if (!argument.on_host) storages[i] = call.device_image().after.data() + argument.start;
       if (!argument.far) continue;
-      far_[i] = far_storage(argument.far->storage_bytes());
+      far_[i] = std::make_unique<FarStorage>(argument.far->storage_bytes());
       for (const Piece& piece : pieces_of(argument))
-        std::memcpy(far_[i].get() + piece.far, storages[i] + piece.near, piece.bytes);
-      storages[i] = far_[i].get();
+        std::memcpy(far_[i]->data() + piece.far, storages[i] + piece.near, piece.bytes);
+      storages[i] = far_[i]->data();
     }
   }
 
@@ -50,7 +57,7 @@ class HostDevice final : public Device {
       const Call::Argument& argument = call.arguments()[i];
       std::byte* const after = call.device_image().after.data() + argument.start;
       for (const Piece& piece : pieces_of(argument))
-        std::memcpy(after + piece.near, far_[i].get() + piece.far, piece.bytes);
+        std::memcpy(after + piece.near, far_[i]->data() + piece.far, piece.bytes);
     }
     return std::nullopt;
   }
@@ -61,7 +68,7 @@ class HostDevice final : public Device {
   void replay() override { throw std::logic_error("host memory has no graphs"); }
 
  private:
-  std::vector<std::shared_ptr<std::byte>> far_;  // By argument; null for one that is not far.
+  std::vector<std::unique_ptr<FarStorage>> far_;  // By argument; null for one that is not far.
 };
 
 }  // namespace

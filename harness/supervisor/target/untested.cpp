@@ -76,6 +76,13 @@ void list_refused(const Verdict& verdict, EntryReport& report) {
   }
 }
 
+void list_far_without_room(const Verdict& verdict, EntryReport& report) {
+  const std::string phrase = "some or all far cases";
+  if (contains(report.untested, phrase)) return;
+  report.untested.push_back(phrase);
+  report.left_out.push_back({"far", phrase, verdict.reason});
+}
+
 bool is_refused(const LeftOut& item) { return item.reason.starts_with(refusal_start); }
 
 }  // namespace warpsift

@@ -8,6 +8,7 @@
 #include <array>
 #include <ctime>
 
+#include "harness/run/address_limit.hpp"
 #include "harness/supervisor/target/target.hpp"
 #include "harness/supervisor/target/untested.hpp"
 #include "harness/supervisor/workers/interrupt.hpp"
@@ -89,6 +90,7 @@ void ReportBuilder::record_details(std::size_t entry, const Reply& reply) {
       line.least_shift = line.least_shift > 0 ? std::min(line.least_shift, shift) : shift;
     if (!verdict.refused.empty()) list_refused(verdict, line);
     if (verdict.ran()) return;
+    if (lacks_room_for_far(verdict)) list_far_without_room(verdict, line);
     if (reply.entry_unusable) {
       add_once(report.errors, fmt::format("{}: {}", line.name, verdict.reason));
     } else {

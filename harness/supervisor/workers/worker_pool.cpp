@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "harness/run/address_limit.hpp"
 #include "harness/supervisor/target/description.hpp"
 #include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
@@ -88,6 +89,8 @@ void WorkerPool::with_spare(const std::function<void(Worker&)>& job) {
 }
 
 Reply WorkerPool::retried(std::size_t entry, const std::function<Case()>& value, Reply reply) {
+  // A saved far case does not come this way. It stays not runnable, which keeps its run from being green.
+  if (lacks_room_for_far(*reply.verdict)) reply.verdict->outcome = Outcome::declined;
   for (int tries = 0; tries < most_retries && reply.deserves_retry(); ++tries) {
     with_spare([&](Worker& worker) { reply = worker.run(entry, value()); });
     // Losing a third worker to one case would cost more than it could tell.

@@ -34,8 +34,9 @@ class WorkerPool {
   std::unique_ptr<Worker> take_on_gpu(int gpu);
   /// Lends `job` a worker that may have run cases already. That saves the slow start of a Python target.
   void with_spare(const std::function<void(Worker&)>& job);
-  /// If `reply` says that the machine could not run a case, runs the case again on a spare worker and returns
-  /// the new reply. Any other reply is returned unchanged.
+  /// If `reply` says that the machine could not run a generated case, runs the case again on a spare worker
+  /// and returns the new reply. A far case that is too large for the limit on address space would fit no
+  /// other worker, and counts as declined. Any other reply is returned unchanged.
   Reply retried(std::size_t entry, const std::function<Case()>& value, Reply reply);
 
   const WorkerOptions& options() const { return options_; }
