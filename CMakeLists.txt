@@ -62,7 +62,7 @@ include(cmake/install.cmake)
 
 include(cmake/unity.cmake)
 warpsift_unify(warpsift_model warpsift_generators warpsift_reference warpsift_reports warpsift_interpreter
-  warpsift_emulator warpsift_ops warpsift_shared warpsift_supervisor warpsift_worker warpsift)
+  warpsift_emulator warpsift_ops warpsift_shared warpsift_supervisor warpsift_worker warpsift warpsift_tensor_files)
 
 # All that a user runs, without the tests.
 add_custom_target(product)

@@ -18,6 +18,7 @@ dependencies:
   - compiler-rt
   - dlpack
   - fmt
+  - libarchive
   - libboost-devel>=1.81
   - nlohmann_json
   - pugixml

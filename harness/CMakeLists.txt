@@ -27,7 +27,7 @@ target_link_libraries(warpsift_search PUBLIC warpsift_shared)
 # The supervisor links no CUDA and never loads a target. It mostly waits, so it is built for compile time.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS supervisor/*.cpp probe/*.cpp commands/*.cpp)
 add_library(warpsift_supervisor STATIC ${sources})
-target_link_libraries(warpsift_supervisor PUBLIC warpsift_shared warpsift_reports Threads::Threads)
+target_link_libraries(warpsift_supervisor PUBLIC warpsift_shared warpsift_reports warpsift_tensor_files Threads::Threads)
 target_compile_definitions(warpsift_supervisor PUBLIC WARPSIFT_VERSION="${PROJECT_VERSION}")
 target_compile_options(warpsift_supervisor PRIVATE -Og)
 

@@ -8,8 +8,8 @@
 
 namespace warpsift {
 
-/// The largest file that warpsift reads.
-inline constexpr std::uintmax_t largest_file = std::uintmax_t{256} << 20;
+/// The largest file that warpsift reads. It has room for a case that holds 2^28 float32 values in base64.
+inline constexpr std::uintmax_t largest_file = std::uintmax_t{1536} << 20;
 
 /// The bytes of a file, or an InputError that names it.
 std::string read_file(const std::filesystem::path& file);

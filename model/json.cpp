@@ -84,14 +84,20 @@ std::string spaced_text(const Json& json) {
   return json.is_object() ? "{" + text + "}" : "[" + text + "]";
 }
 
+/// Whether some string in the value is longer than a line. A case may hold hundreds of megabytes of those.
+bool has_long_string(const Json& json) {
+  if (json.is_string()) return json.get_ref<const std::string&>().size() > line_width;
+  return json.is_structured() && std::any_of(json.begin(), json.end(), has_long_string);
+}
+
 void append_readable(std::string& text, const Json& json, std::size_t indent) {
-  const std::string line = spaced_text(json);
   const bool flat_list =
       json.is_array() && std::none_of(json.begin(), json.end(), [](const Json& item) {
         return item.is_structured() || (item.is_string() && item.get<std::string>().size() > 20);
       });
-  if (!json.is_structured() || flat_list || (indent > 0 && indent + line.size() <= line_width)) {
-    text += line;
+  if (!json.is_structured() || flat_list ||
+      (indent > 0 && !has_long_string(json) && indent + spaced_text(json).size() <= line_width)) {
+    text += spaced_text(json);
     return;
   }
   text += json.is_object() ? '{' : '[';
@@ -120,7 +126,8 @@ std::string compact_text(const Json& json) {
 std::string readable_text(const Json& json) {
   std::string text;
   append_readable(text, json, 0);
-  return text + '\n';
+  text += '\n';
+  return text;
 }
 
 }  // namespace warpsift

@@ -29,12 +29,14 @@ void declare_probe(const AddSubcommand& add) {
 void declare_import(const AddSubcommand& add) {
   Subcommand& command = add("import", "Turn logits dumped from a real run into a case",
                             "  warpsift import logits.npy --set top_k=50\n"
-                            "  warpsift import step.safetensors --tensor scores --corpus nightly");
+                            "  warpsift import step.pt --tensor scores --corpus nightly");
   auto& request = command.options<ImportRequest>();
   auto& file = command.variable<std::string>();
-  command.argument("FILE", file, "A .npy or .safetensors file of float32, float16 or bfloat16");
+  command.argument("FILE", file, "A .npy, .npz, .pt or .safetensors file");
   command.repeatable("--op", "OP", request.ops, "The op that the case is for (default sampler.filter)");
-  command.text("--tensor", "NAME", request.tensor, "Which tensor of a .safetensors file (default logits)");
+  command.text("--tensor", "NAME", request.tensor, "Which of the file's tensors to take (default logits)");
+  command.choice("--dtype", request.dtype, {"float32", "float16", "bfloat16"},
+                 "Round the values to this dtype; a float64 tensor needs it");
   command.repeatable("--set", "KEY=VALUE", request.settings,
                      "Set temperature, top_k, top_p or min_p in every row; may be repeated");
   add_out_flag(command, request.out, "Write the case to this folder's cases/ (default warpsift-out)");

@@ -108,6 +108,7 @@ void print_template(const std::string& op, const std::string& language);
 struct ImportRequest {
   std::filesystem::path file;
   std::string tensor;                 ///< Its name, in a file that holds several.
+  std::string dtype;                  ///< The dtype to round it to; empty to keep its own.
   std::vector<std::string> settings;  ///< KEY=VALUE for every row.
   std::vector<std::string> ops;
   std::filesystem::path out = ReportOptions().out;

@@ -6,7 +6,6 @@
 #include "generators/sizes.hpp"
 #include "model/errors.hpp"
 #include "model/json.hpp"
-#include "model/tensor_file.hpp"
 #include "model/verdict.hpp"
 #include "tests/catch.hpp"
 
@@ -26,15 +25,6 @@ std::string complaint_of(const std::function<void()>& body) {
     return error.what();
   }
   return "no complaint";
-}
-
-std::string npy(const std::string& header, std::size_t data_bytes) {
-  return std::string("\x93NUMPY\x01\x00", 8) + static_cast<char>(header.size()) + '\0' + header +
-         std::string(data_bytes, '\0');
-}
-
-std::string safetensors(const std::string& header, std::size_t data_bytes) {
-  return static_cast<char>(header.size()) + std::string(7, '\0') + header + std::string(data_bytes, '\0');
 }
 
 }  // namespace
@@ -114,27 +104,4 @@ TEST_CASE("Shrinking finds the least number and the items that matter") {
   });
   text.drop(19, [](std::string& value, int64_t first, int64_t count) { value.erase(first, count); });
   CHECK(text.best() == "qw");
-}
-
-TEST_CASE("Tensor files are located, and broken ones refused with the cause") {
-  const TensorInFile dense =
-      locate_tensor(npy("{'descr': '<f2', 'fortran_order': False, 'shape': (2, 3, 4), }\n", 48), "", "f");
-  CHECK(dense.layout == Layout::dense(DType::float16, {6, 4}));
-  const std::string two =
-      R"({"a":{"dtype":"BF16","shape":[2],"data_offsets":[4,8]},"b":{"dtype":"I8","shape":[4],"data_offsets":[0,4]}})";
-  CHECK(locate_tensor(safetensors(two, 8), "a", "f").start == 8 + two.size() + 4);
-
-  const auto refused = [](const std::string& content, const std::string& name, const std::string& cause) {
-    const std::string complaint = complaint_of([&] { locate_tensor(content, name, "f"); });
-    INFO(complaint);
-    CHECK(complaint.find(cause) != std::string::npos);
-  };
-  refused("", "", "not a .npy or .safetensors file");
-  refused(npy("{'descr': '<f4', 'fortran_order': False, 'shape': (4,), }", 15), "",
-          "needs more than the 15 bytes");
-  refused(npy("{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296), }", 16), "",
-          "needs more");
-  refused(npy("{'descr': '|O', 'fortran_order': False, 'shape': (1,), }", 16), "", "is not float32");
-  refused(safetensors(two, 8), "", "pick one with --tensor");
-  refused(safetensors(two, 7), "a", "data_offsets");
 }

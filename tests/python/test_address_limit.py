@@ -59,7 +59,8 @@ def test_far_cases_that_do_not_fit_are_reported_as_untested(folder, target, sear
 @pytest.mark.parametrize("target", [[], PYTHON], ids=["plugin", "python"])
 @pytest.mark.parametrize("flag", ["-v", "-d"])
 def test_every_far_case_fits_in_24_gibibytes(folder, target, flag):
-    exit_code, report = run(folder, 24, "check", "--cases=150", *target, *SMALL, flag=flag)
+    # So many far cases go through all the addresses that a worker hands out, and reuse them.
+    exit_code, report = run(folder, 24, "check", "--cases=1500", *target, *SMALL, flag=flag)
     entry = report["entries"][0]
     assert (exit_code, entry["declined"], reasons_for_far(report)) == (0, 0, [])
     assert "far" in [situation["name"] for situation in entry["reach"]["situations"]]
