@@ -1,4 +1,4 @@
-#include "reports/items.hpp"
+#include "reports/finding_groups.hpp"
 
 #include <algorithm>
 
@@ -8,7 +8,8 @@ namespace {
 std::string family_of(const Finding& finding) { return finding.op.substr(0, finding.op.find('.')); }
 
 bool show_one_bug(const Finding& one, const Finding& other) {
-  // Ops of one family share kernels, but a rule and traits tell of one bug in both only if they are specific.
+  // Ops of one family share kernels, but equal rules suggest one bug in two ops only for a wrong result that
+  // needs the same traits.
   const bool related = one.op == other.op || (family_of(one) == family_of(other) && !one.traits.empty() &&
                                               one.failure.check == Check::oracle);
   return related && one.failure.same_kind(other.failure) && one.traits == other.traits &&
@@ -18,7 +19,7 @@ bool show_one_bug(const Finding& one, const Finding& other) {
 
 }  // namespace
 
-int64_t Item::count() const {
+int64_t FindingGroup::count() const {
   int64_t total = finding->count;
   for (const Finding* other : others) total += other->count;
   return total;
@@ -31,26 +32,26 @@ std::vector<const Finding*> all_findings(const Report& report) {
   return all;
 }
 
-std::vector<Item> items_of(const std::vector<Finding>& findings) {
-  std::vector<Item> items;
+std::vector<FindingGroup> groups_of(const std::vector<Finding>& findings) {
+  std::vector<FindingGroup> groups;
   for (const Finding& finding : findings) {
-    const auto same = std::ranges::find_if(items, [&](const Item& item) {
-      return item.finding->entry != finding.entry && show_one_bug(*item.finding, finding) &&
-             std::ranges::count(item.others, finding.entry, &Finding::entry) == 0;
+    const auto same = std::ranges::find_if(groups, [&](const FindingGroup& group) {
+      return group.finding->entry != finding.entry && show_one_bug(*group.finding, finding) &&
+             std::ranges::count(group.others, finding.entry, &Finding::entry) == 0;
     });
-    if (same == items.end()) {
-      items.push_back({&finding});
+    if (same == groups.end()) {
+      groups.push_back({&finding});
     } else {
       same->others.push_back(&finding);
     }
   }
-  return items;
+  return groups;
 }
 
-std::vector<Item> all_items(const Report& report) {
-  std::vector<Item> items = items_of(report.findings);
-  std::ranges::move(items_of(report.former_findings), std::back_inserter(items));
-  return items;
+std::vector<FindingGroup> all_groups(const Report& report) {
+  std::vector<FindingGroup> groups = groups_of(report.findings);
+  std::ranges::move(groups_of(report.former_findings), std::back_inserter(groups));
+  return groups;
 }
 
 }  // namespace warpsift

@@ -1,4 +1,4 @@
-// The findings as a person reads them: one bug on several entry points is one item.
+// Reports show one bug that several entry points have as one group of findings.
 #pragma once
 
 #include <vector>
@@ -8,21 +8,22 @@
 namespace warpsift {
 
 /// A finding, and those of other entry points that show the same bug.
-struct Item {
+struct FindingGroup {
   const Finding* finding;
   std::vector<const Finding*> others;
 
-  /// The failing cases of them all.
+  /// The number of failing cases in all its findings.
   int64_t count() const;
 };
 
 /// The findings, and then the former ones. Those that need attention come first.
 std::vector<const Finding*> all_findings(const Report& report);
 
-/// A list of findings in its order, with each that repeats an earlier one moved into that one's item.
-std::vector<Item> items_of(const std::vector<Finding>& findings);
+/// Groups findings, keeping their order. One that shows the same bug as an earlier one joins that one's
+/// group.
+std::vector<FindingGroup> groups_of(const std::vector<Finding>& findings);
 
-/// The items of the findings, and then those of the former ones.
-std::vector<Item> all_items(const Report& report);
+/// The groups of the findings, and then those of the former ones.
+std::vector<FindingGroup> all_groups(const Report& report);
 
 }  // namespace warpsift

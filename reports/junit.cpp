@@ -24,7 +24,7 @@ struct Test {
 };
 
 Test test_of(const Report& report, const Finding& finding) {
-  const std::string status = standing(finding);
+  const std::string status = status_text(finding);
   const std::string message = status + (status.empty() ? "" : ": ") + finding.failure.summary;
   return {finding.entry,
           fmt::format("{}/{} {}", name_of(finding.failure.check), finding.failure.rule, finding.id),
@@ -83,7 +83,7 @@ std::string junit_xml(const Report& report) {
   const Element suite = counted_in(counted_in(markup.root().add("testsuites")).add("testsuite"));
   suite.set("timestamp", report.started).set("hostname", report.host);
   const Element properties = suite.add("properties");
-  for (const Facts& facts : {extent(report), run_facts(report)}) {
+  for (const Facts& facts : {scope_facts(report), run_facts(report)}) {
     for (const Fact& fact : facts) properties.add("property").set("name", fact.label).set("value", fact.text);
   }
   for (const Test& test : tests) {
@@ -92,7 +92,7 @@ std::string junit_xml(const Report& report) {
         suite.add("testcase").set("classname", test.group).set("name", test.name).add(tag.c_str(), test.text);
     if (test.result != Result::passed) result.set("message", test.message);
   }
-  suite.add("system-out", headline(report) + '\n' + lines_of(extent(report)) + lines_of(notes(report)) +
+  suite.add("system-out", headline(report) + '\n' + lines_of(scope_facts(report)) + lines_of(notes(report)) +
                               lines_of(left_out(report)));
   return markup.xml();
 }

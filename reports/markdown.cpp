@@ -43,7 +43,7 @@ std::string code(const std::string& text) {
   return format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 ? " " : "", line);
 }
 
-/// A table is split into cells before code is recognised.
+/// Markdown splits a table into cells before it recognises code, so a bar must be escaped even there.
 std::string code_cell(const std::string& text) { return boost::replace_all_copy(code(text), "|", "\\|"); }
 
 std::string block(const std::string& text) {
@@ -51,7 +51,7 @@ std::string block(const std::string& text) {
   return format("{0}text\n{1}\n{0}\n\n", fence_for(safe, 3), safe);
 }
 
-/// As many blocks as it takes to clip no fact but one that is too long by itself.
+/// Splits facts over several code blocks, so that only a fact that is too long by itself is clipped.
 std::vector<std::string> blocks_of(const Facts& facts) {
   std::vector<std::string> parts;
   for (const Fact& fact : facts) {
@@ -68,14 +68,14 @@ std::string folded(std::string_view title, const std::string& body) {
   return format("<details><summary>{}</summary>\n\n{}</details>\n\n", title, body);
 }
 
-std::string overview(const std::vector<Item>& findings) {
-  const bool compared =
-      std::ranges::any_of(findings, [](const Item& item) { return !standing(*item.finding).empty(); });
+std::string overview(const std::vector<FindingGroup>& findings) {
+  const bool compared = std::ranges::any_of(
+      findings, [](const FindingGroup& group) { return !status_text(*group.finding).empty(); });
   std::string text = format("| Finding |{} Entry point | Check | Cases |\n|---|{}---|---|--:|\n",
                             compared ? " Status |" : "", compared ? "---|" : "");
   for (std::size_t i = 0; i < std::min(findings.size(), most_listed); ++i) {
     const Finding& finding = *findings[i].finding;
-    std::string status = standing(finding);
+    std::string status = status_text(finding);
     if (!status.empty() && (finding.blocks() || finding.flagged())) status = "**" + status + "**";
     text += format("| {} |{} {} | {} | {} |\n", code_cell(finding.id), compared ? " " + status + " |" : "",
                    code_cell(entries_of(findings[i])),
@@ -85,13 +85,13 @@ std::string overview(const std::vector<Item>& findings) {
   return text + '\n';
 }
 
-std::string section(const Report& report, const Item& item) {
-  const Finding& finding = *item.finding;
-  const std::string status = standing(finding);
-  const std::string title = format("#### {} {}{}\n\n", code(finding.id), code(kind(item)),
+std::string section(const Report& report, const FindingGroup& group) {
+  const Finding& finding = *group.finding;
+  const std::string status = status_text(finding);
+  const std::string title = format("#### {} {}{}\n\n", code(finding.id), code(kind(group)),
                                    status.empty() ? "" : " (" + status + ")");
   // A long traceback must not push the replay command out.
-  Facts facts = finding_facts(report, item, true);
+  Facts facts = finding_facts(report, group, true);
   for (Fact& fact : facts) fact.text = clipped(fact.text, longest_block / 5);
   const std::string body = block(format("{}\n\n{}{}", clipped(finding.failure.summary, longest_block / 5),
                                         lines_of(facts), figures_text(finding.failure)));
@@ -116,11 +116,11 @@ std::string markdown_summary(const Report& report) {
                 headline(report)));
   append(format("{} of {}: {} in {:.1f} s, seed {}.\n\n", code(report.command), code(subject(report)),
                 counted(report.total().cases, "case"), report.seconds, report.seed));
-  for (const Facts& facts : {extent(report), comparisons(report), problems(report)}) {
+  for (const Facts& facts : {scope_facts(report), comparisons(report), problems(report)}) {
     if (!facts.empty()) append(block(lines_of(facts)));
   }
 
-  const std::vector<Item> findings = all_items(report);
+  const std::vector<FindingGroup> findings = all_groups(report);
   if (!findings.empty()) append(overview(findings));
   for (std::size_t i = 0; i < std::min(findings.size(), most_listed); ++i)
     append(section(report, findings[i]));

@@ -31,7 +31,7 @@ void ProgressLine::show(const Progress& progress) {
     fmt::print(stderr, "{}{}", wipe_line, line);
   } else if (progress.seconds >= next_plain_line_) {
     if (next_plain_line_ > 0) fmt::print(stderr, "{}\n", line);
-    // Rarer as the run grows old, so that a night's log stays short.
+    // Lines come less often as the run goes on, so that the log of a long run stays short.
     next_plain_line_ = progress.seconds + std::clamp(progress.seconds / 4, 10.0, 300.0);
   }
 }

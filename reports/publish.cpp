@@ -68,7 +68,7 @@ int publish(Report report, const fs::path& out) {
   print_summary(report, out);
   const std::string text = readable_text(json_of(report));
   write_file(out / "report.json", text);
-  // From the stored text, in which bytes that are no UTF-8 have been replaced.
+  // The other formats are made from the stored text, in which invalid UTF-8 has been replaced.
   write_formats(parse_as<Report>(Json::parse(text), "report.json"), out);
   return verdict_of(report).exit_code();
 }

@@ -14,7 +14,7 @@
 namespace warpsift {
 namespace {
 
-/// Labelled values, whose further lines stay clear of the labels.
+/// Prints labelled values. The further lines of a value are indented past the labels.
 std::string labelled(const Facts& facts) {
   std::size_t width = std::size("expected");
   for (const Fact& fact : facts) width = std::max(width, fact.label.size() + 1);
@@ -39,7 +39,7 @@ std::string heading(const Report& report) {
   if (const std::string from = origin(report.target_info); !from.empty())
     text += "loaded from " + from + '\n';
   for (const Fact& fact : comparisons(report)) text += fmt::format("{} {}\n", fact.label, fact.text);
-  return printable(text) + labelled(extent(report));
+  return printable(text) + labelled(scope_facts(report));
 }
 
 std::string figure_text(const Figure& figure) {
@@ -79,18 +79,18 @@ std::string terminal_summary(const Report& report, const std::filesystem::path& 
 
   std::string text = fmt::format("{}\n{}\n", heading(report), printable_table(entry_cells(report)));
   if (const Facts facts = left_out(report); !facts.empty() && !with_figures) text += labelled(facts) + '\n';
-  for (const Item& item : all_items(report)) {
-    const Finding* const finding = item.finding;
+  for (const FindingGroup& group : all_groups(report)) {
+    const Finding* const finding = group.finding;
     const bool former = finding->status >= Status::fixed;
     const Hue hue = finding->blocks()                  ? Hue::red
                     : finding->status == Status::fixed ? Hue::green
                                                        : Hue::yellow;
-    const std::string status = standing(*finding);
+    const std::string status = status_text(*finding);
     text += fmt::format(
         "{} {}{}{}\n  {}\n{}{}\n", styled(hue, printable((former ? "FORMER " : "FINDING ") + finding->id)),
-        printable(kind(item)), former ? "" : ", " + counted(item.count(), "case"),
+        printable(kind(group)), former ? "" : ", " + counted(group.count(), "case"),
         status.empty() ? "" : " (" + status + ")", printable(finding->failure.summary),
-        labelled(finding_facts(report, item)), with_figures ? figures_text(finding->failure) : "");
+        labelled(finding_facts(report, group)), with_figures ? figures_text(finding->failure) : "");
   }
   const std::string remarks = labelled(notes(report)) + labelled(problems(report));
   if (!remarks.empty()) text += remarks + '\n';

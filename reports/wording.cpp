@@ -20,11 +20,11 @@ std::string joined(const Items& items, std::string_view between = ", ") {
 }
 
 /// Such as "1 new, 2 known".
-std::string standings(const std::vector<Finding>& findings) {
+std::string status_counts(const std::vector<Finding>& findings) {
   std::vector<std::string> all;
-  for (const Item& item : items_of(findings)) {
-    const Finding& finding = *item.finding;
-    all.push_back(finding.accepted.empty() || finding.flagged() ? standing(finding) : "accepted");
+  for (const FindingGroup& group : groups_of(findings)) {
+    const Finding& finding = *group.finding;
+    all.push_back(finding.accepted.empty() || finding.flagged() ? status_text(finding) : "accepted");
   }
   std::vector<std::string> parts;
   for (const std::string& each : all) {
@@ -86,14 +86,14 @@ std::string unreached_text(const Report& report) {
                 joined(situations, "; "));
 }
 
-/// The `repro` command takes the words of `replay`.
+/// Turns a `replay` command into the `repro` command, which takes the same arguments.
 std::string repro_command(std::string replay) {
   constexpr std::string_view verb = " replay ";
   const std::size_t at = replay.find(verb);
   return at == std::string::npos ? "" : replay.replace(at, verb.size(), " repro ");
 }
 
-/// Leaves out a fact without a text.
+/// Adds a fact, unless its text is empty.
 void add(Facts& facts, std::string label, const std::string& text) {
   const std::string trimmed = text.substr(0, text.find_last_not_of('\n') + 1);
   if (!trimmed.empty()) facts.push_back({std::move(label), trimmed});
@@ -108,14 +108,15 @@ std::string lines_of(const Facts& facts) {
 }
 
 std::string headline(const Report& report) {
-  const std::vector<Item> items = items_of(report.findings);
-  std::string text = items.empty() ? "no findings" : counted(std::ssize(items), "finding");
-  if (const std::string parts = standings(report.findings); !parts.empty()) text += format(" ({})", parts);
-  if (!report.former_findings.empty()) text += "; " + standings(report.former_findings);
+  const std::vector<FindingGroup> groups = groups_of(report.findings);
+  std::string text = groups.empty() ? "no findings" : counted(std::ssize(groups), "finding");
+  if (const std::string parts = status_counts(report.findings); !parts.empty())
+    text += format(" ({})", parts);
+  if (!report.former_findings.empty()) text += "; " + status_counts(report.former_findings);
 
   const RunVerdict verdict = verdict_of(report);
   const Reason* const reason = verdict.decisive();
-  if (reason == nullptr) return items.empty() ? text.replace(0, 1, "N") : "Nothing blocks: " + text;
+  if (reason == nullptr) return groups.empty() ? text.replace(0, 1, "N") : "Nothing blocks: " + text;
   if (reason->cause == Cause::finding) return text;
   if (reason->cause == Cause::lost_coverage) return "Coverage lost: " + text;
   return (reason->cause == Cause::no_fix ? "No fix shown: " : "Incomplete: ") + text;
@@ -132,7 +133,7 @@ std::string origin(const TargetInfo& info) {
                 info.dirty.value_or(false) ? ", with uncommitted changes" : "");
 }
 
-Facts extent(const Report& report) {
+Facts scope_facts(const Report& report) {
   const Tally total = report.total();
   const std::string unjudged = unjudged_text(report);
   Facts facts;
@@ -181,7 +182,7 @@ Facts run_facts(const Report& report) {
   return facts;
 }
 
-std::string standing(const Finding& finding) {
+std::string status_text(const Finding& finding) {
   if (finding.flagged()) return "accepted but fixed";
   std::string text(finding.status == Status::none ? "" : name_of(finding.status));
   std::ranges::replace(text, '_', ' ');
@@ -190,19 +191,19 @@ std::string standing(const Finding& finding) {
   return text;
 }
 
-std::string entries_of(const Item& item) {
-  std::string entries = item.finding->entry;
-  for (const Finding* other : item.others) entries += ", " + other->entry;
+std::string entries_of(const FindingGroup& group) {
+  std::string entries = group.finding->entry;
+  for (const Finding* other : group.others) entries += ", " + other->entry;
   return entries;
 }
 
-std::string kind(const Item& item) {
-  return format("{}: {}/{}", entries_of(item), name_of(item.finding->failure.check),
-                item.finding->failure.rule);
+std::string kind(const FindingGroup& group) {
+  return format("{}: {}/{}", entries_of(group), name_of(group.finding->failure.check),
+                group.finding->failure.rule);
 }
 
-Facts finding_facts(const Report& report, const Item& item, bool relative) {
-  const Finding& finding = *item.finding;
+Facts finding_facts(const Report& report, const FindingGroup& group, bool relative) {
+  const Finding& finding = *group.finding;
   Facts facts;
   add(facts, "expected", finding.failure.expected);
   add(facts, "actual", finding.failure.actual);
@@ -223,7 +224,7 @@ Facts finding_facts(const Report& report, const Item& item, bool relative) {
   if (!finding.rise.empty()) add(facts, "rise", finding.rise + ", so it is no longer accepted");
   if (finding.flagged()) add(facts, "flagged", "its case passes now, so it need no longer be accepted");
   add(facts, "obstacle", finding.obstacle);
-  for (const Finding* other : item.others)
+  for (const Finding* other : group.others)
     add(facts, "also on", format("{}, as {}: {}", other->entry, other->id, other->failure.summary));
   const std::string& replay =
       relative && !finding.relative_replay.empty() ? finding.relative_replay : finding.replay;
@@ -283,10 +284,10 @@ Facts left_out(const Report& report) {
   std::vector<std::string> sentences;
   std::map<std::string, std::vector<std::string>> entries;
   for (const EntryReport& entry : report.entries) {
-    std::map<std::string, std::vector<std::string>> items;
-    for (const LeftOut& one : entry.left_out) items[one.reason].push_back(one.untested);
+    std::map<std::string, std::vector<std::string>> groups;
+    for (const LeftOut& one : entry.left_out) groups[one.reason].push_back(one.untested);
     for (const LeftOut& one : entry.left_out) {
-      const std::string sentence = format("{}, because {}", joined(items[one.reason], "; "), one.reason);
+      const std::string sentence = format("{}, because {}", joined(groups[one.reason], "; "), one.reason);
       std::vector<std::string>& names = entries[sentence];
       if (names.empty()) sentences.push_back(sentence);
       if (!contains(names, entry.name)) names.push_back(entry.name);

@@ -1,11 +1,11 @@
-// What every format says of a report, as plain text that the format then escapes.
+// The wording that all formats of a report share, as plain text that each format then escapes.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "model/run_verdict.hpp"
-#include "reports/items.hpp"
+#include "reports/finding_groups.hpp"
 
 namespace warpsift {
 
@@ -29,22 +29,22 @@ std::string headline(const Report& report);
 std::string subject(const Report& report);
 /// Where a target was loaded from, and its commit; empty if it did not say.
 std::string origin(const TargetInfo& info);
-/// What opens every format: the share of cases that was judged and where, what no case reached, the notes on
-/// the whole run, and what a flag has waived.
-Facts extent(const Report& report);
+/// The facts that open every format: the device, the share of cases that was judged, what no case reached,
+/// the notes on the whole run, and what a flag has waived.
+Facts scope_facts(const Report& report);
 /// The baseline and the shards, as far as the run had them.
 Facts comparisons(const Report& report);
 /// What was tested, where, and how.
 Facts run_facts(const Report& report);
 
 /// Such as "new", "still failing" or "known, accepted"; empty if there was nothing to compare with.
-std::string standing(const Finding& finding);
-/// The item's entry points, such as "fast, slow".
-std::string entries_of(const Item& item);
+std::string status_text(const Finding& finding);
+/// The group's entry points, such as "fast, slow".
+std::string entries_of(const FindingGroup& group);
 /// Such as "sampler.sample: oracle/greedy".
-std::string kind(const Item& item);
-/// What follows the summary of an item's first finding. `relative` picks the commands with relative paths.
-Facts finding_facts(const Report& report, const Item& item, bool relative = false);
+std::string kind(const FindingGroup& group);
+/// What follows the summary of a group's first finding. `relative` picks the commands with relative paths.
+Facts finding_facts(const Report& report, const FindingGroup& group, bool relative = false);
 
 /// Such as "lost coverage" or "bad file".
 std::string label_of(Cause cause);
@@ -55,7 +55,7 @@ Facts notes(const Report& report);
 /// For each entry point, what its contract or the device ruled out, and what no case reached. Whatever has a
 /// reason is in `left_out` instead.
 Facts untested(const Report& report);
-/// Each reason that the target gives, with what it leaves untested and the entry points that share it.
+/// Each reason for leaving something untested, with what it leaves out and the entry points that share it.
 Facts left_out(const Report& report);
 
 Cells entry_cells(const Report& report);

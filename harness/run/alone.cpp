@@ -68,7 +68,8 @@ void carry_over(const BatchOfRows& batch, const SavedRow& saved, const Call& alo
   for (std::size_t i = 0; i < places.size(); ++i) std::ranges::copy(saved.carried[i].bytes, places[i].first);
 }
 
-/// The witness lacks the numbers of the calls.
+/// Fails at the first result that differs between the two launches. The caller adds the numbers of the calls
+/// to the witness.
 std::optional<Verdict> first_changed(const std::vector<SavedStretch>& batched, const Call& call,
                                      const std::vector<Stretch>& alone) {
   for (std::size_t i = 0; i < batched.size(); ++i) {

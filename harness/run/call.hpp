@@ -20,8 +20,8 @@ struct MatrixFill;
 
 /// Fills outputs before a call. It reads as a huge number or a NaN in every dtype.
 inline constexpr std::byte poison{0x7E};
-/// Takes the place of poison in a second launch, which tells an unwritten element from a result with its
-/// bits.
+/// Replaces poison in a second launch, to tell an unwritten element from a result that happens to have the
+/// bits of poison.
 inline constexpr std::byte second_poison{0x7D};
 /// Fills guard bands and the gaps of inputs. It is not poison, so a result copied from there is not taken for
 /// unwritten.
@@ -35,15 +35,15 @@ inline constexpr std::size_t large_tensor_bytes = std::size_t{1} << 17;
 struct Rows {
   static constexpr int64_t all = std::numeric_limits<int64_t>::max();
 
-  int64_t written = all;  ///< In these, no poison may survive.
-  int64_t settled = all;  ///< In these, a repeatable target gives the same bits whatever the padding holds.
+  int64_t written = all;  ///< The target must write every element of these.
+  int64_t settled = all;  ///< A repeatable target must give the same bits in these on every run.
 };
 
 /// The arguments of one call, as they are before it and after it.
 ///
-/// The op declares each and fills what the target reads. The harness guards them: after the call it has
-/// already checked that inputs, the gaps between strided elements and the bands around every tensor are
-/// unchanged.
+/// The op declares each argument and fills in what the target reads. Before a judge sees the call, the
+/// harness has checked that the inputs, the gaps between strided elements and the guard bands around every
+/// tensor are unchanged.
 class Call {
  public:
   struct Argument {
@@ -52,30 +52,30 @@ class Call {
     Layout layout;
     Rows rows;
     bool on_host = false;
-    std::optional<std::byte>
-        fill;               ///< The device fills it with this byte; the image before the call is not used.
+    /// If set, the device fills the argument with this byte, and the `before` image is not used.
+    std::optional<std::byte> fill;
     bool scratch = false;   ///< Its content after the call is of no interest.
-    std::size_t start = 0;  ///< Of its storage, in its image.
+    std::size_t start = 0;  ///< The offset of its storage in its image.
     std::size_t bytes = 0;
     std::optional<Layout> far;                           ///< See `spread`.
     std::function<bool(const Shape& index)> is_settled;  ///< See `settle`.
     std::shared_ptr<const MatrixFill> matrix_fill;       ///< See `leave_to_device`.
-    /// Set with the state after the call, by a device that has looked itself: this input is unchanged, or
-    /// this output holds no poison. Such an input is not fetched.
+    /// Set after the call by a device that has checked the argument itself. For an input it means unchanged,
+    /// and the input is then not copied back. For an output it means that no poison is left.
     mutable bool found_clean = false;
 
     /// The layout that the target is given.
     const Layout& target_layout() const { return far ? *far : layout; }
   };
 
-  /// The storage of several arguments in a row, with a guard band before and after each.
+  /// The storage of several arguments, one after another, with a guard band before and after each.
   struct Image {
     Arena before;
     Arena after;
     std::size_t bytes = 0;
   };
 
-  /// Forgets all arguments; their views die.
+  /// Removes all arguments, which invalidates their views.
   void clear();
 
   /// A device tensor that must come back unchanged. Fill every element.
@@ -87,7 +87,7 @@ class Call {
   /// A device tensor that the target fills. It starts as poison.
   void output(std::string_view name, Layout layout, Rows rows = {});
 
-  /// Lets `leave_to_device` ask `can_fill`, until the call is cleared.
+  /// Tells `leave_to_device` how to ask whether the device can fill a matrix. This lasts until `clear`.
   void offer_device(std::function<bool()> can_fill) { device_can_fill_ = std::move(can_fill); }
   /// Leaves it to the device to fill the matrix `name` from `make_fill()`, if it can and that is worth it.
   /// `before` then has the elements only after the call. If this returns false, the op must fill them.
@@ -103,30 +103,32 @@ class Call {
   /// `before`, `after` and the guards still see the small layout.
   void spread(std::string_view name, Layout far);
 
-  /// Says which elements of an argument a repeatable target must give again, where they are not leading rows.
-  /// `is_settled` is asked after the call, and only about elements that differ.
+  /// Names the elements of an argument that a repeatable target must give the same bits in, for an argument
+  /// where `Rows::settled` cannot describe them. `is_settled` is called after the launch, and only for
+  /// elements that differ.
   void settle(std::string_view name, std::function<bool(const Shape& index)> is_settled);
 
   /// The target's scratch tensor.
   void workspace(int64_t bytes, std::byte fill);
 
-  /// One host number for the whole batch.
+  /// A scalar argument on the host, which applies to the whole batch.
   void integer(std::string_view name, int64_t value);
   void number(std::string_view name, double value);
-  /// Tensors in host memory, for a planner.
+  /// Tensors in host memory, for a target that runs on the host, such as a block manager.
   Tensor host_input(std::string_view name, Layout layout);
   void host_output(std::string_view name, Layout layout);
 
   bool has(std::string_view name) const;
   /// An input or in_out argument, as the target got it.
   Tensor before(std::string_view name) const { return before(find(name)); }
-  /// Any argument, as the target left it. A test of a judge writes its pretended outputs here.
+  /// Any argument, as the target left it. A unit test of a judge writes made-up outputs here.
   Tensor after(std::string_view name) const { return after(find(name)); }
 
-  /// A hash of the names, layouts and bits of everything that the target reads. It pins the case format.
+  /// A hash of the names, layouts and bits of everything that the target reads. Tests use it to check that a
+  /// stored case still expands to the same bits.
   uint64_t digest() const;
 
-  /// Makes the state after the call that of a target which did nothing.
+  /// Copies the state before the call to the state after it, as if the target had done nothing.
   void mirror() const;
 
   const std::deque<Argument>& arguments() const { return arguments_; }

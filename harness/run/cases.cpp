@@ -136,8 +136,9 @@ Op::Recipe draw_within_limits(const Op& op, Choices& choices, const Scope& scope
   std::optional<std::string> reason = misfit(op, recipe, scope.contract);
   if (!reason) return recipe;
 
-  // A generator draws one size at a time, so it can miss limits that depend on each other. Further tries come
-  // from a seed, because spent choices repeat themselves. Every fourth halves the budget, in rounds.
+  // A generator draws one size at a time, so it can miss limits that depend on each other. Further tries draw
+  // from a seed, because a fuzzer's input gives the same choices over and over once it is used up. The budget
+  // is halved at every fourth try, and starts again from the full size after 64 tries.
   constexpr int most_tries = 1 << 14;
   SeededChoices seeded(choices.seed());
   for (int tries = 0; tries < most_tries; ++tries) {

@@ -1,4 +1,4 @@
-// What can be done with a case of any op, short of running it.
+// Reading, writing, drawing and classifying the cases of any op. run_case.hpp runs them.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 
 namespace warpsift {
 
-/// The functions of a case's op. Where a schema defines that, they have no spec.
+/// The functions of a case's op. If a schema defines the op, the result has no `spec`; see `whole_op_of`.
 const Op& op_of(const Case& value);
 /// The op with its spec, which for a user's op is made from the schema in the case.
 std::shared_ptr<const Op> whole_op_of(const Case& value);
@@ -40,7 +40,7 @@ Op::Recipe recipe_at(const Case& value, Step step, const Contract& contract);
 /// Why the case is outside the contract, if it is.
 std::optional<std::string> outside(const Case& value, const Contract& contract);
 
-/// The recipe's traits, and those of its steps: "graph", "burst" and "stale_workspace".
+/// The traits of the recipe, and those that the steps add: "graph", "burst" and "stale_workspace".
 Traits traits_of(const Case& value, const Contract& contract);
 
 }  // namespace warpsift

@@ -77,7 +77,7 @@ std::string count_text(const Condition& condition, DType dtype) {
                      condition.index.back() + condition.length - 1, count, values_text(condition, dtype));
 }
 
-/// The elements around `wrong`, which lists those that break the condition.
+/// Draws the elements around the first of `wrong`, which lists the columns that break the condition.
 Figure excerpt(const Call& call, const Condition& condition, const std::vector<int64_t>& wrong) {
   const Call::Argument& argument =
       *std::ranges::find(call.arguments(), condition.tensor, &Call::Argument::name);
@@ -131,7 +131,7 @@ Failure claiming(Failure failure, const Call& call, Condition holds, std::vector
   const int64_t count = std::ssize(matching);
   if (holds.fewest <= count && count <= holds.most) return failure;
 
-  // Where some are too few, no one element is to blame.
+  // If the condition asks only that some of the elements match, no single one is to blame.
   if (holds.fewest < holds.length) others.clear();
   Figure figure = excerpt(call, holds, count > holds.most ? matching : others);
   return with_claim(with_figure(std::move(failure), std::move(figure)), {std::move(holds), std::move(given)});

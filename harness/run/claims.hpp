@@ -1,4 +1,5 @@
-// How a judge states the promise that a call broke.
+// A claim is a condition on a call's elements that a correct target meets and this call broke. A repro
+// asserts it, and a report draws it.
 #pragma once
 
 #include <string_view>
@@ -9,24 +10,25 @@
 
 namespace warpsift {
 
-/// The failure with its claim, and with a figure of the elements around the one that broke it.
+/// Adds a claim to the failure, and a figure of the elements around the one that broke it.
 ///
-/// `holds` is about `call`. If the call meets it after all, the failure gets no claim.
+/// `holds` is the condition that `call` broke, and it applies only where the conditions in `given` are met.
+/// If the call meets `holds` after all, the failure gets no claim.
 Failure claiming(Failure failure, const Call& call, Condition holds, std::vector<Condition> given = {});
 
-/// The same for a judge that knows only that these elements cannot all be as they are.
+/// Like `claiming`, for a judge that knows only that at least one of these elements is wrong.
 Failure claiming_otherwise(Failure failure, const Call& call, const Elements& elements);
 
-/// That each element is what the call left there.
+/// For each element, the condition that it has the value that the call left there.
 std::vector<Condition> as_seen(const Call& call, const Elements& elements);
 
-/// That the elements still hold poison.
+/// The condition that the elements still hold poison.
 Condition unwritten(const Call& call, const Elements& elements);
 
 /// The element that holds this byte of the call's result.
 Elements element_at(const Call& call, const std::byte* after);
 
-/// That an element has the bits at `wanted`.
+/// The condition that an element has the bits at `wanted`.
 Condition equal_bits(const Call& call, const Elements& element, const std::byte* wanted);
 
 }  // namespace warpsift

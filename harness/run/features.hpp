@@ -9,11 +9,11 @@ namespace warpsift {
 
 class SituationLog;
 
-/// Where a judge tells the fuzzer what it saw in a case. A case that shows a new (name, bucket) pair is kept.
-/// Reports list the names, so each should read as a situation.
+/// A judge notes here the situations that it saw in a case, each as a name and a bucket number. The fuzzer
+/// keeps a case that shows a new pair. Reports list the names, so each should describe its situation.
 class Features {
  public:
-  /// Features that nobody listens to.
+  /// Discards all notes.
   Features() = default;
   explicit Features(std::span<uint8_t> counters, SituationLog* log = nullptr)
       : counters_(counters), log_(log) {}

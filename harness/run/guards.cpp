@@ -86,7 +86,7 @@ bool may_hold_poison(const std::byte* first, std::size_t bytes, std::size_t widt
 
 }  // namespace
 
-std::optional<Failure> broken_band(const Call& call, bool on_host) {
+std::optional<Failure> changed_guard_band(const Call& call, bool on_host) {
   const Call::Image& image = on_host ? call.host_image() : call.device_image();
   const Call::Argument* previous = nullptr;
   const auto check_band = [&](const Call::Argument* next) -> std::optional<Failure> {
@@ -107,7 +107,7 @@ std::optional<Failure> broken_band(const Call& call, bool on_host) {
   return check_band(nullptr);
 }
 
-std::optional<Failure> changed_bystander(const Call& call) {
+std::optional<Failure> changed_input_or_gap(const Call& call) {
   for (const Call::Argument& argument : call.arguments()) {
     if (argument.found_clean && argument.role == Role::input) continue;
     const Call::Image& image = call.image(argument);

@@ -9,11 +9,11 @@
 
 namespace warpsift {
 
-/// The first guard band that a call changed.
-std::optional<Failure> broken_band(const Call& call, bool on_host);
+/// Returns a failure for the first guard band that a call wrote to.
+std::optional<Failure> changed_guard_band(const Call& call, bool on_host);
 
-/// The first input, or gap between strided elements, that a call changed.
-std::optional<Failure> changed_bystander(const Call& call);
+/// Returns a failure for the first input, or gap between strided elements, that a call changed.
+std::optional<Failure> changed_input_or_gap(const Call& call);
 
 /// Adjacent elements of an output that had to be written and hold poison.
 struct PoisonedRun {
@@ -22,10 +22,12 @@ struct PoisonedRun {
   std::size_t end;
 };
 
-/// All such runs, in order. Poison is also a number that a kernel might compute, so they are only suspects.
+/// Finds all such runs, in order. A kernel might compute the number that poison reads as, so
+/// `surviving_again` must confirm them.
 std::vector<PoisonedRun> surviving_poison(const Call& call);
 
-/// The first element of those runs that the same call, with refilled outputs, has left alone again.
+/// After the same call has run again with another fill in its outputs, finds the first element of those runs
+/// that it left unwritten again.
 std::optional<PoisonedRun> surviving_again(const Call& call, const std::vector<PoisonedRun>& runs);
 
 /// The failure for the first element of a run.

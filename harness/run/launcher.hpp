@@ -19,20 +19,23 @@ struct CaseEnded {
   Verdict verdict;
 };
 
-/// An op's way to an entry point. Each method that runs something waits for it, and may throw CaseEnded.
+/// The interface through which an op calls an entry point. Each method that runs something waits for it to
+/// end, and may throw CaseEnded.
 class Launcher {
  public:
   virtual ~Launcher() = default;
 
-  /// Empties the one Call and returns it to be filled.
+  /// Clears the launcher's only Call, and returns it to be filled.
   virtual Call& new_call() = 0;
-  /// The same for a caller that reads no input before the launch, so that the device may fill large ones.
+  /// Like `new_call`, for a caller that reads no input before the launch. The device may then fill large
+  /// inputs itself.
   virtual Call& new_unread_call() { return new_call(); }
   /// Runs the call with `verb`. The verb "run" also gets the workspace that the contract asks for.
   virtual void launch(const char* verb) = 0;
-  /// Runs "run" that many times and waits only for the last. Without a queue, that is one plain launch.
+  /// Enqueues "run" that many times, and waits only for the last. By default this is one plain launch.
   virtual void burst(int64_t /*launches*/) { launch("run"); }
-  /// Runs "run" with these bytes at the start of its workspace, if it has one, and gives back what it left.
+  /// Runs "run" on a workspace that starts with these bytes, and replaces them with what the target left
+  /// there.
   virtual void launch_on(std::vector<std::byte>& /*workspace*/) { launch("run"); }
   /// Captures "run" in a CUDA graph, which executes nothing.
   virtual void capture() = 0;

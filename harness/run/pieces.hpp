@@ -28,7 +28,7 @@ bool collide(std::span<const Piece> pieces, std::size_t period);
 /// How many unused rows the target sees before those of an argument.
 int64_t rows_before(const Call& call, std::string_view name);
 
-/// What a reader of a finding must know about the call's far arguments, after a space; or nothing.
+/// A remark on the call's far arguments, to be appended to a failure's summary. Empty if there are none.
 std::string far_note(const Call& call);
 
 }  // namespace warpsift

@@ -7,7 +7,8 @@
 
 namespace warpsift {
 
-/// Saves each call before it passes it on, so that even one that kills the process is on record.
+/// Saves each call to a file before it passes the call on, so that even one that kills the process is
+/// recorded.
 class Recorder final : public Launcher {
  public:
   Recorder(Launcher& launcher, std::filesystem::path folder)

@@ -13,7 +13,7 @@ namespace {
 /// How often the control of a comparison must pass, on a target that may give other results each time.
 constexpr int controls_if_unrepeatable = 8;
 
-/// The failure, shown by two calls that must agree in an element.
+/// A failure whose evidence is one element that differs between two calls.
 Verdict disagreement(Failure failure, const Snapshot::Difference& difference, int64_t call, int64_t control) {
   Verdict verdict = Verdict::fail(std::move(failure));
   verdict.witness = {call, control, difference.tensor, difference.index, difference.index};
@@ -28,9 +28,9 @@ Verdict unrepeated(const Snapshot::Difference& difference, int64_t first, int64_
                       difference, first, second);
 }
 
-/// The steps of a kernel's case. The `padding`, `graph` and `history` checks each compare a run with a
-/// control: the same recipe with quiet padding, or launched plainly. A failure that the control shows too is
-/// the oracle's.
+/// Runs the steps of a kernel's case. The `padding`, `graph` and `history` checks each compare a run with a
+/// control, which is the same recipe with harmless padding or in a plain launch. A failure that the control
+/// shows too is reported under the `oracle` check.
 class KernelRun {
  public:
   KernelRun(const Op& op, const Contract& contract, Launcher& launcher, Features& features)
@@ -63,7 +63,7 @@ class KernelRun {
     return verdict;
   }
 
-  /// Launches the recipe of the step before, whose bits it must give again.
+  /// Launches the previous step's recipe again, and fails if any result has other bits.
   Verdict repeat(const Op::Recipe& recipe) {
     const Snapshot first(*call_);
     const int64_t first_call = launcher_.latest_call();
@@ -72,7 +72,8 @@ class KernelRun {
     return difference ? unrepeated(*difference, first_call, launcher_.latest_call()) : verdict;
   }
 
-  /// The op's own further checks. The target may decline their launches, whose sizes are not the case's.
+  /// Runs the op's own further checks. Their launches have other sizes than the case, so the target may
+  /// decline them.
   Verdict follow_up(const Op::Recipe& recipe) {
     try {
       return op_.follow_up(recipe, contract_, launcher_, features_);
@@ -82,7 +83,7 @@ class KernelRun {
   }
 
  private:
-  /// What a comparison varies, in the words of its finding.
+  /// What differs between a run and its control, as the finding words it.
   struct Variation {
     Check check;
     const char* rule;
@@ -100,8 +101,8 @@ class KernelRun {
     return op_.judge_by_reference(recipe, contract_, launcher_.reference(), *call_, features_);
   }
 
-  /// Has `run` execute the recipe, and judges what it left. If that is bit for bit what an earlier run of the
-  /// recipe left and `passed` with, the oracle need not be asked again.
+  /// Expands the recipe, launches it with `run` and judges the result. `passed` is the result of an earlier
+  /// run that passed, if there is one. A result with the same bits is not judged again.
   Verdict judged(const Op::Recipe& recipe, const std::function<void()>& run,
                  const Snapshot* passed = nullptr) {
     if (op_.prepare != nullptr) op_.prepare(recipe, launcher_.reference());
@@ -163,8 +164,8 @@ class KernelRun {
         std::move(verdict), [&](const Snapshot* passed) { return launch(recipe, passed); }, variation);
   }
 
-  /// Weighs the run that has just ended, with `verdict`, against its control, which may be shown what
-  /// that run left if it passed.
+  /// Compares the run that has just ended with `verdict` against its control. If that run passed, `control`
+  /// is given a snapshot of its result.
   Verdict compare(Verdict verdict, const std::function<Verdict(const Snapshot*)>& control,
                   const Variation& variation) {
     const int64_t varied_call = launcher_.latest_call();
@@ -188,7 +189,7 @@ class KernelRun {
     if (repeated_) return verdict;
     const auto difference = varied.first_difference(*call_);
     if (!difference) return verdict;
-    // A target that does not even agree with itself is the `repeat` check's.
+    // If the control differs from itself too, the failure belongs to the `repeat` check.
     for (int i = 0; i < controls_if_unrepeatable; ++i) {
       const Snapshot earlier(*call_);
       const int64_t earlier_call = launcher_.latest_call();

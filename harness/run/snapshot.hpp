@@ -9,7 +9,7 @@
 
 namespace warpsift {
 
-/// A copy of the results of a call whose bits a repeatable target must give again.
+/// A copy of those results of a call in which a repeatable target must give the same bits again.
 class Snapshot {
  public:
   struct Difference {
@@ -22,10 +22,10 @@ class Snapshot {
 
   explicit Snapshot(const Call& call);
 
-  /// The first settled element that differs in a later call with the same layouts.
+  /// The first element that must repeat and differs in a later call with the same layouts.
   std::optional<Difference> first_difference(const Call& call) const;
-  /// Whether a later call with the same layouts has left the same bytes in all that it may write, settled or
-  /// not.
+  /// Whether a later call with the same layouts left the same bytes in everything that it may write,
+  /// including elements that need not repeat.
   bool is_repeated_by(const Call& call) const;
 
  private:

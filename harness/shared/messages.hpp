@@ -41,7 +41,7 @@ using SourceLines = std::map<std::string, std::vector<int64_t>>;
 struct Reached {
   struct Situation {
     int64_t entry = 0;
-    Noted noted;
+    NotedSituation noted;
 
     void fields(Field& field);
   };

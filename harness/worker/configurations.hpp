@@ -12,7 +12,7 @@ namespace warpsift {
 /// Runs a case once for each way in which its kernels offer to run, such as an autotuner's configurations.
 class Configurations {
  public:
-  /// Called by the target. In round i it picks option i, or starts over if it has fewer.
+  /// The target calls this with its options. Round i picks option i, modulo the number of options.
   std::size_t choose(std::span<const char* const> options);
 
   /// Calls `run` for as many rounds as the longest list has options, and stops at the first that fails or

@@ -13,7 +13,8 @@ __attribute__((section("__libfuzzer_extra_counters"), used, aligned(64))) std::a
 
 constexpr std::size_t levels = 4;
 
-/// Once, twice, a few times or often: finer levels would fill the corpus with cases that differ only in size.
+/// Buckets a count as once, twice, a few times or often. Finer levels would fill the corpus with cases that
+/// differ only in size.
 std::size_t level_of(uint8_t count) { return count < 3 ? count - 1 : count < 32 ? 2 : 3; }
 
 }  // namespace
@@ -28,20 +29,20 @@ std::span<const Feature> Coverage::take(std::span<const KernelComparison> compar
       counters_[i] = 0;
     }
   }
-  // The orders that a case lacks tell as much as those that it has: an index that never reached its bound
-  // means that the last tile was full.
+  // A comparison's feature is the whole set of its outcomes, since a missing one matters too. For example, an
+  // index that never reached its bound means that the last tile was full.
   for (const KernelComparison& comparison : comparisons)
     features_.push_back(static_cast<Feature>(noise64(comparison.site, comparison.orders) >> 16));
   return features_;
 }
 
 void show_to_libfuzzer(std::size_t entry, std::span<const Feature> features) {
-  // Each entry point has the map turned by its own amount, so that two of one op do not hide each other's
-  // news.
-  const uint64_t turn = noise64(0, entry);
+  // Each entry point rotates the counters by its own amount, so that two entry points of one op do not hide
+  // each other's new coverage.
+  const uint64_t rotation = noise64(0, entry);
   for (const Feature feature : features) {
     const auto bits = static_cast<uint64_t>(feature);
-    fuzzer_counters[(bits / levels + turn) % fuzzer_counters.size()] =
+    fuzzer_counters[(bits / levels + rotation) % fuzzer_counters.size()] =
         static_cast<uint8_t>(1 + bits % levels);
   }
 }

@@ -24,10 +24,10 @@ class CudaDevice : public Device {
  protected:
   const Library& library() const { return runtime_.library; }
 
-  /// Has each launch noted in `log`.
+  /// Arranges for each launch to be noted in `log`.
   virtual void trace_launches(LaunchLog& log);
 
-  /// What it means that a launch, or the wait for it, gave `status`.
+  /// Turns the status of a launch, or of the wait for it, into a failure. Returns none for success.
   virtual std::optional<Failure> explain(cudaError_t status);
 
  private:

@@ -38,29 +38,31 @@ class Device {
   virtual void count_branches(std::span<uint8_t> /*counters*/) {}
   /// Starts to record what the kernels compare in the next call that has tensors on the device.
   virtual void record_comparisons() {}
-  /// Gives that record, on a device that can see comparisons. It lasts until the next one starts.
+  /// Returns the recorded comparisons, on a device that can see them. They stay valid until the next
+  /// recording starts.
   virtual std::span<const warpsift_emulator_comparison> take_comparisons() { return {}; }
   /// Notes launches in `log`, and closes it whenever a call ends. False on a device that has no launches;
   /// throws CannotRun if it has some and cannot see them.
   virtual bool watch_launches(LaunchLog& /*log*/) { return false; }
-  /// On a device that can see them: the lines of kernel source that have got code since the last call,
+  /// Returns the lines of kernel source whose code was loaded since the previous call. Only the emulator has
+  /// any.
   virtual SourceLines source_lines() const { return {}; }
-  /// and those that have first run since then.
+  /// Returns the lines that ran for the first time since the previous call.
   virtual SourceLines take_run_lines() { return {}; }
 
   /// Whether `upload` can fill an argument from its MatrixFill. The first question may take a moment.
   virtual bool can_fill() { return false; }
-  /// Puts the call's device arguments in place and gives each storage's address, by argument.
-  /// Calls with the same layouts get the same addresses.
+  /// Copies the call's device arguments to the device, and sets the address of each one's storage in
+  /// `storages`. Calls with the same layouts get the same addresses.
   virtual void upload(const Call& call, std::vector<std::byte*>& storages) = 0;
-  /// Waits for the target's work and fetches what it left. Returns the fault that it met.
-  /// A device that works by itself first calls `meanwhile`, in time that would go to waiting.
+  /// Waits for the target's work and copies the results back. Returns the fault that the target met, if any.
+  /// An asynchronous device calls `meanwhile` before it waits.
   virtual std::optional<Failure> download(const Call& call, const std::function<void()>& meanwhile) = 0;
 
   /// The fault that the target met in a call with no argument on the device.
   virtual std::optional<Failure> take_fault() { return std::nullopt; }
-  /// On a device that can see them: the first two writes to one word, since the last call, that could have
-  /// landed in either order.
+  /// Reports the first two writes to one word, since the previous call, that could have landed in either
+  /// order. Only the emulator sees such collisions.
   virtual std::optional<Failure> take_collision() { return std::nullopt; }
   /// Makes such writes land in the other order.
   virtual void reverse_collisions(bool /*reversed*/) {}

@@ -69,7 +69,7 @@ class PackedMemory final : public DeviceMemory {
     }
     send_up_to(image.bytes);
     large_.keep_inputs(call, allocation_.data());
-    // The oracle reads on the host what the device has filled.
+    // The reference runs on the host, so it needs a copy of what the device has filled.
     for (const Call::Argument& argument : call.arguments()) {
       if (!argument.matrix_fill) continue;
       runtime_.require(runtime_.cudaMemcpyAsync(image.before.data() + argument.start,
@@ -117,11 +117,11 @@ class PackedMemory final : public DeviceMemory {
   }
 
  private:
-  /// Fewer bytes than this travel faster than one more call of the runtime returns.
+  /// Copying fewer bytes than this takes less time than one more call of the runtime.
   static constexpr std::size_t worth_a_call = std::size_t{1} << 16;
 
-  /// A far argument also travels with the image, unseen by the target, which restores the gaps between its
-  /// pieces.
+  /// Places the far arguments. Each also has a small copy in the image, which the target never sees. Copying
+  /// that back restores the gaps between the argument's pieces.
   void upload_far(const Call& call, std::vector<std::byte*>& storages) {
     constexpr std::size_t alignment = 256;
     far_.clear();

@@ -7,7 +7,8 @@
 
 namespace warpsift {
 
-/// The PTX emulator. Make it before loading a plugin, which then binds to the stand-in runtime by its soname.
+/// The PTX emulator. Construct it before loading a plugin, so that the plugin binds to the stand-in runtime
+/// by its soname.
 class EmulatedDevice final : public CudaDevice {
  public:
   /// What kind of code works on the tensors.

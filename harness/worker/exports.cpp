@@ -22,7 +22,7 @@ namespace {
 // Set as the worker starts; the C interface has no place for them.
 StatusPage* page = nullptr;
 bool on_gpu = false;
-/// The page's count of pauses, which a fork carries over to its own page.
+/// A copy of the status page's count of pauses, with which a forked worker initialises its own page.
 std::atomic<int> pauses = 0;
 
 Configurations configurations;
@@ -39,8 +39,8 @@ auto or_end(const Body& body) {
   }
 }
 
-/// However the supervisor ends, its socket closes. Then this process goes too, with any compilers that it
-/// started.
+/// The supervisor's socket closes however it ends. This then kills the worker's process group, including any
+/// compilers that it started.
 void watch_supervisor() {
   pollfd socket{channel_descriptor, POLLRDHUP, 0};
   while (poll(&socket, 1, -1) <= 0) continue;
@@ -54,7 +54,7 @@ std::filesystem::path own_folder() {
 }
 
 std::unique_ptr<Device> open_gpu() {
-  // A host that forks has not started the driver yet.
+  // A fork server leaves the driver uninitialised, so a forked worker initialises it here.
   if (const std::optional<std::string> obstacle = why_no_gpu())
     throw CannotRun(fmt::format("the GPU can no longer be used: {}", *obstacle));
   return gpu_device(std::getenv(exact_allocations_variable) != nullptr);

@@ -10,15 +10,16 @@ namespace warpsift {
 
 /// Many gigabytes of GPU addresses that all map one small allocation, over and over.
 ///
-/// Far tensors lie here, so that they fit any GPU, beside any number of workers. The period is odd, counted
-/// in pages, so an offset that lost a multiple of 2^31 does not come back to the right bytes.
+/// Far tensors are placed here, so that they fit any GPU beside any number of workers. The allocation has an
+/// odd number of pages, so an offset that is wrong by a multiple of 2^31 does not land on the right bytes.
 class FoldedMemory {
  public:
   FoldedMemory();
   ~FoldedMemory();
 
-  /// Maps `bytes` addresses in which the pieces share no memory. The device must be idle. Equal arguments in
-  /// a row leave the addresses as they are. If the driver refuses, the case ends as not runnable.
+  /// Maps a range of `bytes` bytes in which no two pieces share memory. The device must be idle. A call with
+  /// the same arguments as the previous one keeps the addresses. If the driver refuses, the case ends as not
+  /// runnable.
   void fit(std::size_t bytes, std::span<const Piece> pieces);
 
   /// Unmaps the addresses if a limit on address space leaves too few others for ordinary cases. The target's

@@ -21,13 +21,13 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 /// How far an entry point may run ahead of the one that has had the least time.
-constexpr std::chrono::nanoseconds lead = 20ms;
-/// How often the supervisor gets a word in.
+constexpr std::chrono::nanoseconds largest_lead = 20ms;
+/// How often the worker asks the supervisor for new seeds and requests.
 constexpr std::chrono::nanoseconds poll_interval = 50ms;
 
-/// Joins libFuzzer, the search of each entry point and the server. libFuzzer's loop asks `mutate` for an
-/// input and passes it to `test`. An input is one byte for the entry point, and then the aim and choices of
-/// its case.
+/// Connects libFuzzer, the search of each entry point and the server. libFuzzer's loop asks `mutate` for an
+/// input and passes it to `test`. An input is one byte for the entry point, followed by the size constraints
+/// and the choices of its case.
 class Fuzzer {
  public:
   Fuzzer(Server& server, Request request)
@@ -36,15 +36,16 @@ class Fuzzer {
         feedback_(request.feedback),
         restarted_(request.restarted),
         size_class_(request.size_class),
-        looks_(server.plan()) {
+        distribution_cases_(server.plan()) {
     const auto longest =
         std::chrono::duration_cast<Cost>(std::chrono::duration<double>(request.longest_case));
     for (const Entry& entry : server.plan().entries)
-      lanes_.emplace_back(server.plan(), entry, random_, size_class_, longest,
-                          [] { return Clock::now().time_since_epoch(); });
+      entries_.emplace_back(server.plan(), entry, random_, size_class_, longest,
+                            [] { return Clock::now().time_since_epoch(); });
     if (uses(Feedback::branches)) server_.device().count_branches(coverage_.branches());
     if (uses(Feedback::edges)) server_.observer().watch_launches();
-    // A process that keeps being lost would otherwise only ever see the first few.
+    // The seeds are shuffled after a restart. A worker that keeps crashing would otherwise only ever run the
+    // first few.
     for (std::size_t i = request.seeds.size(); restarted_ && i > 1; --i)
       std::swap(request.seeds[i - 1], request.seeds[random_.below(i)]);
     follow(std::move(request));
@@ -58,13 +59,13 @@ class Fuzzer {
       discoveries_.pop_front();
       return write(showing_->entry, *showing_->input, room);
     }
-    in_hand_ = timed([&] { return next_look(); });
-    if (!in_hand_) in_hand_ = timed([&] { return with_mutated_bytes(room, size); });
-    if (!in_hand_) {
+    pending_ = timed([&] { return next_distribution_case(); });
+    if (!pending_) pending_ = timed([&] { return with_mutated_bytes(room, size); });
+    if (!pending_) {
       draw_ahead();
-      in_hand_ = std::exchange(ahead_, std::nullopt);
+      pending_ = std::exchange(ahead_, std::nullopt);
     }
-    return write(in_hand_->entry, *in_hand_->trial.candidate.input, room);
+    return write(pending_->entry, *pending_->trial.candidate.input, room);
   }
 
   void test() {
@@ -76,37 +77,39 @@ class Fuzzer {
     }
     if (const auto shown = std::exchange(showing_, std::nullopt))
       show_to_libfuzzer(shown->entry, shown->features);
-    // libFuzzer begins with inputs of its own. They would be one case, and a worker that it kills would never
-    // get on.
-    if (!in_hand_) return;
+    // libFuzzer begins with inputs of its own, which are skipped. They all give the same case, and if that
+    // case killed the worker, no restart would get past it.
+    if (!pending_) return;
 
-    Turn turn = *std::exchange(in_hand_, std::nullopt);
-    const Origin origin{turn.entry, -1, turn.trial.candidate.input->bytes};
-    Case value = std::move(turn.trial.candidate.value);
-    if (uses(Feedback::comparisons) && !turn.is_look()) server_.device().record_comparisons();
+    DrawnCase drawn = *std::exchange(pending_, std::nullopt);
+    const Origin origin{drawn.entry, -1, drawn.trial.candidate.input->bytes};
+    Case value = std::move(drawn.trial.candidate.value);
+    if (uses(Feedback::comparisons) && !drawn.tests_distribution()) server_.device().record_comparisons();
     server_.start(
         origin, uses(Feedback::oracle) ? coverage_.situations() : std::span<uint8_t>(),
-        [this, turn](Reply reply, Cost running) { conclude(turn, std::move(reply), turn.drawing + running); },
+        [this, drawn](Reply reply, Cost running) {
+          conclude(drawn, std::move(reply), drawn.drawing + running);
+        },
         std::move(value));
   }
 
  private:
   /// What the fuzzer keeps for one entry point.
-  struct Lane {
+  struct EntryState {
     template <class... Arguments>
-    explicit Lane(Arguments&&... arguments) : search(std::forward<Arguments>(arguments)...) {}
+    explicit EntryState(Arguments&&... arguments) : search(std::forward<Arguments>(arguments)...) {}
 
     EntrySearch search;
     std::deque<std::vector<uint8_t>> queued;  // Seeds from earlier runs and other workers.
     bool caught_up = false;
   };
-  struct Turn {
+  struct DrawnCase {
     std::size_t entry;
     Trial trial;
     Cost drawing{};
 
-    /// A close look takes no time from its entry point's search, and teaches it nothing.
-    bool is_look() const {
+    /// A case that tests a distribution is not charged to its entry point's search, and does not guide it.
+    bool tests_distribution() const {
       return trial.candidate.input->constraints.style == SizeConstraints::distribution_style;
     }
   };
@@ -124,7 +127,7 @@ class Fuzzer {
 
   std::size_t least_served() const {
     std::size_t least = 0;
-    for (std::size_t entry = 1; entry < lanes_.size(); ++entry) {
+    for (std::size_t entry = 1; entry < entries_.size(); ++entry) {
       if (time_of(entry) < time_of(least)) least = entry;
     }
     return least;
@@ -136,41 +139,44 @@ class Fuzzer {
     return 1 + input.bytes.size();
   }
 
-  std::optional<Turn> next_look() {
-    const std::optional<std::size_t> entry = looks_.due();
+  std::optional<DrawnCase> next_distribution_case() {
+    const std::optional<std::size_t> entry = distribution_cases_.due();
     if (!entry) return std::nullopt;
-    std::optional<Candidate> look = looks_.draw(*entry, lanes_[*entry].search.factory());
-    return look ? std::optional(Turn{*entry, {std::move(*look)}}) : std::nullopt;
+    std::optional<Candidate> candidate = distribution_cases_.draw(*entry, entries_[*entry].search.factory());
+    return candidate ? std::optional(DrawnCase{*entry, {std::move(*candidate)}}) : std::nullopt;
   }
 
-  /// The turn that `draw` gives, if any, with the time that drawing it took.
+  /// Calls `draw`, and records in its result how long that took.
   template <class Draw>
-  static std::optional<Turn> timed(const Draw& draw) {
+  static std::optional<DrawnCase> timed(const Draw& draw) {
     const Clock::time_point start = Clock::now();
-    std::optional<Turn> turn = draw();
-    if (turn) turn->drawing = Clock::now() - start;
-    return turn;
+    std::optional<DrawnCase> drawn = draw();
+    if (drawn) drawn->drawing = Clock::now() - start;
+    return drawn;
   }
 
   void draw_ahead() {
     if (!ahead_) ahead_ = timed([&] { return next_of(least_served()); });
   }
 
-  Turn next_of(std::size_t entry) {
-    Lane& lane = lanes_[entry];
-    // After a loss, catching up gets only half of the cases, so that the search goes on past a shallow crash.
-    if (lane.queued.empty() || (restarted_ && random_.one_in(2))) return {entry, lane.search.next()};
-    Turn turn{entry, {lane.search.factory().read(lane.queued.front())}};
-    lane.queued.pop_front();
-    return turn;
+  DrawnCase next_of(std::size_t entry) {
+    EntryState& state = entries_[entry];
+    // After a restart only half of the cases come from the queued seeds, so that the search goes on past a
+    // crash that one of them causes.
+    if (state.queued.empty() || (restarted_ && random_.one_in(2))) return {entry, state.search.next()};
+    DrawnCase drawn{entry, {state.search.factory().read(state.queued.front())}};
+    state.queued.pop_front();
+    return drawn;
   }
 
-  /// Has libFuzzer mutate the choices of the input that it picked from its corpus, if it is their turn.
-  std::optional<Turn> with_mutated_bytes(std::span<uint8_t> room, std::size_t size) {
+  /// Has libFuzzer mutate the choices of the input that it picked from its corpus, if that entry point's
+  /// search wants such a case now.
+  std::optional<DrawnCase> with_mutated_bytes(std::span<uint8_t> room, std::size_t size) {
     if (size < 2 || feedback_.empty()) return std::nullopt;
-    const std::size_t entry = room[0] % lanes_.size();
-    EntrySearch& search = lanes_[entry].search;
-    if (!search.wants_bytes() || time_of(entry) - time_of(least_served()) > lead.count()) return std::nullopt;
+    const std::size_t entry = room[0] % entries_.size();
+    EntrySearch& search = entries_[entry].search;
+    if (!search.wants_bytes() || time_of(entry) - time_of(least_served()) > largest_lead.count())
+      return std::nullopt;
     std::span<const uint8_t> choices = room.subspan(1, size - 1);
     if (take_constraints(choices).style || choices.empty()) return std::nullopt;
 
@@ -178,20 +184,21 @@ class Fuzzer {
     const auto bytes =
         room.subspan(1, kept - 1 + LLVMFuzzerMutate(&room[kept], choices.size(), room.size() - kept));
     if (!search.admits(static_cast<double>(search.factory().least_elements(bytes)))) return std::nullopt;
-    return Turn{entry, {search.factory().read(bytes), Strategy::bytes}};
+    return DrawnCase{entry, {search.factory().read(bytes), Strategy::bytes}};
   }
 
-  void conclude(const Turn& turn, Reply reply, Cost cost) {
-    StatusPage::Share& share = server_.page().shares[turn.entry];
-    EntrySearch& search = lanes_[turn.entry].search;
-    if (!turn.is_look()) {
+  void conclude(const DrawnCase& drawn, Reply reply, Cost cost) {
+    StatusPage::Share& share = server_.page().shares[drawn.entry];
+    EntrySearch& search = entries_[drawn.entry].search;
+    if (!drawn.tests_distribution()) {
       share.nanoseconds += cost.count();
-      search.charge(turn.trial.strategy, turn.trial.place, cost, reply.verdict->outcome == Outcome::declined);
+      search.charge(drawn.trial.strategy, drawn.trial.place, cost,
+                    reply.verdict->outcome == Outcome::declined);
     }
     const std::span<const KernelComparison> comparisons = server_.device().take_comparisons();
     const std::span<const Feature> features = coverage_.take(comparisons);
 
-    // The supervisor counts the cases that it hears of.
+    // The supervisor counts the cases that are reported to it, so only the others are counted here.
     const Outcome outcome = reply.verdict->outcome;
     const bool passed = outcome == Outcome::passed || outcome == Outcome::undecided;
     if (passed && !reply.verdict->is_worth_telling()) {
@@ -199,16 +206,16 @@ class Fuzzer {
     } else {
       follow(server_.ask(std::move(reply)));
     }
-    looks_.add(turn.entry, *turn.trial.candidate.input, cost, passed);
-    if (!passed || turn.is_look()) return;
+    distribution_cases_.add(drawn.entry, *drawn.trial.candidate.input, cost, passed);
+    if (!passed || drawn.tests_distribution()) return;
 
-    const InputPointer& input = turn.trial.candidate.input;
-    const auto entry = static_cast<int64_t>(turn.entry);
+    const InputPointer& input = drawn.trial.candidate.input;
+    const auto entry = static_cast<int64_t>(drawn.entry);
     EntrySearch::NewCoverage learned = search.learn(input, {features, comparisons}, cost);
     for (const PinnedSize pin : learned.thresholds)
       thresholds_.push_back({entry, hex_of(encode_constraints({1, {pin}}))});
     if (learned.features.empty()) return;
-    discoveries_.push_back({turn.entry, input, {features.begin(), features.end()}});
+    discoveries_.push_back({drawn.entry, input, {features.begin(), features.end()}});
     server_.tell(
         {.kind = ReplyKind::seed, .seed = Seed{entry, hex_of(input->bytes), std::move(learned.features)}});
   }
@@ -218,10 +225,10 @@ class Fuzzer {
     server_.drain();
     Reply poll{.kind = ReplyKind::poll, .watching = server_.observer().watches_launches()};
     poll.thresholds = std::exchange(thresholds_, {});
-    for (std::size_t entry = 0; entry < lanes_.size() && size_class_ != SizeClass::large; ++entry) {
-      Lane& lane = lanes_[entry];
+    for (std::size_t entry = 0; entry < entries_.size() && size_class_ != SizeClass::large; ++entry) {
+      EntryState& state = entries_[entry];
       const bool holds_seed = ahead_ && ahead_->entry == entry && ahead_->trial.strategy == Strategy::seed;
-      if (lane.queued.empty() && !holds_seed && !std::exchange(lane.caught_up, true))
+      if (state.queued.empty() && !holds_seed && !std::exchange(state.caught_up, true))
         poll.caught_up.push_back(static_cast<int64_t>(entry));
     }
     Request request = server_.ask(std::move(poll));
@@ -237,16 +244,16 @@ class Fuzzer {
 
   void follow(Request request) {
     for (const Seed& seed : request.seeds) {
-      Lane& lane = lanes_[seed.entry];
+      EntryState& state = entries_[seed.entry];
       std::vector<uint8_t> bytes = bytes_of(seed.choices);
       bytes.resize(std::min(bytes.size(), StatusPage::most_choice_bytes - 1));
-      if (size_class_ != SizeClass::large || lane.search.factory().least_elements(bytes) > large_budget)
-        lane.queued.push_back(std::move(bytes));
+      if (size_class_ != SizeClass::large || state.search.factory().least_elements(bytes) > large_budget)
+        state.queued.push_back(std::move(bytes));
     }
     for (const Seed& edge : request.edges) {
       const std::vector<uint8_t> bytes = bytes_of(edge.choices);
       std::span<const uint8_t> rest = bytes;
-      lanes_[edge.entry].search.add_edge(take_constraints(rest));
+      entries_[edge.entry].search.add_edge(take_constraints(rest));
     }
   }
 
@@ -256,13 +263,13 @@ class Fuzzer {
   std::vector<Feedback> feedback_;
   bool restarted_;
   SizeClass size_class_;
-  DistributionCases looks_;
-  std::deque<Lane> lanes_;
-  std::optional<Turn> ahead_;         // Drawn while a GPU worked, for a later call of `mutate`.
-  std::optional<Turn> in_hand_;       // What `mutate` made for the next call of `test`,
-  std::optional<Discovery> showing_;  // unless it chose to show a discovery.
+  DistributionCases distribution_cases_;
+  std::deque<EntryState> entries_;
+  std::optional<DrawnCase> ahead_;    // Drawn while a GPU worked, for a later call of `mutate`.
+  std::optional<DrawnCase> pending_;  // What `mutate` made for the next call of `test`.
+  std::optional<Discovery> showing_;  // Set instead if `mutate` gave libFuzzer a discovery.
   std::deque<Discovery> discoveries_;
-  std::vector<Seed> thresholds_;  // Found since the last pulse.
+  std::vector<Seed> thresholds_;  // Found since the last poll.
   Clock::time_point next_poll_ = Clock::now() + poll_interval;
 };
 

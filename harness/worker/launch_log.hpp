@@ -9,20 +9,21 @@
 
 namespace warpsift {
 
-/// Collects the signature of a case's first call. Its controls and follow-ups have shapes of their own.
+/// Collects the launch signature of a case's first call. Later calls are left out, because controls and
+/// follow-up checks have other shapes.
 class LaunchLog {
  public:
   /// Forgets the last case, and listens until `close`.
   void open();
   void close() { open_ = false; }
-  /// Stops or resumes listening, and returns whether it was.
+  /// Stops or resumes listening, and returns whether it was listening before.
   bool listen(bool listening) { return open_.exchange(listening); }
 
-  /// Any thread of the target may launch.
+  /// Adds a launch. Any thread of the target may call this.
   void note(const char* kernel, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
             std::size_t shared_bytes);
 
-  /// After `close`.
+  /// Valid only after `close`.
   const Signature& signature() const { return signature_; }
 
  private:

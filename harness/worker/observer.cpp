@@ -26,7 +26,7 @@ std::optional<Reached> Observer::take() {
   if (situations_.empty()) return std::nullopt;
   Reached reached{.obstacle = std::exchange(obstacle_, "")};
   for (auto& [entry, log] : situations_) {
-    for (Noted& noted : log.take())
+    for (NotedSituation& noted : log.take())
       reached.situations.push_back({static_cast<int64_t>(entry), std::move(noted)});
   }
   reached.lines = device_.source_lines();

@@ -25,7 +25,7 @@ class Observer {
   void end_case(Features& features);
   const Signature& signature() const { return launches_.signature(); }
 
-  /// What is new since the last call; none before the first generated case.
+  /// Returns what has been reached since the previous call, or none if that is nothing.
   std::optional<Reached> take();
 
  private:

@@ -9,7 +9,7 @@ namespace {
 
 using Message = std::array<char, 8192>;
 
-/// A reference gets one time-out for this many elements, since it may be a loop in Python.
+/// A reference is allowed one timeout for every so many elements, since it may be a loop in Python.
 constexpr double elements_per_timeout = 1 << 14;
 
 }  // namespace

@@ -10,8 +10,8 @@
 
 namespace warpsift {
 
-/// Makes the instance "reference:OP" of the first of these targets that has it; some may be null. While it
-/// runs, the status page says so, and a crash or a stall is not blamed on the kernel.
+/// Creates the instance "reference:OP" from the first of these targets that has it. Some targets may be null.
+/// While the reference runs, the status page says so, and a crash or a stall is not blamed on the kernel.
 schema::CallReference open_reference(const std::string& op,
                                      std::initializer_list<const warpsift_target*> targets, StatusPage& page);
 

@@ -24,7 +24,7 @@ void Server::serve(const std::string& about) {
   const DeviceInfo info = device_.info();
   emulated_ = info.emulated();
   tell({.kind = ReplyKind::hello, .device = info, .description = target_.describe(), .about = about});
-  Features unheard;
+  Features ignored;
   while (true) {
     Request request = next_request();
     switch (request.kind) {
@@ -33,7 +33,7 @@ void Server::serve(const std::string& about) {
         plan_ = std::move(*request.plan);
         break;
       case RequestKind::run:
-        tell(run(request.entry, *request.value, unheard, request.timeout_scale, request.record));
+        tell(run(request.entry, *request.value, ignored, request.timeout_scale, request.record));
         break;
       case RequestKind::batch:
         run_batch(request);
@@ -43,7 +43,7 @@ void Server::serve(const std::string& about) {
       case RequestKind::show:
         show(request);
       case RequestKind::quit:
-        // Exit handlers are what lets a tool around this process finish its report.
+        // compute-sanitizer finishes its report in an exit handler, so this must be a normal exit.
         std::exit(0);
       case RequestKind::resume:
       case RequestKind::probe:
@@ -105,7 +105,7 @@ Reply Server::run(Started& started) {
   return reply;
 }
 
-void Server::use_wait() {
+void Server::work_while_waiting() {
   if (while_waiting_ && !emulated_) while_waiting_();
   if (started_.empty() || started_.front().value) return;
   started_.front().value = case_at(plan_, started_.front().origin);
@@ -118,7 +118,7 @@ Reply Server::run(std::size_t entry, const Case& value, Features& features, doub
     std::unique_ptr<TargetLauncher>& launcher = launchers_[entry];
     if (!launcher)
       launcher = std::make_unique<TargetLauncher>(target_, references_, plan_.entries[entry], device_, call_,
-                                                  page_, [this] { use_wait(); });
+                                                  page_, [this] { work_while_waiting(); });
     const auto once = [&] {
       device_.begin_case(plan_.seed, timeout_scale);
       std::optional<Recorder> recorder;
@@ -156,15 +156,15 @@ Verdict Server::in_both_orders(const std::function<Verdict()>& once) {
 }
 
 void Server::show(const Request& request) {
-  Features unheard;
+  Features ignored;
   Verdict verdict;
   for (int64_t i = 0; i < request.count && verdict.ran() && !verdict.failure; ++i)
-    verdict = *run(request.entry, *request.value, unheard, 1).verdict;
+    verdict = *run(request.entry, *request.value, ignored, 1).verdict;
   end_worker(show_verdict(verdict, request.count));
 }
 
 void Server::run_batch(const Request& request) {
-  // On a GPU it would slow every launch, for no more than a count in the report.
+  // On a GPU, watching would slow every launch and add only a count to the report.
   if (emulated_) observer_.watch_launches();
   const auto entry = static_cast<std::size_t>(request.entry);
   const int64_t end = request.first + request.count;

@@ -15,7 +15,7 @@
 
 namespace warpsift {
 
-/// A worker's side of the conversation: runs what the supervisor asks on one target.
+/// The main loop of a worker. It runs the supervisor's requests on one target.
 class Server {
  public:
   /// `references` has the references of the ops that the target's host defines, and may be null.
@@ -27,7 +27,7 @@ class Server {
         page_(page),
         configurations_(configurations) {}
 
-  /// Says hello and answers requests. The process ends when the supervisor hangs up.
+  /// Sends the hello message and answers requests. The process ends when the supervisor closes the socket.
   [[noreturn]] void serve(const std::string& about);
 
   const Plan& plan() const { return plan_; }
@@ -35,12 +35,12 @@ class Server {
   StatusPage& page() { return page_; }
   Observer& observer() { return observer_; }
 
-  /// Notes a generated case and runs it. Its features go to `counters`, if there are any.
+  /// Notes a generated case on the status page and runs it. Its features go to `counters`, if there are any.
   Reply run(const Origin& origin, std::span<uint8_t> counters = {});
 
-  /// Hears how a started case ended, and how much of the worker's time it took. While it is called, the
-  /// status page names that case, and no later case has touched the counters. It may `tell` and `ask`, but
-  /// must not start or run a case.
+  /// Called when a started case ends, with its reply and the time that the worker spent on it. During the
+  /// call, the status page still names that case, and no later case has touched the counters. It may `tell`
+  /// and `ask`, but must not start or run a case.
   using Done = std::function<void(Reply, std::chrono::nanoseconds spent)>;
   /// Like `run`, but on a GPU the case may end in a later call of `start`, `run` or `drain`, so that the host
   /// can prepare one case while the GPU works on another. Cases end in the order in which they were started.
@@ -69,11 +69,12 @@ class Server {
   Request next_request();
   Reply run(std::size_t entry, const Case& value, Features& features, double timeout_scale,
             const std::string& record = "");
-  /// Runs a case as `once` does, and again with its collisions reversed if it had any.
+  /// Runs a case by calling `once`. If two of its writes could have landed in either order, runs it again in
+  /// the other order, and fails if that changes whether it passes.
   Verdict in_both_orders(const std::function<Verdict()>& once);
   [[noreturn]] void show(const Request& request);
   void run_batch(const Request& request);
-  void use_wait();
+  void work_while_waiting();
 
   const warpsift_target& target_;
   const warpsift_target* references_;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr DLDevice host{kDLCPU, 0};
 
-/// Tells the supervisor, while it lives, that a crash or a stall is the target's.
+/// While this exists, the supervisor blames a crash or a stall on the target.
 class InTarget {
  public:
   explicit InTarget(StatusPage& page) : page_(page) {
@@ -46,7 +46,8 @@ std::string_view last_line(std::string_view text) {
   return text.substr(text.rfind('\n') + 1);
 }
 
-/// `--timeout` suits the largest cases of `check`. A CPU needs longer in step with any tensors beyond those.
+/// `--timeout` suits the largest cases of `check`. On a CPU, a larger call gets more time in proportion to
+/// its tensors.
 double timeout_scale_on_cpu(const Call& call) {
   constexpr double usual_bytes = 4 << 20;
   std::size_t bytes = 0;
@@ -97,8 +98,9 @@ void TargetLauncher::launch(const char* verb) {
 
 void TargetLauncher::burst(int64_t launches) {
   add_workspace();
-  // What a launch may use up is put back for the next, in the order of the stream.
-  const bool uses_up = std::ranges::any_of(call_.arguments(), [](const Call::Argument& argument) {
+  // If a launch may overwrite its inputs, they are uploaded again before the next one, in the order of the
+  // stream.
+  const bool overwrites_inputs = std::ranges::any_of(call_.arguments(), [](const Call::Argument& argument) {
     return argument.role == Role::in_out && !(argument.scratch && argument.fill == poison);
   });
   const bool on_device = place();
@@ -107,7 +109,7 @@ void TargetLauncher::burst(int64_t launches) {
   for (; status == WARPSIFT_OK && launches > 1; --launches) {
     ++page_.heartbeat;
     try {
-      if (uses_up) place();
+      if (overwrites_inputs) place();
     } catch (const CannotRun&) {
       // Copies fail once a kernel has faulted.
       conclude(status, on_device);
@@ -229,14 +231,15 @@ int32_t TargetLauncher::invoke(const char* verb) {
 }
 
 void TargetLauncher::conclude(int32_t status, bool on_device) {
-  // A fault comes first: a launcher that waits for its kernel sees that fault as an error of its own.
+  // A device fault takes precedence, because a target that waits for its kernel reports the fault as an error
+  // of its own.
   std::optional<Failure> failure = on_device ? device_.download(call_, meanwhile_) : device_.take_fault();
   if (failure && failure->check != Check::error) fail(std::move(*failure));
   require_ok(status);
 
-  if (!failure) failure = broken_band(call_, true);
-  if (!failure && device_.has_bands()) failure = broken_band(call_, false);
-  if (!failure) failure = changed_bystander(call_);
+  if (!failure) failure = changed_guard_band(call_, true);
+  if (!failure && device_.has_bands()) failure = changed_guard_band(call_, false);
+  if (!failure) failure = changed_input_or_gap(call_);
   if (failure) fail(std::move(*failure));
 }
 

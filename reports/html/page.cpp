@@ -45,8 +45,8 @@ Element add_section(Element body, const char* id, const char* title) {
   return section;
 }
 
-void add_finding(Element parent, const Report& report, const Item& item, bool may_open) {
-  const Finding& finding = *item.finding;
+void add_finding(Element parent, const Report& report, const FindingGroup& group, bool may_open) {
+  const Finding& finding = *group.finding;
   const char* const tone = finding.blocks()                                        ? "red"
                            : finding.status == Status::fixed && !finding.flagged() ? "green"
                                                                                    : "amber";
@@ -54,20 +54,20 @@ void add_finding(Element parent, const Report& report, const Item& item, bool ma
       parent.add("details").styled(format("finding {}", tone)).set("id", "finding-" + finding.id);
   if (may_open && (finding.blocks() || finding.flagged())) card.set("open", "");
   const Element title = card.add("summary");
-  if (const std::string status = standing(finding); !status.empty())
+  if (const std::string status = status_text(finding); !status.empty())
     title.add("span", status).styled("status");
-  title.add("span", kind(item)).styled("kind");
+  title.add("span", kind(group)).styled("kind");
   title.add("span").add("a", finding.id).styled("id").set("href", "#finding-" + finding.id);
-  for (const Finding* other : item.others) {
+  for (const Finding* other : group.others) {
     const std::string anchor = "finding-" + other->id;
     title.add("span").add("a", other->id).styled("id").set("id", anchor).set("href", "#" + anchor);
   }
-  if (finding.status < Status::fixed) title.add("span", counted(item.count(), "case")).styled("dim");
+  if (finding.status < Status::fixed) title.add("span", counted(group.count(), "case")).styled("dim");
 
   card.add("p", finding.failure.summary).styled("says");
   const Element figures = card.add("div").styled("figures");
   for (const Figure& figure : detail_of(finding.failure).figures) draw_figure(figures, figure);
-  add_facts(card, finding_facts(report, item));
+  add_facts(card, finding_facts(report, group));
 }
 
 void add_reach(Element parent, const std::string& entry, const Reach& reach) {
@@ -135,11 +135,11 @@ std::string html_page(const Report& report) {
                                            : "amber");
   body.add("p", format("warpsift {}: {}, {} in {:.1f} s", report.command, subject(report),
                        counted(report.total().cases, "case"), report.seconds));
-  for (const Facts& facts : {extent(report), comparisons(report), problems(report)}) {
+  for (const Facts& facts : {scope_facts(report), comparisons(report), problems(report)}) {
     if (!facts.empty()) add_facts(body, facts);
   }
 
-  const std::vector<Item> findings = all_items(report);
+  const std::vector<FindingGroup> findings = all_groups(report);
   const Element list = body.add("section").set("id", "findings");
   for (std::size_t i = 0; i < findings.size(); ++i) add_finding(list, report, findings[i], i < most_open);
 

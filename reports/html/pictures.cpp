@@ -24,7 +24,7 @@ void draw_bars(Element row, const Figure& figure) {
   }
   row.styled("bars").add("th");
   for (int64_t column = 0; column < std::ssize(figure.bars); ++column) {
-    // The least value keeps a stub, which sets it apart from one that is masked.
+    // The lowest value gets a short bar, which sets it apart from a masked one that has none.
     const double value = figure.bars[column];
     const double share = high > low ? (value - low) / (high - low) : 1;
     row.add("td")

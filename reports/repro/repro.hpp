@@ -22,12 +22,12 @@ struct Repro {
   std::vector<RecordedCall> calls;
   Workspace workspace = Workspace::none;
   int64_t runs = 1;  ///< More for a failure that comes and goes.
-  /// Two elements of the last two calls that must have the same bits, in place of a claim. Mostly there are
-  /// none.
+  /// Either empty, or one element from each of the last two calls. The repro then asserts that those have the
+  /// same bits, in place of the finding's claim.
   std::vector<Condition> equal;
 };
 
-/// Files by name. The program comes with one for each input that is too large to be literal.
+/// The files of a repro, by name: the program, and one for each input that is too large to be written in it.
 struct ReproFiles {
   std::string program;
   std::map<std::string, std::string> contents;
@@ -45,17 +45,17 @@ struct PythonEntry {
     void fields(Field& field);
   };
 
-  std::string plugin;  ///< Set, and nothing else, if the entry point is a plugin's after all.
+  std::string plugin;  ///< If the entry point is really a plugin's, only this is set.
   std::vector<std::string> imports;
-  std::string source;           ///< Defines the next three.
+  std::string source;           ///< Python code that defines the next three.
   std::string fixture;          ///< What the test must ask pytest for, if anything.
-  std::string kernel;           ///< An expression for the function or the class,
-  std::string workspace_bytes;  ///< and one for the function that sizes its workspace.
+  std::string kernel;           ///< An expression for the function or the class.
+  std::string workspace_bytes;  ///< An expression for the function that sizes its workspace.
   bool is_class = false;
   bool needs_gpu = false;  ///< It ran on the emulator, and cannot run on the CPU without that.
   std::string arrays;
   std::vector<std::string> returns;
-  std::map<std::string, Parameters> verbs;  ///< With "workspace" for the sizing.
+  std::map<std::string, Parameters> verbs;  ///< By verb; "workspace" is the sizing function.
 
   void fields(Field& field);
 };

@@ -15,14 +15,14 @@ enum class Language { cpp, python };
 /// A string literal that holds exactly these bytes.
 std::string quoted(std::string_view text, Language language);
 
-/// Line comments that no text can end or extend.
+/// Turns text into line comments, in such a way that no text can break out of them.
 std::string commented(const std::string& text, Language language);
 
 /// The helper functions that `calls` uses. Each is a template file in the language's folder helpers/, and has
 /// the function's name.
 std::string helpers_for(const std::string& calls, Language language);
 
-/// What the finding is, for the top of the file.
+/// Describes the finding, for the comment at the top of the file.
 std::string story(const Repro& repro);
 
 /// Whether the assertion is that the memory around the tensors is as it was.
@@ -40,14 +40,14 @@ struct Contents {
   };
 
   Form form = Form::list;
-  bool bits = false;  ///< The texts are of bits, since numbers would lose some.
+  bool bits = false;  ///< The texts are bit patterns, since decimal numbers would not be exact.
   int64_t count = 0;
   std::string usual;
   std::vector<std::string> items;
   std::vector<int64_t> places;
 };
 
-/// With `narrow_as_bits`, for a language that has no 16-bit floats.
+/// Chooses how to write an input. `narrow_as_bits` is for a language that has no 16-bit floats.
 Contents contents_of(const RecordedArgument& argument, bool narrow_as_bits);
 
 /// The value of a host number.
@@ -65,9 +65,9 @@ struct Assertion {
 };
 Assertion assertion_of(const Repro& repro, const Condition& condition);
 
-/// The expression of whether `value` matches.
+/// An expression that tests whether `value` is one of the condition's values.
 std::string match_text(const Assertion& assertion, const std::string& value, Language language);
-/// The expression of whether `count` elements are as many as must match.
+/// An expression that tests whether `count`, the number of matching elements, is in the condition's range.
 std::string count_text(const Condition& condition, const std::string& count, Language language);
 
 }  // namespace warpsift::repro
