@@ -15,6 +15,7 @@
 #include "harness/supervisor/target/target_command.hpp"
 #include "model/errors.hpp"
 #include "model/files.hpp"
+#include "model/names.hpp"
 
 namespace warpsift {
 namespace {

@@ -6,6 +6,7 @@
 #include "generators/noise.hpp"
 #include "harness/run/cases.hpp"
 #include "harness/search/entry_search.hpp"
+#include "model/json.hpp"
 #include "tests/catch.hpp"
 
 using namespace warpsift;

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "harness/supervisor/target/source_trees.hpp"
 #include "harness/supervisor/workers/interrupt.hpp"
 #include "reports/progress.hpp"
 
