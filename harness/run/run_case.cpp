@@ -111,11 +111,8 @@ class KernelRun {
     repeated_ = passed != nullptr && passed->is_repeated_by(*call_);
     Verdict verdict = repeated_ ? Verdict::pass() : judge(recipe);
     if (const std::vector<PoisonedRun> poisoned = surviving_poison(*call_); !poisoned.empty()) {
-      if (verdict.failure) {
-        verdict.failure = never_written(*call_, poisoned.front());
-      } else if (auto failure = confirmed_unwritten(recipe, run, poisoned)) {
+      if (auto failure = confirmed_unwritten(recipe, run, poisoned))
         verdict = Verdict::fail(std::move(*failure));
-      }
     }
     if (verdict.failure) verdict.failure->summary += far_note(*call_);
     return verdict;

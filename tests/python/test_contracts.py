@@ -101,6 +101,16 @@ def test_a_bug_that_the_oracle_allows_is_found_and_its_twin_passes(team, target,
     assert [f"{finding['check']}/{finding['rule']}" for finding in broken.findings] == [kind]
 
 
+@warpsift.target("sampler.filter", arrays="numpy", top_k_ties="keep_all")
+def masks_with_the_bits_of_poison(logits, top_k, out):
+    filter_rows(logits, top_k, out)
+    out.view(np.uint32)[np.isneginf(out)] = 0x7E7E7E7E
+
+
+def test_a_wrong_result_with_the_bits_of_poison_is_not_called_unwritten(team):
+    assert {finding["check"] for finding in check(team, masks_with_the_bits_of_poison).findings} == {"oracle"}
+
+
 def test_the_repro_of_an_unwritten_row_fails_on_the_bug(team):
     (finding,) = check(team, filters, bug=True).findings
     ran = team.say("repro", finding["id"], f"--target={__file__}:filters")
