@@ -29,7 +29,7 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=1
-PartitionName=all Nodes=ALL Default=YES
+PartitionName=all Nodes=ALL Default=NO
 """
 
 
@@ -55,7 +55,7 @@ def cluster(monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
     monkeypatch.setenv("WARPSIFT", str(ROOT / "build/bin/warpsift"))
-    monkeypatch.setenv("SHARD_RESOURCES", "--time=10")
+    monkeypatch.setenv("SHARD_RESOURCES", "--time=10 --partition all")
 
     files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
     daemons = [
