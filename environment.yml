@@ -19,6 +19,10 @@ dependencies:
   - dlpack
   - fmt
   - libarchive
+  - bzip2
+  - xz
+  - zlib
+  - zstd
   - libboost-devel>=1.81
   - nlohmann_json
   - pugixml

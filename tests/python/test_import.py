@@ -61,6 +61,18 @@ def test_every_setting_reaches_every_row(tmp_path):
     assert (ran.returncode, "--set top_p=2" in ran.stderr) == (2, True)
 
 
+def test_an_encrypted_archive_is_refused(tmp_path):
+    """warpsift is linked without libarchive's ciphers, which must therefore never be reached."""
+    member = zipfile.ZipInfo("logits.npy")
+    member.extra = b"\x01\x99\x07\x00\x02\x00AE\x03\x00\x00"
+    with zipfile.ZipFile(file := tmp_path / "a.npz", "w") as archive:
+        archive.writestr(member, bytes(200))
+    # In both headers, the flag for encryption and the method 99 follow the version that is needed.
+    plain, encrypted = b"\x14\0\0\0\0\0", b"\x14\0\x01\0\x63\0"
+    file.write_bytes(file.read_bytes().replace(plain, encrypted))
+    assert "Passphrase required" in complaint(file)
+
+
 def flipped(content):
     return content[:1000] + bytes([content[1000] ^ 1]) + content[1001:]
 
