@@ -39,7 +39,7 @@ if(WARPSIFT_SANITIZE)
   add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
 endif()
 
-find_package(CUDAToolkit REQUIRED)
+find_package(CUDAToolkit 13 REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -51,7 +51,10 @@ find_library(XXHASH_LIBRARY NAMES libxxhash.a xxhash REQUIRED)
 add_library(warpsift_abi INTERFACE)
 add_library(warpsift::abi ALIAS warpsift_abi)
 target_include_directories(warpsift_abi INTERFACE ${PROJECT_SOURCE_DIR}/include ${DLPACK_INCLUDE_DIR})
+# A package holds machine code for each generation of data-centre GPU. The presets for development name only one.
+set(WARPSIFT_GPU_ARCHITECTURES "80;90;100" CACHE STRING "GPUs that get machine code and PTX compiled for them")
 include(cmake/warpsift-plugin.cmake)
+include(cmake/rpath.cmake)
 
 include(CTest)
 foreach(part model generators reference reports emulator kernels harness bench)
@@ -62,12 +65,13 @@ include(cmake/install.cmake)
 
 include(cmake/unity.cmake)
 warpsift_unify(warpsift_model warpsift_generators warpsift_reference warpsift_reports warpsift_interpreter
-  warpsift_emulator warpsift_ops warpsift_shared warpsift_supervisor warpsift_worker warpsift warpsift_tensor_files)
+  warpsift_emulator warpsift_ops warpsift_shared warpsift_search warpsift_supervisor warpsift_worker warpsift
+  warpsift_tensor_files)
 
 # All that a user runs, without the tests.
 add_custom_target(product)
-add_dependencies(product warpsift warpsift_emulator_driver builtin fault_greedy-tie fault_pivot-fallback fault_ep1-padding
-  fault_inherited-block-rewrite)
+add_dependencies(product warpsift warpsift_emulator_cuda12 warpsift_emulator_driver builtin fault_greedy-tie
+  fault_pivot-fallback fault_ep1-padding fault_inherited-block-rewrite)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -14,8 +14,12 @@ warpsift_stage(reports/schemas ${WARPSIFT_SHARE_DIR}/schemas)
 warpsift_stage(python/warpsift ${WARPSIFT_SHARE_DIR}/python/warpsift)
 warpsift_stage(include/warpsift ${PROJECT_BINARY_DIR}/include/warpsift)
 
-# The ABI's one dependency comes along, so that a plugin needs nothing but the CUDA Toolkit.
-file(COPY ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h DESTINATION ${PROJECT_BINARY_DIR}/include/dlpack)
+# The ABI's one dependency comes along, so that a plugin needs nothing but the CUDA Toolkit. It does not lie at
+# dlpack/dlpack.h, where it would hide the newer one that a user's build may need.
+file(COPY ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h DESTINATION ${PROJECT_BINARY_DIR}/include/warpsift-dlpack)
+
+# A GPU node may have the driver and no toolkit.
+configure_file(${CUDA_cudart_LIBRARY} ${WARPSIFT_LIB_DIR}/cuda/libcudart.so.13 COPYONLY)
 
 include(CMakePackageConfigHelpers)
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/warpsift)

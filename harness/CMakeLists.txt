@@ -38,33 +38,39 @@ find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 target_include_directories(warpsift SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(warpsift PRIVATE warpsift_supervisor CLI11::CLI11)
 target_compile_options(warpsift PRIVATE -O0)
+warpsift_finds_libraries_in(warpsift ../lib/warpsift)
 
 # A worker opens the CUDA runtime only once it knows its device, so it takes just the headers.
 file(GLOB clang_runtimes /usr/lib/llvm-*/lib/clang/*/lib/linux ${CMAKE_PREFIX_PATH}/lib/clang/*/lib/linux)
 find_library(LIBFUZZER_LIBRARY clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} HINTS ${clang_runtimes} REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-# Its own kernels are embedded as PTX. They fill cases, so they too may not fuse a multiply and an add.
-add_custom_command(OUTPUT kernels_ptx.cpp
-  COMMAND ${CMAKE_CUDA_COMPILER} -ptx -std=c++20 -arch=compute_75 -fmad=false --expt-relaxed-constexpr
-    "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>" -I${PROJECT_SOURCE_DIR}
+# Its own kernels are embedded as machine code, and as PTX for other GPUs. They fill cases, so they too may not fuse a
+# multiply and an add.
+set(nvcc ${CMAKE_CUDA_COMPILER} -fmad=false "$<$<BOOL:${CMAKE_CUDA_HOST_COMPILER}>:-ccbin=${CMAKE_CUDA_HOST_COMPILER}>")
+list(TRANSFORM WARPSIFT_GPU_ARCHITECTURES REPLACE "([0-9]+).*" "-gencode=arch=compute_75,code=sm_\\1" OUTPUT_VARIABLE gpus)
+find_program(BIN2C_PROGRAM bin2c HINTS ${CUDAToolkit_BIN_DIR} REQUIRED)
+add_custom_command(OUTPUT kernels.c
+  COMMAND ${nvcc} -ptx -std=c++20 -arch=compute_75 --expt-relaxed-constexpr -I${PROJECT_SOURCE_DIR}
     "-I$<JOIN:$<TARGET_PROPERTY:Boost::headers,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
-    -MD -MT ${CMAKE_CURRENT_BINARY_DIR}/kernels_ptx.cpp -MF kernels.d ${CMAKE_CURRENT_SOURCE_DIR}/worker/kernels.cu -o kernels.ptx
-  COMMAND ${CMAKE_COMMAND} -DPTX=kernels.ptx -DSOURCE=kernels_ptx.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed-ptx.cmake
-  DEPENDS worker/kernels.cu ${PROJECT_SOURCE_DIR}/cmake/embed-ptx.cmake
+    -MD -MT ${CMAKE_CURRENT_BINARY_DIR}/kernels.c -MF kernels.d ${CMAKE_CURRENT_SOURCE_DIR}/worker/kernels.cu -o kernels.ptx
+  COMMAND ${CMAKE_COMMAND} -DPTX=kernels.ptx -P ${PROJECT_SOURCE_DIR}/cmake/lower-ptx-version.cmake
+  COMMAND ${nvcc} -fatbin --no-compress -gencode=arch=compute_75,code=compute_75 ${gpus} kernels.ptx -o kernels.fatbin
+  COMMAND ${BIN2C_PROGRAM} --const --type longlong --padd 0 --name warpsift_worker_kernels kernels.fatbin > kernels.c
+  DEPENDS worker/kernels.cu ${PROJECT_SOURCE_DIR}/cmake/lower-ptx-version.cmake
   DEPFILE kernels.d
   COMMAND_EXPAND_LISTS)
-add_library(warpsift_worker SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/kernels_ptx.cpp)
+add_library(warpsift_worker SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/kernels.c)
 target_include_directories(warpsift_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(warpsift_worker PRIVATE warpsift_search warpsift_reports ${LIBFUZZER_LIBRARY} Threads::Threads
   ${CMAKE_DL_LIBS})
 # Debian's RapidCheck is built for programs, and fits in a shared library only if the C++ runtime is hidden in it too.
 target_link_options(warpsift_worker PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-set_target_properties(warpsift_worker PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR}
-  BUILD_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR};$ORIGIN/cuda")
+set_target_properties(warpsift_worker PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR})
+warpsift_finds_libraries_in(warpsift_worker . cuda)
 
 add_executable(warpsift-worker worker/main.cpp)
 target_link_libraries(warpsift-worker PRIVATE warpsift_worker warpsift::abi)
-set_target_properties(warpsift-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR} BUILD_RPATH $ORIGIN)
+set_target_properties(warpsift-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR})
+warpsift_finds_libraries_in(warpsift-worker .)
 add_dependencies(warpsift warpsift-worker)

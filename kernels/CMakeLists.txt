@@ -14,5 +14,6 @@ configure_file(builtin.cpp.in builtin.cpp @ONLY)
 
 warpsift_add_plugin(builtin ${CMAKE_CURRENT_BINARY_DIR}/builtin.cpp ${sources})
 set_target_properties(builtin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${WARPSIFT_LIB_DIR})
+warpsift_finds_libraries_in(builtin cuda)
 
 add_subdirectory(faults)

@@ -103,7 +103,7 @@ ErrorText text_of(cudaError_t code) {
 
 extern "C" {
 
-/// What each call of the runtime does that the emulator lacks. See stubs.c.in.
+/// Every runtime call that the emulator does not implement ends up here. See stubs.c.in.
 [[gnu::visibility("hidden")]] int warpsift_lacks_call(const char* name, const void* /*caller*/) {
   return api([&](Runtime&) {
     unsupported(fmt::format("the emulator lacks the CUDA call {}; run this target on a GPU", name));

@@ -8,7 +8,7 @@ using namespace warpsift::emulator;
 
 namespace {
 
-/// What `<<<...>>>` has said. A stack, because evaluating a launch's arguments may launch other kernels.
+/// The values of `<<<...>>>`. They form a stack, because a launch's arguments may launch other kernels.
 std::vector<cudaLaunchConfig_t>& pending_configurations() {
   thread_local std::vector<cudaLaunchConfig_t> stack;
   return stack;
@@ -75,7 +75,7 @@ Launch shape_of(const Kernel& kernel, const cudaLaunchConfig_t& config) {
 }
 
 void note_limits(ComparisonLog& log, const Kernel& kernel, const Launch& launch) {
-  // The sites of a kernel's instructions count up from its hash.
+  // For coverage, a kernel's instructions are numbered upwards from its hash.
   uint64_t site = kernel.program->name_hash;
   const auto blocks = static_cast<int64_t>(launch.clusters().volume());
   log.note(--site, blocks, launch.multiprocessors);

@@ -22,8 +22,8 @@ Rows rows_at(const void* first, size_t pitch, size_t width, size_t height) {
   return {static_cast<std::byte*>(const_cast<void*>(first)), pitch, width, height};
 }
 
-/// Memory that the device knows must hold all the rows. Any other is taken for the host's, if that is
-/// allowed.
+/// If the device knows the memory, all the rows must lie in it. Other memory is taken to be the host's, if
+/// that is allowed.
 bool is_valid(const Memory& memory, const Rows& rows, bool on_device) {
   const Region* region = memory.find(rows.first);
   if (region == nullptr) return !on_device && rows.first != nullptr;

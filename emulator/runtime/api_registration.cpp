@@ -1,4 +1,4 @@
-// How device code arrives: through nvcc's start-up code while a plugin is loaded, or as PTX text.
+// The runtime calls that register device code, from nvcc's start-up code in a plugin or as PTX text.
 #include <algorithm>
 
 #include "emulator/runtime/runtime.hpp"

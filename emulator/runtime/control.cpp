@@ -31,9 +31,8 @@ void inspect(Registry& registry, const char* path) {
   }
   if (!registered && has_device_code(path)) {
     unsupported(
-        "the emulator cannot run this plugin: it links the CUDA runtime statically, or one of another major "
-        "version than " +
-        std::to_string(CUDART_VERSION / 1000) + "; link it with nvcc -cudart shared");
+        "the emulator cannot run this plugin: it links the CUDA runtime statically, or one that is not of "
+        "CUDA 12 or 13; link it with nvcc -cudart shared");
   }
 }
 
@@ -42,14 +41,14 @@ void visit_lines(void (Module::*list)(const Module::LineVisitor&), warpsift_emul
   const Module::LineVisitor visit = [&](std::string_view path, uint32_t line) {
     listener(context, path.data(), path.size(), line);
   };
-  // Not through `api`: a look at the coverage must not leave an error for the target to find.
+  // This bypasses `api`, because reading the coverage must not leave an error for the target to find.
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
   for (Module* module : runtime.registry.modules()) {
     try {
       (module->*list)(visit);
     } catch (const warpsift::ptx::SyntaxError&) {
-      // The launch of a kernel that cannot be read says so.
+      // The error is reported when the kernel is launched.
     }
   }
 }

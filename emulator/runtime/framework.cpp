@@ -23,7 +23,7 @@ void* warpsift_emulator_allocate(size_t bytes, int /*device*/, void* stream) {
     if (const auto& capture = runtime.streams[static_cast<cudaStream_t>(stream)].capture)
       capture->graph.allocations.push_back(owner);
   });
-  // torch would take a null pointer for memory.
+  // torch does not check for a null pointer, and would use it as memory.
   if (pointer == nullptr) throw std::bad_alloc();
   return pointer;
 }

@@ -57,7 +57,7 @@ Region Registry::variable(const void* host_address) {
 }
 
 Architecture Registry::architecture() {
-  // Registration would tell too little: a plugin's static initialisers may ask before its kernels register.
+  // The files are read because a plugin's static initialisers may ask before its kernels are registered.
   if (!architecture_) architecture_ = architecture_of_loaded_code();
   return *architecture_;
 }

@@ -64,7 +64,7 @@ class Registry {
   Gpu gpu() { return Gpu::of(architecture().gpu); }
 
   std::list<Unit>& units() { return units_; }
-  /// Those that have been read. Of the thousands of units that torch registers, none is.
+  /// The units whose PTX has been read. torch registers thousands of units that are never read.
   const std::vector<Module*>& modules() const { return modules_; }
 
  private:

@@ -5,7 +5,7 @@
 namespace warpsift::emulator {
 
 Runtime& Runtime::instance() {
-  // Never destroyed: plugins unregister their code while the process exits.
+  // It is never destroyed, because plugins unregister their code while the process exits.
   static auto* const runtime = new Runtime;
   return *runtime;
 }

@@ -19,7 +19,7 @@ struct Runtime {
   /// fails the calls that come later.
   void enqueue(cudaStream_t stream, Work work);
 
-  /// The same for work other than a launch, which starts only when the last launch has ended.
+  /// Does the same for a copy or fill, which starts only when the last launch has ended.
   void enqueue_serially(cudaStream_t stream, Work work);
 
   /// Keeps the first fault, which is also the sticky error.

@@ -25,8 +25,8 @@ std::vector<device_code::LoadedUnit> plugin_units() {
 
 }  // namespace
 
-CudaDevice::CudaDevice(const std::string& runtime_path, bool exact_allocations)
-    : runtime_{Library(runtime_path), *this}, exact_allocations_(exact_allocations) {
+CudaDevice::CudaDevice(const Library& runtime, bool exact_allocations)
+    : runtime_{runtime, *this}, exact_allocations_(exact_allocations) {
   cudaStream_t stream = nullptr;
   // A blocking stream, so that a launcher which uses the default stream is still ordered with the copies.
   cudaError_t status = runtime_.cudaSetDevice(0);
@@ -38,12 +38,14 @@ CudaDevice::CudaDevice(const std::string& runtime_path, bool exact_allocations)
 }
 
 DeviceInfo CudaDevice::info() const {
-  cudaDeviceProp properties{};
+  int major = 0;
+  int minor = 0;
   int driver = 0;
-  runtime_.require(runtime_.cudaGetDeviceProperties(&properties, 0));
+  runtime_.require(runtime_.cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
+  runtime_.require(runtime_.cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0));
   runtime_.require(runtime_.cudaDriverGetVersion(&driver));
-  const auto gpu = static_cast<uint32_t>(10 * properties.major + properties.minor);
-  return {"cuda", properties.name, fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10), true,
+  const auto gpu = static_cast<uint32_t>(10 * major + minor);
+  return {"cuda", gpu_name(), fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10), true,
           device_code::architecture_name(gpu, device_code::oldest_code_on(gpu, plugin_units()))};
 }
 
@@ -124,10 +126,6 @@ std::optional<Failure> CudaDevice::capture(const std::function<void()>& enqueue)
 void CudaDevice::replay() {
   // An error stays with the runtime, and `download` explains it.
   runtime_.cudaGraphLaunch(graph_.get(), stream_.get());
-}
-
-std::unique_ptr<Device> gpu_device(bool exact_allocations) {
-  return std::make_unique<CudaDevice>(runtime_soname(), exact_allocations);
 }
 
 }  // namespace warpsift

@@ -9,7 +9,7 @@ namespace warpsift {
 /// A device behind the CUDA runtime API: a GPU, or the base of the emulator.
 class CudaDevice : public Device {
  public:
-  CudaDevice(const std::string& runtime_path, bool exact_allocations);
+  CudaDevice(const Library& runtime, bool exact_allocations);
 
   DeviceInfo info() const override;
   void* stream() const override { return stream_.get(); }

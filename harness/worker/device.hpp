@@ -78,7 +78,4 @@ class Device {
 /// Plain host memory, for a Python target without a GPU.
 std::unique_ptr<Device> host_device();
 
-/// The first visible GPU. With `exact_allocations`, compute-sanitizer sees the bounds of every tensor.
-std::unique_ptr<Device> gpu_device(bool exact_allocations);
-
 }  // namespace warpsift

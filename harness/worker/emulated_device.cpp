@@ -61,7 +61,7 @@ std::optional<Failure> failure_of(warpsift_emulator_fault fault, const char* mes
 }  // namespace
 
 EmulatedDevice::EmulatedDevice(const std::filesystem::path& folder, Client client)
-    : CudaDevice(folder / runtime_soname(), true),
+    : CudaDevice(Library(folder / "libcudart.so.13"), true),
       configure_(library().get<decltype(warpsift_emulator_configure)>("warpsift_emulator_configure")),
       take_fault_(library().get<decltype(warpsift_emulator_take_fault)>("warpsift_emulator_take_fault")),
       list_lines_(library().get<decltype(warpsift_emulator_list_lines)>("warpsift_emulator_list_lines")),
@@ -73,7 +73,10 @@ EmulatedDevice::EmulatedDevice(const std::filesystem::path& folder, Client clien
           "warpsift_emulator_record_comparisons")),
       take_comparisons_(
           library().get<decltype(warpsift_emulator_take_comparisons)>("warpsift_emulator_take_comparisons")),
-      client_(client) {}
+      client_(client) {
+  // A plugin that was built with CUDA 12 binds to this stand-in, which passes its calls on.
+  const Library for_cuda_12(folder / "libcudart.so.12");
+}
 
 void EmulatedDevice::inspect(const std::string& plugin) const {
   const auto inspect = library().get<decltype(warpsift_emulator_inspect)>("warpsift_emulator_inspect");

@@ -1,5 +1,4 @@
 // The C interface of libwarpsift_worker.so.
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <malloc.h>
@@ -12,6 +11,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "harness/worker/cuda_libraries.hpp"
 #include "harness/worker/emulated_device.hpp"
 #include "harness/worker/server.hpp"
 #include "model/errors.hpp"
@@ -47,22 +47,26 @@ void watch_supervisor() {
   kill(0, SIGKILL);
 }
 
-std::filesystem::path own_folder() {
-  Dl_info info{};
-  dladdr(reinterpret_cast<void*>(&own_folder), &info);
-  return std::filesystem::path(info.dli_fname).parent_path();
-}
-
-std::unique_ptr<Device> open_gpu() {
+/// `plugin` is null for a Python target.
+std::unique_ptr<Device> open_gpu(const Library* plugin = nullptr) {
   // A fork server leaves the driver uninitialised, so a forked worker initialises it here.
   if (const std::optional<std::string> obstacle = why_no_gpu())
     throw CannotRun(fmt::format("the GPU can no longer be used: {}", *obstacle));
-  return gpu_device(std::getenv(exact_allocations_variable) != nullptr);
+  // The harness shares the plugin's runtime, since a failed launch leaves its error only there.
+  const bool links_runtime = plugin != nullptr && plugin->has("cudaGetLastError");
+  return std::make_unique<CudaDevice>(links_runtime ? *plugin : load_cuda_library("cudart"),
+                                      std::getenv(exact_allocations_variable) != nullptr);
 }
 
-const warpsift_target& load_plugin(const std::string& path) {
+struct LoadedPlugin {
+  Library library;
+  const warpsift_target& target;
+};
+
+LoadedPlugin open_plugin(const std::string& path) {
   try {
-    return *Library(path).get<decltype(warpsift_target_v1)>("warpsift_target_v1")();
+    const Library library = load_plugin(path);
+    return {library, *library.get<decltype(warpsift_target_v1)>("warpsift_target_v1")()};
   } catch (const CannotRun& error) {
     throw CannotRun(fmt::format("cannot load the plugin: {}", error.what()));
   }
@@ -121,7 +125,7 @@ int warpsift_worker_serve(const warpsift_target* target) {
 int warpsift_worker_serve_emulated(const warpsift_target* target, int graphs) {
   return or_end([&]() -> int {
     using Client = EmulatedDevice::Client;
-    EmulatedDevice device(own_folder() / "emulator",
+    EmulatedDevice device(worker_folder() / "emulator",
                           graphs != 0 ? Client::framework : Client::framework_without_graphs);
     Server(*target, references, device, *page, configurations).serve("");
   });
@@ -133,11 +137,11 @@ int warpsift_worker_serve_plugin(const char* path, const char* about) {
       Server(target, references, device, *page, configurations).serve(about != nullptr ? about : "");
     };
     if (on_gpu) {
-      const std::unique_ptr<Device> gpu = open_gpu();
-      serve(load_plugin(path), *gpu);
+      const LoadedPlugin plugin = open_plugin(path);
+      serve(plugin.target, *open_gpu(&plugin.library));
     } else {
-      EmulatedDevice emulator(own_folder() / "emulator", EmulatedDevice::Client::plugin);
-      const warpsift_target& target = load_plugin(path);
+      EmulatedDevice emulator(worker_folder() / "emulator", EmulatedDevice::Client::plugin);
+      const warpsift_target& target = open_plugin(path).target;
       emulator.inspect(path);
       serve(target, emulator);
     }

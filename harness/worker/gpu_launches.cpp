@@ -3,8 +3,8 @@
 #include <cupti.h>
 #include <fmt/format.h>
 
+#include "harness/worker/cuda_libraries.hpp"
 #include "harness/worker/launch_log.hpp"
-#include "harness/worker/library.hpp"
 #include "model/errors.hpp"
 
 namespace warpsift {
@@ -44,12 +44,12 @@ void CUPTIAPI on_driver_call(void* context, CUpti_CallbackDomain domain, CUpti_C
 }  // namespace
 
 void trace_gpu_launches(LaunchLog& log) {
-  const Library cupti(fmt::format("libcupti.so.{}", CUDART_VERSION / 1000));
+  const Library cupti = load_cuda_library("cupti");
   const auto require = [&](CUptiResult result) {
     if (result == CUPTI_SUCCESS) return;
     const char* text = "an unknown error";
     cupti.get<decltype(cuptiGetResultString)>("cuptiGetResultString")(result, &text);
-    throw CannotRun(fmt::format("CUPTI gave {}", text));
+    throw CannotRun(fmt::format("CUPTI gave {}; it cannot be used while a profiler is attached", text));
   };
   CUpti_SubscriberHandle subscriber = nullptr;
   require(cupti.get<decltype(cuptiSubscribe)>("cuptiSubscribe")(&subscriber, on_driver_call, &log));

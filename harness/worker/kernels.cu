@@ -1,4 +1,4 @@
-// The harness's own kernels. They are embedded as PTX, which the driver compiles when a case first needs it.
+// The harness's own kernels. The worker embeds them, and loads them when a case first needs them.
 #include <cstdint>
 
 #include "generators/matrix_fill.hpp"

@@ -7,8 +7,8 @@
 
 namespace warpsift {
 
-/// The build makes it from kernels.cu.
-extern const char* const kernels_ptx;
+/// The fat binary that the build makes from kernels.cu.
+extern "C" const unsigned long long warpsift_worker_kernels[];
 
 namespace {
 
@@ -29,20 +29,18 @@ bool LargeTensors::is_worth_a_launch(const Call::Argument& argument) {
 bool LargeTensors::has_kernels() {
   if (tried_) return loaded_;
   tried_ = true;
-  cudaLibrary_t library = nullptr;
-  const auto get = [&](cudaKernel_t& kernel, const char* name) {
-    // Asking for its attributes compiles a kernel, which would otherwise wait for its first launch.
-    cudaFuncAttributes attributes{};
-    return runtime_.cudaLibraryGetKernel(&kernel, library, name) == cudaSuccess &&
-           runtime_.cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess;
+  // The runtime can load code only from CUDA 12.8 on, so this asks the driver.
+  const Library driver("libcuda.so.1");
+  launch_ = driver.get<decltype(cuLaunchKernel)>("cuLaunchKernel");
+  CUmodule module = nullptr;
+  const auto load = driver.get<decltype(cuModuleLoadData)>("cuModuleLoadData");
+  const auto get = [&](CUfunction& kernel, const char* name) {
+    return driver.get<decltype(cuModuleGetFunction)>("cuModuleGetFunction")(&kernel, module, name) ==
+           CUDA_SUCCESS;
   };
-  if (runtime_.cudaLibraryLoadData(&library, kernels_ptx, nullptr, nullptr, 0, nullptr, nullptr, 0) !=
-          cudaSuccess ||
-      !get(fill_rows_, "fill_rows") || !get(find_change_, "find_change") ||
-      !get(find_poison_, "find_poison")) {
-    runtime_.cudaGetLastError();
+  if (load(&module, warpsift_worker_kernels) != CUDA_SUCCESS || !get(fill_rows_, "fill_rows") ||
+      !get(find_change_, "find_change") || !get(find_poison_, "find_poison"))
     return false;
-  }
   pinned_flags_ = pin(runtime_, &flags_, sizeof flags_);
   runtime_.require(runtime_.cudaHostGetDevicePointer(&flags_on_device_, &flags_, 0));
   loaded_ = true;
@@ -50,12 +48,14 @@ bool LargeTensors::has_kernels() {
 }
 
 template <class... Parameters>
-cudaError_t LargeTensors::launch(cudaKernel_t kernel, uint64_t width, unsigned height,
+cudaError_t LargeTensors::launch(CUfunction kernel, uint64_t width, unsigned height,
                                  Parameters... parameters) const {
   constexpr unsigned threads = 256;
   std::array<void*, sizeof...(parameters)> addresses{&parameters...};
-  const dim3 blocks(static_cast<unsigned>((width + threads - 1) / threads), height);
-  return runtime_.cudaLaunchKernel(kernel, blocks, threads, addresses.data(), 0, stream_);
+  const auto blocks = static_cast<unsigned>((width + threads - 1) / threads);
+  // The driver and the runtime give an error the same number.
+  return static_cast<cudaError_t>(
+      launch_(kernel, blocks, height, 1, threads, 1, 1, 0, stream_, addresses.data(), nullptr));
 }
 
 void LargeTensors::fill(const Call::Argument& argument, std::byte* image) {

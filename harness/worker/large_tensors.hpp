@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <array>
 #include <cstdint>
 
@@ -17,7 +19,7 @@ class LargeTensors {
  public:
   LargeTensors(const Runtime& runtime, cudaStream_t stream) : runtime_(runtime), stream_(stream) {}
 
-  /// Loads the kernels if that was not tried yet. False if the driver cannot or may not compile them.
+  /// Loads the kernels if that was not tried yet. False if the driver cannot run them.
   bool has_kernels();
 
   /// Enqueues the filling of an argument that has a MatrixFill.
@@ -34,7 +36,7 @@ class LargeTensors {
  private:
   static bool is_worth_a_launch(const Call::Argument& argument);
   template <class... Parameters>
-  cudaError_t launch(cudaKernel_t kernel, uint64_t width, unsigned height, Parameters... parameters) const;
+  cudaError_t launch(CUfunction kernel, uint64_t width, unsigned height, Parameters... parameters) const;
 
   /// A search sets its argument's flag if it finds something. They fill one page of host memory.
   struct alignas(4096) Flags : std::array<uint32_t, 1024> {};
@@ -44,9 +46,10 @@ class LargeTensors {
   cudaStream_t stream_;
   bool tried_ = false;
   bool loaded_ = false;
-  cudaKernel_t fill_rows_ = nullptr;
-  cudaKernel_t find_change_ = nullptr;
-  cudaKernel_t find_poison_ = nullptr;
+  decltype(&cuLaunchKernel) launch_ = nullptr;
+  CUfunction fill_rows_ = nullptr;
+  CUfunction find_change_ = nullptr;
+  CUfunction find_poison_ = nullptr;
   Allocation layers_;
   Allocation copies_;  // Of the inputs, one after another.
   Pinned pinned_flags_{nullptr, nullptr};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace warpsift {
@@ -9,6 +10,13 @@ class Library {
  public:
   /// Loads it with every symbol resolved, or throws CannotRun with the loader's message.
   explicit Library(const std::string& path);
+  /// The same, but it returns nothing where that throws.
+  static std::optional<Library> try_load(const std::string& path);
+  /// Whether this process has loaded a library with that soname.
+  static bool is_loaded(const std::string& soname);
+
+  /// Whether the library, or one that it depends on, exports `name`.
+  bool has(const char* name) const;
 
   /// The function `name`, of type `Function`, or CannotRun.
   template <class Function>

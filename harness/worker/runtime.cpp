@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <array>
+#include <memory>
 #include <tuple>
 
 #include "harness/run/launcher.hpp"
@@ -34,8 +36,6 @@ void end_case_if_machine_fault(const CudaError* error, const std::string& report
   }
 }
 
-std::string runtime_soname() { return fmt::format("libcudart.so.{}", CUDART_VERSION / 1000); }
-
 std::optional<std::string> why_no_gpu() {
   // A driver without a GPU is unloaded again, so that the emulator's can take its name.
   std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW), dlclose);
@@ -58,6 +58,12 @@ int count_gpus() {
   int count = 1;
   Library("libcuda.so.1").get<decltype(cuDeviceGetCount)>("cuDeviceGetCount")(&count);
   return count;
+}
+
+std::string gpu_name() {
+  std::array<char, 256> name{};
+  Library("libcuda.so.1").get<decltype(cuDeviceGetName)>("cuDeviceGetName")(name.data(), name.size() - 1, 0);
+  return name.data();
 }
 
 }  // namespace warpsift

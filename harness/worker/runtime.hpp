@@ -12,7 +12,7 @@
 namespace warpsift {
 
 /// The CUDA runtime's functions that the harness calls, from the real library or from the emulator's
-/// stand-in.
+/// stand-in. The real one may be of CUDA 12 or 13, so each function here must be the same in both.
 struct Runtime {
   Library library;
   Device& device;
@@ -20,17 +20,13 @@ struct Runtime {
 #define WARPSIFT_QUOTE(name) #name
 #define WARPSIFT_IMPORT(name) decltype(&::name) name = library.get<decltype(::name)>(WARPSIFT_QUOTE(name))
   WARPSIFT_IMPORT(cudaSetDevice);
-  WARPSIFT_IMPORT(cudaGetDeviceProperties);
+  WARPSIFT_IMPORT(cudaDeviceGetAttribute);
   WARPSIFT_IMPORT(cudaDriverGetVersion);
   WARPSIFT_IMPORT(cudaMalloc);
   WARPSIFT_IMPORT(cudaFree);
   WARPSIFT_IMPORT(cudaHostRegister);
   WARPSIFT_IMPORT(cudaHostUnregister);
   WARPSIFT_IMPORT(cudaHostGetDevicePointer);
-  WARPSIFT_IMPORT(cudaLibraryLoadData);
-  WARPSIFT_IMPORT(cudaLibraryGetKernel);
-  WARPSIFT_IMPORT(cudaFuncGetAttributes);
-  WARPSIFT_IMPORT(cudaLaunchKernel);
   WARPSIFT_IMPORT(cudaMemcpyAsync);
   WARPSIFT_IMPORT(cudaMemsetAsync);
   WARPSIFT_IMPORT(cudaStreamCreateWithFlags);
@@ -56,14 +52,14 @@ struct Runtime {
 /// `report`: CaseEnded for a lack of memory, and otherwise CannotRun. `error` may be null.
 void end_case_if_machine_fault(const CudaError* error, const std::string& report, Device& device);
 
-/// The file name of the CUDA runtime, which the stand-in shares.
-std::string runtime_soname();
-
 /// Why no GPU can be used, if none can. Asks the driver, so that either runtime can still be loaded
 /// afterwards.
 std::optional<std::string> why_no_gpu();
 
 /// How many GPUs are visible, once `why_no_gpu` has found no reason.
 int count_gpus();
+
+/// The product name of the first of them.
+std::string gpu_name();
 
 }  // namespace warpsift

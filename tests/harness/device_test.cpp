@@ -122,7 +122,7 @@ TEST_CASE("A GPU's report says when its code was compiled for an older architect
 
 TEST_CASE("A plugin's fat binaries tell which code each GPU would run") {
   // The plugins bind to the emulator's runtime by its soname.
-  const std::string runtime = build_folder() / "lib/warpsift/emulator/libcudart.so";
+  const std::string runtime = build_folder() / "lib/warpsift/emulator/libcudart.so.13";
   REQUIRE(dlopen(runtime.c_str(), RTLD_NOW) != nullptr);
   const auto name_on = [](uint32_t gpu, const std::string& plugin) {
     REQUIRE(dlopen(plugin.c_str(), RTLD_NOW) != nullptr);

@@ -98,10 +98,8 @@ void ReachLog::publish(ReportBuilder& builder) {
     for (std::size_t entry = 0; entry < entries_.size(); ++entry) describe(entry, report.entries[entry]);
     report.sources = sources();
     if (obstacle_.empty()) return;
-    report.notes.push_back(fmt::format(
-        "launch signatures could not be read, so no path edge was looked for: {}; the loader must find the "
-        "CUDA Toolkit's libcupti, and no profiler may be attached",
-        obstacle_));
+    report.notes.push_back(
+        fmt::format("launch signatures could not be read, so no path edge was looked for: {}", obstacle_));
   });
 }
 

@@ -54,7 +54,7 @@ def _adapt_torch() -> None:
 
 
 def _adapt_flashinfer() -> None:
-    """Its prebuilt modules hold only machine code. Without them, it compiles its sources."""
+    """Makes FlashInfer compile its sources, because its prebuilt modules hold only machine code."""
     if settings := sys.modules.get("flashinfer.jit.env"):
         vars(settings)["FLASHINFER_AOT_DIR"] = Path(os.devnull)
 
@@ -62,11 +62,12 @@ def _adapt_flashinfer() -> None:
 def start() -> None:
     """Loads the emulator. Call it before anything imports torch."""
     global _serves_torch
-    wanted, offered = _cuda_of_torch(), runtime.load()
-    _serves_torch = wanted == offered
+    runtime.load()
+    wanted = _cuda_of_torch()
+    _serves_torch = wanted in runtime.CUDA_VERSIONS
     os.environ["CUDA_VISIBLE_DEVICES"] = "0" if _serves_torch else ""
-    # A torch for another CUDA looks for a GPU through its own runtime, which is no escape from the emulator.
-    if wanted in (None, offered):
+    # A torch for another CUDA asks the driver for a GPU, which the stand-in would report as a stray launch.
+    if wanted is None or _serves_torch:
         runtime.load_driver()
     if _serves_torch:
         # Inductor launches through the driver.

@@ -6,7 +6,7 @@ import ast
 import contextlib
 import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from unittest import mock
 
@@ -75,23 +75,32 @@ def prepare() -> Any:
     return importlib.import_module("triton.runtime.interpreter")
 
 
+@contextlib.contextmanager
+def _language_restored() -> Iterator[None]:
+    """Undoes the interpreter's patches of triton.language, which would break the next compilation.
+
+    Triton undoes only those for the kernel itself, and before version 3.6 none.
+    """
+    language = importlib.import_module("triton.language")
+    classes = [value for value in vars(language.core).values() if isinstance(value, type)]
+    saved = [(owner, dict(vars(owner))) for owner in (language, language.core, language.math, *classes)]
+    try:
+        yield
+    finally:
+        for owner, attributes in saved:
+            for name, value in list(vars(owner).items()):
+                if name not in attributes:
+                    delattr(owner, name)
+                elif value is not attributes[name]:
+                    setattr(owner, name, attributes[name])
+
+
 def launch(kernel: Any, grid: tuple[int, ...], values: Sequence[Any]) -> None:
     """Interprets one launch of a function that was decorated for the compiler, and those that it calls."""
     interpreter = prepare()
-    patch_language = interpreter._patch_lang
-    patched: set[int] = set()
-
-    # The interpreter patches triton.language for each function, and would undo that only for the kernel.
-    def patch_once(function: Any) -> Any:
-        if id(function.__globals__) not in patched:
-            patched.add(id(function.__globals__))
-            patches.callback(patch_language(function).restore)
-        return mock.Mock()
 
     def call(function: Any, *arguments: Any, **keywords: Any) -> Any:
         return interpreter.InterpretedFunction(function.fn)(*arguments, **keywords)
 
-    with contextlib.ExitStack() as patches:
-        patches.enter_context(mock.patch.object(interpreter, "_patch_lang", patch_once))
-        patches.enter_context(mock.patch.object(type(kernel), "__call__", call))
+    with _language_restored(), mock.patch.object(type(kernel), "__call__", call):
         interpreter.InterpretedFunction(kernel.fn).run(*values, grid=grid, warmup=False)

@@ -14,19 +14,19 @@ from pathlib import Path
 from warpsift._errors import Unavailable
 
 ARCHITECTURE = 90
+CUDA_VERSIONS = (12, 13)
 
 
 def _folder() -> Path:
     return Path(os.environ["WARPSIFT_PREFIX"]) / "lib/warpsift/emulator"
 
 
-@functools.cache
-def path() -> Path:
-    """The library's file."""
-    found = next(_folder().glob("libcudart.so.*"), None)
-    if found is None:
-        raise Unavailable(f"{_folder()} holds no emulator. Build or install warpsift again.")
-    return found
+def path(major: int = 13) -> Path:
+    """The stand-in for that version of CUDA. The one for 13 is the emulator itself."""
+    file = _folder() / f"libcudart.so.{major}"
+    if not file.exists():
+        raise Unavailable(f"{file} is missing. Build or install warpsift again.")
+    return file
 
 
 @functools.cache
@@ -37,10 +37,11 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def load() -> int:
-    """Loads the library, and returns the major version of CUDA that it stands in for."""
+def load() -> None:
+    """Loads the stand-in for each version of CUDA."""
     library().warpsift_emulator_present(ARCHITECTURE)
-    return int(path().suffix[1:])
+    for major in CUDA_VERSIONS:
+        ctypes.CDLL(str(path(major)), ctypes.RTLD_GLOBAL)
 
 
 def load_driver() -> None:

@@ -14,12 +14,12 @@ import torch
 
 from warpsift._emulation import runtime, torch_operations
 
-# These only allocate or rearrange, and must keep the device.
+# These operations only allocate or rearrange tensors, which must stay on their device.
 _WITHOUT_KERNEL = (
     *("empty", "empty_strided", "resize_", "set_", "_resize_output_", "_efficientzerotensor"),
     *("record_stream", "is_set_to", "is_pinned", "_pin_memory"),
 )
-# These are the same function for every device, and launch a kernel from there.
+# These operations have one function for all devices, which launches the device's kernel itself.
 _WITH_HIDDEN_KERNEL = ("aten::copy_",)
 
 _registrations: list[Any] = []
@@ -45,7 +45,7 @@ def _kernel(qualified: str) -> Callable[..., Any]:
 
 def install() -> None:
     """Call it right after torch is imported."""
-    # An allocation of exactly its size for each tensor lets the emulator check every access.
+    # Each tensor gets an allocation of exactly its size, so that the emulator can check every access.
     allocator = torch.cuda.memory.CUDAPluggableAllocator(
         str(runtime.path()), "warpsift_emulator_allocate", "warpsift_emulator_free"
     )
@@ -70,7 +70,7 @@ def install() -> None:
             if _launches_kernel(name):
                 aten.m.impl(name, "CUDA", _kernel(name), False)
 
-    # A target that was written for the CPU goes on working: its own CPU ops, and NumPy.
+    # A target that was written for the CPU may still call its own CPU ops and NumPy on these tensors.
     others.fallback(torch_operations.run, "CUDA")
     to_numpy = torch.Tensor.numpy
     torch.Tensor.numpy = lambda self, **keywords: to_numpy(torch_operations.on_host(self), **keywords)

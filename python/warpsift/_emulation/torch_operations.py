@@ -13,7 +13,7 @@ from warpsift._emulation import runtime
 from warpsift._errors import Declined, Unavailable
 
 _CPU, _CUDA, _META = torch.device("cpu"), torch.device("cuda", 0), torch.device("meta")
-# Only on a GPU can their third argument ask for a float32 result from 16 bits.
+# The third argument of these operations asks for float32 from 16 bits, which only a GPU supports.
 _SOFTMAXES = {torch.ops.aten._softmax.default, torch.ops.aten._log_softmax.default}
 
 
@@ -23,7 +23,7 @@ def on_host(tensor: Tensor) -> Tensor:
         return tensor
     storage = tensor.untyped_storage()
     if storage.nbytes() == 0:
-        # An `out=` of no elements is there to be resized.
+        # The operation is expected to resize an `out=` tensor that has no elements.
         return torch.empty(tensor.shape, dtype=tensor.dtype, device=_CPU)
     bytes_ = torch._C._construct_storage_from_data_pointer(storage.data_ptr(), _CPU, storage.nbytes())
     view = torch.empty(0, dtype=tensor.dtype, device=_CPU)
@@ -65,7 +65,7 @@ class _Translation:
         if operation in _SOFTMAXES and there[2]:
             there = [there[0].float(), there[1], False]
         elif any(not isinstance(there[place], Tensor) for place in _tensor_places(operation)):
-            # A number that stood for a tensor arrives as a number, which may be for another overload.
+            # A number in place of a tensor arrives as a number, and may need another overload.
             operation = operation.overloadpacket
         return operation(*there, **{key: self._there(value) for key, value in keywords.items()})
 
@@ -121,7 +121,7 @@ def _store(results: Any, values: Any) -> None:
 
 
 def _frozen(value: Any) -> Any:
-    """A graph holds a tensor's address and layout, and a host number's value, as they were."""
+    """Fixes what a graph keeps from its capture: a tensor's address and layout, or a number's value."""
     if isinstance(value, list | tuple):
         return [_frozen(element) for element in value]
     if not isinstance(value, Tensor):
@@ -162,7 +162,7 @@ def _record(operation: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
 
 
 def run(operation: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    """The CUDA kernel of any operation."""
+    """Stands in for the CUDA kernel of every operation."""
     place = _generator_place(operation)
     if place is not None and place >= len(arguments) and keywords.get("generator") is None:
         keywords["generator"] = torch.cuda.default_generators[0]

@@ -15,7 +15,6 @@ from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.backends.nvidia.compiler import CUDABackend
 from triton.backends.nvidia.driver import CudaDriver
 from triton.runtime.errors import InterpreterError
 
@@ -24,6 +23,7 @@ from warpsift._emulation import interpreter, runtime, triton_arguments
 from warpsift._errors import Unavailable
 from warpsift._host import note
 
+_TRITON_VERSION = tuple(map(int, triton.__version__.split(".")[:2]))
 # Triton needs no tensor maps for this GPU, and still has float8.
 _WITHOUT_TMA = 89
 # The values of cudaLaunchAttributeID, cudaFuncAttribute and cudaDeviceAttr that are used here.
@@ -84,7 +84,8 @@ class _Utilities:
             runtime.library().cudaFuncSetAttribute(kernel.handle, _MAX_DYNAMIC_SHARED, shared_bytes)
         )
         registers, spills, most_threads = 32, 0, 1024
-        return kernel, kernel, registers, spills, most_threads
+        loaded = kernel, kernel, registers, spills
+        return loaded if _TRITON_VERSION < (3, 4) else (*loaded, most_threads)
 
     def get_device_properties(self, device: int) -> dict[str, int]:
         values = {name: c_int() for name in _PROPERTIES}
@@ -119,7 +120,7 @@ class _Launcher:
         self._arguments = triton_arguments.Arguments(source.signature.values())
         wanted = {
             _COOPERATIVE: (1,) if metadata.launch_cooperative_grid else None,
-            _DEPENDENT: (1,) if metadata.launch_pdl else None,
+            _DEPENDENT: (1,) if getattr(metadata, "launch_pdl", False) else None,
             _CLUSTER: (metadata.num_ctas, 1, 1) if metadata.num_ctas > 1 else None,
         }
         attributes = [_Attribute(id, value) for id, value in wanted.items() if value]
@@ -206,6 +207,11 @@ def for_the_emulator(compile: Callable[..., Any]) -> Callable[..., Any]:
     """Wraps `triton.compile`. A kernel that the emulator cannot run is compiled again for an older GPU."""
 
     def compile_runnable(source: Any, target: Any = None, options: Any = None, **rest: Any) -> Any:
+        if _TRITON_VERSION < (3, 3):
+            raise Unavailable(
+                f"the emulator needs Triton 3.3 or later, which comes with torch 2.7, and this is Triton "
+                f"{triton.__version__}. Upgrade it, use a GPU, or set TRITON_INTERPRET=1."
+            )
         kernel = compile(source, target, options, **rest)
         if not _load(kernel.name, kernel.kernel).lacks:
             return kernel
@@ -218,12 +224,13 @@ def for_the_emulator(compile: Callable[..., Any]) -> Callable[..., Any]:
 
 def activate() -> None:
     """Call it right after Triton is imported."""
+    backend = triton.backends.backends["nvidia"].compiler
     # Matrix products then use mma in place of wgmma.
     os.environ["DISABLE_MMA_V3"] = "1"
-    CUDABackend.make_cubin = lambda self, ptx, *rest: ptx.encode()
+    backend.make_cubin = lambda self, ptx, *rest: ptx.encode()
     # The hash is part of the key in Triton's cache, where a GPU must not find PTX in place of machine code.
-    usual_hash = CUDABackend.hash
-    CUDABackend.hash = lambda self: f"{usual_hash(self)}-emulator"
+    usual_hash = backend.hash
+    backend.hash = lambda self: f"{usual_hash(self)}-emulator"
     driver = triton.runtime.driver
     driver._default = _Driver()
     driver.set_active(driver._default)

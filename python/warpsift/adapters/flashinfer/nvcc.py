@@ -40,7 +40,6 @@ class _RouterBuild:
         csrc, internal = folders.csrc, folders.csrc / "nv_internal"
         patterns = ("fused_moe/noAuxTc*", "fused_moe/moeTopK*", "tvm_ffi_utils.h", "nv_internal/**/common/*")
         self.sources = sorted(path for pattern in patterns for path in csrc.glob(pattern) if path.is_file())
-        # tvm-ffi comes first, because it needs a newer DLPack than the one that warpsift installs.
         self.compile = [f"-I{folders.tvm_ffi}/include", f"-I{csrc}", f"-I{internal}", f"-I{internal}/include"]
         self.compile.append("--expt-relaxed-constexpr")
         self.link = [f"-L{folders.tvm_ffi}/lib", "-ltvm_ffi", f"-Xlinker=-rpath={folders.tvm_ffi}/lib"]
