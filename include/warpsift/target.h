@@ -5,7 +5,15 @@
 #ifndef WARPSIFT_TARGET_H
 #define WARPSIFT_TARGET_H
 
+/* Every DLPack header has the same include guard, so the first one wins. The build's own may be newer than
+ * the one that is installed with warpsift, and therefore comes first. */
+#if __has_include(<dlpack/dlpack.h>)
 #include <dlpack/dlpack.h>
+#elif __has_include(<ATen/dlpack.h>)
+#include <ATen/dlpack.h>
+#else
+#include <warpsift-dlpack/dlpack.h>
+#endif
 #include <stddef.h>
 #include <stdint.h>
 

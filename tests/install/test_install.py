@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+TOOLS = Path(sys.executable).parent
 FAULTS = ["greedy-tie", "pivot-fallback", "ep1-padding", "inherited-block-rewrite"]
 WAYS = ["cmake-install", "archive", "wheel", "git-url"]
 
@@ -48,19 +50,19 @@ def installed(tmp_path_factory):
 
     def build(*words):
         # With relative paths and one compiler, ccache has these builds' objects from the project's own.
-        run(*words, cwd=checkout, TMPDIR=str(scratch), CCACHE_BASEDIR=str(scratch), CC="cc", CXX="c++")
+        cached = {"TMPDIR": str(scratch), "CCACHE_BASEDIR": str(scratch), "CC": "cc", "CXX": "c++"}
+        run(*words, cwd=checkout, PATH=f"{TOOLS}:{os.environ['PATH']}", **cached)
 
-    build("cmake", "--preset", "default", "-D", "BUILD_TESTING=OFF")
-    build("cmake", "--build", "build", "--parallel", os.cpu_count())
-    build("cmake", "--install", "build", "--prefix", home / "cmake-install")
-    build("cpack", "--config", "build/CPackConfig.cmake", "-B", scratch)
+    build("cmake", "--preset", "package")
+    build("cmake", "--build", "build-package", "--parallel", os.cpu_count(), "--target", "product")
+    build("cmake", "--install", "build-package", "--prefix", home / "cmake-install")
+    build("tools/package", home / "dist")
     (home / "archive").mkdir()
-    build("tar", "xf", *scratch.glob("warpsift-*.tar.gz"), "--strip-components=1", "-C", home / "archive")
+    build("tar", "xf", *home.glob("dist/warpsift-*.tar.gz"), "--strip-components=1", "-C", home / "archive")
 
     for way in ("wheel", "git-url"):
         build(sys.executable, "-m", "venv", home / way)
-    build(home / "wheel/bin/pip", "wheel", "--no-deps", "--wheel-dir", scratch, ".")
-    build(home / "wheel/bin/pip", "install", *scratch.glob("warpsift-*.whl"))
+    build(home / "wheel/bin/pip", "install", *home.glob("dist/warpsift-*.whl"))
     build(home / "git-url/bin/pip", "install", f"git+{checkout.as_uri()}")
     shutil.rmtree(scratch)
     return home
@@ -85,6 +87,53 @@ def test_it_brings_the_libraries_that_a_bare_node_lacks(installed, way):
     for binary in ("bin/warpsift", "lib/warpsift/warpsift-worker", "lib/warpsift/emulator/libcudart.so.13"):
         (fmt,) = re.findall(r"libfmt\S* => (\S+)", run("ldd", binary, cwd=prefix))
         assert Path(fmt).resolve().is_relative_to(prefix.resolve())
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_it_has_machine_code_for_each_generation_of_gpu(installed, way, tmp_path):
+    folder = installed / way / "lib/warpsift"
+    for plugin in (folder / "builtin.so", *folder.glob("faults/*.so")):
+        listing = run("cuobjdump", "--list-elf", plugin, cwd=tmp_path)
+        assert set(re.findall(r"\.(sm_\d+)\.cubin", listing)) == {"sm_80", "sm_90", "sm_100"}, plugin
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_it_carries_each_licence_that_its_notice_names(installed, way):
+    folder = installed / way / "share/warpsift"
+    named = re.findall(r"licenses/\S+", (folder / "NOTICE").read_text())
+    assert sorted(folder / name for name in named) == sorted(folder.glob("licenses/*"))
+    assert "licenses/CUDA-runtime.txt" in named
+
+
+def test_the_wheel_is_a_manylinux_wheel(installed, tmp_path):
+    (wheel,) = installed.glob("dist/*.whl")
+    verdict = " ".join(run(TOOLS / "auditwheel", "show", wheel, cwd=tmp_path).split())
+    (tag,) = re.findall(r'consistent with the following platform tag: "(\w+)"', verdict)
+    assert tag.startswith("manylinux_") and tag in wheel.name
+    assert any(name.endswith(".dist-info/licenses/licenses/fmt.txt") for name in ZipFile(wheel).namelist())
+
+
+@pytest.mark.parametrize("own", ["dlpack/dlpack.h", "ATen/dlpack.h", None])
+def test_a_build_gets_its_own_dlpack_header_or_else_the_installed_one(installed, own, tmp_path):
+    include = installed / "archive/include"
+    source = "#include <warpsift/target.h>\nDLTensor tensor;\n"
+    if own:
+        header = tmp_path / own
+        header.parent.mkdir()
+        newer = "#define DLPACK_DLPACK_H_\ntypedef int NewType;"
+        header.write_text(
+            (include / "warpsift-dlpack/dlpack.h").read_text().replace(newer.split("\n")[0], newer)
+        )
+        source += f"#include <{own}>\nNewType value;\n"
+    (tmp_path / "mine.c").write_text(source)
+    # The system's headers, but for its DLPack.
+    (tmp_path / "system").mkdir()
+    for path in Path("/usr/include").iterdir():
+        if path.name != "dlpack":
+            (tmp_path / "system" / path.name).symlink_to(path)
+    compiler = run("cc", "-print-file-name=include", cwd=tmp_path).strip()
+    folders = [include, tmp_path, compiler, "system", "system/x86_64-linux-gnu"]
+    run("cc", "-fsyntax-only", "-nostdinc", *(f"-I{folder}" for folder in folders), "mine.c", cwd=tmp_path)
 
 
 @pytest.mark.parametrize("way", ["wheel", "git-url"])
