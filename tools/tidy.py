@@ -4,9 +4,7 @@ Those that include FlashInfer's headers are left out, since clang cannot read th
 the tests' extension, whose headers come with packages that only `./dev test-peers` installs.
 """
 
-import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -15,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from build_units import ROOT, compile_commands, unity_units
+
 CLANG_TIDY = Path(sys.executable).with_name("clang-tidy")
 
 
@@ -51,16 +50,15 @@ def passes(source: Path, command: str) -> bool:
 
 def all_units(commands: dict[Path, str]) -> list[Path]:
     """The build's units of several files, and every source that is in none."""
-    units = [file for file in commands if file.parent.name == "Unity"]
-    united = {ROOT / name for unit in units for name in re.findall(r'#include "(.*)"', unit.read_text())}
+    units = unity_units(commands)
+    united = {source for sources in units.values() for source in sources}
     listing = ["git", "ls-files", "*.cpp", "*.cu", ":!*flashinfer*", ":!tests/peers/targets/bind_*"]
     tracked = [ROOT / name for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()]
-    return units + [source for source in tracked if source not in united]
+    return [*units, *(source for source in tracked if source not in united)]
 
 
 def main() -> int:
-    database = json.loads((ROOT / "build/compile_commands.json").read_text())
-    commands = {Path(entry["file"]): entry["command"] for entry in database}
+    commands = compile_commands()
     sources = [Path(name).resolve() for name in sys.argv[1:]] or all_units(commands)
     # What this build leaves out, such as the templates, takes the flags of a file of its language.
     stand_ins = {".cpp": ROOT / "harness/worker/main.cpp", ".cu": ROOT / "kernels/kv/write/write.cu"}
