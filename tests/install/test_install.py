@@ -90,11 +90,11 @@ def test_it_brings_the_libraries_that_a_bare_node_lacks(installed, way):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_it_has_machine_code_for_each_generation_of_gpu(installed, way, tmp_path):
+def test_it_has_machine_code_for_each_generation_of_gpu(installed, way):
+    """ptxas records its own flags in the machine code that it writes."""
     folder = installed / way / "lib/warpsift"
-    for plugin in (folder / "builtin.so", *folder.glob("faults/*.so")):
-        listing = run("cuobjdump", "--list-elf", plugin, cwd=tmp_path)
-        assert set(re.findall(r"\.(sm_\d+)\.cubin", listing)) == {"sm_80", "sm_90", "sm_100"}, plugin
+    for binary in (folder / "builtin.so", folder / "libwarpsift_worker.so", *folder.glob("faults/*.so")):
+        assert set(re.findall(rb"-arch sm_(\d+)", binary.read_bytes())) == {b"80", b"90", b"100"}, binary
 
 
 @pytest.mark.parametrize("way", WAYS)
