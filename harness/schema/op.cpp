@@ -159,9 +159,9 @@ const Op& schema_functions() {
   return functions;
 }
 
-Op op_of_schema(std::shared_ptr<const schema::Schema> schema) {
+Op op_of_schema(const std::shared_ptr<const schema::Schema>& schema) {
   Op op = schema_functions();
-  op.spec = schema::spec_of(std::move(schema));
+  op.spec = schema::spec_of(schema);
   return op;
 }
 

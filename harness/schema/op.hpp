@@ -16,7 +16,7 @@ class Op;
 std::shared_ptr<const Op> defined_op(const Json& schema, std::string_view source);
 
 /// The op of a schema that has already been read.
-Op op_of_schema(std::shared_ptr<const schema::Schema> schema);
+Op op_of_schema(const std::shared_ptr<const schema::Schema>& schema);
 
 /// An op that comes with warpsift.
 Op built_in_op(const define::Op& definition);
