@@ -2,7 +2,7 @@
 
 Version: vLLM 0.23.0. 0.26.0 has fixed it.
 Expected: Every allowed token keeps its logit.
-Actual: An allowed token may become -inf. A CPU emulator that checks the PTX memory model reports the race.
+Actual: An allowed token may become -inf. This script shows it on an H200.
 
 Cause: `_bias_kernel` saves the allowed logits, masks the row and restores them, with no barrier between the
 steps.
