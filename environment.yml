@@ -8,6 +8,7 @@ dependencies:
   - cuda-nvcc
   - cuda-cudart-dev
   - cuda-cupti-dev
+  - cuda-driver-dev
   - libcurand-dev
   - gxx_linux-64=14
   - cmake

@@ -1,6 +1,7 @@
 #include "harness/worker/configurations.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

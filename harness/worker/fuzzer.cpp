@@ -279,7 +279,7 @@ Fuzzer* running = nullptr;
 }  // namespace
 
 void run_fuzzer(Server& server, Request request) {
-  // The supervisor deals with signals, time-outs and saving, so libFuzzer's own handlers are off.
+  // The supervisor deals with signals, timeouts and saving, so libFuzzer's own handlers are off.
   std::vector<std::string> flags{"warpsift",
                                  "-seed=" + std::to_string(request.fuzzer_seed % INT32_MAX + 1),
                                  "-max_len=" + std::to_string(StatusPage::most_choice_bytes),
