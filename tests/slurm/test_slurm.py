@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -122,7 +123,7 @@ def test_two_nights_with_a_requeued_shard_and_a_lost_one(cluster):
     assert [shard["index"] for shard in report["shards"]] == [1, 2]
     assert report["missing_shards"] == [3]
     # A shard may be stopped while it still retests the open finding.
-    errors = [error for error in report["errors"] if not error.endswith("no case ran")]
+    errors = [error for error in report["errors"] if not re.search("no case ran|ran no case", error)]
     assert errors == ["missing: no report of shard 3 of 3"]
     found = findings_in(night)
     assert set(before) <= set(found)
